@@ -1,0 +1,45 @@
+#!/bin/bash
+# Run by make: names the Debian package of each tool or header that the build lacks.
+set -u
+
+missing=()
+
+need_tool() {
+	command -v "$1" >/dev/null || missing+=("$2")
+}
+
+read -r -a cc <<<"${CC:-gcc}"
+need_tool "${cc[0]}" gcc
+need_tool "${CLANG:-clang}" clang
+need_tool "${BPFTOOL:-bpftool}" bpftool
+need_tool protoc-c protobuf-c-compiler
+
+if command -v "${cc[0]}" >/dev/null; then
+	while read -r header package; do
+		printf '#if !__has_include(<%s>)\n#error\n#endif\n' "$header" |
+			"${cc[@]}" -E -x c - >/dev/null 2>&1 || missing+=("$package")
+	done <<-END
+		stdio.h libc6-dev
+		bpf/libbpf.h libbpf-dev
+		libelf.h libelf-dev
+		elfutils/libdw.h libdw-dev
+		elfutils/debuginfod.h libdebuginfod-dev
+		zstd.h libzstd-dev
+		zlib.h zlib1g-dev
+		lzma.h liblzma-dev
+		xxhash.h libxxhash-dev
+		libiberty/demangle.h libiberty-dev
+		protobuf-c/protobuf-c.h libprotobuf-c-dev
+		curl/curl.h libcurl4-openssl-dev
+		microhttpd.h libmicrohttpd-dev
+		capstone/capstone.h libcapstone-dev
+		curses.h libncurses-dev
+	END
+fi
+
+if ((${#missing[@]})); then
+	echo "kprof cannot be built without: ${missing[*]}" >&2
+	echo "  sudo apt-get install ${missing[*]}" >&2
+	echo "or, for all that the build needs: sudo scripts/install-deps.sh build" >&2
+	exit 1
+fi

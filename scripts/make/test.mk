@@ -1,0 +1,51 @@
+# The tests. A sanitized build is this Makefile again, with another BUILD and SANITIZE set.
+
+.PHONY: test test-unit test-tsan test-e2e test-vm lint unit-program print-flags
+
+test: test-unit test-e2e test-vm ## every test
+
+# When T is part of some files' paths, only those files are built.
+UNIT_ALL := $(sort $(wildcard tests/unit/*/test_*.c))
+UNIT_SRCS := $(or $(strip $(foreach f,$(UNIT_ALL),$(if $(findstring $(T),$(f:tests/unit/%=%)),$f))),$(UNIT_ALL))
+UNIT_HELPERS := $(filter-out $(UNIT_ALL),$(wildcard tests/unit/*.c tests/unit/*/*.c))
+UNIT_WRAPPED := malloc calloc realloc reallocarray aligned_alloc posix_memalign strdup strndup \
+	asprintf vasprintf
+
+$(BUILD)/obj/tests/%.o: private ALL_CPPFLAGS += -Itests/unit
+
+$(BUILD)/unit-sources: FORCE
+	$(call stamp,$(UNIT_SRCS) $(UNIT_HELPERS))
+
+$(BUILD)/helpers.a: $(call objects,$(UNIT_HELPERS)) $(filter-out %/main.o,$(CLI_OBJS)) \
+		$(BUILD)/unit-sources
+	$(call step,AR)$(ARCHIVE)
+
+$(BUILD)/unit: $(call objects,$(UNIT_SRCS)) $(BUILD)/helpers.a $(CORE)
+	$(call step,LINK)$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) $(UNIT_WRAPPED:%=-Wl,--wrap=%) \
+		-Wl,--start-group $^ -Wl,--end-group $(LIBS) -lcunit -o $@
+
+unit-program: $(BUILD)/unit
+	@:
+
+sanitized = $(MAKE) BUILD=$(BUILD)/$(1) GEN=$(GEN) SANITIZE=$(2) CFLAGS='-O1 -g1'
+comma := ,
+
+test-unit: generated ## unit tests under ASan and UBSan; T=text picks by path or name
+	+$(Q)$(call sanitized,asan,address$(comma)undefined) unit-program
+	$(Q)$(BUILD)/asan/unit $(T)
+
+PYTEST = KPROF_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest $(if $(T),-k '$(T)') $(PYTEST_FLAGS)
+
+test-e2e: all ## real processes on this host, as root; T=expression picks as pytest -k does
+	$(Q)$(PYTEST) tests/e2e
+
+test-vm: all ## kprof under Debian's 6.1 and 6.12 kernels in QEMU; T= as above
+	$(Q)$(PYTEST) tests/vm
+
+lint: ## formatters and linters; scripts/lint.sh FILE... checks a few files
+	$(Q)scripts/lint.sh
+
+print-flags:
+	$(info $(ALL_CPPFLAGS) $(ALL_CFLAGS) -Itests/unit)
+	$(info $(BPF_CFLAGS))
+	@:

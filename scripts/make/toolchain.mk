@@ -1,0 +1,57 @@
+# Which tools build kprof, and with which flags.
+
+ifeq ($(origin CC),default)
+CC := $(CROSS_COMPILE)gcc
+endif
+ifeq ($(origin AR),default)
+AR := $(CROSS_COMPILE)ar
+endif
+OBJCOPY ?= $(CROSS_COMPILE)objcopy
+CLANG ?= clang
+PYTHON ?= /usr/bin/python3
+ifeq ($(origin CCACHE),undefined)
+CCACHE := $(shell command -v ccache)
+endif
+
+# Debian keeps bpftool out of a user's PATH. Ubuntu's is a wrapper that wants the running
+# kernel's own tools package, although any of them can make a skeleton.
+BPFTOOL ?= $(firstword $(wildcard /usr/lib/linux-tools/*/bpftool /usr/sbin/bpftool) bpftool)
+
+ifeq ($(origin ARCH),undefined)
+ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null || uname -m)))
+endif
+BPF_ARCH := $(if $(filter aarch64 arm64,$(ARCH)),arm64,x86)
+
+WARNINGS := -Wall -Wextra -Wshadow -Wundef -Wvla -Wformat=2 -Wno-format-nonliteral \
+	-Wstrict-prototypes -Wmissing-prototypes -Werror=implicit-function-declaration \
+	$(if $(WERROR),-Werror)
+
+ifdef SANITIZE
+HARDENING := -U_FORTIFY_SOURCE -fsanitize=$(SANITIZE) -fno-sanitize-recover=all \
+	-fno-omit-frame-pointer
+else
+HARDENING := -fstack-protector-strong -fstack-clash-protection \
+	$(if $(findstring _FORTIFY_SOURCE,$(CPPFLAGS) $(CFLAGS)),,-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2) \
+	$(if $(filter arm64,$(BPF_ARCH)),-mbranch-protection=standard,-fcf-protection)
+endif
+
+ALL_CPPFLAGS := -D_GNU_SOURCE -DKPROF_VERSION='"$(VERSION)"' -Iuser -Iinclude -I$(GEN) $(CPPFLAGS)
+ALL_CFLAGS := -std=gnu11 -pthread -fPIC -fno-semantic-interposition -ffunction-sections \
+	-fdata-sections $(WARNINGS) $(HARDENING) $(CFLAGS)
+ALL_LDFLAGS := -Wl,--gc-sections,--as-needed,--build-id -Wl,-z,relro,-z,now,-z,noexecstack \
+	$(LDFLAGS)
+EXE_LDFLAGS := -pie
+
+# libcurl, libmicrohttpd, libdebuginfod, Capstone and ncurses are loaded when first used.
+LIBS := -lbpf -ldw -lelf -lprotobuf-c -lzstd -llzma -lz -lxxhash -liberty -lm $(LDLIBS)
+
+BPF_CFLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -fdebug-prefix-map=$(CURDIR)=. \
+	-Wall -Wextra -Wno-unused-parameter $(if $(WERROR),-Werror) -D__TARGET_ARCH_$(BPF_ARCH) \
+	-Ibpf -Iinclude -Ivmlinux -idirafter /usr/include/$(shell uname -m)-linux-gnu
+
+ifdef V
+step = @mkdir -p $(@D); set -x;
+else
+Q := @
+step = @mkdir -p $(@D); printf '  %-6s %s\n' $(1) $(patsubst $(BUILD)/obj/%,%,$@);
+endif

@@ -1,0 +1,137 @@
+"""Runs the kprof under test."""
+
+import json
+import os
+import signal
+import subprocess
+import tempfile
+from functools import cached_property
+from pathlib import Path
+
+from .folded import Folded
+from .paths import KPROF
+from .process import TIMEOUT_SECONDS, Processes, run, wait_for, wait_for_cpu
+
+
+class Result:
+    """How a run ended: `status`, `stdout`, `stderr`, `folded` (stdout parsed) and `stats`."""
+
+    def __init__(self, status, stdout, stderr, stats=None):
+        self.status = status
+        self.stdout = stdout
+        self.stderr = stderr
+        self.stats = stats
+
+    @cached_property
+    def folded(self):
+        return Folded(self.stdout)
+
+    def __repr__(self):
+        return f"<status {self.status}, stderr {self.stderr!r}, stats {self.stats}>"
+
+
+class Running:
+    """A kprof in the background. Its output goes to files, so it never waits for a reader."""
+
+    def __init__(self, process, folder):
+        self.process = process
+        self.pid = process.pid
+        self._folder = folder
+
+    @property
+    def stderr(self):
+        """What it has written so far."""
+        return (self._folder / "stderr").read_text(errors="replace")
+
+    def is_sampling(self):
+        """Whether it has a BPF program on a perf event, and has then gone to sleep."""
+        assert self.process.poll() is None, f"kprof ended early:\n{self.stderr}"
+        proc = Path(f"/proc/{self.pid}")
+        try:
+            attached = any("link_type:\tperf" in info.read_text()
+                           for info in (proc / "fdinfo").iterdir())
+            return attached and any("poll" in wchan.read_text()
+                                    for wchan in proc.glob("task/*/wchan"))
+        except (FileNotFoundError, ProcessLookupError):
+            return False
+
+    def wait(self, status=0):
+        code = self.process.wait(TIMEOUT_SECONDS)
+        assert status in (None, code), f"kprof exited with {code}, not {status}:\n{self.stderr}"
+        stdout = (self._folder / "stdout").read_text()
+        return Result(code, stdout, self.stderr, _read_stats(self._folder))
+
+    def stop(self, how=signal.SIGINT, status=0):
+        self.process.send_signal(how)
+        return self.wait(status)
+
+
+class Kprof:
+    """Runs kprof in `folder`, with `folder`/home as its home so that its cache starts empty.
+
+    Every method takes the words of the command line, `status` (the exit status to insist on, or
+    None), `env` (variables to add), `prefix` (a command to run kprof under) and the options of
+    subprocess.Popen.
+    """
+
+    def __init__(self, folder):
+        self.folder = Path(folder)
+        home = self.folder / "home"
+        home.mkdir(exist_ok=True)
+        self.env = {name: value for name, value in os.environ.items()
+                    if not name.startswith(("SUDO_", "XDG_", "KPROF_", "DEBUGINFOD_"))}
+        self.env["HOME"] = str(home)
+        self._processes = Processes()
+
+    def run(self, *args, prefix=(), **options):
+        """Runs any command to its end."""
+        done = run(*prefix, KPROF, *args, **self._options(options))
+        return Result(done.returncode, done.stdout, done.stderr)
+
+    __call__ = run
+
+    def record(self, *args, **options):
+        """`kprof record ARGS`, to its end, with --stats."""
+        with tempfile.TemporaryDirectory() as folder:
+            result = self.run("record", "--stats", f"{folder}/stats", *args, **options)
+            result.stats = _read_stats(Path(folder))
+        return result
+
+    def start(self, *args, **options):
+        """Starts any command in the background."""
+        return self._start(self._run_folder(), args, **options)
+
+    def start_record(self, *args, **options):
+        """Starts `kprof record ARGS` with --stats, and returns once it samples."""
+        folder = self._run_folder()
+        running = self._start(folder, ["record", "--stats", folder / "stats", *args], **options)
+        wait_for(running.is_sampling, "kprof to start sampling")
+        return running
+
+    def record_pid(self, pid, *args, cpu_seconds=0.4, **options):
+        """Records a process at 999 Hz, unless ARGS say otherwise, while it uses some CPU time."""
+        rate = [] if {"-F", "-c"} & set(args) else ["-F", 999]
+        running = self.start_record("-p", pid, *rate, *args, **options)
+        wait_for_cpu(pid, cpu_seconds)
+        return running.stop()
+
+    def close(self):
+        self._processes.close()
+
+    def _options(self, options):
+        return {"cwd": self.folder, **options, "env": {**self.env, **options.get("env", {})}}
+
+    def _run_folder(self):
+        return Path(tempfile.mkdtemp(prefix="run-", dir=self.env["HOME"]))
+
+    def _start(self, folder, args, prefix=(), **options):
+        with open(folder / "stdout", "w") as stdout, open(folder / "stderr", "w") as stderr:
+            streams = {"stdin": subprocess.DEVNULL, "stdout": stdout, "stderr": stderr}
+            process = self._processes.start(*prefix, KPROF, *args,
+                                            **self._options({**streams, **options}))
+        return Running(process, folder)
+
+
+def _read_stats(folder):
+    path = folder / "stats"
+    return json.loads(path.read_text()) if path.exists() and path.stat().st_size else None

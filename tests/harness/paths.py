@@ -1,0 +1,11 @@
+"""Where things are. $KPROF_BUILD picks another build folder, and $KPROF another program."""
+
+import os
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("KPROF_BUILD", ROOT / "build"))
+KPROF = Path(os.environ.get("KPROF", BUILD / "kprof"))
+WORKLOADS = ROOT / "tests" / "workloads"
+# Downloads, which outlive `make clean`.
+CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "kprof-test"

@@ -1,0 +1,39 @@
+/* Work that is measured in CPU time, so that a busy host changes no proportion. */
+#ifndef KPROF_WORKLOADS_SPIN_H
+#define KPROF_WORKLOADS_SPIN_H
+
+#include <stdio.h>
+#include <time.h>
+
+/* A function that keeps its own frame and name. */
+#if defined(__clang__)
+#define NOINLINE __attribute__((noinline, disable_tail_calls))
+#else
+#define NOINLINE __attribute__((noipa, optimize("no-optimize-sibling-calls")))
+#endif
+
+static inline double thread_cpu_seconds(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+/* Burns CPU time in the function that uses it. A macro, so that it adds no inlined frame. */
+#define SPIN(seconds)                                                                              \
+	do {                                                                                       \
+		double spin_end = thread_cpu_seconds() + (seconds);                                \
+		while (thread_cpu_seconds() < spin_end)                                            \
+			for (int spin_turn = 0; spin_turn < 500000; spin_turn++)                   \
+				__asm__ volatile("");                                              \
+	} while (0)
+
+/* For spawn(..., ready="ready"). */
+static inline void say_ready(void)
+{
+	puts("ready");
+	fflush(stdout);
+}
+
+#endif
