@@ -1,0 +1,23 @@
+#include "base/cause.h"
+
+#include <string.h>
+
+static const struct cause_info causes[CAUSE_COUNT] = {
+	{ "none", EFFECT_NOTE, "nothing went wrong", NULL },
+#define CAUSE(id, name, effect, description, fix) { name, EFFECT_##effect, description, fix },
+#include "base/cause.def"
+#undef CAUSE
+};
+
+const struct cause_info *cause_info(enum cause cause)
+{
+	return &causes[cause];
+}
+
+enum cause cause_by_name(const char *name)
+{
+	for (int cause = 0; cause < CAUSE_COUNT; cause++)
+		if (!strcmp(causes[cause].name, name))
+			return (enum cause)cause;
+	return CAUSE_NONE;
+}

@@ -1,0 +1,34 @@
+/*
+ * Why a sample was lost, a stack cut short or a frame left without a name. Whatever gives up
+ * reports one of these; they are counted in a run's health, and the summary names their fixes.
+ */
+#pragma once
+
+#include "base/macros.h"
+
+enum cause_effect {
+	EFFECT_LOST,	  /* counts samples */
+	EFFECT_TRUNCATED, /* counts samples */
+	EFFECT_UNNAMED,	  /* counts frames, in every sample that has them */
+	EFFECT_NOTE,	  /* counts events that cost none of those by themselves */
+};
+
+enum cause {
+	CAUSE_NONE,
+#define CAUSE(id, name, effect, description, fix) CAUSE_##id,
+#include "base/cause.def"
+#undef CAUSE
+	CAUSE_COUNT,
+};
+
+struct cause_info {
+	const char *name; /* in --stats, recordings and metrics, so it never changes */
+	enum cause_effect effect;
+	const char *description;
+	const char *fix; /* NULL if the user can do nothing */
+};
+
+const struct cause_info *cause_info(enum cause cause);
+
+/* CAUSE_NONE for a name that this version does not know. */
+enum cause cause_by_name(const char *name);

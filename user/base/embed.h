@@ -1,0 +1,15 @@
+/* A file of the source tree, built into the program. */
+#pragma once
+
+/*
+ * Defines `const char name[]`, the file's bytes and a NUL, and `name_end`, where that NUL stands.
+ * The path is from the top of the tree, and lies in or below the folder of the file that embeds it.
+ */
+#define EMBED_FILE(name, path)                                                                     \
+	__asm__(".pushsection .rodata." #name ", \"a\", %progbits\n"                               \
+		".global " #name ", " #name "_end\n"                                               \
+		".hidden " #name ", " #name "_end\n" #name ":\n"                                   \
+		".incbin \"" path "\"\n" #name "_end:\n"                                           \
+		".byte 0\n"                                                                        \
+		".popsection");                                                                    \
+	extern const char name[], name##_end[]
