@@ -1,0 +1,15 @@
+/* The events that can drive sampling, under perf's names. */
+#pragma once
+
+#include "base/macros.h"
+
+struct perf_event_kind {
+	const char *name, *alias; /* the alias may be NULL */
+	uint64_t config;	  /* these two as in perf_event_attr */
+	uint32_t type;
+	bool is_clock; /* it counts nanoseconds */
+};
+
+/* NULL if there is none. A NULL name gives cpu-clock. */
+const struct perf_event_kind *perf_event_kind_by_name(const char *name);
+const struct perf_event_kind *perf_event_kind_at(size_t index);

@@ -1,0 +1,30 @@
+/* What to sample, and how often. Everything is borrowed for as long as the capture lasts. */
+#pragma once
+
+#include "base/parse.h"
+
+struct capture_target {
+	u32_vec pids, tids;
+	const char *cgroup; /* a directory, or a path below the cgroup v2 mount */
+	bool all, idle;
+	bool no_children;
+	/* The one PID is a child that is held before its exec. Sampling starts with that exec. */
+	bool from_exec;
+	u32_vec cpus; /* empty for all */
+};
+
+enum capture_mode {
+	CAPTURE_CPU,
+	CAPTURE_OFF_CPU,
+	CAPTURE_WALL
+};
+
+struct capture_options {
+	struct capture_target target;
+	enum capture_mode mode;
+	const char *event; /* NULL for cpu-clock */
+	uint64_t frequency_hz;
+	uint64_t period;	 /* if not 0, it stands in for the frequency */
+	bool assume_safe_kernel; /* read user memory even where the kernel's version says not to */
+	bool no_bpf_loop;	 /* behave as on a kernel that lacks it */
+};

@@ -1,0 +1,183 @@
+#include "object/elf_file.h"
+
+#include <pthread.h>
+#include <sys/stat.h>
+
+#include "base/error.h"
+
+static void start_libelf(void)
+{
+	elf_version(EV_CURRENT);
+}
+
+static struct cursor file_range(const struct elf_file *file, uint64_t file_off, uint64_t size)
+{
+	struct cursor rest = cursor_at(file->bytes, file_off);
+
+	return cursor_take(&rest, size);
+}
+
+static void find_build_id(struct elf_file *file)
+{
+	GElf_Shdr header;
+
+	/* Sections first: a debug file's segments can point at bytes that it does not have. */
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));)
+		if (gelf_getshdr(section, &header) && header.sh_type == SHT_NOTE &&
+		    build_id_from_notes(file_range(file, header.sh_offset, header.sh_size),
+					header.sh_addralign == 8 ? 8 : 4, &file->build_id))
+			return;
+	vec_for_each(segment, &file->segments)
+		if (segment->p_type == PT_NOTE &&
+		    build_id_from_notes(file_range(file, segment->p_offset, segment->p_filesz),
+					segment->p_align == 8 ? 8 : 4, &file->build_id))
+			return;
+}
+
+static int parse_headers(struct elf_file *file, void *image, size_t size)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	const unsigned char *ident;
+	struct cursor start;
+	GElf_Phdr segment;
+
+	start = file->bytes = cursor_over(image, size);
+	ident = cursor_bytes(&start, EI_NIDENT);
+	if (!ident || memcmp(ident, ELFMAG, SELFMAG) != 0 || ident[EI_DATA] != ELFDATA2LSB)
+		return -ENOEXEC;
+	pthread_once(&once, start_libelf);
+	file->elf = elf_memory(image, size);
+	if (!file->elf || !gelf_getehdr(file->elf, &file->header))
+		return -ENOEXEC;
+	for (int i = 0; i < file->header.e_phnum && gelf_getphdr(file->elf, i, &segment); i++)
+		if (vec_push(&file->segments, segment))
+			return -ENOMEM;
+	find_build_id(file);
+	return 0;
+}
+
+int elf_file_open(int fd, struct elf_file **file)
+{
+	struct elf_file *opened with_cleanup(elf_file_closep) = calloc(1, sizeof(*opened));
+	struct stat st;
+	int ret;
+
+	if (!opened)
+		return -ENOMEM;
+	if (fstat(fd, &st))
+		return neg_errno();
+	if (!S_ISREG(st.st_mode) || st.st_size < EI_NIDENT)
+		return -ENOEXEC;
+	ret = filemap_open(&opened->map, fd, (size_t)st.st_size);
+	if (!ret)
+		ret = parse_headers(opened, opened->map.data, opened->map.size);
+	if (!ret)
+		*file = take_ptr(opened);
+	return ret;
+}
+
+int elf_file_adopt(void *image, size_t size, struct elf_file **file)
+{
+	struct elf_file *opened with_cleanup(elf_file_closep) = calloc(1, sizeof(*opened));
+	int ret;
+
+	if (!opened) {
+		free(image);
+		return -ENOMEM;
+	}
+	opened->heap = image;
+	ret = parse_headers(opened, image, size);
+	if (!ret)
+		*file = take_ptr(opened);
+	return ret;
+}
+
+void elf_file_close(struct elf_file *file)
+{
+	if (!file)
+		return;
+	elf_end(file->elf);
+	vec_free(&file->segments);
+	filemap_close(&file->map);
+	free(file->heap);
+	free(file);
+}
+
+bool elf_file_off_to_vaddr(const struct elf_file *file, uint64_t file_off, uint64_t *elf_vaddr)
+{
+	const GElf_Phdr *found = NULL;
+
+	vec_for_each(segment, &file->segments)
+		if (segment->p_type == PT_LOAD &&
+		    file_off - segment->p_offset < segment->p_filesz &&
+		    (!found || !(found->p_flags & PF_X)))
+			found = segment;
+	if (found)
+		*elf_vaddr = file_off - found->p_offset + found->p_vaddr;
+	return found;
+}
+
+static const GElf_Phdr *segment_at(const struct elf_file *file, uint64_t elf_vaddr)
+{
+	vec_for_each(segment, &file->segments)
+		if (segment->p_type == PT_LOAD && elf_vaddr - segment->p_vaddr < segment->p_filesz)
+			return segment;
+	return NULL;
+}
+
+bool elf_file_vaddr_to_off(const struct elf_file *file, uint64_t elf_vaddr, uint64_t *file_off)
+{
+	const GElf_Phdr *segment = segment_at(file, elf_vaddr);
+
+	if (segment)
+		*file_off = elf_vaddr - segment->p_vaddr + segment->p_offset;
+	return segment;
+}
+
+struct cursor elf_file_at_vaddr(const struct elf_file *file, uint64_t elf_vaddr)
+{
+	const GElf_Phdr *segment = segment_at(file, elf_vaddr);
+	struct cursor rest;
+
+	if (!segment)
+		return (struct cursor){ .failed = true };
+	rest = cursor_at(file->bytes, segment->p_offset);
+	rest = cursor_take(&rest, MIN(segment->p_filesz, cursor_left(&rest)));
+	cursor_skip(&rest, elf_vaddr - segment->p_vaddr);
+	return cursor_take(&rest, cursor_left(&rest));
+}
+
+const GElf_Phdr *elf_file_segment(const struct elf_file *file, uint32_t type)
+{
+	vec_for_each(segment, &file->segments)
+		if (segment->p_type == type)
+			return segment;
+	return NULL;
+}
+
+Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header)
+{
+	size_t names;
+
+	if (elf_getshdrstrndx(file->elf, &names))
+		return NULL;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+		const char *found;
+
+		if (!gelf_getshdr(section, header))
+			continue;
+		found = elf_strptr(file->elf, names, header->sh_name);
+		if (found && !strcmp(found, name))
+			return section;
+	}
+	return NULL;
+}
+
+struct cursor elf_file_section_bytes(const struct elf_file *file, const char *name)
+{
+	GElf_Shdr header;
+
+	if (!elf_file_section(file, name, &header) || header.sh_type == SHT_NOBITS)
+		return (struct cursor){ .failed = true };
+	return file_range(file, header.sh_offset, header.sh_size);
+}

@@ -1,0 +1,47 @@
+/*
+ * An ELF file, 32 or 64 bits, open for parsing. It has its own mapping and its own libelf handle,
+ * and needs no descriptor. libelf and libdw are not thread-safe, so each thread opens its own.
+ */
+#pragma once
+
+#include <gelf.h>
+
+#include "base/filemap.h"
+#include "base/vec.h"
+#include "object/build_id.h"
+
+struct elf_file {
+	Elf *elf;
+	GElf_Ehdr header;
+	VEC(GElf_Phdr) segments;
+	struct build_id build_id;
+	struct cursor bytes; /* the whole file */
+
+	struct filemap map;
+	void *heap;
+};
+
+/* 0, -ENOEXEC if it is not little-endian ELF, or another -errno. `fd` stays the caller's. */
+int elf_file_open(int fd, struct elf_file **file);
+
+/* The same for an image from malloc(), which it takes over even when it fails. */
+int elf_file_adopt(void *image, size_t size, struct elf_file **file);
+
+void elf_file_close(struct elf_file *file);
+DEFINE_CLEANUP(struct elf_file *, elf_file_close);
+
+/* Through the executable PT_LOAD that holds the offset, else any PT_LOAD. */
+bool elf_file_off_to_vaddr(const struct elf_file *file, uint64_t file_off, uint64_t *elf_vaddr);
+bool elf_file_vaddr_to_off(const struct elf_file *file, uint64_t elf_vaddr, uint64_t *file_off);
+
+/* From an address to the end of its segment's bytes in the file. Failed if no segment holds it. */
+struct cursor elf_file_at_vaddr(const struct elf_file *file, uint64_t elf_vaddr);
+
+/* The first segment of a type, or NULL. */
+const GElf_Phdr *elf_file_segment(const struct elf_file *file, uint32_t type);
+
+/* The first section of a name, and its header; or NULL. */
+Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header);
+
+/* A section's bytes as they lie in the file. Failed if it is absent or has none. */
+struct cursor elf_file_section_bytes(const struct elf_file *file, const char *name);

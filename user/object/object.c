@@ -1,0 +1,148 @@
+#include "object/object.h"
+
+#include <fcntl.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "base/hashmap.h"
+
+static int identify(struct object *object)
+{
+	struct stat st;
+
+	if (object->fd < 0) {
+		object->id = hash_bytes(object->path, strlen(object->path));
+		return 0;
+	}
+	if (fstat(object->fd, &st))
+		return neg_errno();
+	object->size_bytes = (uint64_t)st.st_size;
+	object->modified_ns = timespec_ns(st.st_mtim);
+
+	const uint64_t identity[] = { st.st_dev, st.st_ino, object->size_bytes, object->modified_ns,
+				      timespec_ns(st.st_ctim) };
+
+	object->id = hash_bytes(identity, sizeof(identity));
+	return 0;
+}
+
+int object_new(int fd, const char *path, struct root *root, struct object **object)
+{
+	struct object *made with_cleanup(object_unrefp) = malloc(sizeof(*made));
+	int ret;
+
+	if (!made) {
+		close_fd(&fd);
+		return -ENOMEM;
+	}
+	*made = (struct object){ .path = strdup(path),
+				 .root = root_ref(root),
+				 .fd = fd,
+				 .refs = 1,
+				 .lock = PTHREAD_MUTEX_INITIALIZER };
+	ret = made->path ? identify(made) : -ENOMEM;
+	if (!ret)
+		*object = take_ptr(made);
+	return ret;
+}
+
+int object_open_path(const char *path, struct object **object)
+{
+	int fd = file_open_regular(AT_FDCWD, path, NULL);
+
+	return fd < 0 ? fd : object_new(fd, path, NULL, object);
+}
+
+int object_open_vdso(struct object **object)
+{
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel passes it as a number */
+	const Elf64_Ehdr *image = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+	auto_close int fd = -1;
+	int ret;
+
+	if (!image)
+		return -ENOENT;
+	fd = memfd_create("vdso", MFD_CLOEXEC);
+	if (fd < 0)
+		return neg_errno();
+	/* The section headers come last. */
+	ret = file_write_all(fd, image,
+			     image->e_shoff + (size_t)image->e_shnum * image->e_shentsize);
+	return ret ? ret : object_new(take_fd(fd), "[vdso]", NULL, object);
+}
+
+struct object *object_ref(struct object *object)
+{
+	if (object)
+		object->refs++;
+	return object;
+}
+
+void object_unref(struct object *object)
+{
+	if (!object || --object->refs)
+		return;
+	close_fd(&object->fd);
+	root_unref(object->root);
+	free(object->path);
+	free(object);
+}
+
+static int open_unchanged(const struct object *object, struct elf_file **file)
+{
+	struct stat st;
+
+	/* Not ctime: deleting or renaming the file changes that, and leaves its bytes alone. */
+	if (object->fd < 0 || fstat(object->fd, &st) ||
+	    (uint64_t)st.st_size != object->size_bytes ||
+	    timespec_ns(st.st_mtim) != object->modified_ns)
+		return -ESTALE;
+	return elf_file_open(object->fd, file);
+}
+
+static void probe(struct object *object)
+{
+	struct elf_file *file with_cleanup(elf_file_closep) = NULL;
+	char magic[SELFMAG];
+
+	pthread_mutex_lock(&object->lock);
+	if (!object->is_probed) {
+		object->is_probed = true;
+		object->is_elf = object->fd < 0 || (!file_read_at(object->fd, magic, SELFMAG, 0) &&
+						    !memcmp(magic, ELFMAG, SELFMAG));
+		if (object->is_elf && !open_unchanged(object, &file))
+			object->build_id = file->build_id;
+	}
+	pthread_mutex_unlock(&object->lock);
+}
+
+const struct build_id *object_build_id(struct object *object)
+{
+	probe(object);
+	return &object->build_id;
+}
+
+bool object_is_elf(struct object *object)
+{
+	probe(object);
+	return object->is_elf;
+}
+
+enum cause object_open_elf(struct object *object, struct elf_file **file)
+{
+	struct elf_file *opened with_cleanup(elf_file_closep) = NULL;
+	const struct build_id *expected = object_build_id(object);
+	int ret = open_unchanged(object, &opened);
+
+	if (ret == -ENOMEM)
+		return CAUSE_OUT_OF_MEMORY;
+	if (ret)
+		return ret == -ESTALE ? CAUSE_FILE_GONE : CAUSE_BAD_ELF;
+	if (expected->size && !build_id_equal(expected, &opened->build_id))
+		return CAUSE_FILE_GONE;
+	*file = take_ptr(opened);
+	return CAUSE_NONE;
+}

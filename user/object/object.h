@@ -1,0 +1,57 @@
+/*
+ * A file that a process mapped as code, held open so that it outlives its name and the process.
+ * It never changes and is counted by reference, so threads share it freely.
+ *
+ * Whatever is parsed from it goes in the parser's own bounded cache, under the object's `id`, with
+ * an elf_file of its own. Such a cache holds no reference, and so no descriptor.
+ */
+#pragma once
+
+#include <pthread.h>
+
+#include "base/cause.h"
+#include "object/elf_file.h"
+#include "object/root.h"
+
+struct object {
+	/*
+	 * A hash of the file's device, inode, size and times when it was opened. It tells this
+	 * version of the file from any other on the same host, also in a later run.
+	 */
+	uint64_t id;
+	char *path;	   /* as the process named it, without " (deleted)" */
+	struct root *root; /* where `path` starts; NULL for kprof's own root */
+	int fd;		   /* negative if the file was gone */
+
+	atomic_uint refs;
+	uint64_t size_bytes, modified_ns;
+	pthread_mutex_t lock;
+	bool is_probed, is_elf;
+	struct build_id build_id;
+};
+
+/* Takes over `fd`, even when it fails, and a new reference to `root`. A negative `fd` is a gone
+ * file. */
+int object_new(int fd, const char *path, struct root *root, struct object **object);
+
+/* A regular file of kprof's own root. */
+int object_open_path(const char *path, struct object **object);
+
+/* The kernel's vdso for processes of kprof's own word size, under the path "[vdso]". */
+int object_open_vdso(struct object **object);
+
+/* Both accept NULL. */
+struct object *object_ref(struct object *object);
+void object_unref(struct object *object);
+DEFINE_CLEANUP(struct object *, object_unref);
+
+/* These two read the file's headers on first use. A gone file has no build ID, and counts as ELF.
+ */
+const struct build_id *object_build_id(struct object *object);
+bool object_is_elf(struct object *object);
+
+/*
+ * Opens it for parsing. Gives CAUSE_FILE_GONE also if it has been written to since it was mapped,
+ * or else CAUSE_BAD_ELF or CAUSE_OUT_OF_MEMORY.
+ */
+enum cause object_open_elf(struct object *object, struct elf_file **file);

@@ -1,0 +1,28 @@
+/* How far a profile can be trusted, and what it cost. All of it adds up when profiles merge. */
+#pragma once
+
+#include "base/cause.h"
+
+struct health {
+	uint64_t samples; /* kept */
+	uint64_t lost;
+	uint64_t taken; /* counted apart, where samples start: samples + lost, once sampling has
+			   stopped */
+	uint64_t complete_stacks;
+	uint64_t kernel_only_stacks; /* of the complete ones: those with no user stack to find */
+	uint64_t frames, named_frames;
+	uint64_t copied_samples, walked_samples; /* by the stack copy alone; with the walk in BPF */
+	uint64_t sent_bytes;			 /* through the ring buffer */
+
+	uint64_t sampling_ns;	/* wall time */
+	uint64_t target_cpu_ns; /* that the target used meanwhile, by the scheduler; 0 if not known
+				 */
+	uint64_t bpf_ns,
+		bpf_timed_samples; /* time in the BPF program, over the samples that were timed */
+	uint64_t collector_cpu_ns;
+	uint64_t peak_rss_bytes; /* merges as the larger */
+
+	uint64_t causes[CAUSE_COUNT];
+};
+
+void health_add(struct health *sum, const struct health *more);

@@ -1,0 +1,145 @@
+/*
+ * A profile in memory, in the shape of pprof's. Everything is stored once and referred to by a
+ * number, where 0 means none. Memory follows distinct stacks, not samples. Functions that add
+ * return 0 or -ENOMEM. Strings are as they were found; writers make them safe.
+ */
+#pragma once
+
+#include "base/hashmap.h"
+#include "base/strtab.h"
+#include "profile/health.h"
+
+/* Labels that the recorder gives each sample. Numbers are in decimal. */
+#define LABEL_PROCESS "process"
+#define LABEL_PID "pid"
+#define LABEL_THREAD "thread"
+#define LABEL_TID "tid"
+#define LABEL_CGROUP "cgroup" /* its path, if asked for */
+#define LABEL_STATE "state"   /* with waits only: "running", "blocked" or "runnable" */
+
+enum frame_kind {
+	FRAME_USER,
+	FRAME_KERNEL,
+	FRAME_JIT,
+	FRAME_INTERP, /* an interpreted function; it has no suffix */
+	FRAME_MARK, /* not code: "[truncated]" as a stack's root, "[waiting for CPU]" as its leaf */
+};
+
+/* A file, the kernel or a module. It has no runtime addresses, so all processes share it. */
+struct profile_mapping {
+	uint32_t path, build_id; /* strings; the ID is in hex */
+	uint64_t object_id;	 /* tells files apart that have no build ID; else 0 */
+};
+
+struct profile_function {
+	uint32_t name;	      /* demangled; strings all */
+	uint32_t system_name; /* the linker's; 0 if the same */
+	uint32_t file;
+};
+
+struct profile_line {
+	uint32_t function, line;
+};
+
+/*
+ * A frame. One that is unnamed has a cause, and may have one line whose function is a stand-in such
+ * as "[libfoo.so.1+0x1a2b0]"; with no line it is shown as "[unknown]". A user frame with a mapping
+ * but neither a line nor a cause has not been resolved yet.
+ */
+struct profile_location {
+	uint64_t offset; /* in the file, or from _stext or the module's base; within the instruction
+			  */
+	uint32_t mapping;
+	uint32_t lines; /* from profile_add_lines() */
+	uint32_t kind;	/* enum frame_kind */
+	uint32_t cause; /* enum cause */
+};
+
+struct profile_label {
+	uint32_t key, value; /* strings */
+};
+
+struct profile_sample {
+	uint32_t stack, labels;
+	int64_t count;	/* of samples */
+	int64_t weight; /* in the profile's unit */
+};
+
+/* What the numbers in folded text and flame graphs are. */
+enum profile_measure {
+	MEASURE_COUNT,
+	MEASURE_WEIGHT,
+	MEASURE_WEIGHT_US, /* a weight in nanoseconds, shown in microseconds */
+};
+
+struct profile_meta {
+	uint32_t type; /* strings: "cpu", "off_cpu", "wall", or an event such as "page_faults" */
+	uint32_t unit; /* "nanoseconds", "count", or another tool's */
+	enum profile_measure measure;
+	uint32_t event, command, target, host, kernel_release, kernel_build_id; /* strings */
+	uint32_t main_mapping;
+	uint64_t frequency_hz; /* 0 with a fixed period */
+	uint64_t period;       /* in the unit; 0 if it varies */
+	uint64_t start_ns;     /* since 1970 */
+	uint64_t duration_ns;
+	bool has_health; /* false for another tool's file */
+};
+
+struct profile {
+	struct profile_meta meta;
+	struct health health;
+	struct strtab strings;
+	VEC(struct profile_mapping) mappings; /* number N is items[N - 1], here and below */
+	VEC(struct profile_function) functions;
+	VEC(struct profile_location) locations;
+	VEC(struct profile_sample) samples;
+
+	struct strtab line_lists, stacks, label_sets;
+	struct hashmap mapping_index, function_index, location_index, sample_index;
+};
+
+/* NULL if out of memory. */
+struct profile *profile_new(void);
+void profile_free(struct profile *profile);
+DEFINE_CLEANUP(struct profile *, profile_free);
+
+int profile_add_string(struct profile *profile, const char *text, uint32_t *id);
+int profile_add_mapping(struct profile *profile, const struct profile_mapping *mapping,
+			uint32_t *id);
+int profile_add_function(struct profile *profile, const char *name, const char *system_name,
+			 const char *file, uint32_t *id);
+
+/* The innermost inlined call comes first, and the function that really holds the code last. */
+int profile_add_lines(struct profile *profile, const struct profile_line *lines, size_t count,
+		      uint32_t *id);
+int profile_add_location(struct profile *profile, const struct profile_location *location,
+			 uint32_t *id);
+
+/* Locations, leaf first. The process is a label, not a frame. */
+int profile_add_stack(struct profile *profile, const uint32_t *locations, size_t count,
+		      uint32_t *id);
+
+/* Sorts `labels` in place. */
+int profile_add_labels(struct profile *profile, struct profile_label *labels, size_t count,
+		       uint32_t *id);
+
+/* Adds to the sample that has the same stack and labels, if there is one. */
+int profile_add_sample(struct profile *profile, const struct profile_sample *sample);
+
+/* Names a location that is already in stacks. */
+void profile_name_location(struct profile *profile, uint32_t location, uint32_t lines,
+			   enum cause cause);
+
+/* These hold as long as the profile. */
+const char *profile_string(const struct profile *profile, uint32_t id);
+const struct profile_line *profile_lines(const struct profile *profile, uint32_t id, size_t *count);
+const uint32_t *profile_stack(const struct profile *profile, uint32_t id, size_t *count);
+const struct profile_label *profile_labels(const struct profile *profile, uint32_t id,
+					   size_t *count);
+
+/* A label's value, or NULL. */
+const char *profile_label(const struct profile *profile, uint32_t labels, const char *key);
+
+/* Works out health's frames, named frames and causes of missing names afresh. Marks do not count.
+ */
+void profile_count_names(struct profile *profile);

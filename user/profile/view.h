@@ -1,0 +1,59 @@
+/* A profile as it is shown: filtered, and reduced to stacks of named frames. */
+#pragma once
+
+#include "base/error.h"
+#include "profile/profile.h"
+
+struct view_options {
+	bool user_only, kernel_only;
+	bool threads, pids, lines;
+	bool no_inline, no_demangle;
+	bool plain; /* for writers: no suffixes */
+	bool reverse;
+	const char *focus, *ignore; /* extended regular expressions, or NULL */
+	const char *const *group_by;
+	size_t group_by_count;
+};
+
+enum view_frame_kind {
+	VIEW_USER,
+	VIEW_INLINED,
+	VIEW_KERNEL,
+	VIEW_JIT,
+	VIEW_INTERP,
+	VIEW_MARK,
+	VIEW_GROUP,
+	VIEW_PROCESS,
+	VIEW_THREAD,
+};
+
+struct view_frame {
+	const char *name;   /* clean text, without a suffix */
+	const char *module; /* clean text: the file's base name, or "" */
+	enum view_frame_kind kind;
+};
+
+struct view_stack {
+	const uint32_t *frames; /* indexes of the view's frames; root first unless reversed */
+	uint32_t depth;
+	int64_t value;	 /* in the view's unit */
+	int64_t waiting; /* the part of it that was spent off the CPU */
+	int64_t count;	 /* of samples */
+};
+
+struct view {
+	const struct profile *profile; /* borrowed */
+	struct view_options options;
+	const char *unit; /* "samples", "microseconds", "nanoseconds", "bytes", ... */
+	int64_t total;
+	VEC(struct view_frame) frames; /* distinct by name and kind */
+	VEC(struct view_stack) stacks; /* distinct, and sorted by their frames' names */
+};
+
+int view_new(const struct profile *profile, const struct view_options *options, struct view **view,
+	     struct error *err);
+void view_free(struct view *view);
+DEFINE_CLEANUP(struct view *, view_free);
+
+/* "_[k]", "_[j]", "_[i]" or "", by the frame's kind and the view's options. */
+const char *view_suffix(const struct view *view, const struct view_frame *frame);

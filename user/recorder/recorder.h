@@ -1,0 +1,66 @@
+/*
+ * One recording: samples a target, and hands named profiles to any number of subscribers, each on
+ * its own schedule, with no gap in sampling.
+ *
+ * Sampling and unwinding run on the recorder's own threads, which block all signals. Naming can be
+ * slow, so it runs on the threads that call recorder_tend() and recorder_take(). Any thread may
+ * call anything between recorder_start() and recorder_free().
+ */
+#pragma once
+
+#include "capture/options.h"
+#include "resolve/resolver.h"
+#include "unwind/unwinder.h"
+
+struct recorder_options {
+	struct capture_options capture;
+	struct resolver_options resolver;
+	enum unwind_mode unwind;
+	uint32_t max_depth;
+	bool jvm_attach;
+	bool no_interp;	     /* leave interpreters' own frames as they are */
+	bool label_cgroup;   /* add LABEL_CGROUP */
+	bool no_task_labels; /* leave out PID, TID and thread, so that like processes share stacks
+			      */
+};
+
+struct recorder_progress {
+	uint64_t samples, lost, elapsed_ns;
+};
+
+struct recorder;
+struct subscription;
+
+/*
+ * Sampling has begun when it returns, and `first` gets every sample from the start. It raises the
+ * process's soft limit on open files, so fork a command to profile before calling it.
+ */
+int recorder_start(const struct recorder_options *options, struct recorder **recorder,
+		   struct subscription **first, struct error *err);
+
+/* A further subscriber, which gets the samples from now on. */
+int recorder_subscribe(struct recorder *recorder, struct subscription **subscription,
+		       struct error *err);
+void recorder_unsubscribe(struct recorder *recorder, struct subscription *subscription);
+
+/*
+ * All that the subscriber has not yet taken, named, with its health and description. The caller
+ * owns it, and adds the command line.
+ */
+int recorder_take(struct recorder *recorder, struct subscription *subscription,
+		  struct profile **profile, struct error *err);
+
+/* Upkeep that may be slow. Call it every 100 ms to 1 s. */
+int recorder_tend(struct recorder *recorder, struct error *err);
+
+void recorder_get_progress(struct recorder *recorder, struct recorder_progress *progress);
+
+/* Becomes readable when every process or thread that was named has ended, or the cgroup is gone. */
+int recorder_ended_fd(const struct recorder *recorder);
+
+/* Ends sampling. What was sampled can still be taken. */
+void recorder_stop(struct recorder *recorder);
+
+/* Also ends every subscription. */
+void recorder_free(struct recorder *recorder);
+DEFINE_CLEANUP(struct recorder *, recorder_free);

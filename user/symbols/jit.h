@@ -1,0 +1,44 @@
+/*
+ * Names for the code that one process generates, from its perf map or jitdump file, or by asking a
+ * JVM. A source is counted by reference, outlives its process, and any thread may use it.
+ */
+#pragma once
+
+#include "base/buf.h"
+#include "proc/process.h"
+
+struct jit_options {
+	int proc_fd; /* the directory /proc; borrowed */
+	bool jvm_attach;
+};
+
+struct jit_symbol {
+	struct buf name, file; /* each lookup overwrites them; the caller frees them */
+	uint64_t start;
+	uint32_t line;
+};
+
+struct jit_source;
+
+/* Made at the first frame of generated code, by the thread that owns the process. */
+int jit_source_new(const struct jit_options *options, const struct process *process,
+		   struct jit_source **source);
+struct jit_source *jit_source_ref(struct jit_source *source);
+void jit_source_unref(struct jit_source *source);
+
+/* The process's mappings have changed (a jitdump file announces itself so), or it has ended. */
+void jit_source_update(struct jit_source *source, const struct process *process);
+
+/*
+ * The name that the address had at `time_ns` (monotonic), or why there is none. It reads what the
+ * runtime has written since, and never waits for the runtime. A miss may be asked for again later.
+ */
+enum cause jit_source_lookup(struct jit_source *source, uint64_t runtime_addr, uint64_t time_ns,
+			     struct jit_symbol *symbol);
+
+/*
+ * Slow work, for a thread that may wait a while: asks a JVM for its map if lookups have missed,
+ * with backoff. With `settle` it does so at once, since the misses are about to be asked for the
+ * last time.
+ */
+void jit_source_tend(struct jit_source *source, bool settle);

@@ -1,0 +1,50 @@
+/* Finishes the walk of a sample's user stack. One thread owns an unwinder. */
+#pragma once
+
+#include "proc/process.h"
+#include "records.h"
+
+#define UNWIND_DEPTH_DEFAULT 1024
+#define UNWIND_DEPTH_MAX SAMPLE_WALKED_FRAMES_MAX
+
+enum unwind_mode {
+	UNWIND_AUTO,
+	UNWIND_COPY,
+	UNWIND_FP
+};
+
+struct unwinder_options {
+	enum unwind_mode mode;
+	uint32_t max_depth;
+	/* The BPF maps that the walk in BPF reads; negative where it does not run. */
+	int walk_rules_fd, walk_processes_fd;
+};
+
+struct unwind_frame {
+	/* Within the instruction: a return address is less one, a leaf or interrupted frame is not.
+	 */
+	uint64_t runtime_addr;
+	uint64_t sp;		       /* 0 if not known */
+	const struct mapping *mapping; /* NULL only for a leaf outside every mapping */
+};
+
+struct unwind_result {
+	const struct unwind_frame *frames; /* leaf first; they hold until the next call */
+	size_t count;
+	enum cause cause; /* why the stack is not whole, or CAUSE_NONE */
+};
+
+struct unwinder;
+
+int unwinder_new(const struct unwinder_options *options, struct unwinder **unwinder);
+void unwinder_free(struct unwinder *unwinder);
+
+/*
+ * `process` is as it was at the sample's time. This also decides which processes are walked in BPF,
+ * and gives BPF the rules that they needed.
+ */
+void unwinder_walk(struct unwinder *unwinder, const struct process *process,
+		   const struct sample_record *sample, struct unwind_result *result);
+
+/* The process has ended, or has replaced its program. */
+void unwinder_forget(struct unwinder *unwinder, const struct process *process);
