@@ -1,4 +1,4 @@
-# The tests. A sanitized build is this Makefile again, with another BUILD and SANITIZE set.
+# The tests and the linters.
 
 .PHONY: test test-unit test-tsan test-e2e test-vm lint unit-program print-flags
 
@@ -27,12 +27,15 @@ $(BUILD)/unit: $(call objects,$(UNIT_SRCS)) $(BUILD)/helpers.a $(CORE)
 unit-program: $(BUILD)/unit
 	@:
 
-sanitized = $(MAKE) BUILD=$(BUILD)/$(1) GEN=$(GEN) SANITIZE=$(2) CFLAGS='-O1 -g1'
-comma := ,
-
 test-unit: generated ## unit tests under ASan and UBSan; T=text picks by path or name
 	+$(Q)$(call sanitized,asan,address$(comma)undefined) unit-program
 	$(Q)$(BUILD)/asan/unit $(T)
+
+TSAN_RUN = TSAN_OPTIONS='halt_on_error=1 die_after_fork=0' setarch -R
+
+test-tsan: generated ## unit tests under ThreadSanitizer
+	+$(Q)$(call sanitized,tsan,thread) unit-program
+	$(Q)$(TSAN_RUN) $(BUILD)/tsan/unit $(T)
 
 PYTEST = KPROF_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest $(if $(T),-k '$(T)') $(PYTEST_FLAGS)
 

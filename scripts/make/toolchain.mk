@@ -55,3 +55,7 @@ else
 Q := @
 step = @mkdir -p $(@D); printf '  %-6s %s\n' $(1) $(patsubst $(BUILD)/obj/%,%,$@);
 endif
+
+# A sanitized build is the same Makefile again: $(call sanitized,FOLDER,SANITIZERS) TARGET.
+sanitized = $(MAKE) BUILD=$(BUILD)/$(1) GEN=$(GEN) SANITIZE=$(2) CFLAGS='-O1 -g1'
+comma := ,

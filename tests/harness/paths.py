@@ -9,3 +9,6 @@ KPROF = Path(os.environ.get("KPROF", BUILD / "kprof"))
 WORKLOADS = ROOT / "tests" / "workloads"
 # Downloads, which outlive `make clean`.
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "kprof-test"
+HOST_ARCH = "arm64" if os.uname().machine == "aarch64" else "amd64"
+# The architecture of the VM, and so of the kprof and the workloads that are built for it.
+ARCH = os.environ.get("KPROF_ARCH", HOST_ARCH)

@@ -1,0 +1,30 @@
+# Fuzzers and benchmarks: programs of one file each, linked with all but the command line.
+
+.PHONY: fuzz fuzz-build fuzz-programs bench bench-programs
+
+FUZZ_SECONDS ?= 600
+FUZZERS := $(or $(F),$(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c)))
+FUZZ_HELPERS := $(filter-out tests/fuzz/fuzz_%,$(wildcard tests/fuzz/*.c))
+
+$(BUILD)/fuzz_%: $(BUILD)/obj/tests/fuzz/fuzz_%.o $(call objects,$(FUZZ_HELPERS)) $(CORE)
+	$(call step,LINK)$(CC) $(ALL_CFLAGS) -fsanitize=fuzzer $(ALL_LDFLAGS) $^ $(LIBS) -o $@
+
+fuzz-programs: $(FUZZERS:%=$(BUILD)/fuzz_%)
+	@:
+
+fuzz-build: generated
+	+$(Q)$(call sanitized,fuzz,fuzzer-no-link$(comma)address$(comma)undefined) CC=$(CLANG) \
+		fuzz-programs
+
+HARNESS = KPROF_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests $(PYTHON) -m harness
+
+fuzz: fuzz-build ## each fuzzer for FUZZ_SECONDS; F=name picks one
+	$(Q)$(HARNESS).fuzz $(FUZZ_SECONDS) $(FUZZERS)
+
+$(BUILD)/bench/%: $(BUILD)/obj/tests/bench/%.o $(CORE)
+	$(call step,LINK)$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) $^ $(LIBS) -o $@
+
+bench-programs: $(patsubst tests/bench/%.c,$(BUILD)/bench/%,$(wildcard tests/bench/*.c))
+
+bench: all bench-programs ## kprof beside its peers, as root; B=name picks one, RUNS=5 rounds
+	$(Q)$(HARNESS).bench $(if $(RUNS),--runs $(RUNS)) $(B)

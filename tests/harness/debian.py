@@ -1,0 +1,86 @@
+"""Debian 12 packages of any architecture, unpacked into the cache and never installed.
+
+apt runs with sources and state of its own, so this needs no root and also works on Ubuntu.
+"""
+
+import contextlib
+import fcntl
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+from .paths import CACHE
+from .process import run
+
+MIRROR = os.environ.get("KPROF_DEBIAN_MIRROR", "http://deb.debian.org")
+KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
+
+
+@contextlib.contextmanager
+def locked(path):
+    """Keeps other test processes from making `path` at the same time."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with open(f"{path}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def _configure(state, arch):
+    for folder in ("lists/partial", "archives/partial", "empty"):
+        (state / folder).mkdir(parents=True)
+    (state / "status").touch()
+    (state / "sources.list").write_text(
+        f"deb [signed-by={KEYRING}] {MIRROR}/debian bookworm main\n"
+        f"deb [signed-by={KEYRING}] {MIRROR}/debian-security bookworm-security main\n")
+    (state / "apt.conf").write_text(f"""
+        #clear APT::Update;
+        #clear APT::Architectures;
+        #clear Acquire::IndexTargets::deb::DEP-11;
+        APT {{ Architecture "{arch}"; Architectures {{ "{arch}"; }}; Install-Recommends "0"; }};
+        Acquire {{ Languages "none"; Retries "3"; }};
+        Dir::Etc {{ sourcelist "{state}/sources.list"; sourceparts "{state}/empty"; }};
+        Dir::State "{state}";
+        Dir::State::status "{state}/status";
+        Dir::Cache "{state}";
+        Dir::Cache::pkgcache "pkgcache.bin";
+    """)
+    return ["-c", state / "apt.conf"]
+
+
+def _download(state, arch, packages, depth):
+    options = _configure(state, arch)
+    run("apt-get", *options, "update", "--error-on=any", timeout=600)
+    if depth == "all":
+        run("apt-get", *options, "install", "--download-only", "-y", *packages, timeout=1800)
+    else:
+        if depth == "direct":
+            listing = run("apt-cache", *options, "depends", "--important", *packages).stdout
+            packages = [line.split()[1] for line in listing.splitlines() if "Depends:" in line]
+        run("apt-get", *options, "download", *packages, cwd=state / "archives", timeout=1800)
+    return sorted((state / "archives").glob("*.deb"))
+
+
+def unpacked(name, arch, packages, depth=None):
+    """A folder in the cache that holds the packages' files.
+
+    `depth` "direct" takes what metapackages point to in their place; "all" adds every dependency.
+    """
+    root = CACHE / f"{name}-{arch}"
+    with locked(root):
+        if not root.exists():
+            with tempfile.TemporaryDirectory(dir=CACHE) as state:
+                draft = Path(state) / "root"
+                for package in _download(Path(state), arch, packages, depth):
+                    run("dpkg-deb", "--extract", package, draft, timeout=600)
+                _make_links_relative(draft)
+                shutil.move(draft, root)
+    return root
+
+
+def _make_links_relative(root):
+    for link in [path for path in root.rglob("*") if path.is_symlink()]:
+        target = link.readlink()
+        if target.is_absolute():
+            link.unlink()
+            link.symlink_to(os.path.relpath(root / target.relative_to("/"), link.parent))

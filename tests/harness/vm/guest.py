@@ -1,0 +1,121 @@
+"""What a test does with a running guest."""
+
+import io
+import json
+import re
+import shlex
+import tarfile
+import time
+from pathlib import Path
+
+from ..kprof import Result
+from ..paths import KPROF
+from .kernel import Kernel
+from .libraries import libraries_of
+from .qemu import Qemu
+
+KERNEL_FAULT = re.compile(r"BUG: |WARNING: CPU|Oops|Kernel panic")
+
+
+class Vm:
+    """A guest with busybox, kprof on its PATH, /proc, /sys, and cgroup v2 at /sys/fs/cgroup.
+
+    `smp` is QEMU's -smp, so "2,maxcpus=8" gives possible CPUs that are absent. Commands run as
+    root in /tmp. The guest's shell prefers busybox's applets: call a real `dd` by its path.
+    """
+
+    def __init__(self, version, boot_args="", smp=2, memory_mb=1024):
+        self.version = version
+        self.kernel = Kernel(version)
+        self._qemu = Qemu(self.kernel, boot_args, smp, memory_mb)
+        self._libraries = set()
+        self.run(f"date -s @{int(time.time())}")
+        if KPROF.exists():
+            self.put(KPROF, "/usr/bin/kprof")
+
+    def run(self, *command, status=0, input=b"", timeout=180):
+        """Runs a shell script (one argument) or a command's words (several), for a Result."""
+        data = input.encode() if isinstance(input, str) else input
+        code, *streams = self._qemu.request(_script(command).encode(), data, timeout)
+        stdout, stderr = (stream.decode(errors="replace") for stream in streams)
+        assert status in (None, code), \
+            f"{_script(command)} exited with {code}, not {status}:\n{stderr}"
+        return Result(code, stdout, stderr)
+
+    def start(self, *command, log="/dev/null"):
+        """Starts one command in the background, and returns its PID."""
+        return int(self.run(f"{_script(command)} >{log} 2>&1 </dev/null & echo $!").stdout)
+
+    def record(self, *args, **options):
+        """`kprof record ARGS`, to its end, with --stats."""
+        result = self.run("kprof", "record", "--stats", "/run/stats.json", *args, **options)
+        stats = self.run("cat /run/stats.json && rm /run/stats.json", status=None).stdout
+        result.stats = json.loads(stats) if stats else None
+        return result
+
+    def put(self, source, path=None):
+        """Copies a file, with the libraries it needs, or a folder. Returns its path in the guest.
+
+        That is `path`, or the same as here.
+        """
+        source = Path(source).absolute()
+        path = str(path or source)
+        libraries = libraries_of(source) if source.is_file() else {}
+        files = {name: libraries[name] for name in libraries.keys() - self._libraries}
+        archive = io.BytesIO()
+        with tarfile.open(fileobj=archive, mode="w", dereference=True,
+                          format=tarfile.GNU_FORMAT) as tar:
+            for name, here in {**files, path: source}.items():
+                tar.add(here, str(Path("/tmp", name)))
+        self.run("tar -xo -C /", input=archive.getvalue())
+        self._libraries |= files.keys()
+        return path
+
+    def write(self, path, data):
+        self.run(f"cat >{shlex.quote(str(path))}", input=data)
+
+    def get(self, path):
+        """A file's bytes."""
+        code, data, errors = self._qemu.request(_script(("cat", path)).encode(), b"", 180)
+        assert code == 0, errors.decode()
+        return data
+
+    def put_module(self, name):
+        """Copies a module and those it needs to /lib/modules/NAME.ko, and returns that path."""
+        modules = self.kernel.modules(name)
+        assert modules, f"Linux {self.version} has no module {name}"
+        for each, data in modules.items():
+            self.write(f"/lib/modules/{each}.ko", data)
+        return f"/lib/modules/{name}.ko"
+
+    def load_module(self, name):
+        self.put_module(name)
+        for each in self.kernel.modules(name):
+            self.run(f"[ -d /sys/module/{each} ] || insmod /lib/modules/{each}.ko")
+
+    def end_processes(self):
+        """Kills every process in the guest but its init."""
+        self.run("kill -KILL -1", status=None)
+
+    @property
+    def alive(self):
+        return self._qemu.alive
+
+    @property
+    def kernel_fault(self):
+        """The console's text if the kernel reported a bug of its own, else None."""
+        console = self._qemu.console
+        return console if KERNEL_FAULT.search(console) else None
+
+    def close(self):
+        self._qemu.close()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.close()
+
+
+def _script(command):
+    return str(command[0]) if len(command) == 1 else shlex.join(map(str, command))

@@ -1,0 +1,55 @@
+"""Each test that asks for a guest runs once for each kernel."""
+
+import contextlib
+
+import pytest
+
+from harness.vm import KERNELS, Vm
+
+
+@pytest.fixture(scope="session", params=KERNELS)
+def kernel_version(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def _idle_guests(kernel_version):
+    guests = []
+    yield guests
+    for guest in guests:
+        guest.close()
+
+
+@pytest.fixture
+def vm(kernel_version, _idle_guests, request):
+    """A guest shared with other tests: undo changes to its kernel, or use boot_vm.
+
+    What a test leaves running is killed. After a failure the next test gets a new guest.
+    """
+    guest = _idle_guests.pop() if _idle_guests else Vm(kernel_version)
+    failures_before = request.session.testsfailed
+    yield guest
+    fault = guest.kernel_fault
+    if guest.alive and not fault and request.session.testsfailed == failures_before:
+        guest.end_processes()
+        _idle_guests.append(guest)
+    else:
+        guest.close()
+    assert not fault, fault
+
+
+@pytest.fixture
+def boot_vm(kernel_version):
+    """boot_vm(boot_args="", smp=2) gives a guest of this test's own.
+
+    Without arguments that is quick. Each new set of them costs a boot on a fresh machine.
+    """
+    guests = []
+    with contextlib.ExitStack() as stack:
+        def boot(*args, **options):
+            guests.append(stack.enter_context(Vm(kernel_version, *args, **options)))
+            return guests[-1]
+
+        yield boot
+        faults = [guest.kernel_fault for guest in guests if guest.kernel_fault]
+    assert not faults, faults[0]

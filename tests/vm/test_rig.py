@@ -1,0 +1,25 @@
+"""The guest that the other tests here rely on."""
+
+import random
+
+from harness import build_workload
+
+
+def test_guest_runs_the_kernel_asked_for_and_a_dynamic_program(vm, kernel_version):
+    assert vm.run("uname -r").stdout.startswith(f"{kernel_version}.")
+    assert vm.run(vm.put(build_workload("hot.c")), 0).stdout == "ready\n"
+
+
+def test_bytes_status_and_errors_cross_unchanged(vm):
+    data = random.Random(1).randbytes(200_001)
+    vm.write("/tmp/data", data)
+    assert vm.get("/tmp/data") == data
+    result = vm.run("echo out; echo err >&2; exit 7", status=None)
+    assert (result.status, result.stdout, result.stderr) == (7, "out\n", "err\n")
+
+
+def test_background_process_lives_until_it_is_ended(vm):
+    pid = vm.start("sleep", 600)
+    vm.run(f"kill -0 {pid}")
+    vm.end_processes()
+    vm.run(f"while [ -d /proc/{pid} ]; do usleep 1000; done")
