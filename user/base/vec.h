@@ -104,7 +104,7 @@ void *vec_grow(void *items, size_t *capacity, size_t len, size_t more, size_t it
 
 /* Declares `item`, a pointer to each item in turn. */
 #define vec_for_each(item, vec)                                                                    \
-	for (__typeof__((vec)->items) item = (vec)->items;                                         \
+	for (__typeof__((vec)->items[0]) *item = (vec)->items;                                     \
 	     (item) && (item) < (vec)->items + (vec)->len; (item)++)
 
 /* Leaves it empty and usable. */
