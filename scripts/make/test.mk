@@ -1,6 +1,6 @@
 # The tests and the linters.
 
-.PHONY: test test-unit test-tsan test-e2e test-vm lint unit-program print-flags
+.PHONY: test test-unit test-tsan test-e2e test-vm lint unit-program print-flags web-modules
 
 test: test-unit test-e2e test-vm ## every test
 
@@ -39,7 +39,14 @@ test-tsan: generated ## unit tests under ThreadSanitizer
 
 PYTEST = KPROF_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest $(if $(T),-k '$(T)') $(PYTEST_FLAGS)
 
-test-e2e: all ## real processes on this host, as root; T=expression picks as pytest -k does
+# The linters and the browser driver of the report page.
+web-modules: $(patsubst %/package-lock.json,%/node_modules/.package-lock.json,$(wildcard tests/web/package-lock.json))
+	@:
+
+tests/web/node_modules/.package-lock.json: tests/web/package-lock.json
+	$(Q)npm --prefix tests/web ci --silent --no-audit --no-fund --ignore-scripts
+
+test-e2e: all web-modules ## real processes on this host, as root; T=expression picks as pytest -k does
 	$(Q)$(PYTEST) tests/e2e
 
 test-vm: all ## kprof under Debian's 6.1 and 6.12 kernels in QEMU; T= as above

@@ -1,6 +1,5 @@
 /* What every fuzzer includes. A fuzzer defines LLVMFuzzerTestOneInput(), which returns 0. */
-#ifndef KPROF_TESTS_FUZZ_H
-#define KPROF_TESTS_FUZZ_H
+#pragma once
 
 #include <stddef.h>
 #include <stdint.h>
@@ -19,5 +18,3 @@ const char *fuzz_path(const uint8_t *data, size_t size);
 
 /* As a new descriptor, at offset 0, which the caller closes. */
 int fuzz_fd(const uint8_t *data, size_t size);
-
-#endif

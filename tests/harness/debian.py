@@ -1,6 +1,6 @@
 """Debian 12 packages of any architecture, unpacked into the cache and never installed.
 
-apt runs with sources and state of its own, so this needs no root and also works on Ubuntu.
+apt runs with sources and state of its own, so this needs no root and changes nothing on the host.
 """
 
 import contextlib
@@ -13,7 +13,6 @@ from pathlib import Path
 from .paths import CACHE
 from .process import run
 
-MIRROR = os.environ.get("KPROF_DEBIAN_MIRROR", "http://deb.debian.org")
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 
 
@@ -26,13 +25,25 @@ def locked(path):
         yield
 
 
+def mirrors():
+    """The URLs of Debian's main and security archives: this host's, or $KPROF_DEBIAN_MIRROR's."""
+    if base := os.environ.get("KPROF_DEBIAN_MIRROR", "").rstrip("/"):
+        return base, f"{base}-security"
+    known = [run("apt-get", "indextargets", "--format", "$(REPO_URI)", f"Label: {label}")
+             .stdout.split() for label in ("Debian", "Debian-Security")]
+    assert all(known), ("apt knows no Debian mirror: run apt-get update, or set "
+                        "KPROF_DEBIAN_MIRROR to a URL that ends in /debian")
+    return known[0][0], known[1][0]
+
+
 def _configure(state, arch):
     for folder in ("lists/partial", "archives/partial", "empty"):
         (state / folder).mkdir(parents=True)
     (state / "status").touch()
+    main, security = mirrors()
     (state / "sources.list").write_text(
-        f"deb [signed-by={KEYRING}] {MIRROR}/debian bookworm main\n"
-        f"deb [signed-by={KEYRING}] {MIRROR}/debian-security bookworm-security main\n")
+        f"deb [signed-by={KEYRING}] {main} bookworm main\n"
+        f"deb [signed-by={KEYRING}] {security} bookworm-security main\n")
     (state / "apt.conf").write_text(f"""
         #clear APT::Update;
         #clear APT::Architectures;

@@ -45,7 +45,6 @@ static bool fails_now(void)
 	return true;
 }
 
-/* NOLINTBEGIN(bugprone-reserved-identifier,bugprone-macro-parentheses): the linker's names */
 #define WRAP(type, name, failure, parameters, arguments)                                           \
 	type __real_##name parameters;                                                             \
 	type __wrap_##name parameters;                                                             \
@@ -76,4 +75,3 @@ int __wrap_asprintf(char **out, const char *format, ...)
 	va_end(args);
 	return length;
 }
-/* NOLINTEND(bugprone-reserved-identifier,bugprone-macro-parentheses) */

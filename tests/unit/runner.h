@@ -1,6 +1,5 @@
 /* What the runner needs from the helpers of unit.h. Tests do not include this. */
-#ifndef KPROF_TESTS_RUNNER_H
-#define KPROF_TESTS_RUNNER_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -9,5 +8,3 @@ void unit_random_seed(const char *test_name);
 void unit_files_release(void);
 /* While paused, this thread's allocations are neither counted nor failed. */
 void unit_alloc_pause(bool pause);
-
-#endif

@@ -11,8 +11,7 @@
  * on the test's own thread. Each file runs in a process of its own, from the top of the source
  * tree, and fails if it leaks.
  */
-#ifndef KPROF_TESTS_UNIT_H
-#define KPROF_TESTS_UNIT_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -120,5 +119,3 @@ bool unit_check_str(struct unit_site at, const char *got, const char *want);
 bool unit_check_contains(struct unit_site at, const char *got, const char *part);
 bool unit_check_mem(struct unit_site at, const void *got, const void *want, size_t size);
 bool unit_next_failure(unsigned long nth);
-
-#endif

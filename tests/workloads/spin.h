@@ -1,6 +1,5 @@
 /* Work that is measured in CPU time, so that a busy host changes no proportion. */
-#ifndef KPROF_WORKLOADS_SPIN_H
-#define KPROF_WORKLOADS_SPIN_H
+#pragma once
 
 #include <stdio.h>
 #include <time.h>
@@ -35,5 +34,3 @@ static inline void say_ready(void)
 	puts("ready");
 	fflush(stdout);
 }
-
-#endif

@@ -1,0 +1,66 @@
+#!/bin/bash
+# lint.sh [--fix] [--built] [FILE|FOLDER...]: checks those, or the whole tree.
+#   --fix    formats C files first
+#   --built  leaves out gcc's warnings where a build with WERROR=1 has shown them already
+set -uo pipefail
+
+fix='' built='' paths=() failed=()
+for argument; do
+	case $argument in
+	--fix) fix=1 ;;
+	--built) built=1 ;;
+	*) paths+=("$(realpath -e --relative-to="$(dirname "$0")/.." -- "$argument")") || exit 2 ;;
+	esac
+done
+# shellcheck source=scripts/common.sh
+. "$(dirname "$0")/common.sh"
+
+files=$(find "${paths[@]:-.}" \( -name .git -o -name node_modules -o -path ./build \) -prune \
+	-o -type f -print | sed 's|^\./||' | sort)
+
+# matching PATTERN [EXCEPT]
+matching() {
+	grep -E "$1" <<<"$files" | grep -vE "${2:-^$}"
+}
+
+# check NAME XARGS-ARGUMENT...: runs a command on the files named on standard input.
+check() {
+	local name=$1
+
+	shift
+	xargs --no-run-if-empty --delimiter '\n' "$@" || failed+=("$name")
+}
+
+# clang-tidy also gives clang's own warnings. It counts those that it hides; that is noise.
+tidy() {
+	check clang-tidy -P"$(nproc)" -I{} clang-tidy --quiet {} -- -fno-caret-diagnostics "$@"
+}
+
+check_c() {
+	local flags bpf_flags compiled='^(user|tests/(unit|fuzz|bench))/.*\.c$'
+
+	[[ $fix ]] && check clang-format clang-format -i < <(matching '\.(c|h|cc|cpp)$')
+	check clang-format clang-format --dry-run --Werror < <(matching '\.(c|h|cc|cpp)$')
+	check layers scripts/check-layers.py < <(matching '^(user|bpf|include)/.*\.[ch]$')
+	[[ $(matching '\.c$') ]] || return
+	make generated WERROR=1 >/dev/null || failed+=(build)
+	{ read -r -a flags && read -r -a bpf_flags; } < <(make print-flags)
+	tidy "${flags[@]}" < <(matching '\.c$' '^bpf/')
+	tidy "${bpf_flags[@]}" < <(matching '^bpf/.*\.c$')
+	check gcc -P"$(nproc)" -n1 gcc "${flags[@]}" -Werror -c -o /dev/null \
+		< <(matching '\.c$' "^bpf/${built:+|$compiled}")
+}
+
+check_web() {
+	[[ -f tests/web/package.json && $(matching '\.(m?js|css|html)$') ]] || return
+	make web-modules && npm --prefix tests/web run --silent lint || failed+=("npm run lint")
+}
+
+check_c
+check shellcheck shellcheck --external-sources < <(matching '\.sh$|^\.ci/run$')
+check flake8 flake8 < <(matching '\.py$')
+check mypy mypy --strict --follow-imports=skip --ignore-missing-imports --no-error-summary \
+	--cache-dir=build/mypy < <(matching '\.py$' '^tests/')
+check_web
+
+((${#failed[@]} == 0)) || die "failed: ${failed[*]}"

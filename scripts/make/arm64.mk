@@ -1,0 +1,13 @@
+# Building for arm64 on another architecture, against Debian's arm64 packages unpacked in a cache.
+
+.PHONY: bpf-arm64 arm64 test-arm64
+
+bpf-arm64:
+	+$(Q)$(MAKE) BUILD=$(BUILD)/arm64-bpf ARCH=arm64 generated
+
+arm64: ## cross-build into build/arm64; needs scripts/install-deps.sh arm64
+	+$(Q)root=$$(KPROF_ARCH=arm64 $(HARNESS).sysroot) && \
+		$(MAKE) BUILD=$(BUILD)/arm64 CROSS_COMPILE=aarch64-linux-gnu- SYSROOT=$$root all
+
+test-arm64: arm64 ## the VM tests in an emulated arm64 machine; T= as for test-vm
+	+$(Q)KPROF_ARCH=arm64 KPROF=$(abspath $(BUILD))/arm64/kprof $(PYTEST) tests/vm
