@@ -1,0 +1,34 @@
+/* Asking a source of many profiles, a store directory or ClickHouse, for their sum. */
+#pragma once
+
+#include "base/error.h"
+#include "profile/profile.h"
+
+struct store_query {
+	/*
+	 * The intervals that start at or after `since_ns` and before `until_ns`, so that ranges
+	 * which meet share none. Both count from 1970, and 0 means no limit.
+	 */
+	uint64_t since_ns, until_ns;
+
+	/* "KEY=VALUE". A sample must match every key, by any of the values given for that key. */
+	const char *const *labels;
+	size_t label_count;
+
+	/* Samples keep these labels, and the process and state. The rest are summed over. */
+	const char *const *group_by;
+	size_t group_by_count;
+};
+
+/* Whether `source` is a directory or has a back end's scheme, rather than being one profile. */
+bool store_is_source(const char *source);
+
+/*
+ * The sum of what matches, which the caller owns. It has no samples if nothing does. A damaged file
+ * is logged as a warning and skipped. An error never holds a secret.
+ */
+int store_query(const char *source, const struct store_query *query, struct profile **profile,
+		struct error *err);
+
+/* "now", "15m" (before `now_ns`) or an RFC 3339 time, as nanoseconds since 1970. */
+bool store_parse_time(const char *text, uint64_t now_ns, uint64_t *time_ns);
