@@ -49,3 +49,14 @@ struct cursor cursor_take(struct cursor *cursor, uint64_t size)
 	part.failed = cursor->failed;
 	return part;
 }
+
+bool cursor_find(struct cursor *cursor, const void *bytes, size_t size)
+{
+	size_t left = cursor_left(cursor);
+	const unsigned char *found =
+		left ? memmem(cursor->data + cursor->pos, left, bytes, size) : NULL;
+
+	if (found)
+		cursor->pos = (size_t)(found - cursor->data);
+	return found;
+}

@@ -107,3 +107,6 @@ static inline struct cursor cursor_at(struct cursor cursor, uint64_t pos)
 	cursor_seek(&cursor, pos);
 	return cursor;
 }
+
+/* Moves to where these bytes next occur. If they do not, it stays and returns false. */
+bool cursor_find(struct cursor *cursor, const void *bytes, size_t size);

@@ -10,6 +10,9 @@
 #include "base/vec.h"
 #include "object/build_id.h"
 
+/* A search of a file's contents looks at no more segments than this, since they can overlap. */
+#define ELF_SCANNED_SEGMENTS_MAX 24
+
 struct elf_file {
 	Elf *elf;
 	GElf_Ehdr header;
@@ -29,6 +32,11 @@ int elf_file_adopt(void *image, size_t size, struct elf_file **file);
 
 void elf_file_close(struct elf_file *file);
 DEFINE_CLEANUP(struct elf_file *, elf_file_close);
+
+static inline uint8_t elf_file_word_bytes(const struct elf_file *file)
+{
+	return file->header.e_ident[EI_CLASS] == ELFCLASS32 ? 4 : 8;
+}
 
 /* Through the executable PT_LOAD that holds the offset, else any PT_LOAD. */
 bool elf_file_off_to_vaddr(const struct elf_file *file, uint64_t file_off, uint64_t *elf_vaddr);
