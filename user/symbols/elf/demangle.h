@@ -1,0 +1,14 @@
+/* C++ and Rust names as a person reads them: no parameter lists, return types or hashes. */
+#pragma once
+
+#include "base/buf.h"
+
+#define MANGLED_MAX_BYTES 4096
+#define DEMANGLED_MAX_BYTES (64 * KIB)
+
+/*
+ * The readable form of `name`, in `out`, which it overwrites. A name is never cut: one that is not
+ * mangled, is malformed, or is past a limit comes back as `name` itself, as it does when memory
+ * runs out. Any thread with 2 MB of free stack may call it.
+ */
+const char *demangle(const char *name, struct buf *out);

@@ -1,0 +1,25 @@
+/* Where an ELF file's code lies. A module's sections get their addresses here; see symbols.h. */
+#pragma once
+
+#include "object/elf_file.h"
+
+struct code_range {
+	uint64_t start, end; /* ELF addresses */
+};
+
+struct layout {
+	VEC(struct code_range)
+		sections;	     /* by section number; empty ranges for those without code */
+	VEC(struct code_range) code; /* sorted; from segments if there are no sections */
+	bool is_relocatable;
+};
+
+/* `layout` starts zeroed. 0 or -ENOMEM. */
+int layout_read(const struct elf_file *file, struct layout *layout);
+void layout_free(struct layout *layout);
+
+/* The run of code that holds an address, or NULL. */
+const struct code_range *layout_find(const struct layout *layout, uint64_t elf_vaddr);
+
+/* A symbol's address, and whether it lies in code. */
+bool layout_place(const struct layout *layout, const GElf_Sym *symbol, uint64_t *elf_vaddr);

@@ -1,0 +1,72 @@
+/*
+ * Names for the addresses of one ELF file: a program, a library, a vmlinux or a module. It draws on
+ * the file and its debug file together, and reads each table only when a lookup first needs it.
+ * One thread owns it.
+ *
+ * A module (ET_REL) has no addresses of its own, so its code sections are laid out in order, from
+ * 0 and with .init* last, as the kernel does. elf_symbols_find() tells where a function lies then.
+ */
+#pragma once
+
+#include "base/cause.h"
+#include "object/elf_file.h"
+
+/* Names are the linker's; see demangle.h. */
+struct elf_frame {
+	const char *name;
+	const char *file; /* NULL if unknown */
+	uint32_t line;	  /* 0 if unknown; in a caller, the line of the inlined call */
+};
+
+/* What it points to holds until the next call on the same elf_symbols. */
+struct elf_symbol {
+	const char *name;     /* of the function that holds the code; NULL if there is none */
+	uint64_t start, size; /* size 0: not known. Unwind tables may tell them without a name */
+
+	/* With a name, at least one: the innermost inlined call first, and `name` last. */
+	const struct elf_frame *frames;
+	size_t frame_count;
+	bool bad_dwarf; /* lines or inlined calls are missing because debug information is damaged
+			 */
+};
+
+enum elf_detail {
+	ELF_FUNCTION, /* one frame with no line, which needs no DWARF */
+	ELF_LINES,    /* inlined calls and source lines too */
+};
+
+/* The parts of one build. One of the first two must be there. */
+struct elf_parts {
+	struct elf_file *binary, *debug;
+	struct elf_file *shared; /* the DWARF that dwz moved out of them */
+};
+
+/* Closes them all, and leaves NULLs. */
+void elf_parts_close(struct elf_parts *parts);
+
+struct elf_symbols;
+
+/* Takes over the parts, even when it fails. finder.h finds them. 0 or -ENOMEM. */
+int elf_symbols_new(struct elf_parts *parts, struct elf_symbols **symbols);
+void elf_symbols_free(struct elf_symbols *symbols);
+DEFINE_CLEANUP(struct elf_symbols *, elf_symbols_free);
+
+/*
+ * CAUSE_NONE, or why the address has no name: CAUSE_STRIPPED, CAUSE_NO_SYMBOL, CAUSE_BAD_ELF or
+ * CAUSE_OUT_OF_MEMORY. It always fills `symbol`. Addresses in ascending order are fastest.
+ */
+enum cause elf_symbols_lookup(struct elf_symbols *symbols, uint64_t elf_vaddr,
+			      enum elf_detail detail, struct elf_symbol *symbol);
+
+/*
+ * The first function or code label with this name, mangled or demangled. 0, -ENOENT or -ENOMEM.
+ * It reads all names, so it is not for use once per address.
+ */
+int elf_symbols_find(struct elf_symbols *symbols, const char *name, uint64_t *elf_vaddr,
+		     uint64_t *size);
+
+/* For build ID, segments and code. */
+const struct elf_parts *elf_symbols_parts(const struct elf_symbols *symbols);
+
+/* Gives back the files' pages, and returns about how much memory it still holds. */
+size_t elf_symbols_rest(struct elf_symbols *symbols);

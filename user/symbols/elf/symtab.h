@@ -1,0 +1,37 @@
+/* The code symbols of a build's symbol tables, sorted. Names stay in the files. Zeroed is empty. */
+#pragma once
+
+#include "base/buf.h"
+#include "symbols/elf/layout.h"
+#include "symbols/elf/symbol_section.h"
+
+#define SYMTAB_SECTIONS_MAX 4
+
+struct symtab_entry {
+	uint64_t start;
+	uint32_t size;
+	uint32_t section : 2, index : 30;
+};
+
+struct symtab {
+	struct symbol_section sections[SYMTAB_SECTIONS_MAX];
+	uint32_t section_count;
+	VEC(struct symtab_entry) entries;
+};
+
+/* Adds the file's SHT_SYMTAB or SHT_DYNSYM. The file must outlive it. 0, -ENOENT or -ENOMEM. */
+int symtab_add(struct symtab *table, const struct elf_file *file, uint32_t type);
+
+/* Call it after the last addition. */
+void symtab_sort(struct symtab *table);
+void symtab_free(struct symtab *table);
+
+/* The innermost symbol whose size covers the address, by its most public alias; or NULL. */
+const struct symtab_entry *symtab_covering(const struct symtab *table, uint64_t elf_vaddr);
+
+/* The nearest symbol at or before the address if that has no size, and where the next starts. */
+const struct symtab_entry *symtab_label(const struct symtab *table, uint64_t elf_vaddr,
+					uint64_t *next_vaddr);
+
+/* Appends the name, without its version. */
+void symtab_name(const struct symtab *table, const struct symtab_entry *entry, struct buf *out);
