@@ -1,0 +1,68 @@
+#include "cli/console.h"
+
+#include <stdatomic.h>
+#include <sys/ioctl.h>
+
+#include "base/error.h"
+#include "base/text.h"
+
+#define ERASE_LINE "\r\033[K"
+
+/* There is one standard error, and a log sink has no argument to keep this in. */
+static atomic_bool status_is_shown;
+
+struct console console_of(int fd)
+{
+	const char *term = getenv("TERM"), *no_colour = getenv("NO_COLOR");
+	struct console console = { .is_terminal = isatty(fd) };
+	struct winsize size = { 0 };
+
+	if (!console.is_terminal)
+		return console;
+	ioctl(fd, TIOCGWINSZ, &size);
+	console.columns = size.ws_col ? size.ws_col : 80;
+	console.rows = size.ws_row ? size.ws_row : 24;
+	console.can_redraw = term && *term && strcmp(term, "dumb") != 0;
+	console.colour = console.can_redraw && !(no_colour && *no_colour);
+	return console;
+}
+
+static void print_line(const char *style, const char *label, const char *line)
+{
+	struct console console = console_of(STDERR_FILENO);
+
+	console.colour &= *label != '\0';
+	fprintf(stderr, "%s%s%s%s%s\n", atomic_exchange(&status_is_shown, false) ? ERASE_LINE : "",
+		console_style(&console, style), label, console_style(&console, STYLE_PLAIN), line);
+}
+
+void console_log(enum log_level level, const char *line)
+{
+	print_line(STYLE_YELLOW, level == LOG_LEVEL_WARN ? "warning: " : "", line);
+}
+
+void console_error(const char *text)
+{
+	struct error line;
+
+	error_format(&line, "%s", text);
+	text_clean_in_place(line.text);
+	print_line(STYLE_RED, "kprof: ", line.text);
+}
+
+void console_status(const char *text)
+{
+	struct console console = console_of(STDERR_FILENO);
+	pid_t foreground = tcgetpgrp(STDERR_FILENO);
+
+	if (!text) {
+		if (atomic_exchange(&status_is_shown, false))
+			fputs(ERASE_LINE, stderr);
+		return;
+	}
+	if (!console.can_redraw || !log_enabled(LOG_LEVEL_INFO) ||
+	    (foreground > 0 && foreground != getpgrp()))
+		return;
+	atomic_store(&status_is_shown, true);
+	fprintf(stderr, "\r%.*s\033[K", (int)console.columns - 1, text);
+}

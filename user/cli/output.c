@@ -1,0 +1,147 @@
+#include "cli/output.h"
+
+#include "base/buf.h"
+#include "cli/console.h"
+
+/* On a terminal the table leaves this many lines for its heading, the summary and the prompt. */
+#define ROWS_BESIDE_TABLE 12
+#define ROWS_MIN 10
+#define ROWS_MAX 30
+
+static const char *format_name_at(size_t index)
+{
+	return format_at(index) ? format_at(index)->name : NULL;
+}
+
+static const struct option_spec output_specs[] = {
+	{ "output", 'o', "FILE",
+	  "write here, in the format of the extension: .html, .svg, .folded, .pb.gz, .pb.zst (a "
+	  "recording) or .speedscope.json. May be repeated; - is standard output",
+	  OPTION_TEXTS(struct output_args, paths), .completion = "file" },
+	{ "format", 'f', "FORMAT", "the format, whatever the extension",
+	  OPTION_TEXT(struct output_args, format), .choices = format_name_at },
+	{ "rows", 'n', "N", "functions in the table: a screenful on a terminal, or else all",
+	  OPTION_NUMBER(struct output_args, rows), .min = 1, .max = INT32_MAX },
+	{ NULL },
+};
+
+const struct option_group output_group = { "Output", output_specs };
+
+static int refuse_extension(const char *path, struct error *err)
+{
+	struct buf known auto_buf = { 0 };
+
+	for (size_t i = 0; format_at(i); i++)
+		if (format_at(i)->extensions[0])
+			buf_printf(&known, "%s, ", format_at(i)->extensions[0]);
+	return usage_error(err, "cannot tell a format from the name %.600s: end it in %sor give -f",
+			   path, buf_str(&known));
+}
+
+int outputs_add(struct outputs *outputs, const char *path, const struct format *format,
+		struct error *err)
+{
+	struct sink *sink with_cleanup(sink_freep) = NULL;
+	int ret = sink_open(path, &sink, err);
+
+	if (ret)
+		return ret;
+	if (!format)
+		format = format_by_extension(path);
+	if (!format && !sink->is_file)
+		format = format_by_name(isatty(sink->fd) ? "table" : "folded");
+	if (!format)
+		return refuse_extension(path, err);
+	if (format->is_binary && isatty(sink->fd))
+		return usage_error(err, "the %s format is binary: write it to a file with -o FILE",
+				   format->name);
+	vec_for_each(other, &outputs->list)
+		if (sink_same_file(other->sink, sink))
+			return usage_error(err, "-o %.600s is given twice", path);
+	if (vec_push(&outputs->list, (struct output){ sink, format }))
+		return -ENOMEM;
+	sink = NULL;
+	return 0;
+}
+
+int outputs_open(struct outputs *outputs, const struct output_args *args, struct error *err)
+{
+	const struct format *format = args->format ? format_by_name(args->format) : NULL;
+	int ret = args->paths.len ? 0 : outputs_add(outputs, SINK_STDOUT, format, err);
+
+	outputs->rows = (unsigned int)args->rows;
+	for (size_t i = 0; !ret && i < args->paths.len; i++)
+		ret = outputs_add(outputs, args->paths.items[i], format, err);
+	return ret;
+}
+
+bool outputs_use_stdout(const struct outputs *outputs)
+{
+	vec_for_each(output, &outputs->list)
+		if (output->sink->is_stdout)
+			return true;
+	return false;
+}
+
+static struct write_options options_for(const struct outputs *outputs, const struct sink *sink,
+					const struct view_options *view)
+{
+	struct console console = console_of(sink->fd);
+	int fit = MIN(MAX((int)console.rows - ROWS_BESIDE_TABLE, ROWS_MIN), ROWS_MAX);
+
+	return (struct write_options){
+		.view = *view,
+		.colour = console.colour,
+		.columns = console.columns,
+		.rows = outputs->rows || !console.is_terminal ? outputs->rows : (unsigned int)fit,
+	};
+}
+
+int outputs_write_with(struct outputs *outputs, const struct view_options *view,
+		       output_write_fn *write, void *ctx, struct error *err)
+{
+	struct buf written auto_buf = { 0 };
+	int last = 0;
+
+	/* Files come first: a pipe's reader may be slow, or may never read. */
+	for (size_t turn = 0; turn < 2 * outputs->list.len; turn++) {
+		const struct output *output = &outputs->list.items[turn % outputs->list.len];
+		struct write_options options = options_for(outputs, output->sink, view);
+		struct error own = { 0 };
+		int ret;
+
+		if (output->sink->is_file != (turn < outputs->list.len))
+			continue;
+		ret = write(output, &options, ctx, &own);
+		if (!ret || output->sink->write_error)
+			ret = sink_commit(output->sink, &own);
+		if (!ret && output->sink->is_file)
+			buf_printf(&written, "%s%s", written.len ? ", " : "", output->sink->path);
+		if (ret && last && strcmp(error_text(err, last), error_text(&own, ret)) != 0)
+			log_warn("%s", error_text(err, last));
+		if (ret)
+			last = error_set(err, ret, "%s", error_text(&own, ret));
+	}
+	if (written.len)
+		log_info("Wrote %s", written.data);
+	return last;
+}
+
+static int write_profile(const struct output *output, const struct write_options *options,
+			 void *profile, struct error *err)
+{
+	return output->format->write(profile, options, output->sink->stream, err);
+}
+
+int outputs_write(struct outputs *outputs, const struct profile *profile,
+		  const struct view_options *view, struct error *err)
+{
+	return outputs_write_with(outputs, view, write_profile, (void *)profile, err);
+}
+
+void outputs_close(struct outputs *outputs)
+{
+	vec_for_each(output, &outputs->list)
+		sink_free(output->sink);
+	vec_free(&outputs->list);
+}
