@@ -3,7 +3,34 @@
 
 #include "base/error.h"
 
-/* Privileges, BTF, lockdown and the like. The error says what is missing and how to get it. */
+#define HOST_BTF_PATH "/sys/kernel/btf/vmlinux"
+
+/* Facts that could not be read are those of a host that allows everything. */
+struct host {
+	uint64_t capabilities; /* effective: bit N is capability N */
+	bool has_proc, has_btf;
+	bool in_user_namespace;
+	bool locked_down;	/* for confidentiality, which keeps BPF from kernel memory */
+	int perf_errno;		/* why perf_event_open() failed, or 0 */
+	int perf_paranoid;	/* kernel.perf_event_paranoid */
+	int kptr_restrict;	/* kernel.kptr_restrict */
+	uint64_t max_sample_hz; /* kernel.perf_event_max_sample_rate */
+};
+
+void host_read(struct host *host);
+
+struct host_check {
+	const char *name;
+	const char *passed; /* what holds if `run` gives 0 */
+	bool is_required;   /* for any sampling; the others cost names */
+	/* The error says what is missing and how to get it. */
+	int (*run)(const struct host *host, struct error *err);
+};
+
+/* NULL past the last. */
+const struct host_check *host_check_at(size_t index);
+
+/* The required checks: privileges, BTF, lockdown and the like. */
 int host_check_sampling(struct error *err);
 
 /* Against kernel.perf_event_max_sample_rate. */
