@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "profile/view.h"
+#include "profile/diff.h"
 
 struct write_options {
 	struct view_options view;
@@ -16,11 +16,16 @@ struct write_options {
 typedef int format_write_fn(const struct profile *profile, const struct write_options *options,
 			    FILE *out, struct error *err);
 
+/* The diff was made with the options' view. */
+typedef int format_diff_fn(const struct diff *diff, const struct write_options *options, FILE *out,
+			   struct error *err);
+
 struct format {
 	const char *name;
 	const char *extensions[4]; /* ended by NULL */
 	bool is_binary;
 	format_write_fn *write;
+	format_diff_fn *write_diff; /* NULL if it cannot show a comparison */
 };
 
 /* NULL if there is none. */
@@ -30,3 +35,7 @@ const struct format *format_by_extension(const char *path);
 
 /* Reads a file or pipe, and tells its format from its content. `name` is for messages. */
 int format_read(int fd, const char *name, struct profile **profile, struct error *err);
+
+/* The same from memory. */
+int format_read_memory(const void *data, size_t size, const char *name, struct profile **profile,
+		       struct error *err);

@@ -26,3 +26,16 @@ struct health {
 };
 
 void health_add(struct health *sum, const struct health *more);
+
+/* The members before `causes`. Recordings store them by these names, which so never change. */
+struct health_field {
+	const char *name;
+	size_t offset;
+	bool is_peak;
+};
+
+extern const struct health_field health_fields[];
+extern const size_t health_field_count;
+
+uint64_t health_get(const struct health *health, const struct health_field *field);
+void health_set(struct health *health, const struct health_field *field, uint64_t value);

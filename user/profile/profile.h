@@ -17,6 +17,13 @@
 #define LABEL_CGROUP "cgroup" /* its path, if asked for */
 #define LABEL_STATE "state"   /* with waits only: "running", "blocked" or "runnable" */
 
+/* Leaves room to add two totals, and to round. */
+#define PROFILE_MAX_TOTAL (INT64_MAX / 2)
+
+#define FRAME_NAME_UNKNOWN "[unknown]"
+#define FRAME_NAME_TRUNCATED "[truncated]"
+#define FRAME_NAME_RUNNABLE "[waiting for CPU]"
+
 enum frame_kind {
 	FRAME_USER,
 	FRAME_KERNEL,
@@ -83,6 +90,8 @@ struct profile_meta {
 	uint64_t start_ns;     /* since 1970 */
 	uint64_t duration_ns;
 	bool has_health; /* false for another tool's file */
+	bool from_text; /* folded text: no weights or labels, and the process, if any, is a frame */
+	unsigned int decimals; /* text with fractions is scaled by ten to this: 0, 3, 6 or 9 */
 };
 
 struct profile {
@@ -93,6 +102,7 @@ struct profile {
 	VEC(struct profile_function) functions;
 	VEC(struct profile_location) locations;
 	VEC(struct profile_sample) samples;
+	int64_t total_count, total_weight;
 
 	struct strtab line_lists, stacks, label_sets;
 	struct hashmap mapping_index, function_index, location_index, sample_index;
@@ -123,7 +133,10 @@ int profile_add_stack(struct profile *profile, const uint32_t *locations, size_t
 int profile_add_labels(struct profile *profile, struct profile_label *labels, size_t count,
 		       uint32_t *id);
 
-/* Adds to the sample that has the same stack and labels, if there is one. */
+/*
+ * Adds to the sample that has the same stack and labels, if there is one. -EOVERFLOW if a value is
+ * negative, or a total would pass PROFILE_MAX_TOTAL.
+ */
 int profile_add_sample(struct profile *profile, const struct profile_sample *sample);
 
 /* Names a location that is already in stacks. */
@@ -139,6 +152,15 @@ const struct profile_label *profile_labels(const struct profile *profile, uint32
 
 /* A label's value, or NULL. */
 const char *profile_label(const struct profile *profile, uint32_t labels, const char *key);
+
+/*
+ * Multiplies every value so that meta.decimals becomes `decimals`, which is no smaller. -EOVERFLOW
+ * leaves it as it was.
+ */
+int profile_set_decimals(struct profile *profile, unsigned int decimals);
+
+/* Ten to the power of `decimals`. */
+int64_t decimal_scale(unsigned int decimals);
 
 /* Works out health's frames, named frames and causes of missing names afresh. Marks do not count.
  */

@@ -46,10 +46,17 @@ struct view {
 	struct view_options options;
 	const char *unit; /* "samples", "microseconds", "nanoseconds", "bytes", ... */
 	int64_t total;
-	VEC(struct view_frame) frames; /* distinct by name and kind */
-	VEC(struct view_stack) stacks; /* distinct, and sorted by their frames' names */
+	VEC(struct view_frame) frames; /* distinct by name and kind, and sorted so */
+	VEC(struct view_stack)
+		stacks; /* distinct, and sorted by their frames; none is empty or 0 */
+
+	struct strtab names, frame_lists; /* what those point into */
 };
 
+/*
+ * -U and -K drop frames, never samples. --focus and --ignore see the frames that those drop too.
+ * -EINVAL for a bad expression.
+ */
 int view_new(const struct profile *profile, const struct view_options *options, struct view **view,
 	     struct error *err);
 void view_free(struct view *view);
@@ -57,3 +64,16 @@ DEFINE_CLEANUP(struct view *, view_free);
 
 /* "_[k]", "_[j]", "_[i]" or "", by the frame's kind and the view's options. */
 const char *view_suffix(const struct view *view, const struct view_frame *frame);
+
+/* Whether it is code, and not a mark, group, process or thread. */
+static inline bool view_frame_is_code(const struct view_frame *frame)
+{
+	return frame->kind < VIEW_MARK;
+}
+
+/* The orders of a view's frames and stacks. */
+int view_frame_compare(const struct view_frame *a, const struct view_frame *b);
+int view_stack_compare(const struct view_stack *a, const struct view_stack *b);
+
+/* The unit that a view of the profile has. */
+const char *view_unit(const struct profile *profile);

@@ -1,0 +1,38 @@
+#include "format/format.h"
+
+#include <strings.h>
+
+#include "format/folded.h"
+#include "format/table.h"
+
+static const struct format formats[] = {
+	{ "folded", { ".folded", ".collapsed", ".txt" }, false, folded_write, folded_write_diff },
+	{ "table", { NULL }, false, table_write, table_write_diff },
+};
+
+const struct format *format_at(size_t index)
+{
+	return index < ARRAY_SIZE(formats) ? &formats[index] : NULL;
+}
+
+const struct format *format_by_name(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+		if (!strcmp(formats[i].name, name))
+			return &formats[i];
+	}
+	return NULL;
+}
+
+const struct format *format_by_extension(const char *path)
+{
+	size_t len = strlen(path);
+
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+		for (const char *const *end = formats[i].extensions; *end; end++) {
+			if (len >= strlen(*end) && !strcasecmp(path + len - strlen(*end), *end))
+				return &formats[i];
+		}
+	}
+	return NULL;
+}

@@ -1,0 +1,253 @@
+#include "profile/diff.h"
+
+#include <math.h>
+
+#include "base/parse.h"
+#include "profile/merge.h"
+#include "profile/noise.h"
+
+/* Rarer functions are tested too, but can hardly raise an alarm, so they do not raise the bar. */
+#define TESTABLE_SAMPLES 5
+
+enum side {
+	BEFORE,
+	AFTER,
+	SIDES
+};
+
+/* Gives, for each frame of each view, its number among those of both. */
+static int join_frames(struct diff *diff, u32_vec numbers[SIDES])
+{
+	const struct view *a = diff->before, *b = diff->after;
+	size_t i = 0, j = 0;
+
+	if (vec_resize(&numbers[BEFORE], a->frames.len) ||
+	    vec_resize(&numbers[AFTER], b->frames.len))
+		return -ENOMEM;
+	while (i < a->frames.len || j < b->frames.len) {
+		uint32_t number = (uint32_t)diff->both.frames.len;
+		int order = j == b->frames.len ? -1 : 1;
+
+		if (i < a->frames.len && j < b->frames.len)
+			order = view_frame_compare(&a->frames.items[i], &b->frames.items[j]);
+		if (vec_push(&diff->both.frames,
+			     order < 0 ? a->frames.items[i] : b->frames.items[j]))
+			return -ENOMEM;
+		if (order <= 0)
+			numbers[BEFORE].items[i++] = number;
+		if (order >= 0)
+			numbers[AFTER].items[j++] = number;
+	}
+	return 0;
+}
+
+struct joined_stack {
+	struct view_stack after;
+	struct view_stack before;
+};
+
+typedef VEC(struct joined_stack) joined_vec;
+
+static int join_side(struct diff *diff, enum side side, const u32_vec *numbers, joined_vec *joined)
+{
+	const struct view *view = side == BEFORE ? diff->before : diff->after;
+	struct strtab *lists = &diff->both.frame_lists;
+	u32_vec frames auto_vec = { 0 };
+
+	vec_for_each(stack, &view->stacks) {
+		struct joined_stack *pair;
+		uint32_t id;
+
+		if (vec_resize(&frames, stack->depth))
+			return -ENOMEM;
+		for (uint32_t i = 0; i < stack->depth; i++)
+			frames.items[i] = numbers->items[stack->frames[i]];
+		if (strtab_intern(lists, frames.items, frames.len * sizeof(uint32_t), &id) ||
+		    (id > joined->len && vec_resize(joined, id)))
+			return -ENOMEM;
+		pair = &joined->items[id - 1];
+		*(side == BEFORE ? &pair->before : &pair->after) = *stack;
+		pair->before.frames = pair->after.frames = (const void *)strtab_str(lists, id);
+		pair->before.depth = pair->after.depth = stack->depth;
+	}
+	return 0;
+}
+
+static int compare_joined(const void *a, const void *b)
+{
+	return view_stack_compare(a, b);
+}
+
+/* Fills `both`, and `earlier`, which is the same but for having the earlier profile's values. */
+static int join_views(struct diff *diff, struct view *earlier)
+{
+	u32_vec numbers[SIDES] = { 0 };
+	joined_vec joined auto_vec = { 0 };
+	bool failed = join_frames(diff, numbers) ||
+		      join_side(diff, BEFORE, &numbers[BEFORE], &joined) ||
+		      join_side(diff, AFTER, &numbers[AFTER], &joined);
+
+	vec_free(&numbers[BEFORE]);
+	vec_free(&numbers[AFTER]);
+	if (failed)
+		return -ENOMEM;
+	vec_sort(&joined, compare_joined);
+	earlier->frames = diff->both.frames;
+	vec_for_each(pair, &joined) {
+		if (vec_push(&diff->both.stacks, pair->after) ||
+		    vec_push(&earlier->stacks, pair->before) ||
+		    vec_push(&diff->before_values, pair->before.value))
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+static double share(struct tally part, struct tally all)
+{
+	return all.value ? (double)part.value / (double)all.value : 0;
+}
+
+static struct share_change change_of(const struct diff *diff, struct tally before,
+				     struct tally after)
+{
+	return (struct share_change){
+		.before = share(before, diff->all_before),
+		.after = share(after, diff->all_after),
+		.is_noise = noise_chance(before, diff->all_before, after, diff->all_after) >=
+			    diff->noise_limit,
+	};
+}
+
+struct share_change diff_change(const struct diff *diff, int64_t before, int64_t after)
+{
+	struct tally earlier = { .value = before }, later = { .value = after };
+
+	earlier.squares = diff->all_before.squares * share(earlier, diff->all_before);
+	later.squares = diff->all_after.squares * share(later, diff->all_after);
+	return change_of(diff, earlier, later);
+}
+
+static bool is_testable(struct tally before, struct tally after)
+{
+	return noise_samples(before) + noise_samples(after) >= TESTABLE_SAMPLES;
+}
+
+/* Among a thousand functions some always move far by chance: Bonferroni's correction. */
+static double find_noise_limit(const struct functions *before, const struct functions *after)
+{
+	size_t tests = 0;
+
+	for (size_t i = 0; i < before->list.len; i++) {
+		const struct function_stats *a = &before->list.items[i], *b = &after->list.items[i];
+
+		tests += is_testable(a->self, b->self);
+		if (a->self.value != a->total.value || b->self.value != b->total.value)
+			tests += is_testable(a->total, b->total);
+	}
+	return DIFF_FALSE_ALARM_RATE / (double)MAX(tests, 1);
+}
+
+static double size_of(const struct share_change *change)
+{
+	return fabs(change->after - change->before);
+}
+
+static int compare_functions(const void *left, const void *right)
+{
+	const struct diff_function *a = left, *b = right;
+	const struct share_change *x =
+		a->self.is_noise && !a->total.is_noise ? &a->total : &a->self;
+	const struct share_change *y =
+		b->self.is_noise && !b->total.is_noise ? &b->total : &b->self;
+
+	if (a->self.is_noise != b->self.is_noise)
+		return COMPARE(a->self.is_noise, b->self.is_noise);
+	if (x->is_noise != y->is_noise)
+		return COMPARE(x->is_noise, y->is_noise);
+	if (size_of(x) != size_of(y))
+		return COMPARE(size_of(y), size_of(x));
+	return COMPARE(size_of(&b->total), size_of(&a->total)) ?: COMPARE(a->frame, b->frame);
+}
+
+/* The two views have the same frames, so their lists of functions line up. */
+static int compare_by_function(struct diff *diff, const struct view *earlier)
+{
+	struct functions before with_cleanup(functions_free) = { 0 };
+	struct functions after with_cleanup(functions_free) = { 0 };
+
+	if (functions_init(&before, earlier) || functions_init(&after, &diff->both))
+		return -ENOMEM;
+	diff->all_before = before.all;
+	diff->all_after = after.all;
+	diff->noise_limit = find_noise_limit(&before, &after);
+	for (size_t i = 0; i < after.list.len; i++) {
+		const struct function_stats *a = &before.list.items[i], *b = &after.list.items[i];
+		struct diff_function function = { b->frame, change_of(diff, a->self, b->self),
+						  change_of(diff, a->total, b->total) };
+
+		if (b->frame->kind > VIEW_GROUP && !a->self.value && !b->self.value)
+			continue;
+		if (vec_push(&diff->functions, function))
+			return -ENOMEM;
+	}
+	vec_sort(&diff->functions, compare_functions);
+	return 0;
+}
+
+static struct view empty_like(const struct view *view)
+{
+	return (struct view){
+		.profile = view->profile,
+		.options = view->options,
+		.unit = view->unit,
+		.total = view->total,
+	};
+}
+
+int diff_new(const struct profile *before, const struct profile *after,
+	     const struct view_options *options, struct diff **diff, struct error *err)
+{
+	struct diff *made with_cleanup(diff_freep) = calloc(1, sizeof(*made));
+	struct view earlier;
+	int ret = made ? profile_check_units(before, after, err) : -ENOMEM;
+
+	if (!ret)
+		ret = view_new(before, options, &made->before, err);
+	if (!ret)
+		ret = view_new(after, options, &made->after, err);
+	if (ret)
+		return ret;
+	made->both = empty_like(made->after);
+	earlier = empty_like(made->before);
+	ret = join_views(made, &earlier) ?: compare_by_function(made, &earlier);
+	vec_free(&earlier.stacks);
+	if (!ret)
+		*diff = take_ptr(made);
+	return ret;
+}
+
+void diff_free(struct diff *diff)
+{
+	if (!diff)
+		return;
+	view_free(diff->before);
+	view_free(diff->after);
+	vec_free(&diff->both.frames);
+	vec_free(&diff->both.stacks);
+	strtab_free(&diff->both.frame_lists);
+	vec_free(&diff->before_values);
+	vec_free(&diff->functions);
+	free(diff);
+}
+
+static double real_growth(const struct share_change *change)
+{
+	return change->is_noise ? 0 : fmax(change->after - change->before, 0);
+}
+
+double diff_growth(const struct diff_function *function)
+{
+	if (!view_frame_is_code(function->frame))
+		return 0;
+	return fmax(real_growth(&function->self), real_growth(&function->total));
+}

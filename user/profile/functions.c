@@ -1,0 +1,151 @@
+#include "profile/functions.h"
+
+/* The frame at `level`, counted from the root whichever way the view runs. */
+static uint32_t function_at(const struct functions *functions, const struct view_stack *stack,
+			    uint32_t level)
+{
+	uint32_t index = functions->view->options.reverse ? stack->depth - 1 - level : level;
+
+	return functions->of_frame.items[stack->frames[index]];
+}
+
+static bool is_inlined_copy(const struct view_frame *inlined, const struct view_frame *real)
+{
+	return inlined->kind == VIEW_INLINED && view_frame_is_code(real) &&
+	       !strcmp(inlined->name, real->name);
+}
+
+/* Frames are sorted by name and then kind, so an inlined copy lies next to its function. */
+static int list_functions(struct functions *functions)
+{
+	const struct view_frame *frames = functions->view->frames.items;
+	size_t count = functions->view->frames.len;
+
+	if (vec_resize(&functions->of_frame, count) || vec_reserve(&functions->list, count))
+		return -ENOMEM;
+	for (size_t i = 0; i < count; i++) {
+		bool joins_previous = i && is_inlined_copy(&frames[i], &frames[i - 1]);
+		bool joins_next = i + 1 < count && is_inlined_copy(&frames[i], &frames[i + 1]);
+
+		functions->of_frame.items[i] = (uint32_t)functions->list.len - joins_previous;
+		if (!joins_previous && !joins_next)
+			functions->list.items[functions->list.len++] =
+				(struct function_stats){ .frame = &frames[i] };
+	}
+	return 0;
+}
+
+static void tally_add(struct tally *sum, struct tally more)
+{
+	sum->value += more.value;
+	sum->squares += more.squares;
+}
+
+static int add_up(struct functions *functions)
+{
+	const struct view *view = functions->view;
+	double scale = (double)decimal_scale(view->profile->meta.decimals);
+	VEC(const struct view_stack *) last_seen auto_vec = { 0 };
+
+	if (vec_resize(&last_seen, functions->list.len))
+		return -ENOMEM;
+	vec_for_each(stack, &view->stacks) {
+		double value = (double)stack->value, samples = (double)MAX(stack->count, 1) / scale;
+		struct tally tally = { stack->value, value * value / samples };
+		struct function_stats *leaf =
+			&functions->list.items[function_at(functions, stack, stack->depth - 1)];
+
+		tally_add(&functions->all, tally);
+		tally_add(&leaf->self, tally);
+		leaf->self_waiting += stack->waiting;
+		for (uint32_t i = 0; i < stack->depth; i++) {
+			uint32_t function = function_at(functions, stack, i);
+
+			if (last_seen.items[function] != stack)
+				tally_add(&functions->list.items[function].total, tally);
+			last_seen.items[function] = stack;
+		}
+	}
+	return 0;
+}
+
+static int compare_heat(const void *left, const void *right, void *list)
+{
+	const struct function_stats *a = (struct function_stats *)list + *(const uint32_t *)left;
+	const struct function_stats *b = (struct function_stats *)list + *(const uint32_t *)right;
+
+	return COMPARE(b->self.value, a->self.value) ?:
+		       COMPARE(b->total.value, a->total.value) ?: COMPARE(a, b);
+}
+
+int functions_init(struct functions *functions, const struct view *view)
+{
+	*functions = (struct functions){ .view = view };
+	if (list_functions(functions) || add_up(functions) ||
+	    vec_reserve(&functions->hottest, functions->list.len))
+		return -ENOMEM;
+	for (uint32_t i = 0; i < functions->list.len; i++) {
+		const struct function_stats *function = &functions->list.items[i];
+
+		if (function->self.value || function->frame->kind <= VIEW_GROUP)
+			functions->hottest.items[functions->hottest.len++] = i;
+	}
+	qsort_r(functions->hottest.items, functions->hottest.len, sizeof(uint32_t), compare_heat,
+		functions->list.items);
+	return 0;
+}
+
+void functions_free(struct functions *functions)
+{
+	vec_free(&functions->list);
+	vec_free(&functions->of_frame);
+	vec_free(&functions->hottest);
+}
+
+static int compare_calls(const void *left, const void *right)
+{
+	const struct call *a = left, *b = right;
+
+	return COMPARE(b->value, a->value) ?: COMPARE(a->function, b->function);
+}
+
+static int find_calls(const struct functions *functions, uint32_t function, bool callers,
+		      call_vec *calls)
+{
+	VEC(const struct view_stack *) last_seen auto_vec = { 0 };
+	size_t kept = 0;
+
+	calls->len = 0;
+	if (vec_resize(&last_seen, functions->list.len) || vec_resize(calls, functions->list.len))
+		return -ENOMEM;
+	vec_for_each(stack, &functions->view->stacks) {
+		for (uint32_t i = 1; i < stack->depth; i++) {
+			uint32_t caller = function_at(functions, stack, i - 1);
+			uint32_t callee = function_at(functions, stack, i);
+			uint32_t other = callers ? caller : callee;
+
+			if ((callers ? callee : caller) != function ||
+			    last_seen.items[other] == stack)
+				continue;
+			last_seen.items[other] = stack;
+			calls->items[other].value += stack->value;
+		}
+	}
+	for (uint32_t i = 0; i < calls->len; i++) {
+		if (calls->items[i].value)
+			calls->items[kept++] = (struct call){ i, calls->items[i].value };
+	}
+	calls->len = kept;
+	vec_sort(calls, compare_calls);
+	return 0;
+}
+
+int functions_callers(const struct functions *functions, uint32_t function, call_vec *calls)
+{
+	return find_calls(functions, function, true, calls);
+}
+
+int functions_callees(const struct functions *functions, uint32_t function, call_vec *calls)
+{
+	return find_calls(functions, function, false, calls);
+}

@@ -1,0 +1,45 @@
+/* A view by function: self and total values, callers and callees. */
+#pragma once
+
+#include "profile/view.h"
+
+/* A sum over stacks. */
+struct tally {
+	int64_t value;
+	double squares; /* of the single samples' values, which tells how noisy the sum is */
+};
+
+/*
+ * A function's inlined copies count with it. Marks, groups, processes and threads are listed too,
+ * so self values add up to the view's total.
+ */
+struct function_stats {
+	const struct view_frame *frame; /* of kind VIEW_INLINED only if it was always inlined */
+	struct tally self;		/* stacks that end in it */
+	struct tally total;		/* stacks that hold it, once each however often it recurs */
+	int64_t self_waiting;		/* the part of self that was spent off the CPU */
+};
+
+struct functions {
+	const struct view *view;	 /* borrowed */
+	VEC(struct function_stats) list; /* in the order of the view's frames */
+	VEC(uint32_t) of_frame;		 /* for each of those frames, its index in the list */
+	VEC(uint32_t)
+		hottest; /* indexes by self, then total; no process and the like without self */
+	struct tally all;
+};
+
+/* 0 or -ENOMEM. Call functions_free() either way. */
+int functions_init(struct functions *functions, const struct view *view);
+void functions_free(struct functions *functions);
+
+struct call {
+	uint32_t function; /* index in the list */
+	int64_t value;	   /* of the stacks that hold the call, once each */
+};
+
+typedef VEC(struct call) call_vec;
+
+/* These replace the contents of `calls`, largest first. 0 or -ENOMEM. */
+int functions_callers(const struct functions *functions, uint32_t function, call_vec *calls);
+int functions_callees(const struct functions *functions, uint32_t function, call_vec *calls);

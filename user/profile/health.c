@@ -1,0 +1,53 @@
+#include "profile/health.h"
+
+#include <string.h>
+
+#define FIELD(member) .name = #member, .offset = offsetof(struct health, member)
+
+const struct health_field health_fields[] = {
+	{ FIELD(samples) },
+	{ FIELD(lost) },
+	{ FIELD(taken) },
+	{ FIELD(complete_stacks) },
+	{ FIELD(kernel_only_stacks) },
+	{ FIELD(frames) },
+	{ FIELD(named_frames) },
+	{ FIELD(copied_samples) },
+	{ FIELD(walked_samples) },
+	{ FIELD(sent_bytes) },
+	{ FIELD(sampling_ns) },
+	{ FIELD(target_cpu_ns) },
+	{ FIELD(bpf_ns) },
+	{ FIELD(bpf_timed_samples) },
+	{ FIELD(collector_cpu_ns) },
+	{ FIELD(peak_rss_bytes), .is_peak = true },
+};
+const size_t health_field_count = ARRAY_SIZE(health_fields);
+
+_Static_assert(ARRAY_SIZE(health_fields) * sizeof(uint64_t) == offsetof(struct health, causes),
+	       "each member of struct health needs a row in health_fields");
+
+uint64_t health_get(const struct health *health, const struct health_field *field)
+{
+	uint64_t value;
+
+	memcpy(&value, (const char *)health + field->offset, sizeof(value));
+	return value;
+}
+
+void health_set(struct health *health, const struct health_field *field, uint64_t value)
+{
+	memcpy((char *)health + field->offset, &value, sizeof(value));
+}
+
+void health_add(struct health *sum, const struct health *more)
+{
+	for (size_t i = 0; i < health_field_count; i++) {
+		const struct health_field *field = &health_fields[i];
+		uint64_t old = health_get(sum, field), added = health_get(more, field);
+
+		health_set(sum, field, field->is_peak ? MAX(old, added) : old + added);
+	}
+	for (size_t i = 0; i < CAUSE_COUNT; i++)
+		sum->causes[i] += more->causes[i];
+}

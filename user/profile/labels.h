@@ -1,0 +1,30 @@
+/* Labels as text, apart from any profile: for choosing samples and for changing their labels. */
+#pragma once
+
+#include "profile/profile.h"
+
+/* Both are borrowed. */
+struct label {
+	const char *key, *value;
+};
+
+typedef VEC(struct label) label_vec;
+
+/* Replaces the contents of `labels` with one of the profile's sets. 0 or -ENOMEM. */
+int labels_load(label_vec *labels, const struct profile *profile, uint32_t set);
+
+/* The other way. */
+int labels_store(const label_vec *labels, struct profile *profile, uint32_t *set);
+
+/* The value, or NULL. */
+const char *labels_get(const label_vec *labels, const char *key);
+
+/* Adds or replaces one. 0 or -ENOMEM. */
+int labels_set(label_vec *labels, const char *key, const char *value);
+void labels_remove(label_vec *labels, const char *key);
+
+/*
+ * Whether each key of `wanted` has one of the values that `wanted` gives for it. A missing label
+ * counts as empty.
+ */
+bool labels_match(const label_vec *labels, const struct label *wanted, size_t count);

@@ -1,0 +1,249 @@
+#include "profile/profile.h"
+
+struct sample_key {
+	uint32_t stack, labels;
+};
+
+struct profile *profile_new(void)
+{
+	struct profile *profile = calloc(1, sizeof(*profile));
+
+	if (!profile)
+		return NULL;
+	profile->mapping_index = HASHMAP_INIT(struct profile_mapping, uint32_t);
+	profile->function_index = HASHMAP_INIT(struct profile_function, uint32_t);
+	profile->location_index = HASHMAP_INIT(struct profile_location, uint32_t);
+	profile->sample_index = HASHMAP_INIT(struct sample_key, uint32_t);
+	return profile;
+}
+
+void profile_free(struct profile *profile)
+{
+	if (!profile)
+		return;
+	strtab_free(&profile->strings);
+	vec_free(&profile->mappings);
+	vec_free(&profile->functions);
+	vec_free(&profile->locations);
+	vec_free(&profile->samples);
+	strtab_free(&profile->line_lists);
+	strtab_free(&profile->stacks);
+	strtab_free(&profile->label_sets);
+	hashmap_free(&profile->mapping_index);
+	hashmap_free(&profile->function_index);
+	hashmap_free(&profile->location_index);
+	hashmap_free(&profile->sample_index);
+	free(profile);
+}
+
+/* Finds the number of `key`, or gives it the next one. The caller has made room for that item. */
+static int number_of(struct hashmap *index, const void *key, size_t len, uint32_t *id)
+{
+	uint32_t *slot = len < INT32_MAX ? hashmap_put(index, key, NULL) : NULL;
+
+	if (!slot)
+		return -ENOMEM;
+	if (!*slot)
+		*slot = (uint32_t)len + 1;
+	*id = *slot;
+	return 0;
+}
+
+#define intern(vec, index, key, item, id)                                                          \
+	({                                                                                         \
+		int ret_ = vec_reserve(vec, 1) ?: number_of(index, key, (vec)->len, id);           \
+		if (!ret_ && *(id) > (vec)->len)                                                   \
+			(vec)->items[(vec)->len++] = *(item);                                      \
+		ret_;                                                                              \
+	})
+
+int profile_add_string(struct profile *profile, const char *text, uint32_t *id)
+{
+	return strtab_intern_str(&profile->strings, text, id);
+}
+
+int profile_add_mapping(struct profile *profile, const struct profile_mapping *mapping,
+			uint32_t *id)
+{
+	struct profile_mapping copy = *mapping;
+
+	return intern(&profile->mappings, &profile->mapping_index, &copy, &copy, id);
+}
+
+int profile_add_function(struct profile *profile, const char *name, const char *system_name,
+			 const char *file, uint32_t *id)
+{
+	struct profile_function function;
+
+	if (profile_add_string(profile, name, &function.name) ||
+	    profile_add_string(profile, system_name, &function.system_name) ||
+	    profile_add_string(profile, file, &function.file))
+		return -ENOMEM;
+	if (function.system_name == function.name)
+		function.system_name = 0;
+	return intern(&profile->functions, &profile->function_index, &function, &function, id);
+}
+
+int profile_add_lines(struct profile *profile, const struct profile_line *lines, size_t count,
+		      uint32_t *id)
+{
+	return strtab_intern(&profile->line_lists, lines, count * sizeof(*lines), id);
+}
+
+int profile_add_location(struct profile *profile, const struct profile_location *location,
+			 uint32_t *id)
+{
+	struct profile_location copy = *location;
+
+	return intern(&profile->locations, &profile->location_index, &copy, &copy, id);
+}
+
+int profile_add_stack(struct profile *profile, const uint32_t *locations, size_t count,
+		      uint32_t *id)
+{
+	return strtab_intern(&profile->stacks, locations, count * sizeof(*locations), id);
+}
+
+static int compare_labels(const void *left, const void *right)
+{
+	const struct profile_label *a = left, *b = right;
+
+	return COMPARE(a->key, b->key) ?: COMPARE(a->value, b->value);
+}
+
+int profile_add_labels(struct profile *profile, struct profile_label *labels, size_t count,
+		       uint32_t *id)
+{
+	if (count > 1)
+		qsort(labels, count, sizeof(*labels), compare_labels);
+	return strtab_intern(&profile->label_sets, labels, count * sizeof(*labels), id);
+}
+
+static bool total_has_room(int64_t total, int64_t more)
+{
+	return more >= 0 && more <= PROFILE_MAX_TOTAL - total;
+}
+
+int profile_add_sample(struct profile *profile, const struct profile_sample *sample)
+{
+	struct profile_sample more = *sample, empty = { more.stack, more.labels, 0, 0 };
+	struct sample_key key = { more.stack, more.labels };
+	uint32_t id;
+
+	if (!total_has_room(profile->total_count, more.count) ||
+	    !total_has_room(profile->total_weight, more.weight))
+		return -EOVERFLOW;
+	if (intern(&profile->samples, &profile->sample_index, &key, &empty, &id))
+		return -ENOMEM;
+	profile->samples.items[id - 1].count += more.count;
+	profile->samples.items[id - 1].weight += more.weight;
+	profile->total_count += more.count;
+	profile->total_weight += more.weight;
+	return 0;
+}
+
+/* The index keeps the old key, so the same frame, added again without its name, finds this one. */
+void profile_name_location(struct profile *profile, uint32_t location, uint32_t lines,
+			   enum cause cause)
+{
+	profile->locations.items[location - 1].lines = lines;
+	profile->locations.items[location - 1].cause = cause;
+}
+
+const char *profile_string(const struct profile *profile, uint32_t id)
+{
+	return strtab_str(&profile->strings, id);
+}
+
+static const void *array_of(const struct strtab *table, uint32_t id, size_t item_size,
+			    size_t *count)
+{
+	*count = strtab_size(table, id) / item_size;
+	return id ? strtab_str(table, id) : NULL;
+}
+
+const struct profile_line *profile_lines(const struct profile *profile, uint32_t id, size_t *count)
+{
+	return array_of(&profile->line_lists, id, sizeof(struct profile_line), count);
+}
+
+const uint32_t *profile_stack(const struct profile *profile, uint32_t id, size_t *count)
+{
+	return array_of(&profile->stacks, id, sizeof(uint32_t), count);
+}
+
+const struct profile_label *profile_labels(const struct profile *profile, uint32_t id,
+					   size_t *count)
+{
+	return array_of(&profile->label_sets, id, sizeof(struct profile_label), count);
+}
+
+const char *profile_label(const struct profile *profile, uint32_t labels, const char *key)
+{
+	size_t count;
+	const struct profile_label *set = profile_labels(profile, labels, &count);
+
+	for (size_t i = 0; i < count; i++) {
+		if (!strcmp(profile_string(profile, set[i].key), key))
+			return profile_string(profile, set[i].value);
+	}
+	return NULL;
+}
+
+int64_t decimal_scale(unsigned int decimals)
+{
+	int64_t scale = 1;
+
+	while (decimals--)
+		scale *= 10;
+	return scale;
+}
+
+int profile_set_decimals(struct profile *profile, unsigned int decimals)
+{
+	int64_t scale = decimal_scale(decimals - profile->meta.decimals);
+
+	if (scale == 1)
+		return 0;
+	if (MAX(profile->total_count, profile->total_weight) > PROFILE_MAX_TOTAL / scale)
+		return -EOVERFLOW;
+	vec_for_each(sample, &profile->samples) {
+		sample->count *= scale;
+		sample->weight *= scale;
+	}
+	profile->total_count *= scale;
+	profile->total_weight *= scale;
+	profile->meta.decimals = decimals;
+	return 0;
+}
+
+static void count_name(struct health *health, const struct profile_location *location,
+		       uint64_t samples)
+{
+	if (location->kind == FRAME_MARK)
+		return;
+	health->frames += samples;
+	if (!location->cause && location->lines)
+		health->named_frames += samples;
+	else if (location->cause && cause_info(location->cause)->effect == EFFECT_UNNAMED)
+		health->causes[location->cause] += samples;
+}
+
+void profile_count_names(struct profile *profile)
+{
+	struct health *health = &profile->health;
+
+	health->frames = health->named_frames = 0;
+	for (enum cause cause = CAUSE_NONE + 1; cause < CAUSE_COUNT; cause++) {
+		if (cause_info(cause)->effect == EFFECT_UNNAMED)
+			health->causes[cause] = 0;
+	}
+	vec_for_each(sample, &profile->samples) {
+		size_t depth;
+		const uint32_t *stack = profile_stack(profile, sample->stack, &depth);
+
+		for (size_t i = 0; i < depth; i++)
+			count_name(health, &profile->locations.items[stack[i] - 1],
+				   (uint64_t)sample->count);
+	}
+}
