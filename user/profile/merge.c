@@ -39,7 +39,8 @@ static int copy_mapping(struct merger *m, uint32_t *id)
 	if (!*id)
 		return 0;
 	mapping = m->from->mappings.items[*id - 1];
-	if (copy_string(m, &mapping.path) || copy_string(m, &mapping.build_id))
+	if (copy_string(m, &mapping.path) || copy_string(m, &mapping.build_id) ||
+	    copy_string(m, &mapping.segments))
 		return -ENOMEM;
 	return profile_add_mapping(m->into, &mapping, id);
 }

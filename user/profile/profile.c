@@ -1,5 +1,10 @@
 #include "profile/profile.h"
 
+struct mapping_key {
+	uint32_t path, build_id;
+	uint64_t object_id;
+};
+
 struct sample_key {
 	uint32_t stack, labels;
 };
@@ -10,7 +15,7 @@ struct profile *profile_new(void)
 
 	if (!profile)
 		return NULL;
-	profile->mapping_index = HASHMAP_INIT(struct profile_mapping, uint32_t);
+	profile->mapping_index = HASHMAP_INIT(struct mapping_key, uint32_t);
 	profile->function_index = HASHMAP_INIT(struct profile_function, uint32_t);
 	profile->location_index = HASHMAP_INIT(struct profile_location, uint32_t);
 	profile->sample_index = HASHMAP_INIT(struct sample_key, uint32_t);
@@ -66,8 +71,13 @@ int profile_add_mapping(struct profile *profile, const struct profile_mapping *m
 			uint32_t *id)
 {
 	struct profile_mapping copy = *mapping;
+	struct mapping_key key = { copy.path, copy.build_id, copy.object_id };
 
-	return intern(&profile->mappings, &profile->mapping_index, &copy, &copy, id);
+	if (intern(&profile->mappings, &profile->mapping_index, &key, &copy, id))
+		return -ENOMEM;
+	if (!profile->mappings.items[*id - 1].segments)
+		profile->mappings.items[*id - 1].segments = copy.segments;
+	return 0;
 }
 
 int profile_add_function(struct profile *profile, const char *name, const char *system_name,

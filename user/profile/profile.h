@@ -36,6 +36,8 @@ enum frame_kind {
 struct profile_mapping {
 	uint32_t path, build_id; /* strings; the ID is in hex */
 	uint64_t object_id;	 /* tells files apart that have no build ID; else 0 */
+	/* A string for the resolver: where the file's code lies. It is no part of the identity. */
+	uint32_t segments;
 };
 
 struct profile_function {
