@@ -39,10 +39,10 @@ enum thread_state {
  */
 struct sample_record {
 	__u64 time_ns;
-	__u64 weight;	     /* nanoseconds, or events */
+	__u64 weight;	     /* nanoseconds, or events; a wait's time follows in notices */
 	__u64 start_time_ns; /* of the process */
 	__u64 cgroup_id;
-	__u32 pid, tid;	 /* in kprof's PID namespace */
+	__u32 pid, tid;	 /* in kprof's PID namespace; 0 outside it */
 	__u32 inner_pid; /* in the process's own */
 	__u32 uid;
 	__u32 exec_count;
@@ -63,6 +63,28 @@ struct sample_record {
 };
 
 _Static_assert(sizeof(struct sample_record) == 112 + 8 * ARCH_REG_COUNT, "it has no padding");
+
+enum notice_kind {
+	NOTICE_MODULES_CHANGED,
+	NOTICE_WAIT,
+	NOTICE_THREAD_ENDED, /* one whose waits were timed */
+};
+
+struct wait_time {
+	__u64 blocked_ns, runnable_ns;
+};
+
+/* Any other news. Its size tells it from a sample. */
+struct notice_record {
+	__u64 time_ns;
+	__u32 kind;
+	__u32 tid;
+
+	/* Time of the wait that the sample of `stack_ns` shows; if that is 0, of unwalked waits. */
+	struct wait_time time;
+	__u64 stack_ns;
+	__u32 one_in, stratum;
+};
 
 #ifndef __bpf__
 static inline const __u64 *sample_kernel_frames(const struct sample_record *sample)

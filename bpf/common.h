@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* What every part of the BPF object needs: the helpers, the settings and the counters. */
+#pragma once
+
+#include "control.h"
+#include "kernel_regs.h"
+#include "kernel_task.h"
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+const volatile struct settings settings = { 0 };
+struct shared_state shared = { 0 };
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct counters);
+} counters SEC(".maps");
+
+/* The value of an array that has just one. */
+static __always_inline void *only_value(void *map)
+{
+	const __u32 key = 0;
+
+	return bpf_map_lookup_elem(map, &key);
+}
+
+/* Atomic, since one program can interrupt another on the same CPU. */
+#define COUNT(field, amount)                                                                       \
+	do {                                                                                       \
+		struct counters *counters_ = only_value(&counters);                                \
+		if (counters_)                                                                     \
+			__sync_fetch_and_add(&counters_->field, amount);                           \
+	} while (0)

@@ -1,0 +1,128 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* The entry points. Userspace loads only those that a run needs. */
+#include "sample.h"
+#include "user_stack.h"
+#include "waits.h"
+
+char LICENSE[] SEC("license") = "Dual BSD/GPL";
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u64);
+} events_seen SEC(".maps");
+
+/* A CPU's counter also counts other processes' events; this one counts only the target's. */
+static __always_inline bool event_is_due(void)
+{
+	__u64 *seen = only_value(&events_seen);
+
+	return seen && ++*seen % settings.period == 0;
+}
+
+SEC("perf_event")
+int kprof_sample(struct bpf_perf_event_data *ctx)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	const __u32 slot = DRAFT_SLOT_EVENT;
+	struct draft *draft;
+
+	if (!task_is_target(task) || (settings.count_in_bpf && !event_is_due()))
+		return 0;
+	draft = draft_at(slot);
+	if (!draft)
+		return 0;
+	sample_begin(draft, task, bpf_ktime_get_ns());
+	draft->sample.weight = settings.period ?: ctx->sample_period;
+	if ((__s64)ctx->regs.ip < 0)
+		sample_note_kernel_stack(draft,
+					 bpf_get_stack(ctx, draft->tail, KERNEL_STACK_BYTES, 0));
+	user_stack_add(ctx, draft, slot);
+	draft_send(slot);
+	return 0;
+}
+
+struct fork_args {
+	struct task_struct *parent, *child;
+};
+
+SEC("tp_btf/sched_process_fork")
+int kprof_fork(struct fork_args *ctx)
+{
+	target_follow_fork(ctx->parent, ctx->child);
+	return 0;
+}
+
+SEC("raw_tp/sched_process_exit")
+int kprof_exit(void *ctx)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	if (task_is_target(task))
+		__sync_fetch_and_add(&shared.exited_cpu_ns, task->se.sum_exec_runtime);
+	if (settings.waits)
+		wait_forget(task);
+	return 0;
+}
+
+SEC("iter/task")
+int kprof_census(struct bpf_iter__task *ctx)
+{
+	struct task_struct *task = ctx->task;
+
+	if (task && !(task->flags & PF_EXITING) && task_is_target(task))
+		shared.live_cpu_ns += task->se.sum_exec_runtime;
+	return 0;
+}
+
+struct switch_args {
+	__u64 preempted;
+	struct task_struct *prev, *next;
+};
+
+SEC("tp_btf/sched_switch")
+int kprof_switch(struct switch_args *ctx)
+{
+	if (!shared.timing_waits)
+		return 0;
+	wait_end(ctx->next);
+	if (wait_is_timed(ctx->prev))
+		wait_begin(ctx, ctx->prev, (__u8)ctx->preempted);
+	return 0;
+}
+
+SEC("tp_btf/sched_wakeup")
+int kprof_wakeup(struct task_struct **ctx)
+{
+	wait_note_wakeup(ctx[0]);
+	return 0;
+}
+
+SEC("iter/task")
+int kprof_scan(struct bpf_iter__task *ctx)
+{
+	struct task_struct *task = ctx->task;
+
+	if (task)
+		wait_scan(task);
+	return 0;
+}
+
+/* The perf side band does not tell of modules. This goes on module_load and module_free. */
+SEC("raw_tp")
+int kprof_module(void *ctx)
+{
+	struct notice_record notice = { .kind = NOTICE_MODULES_CHANGED };
+
+	notice_send(&notice);
+	return 0;
+}
+
+/* kprof runs this once itself. */
+SEC("raw_tp")
+int kprof_locate(void *ctx)
+{
+	learn_own_namespace(bpf_get_current_task_btf());
+	return 0;
+}

@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* The way to userspace. CPUs are spread over a few rings, since each ring has one lock. */
+#pragma once
+
+#include "common.h"
+
+/* A wake-up costs more than a sample, so each CPU asks for at most one in this time. */
+#define WAKE_INTERVAL_NS 1000000
+
+/* A map of maps would serve too, but filling one waits for an RCU grace period for each entry. */
+struct ring_map {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 4096);
+};
+
+struct ring_map ring0 SEC(".maps");
+struct ring_map ring1 SEC(".maps");
+struct ring_map ring2 SEC(".maps");
+struct ring_map ring3 SEC(".maps");
+struct ring_map ring4 SEC(".maps");
+struct ring_map ring5 SEC(".maps");
+struct ring_map ring6 SEC(".maps");
+struct ring_map ring7 SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u64);
+} last_wake SEC(".maps");
+
+static __always_inline void *own_ring(void)
+{
+	const __u32 index = bpf_get_smp_processor_id() & (settings.ring_count - 1);
+
+	if (index & 4) {
+		if (index & 2)
+			return index & 1 ? &ring7 : &ring6;
+		return index & 1 ? &ring5 : &ring4;
+	}
+	if (index & 2)
+		return index & 1 ? &ring3 : &ring2;
+	return index & 1 ? &ring1 : &ring0;
+}
+
+/* Functions that are not static are verified once, however many paths lead to them. */
+__noinline int ring_is_half_full(void)
+{
+	return bpf_ringbuf_query(own_ring(), BPF_RB_AVAIL_DATA) > settings.ring_bytes / 2;
+}
+
+/* Whether it fitted. The reader comes by itself now and then, or when a quarter is full. */
+static __always_inline bool ring_send(void *record, __u64 size, __u64 now_ns, bool urgent)
+{
+	__u64 *last_ns = only_value(&last_wake);
+	__u64 flags = BPF_RB_NO_WAKEUP;
+	void *ring = own_ring();
+
+	if (last_ns && now_ns - *last_ns > WAKE_INTERVAL_NS &&
+	    (urgent || bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) > settings.ring_bytes / 4)) {
+		*last_ns = now_ns;
+		flags = BPF_RB_FORCE_WAKEUP;
+	}
+	return !bpf_ringbuf_output(ring, record, size, flags);
+}
+
+__noinline int notice_send(struct notice_record *notice)
+{
+	if (!notice)
+		return false;
+	notice->time_ns = bpf_ktime_get_ns();
+	return ring_send(notice, sizeof(*notice), notice->time_ns,
+			 notice->kind == NOTICE_MODULES_CHANGED);
+}

@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Starts a sample: who the task is, its registers, and its kernel stack. */
+#pragma once
+
+#include "draft.h"
+#include "registers.h"
+#include "target.h"
+
+#define KERNEL_STACK_BYTES (SAMPLE_KERNEL_FRAMES_MAX * sizeof(__u64))
+
+/* Walking the user stack of a task that is exiting can meet memory that was freed. */
+static __always_inline bool task_has_user_stack(struct task_struct *task)
+{
+	return task->mm && !(task->flags & (PF_KTHREAD | PF_EXITING)) && !task_in_execve(task);
+}
+
+static __always_inline void sample_begin(struct draft *draft, struct task_struct *task,
+					 __u64 time_ns)
+{
+	struct sample_record *sample = &draft->sample;
+
+	*draft = (struct draft){ 0 };
+	sample->time_ns = time_ns;
+	sample->start_time_ns = task->group_leader->start_time;
+	sample->cgroup_id = task_cgroup_id(task);
+	sample->pid = task_pid(task);
+	sample->tid = task_tid(task);
+	sample->inner_pid = task_inner_pid(task);
+	sample->uid = task->real_cred->euid.val;
+	sample->exec_count = task->self_exec_id;
+	bpf_probe_read_kernel_str(sample->thread_name, SAMPLE_NAME_BYTES, task->comm);
+	bpf_probe_read_kernel_str(sample->process_name, SAMPLE_NAME_BYTES,
+				  task->group_leader->comm);
+	if (task_has_user_stack(task))
+		sample_read_regs(sample, task);
+	/* The kernel's workers within a process, such as io_uring's, have no stack pointer. */
+	if (!sample->regs.r[ARCH_REG_SP])
+		sample->flags |= SAMPLE_NO_USER_STACK;
+	else
+		draft->urgent = target_is_new(sample->pid);
+}
+
+/* Takes the result of a helper that wrote the kernel stack to the start of the tail. */
+static __always_inline void sample_note_kernel_stack(struct draft *draft, long size)
+{
+	draft->sample.flags |= SAMPLE_IN_KERNEL;
+	if (size <= 0 || size >= (long)KERNEL_STACK_BYTES)
+		draft->sample.flags |= SAMPLE_KERNEL_STACK_CUT;
+	if (size > 0) {
+		draft->sample.kernel_frames = size / sizeof(__u64);
+		draft->used_bytes = size;
+	}
+}

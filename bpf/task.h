@@ -1,0 +1,78 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Who a task is, as kprof sees it. */
+#pragma once
+
+#include "common.h"
+
+#define PID_LEVEL_MAX 32
+
+/* kprof's own PID namespace, where it is not the first. */
+static struct {
+	struct pid_namespace *address;
+	__u32 level;
+} own_namespace;
+
+static __always_inline struct upid *upid_at(struct pid *pid, __u32 level)
+{
+	return (void *)pid + bpf_core_field_offset(struct pid, numbers) +
+	       (__u64)level * bpf_core_type_size(struct upid);
+}
+
+static __always_inline void learn_own_namespace(struct task_struct *task)
+{
+	struct pid *pid = BPF_CORE_READ(task, thread_pid);
+	struct upid *innermost;
+
+	own_namespace.level = BPF_CORE_READ(pid, level);
+	innermost = upid_at(pid, own_namespace.level);
+	own_namespace.address = BPF_CORE_READ(innermost, ns);
+}
+
+/* 0 for a task outside kprof's namespace and those below it. */
+static __always_inline __u32 task_tid(struct task_struct *task)
+{
+	struct upid *upid;
+	struct pid *pid;
+
+	if (!settings.nested)
+		return task->pid;
+	pid = BPF_CORE_READ(task, thread_pid);
+	if (BPF_CORE_READ(pid, level) < own_namespace.level)
+		return 0;
+	upid = upid_at(pid, own_namespace.level);
+	return BPF_CORE_READ(upid, ns) == own_namespace.address ? BPF_CORE_READ(upid, nr) : 0;
+}
+
+static __always_inline __u32 task_pid(struct task_struct *task)
+{
+	return settings.nested ? task_tid(task->group_leader) : task->tgid;
+}
+
+/* The PID that the process sees itself. */
+static __always_inline __u32 task_inner_pid(struct task_struct *task)
+{
+	struct task_struct *leader = task->group_leader;
+	__u32 level = leader->thread_pid->level;
+	struct upid *innermost;
+
+	if (!level || level > PID_LEVEL_MAX)
+		return task->tgid;
+	innermost = upid_at(BPF_CORE_READ(leader, thread_pid), level);
+	return BPF_CORE_READ(innermost, nr);
+}
+
+static __always_inline bool task_in_execve(struct task_struct *task)
+{
+	return BPF_CORE_READ_BITFIELD_PROBED(task, in_execve);
+}
+
+/* The field's width differs between kernels, which this way of reading allows for. */
+static __always_inline bool task_on_cpu(struct task_struct *task)
+{
+	return BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
+}
+
+static __always_inline __u64 task_cgroup_id(struct task_struct *task)
+{
+	return task->cgroups->dfl_cgrp->kn->id;
+}
