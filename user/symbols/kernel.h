@@ -1,34 +1,55 @@
-/* Names for the running kernel's code: the core, modules, BPF programs and trampolines. */
+/*
+ * Names for the running kernel's code: the core, modules, BPF programs and trampolines. Any thread
+ * may call anything, and lookups go on while another thread reloads.
+ */
 #pragma once
 
 #include "base/cause.h"
 #include "base/error.h"
-#include "object/build_id.h"
+#include "symbols/kernel/table.h"
 #include "symbols/sources.h"
 
-#define KERNEL_NAME_BYTES 512
-#define KERNEL_MODULE_BYTES 64
+/* The time for a caller that passes on no news: the kernel is asked what it has loaded. */
+#define KERNEL_TIME_NOW UINT64_MAX
 
 struct kernel_symbol {
-	char name[KERNEL_NAME_BYTES];
+	char name[KERNEL_NAME_BYTES]; /* empty if there is none */
 	uint64_t start;
+	uint32_t size_bytes;
+	enum cause cause;
 
 	/* These are set whenever the address lies in a known module, even if it has no name. */
-	char module[KERNEL_MODULE_BYTES]; /* "[kernel]", "[dummy]", "[bpf]"; else empty */
+	char module[KERNEL_MODULE_BYTES + 2]; /* "[kernel]", "[dummy]", "[bpf]"; else empty */
 	struct build_id build_id;
-	uint64_t module_off; /* from _stext or the module's base: it does not give KASLR away */
+	/* From _stext, the module's base or the BPF function's start: it does not give KASLR away.
+	 */
+	uint64_t module_off;
 };
 
 struct kernel_symbols;
 
-/* Cheap: the table is loaded at the first lookup. */
+/* Cheap: the table is loaded at the first lookup. But `sources->kallsyms` is read at once. */
 int kernel_symbols_new(const struct symbol_sources *sources, struct kernel_symbols **symbols,
 		       struct error *err);
+
+/* The same for the kernel that ROOT/proc and ROOT/sys describe. Only "/" has BPF programs. */
+int kernel_symbols_new_at(const char *root, const struct symbol_sources *sources,
+			  struct kernel_symbols **symbols, struct error *err);
 void kernel_symbols_free(struct kernel_symbols *symbols);
+DEFINE_CLEANUP(struct kernel_symbols *, kernel_symbols_free);
+
+/* Loads the table now, or says why it cannot. */
+int kernel_symbols_load(struct kernel_symbols *symbols, struct error *err);
 
 /* The name that the address had at `time_ns` (monotonic), or why there is none. */
 enum cause kernel_symbols_lookup(struct kernel_symbols *symbols, uint64_t runtime_addr,
 				 uint64_t time_ns, struct kernel_symbol *symbol);
+void kernel_symbols_lookup_batch(struct kernel_symbols *symbols, const uint64_t *runtime_addrs,
+				 size_t count, uint64_t time_ns, struct kernel_symbol *results);
+
+/* The lowest address above `after` that now has this name or alias. False if there is none. */
+bool kernel_symbols_find_name(struct kernel_symbols *symbols, const char *name, uint64_t after,
+			      uint64_t *runtime_addr);
 
 /* A PERF_RECORD_KSYMBOL. They come in time order with the lookups. */
 void kernel_symbols_note(struct kernel_symbols *symbols, uint64_t runtime_addr, uint32_t size,
@@ -37,8 +58,14 @@ void kernel_symbols_note(struct kernel_symbols *symbols, uint64_t runtime_addr, 
 /* A module was loaded or is being unloaded. These too come in time order with the lookups. */
 void kernel_symbols_modules_changed(struct kernel_symbols *symbols);
 
+/* The same with its name, which keeps modules apart that follow each other closely. */
+void kernel_symbols_note_module(struct kernel_symbols *symbols, const char *name, bool removed);
+
 /* Checks for staleness when that is due. Call it about once a second. */
 void kernel_symbols_tend(struct kernel_symbols *symbols);
+
+/* Checks for staleness at once, as after news was lost. */
+void kernel_symbols_recheck(struct kernel_symbols *symbols);
 
 /* Changes whenever an earlier answer may no longer hold. */
 uint64_t kernel_symbols_generation(const struct kernel_symbols *symbols);

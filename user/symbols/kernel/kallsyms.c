@@ -1,0 +1,146 @@
+#include "symbols/kernel/kallsyms.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+
+#include "base/cause.h"
+#include "base/lines.h"
+#include "base/log.h"
+#include "base/parse.h"
+#include "symbols/kernel/builder.h"
+
+#define LINE_MAX_BYTES (4 * KIB)
+#define LIVE_PATH "/proc/kallsyms"
+
+struct input {
+	int fd;
+	size_t total_bytes;
+	uint64_t bad_lines, first_bad_line;
+};
+
+static ssize_t read_bounded(void *ctx, void *data, size_t size)
+{
+	struct input *input = ctx;
+	ssize_t got = TEMP_FAILURE_RETRY(read(input->fd, data, size));
+
+	if (got < 0)
+		return neg_errno();
+	input->total_bytes += (size_t)got;
+	return input->total_bytes > KALLSYMS_MAX_BYTES ? -EFBIG : got;
+}
+
+/* Cuts the next word out of the line. It is empty at the line's end. */
+static char *cut_word(char **line)
+{
+	char *word = *line, *end;
+
+	while (*word == ' ' || *word == '\t')
+		word++;
+	for (end = word; (unsigned char)*end > ' ';)
+		end++;
+	*line = end + !!*end;
+	*end = '\0';
+	return word;
+}
+
+/* "ffffffffc0002010 t dummy_xmit\t[dummy]". -EINVAL for anything else. */
+static int add_line(struct ksym_builder *builder, char *line)
+{
+	char *number = cut_word(&line), *type = cut_word(&line), *name = cut_word(&line);
+	char *module = cut_word(&line), *module_end = *module ? strchr(module, ']') : NULL;
+	uint64_t addr;
+	int ret;
+
+	if (!*number || *number == '#')
+		return 0;
+	if (!parse_hex(number, &addr))
+		return -EINVAL;
+	if (!*name || type[1] || strlen(name) >= KERNEL_NAME_BYTES ||
+	    (*module && (*module != '[' || !module_end || module_end == module + 1 ||
+			 module_end - module > KERNEL_MODULE_BYTES))) {
+		/* Something starts there, so the symbol before it ends. */
+		ret = ksym_builder_add(builder, addr, '?', "", NULL);
+		return ret ? ret : -EINVAL;
+	}
+	if (module_end)
+		*module_end = '\0';
+	return ksym_builder_add(builder, addr, *type, name, module_end ? module + 1 : NULL);
+}
+
+static int add_lines(struct input *input, struct ksym_builder *builder)
+{
+	struct line_reader reader with_cleanup(line_reader_free) = {
+		.source = read_bounded, .ctx = input, .max_line_bytes = LINE_MAX_BYTES
+	};
+	char *line;
+	int ret;
+
+	while ((ret = line_reader_next(&reader, &line, NULL))) {
+		if (ret > 0)
+			ret = add_line(builder, line);
+		else if (ret == -E2BIG)
+			ret = -EINVAL;
+		if (ret && ret != -EINVAL)
+			return ret;
+		if (ret && !input->bad_lines++)
+			input->first_bad_line = reader.number;
+	}
+	return 0;
+}
+
+static int parse(int dir_fd, const char *path, const char *shown, struct ksym_builder *builder,
+		 struct error *err)
+{
+	auto_close int fd = openat(dir_fd, path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	struct input input = { .fd = fd };
+	int ret = fd < 0 ? neg_errno() : add_lines(&input, builder);
+
+	if (ret == -EFBIG || ret == -E2BIG)
+		return error_set(
+			err, ret, "%s is over the limit of %zu MiB, %zu symbols or %d modules",
+			shown, KALLSYMS_MAX_BYTES / MIB, KSYM_MAX_SYMBOLS, KSYM_MAX_MODULES - 1);
+	if (ret)
+		return error_sys(err, ret, "cannot read %s", shown);
+	if (!builder->code_count && builder->hidden_count)
+		return error_set(err, -EPERM, "%s shows zeros in place of addresses: %s", shown,
+				 cause_info(CAUSE_KERNEL_RESTRICTED)->fix);
+	if (!builder->code_count)
+		return error_set(
+			err, -EBADMSG,
+			"%s has no code symbols: it should be a plain text copy of " LIVE_PATH
+			", with lines like 'ffffffff81000000 T _stext'",
+			shown);
+	if (input.bad_lines)
+		log_warn("%s: skipped %" PRIu64 " line(s) that hold no symbol, first line %" PRIu64,
+			 shown, input.bad_lines, input.first_bad_line);
+	return 0;
+}
+
+int kallsyms_read_file(const char *path, struct ksym_table **table, struct error *err)
+{
+	struct ksym_builder builder with_cleanup(ksym_builder_free) = { 0 };
+	int ret = parse(AT_FDCWD, path, path, &builder, err);
+
+	return ret ? ret : ksym_builder_finish(&builder, NULL, NULL, table);
+}
+
+int kallsyms_read_live(int root_fd, struct ksym_table **table, struct error *err)
+{
+	struct ksym_builder builder with_cleanup(ksym_builder_free) = { 0 };
+	kernel_module_vec before auto_vec = { 0 }, after auto_vec = { 0 };
+	struct kernel_identity identity;
+	int ret = kernel_modules_read(root_fd, &before);
+
+	if (!ret)
+		ret = parse(root_fd, LIVE_PATH + 1, LIVE_PATH, &builder, err);
+	if (!ret)
+		ret = kernel_modules_read(root_fd, &after);
+	if (ret)
+		return ret;
+	/* The symbols of a module that changed meanwhile may be those of either build. */
+	for (size_t i = after.len; i--;)
+		if (!kernel_modules_find(&before, &after.items[i]))
+			vec_remove(&after, i, 1);
+	kernel_identity_read(root_fd, &identity);
+	return ksym_builder_finish(&builder, &identity, &after, table);
+}

@@ -1,0 +1,223 @@
+/* Answers questions from the state that state.c keeps. */
+#include "symbols/kernel/state.h"
+
+/* Addresses that are looked up under one hold of the lock. */
+#define BATCH_SIZE 128
+
+static void copy_text(char *to, const char *text, size_t size)
+{
+	*(char *)mempcpy(to, text, strnlen(text, size - 1)) = '\0';
+}
+
+static void set_module(struct kernel_symbol *symbol, const char *name, uint64_t module_off)
+{
+	char *end = mempcpy(symbol->module + 1, name, strnlen(name, KERNEL_MODULE_BYTES - 1));
+
+	symbol->module[0] = '[';
+	memcpy(end, "]", 2);
+	symbol->module_off = module_off;
+}
+
+static void set_name(struct kernel_symbol *symbol, const char *name, uint64_t start,
+		     uint64_t size_bytes)
+{
+	copy_text(symbol->name, name, sizeof(symbol->name));
+	symbol->start = start;
+	symbol->size_bytes = (uint32_t)size_bytes;
+	symbol->cause = CAUSE_NONE;
+}
+
+static void set_unknown(struct kernel_symbol *symbol, enum cause cause)
+{
+	set_name(symbol, "", 0, 0);
+	symbol->cause = cause;
+	symbol->module[0] = '\0';
+	symbol->module_off = 0;
+	symbol->build_id = (struct build_id){ 0 };
+}
+
+static void set_place(struct kernel_symbol *symbol, const struct kernel_module *module,
+		      uint64_t addr)
+{
+	if (kernel_module_is_generated(module))
+		set_module(symbol, module->name, addr - symbol->start);
+	else
+		set_module(symbol, module->name, addr - module->base);
+	symbol->build_id = module->build_id;
+}
+
+static void set_from_table(struct kernel_symbol *symbol, const struct ksym_table *table,
+			   uint32_t index, uint64_t addr)
+{
+	set_name(symbol, ksym_table_name(table, index), table->parts.starts[index],
+		 table->parts.entries[index].size_bytes);
+	set_place(symbol, ksym_table_module(table, index), addr);
+}
+
+/* Whether the address lies in the core's text, which is the same for the whole boot. */
+static bool is_in_core(const struct ksym_table *table, uint64_t addr)
+{
+	const struct kernel_module *core = table->parts.modules;
+
+	return addr - core->base < core->size_bytes;
+}
+
+/* `index` is what the table has at the address, which may be a module that has gone. */
+static void describe_outside_core(const struct kernel_symbols *symbols, uint64_t addr,
+				  uint32_t index, uint64_t time_ns, struct kernel_symbol *symbol)
+{
+	const struct generated_symbol *generated = generated_find(&symbols->generated, addr);
+	const struct loaded_module *loaded = kernel_state_module_at(symbols, addr);
+
+	set_unknown(symbol, CAUSE_KERNEL_NO_SYMBOL);
+	if (generated && generated->since_ns <= time_ns) {
+		set_name(symbol, generated->name, generated->start,
+			 generated->end - generated->start);
+		set_module(symbol, generated_module(generated), addr - generated->start);
+	} else if (index != KSYM_NONE && symbols->is_copy) {
+		set_from_table(symbol, symbols->table, index, addr);
+	} else if (loaded && loaded->since_ns <= time_ns && !generated) {
+		if (index != KSYM_NONE &&
+		    kernel_module_equal(ksym_table_module(symbols->table, index), &loaded->module))
+			set_from_table(symbol, symbols->table, index, addr);
+		else
+			set_place(symbol, &loaded->module, addr);
+	}
+}
+
+/* Returns whether the answer is final: the core never changes. */
+static bool describe(const struct kernel_symbols *symbols, uint64_t addr, uint32_t index,
+		     uint64_t time_ns, struct kernel_symbol *symbol)
+{
+	const struct ksym_table *table = symbols->table;
+
+	if (index != KSYM_NONE && !table->parts.entries[index].module) {
+		set_from_table(symbol, table, index, addr);
+		return true;
+	}
+	if (index == KSYM_NONE && is_in_core(table, addr)) {
+		set_unknown(symbol, CAUSE_KERNEL_NO_SYMBOL);
+		set_place(symbol, table->parts.modules, addr);
+		return true;
+	}
+	describe_outside_core(symbols, addr, index, time_ns, symbol);
+	/* User space has the lower half. */
+	return symbols->is_copy || addr <= INT64_MAX;
+}
+
+static void describe_again(struct kernel_symbols *symbols, uint64_t addr, uint64_t time_ns,
+			   struct kernel_symbol *symbol)
+{
+	pthread_rwlock_rdlock(&symbols->lock);
+	describe(symbols, addr, ksym_table_find(symbols->table, addr), time_ns, symbol);
+	pthread_rwlock_unlock(&symbols->lock);
+}
+
+static void settle(struct kernel_symbols *symbols, uint64_t addr, uint64_t time_ns,
+		   struct kernel_symbol *symbol)
+{
+	if (time_ns == KERNEL_TIME_NOW) {
+		kernel_state_catch_up(symbols);
+		describe_again(symbols, addr, time_ns, symbol);
+	}
+	/* Even with nothing left to learn, another thread may just have learnt it. */
+	for (bool learnt = true; symbol->cause && learnt;) {
+		learnt = kernel_state_learn(symbols, addr);
+		describe_again(symbols, addr, time_ns, symbol);
+	}
+}
+
+/* Takes the lock for reading, unless there is no table. */
+static int lock_table(struct kernel_symbols *symbols)
+{
+	int ret;
+
+	pthread_rwlock_rdlock(&symbols->lock);
+	if (symbols->table)
+		return 0;
+	pthread_rwlock_unlock(&symbols->lock);
+	ret = kernel_symbols_load(symbols, NULL);
+	if (!ret)
+		pthread_rwlock_rdlock(&symbols->lock);
+	return ret;
+}
+
+static void lookup_some(struct kernel_symbols *symbols, const uint64_t *addrs, size_t count,
+			uint64_t time_ns, struct kernel_symbol *results)
+{
+	uint32_t indexes[BATCH_SIZE];
+	bool is_final[BATCH_SIZE];
+	int ret = lock_table(symbols);
+
+	if (ret) {
+		for (size_t i = 0; i < count; i++)
+			set_unknown(&results[i], ret == -EPERM ? CAUSE_KERNEL_RESTRICTED
+							       : CAUSE_KERNEL_UNREADABLE);
+		return;
+	}
+	ksym_table_find_batch(symbols->table, addrs, count, indexes);
+	for (size_t i = 0; i < count; i++)
+		is_final[i] = describe(symbols, addrs[i], indexes[i], time_ns, &results[i]);
+	pthread_rwlock_unlock(&symbols->lock);
+	for (size_t i = 0; i < count; i++)
+		if (!is_final[i])
+			settle(symbols, addrs[i], time_ns, &results[i]);
+}
+
+void kernel_symbols_lookup_batch(struct kernel_symbols *symbols, const uint64_t *runtime_addrs,
+				 size_t count, uint64_t time_ns, struct kernel_symbol *results)
+{
+	for (size_t done = 0; done < count; done += BATCH_SIZE)
+		lookup_some(symbols, runtime_addrs + done, MIN(count - done, BATCH_SIZE), time_ns,
+			    results + done);
+}
+
+enum cause kernel_symbols_lookup(struct kernel_symbols *symbols, uint64_t runtime_addr,
+				 uint64_t time_ns, struct kernel_symbol *symbol)
+{
+	lookup_some(symbols, &runtime_addr, 1, time_ns, symbol);
+	return symbol->cause;
+}
+
+static bool is_current(const struct kernel_symbols *symbols, uint32_t index)
+{
+	const struct ksym_table *table = symbols->table;
+	const struct kernel_module *module = ksym_table_module(table, index);
+	const struct loaded_module *loaded = kernel_state_module_at(symbols, module->base);
+
+	return symbols->is_copy || module == table->parts.modules ||
+	       (loaded && kernel_module_equal(module, &loaded->module));
+}
+
+/* 0 if there is none. */
+static uint64_t find_known_name(struct kernel_symbols *symbols, const char *name, uint64_t after)
+{
+	uint64_t found = 0;
+
+	if (lock_table(symbols))
+		return 0;
+	for (uint32_t i = 0;
+	     !found && (i = ksym_table_find_name(symbols->table, name, i)) != KSYM_NONE; i++)
+		if (symbols->table->parts.starts[i] > after && is_current(symbols, i))
+			found = symbols->table->parts.starts[i];
+	vec_for_each(symbol, &symbols->generated)
+		if (symbol->start > after && (!found || symbol->start < found) &&
+		    !strcmp(symbol->name, name))
+			found = symbol->start;
+	pthread_rwlock_unlock(&symbols->lock);
+	return found;
+}
+
+bool kernel_symbols_find_name(struct kernel_symbols *symbols, const char *name, uint64_t after,
+			      uint64_t *runtime_addr)
+{
+	uint64_t found;
+
+	kernel_state_catch_up(symbols);
+	do
+		found = find_known_name(symbols, name, after);
+	while (!found && !after && kernel_state_learn(symbols, 0));
+	if (found)
+		*runtime_addr = found;
+	return found;
+}
