@@ -25,6 +25,7 @@ int jit_source_new(const struct jit_options *options, const struct process *proc
 		   struct jit_source **source);
 struct jit_source *jit_source_ref(struct jit_source *source);
 void jit_source_unref(struct jit_source *source);
+DEFINE_CLEANUP(struct jit_source *, jit_source_unref);
 
 /* The process's mappings have changed (a jitdump file announces itself so), or it has ended. */
 void jit_source_update(struct jit_source *source, const struct process *process);
@@ -36,9 +37,14 @@ void jit_source_update(struct jit_source *source, const struct process *process)
 enum cause jit_source_lookup(struct jit_source *source, uint64_t runtime_addr, uint64_t time_ns,
 			     struct jit_symbol *symbol);
 
+/* The lowest address above `after` at which a function of that name starts, of those read so far.
+ */
+bool jit_source_find_name(struct jit_source *source, const char *name, uint64_t after,
+			  uint64_t *runtime_addr);
+
 /*
- * Slow work, for a thread that may wait a while: asks a JVM for its map if lookups have missed,
- * with backoff. With `settle` it does so at once, since the misses are about to be asked for the
- * last time.
+ * Slow work, for a thread that may wait a while: reads on in a large file, and asks a JVM for its
+ * map if lookups have missed, with backoff. With `settle` it does so at once, since the misses are
+ * about to be asked for the last time.
  */
 void jit_source_tend(struct jit_source *source, bool settle);

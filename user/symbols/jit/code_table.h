@@ -1,0 +1,64 @@
+/*
+ * Which generated function holds which addresses. A later function takes addresses from an earlier
+ * one, and the latest of those displaced are remembered, for samples from before. Zeroed is empty.
+ */
+#pragma once
+
+#include "base/vec.h"
+
+#define CODE_TABLE_MAX_BYTES (256 * MIB)
+#define CODE_TABLE_PAST_MAX (16 * KIB)
+
+/* The line of the code from `code_off` on. */
+struct code_line {
+	uint32_t code_off, line;
+	uint32_t file_off; /* in the function's files */
+};
+
+/* A function as its runtime announces it. */
+struct code_spec {
+	uint64_t start, size_bytes;
+	uint64_t time_ns; /* when it took its place, or the earliest that this can have been */
+	bool is_timed;	  /* it surely was not there before `time_ns` */
+	const char *name;
+	const struct code_line *lines; /* sorted */
+	size_t line_count;
+	const char *files; /* strings, one after another */
+	size_t files_bytes;
+};
+
+/* The strings hold until the table changes. */
+struct code_match {
+	const char *name;
+	const char *file; /* NULL if not known */
+	uint64_t start;
+	uint32_t line;
+};
+
+struct code_table {
+	VEC(struct code_block *) blocks; /* sorted */
+	VEC(struct code_past) past;	 /* a ring */
+	size_t past_next, total_bytes;
+	uint64_t past_until_ns;
+	uint32_t round;
+};
+
+/* 0, -ENOMEM, or -E2BIG past the limit on memory. An empty range is ignored. */
+int code_table_add(struct code_table *table, const struct code_spec *spec);
+
+/* The function that starts at `from` goes to `to`. */
+int code_table_move(struct code_table *table, uint64_t from, uint64_t to, uint64_t time_ns);
+
+/* For a list that starts over: what is not added again between these two calls is displaced. */
+void code_table_begin_round(struct code_table *table);
+void code_table_end_round(struct code_table *table, uint64_t time_ns);
+
+bool code_table_find(const struct code_table *table, uint64_t addr, uint64_t time_ns,
+		     struct code_match *match);
+
+/* The lowest start above `after` of a present function of that name. */
+bool code_table_find_name(const struct code_table *table, const char *name, uint64_t after,
+			  uint64_t *start);
+
+/* Leaves it empty and usable. */
+void code_table_free(struct code_table *table);

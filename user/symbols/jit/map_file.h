@@ -1,0 +1,13 @@
+/* Finds a process's /tmp/perf-PID.map, where any user may have put anything. */
+#pragma once
+
+#include "base/cause.h"
+
+struct map_owner {
+	int root_fd; /* the process's root directory */
+	uint32_t inner_pid, uid;
+	uint64_t start_time_ns, ended_ns; /* monotonic; the second is 0 while it lives */
+};
+
+/* Opens it if it is that process's own, or says why not: CAUSE_JIT_NO_MAP if there is none. */
+enum cause map_file_open(const struct map_owner *owner, int *fd);

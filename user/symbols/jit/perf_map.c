@@ -1,0 +1,199 @@
+#include "symbols/jit/perf_map.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/hashmap.h"
+#include "base/lines.h"
+#include "base/log.h"
+#include "base/parse.h"
+
+/* How much is compared, at the start and where reading stopped, to tell a rewrite from growth. */
+#define FINGERPRINT_BYTES 256
+
+struct input {
+	int fd;
+	bool is_pipe;
+	uint64_t pos, end;
+	uint64_t line_start; /* just past the last newline that was read */
+};
+
+static ssize_t read_input(void *ctx, void *data, size_t size)
+{
+	struct input *input = ctx;
+	const char *newline;
+	ssize_t got;
+
+	size = MIN(size, input->end - input->pos);
+	if (input->is_pipe && !size)
+		return -EFBIG;
+	got = TEMP_FAILURE_RETRY(input->is_pipe ? read(input->fd, data, size)
+						: pread(input->fd, data, size, (off_t)input->pos));
+	if (got < 0)
+		return neg_errno();
+	newline = memrchr(data, '\n', (size_t)got);
+	if (newline)
+		input->line_start = input->pos + (uint64_t)(newline - (const char *)data) + 1;
+	input->pos += (uint64_t)got;
+	/* A line that the runtime is still writing must not pass for the file's last. */
+	return got || input->is_pipe ? got : -EAGAIN;
+}
+
+static bool skip_blanks(const char **text)
+{
+	const char *start = *text;
+
+	while (**text == ' ' || **text == '\t')
+		++*text;
+	return *text > start;
+}
+
+/* -EINVAL if it is no entry. */
+static int add_line(struct perf_map *map, char *line, size_t len)
+{
+	struct code_spec spec = { .time_ns = map->since_ns, .name = line };
+
+	while (len && (line[len - 1] == ' ' || line[len - 1] == '\t'))
+		line[--len] = '\0';
+	skip_blanks(&spec.name);
+	if (!len || *spec.name == '#')
+		return 0;
+	if (!scan_hex(&spec.name, &spec.start) || !skip_blanks(&spec.name) ||
+	    !scan_hex(&spec.name, &spec.size_bytes) || !skip_blanks(&spec.name) || !*spec.name)
+		return -EINVAL;
+	map->entries++;
+	return code_table_add(&map->table, &spec);
+}
+
+static int add_lines(struct perf_map *map, struct input *input)
+{
+	struct line_reader reader with_cleanup(line_reader_free) = {
+		.source = read_input,
+		.ctx = input,
+		.max_line_bytes = PERF_MAP_LINE_MAX_BYTES,
+		.skipping = map->in_long_line,
+	};
+	char *line;
+	size_t len;
+	int ret;
+
+	while ((ret = line_reader_next(&reader, &line, &len)) && ret != -EAGAIN) {
+		if (ret > 0)
+			ret = add_line(map, line, len);
+		else if (ret == -E2BIG)
+			ret = -EINVAL;
+		if (ret && ret != -EINVAL)
+			return ret;
+		map->line_count++;
+		if (ret && !map->bad_lines++)
+			map->first_bad_line = map->line_count;
+	}
+	map->in_long_line = reader.skipping;
+	map->read_bytes = reader.skipping ? input->pos : input->line_start;
+	return 0;
+}
+
+static uint64_t fingerprint_of(int fd, uint64_t read_bytes)
+{
+	char ends[2][FINGERPRINT_BYTES] = { 0 };
+	size_t size = MIN(read_bytes, FINGERPRINT_BYTES);
+
+	if (pread(fd, ends[0], size, 0) < 0 ||
+	    pread(fd, ends[1], size, (off_t)(read_bytes - size)) < 0)
+		return 0;
+	return hash_bytes(ends, sizeof(ends));
+}
+
+static bool was_rewritten(const struct perf_map *map, int fd, const struct stat *now)
+{
+	const struct stat *seen = &map->seen;
+
+	if (now->st_dev != seen->st_dev || now->st_ino != seen->st_ino ||
+	    now->st_size < seen->st_size)
+		return true;
+	if (now->st_size == seen->st_size &&
+	    timespec_ns(now->st_mtim) != timespec_ns(seen->st_mtim))
+		return true;
+	/* File times advance by ticks, so they can miss a change. */
+	return fingerprint_of(fd, map->read_bytes) != map->fingerprint;
+}
+
+void perf_map_restart(struct perf_map *map)
+{
+	map->read_bytes = map->line_count = map->bad_lines = 0;
+	map->in_long_line = false;
+	map->in_round = true;
+	map->since_ns = map->whole_ns;
+	code_table_begin_round(&map->table);
+}
+
+int perf_map_update(struct perf_map *map, int fd, size_t budget_bytes, uint64_t now_ns)
+{
+	struct input input = { .fd = fd };
+	struct stat st;
+	int ret;
+
+	if (fstat(fd, &st))
+		return neg_errno();
+	if ((uint64_t)st.st_size > PERF_MAP_MAX_BYTES)
+		return -EFBIG;
+	if (map->read_bytes && was_rewritten(map, fd, &st))
+		perf_map_restart(map);
+	else if (!map->is_behind && !map->in_round)
+		map->since_ns = map->checked_ns;
+	if (!map->read_bytes)
+		map->whole_ns = now_ns;
+	map->seen = st;
+	map->checked_ns = now_ns;
+	input.pos = input.line_start = map->read_bytes;
+	input.end = MIN((uint64_t)st.st_size,
+			input.pos + MAX(budget_bytes, 2 * PERF_MAP_LINE_MAX_BYTES));
+	if (input.pos < input.end) {
+		ret = add_lines(map, &input);
+		if (ret)
+			return ret;
+		map->fingerprint = fingerprint_of(fd, map->read_bytes);
+	}
+	map->is_behind = input.end < (uint64_t)st.st_size;
+	if (map->in_round && !map->is_behind) {
+		code_table_end_round(&map->table, now_ns);
+		map->in_round = false;
+	}
+	return 0;
+}
+
+int perf_map_read_file(struct perf_map *map, const char *path, struct error *err)
+{
+	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	struct input input = { .fd = fd, .is_pipe = true, .end = PERF_MAP_MAX_BYTES + 1 };
+	struct stat st;
+	int ret;
+
+	if (fd < 0 || fstat(fd, &st))
+		ret = neg_errno();
+	else
+		ret = (uint64_t)st.st_size > PERF_MAP_MAX_BYTES ? -EFBIG : add_lines(map, &input);
+	if (ret == -EFBIG || ret == -E2BIG)
+		return error_set(err, ret,
+				 "%s is over the limit for a perf map: %" PRIu64
+				 " GiB, of which %zu MiB are current names",
+				 path, PERF_MAP_MAX_BYTES / GIB, CODE_TABLE_MAX_BYTES / MIB);
+	if (ret)
+		return error_sys(err, ret, "cannot read %s", path);
+	if (!map->entries)
+		return error_set(err, -EBADMSG,
+				 "%s has no entries: a perf map is plain text, with lines like "
+				 "'7f3a10 2c name' (start and size in hex)",
+				 path);
+	if (map->bad_lines)
+		log_warn("%s: skipped %" PRIu64 " line(s) that hold no entry, first line %" PRIu64,
+			 path, map->bad_lines, map->first_bad_line);
+	return 0;
+}
+
+void perf_map_free(struct perf_map *map)
+{
+	code_table_free(&map->table);
+	*map = (struct perf_map){ 0 };
+}

@@ -1,0 +1,38 @@
+/* Reads a perf map, lines of "START SIZE name" in hex, while a runtime adds to it or rewrites it.
+ */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "base/error.h"
+#include "symbols/jit/code_table.h"
+
+#define PERF_MAP_MAX_BYTES (2 * GIB)
+#define PERF_MAP_LINE_MAX_BYTES (64 * KIB)
+
+/* Zeroed is empty. */
+struct perf_map {
+	struct code_table table;
+	uint64_t entries, bad_lines, first_bad_line;
+
+	struct stat seen;
+	uint64_t read_bytes, fingerprint, line_count;
+	uint64_t since_ns;	       /* what is still unread was written after this */
+	uint64_t checked_ns, whole_ns; /* when it was last looked at; last read from its start */
+	bool in_round, in_long_line, is_behind;
+};
+
+/*
+ * Reads the whole lines that are new, but only about `budget_bytes` of them: `is_behind` tells if
+ * more are left. A file that is another, or has changed where it was read, is read from its start.
+ * 0, -EFBIG or -E2BIG past a limit, or another -errno.
+ */
+int perf_map_update(struct perf_map *map, int fd, size_t budget_bytes, uint64_t now_ns);
+
+/* The next update reads it from its start. */
+void perf_map_restart(struct perf_map *map);
+
+/* Reads a saved map, which may be a pipe. Lines that are no entries give one warning. */
+int perf_map_read_file(struct perf_map *map, const char *path, struct error *err);
+
+void perf_map_free(struct perf_map *map);

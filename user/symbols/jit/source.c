@@ -1,0 +1,327 @@
+#include <fcntl.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "symbols/jit.h"
+#include "symbols/jit/jitdump.h"
+#include "symbols/jit/jvm_attach.h"
+#include "symbols/jit/map_file.h"
+#include "symbols/jit/perf_map.h"
+#include "symbols/jit/runtime.h"
+
+/* A lookup reads this much at most, which takes milliseconds. The rest is jit_source_tend()'s. */
+#define SLICE_BYTES (2 * MIB)
+#define TEND_BUDGET_NS (200 * NS_PER_MS)
+#define SETTLE_BUDGET_NS (5 * NS_PER_SEC)
+#define MISS_RECHECK_NS (10 * NS_PER_MS)
+
+/* A JVM's map is a snapshot. It is renewed often while code is new, and for 2% of the time at most.
+ */
+#define JVM_FIRST_WAIT_NS (200 * NS_PER_MS)
+#define JVM_LONGEST_WAIT_NS (10 * NS_PER_SEC)
+#define JVM_WAIT_PER_COST 50
+
+struct jvm_schedule {
+	bool is_allowed, is_wanted, has_missed, is_asking, was_asked, has_answered;
+	enum cause failure;
+	uint64_t wait_ns, next_ns;
+};
+
+struct jit_source {
+	atomic_uint refs;
+	pthread_mutex_t tend_lock; /* taken first; it guards `target` */
+	struct jvm_target target;
+
+	pthread_mutex_t lock;
+	struct root *root;
+	struct map_owner owner;
+	struct runtime runtime; /* holds a reference to its jitdump */
+	struct jvm_schedule jvm;
+	uint64_t checked_ns;
+
+	struct perf_map map;
+	int map_fd; /* kept, in case the file is deleted */
+	struct jitdump dump;
+	enum cause map_cause, dump_cause;
+};
+
+static enum cause cause_of_failure(int code)
+{
+	if (code == -EFBIG || code == -E2BIG)
+		return CAUSE_JIT_MAP_TOO_LARGE;
+	return code ? CAUSE_JIT_MAP_UNREADABLE : CAUSE_NONE;
+}
+
+/* A map that a JVM wrote at some earlier time is a last resort. */
+static bool awaits_jvm(const struct jit_source *source)
+{
+	return source->jvm.is_asking || (source->runtime.is_jvm && source->jvm.is_allowed &&
+					 !source->jvm.was_asked && !source->owner.ended_ns);
+}
+
+static void refresh_map(struct jit_source *source)
+{
+	int fd = -1;
+	enum cause refusal = map_file_open(&source->owner, &fd);
+
+	if (!refusal) {
+		close_fd(&source->map_fd);
+		source->map_fd = fd;
+	} else if (source->map_fd < 0) {
+		source->map_cause = refusal;
+		return;
+	} else if (refusal == CAUSE_JIT_MAP_STALE) {
+		source->map.is_behind = false; /* a later process with this PID has taken it over */
+		return;
+	}
+	source->map_cause = cause_of_failure(
+		perf_map_update(&source->map, source->map_fd, SLICE_BYTES, source->checked_ns));
+}
+
+/* What a file that failed has given may be out of date, so it is dropped, and not read again. */
+static void refresh(struct jit_source *source)
+{
+	struct object *dump = source->runtime.jitdump;
+
+	source->checked_ns = monotonic_ns();
+	if (dump && !source->dump_cause) {
+		source->dump_cause = cause_of_failure(
+			jitdump_update(&source->dump, dump->fd, SLICE_BYTES, source->checked_ns));
+		if (source->dump_cause)
+			jitdump_free(&source->dump);
+	}
+	if (awaits_jvm(source) || (source->map_cause && source->map_fd >= 0))
+		return;
+	refresh_map(source);
+	if (source->map_cause && source->map_fd >= 0)
+		perf_map_free(&source->map);
+}
+
+static bool is_behind(const struct jit_source *source)
+{
+	return source->map.is_behind || source->dump.is_behind;
+}
+
+/* While a file is read only in part, the rest may hold a later entry for the address. */
+static bool find(const struct jit_source *source, uint64_t addr, uint64_t time_ns,
+		 struct code_match *match)
+{
+	return !is_behind(source) && (code_table_find(&source->dump.table, addr, time_ns, match) ||
+				      code_table_find(&source->map.table, addr, time_ns, match));
+}
+
+static enum cause cause_of_miss(const struct jit_source *source)
+{
+	if (source->dump_cause)
+		return source->dump_cause;
+	if (source->map_cause && source->map_cause != CAUSE_JIT_NO_MAP)
+		return source->map_cause;
+	if (is_behind(source))
+		return CAUSE_JIT_MAP_TOO_LARGE;
+	if (source->runtime.jitdump || source->map_fd >= 0)
+		return CAUSE_JIT_NO_ENTRY;
+	return source->jvm.failure ? source->jvm.failure : source->runtime.without_map;
+}
+
+static enum cause copy_match(const struct code_match *match, struct jit_symbol *symbol)
+{
+	if (symbol->name.failed || symbol->file.failed) {
+		buf_free(&symbol->name);
+		buf_free(&symbol->file);
+	}
+	buf_truncate(&symbol->name, 0);
+	buf_truncate(&symbol->file, 0);
+	buf_puts(&symbol->name, match->name);
+	if (match->file)
+		buf_puts(&symbol->file, match->file);
+	symbol->start = match->start;
+	symbol->line = match->line;
+	return symbol->name.failed || symbol->file.failed ? CAUSE_JIT_MAP_UNREADABLE : CAUSE_NONE;
+}
+
+enum cause jit_source_lookup(struct jit_source *source, uint64_t runtime_addr, uint64_t time_ns,
+			     struct jit_symbol *symbol)
+{
+	struct code_match match;
+	enum cause cause;
+	bool found;
+
+	pthread_mutex_lock(&source->lock);
+	if (time_ns >= source->checked_ns && !is_behind(source))
+		refresh(source);
+	found = find(source, runtime_addr, time_ns, &match);
+	if (!found && !is_behind(source) && monotonic_ns() - source->checked_ns > MISS_RECHECK_NS) {
+		refresh(source);
+		found = find(source, runtime_addr, time_ns, &match);
+	}
+	cause = found ? copy_match(&match, symbol) : cause_of_miss(source);
+	if (time_ns >= source->map.whole_ns) {
+		source->jvm.has_missed |= !found;
+		source->jvm.is_wanted |= !found || source->jvm.has_answered;
+	}
+	pthread_mutex_unlock(&source->lock);
+	return cause;
+}
+
+bool jit_source_find_name(struct jit_source *source, const char *name, uint64_t after,
+			  uint64_t *runtime_addr)
+{
+	bool found;
+
+	pthread_mutex_lock(&source->lock);
+	found = code_table_find_name(source->runtime.jitdump ? &source->dump.table
+							     : &source->map.table,
+				     name, after, runtime_addr);
+	pthread_mutex_unlock(&source->lock);
+	return found;
+}
+
+static bool is_jvm_due(const struct jit_source *source, bool settle)
+{
+	const struct jvm_schedule *jvm = &source->jvm;
+
+	if (!source->runtime.is_jvm || !jvm->is_allowed || source->owner.ended_ns)
+		return false;
+	if (settle && (jvm->has_missed || !jvm->was_asked))
+		return true;
+	return jvm->is_wanted && monotonic_ns() >= jvm->next_ns;
+}
+
+static void schedule_jvm(struct jvm_schedule *jvm, int result, uint64_t cost_ns)
+{
+	jvm->wait_ns = MIN(MAX(jvm->wait_ns * 3 / 2, JVM_FIRST_WAIT_NS), JVM_LONGEST_WAIT_NS);
+	/* The first answer includes the start of the JVM's listener. */
+	jvm->next_ns = monotonic_ns() +
+		       MAX(jvm->wait_ns, jvm->has_answered ? JVM_WAIT_PER_COST * cost_ns : 0);
+	jvm->was_asked = true;
+	jvm->has_answered |= !result;
+	jvm->is_allowed = !result || result == -EAGAIN || result == -ETIMEDOUT;
+	jvm->is_wanted |= result != 0;
+	jvm->has_missed |= result == -EAGAIN;
+	if (result == -EPERM)
+		jvm->failure = CAUSE_JVM_ATTACH_DISABLED;
+	else if (result == -ENOTSUP)
+		jvm->failure = CAUSE_JVM_TOO_OLD;
+	else
+		jvm->failure = result ? CAUSE_JVM_ATTACH_FAILED : CAUSE_NONE;
+}
+
+/* Lets go of the lock while it waits. */
+static void ask_jvm(struct jit_source *source)
+{
+	uint64_t start_ns = monotonic_ns();
+	int ret;
+
+	source->jvm.is_asking = true;
+	source->jvm.is_wanted = source->jvm.has_missed = false;
+	pthread_mutex_unlock(&source->lock);
+	ret = jvm_request_perf_map(&source->target);
+	if (ret)
+		log_debug("JVM %u wrote no perf map: %s", source->target.pid, strerror(-ret));
+	pthread_mutex_lock(&source->lock);
+	source->jvm.is_asking = false;
+	schedule_jvm(&source->jvm, ret, monotonic_ns() - start_ns);
+	if (!ret)
+		perf_map_restart(&source->map);
+	refresh(source);
+}
+
+void jit_source_tend(struct jit_source *source, bool settle)
+{
+	uint64_t deadline_ns;
+
+	pthread_mutex_lock(&source->tend_lock);
+	pthread_mutex_lock(&source->lock);
+	if (is_jvm_due(source, settle))
+		ask_jvm(source);
+	else if (settle)
+		refresh(source);
+	deadline_ns = monotonic_ns() + (settle ? SETTLE_BUDGET_NS : TEND_BUDGET_NS);
+	while (is_behind(source) && monotonic_ns() < deadline_ns) {
+		pthread_mutex_unlock(&source->lock);
+		usleep(1); /* so that a lookup that waits gets its turn */
+		pthread_mutex_lock(&source->lock);
+		refresh(source);
+	}
+	pthread_mutex_unlock(&source->lock);
+	pthread_mutex_unlock(&source->tend_lock);
+}
+
+void jit_source_update(struct jit_source *source, const struct process *process)
+{
+	struct runtime runtime = runtime_detect(process);
+
+	pthread_mutex_lock(&source->lock);
+	source->owner.uid = process->uid;
+	source->owner.ended_ns = process->ended_ns;
+	if (runtime.without_map != CAUSE_JIT_NO_MAP) {
+		source->runtime.without_map = runtime.without_map;
+		source->runtime.is_jvm = runtime.is_jvm;
+	}
+	if (runtime.jitdump && !source->runtime.jitdump) {
+		source->runtime.jitdump = object_ref(runtime.jitdump);
+		source->checked_ns = 0;
+	}
+	pthread_mutex_unlock(&source->lock);
+}
+
+/* A process that ended before its root could be opened most likely had kprof's, or no map there. */
+static struct root *root_of(const struct process *process)
+{
+	int fd;
+
+	if (process->root || process->pid != process->inner_pid)
+		return root_ref(process->root);
+	fd = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
+	return fd < 0 ? NULL : root_new(fd, false);
+}
+
+int jit_source_new(const struct jit_options *options, const struct process *process,
+		   struct jit_source **source)
+{
+	struct jit_source *made = malloc(sizeof(*made));
+	char name[16];
+
+	if (!made)
+		return -ENOMEM;
+	*made = (struct jit_source){
+		.refs = 1,
+		.tend_lock = PTHREAD_MUTEX_INITIALIZER,
+		.target = { .pid_fd = -1, .pid = process->pid, .inner_pid = process->inner_pid },
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.root = root_of(process),
+		.owner = { .inner_pid = process->inner_pid,
+			   .start_time_ns = process->start_time_ns },
+		.runtime = { .without_map = CAUSE_JIT_NO_MAP },
+		.map_fd = -1,
+	};
+	made->target.root_fd = made->owner.root_fd = made->root ? made->root->fd : -1;
+	snprintf(name, sizeof(name), "%u", process->pid);
+	if (options->jvm_attach && process->root && !process->ended_ns)
+		made->target.pid_fd =
+			openat(options->proc_fd, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	made->jvm.is_allowed = made->target.pid_fd >= 0;
+	jit_source_update(made, process);
+	*source = made;
+	return 0;
+}
+
+struct jit_source *jit_source_ref(struct jit_source *source)
+{
+	if (source)
+		source->refs++;
+	return source;
+}
+
+void jit_source_unref(struct jit_source *source)
+{
+	if (!source || --source->refs)
+		return;
+	perf_map_free(&source->map);
+	jitdump_free(&source->dump);
+	object_unref(source->runtime.jitdump);
+	root_unref(source->root);
+	close_fd(&source->map_fd);
+	close_fd(&source->target.pid_fd);
+	free(source);
+}
