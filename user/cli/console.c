@@ -2,14 +2,18 @@
 
 #include <stdatomic.h>
 #include <sys/ioctl.h>
+#include <termios.h>
 
 #include "base/error.h"
 #include "base/text.h"
 
 #define ERASE_LINE "\r\033[K"
+#define SAVE_CURSOR "\0337"
+#define RESTORE_CURSOR "\0338"
 
-/* There is one standard error, and a log sink has no argument to keep this in. */
+/* There is one standard error, and a log sink has no argument to keep these in. */
 static atomic_bool status_is_shown;
+static unsigned int footer_row;
 
 struct console console_of(int fd)
 {
@@ -50,19 +54,47 @@ void console_error(const char *text)
 	print_line(STYLE_RED, "kprof: ", line.text);
 }
 
+static bool may_draw(const struct console *console)
+{
+	pid_t foreground = tcgetpgrp(STDERR_FILENO);
+
+	return console->can_redraw && log_enabled(LOG_LEVEL_INFO) &&
+	       (foreground <= 0 || foreground == getpgrp());
+}
+
 void console_status(const char *text)
 {
 	struct console console = console_of(STDERR_FILENO);
-	pid_t foreground = tcgetpgrp(STDERR_FILENO);
 
-	if (!text) {
-		if (atomic_exchange(&status_is_shown, false))
-			fputs(ERASE_LINE, stderr);
-		return;
+	if (text && may_draw(&console)) {
+		atomic_store(&status_is_shown, true);
+		fprintf(stderr, "\r%.*s\033[K", (int)console.columns - 1, text);
+	} else if (atomic_exchange(&status_is_shown, false)) {
+		fputs(ERASE_LINE, stderr);
 	}
-	if (!console.can_redraw || !log_enabled(LOG_LEVEL_INFO) ||
-	    (foreground > 0 && foreground != getpgrp()))
-		return;
-	atomic_store(&status_is_shown, true);
-	fprintf(stderr, "\r%.*s\033[K", (int)console.columns - 1, text);
+}
+
+/* A program that reads single keys, such as an editor, may be using the whole screen. */
+static bool reads_lines(void)
+{
+	struct termios mode;
+
+	return !tcgetattr(STDERR_FILENO, &mode) && (mode.c_lflag & ICANON);
+}
+
+void console_footer(const char *text)
+{
+	struct console console = console_of(STDERR_FILENO);
+	unsigned int row =
+		text && may_draw(&console) && console.rows > 2 && reads_lines() ? console.rows : 0;
+
+	if (footer_row && footer_row != row)
+		fprintf(stderr, SAVE_CURSOR "\033[r\033[%u;1H\033[K" RESTORE_CURSOR, footer_row);
+	/* Down a row and up again frees the last row, if the cursor is on it. */
+	if (row && footer_row != row)
+		fprintf(stderr, "\033D\033M" SAVE_CURSOR "\033[1;%ur" RESTORE_CURSOR, row - 1);
+	if (row)
+		fprintf(stderr, SAVE_CURSOR "\033[%u;1H" STYLE_PLAIN "%.*s\033[K" RESTORE_CURSOR,
+			row, (int)console.columns - 1, text);
+	footer_row = row;
 }

@@ -35,3 +35,9 @@ void console_error(const char *text);
  * shown only on a terminal, while kprof is in the foreground, and not under -q.
  */
 void console_status(const char *text);
+
+/*
+ * The same for a terminal that a started command writes to: the line stands on the last row, and
+ * the rows above it scroll. One thread calls it.
+ */
+void console_footer(const char *text);

@@ -1,0 +1,200 @@
+/* kprof record: sample, then write a profile. */
+#include "base/log.h"
+#include "cli/keepsake.h"
+#include "cli/session.h"
+#include "cli/stats.h"
+#include "cli/summary.h"
+
+#define TEND_MS 200
+
+struct record_args {
+	struct session_args session;
+	struct output_args output;
+	const char *stats;
+};
+
+struct record {
+	struct invocation *call;
+	const struct record_args *args;
+	struct session session;
+	struct outputs outputs;
+	struct sink *stats;
+	bool by_default; /* a table on the terminal, and files that kprof named */
+};
+
+static void record_close(struct record *record)
+{
+	session_close(&record->session);
+	outputs_close(&record->outputs);
+	sink_free(record->stats);
+}
+
+static int open_outputs(struct record *record, struct error *err)
+{
+	const struct record_args *args = record->args;
+	int ret = outputs_open(&record->outputs, &args->output, err);
+
+	record->by_default =
+		!args->output.paths.len && !args->output.format && isatty(STDOUT_FILENO);
+	if (!ret && record->by_default)
+		ret = keepsake_add(&record->outputs, record->session.name, false,
+				   &record->call->arena, err);
+	if (ret || !args->stats)
+		return ret;
+	ret = sink_open(args->stats, &record->stats, err);
+	vec_for_each(output, &record->outputs.list)
+		if (!ret && sink_same_file(output->sink, record->stats))
+			ret = usage_error(err,
+					  "--stats and the profile both go to %.600s: name "
+					  "another file with -o",
+					  args->stats);
+	return ret;
+}
+
+/* Formats with a use for lines and inlined calls, whatever the view is. */
+static bool keeps_detail(const struct outputs *outputs)
+{
+	vec_for_each(output, &outputs->list)
+		if (output->format->is_binary || !strcmp(output->format->name, "html"))
+			return true;
+	return false;
+}
+
+static int sample(struct record *record, struct profile **profile, struct error *err)
+{
+	const struct view_options *view = &record->args->session.view;
+	struct session *session = &record->session;
+	bool tends = true;
+	int ret;
+
+	session->shows_progress = true;
+	session->command.stdout_to_stderr =
+		outputs_use_stdout(&record->outputs) || (record->stats && record->stats->is_stdout);
+	session->options.resolver.no_dwarf =
+		view->no_inline && !view->lines && !keeps_detail(&record->outputs);
+	ret = session_start(session, err);
+	if (ret)
+		return ret;
+	while (!session_wait(session, TEND_MS)) {
+		struct error why = { 0 };
+
+		/* What has been sampled may still be worth having. */
+		ret = tends ? recorder_tend(session->recorder, &why) : 0;
+		if (ret) {
+			log_warn("%s", error_text(&why, ret));
+			tends = false;
+		}
+	}
+	ret = session_take(session, profile, err);
+	session_end_command(session);
+	return ret;
+}
+
+/* A disk that filled up during the run must not cost the run. */
+static void rescue(struct record *record, const struct profile *profile, struct error *err)
+{
+	struct outputs spare with_cleanup(outputs_close) = { 0 };
+	const char *path;
+
+	if (keepsake_add(&spare, record->session.name, true, &record->call->arena, NULL))
+		return;
+	vec_for_each(output, &spare.list) {
+		struct write_options options = { 0 };
+		struct error first = *err;
+
+		path = output->sink->path;
+		if (output->format->is_binary &&
+		    !output->format->write(profile, &options, output->sink->stream, NULL) &&
+		    !sink_commit(output->sink, NULL))
+			error_format(err, "%s. The profile is safe: kprof report %s", first.text,
+				     path);
+	}
+}
+
+static int write_results(struct record *record, const struct profile *profile, struct error *err)
+{
+	const struct view_options *view = &record->args->session.view;
+	int ret = 0;
+
+	if (profile->health.samples || !record->by_default)
+		ret = outputs_write(&record->outputs, profile, view, err);
+	if (ret == -ENOSPC || ret == -EDQUOT)
+		rescue(record, profile, err);
+	if (record->stats) {
+		int stats_ret;
+
+		stats_print(&profile->health, record->stats->stream);
+		stats_ret = sink_commit(record->stats, ret ? NULL : err);
+		ret = ret ? ret : stats_ret;
+	}
+	if (!ret)
+		summary_print(profile, view, &record->session.options.capture);
+	return ret;
+}
+
+static int run_record(struct invocation *call, struct error *err)
+{
+	struct record record with_cleanup(record_close) = { call, call->args,
+							    .session = SESSION_INIT };
+	struct profile *profile with_cleanup(profile_freep) = NULL;
+	int ret = session_prepare(&record.session, call, &record.args->session, err);
+
+	if (!ret)
+		ret = open_outputs(&record, err);
+	if (!ret)
+		ret = sample(&record, &profile, err);
+	if (!ret)
+		ret = write_results(&record, profile, err);
+	return ret ? ret : session_status(&record.session);
+}
+
+static const struct option_spec health_specs[] = {
+	{ "stats", 0, "FILE", "write the run's health as JSON",
+	  OPTION_FILE(struct record_args, stats) },
+	{ NULL },
+};
+
+static const struct option_group health_group = { "Health", health_specs };
+
+#define USE(name, field)                                                                           \
+	{                                                                                          \
+		.group = &(name), .offset = offsetof(struct record_args, field)                    \
+	}
+
+static const struct option_use record_options[] = {
+	USE(target_group, session.target),
+	USE(sampling_group, session.sampling),
+	USE(output_group, output),
+	{ .group = &health_group },
+	USE(view_group, session.view),
+	USE(symbol_group, session.symbols),
+	{ NULL },
+};
+
+static const struct command_example record_examples[] = {
+	{ "sudo kprof -- ./app --flag", "run a command" },
+	{ "sudo kprof -p 1234 -d 10 -o app.svg", "a flame graph of ten seconds" },
+	{ "sudo kprof -a -d 30 -o host.pb.zst", "everything, for kprof report" },
+	{ "sudo kprof -p 1234 --wall --threads", "where each thread waits" },
+	{ NULL },
+};
+
+const struct command record_command = {
+	.name = "record",
+	.summary = "sample, then write a profile (the default command)",
+	.usage = "-p PID | -t TID | --cgroup PATH | -a [options]\n[options] -- COMMAND [ARG...]",
+	.description =
+		"Samples the target until Ctrl-C, the end of -d, or the target's own end. A "
+		"command "
+		"is sampled with its descendants from its first instruction, and its exit status "
+		"is passed on. With -a and a command, every process is sampled while it runs.\n"
+		"Without -o and -f, a pipe or file gets folded stacks. A terminal gets a table, "
+		"and "
+		"kprof saves kprof-NAME-TIME.html and .pb.zst.",
+	.examples = record_examples,
+	.options = record_options,
+	.args_size = sizeof(struct record_args),
+	.max_operands = SIZE_MAX,
+	.runs_program = true,
+	.run = run_record,
+};

@@ -1,0 +1,22 @@
+/* The options that say how to sample, and what they mean to the recorder. */
+#pragma once
+
+#include "cli/groups.h"
+#include "recorder/recorder.h"
+
+struct sampling_args {
+	uint64_t frequency_hz, period, duration_ns, max_depth;
+	const char *event, *user;
+	enum unwind_mode unwind;
+	bool off_cpu, wall;
+	bool no_jvm_attach, no_interp, assume_safe_kernel, no_bpf_loop;
+};
+
+extern const struct option_group sampling_group; /* struct sampling_args */
+
+/*
+ * Fills in all of `options` but the target, the resolver's options and the labels. Returns 0 or
+ * STATUS_USAGE. `default_hz` applies without -F and -c.
+ */
+int sampling_args_get(const struct sampling_args *args, uint64_t default_hz,
+		      struct recorder_options *options, struct error *err);
