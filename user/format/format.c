@@ -3,11 +3,17 @@
 #include <strings.h>
 
 #include "format/folded.h"
+#include "format/html.h"
+#include "format/speedscope.h"
+#include "format/svg.h"
 #include "format/table.h"
 
 static const struct format formats[] = {
 	{ "folded", { ".folded", ".collapsed", ".txt" }, false, folded_write, folded_write_diff },
 	{ "table", { NULL }, false, table_write, table_write_diff },
+	{ "svg", { ".svg" }, false, svg_write, svg_write_diff },
+	{ "html", { ".html", ".htm" }, false, html_write, html_write_diff },
+	{ "speedscope", { ".speedscope.json" }, false, speedscope_write, NULL },
 };
 
 const struct format *format_at(size_t index)

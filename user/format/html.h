@@ -28,6 +28,7 @@ struct html_form {
 };
 
 format_write_fn html_write;
+format_diff_fn html_write_diff;
 
 /* The same page under a form. The profile may have no samples. */
 int html_write_with_form(const struct profile *profile, const struct write_options *options,

@@ -196,6 +196,7 @@ static int expand_labels(struct builder *b, uint32_t id, struct expansion *to)
 	const struct view_options *options = b->options;
 	const struct profile *profile = b->profile;
 	const char *state = profile_label(profile, id, LABEL_STATE);
+	uint8_t matches;
 
 	*to = (struct expansion){ .start = (uint32_t)b->pool.len, .done = true };
 	to->is_waiting = state && (!strcmp(state, "blocked") || !strcmp(state, "runnable"));
@@ -212,8 +213,13 @@ static int expand_labels(struct builder *b, uint32_t id, struct expansion *to)
 		return -ENOMEM;
 	if (!options->threads)
 		return 0;
-	return add_task_frame(b, to, profile_label(profile, id, LABEL_THREAD),
-			      profile_label(profile, id, LABEL_TID), VIEW_THREAD);
+	matches = to->matches;
+	if (add_task_frame(b, to, profile_label(profile, id, LABEL_THREAD),
+			   profile_label(profile, id, LABEL_TID), VIEW_THREAD))
+		return -ENOMEM;
+	if (options->threads_never_match)
+		to->matches = matches;
+	return 0;
 }
 
 static int push_frames(struct builder *b, const struct expansion *frames)

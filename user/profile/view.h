@@ -7,6 +7,7 @@
 struct view_options {
 	bool user_only, kernel_only;
 	bool threads, pids, lines;
+	bool threads_never_match; /* focus and ignore do not see thread frames */
 	bool no_inline, no_demangle;
 	bool plain; /* for writers: no suffixes */
 	bool reverse;

@@ -1,0 +1,99 @@
+#include "format/html.h"
+
+#include "base/embed.h"
+#include "base/text.h"
+#include "format/html_data.h"
+
+/* Each comes after those that it imports. */
+#define MODULES(X)                                                                                 \
+	X(data)                                                                                    \
+	X(dom) X(units) X(stacks) X(noise) X(weights) X(search) X(tree) X(palette) X(painter)      \
+		X(graph) X(table) X(details) X(header) X(state) X(filters) X(scene) X(main)
+
+#define EMBED_MODULE(name) EMBED_FILE(page_##name##_js, "user/format/page/" #name ".js");
+#define MODULE_TEXT(name) page_##name##_js,
+
+MODULES(EMBED_MODULE)
+EMBED_FILE(page_template, "user/format/page/report.html");
+EMBED_FILE(page_style, "user/format/page/report.css");
+
+/* Writes the template up to a marker, and returns what follows that. */
+static const char *put_until(const char *text, const char *marker, FILE *out)
+{
+	size_t len = (size_t)(strstr(text, marker) - text);
+
+	fwrite(text, 1, len, out);
+	return text + len + strlen(marker);
+}
+
+/* The modules become one, so their imports go, and their top-level names must differ. */
+static void put_module(const char *text, FILE *out)
+{
+	while (strstr(text, "\nimport "))
+		text = strchr(put_until(text, "\nimport ", out), ';') + 1;
+	fputs(text, out);
+}
+
+static int write_page(const struct html_content *content, FILE *out)
+{
+	static const char *const modules[] = { MODULES(MODULE_TEXT) };
+	struct buf json auto_buf = { 0 };
+	const char *rest;
+
+	if (html_data_add(&json, content))
+		return -ENOMEM;
+	rest = put_until(page_template, "@policy@", out);
+	fputs(HTML_POLICY, out);
+	rest = put_until(rest, "<!--style-->", out);
+	fprintf(out, "<style>\n%s</style>", page_style);
+	rest = put_until(rest, "<!--data-->", out);
+	fputs("<script id=\"data\" type=\"application/json\">", out);
+	fwrite(json.data, 1, json.len, out);
+	fputs("</script>", out);
+	rest = put_until(rest, "<!--script-->", out);
+	fputs("<script type=\"module\">\n", out);
+	for (size_t i = 0; i < ARRAY_SIZE(modules); i++)
+		put_module(modules[i], out);
+	fprintf(out, "</script>%s", rest);
+	return 0;
+}
+
+int html_write_with_form(const struct profile *profile, const struct write_options *options,
+			 const struct html_form *form, FILE *out, struct error *err)
+{
+	struct view *view with_cleanup(view_freep) = NULL;
+	struct view_options full = options->view;
+	int ret;
+
+	/* The page inverts stacks and merges threads by itself. */
+	full.reverse = false;
+	full.threads = true;
+	full.threads_never_match = !options->view.threads;
+	ret = view_new(profile, &full, &view, err);
+	return ret ?: write_page(&(struct html_content){ view, NULL, form, &options->view }, out);
+}
+
+int html_write(const struct profile *profile, const struct write_options *options, FILE *out,
+	       struct error *err)
+{
+	return html_write_with_form(profile, options, NULL, out, err);
+}
+
+int html_write_diff(const struct diff *diff, const struct write_options *options, FILE *out,
+		    struct error *err)
+{
+	struct diff *upright with_cleanup(diff_freep) = NULL;
+
+	if (options->view.reverse) {
+		struct view_options root_first = options->view;
+		int ret;
+
+		root_first.reverse = false;
+		ret = diff_new(diff->before->profile, diff->after->profile, &root_first, &upright,
+			       err);
+		if (ret)
+			return ret;
+		diff = upright;
+	}
+	return write_page(&(struct html_content){ &diff->both, diff, NULL, &options->view }, out);
+}

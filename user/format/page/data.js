@@ -1,0 +1,90 @@
+// What html_data.c puts in the page.
+
+/**
+ * @typedef {"user" | "inlined" | "kernel" | "jit" | "interp" | "mark" | "group" | "process"
+ *   | "thread"} Kind
+ * @typedef {{ name: string, kind: Kind, module: string, function: number }} Frame
+ *   `function` is the frame that stands for it in the table, where inlined copies count too.
+ *
+ * @typedef {object} Cause
+ * @property {"lost" | "truncated" | "unnamed" | "note"} effect
+ * @property {number} count
+ * @property {string} description
+ * @property {string} fix
+ *
+ * @typedef {object} Health
+ * @property {number} samples
+ * @property {number} lost
+ * @property {number} completeStacks
+ * @property {number} frames
+ * @property {number} namedFrames
+ * @property {number} samplingNs
+ * @property {number} targetCpuNs
+ * @property {Cause[]} causes
+ *
+ * @typedef {object} Run
+ * @property {string} title
+ * @property {string} type
+ * @property {string} host
+ * @property {string} kernel
+ * @property {number} startNs
+ * @property {number} durationNs
+ * @property {number} frequencyHz
+ * @property {number} sampleNs What one sample stands for; 0 unless values are samples of time.
+ * @property {number} scale Values are this many times too large, which makes fractions whole.
+ * @property {Health} [health]
+ *
+ * @typedef {object} Field
+ * @property {string} name
+ * @property {string} label
+ * @property {string} value
+ * @property {string} placeholder
+ * @property {string[]} suggestions
+ *
+ * @typedef {object} Report
+ * @property {Run} run
+ * @property {Run} [before] The run that it is compared with.
+ * @property {{ samplesBefore: number, samplesAfter: number, limit: number }} [noise]
+ * @property {string} unit
+ * @property {boolean} inverted How the page opens; so is the next.
+ * @property {boolean} threads
+ * @property {{ fields: Field[], message: string }} [form]
+ * @property {[string, Kind, string, number][]} frames In the order of Frame's members.
+ * @property {number[]} stacks In sorted order. For each: how many frames it shares with the one
+ *   before, how many more it has, those frames, its value, its waiting part and its value before.
+ */
+
+/** @type {Report} */
+export const report = JSON.parse(document.getElementById("data")?.textContent ?? "");
+
+/** @type {Frame[]} */
+export const frames = report.frames.map(([name, kind, module, standIn]) => ({
+  name,
+  kind,
+  module,
+  function: standIn,
+}));
+
+/** The frame at the root of every stack. */
+export const ALL =
+  frames.push({ name: "all", kind: "group", module: "", function: frames.length }) - 1;
+
+/**
+ * Whether it says where code ran, and is not code itself.
+ * @param {number} frame
+ */
+export function isContext(frame) {
+  const { kind } = frames[frame];
+  return kind === "group" || kind === "process" || kind === "thread";
+}
+
+/** @type {Partial<Record<Kind, string>>} */
+const SUFFIXES = { kernel: "_[k]", jit: "_[j]", inlined: "_[i]" };
+
+/**
+ * The name as in folded text. Links use it, since it holds in the next profile too.
+ * @param {number} frame
+ */
+export function frameKey(frame) {
+  return frames[frame].name + (SUFFIXES[frames[frame].kind] ?? "");
+}

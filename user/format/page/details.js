@@ -1,0 +1,85 @@
+// A frame's numbers: in the tooltip for the one under the pointer, below for the selected one.
+
+import { ALL, frames, report } from "./data.js";
+import { bold, byId, element, faint, swatch } from "./dom.js";
+import { KIND_LABELS, colourName } from "./palette.js";
+import { formatAmount, formatChange, formatShare, formatTime, shareOf } from "./units.js";
+
+/** @import { Graph } from "./graph.js" */
+/** @import { Box } from "./tree.js" */
+
+/**
+ * Rows of a label, a share and an amount.
+ * @param {Graph} graph
+ * @param {Box} box
+ */
+function figures({ tree, zoomed }, box) {
+  const { weights } = tree.options;
+  const { amount } = box;
+  if (report.before)
+    return [
+      [
+        "Before",
+        formatShare(weights.shareBefore(amount)),
+        formatAmount(amount.before, report.before),
+      ],
+      ["After", formatShare(weights.share(amount)), formatAmount(amount.value)],
+      [
+        "Change",
+        formatChange(weights.change(amount)),
+        weights.isNoise(amount) ? "within noise" : "",
+      ],
+    ];
+
+  /** @type {(label: string, value: number) => string[]} */
+  const row = (label, value) => [
+    label,
+    formatShare(shareOf(value, weights.total.value)),
+    formatAmount(value),
+    ...(report.run.sampleNs && value ? [`≈ ${formatTime(value * report.run.sampleNs)}`] : []),
+  ];
+  const isLeaf = tree.toCallers && box.depth === 1 && tree.root.frame === ALL;
+  const rows = [row(isLeaf ? "Self" : "Total", amount.value)];
+  if (!tree.toCallers) rows.push(row("Self", tree.selfOf(box).value));
+  if (amount.waiting)
+    rows.push(row("Running", amount.value - amount.waiting), row("Waiting", amount.waiting));
+  if (zoomed.parent && box.depth > zoomed.depth)
+    rows.push(["Of the zoom", formatShare(box.size / zoomed.size)]);
+  return rows;
+}
+
+/**
+ * @param {Graph} graph
+ * @param {Box | null} box
+ * @param {MouseEvent} event
+ */
+export function showTooltip(graph, box, { clientX, clientY }) {
+  const tooltip = byId("tooltip");
+  tooltip.hidden = !box;
+  if (!box) return;
+  const { name, kind, module } = frames[box.frame];
+  const origin = [KIND_LABELS[kind], module].filter(Boolean).join(" · ");
+  const rows = figures(graph, box).map(([label, share, ...amounts]) => {
+    const cells = [faint(label), bold(share), ...amounts];
+    return element("tr", {}, ...cells.map((cell) => element("td", {}, cell)));
+  });
+  tooltip.replaceChildren(
+    bold(name.length > 1000 ? `${name.slice(0, 1000)}…` : name),
+    element("div", {}, ...(origin ? [swatch(colourName(box.frame)), faint(origin)] : [])),
+    element("table", {}, ...rows),
+  );
+  const { offsetWidth, offsetHeight } = tooltip;
+  const gap = 16;
+  const x = Math.max(0, Math.min(clientX + gap, innerWidth - offsetWidth - gap));
+  const fitsBelow = clientY + gap + offsetHeight < innerHeight;
+  const y = fitsBelow ? clientY + gap : Math.max(0, clientY - gap - offsetHeight);
+  tooltip.style.transform = `translate(${x}px, ${y}px)`;
+}
+
+/** @param {Graph} graph */
+export function showSelected(graph) {
+  const parts = figures(graph, graph.selected).map(([label, share, amount]) =>
+    element("span", {}, `${label} ${share}${amount ? ` (${amount})` : ""}`),
+  );
+  byId("selected").replaceChildren(bold(frames[graph.selected.frame].name), ...parts);
+}

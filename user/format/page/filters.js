@@ -1,0 +1,60 @@
+// The choice of a process and a thread.
+
+import { frames } from "./data.js";
+import { controlById } from "./dom.js";
+import { stacks } from "./stacks.js";
+import { formatShare } from "./units.js";
+import { Weights, everything, noAmount } from "./weights.js";
+
+/** @import { Amount } from "./weights.js" */
+
+/** A menu lists the busiest, and whichever is chosen. */
+const MAX_CHOICES = 1000;
+
+/**
+ * @param {"process" | "thread"} kind
+ * @param {string} chosen
+ * @param {Weights} weights
+ * @param {[label: string, value: string][]} fixed
+ */
+function fillMenu(kind, chosen, weights, fixed) {
+  /** @type {Map<number, Amount>} */
+  const amounts = new Map();
+  stacks[kind].forEach((frame, stack) => {
+    if (frame >= 0 && weights.isKept(stack))
+      amounts.set(frame, weights.add(amounts.get(frame) ?? noAmount(), stack, stack + 1));
+  });
+  const choices = [...amounts]
+    .sort(([, a], [, b]) => b.value - a.value)
+    .slice(0, MAX_CHOICES)
+    .map(([frame, amount]) => {
+      const { name } = frames[frame];
+      return [`${name} (${formatShare(weights.share(amount))})`, name];
+    });
+  const options = [...fixed, ...choices];
+  if (!options.some(([, value]) => value === chosen)) options.push([chosen, chosen]);
+
+  const menu = controlById(kind);
+  menu.replaceChildren(...options.map(([label, value]) => new Option(label, value)));
+  menu.value = chosen;
+  menu.hidden = amounts.size < 2 && !chosen;
+}
+
+/**
+ * Fills both menus, and weighs the stacks that the choice keeps.
+ * @param {string} process
+ * @param {string} thread
+ */
+export function applyFilters(process, thread) {
+  /** @type {(kind: "process" | "thread", name: string, within: Weights) => Weights} */
+  const narrow = (kind, name, within) =>
+    new Weights((stack) => within.isKept(stack) && frames[stacks[kind][stack]]?.name === name);
+  const inProcess = process ? narrow("process", process, everything) : everything;
+
+  fillMenu("process", process, everything, [["All processes", ""]]);
+  fillMenu("thread", thread, inProcess, [
+    ["All threads", ""],
+    ["Split by thread", "*"],
+  ]);
+  return thread && thread !== "*" ? narrow("thread", thread, inProcess) : inProcess;
+}

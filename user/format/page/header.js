@@ -1,0 +1,152 @@
+// The top of the page: what was recorded, how far to trust it, and the agent's form.
+
+import { report } from "./data.js";
+import { bold, byId, element } from "./dom.js";
+import { formatAmount, formatCount, formatShare, formatTime, shareOf } from "./units.js";
+import { everything } from "./weights.js";
+
+/** @import { Cause, Health, Run } from "./data.js" */
+
+const TYPES = new Map([
+  ["cpu", "CPU"],
+  ["off_cpu", "Off-CPU"],
+  ["wall", "Wall-clock"],
+]);
+
+/** Causes below this share are folded away. */
+const MINOR_SHARE = 0.01;
+const CAUSES_IN_VIEW = 3;
+
+/** @param {number} ns Since 1970. */
+function formatDate(ns) {
+  return new Date(ns / 1e6).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "long" });
+}
+
+/**
+ * @param {Run} run
+ * @param {number} total
+ */
+function sizeOfRun(run, total) {
+  return [
+    bold(formatAmount(total, run)),
+    run.durationNs ? ` in ${formatTime(run.durationNs)}` : "",
+  ];
+}
+
+function showFacts() {
+  const { run, before } = report;
+  const type = TYPES.get(run.type) ?? run.type;
+  const sizes = before
+    ? [
+        ["Before: ", ...sizeOfRun(before, everything.total.before)],
+        ["After: ", ...sizeOfRun(run, everything.total.value)],
+      ]
+    : [sizeOfRun(run, everything.total.value)];
+  const facts = [
+    run.frequencyHz ? `${type} at ${run.frequencyHz} Hz` : type,
+    run.host,
+    run.kernel && `Linux ${run.kernel}`,
+    run.startNs ? formatDate(run.startNs) : "",
+  ];
+  for (const parts of [...sizes, ...facts.filter(Boolean).map((fact) => [fact])])
+    byId("facts").append(element("li", {}, ...parts));
+
+  const title = before && before.title !== run.title ? `${before.title} → ${run.title}` : run.title;
+  byId("title").textContent = byId("title").title = title;
+  document.title = `${title} – kprof`;
+}
+
+/** @param {number} share Of what went wrong. */
+function toneOf(share) {
+  return share < MINOR_SHARE ? "good" : share < 0.1 ? "warn" : "bad";
+}
+
+/** @param {Health} health */
+function showScores(health) {
+  /** @type {(share: number, label: string, faulty: number) => HTMLElement} */
+  const score = (share, label, faulty) =>
+    element("li", { class: toneOf(faulty) }, bold(formatShare(share)), ` ${label}`);
+  const whole = shareOf(health.completeStacks, health.samples);
+  const named = shareOf(health.namedFrames, health.frames);
+  const lost = shareOf(health.lost, health.samples + health.lost);
+  if (health.samples) byId("health").append(score(whole, "whole stacks", 1 - whole));
+  if (health.frames) byId("health").append(score(named, "frames named", 1 - named));
+  if (health.samples + health.lost) byId("health").append(score(lost, "lost", lost));
+}
+
+/**
+ * @param {string} tone
+ * @param {string} what
+ * @param {string} why
+ * @param {string} fix
+ */
+function causeItem(tone, what, why, fix) {
+  const item = element("li", { class: tone }, bold(what), `: ${why}. `);
+  if (fix) item.append(element("span", { class: "fix" }, `Fix: ${fix}`));
+  return item;
+}
+
+/**
+ * @param {Run} run
+ * @param {string} prefix
+ * @returns {{ share: number, item: HTMLElement }[]}
+ */
+function listCauses({ health, type }, prefix) {
+  if (!health) return [];
+  /** @type {Record<Cause["effect"], [number, string]>} */
+  const effects = {
+    lost: [health.samples + health.lost, "of samples lost"],
+    truncated: [health.samples, "of stacks cut short"],
+    unnamed: [health.frames, "of frames unnamed"],
+    note: [0, ""],
+  };
+  const causes = health.causes.map(({ effect, count, description, fix }) => {
+    const [whole, label] = effects[effect];
+    const share = shareOf(count, whole);
+    const what = whole ? `${formatShare(share)} ${label}` : formatCount(count, "times");
+    const tone = share < MINOR_SHARE ? "note" : toneOf(share);
+    return { share, item: causeItem(tone, prefix + what, description, fix) };
+  });
+  const busy = shareOf(health.targetCpuNs, health.samplingNs);
+  if (type === "cpu" && busy > 0 && busy < 0.5) {
+    const why = `it ran for ${formatShare(busy)} of the time, and a CPU profile shows only that`;
+    const item = causeItem("warn", `${prefix}The target mostly waited`, why, "record with --wall");
+    causes.push({ share: MINOR_SHARE, item });
+  }
+  return causes;
+}
+
+function showHealth() {
+  const { run, before } = report;
+  const prefix = before ? "After: " : "";
+  if (run.health && !before) showScores(run.health);
+  const causes = [...(before ? listCauses(before, "Before: ") : []), ...listCauses(run, prefix)];
+  causes.sort((a, b) => b.share - a.share);
+  const major = Math.min(CAUSES_IN_VIEW, causes.filter(({ share }) => share >= MINOR_SHARE).length);
+  const items = causes.map(({ item }) => item);
+  byId("causes").append(...items.slice(0, major));
+  if (items.length === major) return;
+  const summary = element("summary", {}, formatCount(items.length - major, "smaller issues"));
+  byId("causes").append(element("details", {}, summary, element("ul", {}, ...items.slice(major))));
+}
+
+function showForm() {
+  if (!report.form) return;
+  const form = /** @type {HTMLFormElement} */ (byId("query"));
+  report.form.fields.forEach(({ name, label, value, placeholder, suggestions }, index) => {
+    const list = element("datalist", { id: `suggestions-${index}` });
+    for (const suggestion of suggestions) list.append(new Option(suggestion));
+    const input = element("input", { name, value, placeholder, list: list.id });
+    form.append(element("label", {}, label, input), list);
+  });
+  form.append(element("button", {}, "Show"));
+  if (report.form.message) form.append(element("span", { role: "alert" }, report.form.message));
+  form.onsubmit = () => form.setAttribute("action", location.hash);
+  form.hidden = false;
+}
+
+export function showHeader() {
+  showFacts();
+  showHealth();
+  showForm();
+}

@@ -1,0 +1,254 @@
+// Ties the controls and keys to the state, and the state to what is shown.
+
+import { ALL, frameKey, frames, isContext, report } from "./data.js";
+import { showSelected, showTooltip } from "./details.js";
+import { bold, byId, controlById } from "./dom.js";
+import { Graph } from "./graph.js";
+import { showHeader } from "./header.js";
+import { showLegend } from "./palette.js";
+import { prefersDark, sceneOf } from "./scene.js";
+import { readState, writeState } from "./state.js";
+import { FunctionTable } from "./table.js";
+import { formatShare } from "./units.js";
+import { everything } from "./weights.js";
+
+/** @import { GraphEvents } from "./graph.js" */
+/** @import { State } from "./state.js" */
+/** @import { Box } from "./tree.js" */
+
+const MAX_MATCHES_TO_VISIT = 1000;
+
+let state = readState();
+let scene = sceneOf(state);
+
+/** @type {GraphEvents} */
+const graphEvents = {
+  zoom: zoomTo,
+  hover(graph, box, event) {
+    showTooltip(graph, box, event);
+    outlineFunction(box ? frames[box.frame].function : -1);
+  },
+};
+const mainGraph = new Graph(byId("graph"), false, graphEvents, scene.tree, scene.look);
+const callersGraph = new Graph(byId("callers"), true, graphEvents, scene.tree, scene.look);
+/** The one that keys act on. */
+let activeGraph = mainGraph;
+
+const table = new FunctionTable({
+  sort: (sort) => adjust({ sort }),
+  open: openFunction,
+  hover: outlineFunction,
+});
+
+/**
+ * A change that Back does not undo.
+ * @param {Partial<State>} change
+ */
+function adjust(change, isStep = false) {
+  state = { ...state, ...change };
+  writeState(state, isStep);
+  render();
+}
+
+/** @param {Partial<State>} change */
+function go(change) {
+  adjust(change, true);
+}
+
+/**
+ * @param {Graph} graph
+ * @param {Box} box
+ */
+function zoomTo(graph, box) {
+  activeGraph = graph;
+  go({ [graph === mainGraph ? "zoom" : "callers"]: box.path() });
+}
+
+/** @param {string} view */
+function openView(view, key = "") {
+  go({ view, function: key, zoom: [], callers: [] });
+}
+
+/** @param {number | undefined} frame */
+function openFunction(frame) {
+  if (frame !== undefined) openView("function", frameKey(frame));
+}
+
+function openSelected() {
+  const { frame } = activeGraph.selected;
+  openFunction(isContext(frame) ? table.first() : frame);
+}
+
+/** @param {number} frame */
+function outlineFunction(frame) {
+  mainGraph.outline(frame);
+  callersGraph.outline(frame);
+}
+
+/** Goes to the nearest ancestor that is wider, since one just as wide would look the same. */
+function zoomOut() {
+  let box = activeGraph.zoomed;
+  while (box.parent && box.size === activeGraph.zoomed.size) box = box.parent;
+  zoomTo(activeGraph, box);
+}
+
+/** @param {number} step */
+function zoomToMatch(step) {
+  if (!scene.look.search) return;
+  const matches = activeGraph.tree.matches(scene.look.search, MAX_MATCHES_TO_VISIT);
+  matches.sort((a, b) => b.size - a.size);
+  const index = matches.indexOf(activeGraph.zoomed);
+  const next = matches.at(index < 0 ? Math.min(step, 0) : (index + step) % matches.length);
+  if (next) zoomTo(activeGraph, next);
+}
+
+function isZoomed() {
+  return state.zoom.length + state.callers.length > 0;
+}
+
+function matchedText() {
+  const { weights, look } = scene;
+  if (!look.search) return "";
+  const { total } = look.search.weights;
+  if (!total.value && !total.before) return "no match";
+  const share = formatShare(weights.share(total));
+  if (report.before) return `${formatShare(weights.shareBefore(total))} → ${share}`;
+  const { zoomed } = mainGraph;
+  if (zoomed.size === weights.total.value || !zoomed.size) return `${share} matched`;
+  const ofZoom = formatShare(zoomed.matchedAmount(look.search).value / zoomed.size);
+  return `${share} matched, ${ofZoom} of the zoom`;
+}
+
+function renderControls() {
+  const pressed = {
+    "view-flame": !scene.callers && state.view !== "inverted",
+    "view-inverted": state.view === "inverted",
+    "view-function": Boolean(scene.callers),
+    order: state.order === "name",
+    "table-toggle": state.table === "shown",
+  };
+  for (const [id, isOn] of Object.entries(pressed))
+    byId(id).setAttribute("aria-pressed", `${isOn}`);
+  controlById("reset").disabled = !isZoomed();
+  controlById("width").value = state.width;
+  if (controlById("search").value !== state.search) controlById("search").value = state.search;
+  byId("matched").textContent = matchedText();
+  byId("empty").hidden = scene.tree.root.size > 0;
+  byId("empty").textContent =
+    everything.total.value || everything.total.before
+      ? "No samples fit this choice."
+      : "This profile has no samples.";
+}
+
+function render() {
+  scene = sceneOf(state);
+  const { weights, tree, callers, look } = scene;
+
+  byId("functions").hidden = state.table !== "shown";
+  byId("callers").hidden = byId("callers-title").hidden = !callers;
+  byId("tooltip").hidden = true;
+  if (callers) {
+    const { name } = frames[callers.root.frame];
+    byId("callers-title").replaceChildren("Callers above, callees below: ", bold(name));
+    callersGraph.show(callers, callers.find(state.callers), look);
+  } else {
+    activeGraph = mainGraph;
+  }
+  mainGraph.show(tree, tree.find(state.zoom), look);
+  table.show(weights, look.search, state.sort, callers?.root.frame ?? ALL);
+  showSelected(activeGraph);
+  renderControls();
+}
+
+/**
+ * @param {number} across
+ * @param {number} down
+ */
+function moveSelection(across, down) {
+  const isAtRoot = scene.callers && !activeGraph.selected.parent;
+  if (isAtRoot && down) activeGraph = down < 0 ? callersGraph : mainGraph;
+  activeGraph.scroller.focus();
+  activeGraph.move(across, down);
+  showSelected(activeGraph);
+}
+
+function copyStack() {
+  const { selected, tree } = activeGraph;
+  const keys = [
+    ...(tree.root.frame === ALL ? [] : [frameKey(tree.root.frame)]),
+    ...selected.path(),
+  ];
+  navigator.clipboard?.writeText((tree.toCallers ? keys.reverse() : keys).join("\n"));
+}
+
+/** @type {Record<string, () => void>} What the buttons do, by their IDs. */
+const BUTTONS = {
+  "view-flame": () => openView("flame"),
+  "view-inverted": () => openView("inverted"),
+  "view-function": openSelected,
+  reset: () => go({ zoom: [], callers: [] }),
+  order: () => adjust({ order: state.order === "name" ? "size" : "name" }),
+  "table-toggle": () => adjust({ table: state.table === "shown" ? "hidden" : "shown" }),
+  theme: () => adjust({ theme: scene.theme === "dark" ? "light" : "dark" }),
+  help: () => /** @type {HTMLDialogElement} */ (byId("keys")).showModal(),
+};
+
+/** @type {Record<string, (event: KeyboardEvent) => void>} */
+const KEYS = {
+  arrowleft: () => moveSelection(-1, 0),
+  arrowright: () => moveSelection(1, 0),
+  arrowup: () => moveSelection(0, -1),
+  arrowdown: () => moveSelection(0, 1),
+  enter: () => zoomTo(activeGraph, activeGraph.selected),
+  backspace: zoomOut,
+  escape: () => (isZoomed() ? BUTTONS.reset() : adjust({ search: "" })),
+  "/": () => controlById("search").select(),
+  n: (event) => zoomToMatch(event.shiftKey ? -1 : 1),
+  f: BUTTONS["view-flame"],
+  i: () => openView(state.view === "inverted" ? "flame" : "inverted"),
+  c: openSelected,
+  y: copyStack,
+  a: BUTTONS.order,
+  t: BUTTONS["table-toggle"],
+  d: BUTTONS.theme,
+  "?": BUTTONS.help,
+};
+
+/** @param {KeyboardEvent} event */
+function onKey(event) {
+  const target = /** @type {HTMLElement} */ (event.target);
+  const key = event.key?.toLowerCase();
+  const hasModifier = event.ctrlKey || event.metaKey || event.altKey;
+  // The browser's own search cannot see a canvas.
+  const action = hasModifier ? key === "f" && !event.altKey && KEYS["/"] : KEYS[key];
+  if (!action || event.defaultPrevented) return;
+  if (target.id === "search" && (key === "enter" || key === "escape")) {
+    if (key === "escape") adjust({ search: "" });
+    activeGraph.scroller.focus();
+  } else if (!hasModifier && target.closest("input, select, dialog")) {
+    return;
+  } else if (key === "enter" && target.closest("button, summary")) {
+    return;
+  } else {
+    action(event);
+  }
+  event.preventDefault();
+}
+
+for (const [id, action] of Object.entries(BUTTONS)) byId(id).onclick = () => action();
+byId("search").oninput = () => adjust({ search: controlById("search").value });
+byId("process").onchange = () =>
+  go({ process: controlById("process").value, thread: state.thread === "*" ? "*" : "" });
+byId("thread").onchange = () => go({ thread: controlById("thread").value });
+byId("width").onchange = () => adjust({ width: controlById("width").value });
+byId("width").hidden = !report.before;
+document.onkeydown = onKey;
+prefersDark.onchange = render;
+addEventListener("popstate", () => {
+  state = readState();
+  render();
+});
+
+showHeader();
+showLegend();
+render();

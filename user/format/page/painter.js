@@ -1,0 +1,158 @@
+// Draws single frames on a canvas.
+
+import { frames, report } from "./data.js";
+import { formatChange, formatShare, shareOf } from "./units.js";
+
+/** @import { Palette } from "./palette.js" */
+/** @import { Search } from "./search.js" */
+/** @import { Box, TreeOptions } from "./tree.js" */
+
+/**
+ * @typedef {object} Look
+ * @property {Palette} palette
+ * @property {Search | null} search
+ */
+
+export const ROW_PX = 20;
+const BOX_PX = ROW_PX - 1;
+const STRIP_PX = 3;
+const PADDING_PX = 4;
+const LABEL_MIN_PX = 26;
+
+/**
+ * "a::b<c>::d" as "…b::d", and "a/b/c.d" as "…c.d": the end tells functions apart.
+ * @param {string} name
+ */
+function shorten(name) {
+  let bare = name;
+  for (let pass = 0; pass < 8; pass++) bare = bare.replace(/(?<=\w)<[^<>]*>/g, "");
+  const tail = /\s/.test(bare) ? bare : bare.replace(/.*\//, "").split("::").slice(-2).join("::");
+  return tail === bare ? bare : `…${tail}`;
+}
+
+export class Painter {
+  /** @type {Map<number, { text: string, width: number }[]>} */
+  #labels = new Map();
+
+  /** @param {HTMLCanvasElement} canvas */
+  constructor(canvas) {
+    this.canvas = canvas;
+    this.pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+  }
+
+  /**
+   * @param {number} width
+   * @param {number} height
+   */
+  clear(width, height) {
+    const { canvas, pen } = this;
+    canvas.style.height = `${height}px`;
+    canvas.width = Math.round(width * devicePixelRatio);
+    canvas.height = Math.round(height * devicePixelRatio);
+    pen.scale(devicePixelRatio, devicePixelRatio);
+    pen.font = "12px system-ui, sans-serif";
+    pen.textBaseline = "middle";
+  }
+
+  /**
+   * @param {string} colour
+   * @param {number} x
+   * @param {number} y
+   * @param {number} width
+   * @param {number} height
+   */
+  #fill(colour, x, y, width, height) {
+    this.pen.fillStyle = colour;
+    this.pen.fillRect(x, y, width, height);
+  }
+
+  /**
+   * @param {Box} box
+   * @param {{ x: number, y: number, width: number, isAncestor: boolean }} place
+   * @param {TreeOptions} options
+   * @param {Look} look
+   */
+  box(box, { x, y, width, isAncestor }, { weights, sizeOf }, { palette, search }) {
+    const { frame, amount } = box;
+    const isHit = search?.hits[frame];
+    const isPale = search ? !isHit : isAncestor;
+    const colour = report.before ? palette.change(amount, weights) : palette.running(frame);
+
+    this.pen.globalAlpha = isPale ? 0.35 : 1;
+    if (isHit) {
+      this.#fill(palette.match, x, y, width, BOX_PX);
+    } else {
+      // The waiting part keeps a strip of its kind's colour, so kernel and user still differ.
+      const waitingPx = report.before ? 0 : width * shareOf(amount.waiting, amount.value);
+      const split = x + width - waitingPx;
+      this.#fill(colour, x, y, width - waitingPx, BOX_PX);
+      if (waitingPx) {
+        this.#fill(colour, split, y + BOX_PX - STRIP_PX, waitingPx, STRIP_PX);
+        this.#fill(palette.waiting(frame), split, y, waitingPx, BOX_PX - STRIP_PX);
+      }
+    }
+    this.pen.globalAlpha = 1;
+
+    // This strip leads the eye to matches that are too narrow or too deep to see.
+    const matched = search && !isHit ? sizeOf(box.matchedAmount(search)) / box.size : 0;
+    if (matched) this.#fill(palette.match, x, y + BOX_PX - 2, Math.max(1, width * matched), 2);
+
+    if (width < LABEL_MIN_PX) return;
+    const note = report.before
+      ? formatChange(weights.change(amount))
+      : formatShare(weights.share(amount));
+    this.pen.fillStyle = isPale ? palette.text : palette.label;
+    this.#label(frame, note, x + PADDING_PX, y + ROW_PX / 2, width - 2 * PADDING_PX);
+  }
+
+  /**
+   * @param {number} frame
+   * @param {string} note Shown after the name if there is room.
+   * @param {number} x
+   * @param {number} y
+   * @param {number} room
+   */
+  #label(frame, note, x, y, room) {
+    const { pen } = this;
+    let forms = this.#labels.get(frame);
+    if (!forms) {
+      const name = frames[frame].name.slice(0, 1000);
+      forms = [name, shorten(name)].map((text) => ({ text, width: pen.measureText(text).width }));
+      this.#labels.set(frame, forms);
+    }
+    const { text, width } = forms[0].width <= room ? forms[0] : forms[1];
+    if (width > room) {
+      let length = Math.floor((text.length * room) / width);
+      while (length > 0 && pen.measureText(`${text.slice(0, length)}…`).width > room) length--;
+      if (length > 1) pen.fillText(`${text.slice(0, length)}…`, x, y);
+      return;
+    }
+    pen.fillText(text, x, y);
+    if (room - width < 64) return;
+    pen.globalAlpha = 0.62;
+    pen.fillText(note, x + width + 8, y);
+    pen.globalAlpha = 1;
+  }
+
+  /**
+   * A run of frames that are each too narrow to draw.
+   * @param {{ x: number, y: number, width: number }} place
+   * @param {Look} look
+   */
+  crumbs({ x, y, width }, { palette }) {
+    this.pen.globalAlpha = 0.16;
+    this.#fill(palette.text, x, y, width, BOX_PX);
+    this.pen.globalAlpha = 1;
+  }
+
+  /**
+   * @param {{ x: number, y: number, width: number }} place
+   * @param {number} linePx
+   * @param {Look} look
+   */
+  outline({ x, y, width }, linePx, { palette }) {
+    this.pen.strokeStyle = palette.text;
+    this.pen.lineWidth = linePx;
+    this.pen.strokeRect(x + linePx / 2, y + linePx / 2, width - linePx, BOX_PX - linePx);
+  }
+}

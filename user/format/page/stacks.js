@@ -1,0 +1,80 @@
+// The profile as one tree of calls in flat arrays. Nodes are numbered in preorder and stacks are
+// sorted, so the stacks that pass through a node are a range of stack numbers.
+
+import { ALL, frames, isContext, report } from "./data.js";
+
+const NUMBERS_PER_STACK = 5;
+
+export class Stacks {
+  /** @param {number[]} numbers As in Report.stacks. */
+  constructor(numbers) {
+    this.count = 0;
+    for (let at = 0; at < numbers.length; at += NUMBERS_PER_STACK + numbers[at + 1]) this.count++;
+    this.nodeCount = 1 + numbers.length - NUMBERS_PER_STACK * this.count;
+
+    // For each node. Its descendants end before node `end`, and its stacks before stack `to`.
+    this.frame = new Int32Array(this.nodeCount).fill(ALL);
+    this.parent = new Int32Array(this.nodeCount).fill(-1);
+    this.end = new Int32Array(this.nodeCount).fill(this.nodeCount);
+    this.from = new Int32Array(this.nodeCount);
+    this.to = new Int32Array(this.nodeCount).fill(this.count);
+
+    // For each stack. The process and the thread are frames, or -1.
+    this.leaf = new Int32Array(this.count);
+    this.process = new Int32Array(this.count).fill(-1);
+    this.thread = new Int32Array(this.count).fill(-1);
+    this.value = new Float64Array(this.count);
+    this.waiting = new Float64Array(this.count);
+    this.before = new Float64Array(this.count);
+    this.#read(numbers);
+  }
+
+  /** @param {number[]} numbers */
+  #read(numbers) {
+    const path = [0];
+    for (let stack = 0, node = 1, at = 0; stack < this.count; stack++) {
+      for (const ended of path.splice(1 + numbers[at++])) {
+        this.end[ended] = node;
+        this.to[ended] = stack;
+      }
+      for (let more = numbers[at++]; more > 0; more--) {
+        this.frame[node] = numbers[at++];
+        this.parent[node] = path[path.length - 1];
+        this.from[node] = stack;
+        path.push(node++);
+      }
+      this.leaf[stack] = path[path.length - 1];
+      this.value[stack] = numbers[at++];
+      this.waiting[stack] = numbers[at++];
+      this.before[stack] = numbers[at++];
+      for (let depth = 1; depth < path.length && isContext(this.frame[path[depth]]); depth++) {
+        const frame = this.frame[path[depth]];
+        const { kind } = frames[frame];
+        if (kind === "process" || kind === "thread") this[kind][stack] = frame;
+      }
+    }
+  }
+
+  /** @param {number} node */
+  functionOf(node) {
+    return frames[this.frame[node]].function;
+  }
+
+  /**
+   * The nodes whose frame is wanted, less those below another such node. Between them they hold
+   * each stack with a wanted frame once.
+   * @param {(frame: number) => boolean} isWanted
+   */
+  outermost(isWanted) {
+    const found = [];
+    for (let node = 1; node < this.nodeCount;) {
+      const wanted = isWanted(this.frame[node]);
+      if (wanted) found.push(node);
+      node = wanted ? this.end[node] : node + 1;
+    }
+    return found;
+  }
+}
+
+export const stacks = new Stacks(report.stacks);
+report.stacks = [];

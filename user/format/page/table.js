@@ -1,0 +1,161 @@
+// The sortable table of functions. Rows are added as the user scrolls.
+
+import { frames, report } from "./data.js";
+import { byId, element, faint, swatch } from "./dom.js";
+import { colourName } from "./palette.js";
+import { compareNames } from "./tree.js";
+import { formatAmount, formatChange, formatShare } from "./units.js";
+
+/** @import { Search } from "./search.js" */
+/** @import { Amount, FunctionRow, Weights } from "./weights.js" */
+
+/**
+ * @typedef {object} TableEvents
+ * @property {(sort: string) => void} sort
+ * @property {(frame: number) => void} open
+ * @property {(frame: number) => void} hover -1 for none.
+ */
+
+const ROWS_AT_ONCE = 100;
+const COLUMNS = { self: "Self", total: "Total", name: "Function" };
+
+/**
+ * @param {Amount} amount
+ * @param {Weights} weights
+ */
+function shareCell(amount, weights) {
+  const share = weights.share(amount);
+  if (!report.before) {
+    const attributes = { title: formatAmount(amount.value), style: `--share: ${share * 100}%` };
+    return element("td", attributes, share ? formatShare(share) : faint("–"));
+  }
+  const change = weights.change(amount);
+  const tone = weights.isNoise(amount) ? "faint" : change > 0 ? "hotter" : "colder";
+  const title = `${formatShare(weights.shareBefore(amount))} before, ${formatShare(share)} after`;
+  return element("td", { class: tone, title }, change ? formatChange(change) : "–");
+}
+
+export class FunctionTable {
+  #body = byId("rows");
+  #scroller = byId("functions");
+  /** @type {FunctionRow[]} */
+  #sorted = [];
+  /** @type {FunctionRow[]} */
+  #listed = [];
+  /** @type {Weights | null} */
+  #weights = null;
+  /** @type {Search | null} */
+  #search = null;
+  #sort = "";
+  #current = -1;
+  #events;
+  #headings;
+
+  /** @param {TableEvents} events */
+  constructor(events) {
+    this.#events = events;
+    this.#headings = Object.entries(COLUMNS).map(([key, label]) => {
+      const button = element("button", {}, report.before && key !== "name" ? `Δ ${label}` : label);
+      button.onclick = () => events.sort(this.#sort === key ? `-${key}` : key);
+      return element("th", { scope: "col", "data-key": key }, button);
+    });
+    byId("columns").append(element("tr", {}, ...this.#headings));
+    this.#body.onmouseleave = () => events.hover(-1);
+    this.#scroller.onscroll = () => {
+      const { scrollTop, scrollHeight, clientHeight } = this.#scroller;
+      if (scrollTop + 2 * clientHeight > scrollHeight) this.#addRows();
+    };
+  }
+
+  /**
+   * @param {Weights} weights
+   * @param {Search | null} search Only its matches are listed.
+   * @param {string} sort A column's key; with "-" before it, the other way round.
+   * @param {number} current The frame to mark, or -1.
+   */
+  show(weights, search, sort, current) {
+    const needsSort = weights !== this.#weights || sort !== this.#sort;
+    if (weights !== this.#weights) this.#sorted = weights.functions();
+    if (needsSort) this.#order(weights, sort);
+    this.#current = current;
+    if (needsSort || search !== this.#search) {
+      [this.#weights, this.#search, this.#sort] = [weights, search, sort];
+      this.#listed = this.#sorted.filter(({ frame }) => !search || search.hits[frame]);
+      this.#body.replaceChildren();
+      this.#scroller.scrollTop = 0;
+      this.#addRows();
+    }
+    this.#markCurrent();
+  }
+
+  /** The function in the first row, if there is one. */
+  first() {
+    return this.#listed.at(0)?.frame;
+  }
+
+  /**
+   * @param {Weights} weights
+   * @param {string} sort
+   */
+  #order(weights, sort) {
+    const isReversed = sort.startsWith("-");
+    const key = sort.slice(Number(isReversed));
+    /** @type {(amount: Amount) => number} */
+    const size = (amount) => (report.before ? Math.abs(weights.change(amount)) : amount.value);
+    this.#sorted.sort(
+      key === "name"
+        ? compareNames
+        : (a, b) =>
+            (key === "total" ? 0 : size(b.self) - size(a.self)) ||
+            size(b.total) - size(a.total) ||
+            compareNames(a, b),
+    );
+    if (isReversed) this.#sorted.reverse();
+    const direction = (key === "name") === isReversed ? "descending" : "ascending";
+    for (const heading of this.#headings) {
+      if (heading.dataset.key === key) heading.setAttribute("aria-sort", direction);
+      else heading.removeAttribute("aria-sort");
+    }
+  }
+
+  #addRows() {
+    const [weights, shown] = [this.#weights, this.#body.childElementCount];
+    if (!weights) return;
+    for (const row of this.#listed.slice(shown, shown + ROWS_AT_ONCE))
+      this.#body.append(this.#makeRow(row, weights));
+    this.#markCurrent();
+  }
+
+  #markCurrent() {
+    [...this.#body.children].forEach((row, index) => {
+      if (this.#listed[index].frame === this.#current) row.setAttribute("aria-current", "true");
+      else row.removeAttribute("aria-current");
+    });
+  }
+
+  /**
+   * @param {FunctionRow} row
+   * @param {Weights} weights
+   */
+  #makeRow({ frame, self, total }, weights) {
+    const { name, module } = frames[frame];
+    const row = element(
+      "tr",
+      { tabindex: this.#body.firstChild ? "-1" : "0" },
+      shareCell(self, weights),
+      shareCell(total, weights),
+      element("td", { title: `${name}\n${module}`.trim() }, swatch(colourName(frame)), name),
+    );
+    if (module && !name.includes(module)) row.cells[2].append(" ", faint(module));
+    row.onclick = () => this.#events.open(frame);
+    row.onmouseenter = row.onfocus = () => this.#events.hover(frame);
+    row.onkeydown = (event) => {
+      const next = { ArrowUp: row.previousSibling, ArrowDown: row.nextSibling }[event.key];
+      if (event.key === "Enter") row.click();
+      else if (next === undefined) return;
+      if (next instanceof HTMLElement) next.focus();
+      event.preventDefault();
+    };
+    return row;
+  }
+}

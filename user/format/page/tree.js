@@ -1,0 +1,204 @@
+// The tree that a graph draws: downwards from callers to callees, or upwards. A box stands for
+// many nodes of the stacks' tree, and finds its children only when they are asked for, so the
+// cost of a view follows what is wide enough to see.
+
+import { ALL, frameKey, frames } from "./data.js";
+import { stacks } from "./stacks.js";
+import { noAmount } from "./weights.js";
+
+/** @import { Search } from "./search.js" */
+/** @import { Amount, Weights } from "./weights.js" */
+
+/**
+ * @typedef {object} TreeOptions
+ * @property {Weights} weights
+ * @property {(amount: Amount) => number} sizeOf
+ * @property {boolean} showsThreads
+ * @property {boolean} byName
+ */
+
+export class Box {
+  /**
+   * @param {number} frame
+   * @param {Box | null} parent
+   */
+  constructor(frame, parent) {
+    this.frame = frame;
+    this.parent = parent;
+    /** @type {number} */
+    this.depth = parent ? parent.depth + 1 : 0;
+    /** @type {number[]} Triples: a node, and the range of stacks that reach it. */
+    this.members = [];
+    this.amount = noAmount();
+    this.start = 0;
+    this.size = 0;
+    /** @type {Box[] | null} */
+    this.children = null;
+    /** @type {{ search: Search, amount: Amount } | null} */
+    this.matched = null;
+  }
+
+  /**
+   * @param {number} node
+   * @param {number} from
+   * @param {number} to
+   */
+  addMember(node, from, to) {
+    const { members } = this;
+    const last = members.length - 1;
+    if (last > 0 && members[last - 2] === node && members[last] === from) members[last] = to;
+    else members.push(node, from, to);
+  }
+
+  /** @param {Weights} weights */
+  weigh(weights) {
+    const amount = noAmount();
+    for (let at = 0; at < this.members.length; at += 3)
+      weights.add(amount, this.members[at + 1], this.members[at + 2]);
+    return amount;
+  }
+
+  /**
+   * The part of it in stacks that hold a match.
+   * @param {Search} search
+   */
+  matchedAmount(search) {
+    if (this.matched?.search !== search)
+      this.matched = { search, amount: this.weigh(search.weights) };
+    return this.matched.amount;
+  }
+
+  /** The keys of the frames from below the root down to it. */
+  path() {
+    const keys = [];
+    for (let box = /** @type {Box} */ (this); box.parent; box = box.parent)
+      keys.push(frameKey(box.frame));
+    return keys.reverse();
+  }
+}
+
+export class Tree {
+  /**
+   * @param {number} frame The function at the root, or ALL.
+   * @param {boolean} toCallers
+   * @param {TreeOptions} options
+   */
+  constructor(frame, toCallers, options) {
+    this.toCallers = toCallers;
+    this.options = options;
+    this.root = new Box(frame, null);
+    if (frame === ALL && toCallers)
+      stacks.leaf.forEach((node, stack) => this.root.addMember(node, stack, stack + 1));
+    else
+      for (const node of frame === ALL
+        ? [0]
+        : stacks.outermost((other) => frames[other].function === frame))
+        this.root.addMember(node, stacks.from[node], stacks.to[node]);
+    this.#measure(this.root);
+  }
+
+  /** @param {Box} box */
+  #measure(box) {
+    box.amount = box.weigh(this.options.weights);
+    box.size = this.options.sizeOf(box.amount);
+  }
+
+  /** @param {number} node */
+  #isHidden(node) {
+    return !this.options.showsThreads && frames[stacks.frame[node]].kind === "thread";
+  }
+
+  /**
+   * Calls `add` for what follows each of a box's members.
+   * @param {Box} box
+   * @param {(node: number, from: number, to: number) => void} add
+   */
+  #step({ members, frame }, add) {
+    for (let at = 0; at < members.length; at += 3) {
+      const node = members[at];
+      if (this.toCallers) {
+        let caller = frame === ALL ? node : stacks.parent[node];
+        if (caller > 0 && this.#isHidden(caller)) caller = stacks.parent[caller];
+        if (caller > 0) add(caller, members[at + 1], members[at + 2]);
+        continue;
+      }
+      for (let callee = node + 1; callee < stacks.end[node];) {
+        const isHidden = this.#isHidden(callee);
+        if (!isHidden) add(callee, stacks.from[callee], stacks.to[callee]);
+        callee = isHidden ? callee + 1 : stacks.end[callee];
+      }
+    }
+  }
+
+  /** @param {Box} box */
+  childrenOf(box) {
+    if (box.children) return box.children;
+    /** @type {Map<number, Box>} */
+    const byFrame = new Map();
+    this.#step(box, (node, from, to) => {
+      const frame = stacks.frame[node];
+      let child = byFrame.get(frame);
+      if (!child) byFrame.set(frame, (child = new Box(frame, box)));
+      child.addMember(node, from, to);
+    });
+    for (const child of byFrame.values()) this.#measure(child);
+    box.children = [...byFrame.values()].filter((child) => child.size > 0);
+    box.children.sort((a, b) => (this.options.byName ? 0 : b.size - a.size) || compareNames(a, b));
+    let { start } = box;
+    for (const child of box.children) {
+      child.start = start;
+      start += child.size;
+    }
+    return box.children;
+  }
+
+  /**
+   * The part of a box in which its own code ran. Only for a tree of callees.
+   * @param {Box} box
+   */
+  selfOf(box) {
+    const self = { ...box.amount };
+    this.#step(box, (_, from, to) => this.options.weights.add(self, to, from));
+    return self;
+  }
+
+  /**
+   * Follows a path as far as it exists.
+   * @param {string[]} path
+   */
+  find(path) {
+    let box = this.root;
+    for (const key of path) {
+      const child = this.childrenOf(box).find(({ frame }) => frameKey(frame) === key);
+      if (!child) break;
+      box = child;
+    }
+    return box;
+  }
+
+  /**
+   * The outermost boxes that match, from the left, however narrow.
+   * @param {Search} search
+   * @param {number} limit
+   */
+  matches(search, limit) {
+    const found = [];
+    const pending = [this.root];
+    for (let box; found.length < limit && (box = pending.pop());) {
+      if (box.parent && search.hits[box.frame]) found.push(box);
+      else if (this.options.sizeOf(box.matchedAmount(search)) > 0)
+        for (const child of [...this.childrenOf(box)].reverse()) pending.push(child);
+    }
+    return found;
+  }
+}
+
+/**
+ * @param {{ frame: number }} a
+ * @param {{ frame: number }} b
+ */
+export function compareNames(a, b) {
+  const first = frames[a.frame].name;
+  const second = frames[b.frame].name;
+  return first < second ? -1 : first > second ? 1 : a.frame - b.frame;
+}

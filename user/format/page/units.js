@@ -1,0 +1,91 @@
+// Numbers as people read them.
+
+import { report } from "./data.js";
+
+/** @import { Run } from "./data.js" */
+/** @typedef {[size: number, symbol: string][]} Scale */
+
+/** @type {Scale} */
+const TIME_SCALE = [
+  [3600e9, "h"],
+  [60e9, "min"],
+  [1e9, "s"],
+  [1e6, "ms"],
+  [1e3, "µs"],
+  [1, "ns"],
+];
+
+/** @type {Scale} */
+const BYTE_SCALE = [
+  [2 ** 40, "TiB"],
+  [2 ** 30, "GiB"],
+  [2 ** 20, "MiB"],
+  [2 ** 10, "KiB"],
+  [1, "B"],
+];
+
+const NS_PER_UNIT = new Map([
+  ["nanoseconds", 1],
+  ["microseconds", 1e3],
+  ["milliseconds", 1e6],
+  ["seconds", 1e9],
+]);
+
+const FULL = new Intl.NumberFormat("en", { maximumFractionDigits: 9 });
+const SHORT = new Intl.NumberFormat("en", { maximumSignificantDigits: 4 });
+
+/**
+ * @param {number} value
+ * @param {Scale} scale
+ */
+function scaled(value, scale) {
+  const step = scale.find(([size]) => value >= size);
+  return step ? `${SHORT.format(value / step[0])} ${step[1]}` : "0";
+}
+
+/** @param {number} ns */
+export function formatTime(ns) {
+  return scaled(ns, TIME_SCALE);
+}
+
+/**
+ * @param {number} count
+ * @param {string} plural
+ */
+export function formatCount(count, plural) {
+  return `${FULL.format(count)} ${count === 1 ? plural.replace(/s$/, "") : plural}`;
+}
+
+/**
+ * @param {number} value In the report's unit.
+ * @param {Run} run Whose value it is.
+ */
+export function formatAmount(value, run = report.run) {
+  value /= run.scale;
+  const ns = NS_PER_UNIT.get(report.unit);
+  if (ns) return formatTime(value * ns);
+  return report.unit === "bytes" ? scaled(value, BYTE_SCALE) : formatCount(value, report.unit);
+}
+
+/**
+ * @param {number} part
+ * @param {number} whole
+ */
+export function shareOf(part, whole) {
+  return whole ? part / whole : 0;
+}
+
+/**
+ * Rounding never turns a little into none, or most into all.
+ * @param {number} share
+ */
+export function formatShare(share) {
+  if (share <= 0 || share >= 1) return share > 0 ? "100%" : "0%";
+  if (share < 0.0001) return "<0.01%";
+  return `${Math.min(share * 100, 99.9).toFixed(share < 0.01 ? 2 : 1)}%`;
+}
+
+/** @param {number} change Of a share. */
+export function formatChange(change) {
+  return (change > 0 ? "+" : change < 0 ? "−" : "") + formatShare(Math.abs(change));
+}

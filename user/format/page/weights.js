@@ -1,0 +1,91 @@
+// What the stacks weigh under a filter, as running sums, so any range is weighed in one step.
+
+import { frames, isContext, report } from "./data.js";
+import { chanceOfChange } from "./noise.js";
+import { stacks } from "./stacks.js";
+import { shareOf } from "./units.js";
+
+/** @typedef {{ value: number, waiting: number, before: number }} Amount */
+/** @typedef {{ frame: number, self: Amount, total: Amount }} FunctionRow */
+
+/** @returns {Amount} */
+export function noAmount() {
+  return { value: 0, waiting: 0, before: 0 };
+}
+
+export class Weights {
+  /** @param {(stack: number) => boolean} isKept */
+  constructor(isKept) {
+    this.isKept = isKept;
+    this.value = new Float64Array(stacks.count + 1);
+    this.waiting = new Float64Array(stacks.count + 1);
+    this.before = new Float64Array(stacks.count + 1);
+    for (let stack = 0; stack < stacks.count; stack++) {
+      const kept = Number(isKept(stack));
+      this.value[stack + 1] = this.value[stack] + kept * stacks.value[stack];
+      this.waiting[stack + 1] = this.waiting[stack] + kept * stacks.waiting[stack];
+      this.before[stack + 1] = this.before[stack] + kept * stacks.before[stack];
+    }
+    this.total = this.add(noAmount(), 0, stacks.count);
+  }
+
+  /**
+   * Adds a range of stacks to an amount.
+   * @param {Amount} amount
+   * @param {number} from
+   * @param {number} to
+   */
+  add(amount, from, to) {
+    amount.value += this.value[to] - this.value[from];
+    amount.waiting += this.waiting[to] - this.waiting[from];
+    amount.before += this.before[to] - this.before[from];
+    return amount;
+  }
+
+  /** @param {Amount} amount */
+  share(amount) {
+    return shareOf(amount.value, this.total.value);
+  }
+
+  /** @param {Amount} amount */
+  shareBefore(amount) {
+    return shareOf(amount.before, this.total.before);
+  }
+
+  /** @param {Amount} amount */
+  change(amount) {
+    return this.share(amount) - this.shareBefore(amount);
+  }
+
+  /**
+   * Whether chance alone could give its change.
+   * @param {Amount} amount
+   */
+  isNoise(amount) {
+    const { samplesBefore = 0, samplesAfter = 0, limit = 0 } = report.noise ?? {};
+    const before = samplesBefore * everything.shareBefore(this.total);
+    const after = samplesAfter * everything.share(this.total);
+    return chanceOfChange(this.shareBefore(amount), before, this.share(amount), after) >= limit;
+  }
+
+  /**
+   * Self and total of each function. Recursion counts once.
+   * @returns {FunctionRow[]}
+   */
+  functions() {
+    const rows = frames.map((_, frame) => ({ frame, self: noAmount(), total: noAmount() }));
+    const countedUntil = new Int32Array(frames.length);
+    for (let node = 1; node < stacks.nodeCount; node++) {
+      const frame = stacks.functionOf(node);
+      if (node < countedUntil[frame]) continue;
+      countedUntil[frame] = stacks.end[node];
+      this.add(rows[frame].total, stacks.from[node], stacks.to[node]);
+    }
+    stacks.leaf.forEach((node, stack) =>
+      this.add(rows[stacks.functionOf(node)].self, stack, stack + 1),
+    );
+    return rows.filter(({ frame, total }) => (total.value || total.before) && !isContext(frame));
+  }
+}
+
+export const everything = new Weights(() => true);
