@@ -108,6 +108,11 @@ static int32_t value_at(const struct go_table *table, const struct go_function *
 	return -1;
 }
 
+bool go_table_at(const struct go_table *table, uint64_t index, struct go_function *function)
+{
+	return index < table->function_count && read_function(table, index, function);
+}
+
 bool go_table_find(const struct go_table *table, uint64_t elf_vaddr, struct go_function *function)
 {
 	uint64_t low = 0, high = table->function_count;

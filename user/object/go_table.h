@@ -52,6 +52,9 @@ struct go_call {
 /* False if the file has none. `file` must outlive the table, which needs no closing. */
 bool go_table_open(const struct elf_file *file, struct go_table *table);
 
+/* The functions in order, up to `function_count`. False for one that is damaged. */
+bool go_table_at(const struct go_table *table, uint64_t index, struct go_function *function);
+
 /* False for an address that is not Go code, such as the C code of a program that uses cgo. */
 bool go_table_find(const struct go_table *table, uint64_t elf_vaddr, struct go_function *function);
 

@@ -91,16 +91,19 @@ void object_unref(struct object *object)
 	free(object);
 }
 
-static int open_unchanged(const struct object *object, struct elf_file **file)
+bool object_is_unchanged(const struct object *object)
 {
 	struct stat st;
 
 	/* Not ctime: deleting or renaming the file changes that, and leaves its bytes alone. */
-	if (object->fd < 0 || fstat(object->fd, &st) ||
-	    (uint64_t)st.st_size != object->size_bytes ||
-	    timespec_ns(st.st_mtim) != object->modified_ns)
-		return -ESTALE;
-	return elf_file_open(object->fd, file);
+	return object->fd >= 0 && !fstat(object->fd, &st) &&
+	       (uint64_t)st.st_size == object->size_bytes &&
+	       timespec_ns(st.st_mtim) == object->modified_ns;
+}
+
+static int open_unchanged(const struct object *object, struct elf_file **file)
+{
+	return object_is_unchanged(object) ? elf_file_open(object->fd, file) : -ESTALE;
 }
 
 static void probe(struct object *object)

@@ -50,6 +50,9 @@ DEFINE_CLEANUP(struct object *, object_unref);
 const struct build_id *object_build_id(struct object *object);
 bool object_is_elf(struct object *object);
 
+/* False if it is gone, or has been written to since it was mapped. */
+bool object_is_unchanged(const struct object *object);
+
 /*
  * Opens it for parsing. Gives CAUSE_FILE_GONE also if it has been written to since it was mapped,
  * or else CAUSE_BAD_ELF or CAUSE_OUT_OF_MEMORY.

@@ -9,7 +9,7 @@ struct code_range {
 
 struct layout {
 	VEC(struct code_range)
-		sections;	     /* by section number; empty ranges for those without code */
+	sections;		     /* by section number; empty ranges for those without code */
 	VEC(struct code_range) code; /* sorted; from segments if there are no sections */
 	bool is_relocatable;
 };

@@ -2,28 +2,36 @@
 
 /* Far above any real file, and low enough to read in about a second. */
 #define SYMBOLS_MAX (1u << 24)
+#define DYNAMIC_ENTRIES_MAX 4096
 
 static size_t entry_size(const struct symbol_section *section)
 {
 	return section->is_64 ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym);
 }
 
-/* The table at the address that an entry of PT_DYNAMIC gives. */
-static struct cursor dynamic_table(const struct elf_file *file, uint64_t wanted_tag)
+uint64_t dynamic_value(const struct elf_file *file, uint64_t wanted_tag)
 {
 	const GElf_Phdr *segment = elf_file_segment(file, PT_DYNAMIC);
-	size_t word = elf_is_64(file) ? 8 : 4;
-	struct cursor entries = { .failed = true };
+	size_t word = elf_file_word_bytes(file);
+	struct cursor entries;
 
-	if (segment)
-		entries = elf_file_at_vaddr(file, segment->p_vaddr);
-	for (uint64_t tag; (tag = cursor_uint(&entries, word)) != DT_NULL;) {
-		uint64_t value = cursor_uint(&entries, word);
+	if (!segment)
+		return 0;
+	entries = elf_file_at_vaddr(file, segment->p_vaddr);
+	for (size_t i = 0; i < DYNAMIC_ENTRIES_MAX; i++) {
+		uint64_t tag = cursor_uint(&entries, word), value = cursor_uint(&entries, word);
 
-		if (tag == wanted_tag)
-			return elf_file_at_vaddr(file, value);
+		if (tag == wanted_tag || tag == DT_NULL)
+			return tag == DT_NULL ? 0 : value;
 	}
-	return (struct cursor){ .failed = true };
+	return 0;
+}
+
+static struct cursor dynamic_table(const struct elf_file *file, uint64_t tag)
+{
+	uint64_t elf_vaddr = dynamic_value(file, tag);
+
+	return elf_vaddr ? elf_file_at_vaddr(file, elf_vaddr) : (struct cursor){ .failed = true };
 }
 
 /* DT_GNU_HASH does not state the count: it is where the chain of the highest bucket ends. */
@@ -38,7 +46,7 @@ static uint64_t count_dynamic_symbols(const struct elf_file *file)
 	buckets = cursor_u32(&hash);
 	first = cursor_u32(&hash);
 	filter_words = cursor_u32(&hash);
-	cursor_skip(&hash, 4 + filter_words * (elf_is_64(file) ? 8 : 4));
+	cursor_skip(&hash, 4 + filter_words * elf_file_word_bytes(file));
 	for (uint64_t i = 0; i < MIN(buckets, SYMBOLS_MAX) && !hash.failed; i++) {
 		uint64_t head = cursor_u32(&hash);
 
@@ -68,7 +76,7 @@ static bool find_by_header(const struct elf_file *file, uint32_t type,
 
 bool symbol_section_find(const struct elf_file *file, uint32_t type, struct symbol_section *section)
 {
-	struct symbol_section found = { .is_64 = elf_is_64(file) };
+	struct symbol_section found = { .is_64 = elf_file_word_bytes(file) == 8 };
 	uint64_t count = SYMBOLS_MAX;
 
 	if (!find_by_header(file, type, &found)) {
@@ -110,16 +118,15 @@ const char *symbol_section_name(const struct symbol_section *section, const GElf
 	return cursor_str(&name);
 }
 
-bool relocation_next(struct cursor *entries, bool is_64, bool has_addend,
+bool relocation_next(struct cursor *entries, size_t word, bool has_addend,
 		     struct relocation *relocation)
 {
-	size_t word = is_64 ? 8 : 4;
 	uint64_t info;
 
 	relocation->offset = cursor_uint(entries, word);
 	info = cursor_uint(entries, word);
 	relocation->addend = has_addend ? cursor_uint(entries, word) : 0;
-	relocation->symbol = (uint32_t)(is_64 ? ELF64_R_SYM(info) : ELF32_R_SYM(info));
-	relocation->type = (uint32_t)(is_64 ? ELF64_R_TYPE(info) : ELF32_R_TYPE(info));
+	relocation->symbol = (uint32_t)(word == 8 ? ELF64_R_SYM(info) : ELF32_R_SYM(info));
+	relocation->type = (uint32_t)(word == 8 ? ELF64_R_TYPE(info) : ELF32_R_TYPE(info));
 	return !entries->failed;
 }

@@ -19,13 +19,16 @@ GElf_Sym symbol_section_get(const struct symbol_section *section, uint32_t index
 /* "" if it is malformed. It may end in "@VERSION". */
 const char *symbol_section_name(const struct symbol_section *section, const GElf_Sym *symbol);
 
+/* The value of a DT_* entry of PT_DYNAMIC, or 0. */
+uint64_t dynamic_value(const struct elf_file *file, uint64_t tag);
+
 struct relocation {
 	uint64_t offset, addend;
 	uint32_t symbol, type;
 };
 
 /* Takes the next entry from the bytes of an SHT_REL or SHT_RELA section; false at their end. */
-bool relocation_next(struct cursor *entries, bool is_64, bool has_addend,
+bool relocation_next(struct cursor *entries, size_t word, bool has_addend,
 		     struct relocation *relocation);
 
 /* A section's bytes as they lie in the file. Failed if it has none. */
@@ -35,9 +38,4 @@ static inline struct cursor section_contents(const struct elf_file *file, const 
 
 	rest.failed |= header->sh_type == SHT_NOBITS;
 	return cursor_take(&rest, header->sh_size);
-}
-
-static inline bool elf_is_64(const struct elf_file *file)
-{
-	return file->header.e_ident[EI_CLASS] == ELFCLASS64;
 }

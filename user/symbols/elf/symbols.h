@@ -68,5 +68,9 @@ int elf_symbols_find(struct elf_symbols *symbols, const char *name, uint64_t *el
 /* For build ID, segments and code. */
 const struct elf_parts *elf_symbols_parts(const struct elf_symbols *symbols);
 
+/* Parsed DWARF is dropped when it has passed this much memory and more is needed. */
+#define ELF_DWARF_DEFAULT_BYTES (512 * MIB)
+void elf_symbols_limit_dwarf(struct elf_symbols *symbols, size_t max_bytes);
+
 /* Gives back the files' pages, and returns about how much memory it still holds. */
 size_t elf_symbols_rest(struct elf_symbols *symbols);

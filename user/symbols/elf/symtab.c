@@ -90,6 +90,7 @@ static struct alias alias_of(const struct symtab *table, const struct symtab_ent
 static int compare_aliases(const struct alias *a, const struct alias *b)
 {
 	const int order[] = {
+		COMPARE(starts_with(b->name, "__vdso_"), starts_with(a->name, "__vdso_")),
 		COMPARE(a->is_label, b->is_label),
 		COMPARE(a->is_local, b->is_local),
 		COMPARE(strspn(a->name, "_"), strspn(b->name, "_")),

@@ -1,0 +1,222 @@
+#include "resolve/resolver.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "resolve/frames.h"
+#include "resolve/segments.h"
+#include "resolve/shelf.h"
+#include "symbols/elf/finder.h"
+
+/* Addresses come in order, so what was parsed for earlier ones is seldom needed again. */
+#define DWARF_BYTES_MAX (16 * MIB)
+#define LOOKUPS_BETWEEN_RESTS 64
+
+struct resolver {
+	struct finder *finder;
+	enum elf_detail detail;
+	struct shelf shelf;
+	bool has_run; /* most run once, and keep nothing */
+};
+
+/* A location that wants a name. */
+struct pending {
+	uint64_t file_off;
+	uint32_t mapping, location;
+};
+
+typedef VEC(struct pending) pending_vec;
+
+/* The work on one mapping. */
+struct job {
+	struct profile *profile;
+	uint32_t mapping;
+	const char *path;
+	struct elf_symbols *symbols;
+	enum cause missing; /* why there are no symbols */
+	enum elf_detail detail;
+	bool bad_dwarf;
+};
+
+int resolver_new(const struct resolver_options *options, struct resolver **resolver,
+		 struct error *err)
+{
+	struct resolver *made with_cleanup(resolver_freep) = calloc(1, sizeof(*made));
+
+	if (!made || finder_new(&options->sources, &made->finder))
+		return error_sys(err, -ENOMEM, "cannot name frames");
+	made->detail = options->no_dwarf ? ELF_FUNCTION : ELF_LINES;
+	*resolver = take_ptr(made);
+	return 0;
+}
+
+void resolver_free(struct resolver *resolver)
+{
+	if (!resolver)
+		return;
+	shelf_free(&resolver->shelf);
+	finder_free(resolver->finder);
+	free(resolver);
+}
+
+static bool is_named(const struct profile_location *location)
+{
+	return location->lines && !location->cause;
+}
+
+static bool has_source(const struct profile *profile, const struct profile_location *location)
+{
+	size_t count;
+	const struct profile_line *lines = profile_lines(profile, location->lines, &count);
+
+	return count > 1 || (count && profile->functions.items[lines->function - 1].file);
+}
+
+static int compare_pending(const void *a, const void *b)
+{
+	const struct pending *left = a, *right = b;
+
+	return COMPARE(left->mapping, right->mapping) ?: COMPARE(left->file_off, right->file_off);
+}
+
+/* With `wants_lines`, also those that have only a name, since a debug file may have come since. */
+static int list_pending(const struct profile *profile, bool wants_lines, pending_vec *list)
+{
+	for (size_t i = 0; i < profile->locations.len; i++) {
+		const struct profile_location *location = &profile->locations.items[i];
+
+		if (location->kind != FRAME_USER || !location->mapping ||
+		    (is_named(location) && (!wants_lines || has_source(profile, location))))
+			continue;
+		if (vec_push(list, (struct pending){ location->offset, location->mapping,
+						     (uint32_t)i + 1 }))
+			return -ENOMEM;
+	}
+	vec_sort(list, compare_pending);
+	return 0;
+}
+
+static bool to_vaddr(const struct job *job, uint64_t file_off, uint64_t *elf_vaddr)
+{
+	const struct elf_file *binary =
+		job->symbols ? elf_symbols_parts(job->symbols)->binary : NULL;
+	uint32_t segments = job->profile->mappings.items[job->mapping - 1].segments;
+
+	if (binary)
+		return elf_file_off_to_vaddr(binary, file_off, elf_vaddr);
+	return segments_to_vaddr(profile_string(job->profile, segments), file_off, elf_vaddr);
+}
+
+static int resolve_location(struct job *job, const struct pending *pending)
+{
+	const struct profile_location *old = &job->profile->locations.items[pending->location - 1];
+	enum cause cause = job->missing ?: CAUSE_NO_SYMBOL;
+	uint64_t address = pending->file_off;
+	struct elf_symbol symbol = { 0 };
+
+	if (to_vaddr(job, pending->file_off, &address) && job->symbols)
+		cause = elf_symbols_lookup(job->symbols, address, job->detail, &symbol);
+	if (cause == CAUSE_OUT_OF_MEMORY)
+		return -ENOMEM;
+	job->bad_dwarf |= symbol.bad_dwarf;
+	if (!cause && (!is_named(old) || symbol.frames[0].file))
+		return frames_name_location(job->profile, pending->location, &symbol);
+	/* What the run itself found out is better than finding nothing now. */
+	if (is_named(old) || (old->lines && !symbol.size))
+		return 0;
+	return frames_stand_in(job->profile, pending->location, job->path,
+			       symbol.size ? symbol.start : address, cause);
+}
+
+static int run_job(struct job *job, const struct pending *pending, size_t count)
+{
+	const struct elf_file *binary = NULL;
+	int ret = 0;
+
+	if (job->symbols) {
+		binary = elf_symbols_parts(job->symbols)->binary;
+		elf_symbols_limit_dwarf(job->symbols, DWARF_BYTES_MAX);
+	}
+	if (binary)
+		ret = segments_note(job->profile, job->mapping, binary);
+	for (size_t i = 0; i < count && !ret; i++) {
+		ret = resolve_location(job, &pending[i]);
+		if (job->symbols && (i + 1) % LOOKUPS_BETWEEN_RESTS == 0)
+			elf_symbols_rest(job->symbols);
+	}
+	if (job->bad_dwarf) {
+		log_debug("cannot read the debug information of %s", job->path);
+		job->profile->health.causes[CAUSE_BAD_DWARF]++;
+	}
+	return ret;
+}
+
+/* Without a build ID, only the very file that was mapped will do. */
+static enum cause open_saved(struct resolver *resolver, const struct profile *profile,
+			     const struct profile_mapping *mapping, struct elf_symbols **symbols)
+{
+	struct wanted_build wanted = { .path = profile_string(profile, mapping->path) };
+	struct object *object with_cleanup(object_unrefp) = NULL;
+
+	if (build_id_parse(profile_string(profile, mapping->build_id), &wanted.build_id))
+		return finder_open_build(resolver->finder, &wanted, symbols);
+	if (object_open_path(wanted.path, &object) || object->id != mapping->object_id)
+		return CAUSE_FILE_GONE;
+	return finder_open_object(resolver->finder, object, symbols);
+}
+
+static int resolve_mapping(struct resolver *resolver, struct profile *profile,
+			   struct object *object, const struct pending *pending, size_t count,
+			   uint64_t now_ns)
+{
+	const struct profile_mapping *mapping = &profile->mappings.items[pending->mapping - 1];
+	struct job job = { .profile = profile,
+			   .mapping = pending->mapping,
+			   .path = profile_string(profile, mapping->path),
+			   .detail = resolver->detail };
+	bool may_keep = object && resolver->has_run && object_is_unchanged(object);
+	struct shelved file = { 0 };
+	int ret;
+
+	if (may_keep)
+		file = shelf_take(&resolver->shelf, object->id, now_ns);
+	if (!file.symbols)
+		job.missing = object ? finder_open_object(resolver->finder, object, &file.symbols)
+				     : open_saved(resolver, profile, mapping, &file.symbols);
+	job.symbols = file.symbols;
+	ret = run_job(&job, pending, count);
+	if (may_keep && file.symbols)
+		shelf_put(&resolver->shelf, file, now_ns);
+	else
+		elf_symbols_free(file.symbols);
+	return ret;
+}
+
+static int resolve_user(struct resolver *resolver, struct profile *profile,
+			struct object *const *objects)
+{
+	pending_vec list auto_vec = { 0 };
+	uint64_t now_ns = monotonic_ns();
+	int ret = list_pending(profile, !objects && resolver->detail == ELF_LINES, &list);
+
+	shelf_expire(&resolver->shelf, now_ns);
+	for (size_t first = 0, end; first < list.len && !ret; first = end) {
+		uint32_t mapping = list.items[first].mapping;
+
+		end = vec_upper_bound(&list, mapping, mapping);
+		ret = resolve_mapping(resolver, profile, objects ? objects[mapping - 1] : NULL,
+				      &list.items[first], end - first, now_ns);
+	}
+	resolver->has_run = true;
+	return ret;
+}
+
+int resolver_run(struct resolver *resolver, struct profile *profile, struct object *const *objects,
+		 struct error *err)
+{
+	int ret = resolve_user(resolver, profile, objects);
+
+	if (ret)
+		return error_sys(err, ret, "cannot name frames");
+	profile_count_names(profile);
+	return 0;
+}

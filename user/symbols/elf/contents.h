@@ -1,0 +1,24 @@
+/* What an ELF file has to offer, and which other files it points to. */
+#pragma once
+
+#include "object/elf_file.h"
+
+/* Each is better than the one before. */
+enum names_level {
+	NAMES_STRIPPED,
+	NAMES_SYMBOLS,
+	NAMES_DWARF,
+};
+
+/* NULL counts as stripped. */
+enum names_level contents_names_level(const struct elf_file *file);
+
+/* False for a debug file, which has only the headers of its code. */
+bool contents_has_code(const struct elf_file *file);
+
+/* .gnu_debuglink: a file name without a directory, and that file's CRC. NULL if there is none. */
+const char *contents_debug_link(const struct elf_file *file, uint32_t *crc);
+bool contents_crc_is(const struct elf_file *file, uint32_t crc);
+
+/* .gnu_debugaltlink: the path and build ID of dwz's shared file. NULL if there is none. */
+const char *contents_shared_link(const struct elf_file *file, struct build_id *id);

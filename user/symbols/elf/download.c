@@ -1,0 +1,123 @@
+#include "symbols/elf/download.h"
+
+#include <elfutils/debuginfod.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/dynlib.h"
+#include "base/log.h"
+#include "base/parse.h"
+
+#define PROGRESS_INTERVAL_NS (2 * NS_PER_SEC)
+
+#define DEBUGINFOD_CALLS(X)                                                                        \
+	X(debuginfod_begin)                                                                        \
+	X(debuginfod_end)                                                                          \
+	X(debuginfod_find_debuginfo)                                                               \
+	X(debuginfod_find_executable)                                                              \
+	X(debuginfod_set_progressfn)
+DYNLIB_DEFINE(debuginfod_api, DEBUGINFOD_CALLS, "libdebuginfod1", "libdebuginfod.so.1");
+
+struct download_client {
+	struct debuginfod_api api;
+	debuginfod_client *handle;
+	uint64_t limit_ns;
+};
+
+struct transfer {
+	const char *name;
+	uint64_t deadline_ns, heard_ns, shown_ns;
+	long received_bytes;
+	int stopped; /* -errno once kprof has given up */
+};
+
+/* The callback's own user data is reached through the library, which the callback cannot name. */
+static _Thread_local struct transfer *running;
+
+static int on_progress(debuginfod_client *handle UNUSED, long received_bytes, long total_bytes)
+{
+	struct transfer *transfer = running;
+	uint64_t now_ns = monotonic_ns();
+
+	/* With no total, the first number only counts the library's turns. */
+	if (total_bytes <= 0)
+		received_bytes = total_bytes = 0;
+	if (received_bytes != transfer->received_bytes)
+		transfer->heard_ns = now_ns;
+	transfer->received_bytes = received_bytes;
+	if (now_ns > transfer->deadline_ns ||
+	    now_ns - transfer->heard_ns > DOWNLOAD_SILENT_SECONDS_MAX * NS_PER_SEC)
+		transfer->stopped = -ETIME;
+	else if ((uint64_t)total_bytes > DOWNLOAD_BYTES_MAX)
+		transfer->stopped = -EFBIG;
+	if (transfer->stopped || now_ns - transfer->shown_ns < PROGRESS_INTERVAL_NS)
+		return transfer->stopped;
+	transfer->shown_ns = now_ns;
+	if (total_bytes)
+		log_info("debuginfod: %s: %.1f of %.1f MB", transfer->name,
+			 (double)received_bytes / 1e6, (double)total_bytes / 1e6);
+	else
+		log_info("debuginfod: %s: waiting for the server", transfer->name);
+	return 0;
+}
+
+static int start_client(struct downloader *downloader, struct error *err)
+{
+	auto_free struct download_client *client = calloc(1, sizeof(*client));
+	const char *limit = getenv(DEBUGINFOD_MAXTIME_ENV_VAR);
+	int ret = client ? debuginfod_api_load(&client->api, err) : -ENOMEM;
+
+	if (ret)
+		return ret;
+	client->handle = client->api.debuginfod_begin();
+	if (!client->handle)
+		return -ENOMEM;
+	client->api.debuginfod_set_progressfn(client->handle, on_progress);
+	if (!limit || !parse_duration(limit, &client->limit_ns) || !client->limit_ns)
+		client->limit_ns = DOWNLOAD_SECONDS_MAX * NS_PER_SEC;
+	downloader->client = take_ptr(client);
+	return 0;
+}
+
+static int transfer_file(const struct download_client *client, const struct build_id *id,
+			 bool is_debug, const char *name)
+{
+	uint64_t now_ns = monotonic_ns();
+	struct transfer transfer = { name, now_ns + client->limit_ns, now_ns, now_ns, 0, 0 };
+	int fd;
+
+	running = &transfer;
+	fd = (is_debug ? client->api.debuginfod_find_debuginfo
+		       : client->api.debuginfod_find_executable)(client->handle, id->bytes,
+								 id->size, NULL);
+	running = NULL;
+	return fd < 0 && transfer.stopped ? transfer.stopped : fd;
+}
+
+int download_file(struct downloader *downloader, const struct build_id *id, bool is_debug,
+		  const char *name)
+{
+	struct error err = { 0 };
+	int ret = 0;
+
+	if (monotonic_ns() < downloader->paused_until_ns)
+		return -EAGAIN;
+	if (!downloader->client)
+		ret = start_client(downloader, &err);
+	if (!ret)
+		ret = transfer_file(downloader->client, id, is_debug, name);
+	if (ret >= 0 || ret == -ENOENT)
+		return ret;
+	log_warn("debuginfod gave nothing for %s: %s; going on without it (see DEBUGINFOD_URLS)",
+		 name, ret == -ETIME ? "it took too long" : error_text(&err, ret));
+	if (ret != -EFBIG)
+		downloader->paused_until_ns = monotonic_ns() + DOWNLOAD_PAUSE_SECONDS * NS_PER_SEC;
+	return ret;
+}
+
+void downloader_free(struct downloader *downloader)
+{
+	if (downloader->client)
+		downloader->client->api.debuginfod_end(downloader->client->handle);
+	free(take_ptr(downloader->client));
+}

@@ -1,0 +1,23 @@
+/* Files from the debuginfod servers that DEBUGINFOD_URLS names. Zeroed is ready; one thread owns
+ * it. */
+#pragma once
+
+#include "object/build_id.h"
+
+/* A download ends after this long, or as long as DEBUGINFOD_MAXTIME says, or if nothing arrives. */
+#define DOWNLOAD_SECONDS_MAX 120
+#define DOWNLOAD_SILENT_SECONDS_MAX 15
+#define DOWNLOAD_BYTES_MAX (8 * GIB)
+
+/* After a failure other than "not found", the servers are left alone for this long. */
+#define DOWNLOAD_PAUSE_SECONDS 600
+
+struct downloader {
+	struct download_client *client;
+	uint64_t paused_until_ns;
+};
+
+/* Returns a descriptor, or -errno. Progress and failures are logged, under `name`. */
+int download_file(struct downloader *downloader, const struct build_id *id, bool is_debug,
+		  const char *name);
+void downloader_free(struct downloader *downloader);

@@ -1,0 +1,19 @@
+/* Which compilation unit holds an address. Zeroed is unread. */
+#pragma once
+
+#include "symbols/elf/dwarf_tree.h"
+
+struct dwarf_units {
+	dwarf_span_vec spans; /* `entry_off` is that of the unit's header */
+	bool has_listed, has_all;
+	bool is_damaged;
+	uint64_t reached_off; /* libdw has read the headers before this */
+	size_t reached_count;
+};
+
+/*
+ * Finds the unit's root entry. `file` is what `dwarf` reads. 0, -ENOENT, -EINVAL if the unit may be
+ * among damaged ones, or -ENOMEM.
+ */
+int dwarf_units_find(struct dwarf_units *units, Dwarf *dwarf, const struct elf_file *file,
+		     const struct layout *layout, uint64_t elf_vaddr, Dwarf_Die *root);

@@ -1,0 +1,19 @@
+/* The stubs through which a file calls other files' functions: x86-64, i386 and arm64. */
+#pragma once
+
+#include "symbols/elf/symbol_section.h"
+
+struct plt_stub {
+	uint64_t start, end; /* ELF addresses */
+	uint64_t slot;	     /* of the GOT entry that it jumps through */
+	const char *name;    /* of its target, in the file; or NULL */
+	uint64_t chooser; /* without a name: the address of the ifunc that picks the target, or 0 */
+};
+
+typedef VEC(struct plt_stub) plt_stub_vec;
+
+/* Whether the address lies in a section of stubs. */
+bool plt_holds(const struct elf_file *file, uint64_t elf_vaddr);
+
+/* All stubs, sorted. `stubs` starts empty. 0 or -ENOMEM. */
+int plt_read(const struct elf_file *file, plt_stub_vec *stubs);
