@@ -1,7 +1,7 @@
 #include "symbols/elf/dwarf_image.h"
 
+#include <libdeflate.h>
 #include <sys/mman.h>
-#include <zlib.h>
 #include <zstd.h>
 
 #include "symbols/elf/symbol_section.h"
@@ -11,6 +11,7 @@
 #endif
 
 #define NAME_BYTES 24
+#define HUGE_PAGE_BYTES (2 * MIB)
 
 static const char wanted[][NAME_BYTES] = {
 	".debug_info", ".debug_abbrev",	     ".debug_aranges", ".debug_line",	".debug_line_str",
@@ -80,11 +81,21 @@ void file_pages_release(const struct elf_file *file)
 		madvise(file->map.data, file->map.size, MADV_DONTNEED);
 }
 
+/* This is most of the time that naming takes, and zlib needs three times as long. */
+static bool inflate_all(const void *packed, size_t packed_size, void *out, size_t size)
+{
+	struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+	bool is_whole = inflater && libdeflate_zlib_decompress(inflater, packed, packed_size, out,
+							       size, NULL) == LIBDEFLATE_SUCCESS;
+
+	libdeflate_free_decompressor(inflater);
+	return is_whole;
+}
+
 static bool unpack(struct source source, unsigned char *out)
 {
 	size_t packed_size = cursor_left(&source.bytes);
 	const void *packed = cursor_bytes(&source.bytes, packed_size);
-	uLongf size = source.size;
 
 	if (!packed)
 		return false;
@@ -93,7 +104,7 @@ static bool unpack(struct source source, unsigned char *out)
 		memcpy(out, packed, packed_size);
 		return true;
 	case ELFCOMPRESS_ZLIB:
-		return uncompress(out, &size, packed, packed_size) == Z_OK && size == source.size;
+		return inflate_all(packed, packed_size, out, source.size);
 	case ELFCOMPRESS_ZSTD:
 		return ZSTD_decompress(out, source.size, packed, packed_size) == source.size;
 	default:
@@ -166,6 +177,17 @@ static void start_image(const struct elf_file *file, struct image_head *head)
 	memcpy(head->names, wanted, sizeof(wanted));
 }
 
+/* All of the image will be written, and a fault for each small page costs a quarter as much again.
+ */
+static void ask_for_huge_pages(char *image, size_t size)
+{
+	size_t skipped = ALIGN_UP((uintptr_t)image, HUGE_PAGE_BYTES) - (uintptr_t)image;
+
+	if (size > skipped + HUGE_PAGE_BYTES)
+		madvise(image + skipped, ALIGN_DOWN(size - skipped, HUGE_PAGE_BYTES),
+			MADV_HUGEPAGE);
+}
+
 static int build_image(const struct elf_file *file, const struct source *sources, size_t size,
 		       struct elf_file **image)
 {
@@ -175,6 +197,7 @@ static int build_image(const struct elf_file *file, const struct source *sources
 
 	if (!head)
 		return -ENOMEM;
+	ask_for_huge_pages((char *)head, size);
 	start_image(file, head);
 	for (size_t i = 0; i < ARRAY_SIZE(wanted); i++) {
 		unsigned char *out = (unsigned char *)head + offset;
