@@ -4,6 +4,7 @@
 
 #include "format/folded.h"
 #include "format/html.h"
+#include "format/pprof.h"
 #include "format/speedscope.h"
 #include "format/svg.h"
 #include "format/table.h"
@@ -13,6 +14,8 @@ static const struct format formats[] = {
 	{ "table", { NULL }, false, table_write, table_write_diff },
 	{ "svg", { ".svg" }, false, svg_write, svg_write_diff },
 	{ "html", { ".html", ".htm" }, false, html_write, html_write_diff },
+	{ "pprof", { ".pb.gz", ".pprof" }, true, pprof_write, NULL },
+	{ "recording", { ".pb.zst" }, true, recording_write, NULL },
 	{ "speedscope", { ".speedscope.json" }, false, speedscope_write, NULL },
 };
 

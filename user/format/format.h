@@ -10,6 +10,8 @@ struct write_options {
 	bool colour;	      /* these three are for the table */
 	unsigned int columns; /* 0 for no limit */
 	unsigned int rows;
+	/* A recording keeps what the view leaves out, since a run cannot be had again; unless: */
+	bool filter_recording;
 };
 
 /* The caller checks the stream for errors. */
@@ -33,8 +35,22 @@ const struct format *format_at(size_t index);
 const struct format *format_by_name(const char *name);
 const struct format *format_by_extension(const char *path);
 
+/* What a reader takes. See also input.h. */
+#define READ_MAX_TEXT_BYTES (2 * GIB)
+#define READ_MAX_LINE_BYTES (16 * MIB)
+#define READ_MAX_PPROF_BYTES (256 * MIB)
+#define READ_MAX_RECORD_BYTES (4 * MIB) /* one sample, location or string of pprof */
+#define READ_MAX_DEPTH 65536
+#define READ_MAX_FRAMES 500000000 /* in all the stacks of a pprof file, with inlined calls */
+
+struct read_options {
+	const char *sample_type; /* which of a pprof file's values, if not its default */
+};
+
 /* Reads a file or pipe, and tells its format from its content. `name` is for messages. */
 int format_read(int fd, const char *name, struct profile **profile, struct error *err);
+int format_read_with(int fd, const char *name, const struct read_options *options,
+		     struct profile **profile, struct error *err);
 
 /* The same from memory. */
 int format_read_memory(const void *data, size_t size, const char *name, struct profile **profile,

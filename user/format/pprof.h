@@ -4,27 +4,20 @@
  */
 #pragma once
 
-#include "base/buf.h"
 #include "format/format.h"
+#include "format/packing.h"
 
-enum packing {
-	PACKING_NONE,
-	PACKING_GZIP,
-	PACKING_ZSTD
-};
+#define RECORDING_VERSION 1
 
 struct pprof_options {
 	enum packing packing;
-	/*
-	 * For servers: none of kprof's own fields, every string clean UTF-8, and every frame named.
-	 * Mappings, functions and locations are numbered from 1 in order either way.
-	 */
-	bool standard_only;
+	bool standard_only; /* for servers: none of kprof's fields, and a function in every frame */
 	size_t max_depth; /* a deeper stack loses its root end and gets "[truncated]"; 0 for any */
 };
 
 /*
- * Appends the whole profile to `out`. To encode a part of it, or other labels, copy it with
+ * Appends the whole profile to `out`, with clean text, and with mappings, functions and locations
+ * numbered from 1 in order. To encode a part of it, or other labels, copy it with
  * profile_merge_with() first. `plain_bytes`, which may be NULL, gets the size before packing.
  */
 int pprof_encode(const struct profile *profile, const struct pprof_options *options,
@@ -32,3 +25,10 @@ int pprof_encode(const struct profile *profile, const struct pprof_options *opti
 
 format_write_fn pprof_write;
 format_write_fn recording_write;
+
+/* Whether a file that starts with these bytes is an unpacked profile.proto. */
+bool pprof_detect(struct cursor start);
+
+/* Fills a new profile from an unpacked message. format_read() is for files. */
+int pprof_decode(struct cursor message, const struct read_options *options, struct profile *profile,
+		 struct error *err);

@@ -25,7 +25,7 @@ struct functions {
 	VEC(struct function_stats) list; /* in the order of the view's frames */
 	VEC(uint32_t) of_frame;		 /* for each of those frames, its index in the list */
 	VEC(uint32_t)
-		hottest; /* indexes by self, then total; no process and the like without self */
+	hottest; /* indexes by self, then total; no process and the like without self */
 	struct tally all;
 };
 

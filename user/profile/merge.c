@@ -11,6 +11,7 @@ struct merger {
 	const struct profile *from;
 	const struct merge_options *options;
 	u32_vec locations, stacks, label_sets;
+	bool drops_weights; /* since one of the two has none */
 
 	u32_vec stack;
 	VEC(struct profile_line) lines;
@@ -51,6 +52,10 @@ static int copy_lines(struct merger *m, uint32_t *id)
 	size_t count;
 	const struct profile_line *lines = profile_lines(from, *id, &count);
 
+	if (count && m->options->no_inline) {
+		lines += count - 1;
+		count = 1;
+	}
 	if (vec_resize(&m->lines, count))
 		return -ENOMEM;
 	for (size_t i = 0; i < count; i++) {
@@ -95,19 +100,21 @@ static const char *root_process(const struct merger *m, uint32_t stack_id)
 
 static int copy_stack(struct merger *m, uint32_t id)
 {
+	const bool *dropped = m->options->dropped_locations;
 	size_t depth;
 	const uint32_t *stack = profile_stack(m->from, id, &depth);
 
 	if (root_process(m, id))
 		depth--;
-	if (vec_resize(&m->stack, depth))
-		return -ENOMEM;
+	m->stack.len = 0;
 	for (size_t i = 0; i < depth; i++) {
-		if (!m->locations.items[stack[i]] && copy_location(m, stack[i]))
+		if (dropped && dropped[stack[i] - 1])
+			continue;
+		if ((!m->locations.items[stack[i]] && copy_location(m, stack[i])) ||
+		    vec_push(&m->stack, m->locations.items[stack[i]]))
 			return -ENOMEM;
-		m->stack.items[i] = m->locations.items[stack[i]];
 	}
-	return profile_add_stack(m->into, m->stack.items, depth, &m->stacks.items[id]);
+	return profile_add_stack(m->into, m->stack.items, m->stack.len, &m->stacks.items[id]);
 }
 
 /* Gives one more than the new set's number, or LEFT_OUT. */
@@ -147,7 +154,7 @@ static int copy_sample(struct merger *m, struct profile_sample sample, int64_t s
 		return -ENOMEM;
 	sample.stack = m->stacks.items[sample.stack];
 	sample.labels = *labels - 1;
-	if (m->into->meta.from_text) {
+	if (m->drops_weights) {
 		if (__builtin_mul_overflow(sample.count, scale, &sample.count))
 			return -EOVERFLOW;
 		sample.weight = sample.count;
@@ -167,8 +174,10 @@ static int copy_samples(struct merger *m)
 	    vec_resize(&m->stacks, strtab_count(&from->stacks)) ||
 	    vec_resize(&m->label_sets, strtab_count(&from->label_sets)))
 		return -ENOMEM;
-	for (size_t i = 0; !ret && i < count; i++)
-		ret = copy_sample(m, from->samples.items[first + i], scale);
+	for (size_t i = first; !ret && i < first + count; i++) {
+		if (!m->options->dropped_samples || !m->options->dropped_samples[i])
+			ret = copy_sample(m, from->samples.items[i], scale);
+	}
 	return ret;
 }
 
@@ -181,6 +190,7 @@ static int copy_meta(struct merger *m, struct profile_meta *meta)
 	};
 
 	*meta = m->from->meta;
+	meta->from_text &= !m->options->root_is_process;
 	for (size_t i = 0; i < ARRAY_SIZE(strings); i++) {
 		if (copy_string(m, strings[i]))
 			return -ENOMEM;
@@ -203,20 +213,21 @@ static void merge_times(struct profile_meta *meta, const struct profile_meta *mo
 }
 
 /* Counts add up only if each sample stands for the same weight, or if there are no weights. */
-static void merge_measures(struct profile *into, const struct profile_meta *more)
+static void merge_measures(struct merger *m, const struct profile_meta *more)
 {
+	struct profile *into = m->into;
 	struct profile_meta *meta = &into->meta;
 	bool same_rate = meta->period == more->period && meta->frequency_hz == more->frequency_hz;
 
-	if (more->from_text && !meta->from_text) {
+	m->drops_weights = !profile_has_weights(into) || !profile_has_weights(m->from);
+	if (m->drops_weights && profile_has_weights(into)) {
 		vec_for_each(sample, &into->samples)
 			sample->weight = sample->count;
 		into->total_weight = into->total_count;
 		meta->type = more->type;
 		meta->unit = more->unit;
-		meta->from_text = true;
 	}
-	if (meta->from_text || (meta->measure == more->measure && same_rate))
+	if (m->drops_weights || (meta->measure == more->measure && same_rate))
 		return;
 	if (meta->measure != MEASURE_WEIGHT && more->measure != MEASURE_WEIGHT &&
 	    !strcmp(profile_string(into, meta->unit), "nanoseconds"))
@@ -239,7 +250,7 @@ static int merge_meta(struct merger *m)
 	}
 	if (!more.type)
 		return 0;
-	merge_measures(m->into, &more);
+	merge_measures(m, &more);
 	merge_times(meta, &more);
 	keep_if_same(event);
 	keep_if_same(command);
@@ -251,6 +262,7 @@ static int merge_meta(struct merger *m)
 	keep_if_same(frequency_hz);
 	keep_if_same(period);
 	keep_if_same(has_health);
+	keep_if_same(from_text);
 	return profile_set_decimals(m->into, MAX(meta->decimals, more.decimals));
 }
 
@@ -266,7 +278,7 @@ int profile_check_units(const struct profile *a, const struct profile *b, struct
 
 	if (!x->type || !y->type)
 		return 0;
-	if (x->from_text || y->from_text) {
+	if (!profile_has_weights(a) || !profile_has_weights(b)) {
 		if (x->measure == MEASURE_COUNT && y->measure == MEASURE_COUNT)
 			return 0;
 	} else if (same_string(a, x->type, b, y->type) && same_string(a, x->unit, b, y->unit)) {

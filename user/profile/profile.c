@@ -200,6 +200,13 @@ const char *profile_label(const struct profile *profile, uint32_t labels, const 
 	return NULL;
 }
 
+bool profile_has_weights(const struct profile *profile)
+{
+	uint32_t type = profile->meta.type;
+
+	return type && strcmp(profile_string(profile, type), TYPE_SAMPLES) != 0;
+}
+
 int64_t decimal_scale(unsigned int decimals)
 {
 	int64_t scale = 1;

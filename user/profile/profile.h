@@ -20,10 +20,15 @@
 /* Leaves room to add two totals, and to round. */
 #define PROFILE_MAX_TOTAL (INT64_MAX / 2)
 
+/* The type and unit of a profile that has only counts. Its weights repeat them. */
+#define TYPE_SAMPLES "samples"
+#define UNIT_COUNT "count"
+
 #define FRAME_NAME_UNKNOWN "[unknown]"
 #define FRAME_NAME_TRUNCATED "[truncated]"
 #define FRAME_NAME_RUNNABLE "[waiting for CPU]"
 
+/* Recordings hold these numbers, and those of enum profile_measure. */
 enum frame_kind {
 	FRAME_USER,
 	FRAME_KERNEL,
@@ -151,6 +156,9 @@ const struct profile_line *profile_lines(const struct profile *profile, uint32_t
 const uint32_t *profile_stack(const struct profile *profile, uint32_t id, size_t *count);
 const struct profile_label *profile_labels(const struct profile *profile, uint32_t id,
 					   size_t *count);
+
+/* False if it has only counts, or no type yet. */
+bool profile_has_weights(const struct profile *profile);
 
 /* A label's value, or NULL. */
 const char *profile_label(const struct profile *profile, uint32_t labels, const char *key);

@@ -47,9 +47,10 @@ struct view {
 	struct view_options options;
 	const char *unit; /* "samples", "microseconds", "nanoseconds", "bytes", ... */
 	int64_t total;
+	int64_t total_weight;	       /* of the same samples, in the profile's unit */
 	VEC(struct view_frame) frames; /* distinct by name and kind, and sorted so */
 	VEC(struct view_stack)
-		stacks; /* distinct, and sorted by their frames; none is empty or 0 */
+	stacks; /* distinct, and sorted by their frames; none is empty or 0 */
 
 	struct strtab names, frame_lists; /* what those point into */
 };

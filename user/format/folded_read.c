@@ -1,0 +1,242 @@
+#include <ctype.h>
+#include <inttypes.h>
+
+#include "base/log.h"
+#include "base/parse.h"
+#include "base/text.h"
+#include "format/decimal.h"
+#include "format/folded.h"
+
+#define SUFFIX_BYTES 4 /* "_[k]" */
+
+/* With this many bad lines, and fewer good ones, the text is something else. */
+#define FOREIGN_LINES 10
+#define HOPELESS_LINES 1000
+
+/* With this many lines, all ending in two numbers, the first is not part of a name. */
+#define DIFFERENTIAL_LINES 3
+
+struct reader {
+	struct profile *profile;
+	struct error *err;
+	uint64_t good_lines, bad_lines, first_bad_line, lines_with_two_counts;
+
+	/* A frame with the inlined frames that follow it is one location, and is parsed once. */
+	struct strtab runs;
+	u32_vec location_of_run;
+
+	u32_vec stack;
+	VEC(struct profile_line) lines;
+	struct buf name;
+};
+
+static void reader_free(struct reader *r)
+{
+	strtab_free(&r->runs);
+	vec_free(&r->location_of_run);
+	vec_free(&r->stack);
+	vec_free(&r->lines);
+	buf_free(&r->name);
+}
+
+/* The k of "name_[k]", or 0. */
+static char suffix_of(const char *frame, const char *end)
+{
+	bool has_one =
+		end - frame > SUFFIX_BYTES && end[-1] == ']' && end[-3] == '[' && end[-4] == '_';
+
+	return has_one ? end[-2] : '\0';
+}
+
+static enum frame_kind kind_of(const char *frame, const char *end)
+{
+	static const char *const marks[] = { FRAME_NAME_TRUNCATED, FRAME_NAME_RUNNABLE };
+	char suffix = suffix_of(frame, end);
+
+	for (size_t i = 0; i < ARRAY_SIZE(marks); i++) {
+		if ((size_t)(end - frame) == strlen(marks[i]) && starts_with(frame, marks[i]))
+			return FRAME_MARK;
+	}
+	return suffix == 'k' ? FRAME_KERNEL : suffix == 'j' ? FRAME_JIT : FRAME_USER;
+}
+
+static int add_line(struct reader *r, const char *name, const char *end)
+{
+	struct profile_line line = { 0 };
+
+	buf_truncate(&r->name, 0);
+	buf_add(&r->name, name, (size_t)(end - name));
+	return buf_status(&r->name) ?:
+		       profile_add_function(r->profile, r->name.data, NULL, NULL, &line.function) ?:
+		       vec_push(&r->lines, line);
+}
+
+static int add_location(struct reader *r, const char *run, const char *end)
+{
+	struct profile_location location = { 0 };
+	const char *gap;
+	uint32_t id;
+
+	r->lines.len = 0;
+	for (; (gap = memrchr(run, ';', (size_t)(end - run))); end = gap) {
+		if (add_line(r, gap + 1, end - SUFFIX_BYTES))
+			return -ENOMEM;
+	}
+	location.kind = kind_of(run, end);
+	if (location.kind == FRAME_KERNEL || location.kind == FRAME_JIT)
+		end -= SUFFIX_BYTES;
+	if (add_line(r, run, end) ||
+	    profile_add_lines(r->profile, r->lines.items, r->lines.len, &location.lines) ||
+	    profile_add_location(r->profile, &location, &id))
+		return -ENOMEM;
+	return vec_push(&r->location_of_run, id);
+}
+
+static int push_run(struct reader *r, const char *run, const char *end)
+{
+	uint32_t id;
+
+	if (run == end)
+		return 0;
+	if (strtab_intern(&r->runs, run, (size_t)(end - run), &id) ||
+	    (id > r->location_of_run.len && add_location(r, run, end)))
+		return -ENOMEM;
+	return vec_push(&r->stack, r->location_of_run.items[id - 1]);
+}
+
+/* Goes from the leaf, as stacks do. Empty frames are left out. */
+static int add_stack(struct reader *r, const char *text, const char *end, uint32_t *id)
+{
+	const char *run_end = end;
+
+	r->stack.len = 0;
+	for (size_t depth = 0; depth < READ_MAX_DEPTH; depth++) {
+		const char *gap = memrchr(text, ';', (size_t)(end - text));
+		const char *frame = gap ? gap + 1 : text;
+		bool has_caller = gap && gap > text && gap[-1] != ';';
+
+		if (!has_caller || suffix_of(frame, end) != 'i') {
+			if (push_run(r, frame, run_end))
+				return -ENOMEM;
+			run_end = gap;
+		}
+		if (!gap)
+			return profile_add_stack(r->profile, r->stack.items, r->stack.len, id);
+		end = gap;
+	}
+	return error_set(r->err, -E2BIG, "a stack has more than %d frames, the limit",
+			 READ_MAX_DEPTH);
+}
+
+static char *trim_end(const char *text, char *end)
+{
+	while (end > text && isblank((unsigned char)end[-1]))
+		end--;
+	return end;
+}
+
+/* If a blank and a number come before `end`, returns where the text before them ends. */
+static char *before_count(const char *text, char *end, struct decimal *count)
+{
+	char *word = end;
+
+	while (word > text && (isdigit((unsigned char)word[-1]) || strchr(".eE+-", word[-1])))
+		word--;
+	if (word == text || !isblank((unsigned char)word[-1]) ||
+	    !decimal_parse(word, (size_t)(end - word), count))
+		return NULL;
+	return trim_end(text, word);
+}
+
+static int add_sample(struct reader *r, const char *text, const char *end, struct decimal count)
+{
+	struct profile *profile = r->profile;
+	struct profile_sample sample = { 0 };
+	unsigned int decimals = decimal_places(count);
+
+	/* If the counts so far are too large for more places, this one is as nothing beside them.
+	 */
+	if (decimals > profile->meta.decimals)
+		profile_set_decimals(profile, decimals);
+	if (!decimal_to_fixed(count, profile->meta.decimals, &sample.count))
+		return -EOVERFLOW;
+	sample.weight = sample.count;
+	return add_stack(r, text, end, &sample.stack) ?: profile_add_sample(profile, &sample);
+}
+
+static int read_line(struct reader *r, char *line, size_t len, uint64_t number)
+{
+	char *text = line + strspn(line, " \t"), *end = trim_end(text, line + len);
+	struct decimal count, other;
+
+	if (text == end || *text == '#')
+		return 0;
+	end = memchr(line, 0, len) ? NULL : before_count(text, end, &count);
+	if (!end) {
+		r->bad_lines++;
+		r->first_bad_line = r->first_bad_line ?: number;
+		return 0;
+	}
+	r->good_lines++;
+	r->lines_with_two_counts += !!before_count(text, end, &other);
+	return add_sample(r, text, end, count);
+}
+
+static int judge(const struct reader *r, const char *name)
+{
+	if (!r->good_lines && !r->bad_lines)
+		return error_set(r->err, -ENODATA, "it has only comments and blank lines");
+	if (!r->good_lines || (r->bad_lines >= FOREIGN_LINES && r->bad_lines > r->good_lines))
+		return error_set(
+			r->err, -EBADMSG,
+			"it is not a profile: line %" PRIu64 " is not a folded stack such as "
+			"'main;work 12' (stackcollapse-perf.pl folds perf script's output)",
+			r->first_bad_line);
+	if (r->lines_with_two_counts == r->good_lines && r->good_lines >= DIFFERENTIAL_LINES)
+		return error_set(
+			r->err, -EBADMSG,
+			"every line has two counts, as in a differential flame graph; keep "
+			"the second with: sed -E 's/ [0-9.]+( [0-9.]+)$/\\1/'");
+	if (r->lines_with_two_counts * 2 > r->good_lines)
+		log_warn("%s: lines end in two counts, as in a differential flame graph; the first "
+			 "was read as part of a name",
+			 name);
+	if (r->bad_lines)
+		log_warn("%s: skipped %" PRIu64
+			 " line%s without a stack and a count, %s line %" PRIu64,
+			 name, r->bad_lines, r->bad_lines > 1 ? "s" : "",
+			 r->bad_lines > 1 ? "the first at" : "at", r->first_bad_line);
+	return 0;
+}
+
+int folded_read(line_source_fn *source, void *ctx, const char *name, struct profile *profile,
+		struct error *err)
+{
+	struct reader r with_cleanup(reader_free) = { .profile = profile, .err = err };
+	struct line_reader lines with_cleanup(line_reader_free) = {
+		.source = source,
+		.ctx = ctx,
+		.max_line_bytes = READ_MAX_LINE_BYTES,
+	};
+
+	profile->meta.from_text = true;
+	if (profile_add_string(profile, TYPE_SAMPLES, &profile->meta.type) ||
+	    profile_add_string(profile, UNIT_COUNT, &profile->meta.unit))
+		return -ENOMEM;
+	while (r.bad_lines < HOPELESS_LINES || r.bad_lines <= r.good_lines) {
+		char *line;
+		size_t len;
+		int ret = line_reader_next(&lines, &line, &len);
+
+		if (ret == -E2BIG)
+			return error_set(err, ret,
+					 "line %" PRIu64 " is longer than %zu MiB, the limit",
+					 lines.number, READ_MAX_LINE_BYTES / MIB);
+		if (!ret)
+			break;
+		ret = ret < 0 ? ret : read_line(&r, line, len, lines.number);
+		if (ret)
+			return ret;
+	}
+	return judge(&r, name);
+}

@@ -1,0 +1,38 @@
+/* What the two halves of the pprof reader share: its tables, and its description of the run. */
+#pragma once
+
+#include "base/parse.h"
+#include "format/pprof.h"
+#include "format/profile.pb-c.h"
+
+#define NO_COLUMN SIZE_MAX
+
+struct pprof_decoder {
+	struct profile *profile;
+	struct error *err;
+	const Pb__Profile *head; /* every field but the tables */
+	u32_vec strings;	 /* the profile's number for each of the file's */
+	bool has_bad_string;	 /* latched by pprof_string() */
+
+	size_t weight_column, count_column; /* among a sample's values */
+};
+
+/* The profile's number for the file's string, or 0. */
+static inline uint32_t pprof_string(struct pprof_decoder *decoder, int64_t index)
+{
+	bool is_known = (uint64_t)index < decoder->strings.len;
+
+	decoder->has_bad_string |= !is_known;
+	return is_known ? decoder->strings.items[index] : 0;
+}
+
+static inline const char *pprof_text(struct pprof_decoder *decoder, int64_t index)
+{
+	return profile_string(decoder->profile, pprof_string(decoder, index));
+}
+
+#define pprof_damaged(decoder, what)                                                               \
+	error_set((decoder)->err, -EBADMSG, "it is a damaged pprof file: " what)
+
+/* Picks the columns, and fills the profile's health and all its meta but the main mapping. */
+int pprof_read_meta(struct pprof_decoder *decoder, const struct read_options *options);

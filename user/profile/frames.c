@@ -1,0 +1,258 @@
+#include "profile/frames.h"
+
+#include "base/file.h"
+#include "base/text.h"
+
+struct frame_key {
+	uint32_t name, kind;
+};
+
+void frame_namer_free(struct frame_namer *namer)
+{
+	for (size_t i = 0; i < MATCH_KINDS; i++) {
+		if (namer->has_pattern[i])
+			regfree(&namer->patterns[i]);
+	}
+	hashmap_free(&namer->frame_index);
+	vec_free(&namer->locations);
+	vec_free(&namer->label_sets);
+	vec_free(&namer->pool);
+	vec_free(&namer->stack);
+	buf_free(&namer->raw);
+	buf_free(&namer->clean);
+}
+
+static int compile(struct frame_namer *namer, enum match which, const char *text, struct error *err)
+{
+	char reason[128];
+	int code = text ? regcomp(&namer->patterns[which], text, REG_EXTENDED | REG_NOSUB) : 0;
+
+	namer->has_pattern[which] = text && !code;
+	if (!code)
+		return 0;
+	regerror(code, &namer->patterns[which], reason, sizeof(reason));
+	return error_set(err, -EINVAL, "'%s' is not a regular expression: %s", text, reason);
+}
+
+static void note_matches(struct frame_namer *namer, struct expansion *to, const char *text)
+{
+	for (size_t i = 0; i < MATCH_KINDS; i++) {
+		if (namer->has_pattern[i] && !regexec(&namer->patterns[i], text, 0, NULL, 0))
+			to->matches |= 1U << i;
+	}
+}
+
+static int intern_clean(struct frame_namer *namer, const char *text, uint32_t *id)
+{
+	buf_truncate(&namer->clean, 0);
+	text_add_clean(&namer->clean, text, strlen(text));
+	return buf_status(&namer->clean)
+		       ?: strtab_intern_str(&namer->view->names, buf_str(&namer->clean), id);
+}
+
+static int find_frame(struct frame_namer *namer, const char *name, const char *module,
+		      enum view_frame_kind kind, uint32_t *index)
+{
+	struct view *view = namer->view;
+	struct frame_key key = { .kind = kind };
+	struct view_frame frame = { .kind = kind };
+	uint32_t module_id, *slot;
+	bool added;
+
+	if (intern_clean(namer, module, &module_id) || intern_clean(namer, name, &key.name))
+		return -ENOMEM;
+	frame.name = strtab_str(&view->names, key.name);
+	frame.module = strtab_str(&view->names, module_id);
+	slot = hashmap_put(&namer->frame_index, &key, &added);
+	if (!slot || (added && vec_push(&view->frames, frame)))
+		return -ENOMEM;
+	if (added)
+		*slot = (uint32_t)view->frames.len - 1;
+	else if (view->frames.items[*slot].module != frame.module)
+		view->frames.items[*slot].module = ""; /* several files have the name */
+	*index = *slot;
+	return 0;
+}
+
+/* Adds the frame whose name is in `raw`. Patterns may match it with or without its suffix. */
+static int add_frame(struct frame_namer *namer, struct expansion *to, const char *module,
+		     enum view_frame_kind kind)
+{
+	const struct view_frame *frame;
+	uint32_t index;
+
+	if (buf_status(&namer->raw) ||
+	    find_frame(namer, namer->raw.len ? namer->raw.data : FRAME_NAME_UNKNOWN, module, kind,
+		       &index) ||
+	    vec_push(&namer->pool, index))
+		return -ENOMEM;
+	to->len++;
+	buf_truncate(&namer->raw, 0);
+	if (!namer->options->focus && !namer->options->ignore)
+		return 0;
+	frame = &namer->view->frames.items[index];
+	note_matches(namer, to, frame->name);
+	buf_puts(&namer->clean, view_suffix(namer->view, frame));
+	note_matches(namer, to, buf_str(&namer->clean));
+	return buf_status(&namer->clean);
+}
+
+static void name_line(struct frame_namer *namer, struct expansion *to,
+		      const struct profile_line *line)
+{
+	const struct profile *profile = namer->profile;
+	const struct profile_function *function = &profile->functions.items[line->function - 1];
+	bool mangled = function->system_name && (namer->options->no_demangle || !function->name);
+	const char *name =
+		profile_string(profile, mangled ? function->system_name : function->name);
+
+	buf_puts(&namer->raw, name);
+	if (namer->options->lines && function->file && line->line) {
+		note_matches(namer, to, name);
+		buf_printf(&namer->raw, " (%s:%u)",
+			   path_base(profile_string(profile, function->file)), line->line);
+	}
+}
+
+static bool is_hidden(const struct view_options *options, enum frame_kind kind,
+		      const struct view_frame *first)
+{
+	if (kind == FRAME_MARK)
+		return options->kernel_only && !strcmp(first->name, FRAME_NAME_TRUNCATED);
+	return kind == FRAME_KERNEL ? options->user_only : options->kernel_only;
+}
+
+static int expand_location(struct frame_namer *namer, uint32_t id, struct expansion *to)
+{
+	static const enum view_frame_kind kinds[] = {
+		[FRAME_USER] = VIEW_USER,     [FRAME_KERNEL] = VIEW_KERNEL, [FRAME_JIT] = VIEW_JIT,
+		[FRAME_INTERP] = VIEW_INTERP, [FRAME_MARK] = VIEW_MARK,
+	};
+	const struct profile *profile = namer->profile;
+	const struct profile_location *location = &profile->locations.items[id - 1];
+	uint32_t path = location->mapping ? profile->mappings.items[location->mapping - 1].path : 0;
+	const char *module = path_base(profile_string(profile, path));
+	size_t count;
+	const struct profile_line *lines = profile_lines(profile, location->lines, &count);
+
+	*to = (struct expansion){ .start = (uint32_t)namer->pool.len, .done = true };
+	if (count)
+		name_line(namer, to, &lines[--count]);
+	if (add_frame(namer, to, module, kinds[location->kind]))
+		return -ENOMEM;
+	to->is_hidden = is_hidden(namer->options, location->kind,
+				  &namer->view->frames.items[*vec_last(&namer->pool)]);
+	while (count && !namer->options->no_inline) {
+		name_line(namer, to, &lines[--count]);
+		if (add_frame(namer, to, module, VIEW_INLINED))
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+static int add_task_frame(struct frame_namer *namer, struct expansion *to, const char *name,
+			  const char *number, enum view_frame_kind kind)
+{
+	if (!name && !number)
+		return 0;
+	buf_puts(&namer->raw, name && *name ? name : FRAME_NAME_UNKNOWN);
+	if (number) {
+		note_matches(namer, to, buf_str(&namer->raw));
+		buf_printf(&namer->raw, "/%s", number);
+	}
+	return add_frame(namer, to, "", kind);
+}
+
+static int expand_labels(struct frame_namer *namer, uint32_t id, struct expansion *to)
+{
+	const struct view_options *options = namer->options;
+	const struct profile *profile = namer->profile;
+	const char *state = profile_label(profile, id, LABEL_STATE);
+	uint8_t matches;
+
+	*to = (struct expansion){ .start = (uint32_t)namer->pool.len, .done = true };
+	to->is_waiting = state && (!strcmp(state, "blocked") || !strcmp(state, "runnable"));
+	for (size_t i = 0; i < options->group_by_count; i++) {
+		const char *key = options->group_by[i];
+
+		buf_printf(&namer->raw, "%s=%s", key, profile_label(profile, id, key) ?: "");
+		if (add_frame(namer, to, "", VIEW_GROUP))
+			return -ENOMEM;
+	}
+	if (add_task_frame(namer, to, profile_label(profile, id, LABEL_PROCESS),
+			   options->pids ? profile_label(profile, id, LABEL_PID) : NULL,
+			   VIEW_PROCESS))
+		return -ENOMEM;
+	if (!options->threads)
+		return 0;
+	matches = to->matches;
+	if (add_task_frame(namer, to, profile_label(profile, id, LABEL_THREAD),
+			   profile_label(profile, id, LABEL_TID), VIEW_THREAD))
+		return -ENOMEM;
+	if (options->threads_never_match)
+		to->matches = matches;
+	return 0;
+}
+
+static int push_frames(struct frame_namer *namer, const struct expansion *frames)
+{
+	if (vec_reserve(&namer->stack, frames->len))
+		return -ENOMEM;
+	for (uint32_t i = 0; i < frames->len; i++)
+		namer->stack.items[namer->stack.len++] = namer->pool.items[frames->start + i];
+	return 0;
+}
+
+int frame_namer_gather(struct frame_namer *namer, const struct profile_sample *sample,
+		       bool *is_dropped)
+{
+	struct expansion *labels = &namer->label_sets.items[sample->labels], unknown = { 0 };
+	unsigned int matches;
+	size_t depth;
+	const uint32_t *stack = profile_stack(namer->profile, sample->stack, &depth);
+
+	namer->stack.len = 0;
+	if ((!labels->done && expand_labels(namer, sample->labels, labels)) ||
+	    push_frames(namer, labels))
+		return -ENOMEM;
+	matches = labels->matches;
+	for (size_t i = depth; i--;) {
+		struct expansion *location = &namer->locations.items[stack[i]];
+		/* In folded text the process is the first frame, which -K must not take away. */
+		bool is_process = namer->profile->meta.from_text && !sample->labels &&
+				  i == depth - 1 && namer->options->kernel_only;
+
+		if (!location->done && expand_location(namer, stack[i], location))
+			return -ENOMEM;
+		if ((!location->is_hidden || is_process) && push_frames(namer, location))
+			return -ENOMEM;
+		matches |= location->matches;
+	}
+	*is_dropped = matches != (namer->options->focus ? 1U << MATCH_FOCUS : 0);
+	if (namer->stack.len)
+		return 0;
+	unknown.start = (uint32_t)namer->pool.len;
+	return add_frame(namer, &unknown, "", VIEW_USER) ?: push_frames(namer, &unknown);
+}
+
+int frame_namer_init(struct frame_namer *namer, struct view *view, struct error *err)
+{
+	const struct profile *profile = view->profile;
+	uint32_t unit;
+
+	*namer = (struct frame_namer){
+		.view = view,
+		.profile = profile,
+		.options = &view->options,
+		.frame_index = HASHMAP_INIT(struct frame_key, uint32_t),
+	};
+	if (compile(namer, MATCH_FOCUS, view->options.focus, err) ||
+	    compile(namer, MATCH_IGNORE, view->options.ignore, err))
+		return -EINVAL;
+	if (intern_clean(namer, view_unit(profile), &unit) ||
+	    vec_resize(&namer->locations, profile->locations.len + 1) ||
+	    vec_resize(&namer->label_sets, strtab_count(&profile->label_sets)))
+		return -ENOMEM;
+	view->unit = strtab_str(&view->names, unit);
+	return 0;
+}
