@@ -1,0 +1,85 @@
+#include "cli/source_file.h"
+
+#include <fcntl.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+
+#define TAB_COLUMNS 8
+#define BOM "\xef\xbb\xbf"
+
+static int find_file(const char *source_dir, const char *path, struct stat *st)
+{
+	auto_close int dir_fd =
+		source_dir ? open(source_dir, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+
+	for (const char *end = path; dir_fd >= 0 && end; end = strchr(end, '/')) {
+		int fd;
+
+		end += strspn(end, "/");
+		fd = file_open_regular(dir_fd, end, st);
+		if (fd >= 0)
+			return fd;
+	}
+	return file_open_regular(AT_FDCWD, path, st);
+}
+
+static int read_lines(struct source_file *file)
+{
+	struct stat st;
+	auto_close int fd = find_file(file->source_dir, file->path, &st);
+	size_t at;
+
+	/* Files of /proc, some of which never end, have no size. */
+	if (fd < 0 || !st.st_size || file_read_fd(fd, SOURCE_MAX_BYTES, &file->text))
+		return -EIO;
+	file->modified_ns = timespec_ns(st.st_mtim);
+	at = starts_with(buf_str(&file->text), BOM) ? strlen(BOM) : 0;
+	while (at < file->text.len) {
+		const char *end = memchr(file->text.data + at, '\n', file->text.len - at);
+
+		if (vec_push(&file->line_starts, (uint32_t)at))
+			return -ENOMEM;
+		at = end ? (size_t)(end - file->text.data) + 1 : file->text.len;
+	}
+	return 0;
+}
+
+bool source_file_open(struct source_file *file, const char *path)
+{
+	if (!file->path || strcmp(file->path, path) != 0) {
+		source_file_free(file);
+		file->path = strdup(path);
+		if (!file->path || read_lines(file))
+			file->line_starts.len = 0;
+	}
+	return file->line_starts.len;
+}
+
+const char *source_file_line(struct source_file *file, uint32_t line)
+{
+	const char *text;
+
+	if (!line || line > file->line_starts.len)
+		return "";
+	buf_truncate(&file->line, 0);
+	for (text = file->text.data + file->line_starts.items[line - 1];; text++) {
+		size_t len = strcspn(text, "\t\r\n");
+
+		text_add_clean(&file->line, text, len);
+		text += len;
+		if (*text != '\t')
+			return buf_str(&file->line);
+		buf_printf(&file->line, "%*s", (int)(TAB_COLUMNS - file->line.len % TAB_COLUMNS),
+			   "");
+	}
+}
+
+void source_file_free(struct source_file *file)
+{
+	free(take_ptr(file->path));
+	buf_free(&file->text);
+	buf_free(&file->line);
+	vec_free(&file->line_starts);
+}
