@@ -113,6 +113,11 @@ bool go_table_at(const struct go_table *table, uint64_t index, struct go_functio
 	return index < table->function_count && read_function(table, index, function);
 }
 
+bool go_table_spans(const struct go_table *table, uint64_t elf_vaddr)
+{
+	return elf_vaddr >= start_of(table, 0) && elf_vaddr < start_of(table, table->function_count);
+}
+
 bool go_table_find(const struct go_table *table, uint64_t elf_vaddr, struct go_function *function)
 {
 	uint64_t low = 0, high = table->function_count;

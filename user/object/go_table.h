@@ -55,6 +55,9 @@ bool go_table_open(const struct elf_file *file, struct go_table *table);
 /* The functions in order, up to `function_count`. False for one that is damaged. */
 bool go_table_at(const struct go_table *table, uint64_t index, struct go_function *function);
 
+/* Whether an address lies between the start of the first function and the end of the last. */
+bool go_table_spans(const struct go_table *table, uint64_t elf_vaddr);
+
 /* False for an address that is not Go code, such as the C code of a program that uses cgo. */
 bool go_table_find(const struct go_table *table, uint64_t elf_vaddr, struct go_function *function);
 

@@ -16,15 +16,20 @@ enum unwind_mode {
 struct unwinder_options {
 	enum unwind_mode mode;
 	uint32_t max_depth;
-	/* The BPF maps that the walk in BPF reads; negative where it does not run. */
-	int walk_rules_fd, walk_processes_fd;
+	/* The BPF maps that the walk in BPF reads; zero or less where it does not run. */
+	int walk_rules_fd, walk_blocks_fd, walk_processes_fd;
 };
 
 struct unwind_frame {
 	/* Within the instruction: a return address is less one, a leaf or interrupted frame is not.
 	 */
 	uint64_t runtime_addr;
-	uint64_t sp;		       /* 0 if not known */
+	/*
+	 * The frame's lowest address, whether it was walked in BPF or here. It is 0 for the callers
+	 * that the kernel's own walk found. On arm64 it can be too low for a frame whose callee was
+	 * walked by its frame pointer.
+	 */
+	uint64_t sp;
 	const struct mapping *mapping; /* NULL only for a leaf outside every mapping */
 };
 
@@ -38,6 +43,7 @@ struct unwinder;
 
 int unwinder_new(const struct unwinder_options *options, struct unwinder **unwinder);
 void unwinder_free(struct unwinder *unwinder);
+DEFINE_CLEANUP(struct unwinder *, unwinder_free);
 
 /*
  * `process` is as it was at the sample's time. This also decides which processes are walked in BPF,

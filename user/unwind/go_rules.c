@@ -1,0 +1,106 @@
+#include "unwind/go_rules.h"
+
+#include "unwind/machine.h"
+
+/* Within this many bytes of a frame's start and end, the frame pointer is still the caller's. */
+#define PROLOGUE_BYTES 12
+#define EPILOGUE_BYTES 4
+
+/* The table has flags for some of this, but only since Go 1.17, and they do not tell enough. */
+static const struct special_function {
+	const char *name;
+	enum unwind_rule_kind kind;
+	uint8_t flags;
+} special_functions[] = {
+	{ "runtime.goexit", RULE_TOP, 0 },
+	{ "runtime.mstart", RULE_TOP, 0 },
+	{ "runtime.rt0_go", RULE_TOP, 0 },
+	/* These leave their caller for good: it may be running on another thread by now. */
+	{ "runtime.mcall", RULE_TOP, 0 },
+	{ "runtime.morestack", RULE_TOP, 0 },
+	{ "runtime.gogo", RULE_TOP, 0 },
+	{ "gogo", RULE_TOP, 0 },
+	{ "runtime.systemstack", RULE_GO_SYSTEM_STACK, RULE_SWITCHES_STACK },
+	{ "runtime.asmcgocall", RULE_GO_CALLS_C, RULE_SWITCHES_STACK },
+	{ "runtime.cgocallback", RULE_GO_CALLED_BY_C, RULE_SWITCHES_STACK },
+	{ "runtime.asyncPreempt", RULE_FRAME, RULE_INJECTED },
+	{ "runtime.sigpanic", RULE_FRAME, RULE_INJECTED },
+	{ "runtime.sigtramp", RULE_FRAME, 0 },
+	{ "runtime.clone", RULE_FRAME, 0 },
+	{ "runtime.sigreturn", RULE_UNKNOWN, 0 },
+	{ "runtime.sigreturn__sigaction", RULE_UNKNOWN, 0 },
+};
+
+static const struct special_function *find_special(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(special_functions); i++)
+		if (!strcmp(name, special_functions[i].name))
+			return &special_functions[i];
+	return NULL;
+}
+
+static void apply_special(const struct go_table *table, const struct go_function *function,
+			  const struct special_function *special, struct unwind_rule *rule)
+{
+	struct cursor code = elf_file_at_vaddr(table->file, function->start);
+
+	rule->kind = special->kind;
+	rule->flags = special->flags;
+	if (special->kind == RULE_GO_CALLS_C)
+		rule->addend = machine_go_goroutine_offset(
+			cursor_take(&code, function->end - function->start));
+	if (rule->addend < 0 || (special->flags & RULE_SWITCHES_STACK && table->word_bytes != 8))
+		*rule = rule_of_kind(RULE_DAMAGED, 0);
+}
+
+/* Such a function calls the vdso or C on the system stack, or aligns its own. */
+static void use_frame_pointer(const struct go_run *run, uint64_t elf_vaddr, struct rule_span *span)
+{
+	uint64_t start = run->start + PROLOGUE_BYTES, end = run->end - EPILOGUE_BYTES;
+
+	if (start >= end || elf_vaddr >= end)
+		return;
+	span->end = elf_vaddr < start ? start : end;
+	if (elf_vaddr < start)
+		return;
+	span->rule.cfa_reg = ARCH_REG_FP;
+	span->rule.cfa_offset = machine_go_fp_offset(run->value);
+	span->rule.flags |= RULE_SWITCHES_STACK;
+}
+
+/* 32-bit Go keeps no frame pointers. */
+static struct unwind_rule narrow_rule(int32_t frame_bytes)
+{
+	struct unwind_rule rule = rule_of_frame(ARCH_REG_SP, frame_bytes + 4, 0);
+
+	rule.return_offset = -4;
+	return rule;
+}
+
+bool go_rule_at(const struct go_table *table, uint64_t elf_vaddr, struct rule_span *span)
+{
+	const struct special_function *special;
+	struct go_function function;
+	struct go_run run;
+
+	if (!go_table_find(table, elf_vaddr, &function))
+		return false;
+	special = find_special(function.name);
+	run = go_run_before(table, &function, function.sp_values);
+	while (run.end <= elf_vaddr)
+		if (!go_run_next(table, &run))
+			return false;
+	if ((special && special->kind == RULE_UNKNOWN) || run.value < 0 ||
+	    run.value > INT32_MAX / 2)
+		return false;
+	span->end = MIN(run.end, function.end);
+	span->rule = table->word_bytes == 8 ? machine_go_rule(function.name, run.value)
+					    : narrow_rule(run.value);
+	if (special)
+		apply_special(table, &function, special, &span->rule);
+	else if (function.flags & GO_FUNCTION_TOP_FRAME)
+		span->rule = rule_of_kind(RULE_TOP, 0);
+	else if (function.flags & GO_FUNCTION_WRITES_SP && run.value && table->word_bytes == 8)
+		use_frame_pointer(&run, elf_vaddr, span);
+	return true;
+}

@@ -1,0 +1,50 @@
+/*
+ * What making rules needs to know of the processor, and of the code that compilers, C libraries and
+ * Go's runtime hold for it. machine_x86_64.c and machine_arm64.c each implement all of it.
+ */
+#pragma once
+
+#include "object/elf_file.h"
+#include "unwind/rule.h"
+
+/* Whether the file's code runs on this processor, as 64-bit or as 32-bit code. */
+bool machine_runs(const struct elf_file *file);
+
+/* The place in struct user_regs of a register in DWARF's numbering, or RULE_NO_REG. */
+uint8_t machine_reg(uint64_t dwarf_reg, uint8_t word_bytes);
+
+/* The bits of a return address that are not a signature. */
+uint64_t machine_code_mask(void);
+
+/* Whether a call instruction ends just before the address. */
+bool machine_follows_call(const struct elf_file *file, uint64_t elf_vaddr);
+
+/* Code that is known by its bytes. */
+struct known_code {
+	const char *bytes;
+	uint8_t size;
+	uint8_t kind;	 /* enum unwind_rule_kind */
+	bool is_planted; /* its first byte is used as a return address */
+};
+
+/* Ends with one of size zero. */
+const struct known_code *machine_known_code(void);
+
+/* The end of the code that runs straight on from the entry point, if it calls anything; else 0. */
+uint64_t machine_entry_end(const struct elf_file *file);
+
+/*
+ * The rule for an instruction that no table covers, from what the code does on its way out.
+ * `is_return` says that a call returns to this instruction.
+ */
+struct unwind_rule machine_read_rule(const struct elf_file *file, uint64_t elf_vaddr,
+				     bool is_return);
+
+/* The rule for a Go function that has moved the stack pointer by `frame_bytes`. */
+struct unwind_rule machine_go_rule(const char *name, int32_t frame_bytes);
+
+/* From the frame pointer of such a function to its CFA. */
+int32_t machine_go_fp_offset(int32_t frame_bytes);
+
+/* Where runtime.asmcgocall, whose code this is, keeps the goroutine in its frame; or -1. */
+int32_t machine_go_goroutine_offset(struct cursor code);

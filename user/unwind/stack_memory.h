@@ -1,0 +1,55 @@
+/* The memory that a walk in userspace can read: a sample's copy, or a blocked thread's own stack.
+ */
+#pragma once
+
+#include "proc/process.h"
+#include "records.h"
+#include "unwind_state.h"
+
+struct unwind_memory {
+	const struct process *process;
+	const unsigned char *bytes;
+	uint64_t start, size; /* of `bytes`, in the process */
+	uint32_t absent_pieces;
+	uint8_t word_bytes;
+	bool is_in_place;
+	uint64_t failed_addr; /* of the last read that failed */
+	unsigned char piece[STACK_PIECE_BYTES];
+};
+
+void stack_memory_start(struct unwind_memory *memory, const struct process *process,
+			const struct sample_record *sample);
+
+bool stack_memory_read(struct unwind_memory *memory, uint64_t addr, void *data, size_t size);
+
+/* Whether the copy was meant to hold the address. */
+static inline bool stack_memory_spans(const struct unwind_memory *memory, uint64_t addr)
+{
+	return addr - memory->start < memory->size;
+}
+
+UNWIND_INLINE bool unwind_read_word(struct unwind_memory *memory, __u64 addr, __u64 *word)
+{
+	uint64_t offset = addr - memory->start;
+
+	if (offset < memory->size && memory->size - offset >= 8 && memory->word_bytes == 8 &&
+	    !memory->absent_pieces) {
+		memcpy(word, memory->bytes + offset, 8);
+		return true;
+	}
+	*word = 0;
+	return stack_memory_read(memory, addr, word, memory->word_bytes);
+}
+
+UNWIND_INLINE bool unwind_read_regs(struct unwind_memory *memory, __u64 addr,
+				    struct user_regs *regs)
+{
+	return stack_memory_read(memory, addr, regs, sizeof(*regs));
+}
+
+/* Generated code seldom changes in the moment between a sample and its walk. */
+UNWIND_INLINE bool unwind_read_code(struct unwind_memory *memory, __u64 addr, __u64 *code)
+{
+	return !memory->process->ended_ns &&
+	       !process_read_memory(memory->process, addr, code, sizeof(*code));
+}
