@@ -185,7 +185,10 @@ static void *watch(void *ctx)
 	struct session *session = ctx;
 	struct pollfd fds[] = { { session->signal_fd, POLLIN, 0 },
 				{ session->quit_fd, POLLIN, 0 } };
+	sigset_t all;
 
+	sigfillset(&all);
+	pthread_sigmask(SIG_BLOCK, &all, NULL);
 	watch_sampling(session);
 	recorder_stop(session->recorder);
 	hide_progress();
@@ -303,8 +306,9 @@ void session_end_command(struct session *session)
 	const struct child *child = &session->child;
 
 	recorder_stop(session->recorder);
-	if (!child->pid || is_readable(child->ended_fd, 0))
+	if (!child->pid || session->asked_command || is_readable(child->ended_fd, 0))
 		return;
+	session->asked_command = true;
 	session->ended_command = !session->stop_signal;
 	if (!session->child_was_told)
 		child_signal(child, session->stop_signal ? session->stop_signal : SIGTERM);
@@ -329,6 +333,7 @@ int session_status(struct session *session)
 void session_close(struct session *session)
 {
 	if (session->has_watcher) {
+		session_end_command(session);
 		eventfd_write(session->quit_fd, 1);
 		pthread_join(session->watcher, NULL);
 	}

@@ -36,8 +36,9 @@ struct session {
 	struct child child;
 	int signal_fd, quit_fd;
 	pthread_t watcher;
-	bool has_watcher, ended_command;
-	_Atomic int stop_signal; /* that ended sampling, or 0 */
+	bool has_watcher;
+	bool asked_command, ended_command; /* to end; on kprof's own account */
+	_Atomic int stop_signal;	   /* that ended sampling, or 0 */
 	_Atomic bool
 		child_was_told; /* the signal came from the terminal, so the command has it too */
 };
