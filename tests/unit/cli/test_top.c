@@ -76,6 +76,7 @@ TEST(selection_follows_its_function_through_new_snapshots)
 	top_list_back(&list);
 	list.by_total = true;
 	REQUIRE_OK(top_list_build(&list, &snapshot.functions));
+	CHECK_STR(selected(&list), "main"); /* of equal totals, the caller comes first */
 	CHECK_OK(top_list_move(&list, 1000));
-	CHECK_STR(selected(&list), "main");
+	CHECK_STR(selected(&list), "alpha");
 }
