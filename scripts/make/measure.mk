@@ -7,7 +7,9 @@ FUZZERS := $(or $(F),$(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz
 FUZZ_HELPERS := $(filter-out tests/fuzz/fuzz_%,$(wildcard tests/fuzz/*.c))
 
 $(BUILD)/fuzz_%: $(BUILD)/obj/tests/fuzz/fuzz_%.o $(call objects,$(FUZZ_HELPERS)) $(CORE)
-	$(call step,LINK)$(CC) $(ALL_CFLAGS) -fsanitize=fuzzer $(ALL_LDFLAGS) $^ $(LIBS) -o $@
+	$(call step,LINK)$(CC) $(ALL_CFLAGS) -fsanitize=fuzzer $(ALL_LDFLAGS) $^ $(CORE) $(LIBS) -o $@
+
+$(BUILD)/fuzz_arguments: $(filter-out %/main.o,$(CLI_OBJS))
 
 fuzz-programs: $(FUZZERS:%=$(BUILD)/fuzz_%)
 	@:

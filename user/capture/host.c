@@ -23,7 +23,7 @@ static int read_sysctl(const char *name, int otherwise)
 								  : (int)strtol(text, NULL, 10);
 }
 
-static uint64_t read_max_sample_hz(void)
+uint64_t host_max_frequency_hz(void)
 {
 	return (uint64_t)read_sysctl("perf_event_max_sample_rate", INT32_MAX);
 }
@@ -69,7 +69,6 @@ void host_read(struct host *host)
 		.perf_errno = try_perf_event(),
 		.perf_paranoid = read_sysctl("perf_event_paranoid", 2),
 		.kptr_restrict = read_sysctl("kptr_restrict", 0),
-		.max_sample_hz = read_max_sample_hz(),
 	};
 }
 
@@ -196,7 +195,7 @@ int host_check_sampling(struct error *err)
 
 int host_check_frequency(uint64_t frequency_hz, struct error *err)
 {
-	uint64_t limit_hz = read_max_sample_hz();
+	uint64_t limit_hz = host_max_frequency_hz();
 
 	if (frequency_hz <= limit_hz)
 		return 0;

@@ -10,11 +10,10 @@ struct host {
 	uint64_t capabilities; /* effective: bit N is capability N */
 	bool has_proc, has_btf;
 	bool in_user_namespace;
-	bool locked_down;	/* for confidentiality, which keeps BPF from kernel memory */
-	int perf_errno;		/* why perf_event_open() failed, or 0 */
-	int perf_paranoid;	/* kernel.perf_event_paranoid */
-	int kptr_restrict;	/* kernel.kptr_restrict */
-	uint64_t max_sample_hz; /* kernel.perf_event_max_sample_rate */
+	bool locked_down;  /* for confidentiality, which keeps BPF from kernel memory */
+	int perf_errno;	   /* why perf_event_open() failed, or 0 */
+	int perf_paranoid; /* kernel.perf_event_paranoid */
+	int kptr_restrict; /* kernel.kptr_restrict */
 };
 
 void host_read(struct host *host);
@@ -33,7 +32,8 @@ const struct host_check *host_check_at(size_t index);
 /* The required checks: privileges, BTF, lockdown and the like. */
 int host_check_sampling(struct error *err);
 
-/* Against kernel.perf_event_max_sample_rate. */
+/* kernel.perf_event_max_sample_rate, which the kernel lowers when samples take it too long. */
+uint64_t host_max_frequency_hz(void);
 int host_check_frequency(uint64_t frequency_hz, struct error *err);
 
 /* Whether bpf_probe_read_user can deadlock the running kernel. */

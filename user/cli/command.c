@@ -10,7 +10,7 @@ static const struct option_spec common_specs[] = {
 	{ "quiet", 'q', NULL, "no progress or summary", OPTION_FLAG(struct invocation, quiet) },
 	{ "verbose", 'v', NULL, "more detail", OPTION_FLAG(struct invocation, verbose) },
 	{ "help", 'h', NULL, "describe the command", OPTION_FLAG(struct invocation, help) },
-	{ NULL },
+	{ 0 },
 };
 
 static const struct option_group common_group = { "General", common_specs };

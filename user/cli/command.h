@@ -37,7 +37,7 @@ struct command {
 	const char *summary;	 /* for the list of commands: lower case, at most 64 columns */
 	const char *usage;	 /* what follows "kprof NAME"; a newline starts another form */
 	const char *description; /* sentences, which get wrapped; a newline starts a paragraph */
-	const struct command_example *examples; /* ended by { NULL }; may be NULL */
+	const struct command_example *examples; /* ended by { 0 }; may be NULL */
 	const struct option_use *options;	/* likewise. All commands get -q, -v and -h. */
 	size_t args_size;
 	const void *defaults; /* `args_size` bytes, with empty lists; NULL for zeros */

@@ -83,7 +83,7 @@ static void check_frequency(struct doctor *doctor)
 		report(doctor, VERDICT_WARN, "frequency", "%s", err.text);
 	else
 		report(doctor, VERDICT_OK, "frequency", "up to %" PRIu64 " Hz",
-		       doctor->host.max_sample_hz);
+		       host_max_frequency_hz());
 }
 
 static void check_hazards(struct doctor *doctor, uint64_t version)
@@ -110,7 +110,7 @@ static void spin(void)
 		continue;
 }
 
-static int sample_self(const struct doctor *doctor, struct health *health, struct error *err)
+static int sample_self(struct health *health, struct error *err)
 {
 	struct recorder *recorder with_cleanup(recorder_freep) = NULL;
 	struct profile *profile with_cleanup(profile_freep) = NULL;
@@ -118,8 +118,7 @@ static int sample_self(const struct doctor *doctor, struct health *health, struc
 	struct recorder_options options = { .capture.target.pids = { &pid, 1, 1 },
 					    .resolver.no_dwarf = true };
 	struct subscription *subscription;
-	int ret = sampling_args_get(&(struct sampling_args){ 0 },
-				    MIN(TRIAL_HZ, doctor->host.max_sample_hz), &options, err);
+	int ret = sampling_args_get(&(struct sampling_args){ 0 }, TRIAL_HZ, &options, err);
 
 	if (!ret)
 		ret = recorder_start(&options, &recorder, &subscription, err);
@@ -137,7 +136,7 @@ static void check_trial(struct doctor *doctor)
 {
 	struct health health = { 0 };
 	struct error err = { 0 };
-	int ret = sample_self(doctor, &health, &err);
+	int ret = sample_self(&health, &err);
 
 	if (ret)
 		report(doctor, VERDICT_FAIL, "trial", "%s", error_text(&err, ret));

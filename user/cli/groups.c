@@ -17,7 +17,7 @@ static const struct option_spec target_specs[] = {
 	  OPTION_FLAG(struct capture_target, no_children) },
 	{ "cpu", 'C', "LIST", "only these CPUs, such as 0,2-5",
 	  OPTION_CPUS(struct capture_target, cpus) },
-	{ NULL },
+	{ 0 },
 };
 
 const struct option_group target_group = { "Target", target_specs };
@@ -54,7 +54,7 @@ static const struct option_spec view_specs[] = {
 	{ "focus", 0, "REGEX", "keep only stacks with a matching frame", VIEW_REGEX(focus) },
 	{ "ignore", 0, "REGEX", "drop stacks with a matching frame", VIEW_REGEX(ignore) },
 	{ "reverse", 0, NULL, "stacks start at the leaf", VIEW_FLAG(reverse) },
-	{ NULL },
+	{ 0 },
 };
 
 const struct option_group view_group = { "View", view_specs };
@@ -79,7 +79,7 @@ static const struct option_spec symbol_specs[] = {
 	  OPTION_DIR(struct symbol_args, cache_dir) },
 	{ "no-cache", 0, NULL, "neither read nor write the cache",
 	  OPTION_FLAG(struct symbol_args, no_cache) },
-	{ NULL },
+	{ 0 },
 };
 
 const struct option_group symbol_group = { "Symbols", symbol_specs };

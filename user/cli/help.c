@@ -11,7 +11,7 @@ const struct command_example help_examples[] = {
 	{ "sudo kprof -p 1234 --wall", "where it waits too; Ctrl-C stops" },
 	{ "sudo kprof top -a", "the whole host, live" },
 	{ "kprof diff before.pb.zst after.pb.zst", "what changed" },
-	{ NULL },
+	{ 0 },
 };
 
 /* Goes on from column `indent`, and ends the line. */
@@ -162,7 +162,7 @@ static const struct option_spec help_specs[] = {
 	{ "man", 0, NULL, "print the manual page, in roff", OPTION_FLAG(struct help_args, man) },
 	{ "bash-completion", 0, NULL, "print the completion script for bash",
 	  OPTION_FLAG(struct help_args, bash_completion) },
-	{ NULL },
+	{ 0 },
 };
 
 static const struct option_group help_group = { "Other forms", help_specs };
@@ -176,9 +176,9 @@ const struct command help_command = {
 		(const struct command_example[]){
 			{ "kprof help --man | man -l -", "read the manual" },
 			{ "source <(kprof help --bash-completion)", "complete in this shell" },
-			{ NULL },
+			{ 0 },
 		},
-	.options = (const struct option_use[]){ { .group = &help_group }, { NULL } },
+	.options = (const struct option_use[]){ { .group = &help_group }, { 0 } },
 	.args_size = sizeof(struct help_args),
 	.max_operands = 1,
 	.verbs = command_name_at,

@@ -14,7 +14,7 @@ static const struct definition statuses[] = {
 	{ "3", "kprof diff --fail-above found a regression." },
 	{ "other", "A started command's own status is passed on: 128 plus the signal that ended "
 		   "it, 127 if it was not found, 126 if it could not run." },
-	{ NULL },
+	{ 0 },
 };
 
 static const struct definition variables[] = {
@@ -22,7 +22,7 @@ static const struct definition variables[] = {
 	{ "NO_COLOR", "If set, nothing is coloured." },
 	{ "SUDO_UID, SUDO_GID", "The owner of the files that root writes." },
 	{ "XDG_CACHE_HOME", "The cache is the directory kprof in it, or else ~/.cache/kprof." },
-	{ NULL },
+	{ 0 },
 };
 
 /* One input line of roff, or one for each paragraph. */

@@ -31,7 +31,7 @@ static struct slot find(struct invocation *call, char letter, const char *name)
 		option_for_each(spec, use)
 			if (name ? !strcmp(spec->name, name) : spec->letter == letter)
 				return slot_of(call, use, spec);
-	return (struct slot){ NULL };
+	return (struct slot){ 0 };
 }
 
 static int refuse_unknown(struct parser *parser, const char *shown, const char *name)

@@ -4,7 +4,7 @@
  *	static const struct option_spec specs[] = {
  *		{ "store", 0, "DIR", "where recordings go", OPTION_DIR(struct agent_args, store) },
  *		{ "rows", 'n', "N", "...", OPTION_NUMBER(struct agent_args, rows), .min = 1 },
- *		{ NULL },
+ *		{ 0 },
  *	};
  *	static const struct option_group group = { "Storage", specs };
  */

@@ -22,7 +22,7 @@ static const struct option_spec output_specs[] = {
 	  OPTION_TEXT(struct output_args, format), .choices = format_name_at },
 	{ "rows", 'n', "N", "functions in the table: a screenful on a terminal, or else all",
 	  OPTION_NUMBER(struct output_args, rows), .min = 1, .max = INT32_MAX },
-	{ NULL },
+	{ 0 },
 };
 
 const struct option_group output_group = { "Output", output_specs };
@@ -97,34 +97,49 @@ static struct write_options options_for(const struct outputs *outputs, const str
 	};
 }
 
+struct writing {
+	const struct view_options *view;
+	output_write_fn *write;
+	void *ctx;
+	struct buf paths; /* of the files written */
+	int failure;	  /* the latest, which `err` describes */
+	struct error *err;
+};
+
+static void write_one(const struct outputs *outputs, const struct output *output,
+		      struct writing *job)
+{
+	struct write_options options = options_for(outputs, output->sink, job->view);
+	struct error own = { 0 };
+	int ret = job->write(output, &options, job->ctx, &own);
+
+	if (!ret || output->sink->write_error)
+		ret = sink_commit(output->sink, &own);
+	if (!ret && output->sink->is_file)
+		buf_printf(&job->paths, "%s%s", job->paths.len ? ", " : "", output->sink->path);
+	if (!ret)
+		return;
+	if (job->failure && strcmp(error_text(job->err, job->failure), error_text(&own, ret)) != 0)
+		log_warn("%s", error_text(job->err, job->failure));
+	job->failure = error_set(job->err, ret, "%s", error_text(&own, ret));
+}
+
 int outputs_write_with(struct outputs *outputs, const struct view_options *view,
 		       output_write_fn *write, void *ctx, struct error *err)
 {
-	struct buf written auto_buf = { 0 };
-	int last = 0;
+	struct writing job = { view, write, ctx, .err = err };
 
 	/* Files come first: a pipe's reader may be slow, or may never read. */
-	for (size_t turn = 0; turn < 2 * outputs->list.len; turn++) {
-		const struct output *output = &outputs->list.items[turn % outputs->list.len];
-		struct write_options options = options_for(outputs, output->sink, view);
-		struct error own = { 0 };
-		int ret;
-
-		if (output->sink->is_file != (turn < outputs->list.len))
-			continue;
-		ret = write(output, &options, ctx, &own);
-		if (!ret || output->sink->write_error)
-			ret = sink_commit(output->sink, &own);
-		if (!ret && output->sink->is_file)
-			buf_printf(&written, "%s%s", written.len ? ", " : "", output->sink->path);
-		if (ret && last && strcmp(error_text(err, last), error_text(&own, ret)) != 0)
-			log_warn("%s", error_text(err, last));
-		if (ret)
-			last = error_set(err, ret, "%s", error_text(&own, ret));
-	}
-	if (written.len)
-		log_info("Wrote %s", written.data);
-	return last;
+	vec_for_each(output, &outputs->list)
+		if (output->sink->is_file)
+			write_one(outputs, output, &job);
+	vec_for_each(output, &outputs->list)
+		if (!output->sink->is_file)
+			write_one(outputs, output, &job);
+	if (job.paths.len)
+		log_info("Wrote %s", job.paths.data);
+	buf_free(&job.paths);
+	return job.failure;
 }
 
 static int write_profile(const struct output *output, const struct write_options *options,

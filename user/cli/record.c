@@ -151,7 +151,7 @@ static int run_record(struct invocation *call, struct error *err)
 static const struct option_spec health_specs[] = {
 	{ "stats", 0, "FILE", "write the run's health as JSON",
 	  OPTION_FILE(struct record_args, stats) },
-	{ NULL },
+	{ 0 },
 };
 
 static const struct option_group health_group = { "Health", health_specs };
@@ -168,7 +168,7 @@ static const struct option_use record_options[] = {
 	{ .group = &health_group },
 	USE(view_group, session.view),
 	USE(symbol_group, session.symbols),
-	{ NULL },
+	{ 0 },
 };
 
 static const struct command_example record_examples[] = {
@@ -176,7 +176,7 @@ static const struct command_example record_examples[] = {
 	{ "sudo kprof -p 1234 -d 10 -o app.svg", "a flame graph of ten seconds" },
 	{ "sudo kprof -a -d 30 -o host.pb.zst", "everything, for kprof report" },
 	{ "sudo kprof -p 1234 --wall --threads", "where each thread waits" },
-	{ NULL },
+	{ 0 },
 };
 
 const struct command record_command = {

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "capture/event.h"
+#include "capture/host.h"
 
 static const char *unwind_name_at(size_t index)
 {
@@ -61,7 +62,7 @@ static const struct option_spec sampling_specs[] = {
 	  "read user memory although this kernel's version has a deadlock; see kprof doctor",
 	  FLAG(assume_safe_kernel) },
 	{ "no-bpf-loop", 0, NULL, NULL, FLAG(no_bpf_loop) },
-	{ NULL },
+	{ 0 },
 };
 
 const struct option_group sampling_group = { "Sampling", sampling_specs };
@@ -86,6 +87,7 @@ int sampling_args_get(const struct sampling_args *args, uint64_t default_hz,
 	capture->mode = args->off_cpu ? CAPTURE_OFF_CPU : CAPTURE_CPU;
 	if (args->wall)
 		capture->mode = CAPTURE_WALL;
+	default_hz = MIN(default_hz, host_max_frequency_hz());
 	capture->event = args->event;
 	capture->period = args->period;
 	capture->frequency_hz =

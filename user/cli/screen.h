@@ -34,7 +34,7 @@ enum screen_key {
 struct screen;
 
 /* Takes over standard input and output. It sets the locale, so call it before starting threads. */
-int screen_new(struct screen **screen, struct error *err);
+int screen_new(struct screen **result, struct error *err);
 
 /* Gives the terminal back as it was. screen_free() does that too. */
 void screen_leave(struct screen *screen);

@@ -44,7 +44,7 @@ static int check_target(const struct invocation *call, const struct session_args
 	return 0;
 }
 
-static void name_target(struct session *session)
+static void name_target(struct session *session, const char *command)
 {
 	const struct capture_target *target = &session->options.capture.target;
 	const u32_vec *ids = target->pids.len ? &target->pids : &target->tids;
@@ -62,7 +62,7 @@ static void name_target(struct session *session)
 		snprintf(name, size, "all");
 		snprintf(text, text_size, "every process");
 	} else {
-		const char *whole = target->cgroup ? target->cgroup : session->command.argv[0];
+		const char *whole = target->cgroup ? target->cgroup : command;
 
 		snprintf(name, size, "%s", *path_base(whole) ? path_base(whole) : "cgroup");
 		snprintf(text, text_size, "%s%s", target->cgroup ? "cgroup " : "", whole);
@@ -96,7 +96,7 @@ int session_prepare(struct session *session, struct invocation *call,
 	session->command.user = args->sampling.user;
 	session->argv = call->argv;
 	session->duration_ns = args->sampling.duration_ns;
-	name_target(session);
+	name_target(session, call->operands.items[0]);
 	return 0;
 }
 

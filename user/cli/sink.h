@@ -26,7 +26,7 @@ struct sink {
 	int write_error;
 };
 
-int sink_open(const char *path, struct sink **sink, struct error *err);
+int sink_open(const char *path, struct sink **result, struct error *err);
 int sink_commit(struct sink *sink, struct error *err);
 
 /* Discards a file that was not committed. */

@@ -226,7 +226,7 @@ static const struct option_spec top_specs[] = {
 	  OPTION_DURATION(struct top_args, window_ns), .min = 100 * NS_PER_MS },
 	{ "rows", 'n', "N", "functions in a printed table: 15",
 	  OPTION_NUMBER(struct top_args, rows), .min = 1, .max = INT32_MAX },
-	{ NULL },
+	{ 0 },
 };
 
 static const struct option_group top_group = { "Display", top_specs };
@@ -238,14 +238,14 @@ static const struct option_use top_options[] = {
 	{ &view_group, offsetof(struct top_args, session.view),
 	  "user-only kernel-only threads pids lines no-inline no-demangle plain focus ignore" },
 	{ &symbol_group, offsetof(struct top_args, session.symbols), NULL },
-	{ NULL },
+	{ 0 },
 };
 
 static const struct command_example top_examples[] = {
 	{ "sudo kprof top -a", "the whole host" },
 	{ "sudo kprof top -p 1234 --wall", "one process, with its waits" },
 	{ "sudo kprof top -p 1234 --interval 5 >log", "a table every five seconds" },
-	{ NULL },
+	{ 0 },
 };
 
 const struct command top_command = {

@@ -15,7 +15,7 @@ static const struct option_spec specs[] = {
 	{ "every", 0, "TIME", "", OPTION_DURATION(struct args, every_ns), .min = NS_PER_MS },
 	{ "label", 'l', "K=V", "", OPTION_TEXTS(struct args, labels) },
 	{ "name", 'n', "NAME", "", OPTION_TEXT(struct args, name) },
-	{ NULL },
+	{ 0 },
 };
 
 static const struct option_group group = { "Own", specs };
@@ -25,7 +25,7 @@ static const struct command command = {
 	.usage = "[FILE]",
 	.options = (const struct option_use[]){ { .group = &group },
 						{ &target_group, 0, "pid all cpu" },
-						{ NULL } },
+						{ 0 } },
 	.args_size = sizeof(struct args),
 	.defaults = &(const struct args){ .name = "default" },
 	.max_operands = 2,

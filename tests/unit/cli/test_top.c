@@ -58,7 +58,8 @@ TEST(selection_follows_its_function_through_new_snapshots)
 
 	for (size_t i = 0; i < ARRAY_SIZE(seconds); i++) {
 		REQUIRE_OK(top_window_add(&window, second_of(seconds[i][0], seconds[i][1])));
-		REQUIRE_OK(top_snapshot_take(&snapshot, &window, &(struct view_options){ 0 }, NULL));
+		REQUIRE_OK(
+			top_snapshot_take(&snapshot, &window, &(struct view_options){ 0 }, NULL));
 		REQUIRE_OK(top_list_build(&list, &snapshot.functions));
 		if (i == 0) {
 			CHECK_STR(selected(&list), "alpha");
