@@ -4,6 +4,16 @@
 #include "base/error.h"
 #include "profile/profile.h"
 
+/* Labels that the agent gives every sample. */
+#define LABEL_HOST "host"
+#define LABEL_SERVICE "service_name"
+
+/*
+ * In a query, this key stands for a profile's type: "cpu", "wall" or "off_cpu". Types are never
+ * added together: of several that match, one is chosen, with a warning.
+ */
+#define LABEL_TYPE "profile_type"
+
 struct store_query {
 	/*
 	 * The intervals that start at or after `since_ns` and before `until_ns`, so that ranges

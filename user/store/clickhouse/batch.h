@@ -1,0 +1,26 @@
+/* Turns recordings into rows of ClickHouse's tables, leaving out stacks that were sent lately. */
+#pragma once
+
+#include "store/clickhouse/schema.h"
+
+/* At this many frames and stacks, what was sent is forgotten. */
+#define BATCH_SENT_MAX 100000
+
+struct batch {
+	struct buf rows[TABLE_COUNT];
+	struct hashmap sent; /* IDs of frames and stacks that are in `rows` or in the server */
+	uint64_t sent_hour;  /* they are sent again each hour, which also renews their `day` */
+};
+
+#define BATCH_INIT ((struct batch){ .sent = HASHMAP_INIT(uint64_t, bool) })
+
+/* After a failure, free the batch. */
+int batch_add(struct batch *batch, const struct store_entry *entry, const struct profile *profile);
+
+size_t batch_size_bytes(const struct batch *batch);
+
+/* The server has the rows. */
+void batch_drop_rows(struct batch *batch);
+
+/* Also forgets what was sent. Leaves it empty and usable. */
+void batch_free(struct batch *batch);

@@ -1,0 +1,145 @@
+/* ClickHouse as a back end: which of its servers to talk to, and what to do when that one fails. */
+#include "base/log.h"
+#include "store/clickhouse/batch.h"
+#include "store/clickhouse/query.h"
+
+#define BATCH_BYTES_MAX (2 * MIB)
+#define PUSH_TIMEOUT_SECONDS 60
+#define QUERY_TIMEOUT_SECONDS 600
+
+struct clickhouse {
+	struct batch batch;
+	const char *host; /* where rows go; NULL until its tables have been seen */
+};
+
+static struct sql_server server_at(const struct backend *backend, const char *host)
+{
+	return (struct sql_server){ backend->http, host, sql_database_of(&backend->endpoint),
+				    PUSH_TIMEOUT_SECONDS };
+}
+
+static int clickhouse_open(struct backend *backend, struct error *err)
+{
+	const struct endpoint *endpoint = &backend->endpoint;
+	struct clickhouse *state;
+
+	if (!sql_is_plain_name(sql_database_of(endpoint), "_-") ||
+	    !sql_is_plain_name(endpoint->cluster ?: "", "_-"))
+		return error_set(err, -EINVAL,
+				 "bad clickhouse:// URL: the names of its database and cluster can "
+				 "only hold letters, digits, _ and -");
+	state = malloc(sizeof(*state));
+	if (!state)
+		return -ENOMEM;
+	*state = (struct clickhouse){ .batch = BATCH_INIT };
+	backend->state = state;
+	return 0;
+}
+
+static void clickhouse_close(struct backend *backend)
+{
+	struct clickhouse *state = backend->state;
+
+	batch_free(&state->batch);
+	free(state);
+}
+
+static int clickhouse_add(struct backend *backend, struct delivery *delivery,
+			  struct error *err UNUSED)
+{
+	struct clickhouse *state = backend->state;
+	int ret = batch_add(&state->batch, delivery->entry, delivery->profile);
+
+	if (ret)
+		batch_free(&state->batch);
+	delivery->batch_full = batch_size_bytes(&state->batch) >= BATCH_BYTES_MAX;
+	return ret;
+}
+
+/*
+ * Sees to the tables on every server that answers, which needs no ZooKeeper as ON CLUSTER would,
+ * and picks one of them at random to write through.
+ */
+static int choose_host(struct backend *backend, struct error *err)
+{
+	const struct endpoint *endpoint = &backend->endpoint;
+	struct clickhouse *state = backend->state;
+	uint64_t now_ns = realtime_ns(), first = hash_bytes(&now_ns, sizeof(now_ns)) >> 1;
+	int ret = 0;
+
+	for (size_t i = 0; i < endpoint->hosts.len && ret != -ECANCELED; i++) {
+		const char *host = endpoint->hosts.items[(first + i) % endpoint->hosts.len];
+		struct sql_server server = server_at(backend, host);
+
+		ret = schema_create(&server, endpoint->cluster, err);
+		if (ret)
+			log_debug("%s", error_text(err, ret));
+		else
+			state->host = state->host ?: host;
+	}
+	return state->host ? 0 : ret;
+}
+
+static int clickhouse_flush(struct backend *backend, struct error *err)
+{
+	struct clickhouse *state = backend->state;
+	int ret = state->host ? 0 : choose_host(backend, err);
+	struct sql_server server = server_at(backend, state->host);
+
+	for (enum table_id table = 0; !ret && table < TABLE_COUNT; table++)
+		if (state->batch.rows[table].len)
+			ret = schema_insert(&server, table, &state->batch.rows[table], err);
+	batch_drop_rows(&state->batch);
+	/* The server may come back empty. */
+	if (ret) {
+		batch_free(&state->batch);
+		state->host = NULL;
+	}
+	return ret;
+}
+
+static int clickhouse_expire(struct backend *backend, struct error *err)
+{
+	const struct endpoint *endpoint = &backend->endpoint;
+	int ret = 0;
+
+	vec_for_each(host, &endpoint->hosts) {
+		struct sql_server server = server_at(backend, *host);
+
+		if (endpoint->retention_ns)
+			ret = schema_expire(&server, endpoint->retention_ns, err) ?: ret;
+	}
+	return ret;
+}
+
+static int clickhouse_query(struct backend *backend, const struct store_query *query,
+			    struct profile **profile, struct error *err)
+{
+	int ret = -ECOMM;
+
+	for (size_t i = 0; ret == -ECOMM && i < backend->endpoint.hosts.len; i++) {
+		struct sql_server server = server_at(backend, backend->endpoint.hosts.items[i]);
+
+		server.timeout_seconds = QUERY_TIMEOUT_SECONDS;
+		ret = schema_check(&server, err) ?: query_run(&server, query, profile, err);
+	}
+	return ret;
+}
+
+const struct backend_type clickhouse_backend = {
+	.kind = {
+		.scheme = "clickhouse",
+		.http_port = 8123,
+		.https_port = 8443,
+		.password_variable = "KPROF_CLICKHOUSE_PASSWORD",
+		.token_variable = "KPROF_CLICKHOUSE_TOKEN",
+		.several_hosts = true,
+		.parameters = (const char *const[]){ "cluster", "retention", "batch", NULL },
+	},
+	.open = clickhouse_open,
+	.close = clickhouse_close,
+	.add = clickhouse_add,
+	.flush = clickhouse_flush,
+	.expire = clickhouse_expire,
+	.query = clickhouse_query,
+};

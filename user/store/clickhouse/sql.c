@@ -1,0 +1,115 @@
+#include "store/clickhouse/sql.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdarg.h>
+
+#define BOUNDARY "kprof"
+
+/* Without it, an error after the first row would come with the status 200. */
+#define WHOLE_ANSWER "/?wait_end_of_query=1"
+
+const char *sql_database_of(const struct endpoint *endpoint)
+{
+	return *endpoint->path ? endpoint->path + 1 : "kprof";
+}
+
+static bool is_plain(char c, const char *extra)
+{
+	return isascii(c) && (isalnum(c) || (c && strchr(extra, c)));
+}
+
+bool sql_is_plain_name(const char *name, const char *extra)
+{
+	while (is_plain(*name, extra))
+		name++;
+	return !*name;
+}
+
+void sql_add_string(struct buf *sql, const char *text)
+{
+	buf_putc(sql, '\'');
+	for (; *text; text++)
+		buf_printf(sql, is_plain(*text, "_-./ ") ? "%c" : "\\x%02X", (unsigned char)*text);
+	buf_putc(sql, '\'');
+}
+
+static int post(const struct sql_server *server, struct http_request *request, struct buf *rows,
+		struct error *err)
+{
+	struct http_answer answer with_cleanup(http_answer_free) = { 0 };
+	int ret;
+
+	request->host = server->host;
+	request->max_answer_bytes = rows ? SQL_ANSWER_BYTES_MAX : 64 * KIB;
+	ret = http_post(server->http, request, &answer, err);
+	if (ret == -EFBIG)
+		return error_prefix(err, ret, "ask for a shorter time, or for fewer labels");
+	if (!ret && rows) {
+		buf_free(rows);
+		*rows = answer.body;
+		answer.body = (struct buf){ 0 };
+	}
+	return ret;
+}
+
+int sql_run(const struct sql_server *server, struct buf *rows, struct error *err,
+	    const char *format, ...)
+{
+	auto_buf struct buf sql = { 0 };
+	struct http_request request = { .target = WHOLE_ANSWER,
+					.content_type = "text/plain",
+					.body = &sql,
+					.timeout_seconds = server->timeout_seconds };
+	auto_free char *text = NULL;
+	va_list args;
+	int len;
+
+	va_start(args, format);
+	len = vasprintf(&text, format, args);
+	va_end(args);
+	if (len < 0) {
+		text = NULL;
+		return -ENOMEM;
+	}
+	buf_puts(&sql, text);
+	return post(server, &request, rows, err);
+}
+
+int sql_select_by_ids(const struct sql_server *server, const char *sql, const id_vec *ids,
+		      struct buf *rows, struct error *err)
+{
+	auto_buf struct buf target = { 0 };
+	auto_buf struct buf form = { 0 };
+	struct http_request request = { .content_type = "multipart/form-data; boundary=" BOUNDARY,
+					.body = &form,
+					.timeout_seconds = server->timeout_seconds };
+
+	buf_puts(&target, WHOLE_ANSWER "&ids_structure=id%20UInt64&query=");
+	http_add_encoded(&target, sql);
+	buf_puts(&form, "--" BOUNDARY "\r\n"
+			"Content-Disposition: form-data; name=\"ids\"; filename=\"ids\"\r\n\r\n");
+	vec_for_each(id, ids)
+		buf_printf(&form, "%" PRIu64 "\n", *id);
+	buf_puts(&form, "\r\n--" BOUNDARY "--\r\n");
+	request.target = target.data;
+	return buf_status(&target) ?: post(server, &request, rows, err);
+}
+
+int sql_insert(const struct sql_server *server, const char *table, const char *columns,
+	       const struct buf *rows, struct error *err)
+{
+	auto_buf struct buf sql = { 0 };
+	auto_buf struct buf target = { 0 };
+	struct http_request request = { .content_type = "application/octet-stream",
+					.body = rows,
+					.compress = true,
+					.timeout_seconds = server->timeout_seconds };
+
+	buf_printf(&sql, "INSERT INTO `%s`.%s (%s) FORMAT RowBinary", server->database, table,
+		   columns);
+	buf_puts(&target, WHOLE_ANSWER "&insert_distributed_sync=1&query=");
+	http_add_encoded(&target, buf_str(&sql));
+	request.target = target.data;
+	return sql.failed || target.failed ? -ENOMEM : post(server, &request, NULL, err);
+}

@@ -1,0 +1,36 @@
+/* Running SQL on a ClickHouse server. All of kprof's is valid in 18.16 and in today's releases. */
+#pragma once
+
+#include "store/backend.h"
+
+#define SQL_ANSWER_BYTES_MAX GIB
+
+struct sql_server {
+	struct http_client *http;
+	const char *host;
+	const char *database; /* a plain name */
+	unsigned int timeout_seconds;
+};
+
+typedef VEC(uint64_t) id_vec;
+
+/* The database of a URL: `kprof` unless it has a path. */
+const char *sql_database_of(const struct endpoint *endpoint);
+
+/* Whether it is letters, digits and the `extra` characters, and so safe between backquotes. */
+bool sql_is_plain_name(const char *name, const char *extra);
+
+/* Adds any text as a string literal. */
+void sql_add_string(struct buf *sql, const char *text);
+
+/* Runs a statement. `rows` gets the answer, and may be NULL. */
+int sql_run(const struct sql_server *server, struct buf *rows, struct error *err,
+	    const char *format, ...) PRINTF_LIKE(4);
+
+/* Runs a SELECT that reads `ids` as a table of that name. */
+int sql_select_by_ids(const struct sql_server *server, const char *sql, const id_vec *ids,
+		      struct buf *rows, struct error *err);
+
+/* `rows` is RowBinary. On a cluster it returns once every shard has them. */
+int sql_insert(const struct sql_server *server, const char *table, const char *columns,
+	       const struct buf *rows, struct error *err);

@@ -1,0 +1,21 @@
+/* Turns ClickHouse's stack IDs back into a profile's stacks. */
+#pragma once
+
+#include "store/clickhouse/sql.h"
+
+struct stack_set {
+	struct hashmap stacks; /* by ID: the profile's number for it */
+};
+
+#define STACK_SET_INIT ((struct stack_set){ HASHMAP_INIT(uint64_t, uint32_t) })
+
+int stack_set_want(struct stack_set *set, uint64_t id);
+
+/* Adds all that were wanted to `profile`. What the server lacks is "[unknown]", with a warning. */
+int stack_set_fetch(struct stack_set *set, const struct sql_server *server, struct profile *profile,
+		    struct error *err);
+
+/* For an ID that was wanted. */
+uint32_t stack_set_get(const struct stack_set *set, uint64_t id);
+
+void stack_set_free(struct stack_set *set);

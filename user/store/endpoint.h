@@ -1,0 +1,45 @@
+/*
+ * A back end's URL: KIND[+https]://[USER@]HOST[:PORT][+HOST[:PORT]...][/PATH][?NAME=VALUE&...]
+ *
+ * A URL shows in process listings, so one that holds a secret is refused. No error repeats the URL.
+ */
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+#include "base/vec.h"
+
+#define ENDPOINT_URL_BYTES_MAX 16384
+
+struct endpoint_kind {
+	const char *scheme;
+	unsigned int http_port, https_port;
+	const char *password_variable, *token_variable;
+	bool several_hosts;
+	const char *const *parameters; /* beyond those that all kinds take; ended by NULL */
+};
+
+struct endpoint {
+	const struct endpoint_kind *kind;
+	bool https;
+	VEC(const char *) hosts; /* each with its port */
+	const char *path;	 /* "" or "/a/b" */
+	const char *name; /* for logs and metrics: the URL with no parameter but the tenant */
+
+	/* Each of these is NULL or 0 unless the URL gave it. */
+	const char *user, *password_file, *token_file, *tenant, *ca_file, *cluster;
+	uint64_t batch_ns;
+
+	uint64_t retention_ns; /* 0 to keep everything */
+	struct arena arena;
+};
+
+bool endpoint_has_scheme(const char *url, const struct endpoint_kind *kind);
+
+/* `url` has the scheme of `kind`. Free the endpoint after a failure, too. */
+int endpoint_parse(const char *url, const struct endpoint_kind *kind, struct endpoint *endpoint,
+		   struct error *err);
+void endpoint_free(struct endpoint *endpoint);
+
+/* Whether "HOST" or "HOST:PORT" is this machine, by a name or address that only it can reach. */
+bool host_is_loopback(const char *host);

@@ -1,0 +1,37 @@
+#include "store/secret.h"
+
+#include <fcntl.h>
+
+#include "base/file.h"
+#include "base/text.h"
+
+#define BLANKS " \t\r\n"
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+static int read_secret_file(const char *path, struct buf *text)
+{
+	auto_close int fd = file_open_regular(AT_FDCWD, path, NULL);
+
+	return fd < 0 ? fd : file_read_fd(fd, SECRET_BYTES_MAX, text);
+}
+
+int secret_load(const char *path, const char *variable, char **secret, struct error *err)
+{
+	auto_buf struct buf content = { 0 };
+	int ret = path ? read_secret_file(path, &content) : 0;
+	const char *text = path ? buf_str(&content) : (getenv(variable) ?: "");
+	size_t len;
+
+	if (ret)
+		return error_sys(err, ret, "cannot read the secret in %s", path);
+	if (starts_with(text, BYTE_ORDER_MARK))
+		text += strlen(BYTE_ORDER_MARK);
+	text += strspn(text, BLANKS);
+	for (len = strlen(text); len && strchr(BLANKS, text[len - 1]);)
+		len--;
+	if ((path && !len) || len > SECRET_BYTES_MAX || !text_is_clean(text, len))
+		return error_set(err, -EINVAL, "%s must hold one line of text, of at most %d bytes",
+				 path ?: variable, SECRET_BYTES_MAX);
+	*secret = len ? strndup(text, len) : NULL;
+	return len && !*secret ? -ENOMEM : 0;
+}
