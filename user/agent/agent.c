@@ -1,0 +1,182 @@
+#include "agent/agent.h"
+
+#include <inttypes.h>
+#include <malloc.h>
+
+#include "agent/event.h"
+#include "agent/state.h"
+#include "base/log.h"
+
+#define TEND_EVERY_NS NS_PER_SEC
+#define LAST_PUSH_NS (5 * NS_PER_SEC)
+
+static int add_pusher(struct agent *agent, const char *url, struct error *err)
+{
+	struct pusher **added = &agent->pushers[agent->pusher_count];
+	int ret = pusher_new(url, added, err);
+
+	if (ret)
+		return ret;
+	agent->pusher_count++;
+	for (struct pusher **other = agent->pushers; other < added; other++)
+		if (!strcmp(pusher_target(*other), pusher_target(*added)))
+			return error_set(err, -EINVAL, "%s is named twice", pusher_target(*added));
+	return 0;
+}
+
+int agent_new(const struct agent_options *options, struct agent **agent, struct error *err)
+{
+	struct agent *made with_cleanup(agent_freep) = malloc(sizeof(*made));
+	int ret;
+
+	if (!made)
+		return -ENOMEM;
+	*made = (struct agent){ .options = options,
+				.ending_fd = event_new(),
+				.tally_lock = PTHREAD_MUTEX_INITIALIZER };
+	ret = MIN(made->ending_fd, 0);
+	for (size_t i = 0; !ret && i < options->push_count; i++)
+		ret = add_pusher(made, options->push_urls[i], err);
+	if (!ret)
+		*agent = take_ptr(made);
+	return ret;
+}
+
+/* All that can be refused comes before sampling starts. */
+static int start(struct agent *agent, struct error *err)
+{
+	const struct agent_options *options = agent->options;
+	struct recorder_options sampling = options->recorder;
+	int ret = directory_open(options->store, &options->retention, &agent->directory, err);
+
+	if (!ret && options->listen)
+		ret = server_new(options->listen, &agent->server, err);
+	sampling.label_cgroup = sampling.no_task_labels = true;
+	ret = ret ?: recorder_start(&sampling, &agent->recorder, &agent->subscription, err);
+	if (ret)
+		return ret;
+	agent->tally.last_interval_ns = monotonic_ns();
+	directory_trim(agent->directory, realtime_ns());
+	for (size_t i = 0; !ret && i < agent->pusher_count; i++)
+		ret = pusher_start(agent->pushers[i], agent->directory);
+	if (!ret && agent->server)
+		ret = server_start(agent->server, routes_answer, agent, err);
+	return ret;
+}
+
+static void announce(const struct agent *agent)
+{
+	if (agent->server)
+		log_info("listening on http://%s/", server_name(agent->server));
+	for (size_t i = 0; i < agent->pusher_count; i++)
+		log_info("pushing to %s", pusher_target(agent->pushers[i]));
+	log_info("recording into %s", agent->options->store);
+}
+
+static void count_interval(struct agent *agent, const struct profile *profile, bool failed)
+{
+	struct agent_tally *tally = &agent->tally;
+
+	pthread_mutex_lock(&agent->tally_lock);
+	if (profile)
+		health_add(&tally->health, &profile->health);
+	if (profile && failed)
+		tally->unstored_samples += profile->health.samples;
+	++*(failed ? &tally->unstored : &tally->stored);
+	tally->last_interval_ns = monotonic_ns();
+	tally->last_failed = failed;
+	pthread_mutex_unlock(&agent->tally_lock);
+}
+
+static int store_interval(struct agent *agent, struct error *err)
+{
+	struct profile *profile with_cleanup(profile_freep) = NULL;
+	int ret = recorder_take(agent->recorder, agent->subscription, &profile, err);
+
+	ret = ret ?: labeller_apply(&agent->options->labeller, &profile, err);
+	ret = ret ?: directory_add(agent->directory, profile, err);
+	directory_trim(agent->directory, realtime_ns());
+	count_interval(agent, profile, ret);
+	for (size_t i = 0; !ret && i < agent->pusher_count; i++)
+		pusher_notify(agent->pushers[i]);
+	return ret;
+}
+
+/* A failure costs this interval and no more, so only a change is logged. */
+static void end_interval(struct agent *agent)
+{
+	bool had_failed = agent->tally.last_failed;
+	struct error err = { 0 };
+	int ret = store_interval(agent, &err);
+
+	if (ret && !had_failed)
+		log_warn("recordings are being lost: %s", error_text(&err, ret));
+	if (!ret && had_failed)
+		log_warn("recordings are stored again; lost so far: %" PRIu64,
+			 agent->tally.unstored);
+	malloc_trim(0);
+}
+
+static void tend(struct agent *agent)
+{
+	struct error err = { 0 };
+	int ret = recorder_tend(agent->recorder, &err);
+
+	if (ret)
+		log_debug("%s", error_text(&err, ret));
+	if (agent->server)
+		server_tend(agent->server);
+}
+
+static void loop(struct agent *agent, int stop_fd)
+{
+	uint64_t interval_ns = agent->options->interval_ns;
+	uint64_t now_ns = monotonic_ns(), due_ns = now_ns + interval_ns;
+
+	while (!event_wait(stop_fd, recorder_ended_fd(agent->recorder),
+			   MIN(due_ns - now_ns, TEND_EVERY_NS))) {
+		tend(agent);
+		if (monotonic_ns() >= due_ns) {
+			end_interval(agent);
+			/* An interval that ran late is longer, and is not made up for. */
+			due_ns +=
+				(monotonic_ns() - due_ns) / interval_ns * interval_ns + interval_ns;
+		}
+		now_ns = monotonic_ns();
+		now_ns = MIN(now_ns, due_ns);
+	}
+	if (!event_is_set(stop_fd))
+		log_info("the target has ended");
+}
+
+int agent_run(struct agent *agent, int stop_fd, struct error *err)
+{
+	int ret = start(agent, err);
+
+	if (ret)
+		return ret;
+	announce(agent);
+	loop(agent, stop_fd);
+	event_set(agent->ending_fd);
+	recorder_stop(agent->recorder);
+	ret = store_interval(agent, err);
+	return ret ? error_prefix(err, ret, "the last recording is lost") : 0;
+}
+
+void agent_free(struct agent *agent)
+{
+	uint64_t deadline_ns = monotonic_ns() + LAST_PUSH_NS;
+
+	if (!agent)
+		return;
+	for (size_t i = 0; i < agent->pusher_count; i++)
+		pusher_finish(agent->pushers[i]);
+	server_free(agent->server);
+	if (agent->recorder)
+		recorder_free(agent->recorder);
+	for (size_t i = 0; i < agent->pusher_count; i++)
+		pusher_free(agent->pushers[i], deadline_ns);
+	directory_close(agent->directory);
+	close_fd(&agent->ending_fd);
+	free(agent);
+}

@@ -1,0 +1,116 @@
+#include "agent/node.h"
+
+#include <fcntl.h>
+#include <limits.h>
+
+#include "base/file.h"
+#include "base/text.h"
+
+#define POD_LOGS "/var/log/pods"	     /* NAMESPACE_POD_UID */
+#define CONTAINER_LOGS "/var/log/containers" /* POD_NAMESPACE_CONTAINER-ID.log */
+#define DOCKER_CONFIG "/var/lib/docker/containers/%s/config.v2.json"
+#define DOCKER_CONFIG_BYTES_MAX MIB
+#define LOG_NAMES_MAX 16384
+
+static int list_names(const char *root, const char *folder, struct strtab *names)
+{
+	auto_closedir DIR *dir = NULL;
+	char path[PATH_MAX];
+	uint32_t id = 0;
+
+	snprintf(path, sizeof(path), "%s%s", root, folder);
+	dir = opendir(path);
+	for (const struct dirent *file; dir && id < LOG_NAMES_MAX && (file = readdir(dir));)
+		if (strtab_intern_str(names, file->d_name, &id))
+			return -ENOMEM;
+	return 0;
+}
+
+/* Finds the name that ends so, and splits what precedes that at each _, which none of them has. */
+static void split_match(const struct strtab *names, const char *ending, char *const *fields)
+{
+	for (uint32_t id = 1; id < strtab_count(names); id++) {
+		char copy[NAME_MAX + 1], *rest = copy;
+
+		if (!ends_with(strtab_str(names, id), ending))
+			continue;
+		snprintf(copy, sizeof(copy), "%.*s", (int)(strtab_size(names, id) - strlen(ending)),
+			 strtab_str(names, id));
+		for (; *fields && rest; fields++)
+			snprintf(*fields, sizeof(copy), "%s", strsep(&rest, "_"));
+		return;
+	}
+}
+
+static int find_in_kubelet(struct node *node, const struct cgroup_facts *facts,
+			   struct node_names *names)
+{
+	char ending[CONTAINER_ID_DIGITS + 8];
+
+	if (!node->logs_listed && (list_names(node->root, POD_LOGS, &node->pod_logs) ||
+				   list_names(node->root, CONTAINER_LOGS, &node->container_logs)))
+		return -ENOMEM;
+	node->logs_listed = true;
+	snprintf(ending, sizeof(ending), "_%s", facts->pod_uid);
+	split_match(&node->pod_logs, ending, (char *[]){ names->namespace, names->pod, NULL });
+	snprintf(ending, sizeof(ending), "-%s.log", facts->container_id);
+	split_match(&node->container_logs, ending,
+		    (char *[]){ names->pod, names->namespace, names->container, NULL });
+	return 0;
+}
+
+/* Only "Name" in the outermost object counts: mounts, labels and others have one too. */
+void node_parse_docker_name(const char *json, size_t size, struct node_names *names)
+{
+	static const char key[] = "\"Name\":\"/";
+	bool in_string = false;
+	long depth = 0;
+
+	for (size_t i = 0; i < size; i++) {
+		if (in_string) {
+			in_string = json[i] != '"';
+			i += json[i] == '\\';
+		} else if (depth == 1 && size - i > strlen(key) &&
+			   !memcmp(json + i, key, strlen(key))) {
+			const char *name = json + i + strlen(key);
+			const char *end = memchr(name, '"', size - i - strlen(key));
+
+			if (end)
+				snprintf(names->container, sizeof(names->container), "%.*s",
+					 (int)(end - name), name);
+			return;
+		} else {
+			in_string = json[i] == '"';
+			depth += (json[i] == '{') - (json[i] == '}');
+		}
+	}
+}
+
+static int find_in_docker(const struct node *node, const char *id, struct node_names *names)
+{
+	auto_buf struct buf json = { 0 };
+	auto_close int fd = -1;
+	char path[PATH_MAX];
+	int ret;
+
+	snprintf(path, sizeof(path), "%s" DOCKER_CONFIG, node->root, id);
+	fd = file_open_regular(AT_FDCWD, path, NULL);
+	ret = fd < 0 ? fd : file_read_fd(fd, DOCKER_CONFIG_BYTES_MAX, &json);
+	if (!ret)
+		node_parse_docker_name(json.data, json.len, names);
+	return ret == -ENOMEM ? ret : 0;
+}
+
+int node_find_names(struct node *node, const struct cgroup_facts *facts, struct node_names *names)
+{
+	*names = (struct node_names){ 0 };
+	if (*facts->pod_uid)
+		return find_in_kubelet(node, facts, names);
+	return *facts->container_id ? find_in_docker(node, facts->container_id, names) : 0;
+}
+
+void node_free(struct node *node)
+{
+	strtab_free(&node->pod_logs);
+	strtab_free(&node->container_logs);
+}

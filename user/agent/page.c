@@ -1,0 +1,129 @@
+#include "agent/page.h"
+
+#include "agent/parameters.h"
+#include "format/html.h"
+#include "store/directory_query.h"
+
+#define QUERY_SECONDS_MAX 10
+#define QUERY_STACKS_MAX 100000
+#define SUGGESTIONS_MAX 256
+
+struct suggestions {
+	struct strtab texts;
+	const char *items[SUGGESTIONS_MAX];
+	size_t count;
+};
+
+struct form {
+	struct suggestions labels, keys;
+	struct html_field fields[2 + 2 * (PAGE_LABELS_MAX + 1)];
+	size_t count;
+};
+
+static void form_free(struct form *form)
+{
+	strtab_free(&form->labels.texts);
+	strtab_free(&form->keys.texts);
+}
+
+static void suggest(struct suggestions *list, const char *text)
+{
+	uint32_t id;
+
+	if (list->count < SUGGESTIONS_MAX && !strtab_intern_str(&list->texts, text, &id) &&
+	    id > list->count)
+		list->items[list->count++] = strtab_str(&list->texts, id);
+}
+
+/* The labels of the newest recording. They are only a help, so a failure leaves them out. */
+static void find_suggestions(struct form *form, struct directory *directory)
+{
+	struct profile *newest with_cleanup(profile_freep) = NULL;
+	label_vec labels auto_vec = { 0 };
+	auto_buf struct buf text = { 0 };
+	struct store_entry entry;
+
+	if (!directory_after(directory, directory_last_number(directory) - 1, &entry) ||
+	    layout_read(directory_fd(directory), &entry, &newest, NULL))
+		return;
+	for (uint32_t set = 1;
+	     set < strtab_count(&newest->label_sets) && !labels_load(&labels, newest, set); set++) {
+		vec_for_each(label, &labels) {
+			buf_truncate(&text, 0);
+			buf_printf(&text, "%s=%s", label->key, label->value);
+			suggest(&form->labels, buf_str(&text));
+			suggest(&form->keys, label->key);
+		}
+	}
+}
+
+/* A field for each value, and an empty one for the next. */
+static void add_fields(struct form *form, struct html_field field, const char *const *values,
+		       size_t count, const struct suggestions *suggestions)
+{
+	field.suggestions = suggestions->items;
+	field.suggestion_count = suggestions->count;
+	for (size_t i = 0; i <= count; i++) {
+		field.value = i < count ? values[i] : NULL;
+		form->fields[form->count++] = field;
+	}
+}
+
+static void fill_form(struct form *form, const struct page_query *page)
+{
+	form->fields[form->count++] = (struct html_field){ "since", "Since", page->since,
+							   .placeholder = PAGE_SINCE_DEFAULT };
+	form->fields[form->count++] =
+		(struct html_field){ "until", "Until", page->until, .placeholder = "now" };
+	add_fields(form, (struct html_field){ "label", "Label", .placeholder = "KEY=VALUE" },
+		   page->labels, page->query.label_count, &form->labels);
+	add_fields(form, (struct html_field){ "group_by", "Group by", .placeholder = "KEY" },
+		   page->group_by, page->query.group_by_count, &form->keys);
+}
+
+static int write_page(const struct profile *profile, const struct store_query *query,
+		      const struct html_form *form, struct buf *body, struct error *err)
+{
+	struct write_options options = { .view = { .group_by = query->group_by,
+						   .group_by_count = query->group_by_count } };
+	auto_free char *html = NULL;
+	size_t size = 0;
+	FILE *out = open_memstream(&html, &size);
+	int ret;
+
+	if (!out)
+		return -ENOMEM;
+	ret = html_write_with_form(profile, &options, form, out, err);
+	if (ferror(out) | fclose(out))
+		ret = ret ?: -ENOMEM;
+	if (!ret)
+		buf_add(body, html, size);
+	return ret ?: buf_status(body);
+}
+
+int page_answer(const char *store_path, struct directory *directory, const struct request *request,
+		struct response *response, struct error *err)
+{
+	struct query_limits limits = { monotonic_ns() + QUERY_SECONDS_MAX * NS_PER_SEC,
+				       QUERY_STACKS_MAX };
+	struct profile *profile with_cleanup(profile_freep) = NULL;
+	struct form form with_cleanup(form_free) = { 0 };
+	struct error why = { 0 };
+	struct page_query page;
+	int ret = parameters_for_page(&request->parameters, realtime_ns(), &page, &why)
+			  ?: directory_query(store_path, &page.query, &limits, &profile, &why);
+
+	if (ret) {
+		response->status = ret == -EINVAL || ret == -E2BIG ? 400 : 500;
+		profile = profile_new();
+	}
+	if (!profile)
+		return -ENOMEM;
+	find_suggestions(&form, directory);
+	fill_form(&form, &page);
+	response->content_type = "text/html; charset=utf-8";
+	return write_page(
+		profile, &page.query,
+		&(struct html_form){ form.fields, form.count, ret ? error_text(&why, ret) : NULL },
+		&response->body, err);
+}

@@ -1,0 +1,309 @@
+#include "agent/pusher.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <xxhash.h>
+
+#include "agent/event.h"
+#include "base/log.h"
+#include "store/backend.h"
+#include "store/bookmark.h"
+
+#define BACKOFF_FIRST_NS (250 * NS_PER_MS)
+#define BACKOFF_MAX_NS (120 * NS_PER_SEC)
+#define BATCH_RECORDINGS_MAX 128
+#define EXPIRE_EVERY_NS (NS_PER_DAY / 4)
+#define WARN_EVERY_NS (600 * NS_PER_SEC)
+
+struct pusher {
+	struct backend *backend;
+	struct directory *directory; /* NULL until it has started */
+	pthread_t thread;
+	int news_fd, finish_fd, cancel_fd, ended_fd;
+
+	char bookmark_name[48];
+	struct bookmark bookmark;
+	unsigned int failures_in_a_row;
+	uint64_t next_expiry_ns, next_failure_warning_ns, next_drop_warning_ns;
+
+	/* For other threads to read. */
+	_Atomic uint64_t done_number, pushed, sent_bytes, failures, dropped[DROP_COUNT];
+};
+
+static uint64_t random_number(void)
+{
+	uint64_t seed[] = { realtime_ns(), monotonic_ns(), (uint64_t)gettid() };
+
+	return hash_bytes(seed, sizeof(seed));
+}
+
+uint64_t pusher_backoff_ns(unsigned int failures, uint64_t random)
+{
+	uint64_t full_ns = MIN(BACKOFF_FIRST_NS << MIN(failures - 1, 16), BACKOFF_MAX_NS);
+
+	return full_ns - random % (full_ns / 2);
+}
+
+/* A warning now and then, so that a long outage does not fill the log. */
+static enum log_level rationed(uint64_t *next_warning_ns)
+{
+	if (monotonic_ns() < *next_warning_ns)
+		return LOG_LEVEL_DEBUG;
+	*next_warning_ns = monotonic_ns() + WARN_EVERY_NS;
+	return LOG_LEVEL_WARN;
+}
+
+static void move_bookmark(struct pusher *pusher, uint64_t number, uint64_t parts)
+{
+	int ret;
+
+	pusher->bookmark = (struct bookmark){ number, parts };
+	ret = bookmark_save(directory_fd(pusher->directory), pusher->bookmark_name,
+			    pusher->bookmark);
+	if (ret)
+		log_debug("cannot save the bookmark of %s: %s", pusher_target(pusher),
+			  strerror(-ret));
+	pusher->done_number = number;
+}
+
+/* Gives up on the recordings up to `number`. */
+static void drop(struct pusher *pusher, uint64_t number, enum push_drop why, const char *reason)
+{
+	uint64_t count = number - pusher->bookmark.number;
+
+	log_line(why == DROP_DAMAGED ? LOG_LEVEL_WARN : rationed(&pusher->next_drop_warning_ns),
+		 "%s will not get %" PRIu64 " recording%s: %s", pusher_target(pusher), count,
+		 count == 1 ? "" : "s", reason);
+	pusher->dropped[why] += count;
+	move_bookmark(pusher, number, 0);
+}
+
+/*
+ * Adds the recording after `*last` to the batch, and returns 1 if another may follow it. What is
+ * missing or damaged ends a batch, and is dropped when it comes first in the next.
+ */
+static int add_next(struct pusher *pusher, uint64_t *last, struct error *err)
+{
+	struct profile *profile with_cleanup(profile_freep) = NULL;
+	struct delivery delivery = { .parts_done = pusher->bookmark.parts };
+	bool is_first = *last == pusher->bookmark.number;
+	struct store_entry entry;
+	int ret = -ENOENT;
+
+	if (!directory_after(pusher->directory, *last, &entry))
+		return 0;
+	if (entry.number == *last + 1)
+		ret = layout_read(directory_fd(pusher->directory), &entry, &profile, err);
+	if (is_first && ret == -ENOENT)
+		drop(pusher, MAX(entry.number - 1, *last + 1), DROP_EXPIRED,
+		     "removed from the store first; see --max-size and --max-age");
+	else if (is_first && ret && layout_is_damage(ret))
+		drop(pusher, entry.number, DROP_DAMAGED, error_text(err, ret));
+	else if (is_first && ret)
+		return ret;
+	if (ret)
+		return 0;
+
+	delivery.entry = &entry;
+	delivery.profile = profile;
+	ret = pusher->backend->type->add(pusher->backend, &delivery, err);
+	if (ret == -EBADMSG) {
+		drop(pusher, entry.number, DROP_REFUSED, error_text(err, ret));
+		return 0;
+	}
+	if (ret && delivery.parts_done != pusher->bookmark.parts)
+		move_bookmark(pusher, pusher->bookmark.number, delivery.parts_done);
+	if (ret)
+		return ret;
+	*last = entry.number;
+	return !delivery.batch_full;
+}
+
+static int push_batch(struct pusher *pusher, struct error *err)
+{
+	struct backend *backend = pusher->backend;
+	uint64_t first = pusher->bookmark.number, last = first;
+	int ret;
+
+	do
+		ret = add_next(pusher, &last, err);
+	while (ret > 0 && last - first < BATCH_RECORDINGS_MAX);
+	if (ret < 0 || last == first)
+		return ret;
+	*err = (struct error){ 0 };
+	ret = backend->type->flush ? backend->type->flush(backend, err) : 0;
+	pusher->sent_bytes = http_sent_bytes(backend->http);
+	if (ret)
+		return ret;
+	pusher->pushed += last - first;
+	move_bookmark(pusher, last, 0);
+	if (pusher->failures_in_a_row)
+		log_info("pushing to %s works again", pusher_target(pusher));
+	pusher->failures_in_a_row = 0;
+	pusher->next_failure_warning_ns = 0;
+	return 0;
+}
+
+static void expire_if_due(struct pusher *pusher)
+{
+	struct backend *backend = pusher->backend;
+	struct error err = { 0 };
+	int ret;
+
+	if (!backend->type->expire || !pusher->pushed || monotonic_ns() < pusher->next_expiry_ns)
+		return;
+	pusher->next_expiry_ns =
+		monotonic_ns() + EXPIRE_EVERY_NS / 2 + random_number() % EXPIRE_EVERY_NS;
+	ret = backend->type->expire(backend, &err);
+	if (ret && ret != -ECANCELED)
+		log_warn("cannot remove old data from %s: %s", pusher_target(pusher),
+			 error_text(&err, ret));
+}
+
+static int push_backlog(struct pusher *pusher)
+{
+	struct store_entry next;
+
+	while (directory_after(pusher->directory, pusher->bookmark.number, &next)) {
+		struct error err = { 0 };
+		int ret = event_is_set(pusher->cancel_fd) ? -ECANCELED : push_batch(pusher, &err);
+
+		if (!ret)
+			continue;
+		if (ret == -ECANCELED)
+			return ret;
+		pusher->failures++;
+		pusher->failures_in_a_row++;
+		log_line(rationed(&pusher->next_failure_warning_ns),
+			 "cannot push to %s, so recordings wait in the store: %s",
+			 pusher_target(pusher), error_text(&err, ret));
+		return ret;
+	}
+	return 0;
+}
+
+static void *run(void *ctx)
+{
+	struct pusher *pusher = ctx;
+
+	while (!event_is_set(pusher->finish_fd)) {
+		event_clear(pusher->news_fd);
+		if (push_backlog(pusher)) {
+			event_wait(pusher->finish_fd, -1,
+				   pusher_backoff_ns(pusher->failures_in_a_row, random_number()));
+			continue;
+		}
+		expire_if_due(pusher);
+		event_wait(pusher->finish_fd, -1, pusher->backend->endpoint.batch_ns);
+		event_wait(pusher->finish_fd, pusher->news_fd, EVENT_FOREVER);
+	}
+	push_backlog(pusher);
+	event_set(pusher->ended_fd);
+	return NULL;
+}
+
+int pusher_new(const char *url, struct pusher **pusher, struct error *err)
+{
+	struct pusher *made = calloc(1, sizeof(*made));
+	int ret;
+
+	if (!made)
+		return -ENOMEM;
+	made->news_fd = event_new();
+	made->finish_fd = event_new();
+	made->cancel_fd = event_new();
+	made->ended_fd = event_new();
+	ret = MIN(MIN(made->news_fd, made->finish_fd), MIN(made->cancel_fd, made->ended_fd));
+	if (ret >= 0)
+		ret = backend_open(url, made->cancel_fd, &made->backend, err);
+	if (ret)
+		pusher_free(made, 0);
+	else
+		*pusher = made;
+	return ret;
+}
+
+const char *pusher_target(const struct pusher *pusher)
+{
+	return pusher->backend->endpoint.name;
+}
+
+/* A new target gets all that the store still has, and has missed nothing. */
+static void load_bookmark(struct pusher *pusher)
+{
+	const char *place = strstr(pusher_target(pusher), "://");
+	struct store_entry first = { .number = directory_last_number(pusher->directory) + 1 };
+	struct bookmark bookmark;
+
+	snprintf(pusher->bookmark_name, sizeof(pusher->bookmark_name), "%s-%016" PRIx64,
+		 pusher->backend->type->kind.scheme, (uint64_t)XXH3_64bits(place, strlen(place)));
+	bookmark = bookmark_load(directory_fd(pusher->directory), pusher->bookmark_name);
+	directory_after(pusher->directory, 0, &first);
+	if (!bookmark.number && first.number > 1)
+		bookmark = (struct bookmark){ .number = first.number - 1 };
+	move_bookmark(pusher, bookmark.number, bookmark.parts);
+}
+
+int pusher_start(struct pusher *pusher, struct directory *directory)
+{
+	int ret;
+
+	pusher->directory = directory;
+	load_bookmark(pusher);
+	ret = -pthread_create(&pusher->thread, NULL, run, pusher);
+	if (ret)
+		pusher->directory = NULL;
+	else
+		pthread_setname_np(pusher->thread, "kprof-push");
+	return ret;
+}
+
+void pusher_notify(struct pusher *pusher)
+{
+	event_set(pusher->news_fd);
+}
+
+void pusher_finish(struct pusher *pusher)
+{
+	event_set(pusher->finish_fd);
+}
+
+void pusher_free(struct pusher *pusher, uint64_t deadline_ns)
+{
+	if (pusher->directory) {
+		uint64_t now_ns = monotonic_ns(), backlog;
+
+		pusher_finish(pusher);
+		event_wait(pusher->ended_fd, -1, deadline_ns - MIN(now_ns, deadline_ns));
+		event_set(pusher->cancel_fd);
+		pthread_join(pusher->thread, NULL);
+		backlog = pusher_get_stats(pusher).backlog;
+		if (backlog)
+			log_info("recordings left for %s until the next start: %" PRIu64,
+				 pusher_target(pusher), backlog);
+	}
+	backend_close(pusher->backend);
+	close_fd(&pusher->news_fd);
+	close_fd(&pusher->finish_fd);
+	close_fd(&pusher->cancel_fd);
+	close_fd(&pusher->ended_fd);
+	free(pusher);
+}
+
+struct pusher_stats pusher_get_stats(struct pusher *pusher)
+{
+	struct pusher_stats stats = { .target = pusher_target(pusher) };
+	uint64_t now_ns = realtime_ns();
+	struct store_entry first;
+
+	stats.backlog = directory_after(pusher->directory, pusher->done_number, &first);
+	if (stats.backlog)
+		stats.lag_ns = now_ns - MIN(first.start_ns, now_ns);
+	stats.pushed = pusher->pushed;
+	stats.sent_bytes = pusher->sent_bytes;
+	stats.failures = pusher->failures;
+	for (size_t i = 0; i < DROP_COUNT; i++)
+		stats.dropped[i] = pusher->dropped[i];
+	return stats;
+}

@@ -1,0 +1,26 @@
+/* What the agent's loop shares with the threads that answer HTTP requests. */
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "agent/agent.h"
+#include "agent/metrics.h"
+
+struct agent {
+	const struct agent_options *options;
+	struct pusher *pushers[AGENT_TARGETS_MAX];
+	size_t pusher_count;
+	struct directory *directory;
+	struct server *server;
+	struct recorder *recorder;
+	struct subscription *subscription;
+
+	int ending_fd;		  /* an event: requests that wait must give up */
+	atomic_uint pulls, pages; /* being answered */
+	pthread_mutex_t tally_lock;
+	struct agent_tally tally;
+};
+
+/* In routes.c. Its context is the agent. */
+server_handler_fn routes_answer;
