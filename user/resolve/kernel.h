@@ -12,7 +12,7 @@
 
 struct kernel_resolver;
 
-/* `sources` and `finder` must outlive it. It opens nothing yet. 0 or -ENOMEM. */
+/* `finder` and the strings of `sources` must outlive it. It opens nothing yet. 0 or -ENOMEM. */
 int kernel_resolver_new(const struct symbol_sources *sources, struct finder *finder,
 			struct kernel_resolver **resolver);
 void kernel_resolver_free(struct kernel_resolver *resolver);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "resolve/frames.h"
+#include "resolve/kernel.h"
 #include "resolve/segments.h"
 #include "resolve/shelf.h"
 #include "symbols/elf/finder.h"
@@ -13,6 +14,7 @@
 
 struct resolver {
 	struct finder *finder;
+	struct kernel_resolver *kernel;
 	enum elf_detail detail;
 	struct shelf shelf;
 	bool has_run; /* most run once, and keep nothing */
@@ -42,7 +44,8 @@ int resolver_new(const struct resolver_options *options, struct resolver **resol
 {
 	struct resolver *made with_cleanup(resolver_freep) = calloc(1, sizeof(*made));
 
-	if (!made || finder_new(&options->sources, &made->finder))
+	if (!made || finder_new(&options->sources, &made->finder) ||
+	    kernel_resolver_new(&options->sources, made->finder, &made->kernel))
 		return error_sys(err, -ENOMEM, "cannot name frames");
 	made->detail = options->no_dwarf ? ELF_FUNCTION : ELF_LINES;
 	*resolver = take_ptr(made);
@@ -54,6 +57,7 @@ void resolver_free(struct resolver *resolver)
 	if (!resolver)
 		return;
 	shelf_free(&resolver->shelf);
+	kernel_resolver_free(resolver->kernel);
 	finder_free(resolver->finder);
 	free(resolver);
 }
@@ -217,6 +221,8 @@ int resolver_run(struct resolver *resolver, struct profile *profile, struct obje
 
 	if (ret)
 		return error_sys(err, ret, "cannot name frames");
-	profile_count_names(profile);
-	return 0;
+	ret = kernel_resolver_run(resolver->kernel, profile, resolver->detail == ELF_LINES, err);
+	if (!ret)
+		profile_count_names(profile);
+	return ret;
 }

@@ -28,7 +28,10 @@ struct kernel_symbol {
 
 struct kernel_symbols;
 
-/* Cheap: the table is loaded at the first lookup. But `sources->kallsyms` is read at once. */
+/*
+ * Cheap: the table is loaded at the first lookup. But `sources->kallsyms` is read at once, and a
+ * `sources->vmlinux` of another build is refused.
+ */
 int kernel_symbols_new(const struct symbol_sources *sources, struct kernel_symbols **symbols,
 		       struct error *err);
 
@@ -47,9 +50,16 @@ enum cause kernel_symbols_lookup(struct kernel_symbols *symbols, uint64_t runtim
 void kernel_symbols_lookup_batch(struct kernel_symbols *symbols, const uint64_t *runtime_addrs,
 				 size_t count, uint64_t time_ns, struct kernel_symbol *results);
 
-/* The lowest address above `after` that now has this name or alias. False if there is none. */
-bool kernel_symbols_find_name(struct kernel_symbols *symbols, const char *name, uint64_t after,
+/* The lowest address of at least `from` that now has this name or alias. False if there is none. */
+bool kernel_symbols_find_name(struct kernel_symbols *symbols, const char *name, uint64_t from,
 			      uint64_t *runtime_addr);
+
+/* The core's. It is missing for a saved kallsyms. */
+const struct build_id *kernel_symbols_build_id(const struct kernel_symbols *symbols);
+
+/* A table of the core or the loaded module that has this build ID. -ENOENT if none has. */
+int kernel_symbols_copy_build(struct kernel_symbols *symbols, const struct build_id *id,
+			      struct ksym_table **table);
 
 /* A PERF_RECORD_KSYMBOL. They come in time order with the lookups. */
 void kernel_symbols_note(struct kernel_symbols *symbols, uint64_t runtime_addr, uint32_t size,

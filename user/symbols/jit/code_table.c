@@ -320,13 +320,13 @@ bool code_table_find(const struct code_table *table, uint64_t addr, uint64_t tim
 	return true;
 }
 
-bool code_table_find_name(const struct code_table *table, const char *name, uint64_t after,
+bool code_table_find_name(const struct code_table *table, const char *name, uint64_t from,
 			  uint64_t *start)
 {
 	vec_for_each(block, &table->blocks) {
 		for (const struct code_span *span = (*block)->items; span <= vec_last(*block);
 		     span++) {
-			if (span->start > after && span->start == span->code->start &&
+			if (span->start >= from && span->start == span->code->start &&
 			    !strcmp(code_name(span->code), name)) {
 				*start = span->start;
 				return true;

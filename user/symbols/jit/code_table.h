@@ -56,8 +56,8 @@ void code_table_end_round(struct code_table *table, uint64_t time_ns);
 bool code_table_find(const struct code_table *table, uint64_t addr, uint64_t time_ns,
 		     struct code_match *match);
 
-/* The lowest start above `after` of a present function of that name. */
-bool code_table_find_name(const struct code_table *table, const char *name, uint64_t after,
+/* The lowest start of at least `from` of a present function of that name. */
+bool code_table_find_name(const struct code_table *table, const char *name, uint64_t from,
 			  uint64_t *start);
 
 /* Leaves it empty and usable. */

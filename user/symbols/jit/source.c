@@ -163,7 +163,7 @@ enum cause jit_source_lookup(struct jit_source *source, uint64_t runtime_addr, u
 	return cause;
 }
 
-bool jit_source_find_name(struct jit_source *source, const char *name, uint64_t after,
+bool jit_source_find_name(struct jit_source *source, const char *name, uint64_t from,
 			  uint64_t *runtime_addr)
 {
 	bool found;
@@ -171,7 +171,7 @@ bool jit_source_find_name(struct jit_source *source, const char *name, uint64_t 
 	pthread_mutex_lock(&source->lock);
 	found = code_table_find_name(source->runtime.jitdump ? &source->dump.table
 							     : &source->map.table,
-				     name, after, runtime_addr);
+				     name, from, runtime_addr);
 	pthread_mutex_unlock(&source->lock);
 	return found;
 }

@@ -58,7 +58,7 @@ static bool is_inner_label(const char *name)
 static int select_module(struct ksym_builder *builder, const char *name)
 {
 	kernel_module_vec *modules = &builder->modules;
-	struct kernel_module module = { .name = "kernel" };
+	struct kernel_module module = { .name = KERNEL_CORE_NAME };
 
 	if (!modules->len && vec_push(modules, module))
 		return -ENOMEM;

@@ -190,7 +190,7 @@ static bool is_current(const struct kernel_symbols *symbols, uint32_t index)
 }
 
 /* 0 if there is none. */
-static uint64_t find_known_name(struct kernel_symbols *symbols, const char *name, uint64_t after)
+static uint64_t find_known_name(struct kernel_symbols *symbols, const char *name, uint64_t from)
 {
 	uint64_t found = 0;
 
@@ -198,26 +198,70 @@ static uint64_t find_known_name(struct kernel_symbols *symbols, const char *name
 		return 0;
 	for (uint32_t i = 0;
 	     !found && (i = ksym_table_find_name(symbols->table, name, i)) != KSYM_NONE; i++)
-		if (symbols->table->parts.starts[i] > after && is_current(symbols, i))
+		if (symbols->table->parts.starts[i] >= from && is_current(symbols, i))
 			found = symbols->table->parts.starts[i];
 	vec_for_each(symbol, &symbols->generated)
-		if (symbol->start > after && (!found || symbol->start < found) &&
+		if (symbol->start >= from && (!found || symbol->start < found) &&
 		    !strcmp(symbol->name, name))
 			found = symbol->start;
 	pthread_rwlock_unlock(&symbols->lock);
 	return found;
 }
 
-bool kernel_symbols_find_name(struct kernel_symbols *symbols, const char *name, uint64_t after,
+bool kernel_symbols_find_name(struct kernel_symbols *symbols, const char *name, uint64_t from,
 			      uint64_t *runtime_addr)
 {
 	uint64_t found;
 
 	kernel_state_catch_up(symbols);
 	do
-		found = find_known_name(symbols, name, after);
-	while (!found && !after && kernel_state_learn(symbols, 0));
+		found = find_known_name(symbols, name, from);
+	while (!found && !from && kernel_state_learn(symbols, 0));
 	if (found)
 		*runtime_addr = found;
 	return found;
+}
+
+/* Where the module with this build ID is loaded; 0 if it is not. */
+static uint64_t find_module_base(struct kernel_symbols *symbols, const struct build_id *id)
+{
+	uint64_t base = 0;
+
+	kernel_state_catch_up(symbols);
+	pthread_rwlock_rdlock(&symbols->lock);
+	vec_for_each(loaded, &symbols->modules)
+		if (build_id_equal(&loaded->module.build_id, id))
+			base = loaded->module.base;
+	pthread_rwlock_unlock(&symbols->lock);
+	return base;
+}
+
+static int slice_build(struct kernel_symbols *symbols, const struct build_id *id, uint64_t base,
+		       struct ksym_table **table)
+{
+	int ret = lock_table(symbols);
+
+	if (ret)
+		return ret;
+	ret = -ENOENT;
+	for (uint32_t i = 0; ret == -ENOENT && i < symbols->table->parts.module_count; i++) {
+		const struct kernel_module *module = &symbols->table->parts.modules[i];
+
+		if (build_id_equal(&module->build_id, id) && (!i || module->base == base))
+			ret = ksym_table_slice(symbols->table, module, table);
+	}
+	pthread_rwlock_unlock(&symbols->lock);
+	return ret;
+}
+
+int kernel_symbols_copy_build(struct kernel_symbols *symbols, const struct build_id *id,
+			      struct ksym_table **table)
+{
+	bool is_core = build_id_equal(&symbols->identity.build_id, id);
+	uint64_t base = is_core ? 0 : find_module_base(symbols, id);
+	int ret = is_core || base ? slice_build(symbols, id, base, table) : -ENOENT;
+
+	if (ret == -ENOENT && base && kernel_state_learn(symbols, base))
+		ret = slice_build(symbols, id, base, table);
+	return ret;
 }

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "symbols/kernel/boot_cache.h"
+#include "symbols/kernel/image.h"
 #include "symbols/kernel/kallsyms.h"
 
 #define CHECK_INTERVAL_NS (240 * NS_PER_SEC)
@@ -273,6 +274,30 @@ uint64_t kernel_symbols_generation(const struct kernel_symbols *symbols)
 	return symbols->generation;
 }
 
+const struct build_id *kernel_symbols_build_id(const struct kernel_symbols *symbols)
+{
+	return &symbols->identity.build_id;
+}
+
+/* A module that is not loaded may be yet, so its file is no error. */
+static int check_image(const struct kernel_symbols *symbols, const char *path, struct error *err)
+{
+	const struct build_id *running = NULL;
+	struct kernel_module image;
+	int ret = kernel_image_identify(path, &image, err);
+
+	if (ret)
+		return ret;
+	if (kernel_module_is_core(&image))
+		running = &symbols->identity.build_id;
+	vec_for_each(loaded, &symbols->modules)
+		if (!strcmp(loaded->module.name, image.name))
+			running = &loaded->module.build_id;
+	if (running && !build_id_equal(running, &image.build_id))
+		return kernel_image_refuse(path, &image, "running", running, err);
+	return 0;
+}
+
 int kernel_symbols_new_at(const char *root, const struct symbol_sources *sources,
 			  struct kernel_symbols **symbols, struct error *err)
 {
@@ -298,6 +323,8 @@ int kernel_symbols_new_at(const char *root, const struct symbol_sources *sources
 	} else {
 		kernel_identity_read(made->root_fd, &made->identity);
 		sync_modules(made, 0);
+		if (sources->vmlinux)
+			ret = check_image(made, sources->vmlinux, err);
 	}
 	if (!ret)
 		*symbols = take_ptr(made);

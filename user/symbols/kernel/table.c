@@ -3,7 +3,9 @@
 #include <sys/stat.h>
 #include <xxhash.h>
 
+#include "base/buf.h"
 #include "base/error.h"
+#include "base/vec.h"
 
 #define TABLE_MAGIC "kprofsym"
 #define TABLE_VERSION 1
@@ -101,6 +103,40 @@ int ksym_table_new(const struct ksym_parts *parts, struct ksym_table **table)
 	locate_parts(made);
 	*table = take_ptr(made);
 	return 0;
+}
+
+int ksym_table_slice(const struct ksym_table *whole, const struct kernel_module *module,
+		     struct ksym_table **table)
+{
+	const struct ksym_parts *all = &whole->parts;
+	VEC(uint64_t) starts auto_vec = { 0 };
+	VEC(struct ksym_entry) entries auto_vec = { 0 };
+	struct buf names auto_buf = { 0 };
+
+	for (uint32_t i = 0; i < all->count; i++) {
+		struct ksym_entry entry = all->entries[i];
+		uint32_t end = i + 1 < all->count ? all->entries[i + 1].name_off : all->names_bytes;
+		size_t size = end - entry.name_off;
+
+		if (ksym_table_module(whole, i) != module)
+			continue;
+		entry.module = 0;
+		entry.name_off = (uint32_t)names.len;
+		buf_add(&names, ksym_table_name(whole, i), size);
+		if (names.failed || vec_push(&starts, all->starts[i]) || vec_push(&entries, entry))
+			return -ENOMEM;
+	}
+	if (!entries.len)
+		return -ENODATA;
+	return ksym_table_new(&(struct ksym_parts){ .boot_id = "",
+						    .modules = module,
+						    .starts = starts.items,
+						    .entries = entries.items,
+						    .names = names.data,
+						    .module_count = 1,
+						    .count = (uint32_t)entries.len,
+						    .names_bytes = (uint32_t)names.len },
+			      table);
 }
 
 int ksym_table_map(int fd, struct ksym_table **table)

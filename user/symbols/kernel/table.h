@@ -9,6 +9,7 @@
 #include "base/filemap.h"
 #include "object/build_id.h"
 
+#define KERNEL_CORE_NAME "kernel"
 #define KERNEL_NAME_BYTES 512
 #define KERNEL_MODULE_BYTES 64
 #define KERNEL_BOOT_ID_BYTES 40
@@ -17,7 +18,7 @@
 #define KSYM_MAX_SIZE_BYTES (MIB - 1) /* of one symbol */
 #define KSYM_NONE UINT32_MAX
 
-/* The core kernel, which is "kernel" and starts at _stext, or a module. Unused bytes are zero. */
+/* The core kernel, which starts at _stext, or a module. Unused bytes are zero. */
 struct kernel_module {
 	char name[KERNEL_MODULE_BYTES];
 	struct build_id build_id;
@@ -26,13 +27,18 @@ struct kernel_module {
 			      */
 };
 
+static inline bool kernel_module_is_core(const struct kernel_module *module)
+{
+	return !strcmp(module->name, KERNEL_CORE_NAME);
+}
+
 struct ksym_entry {
 	uint32_t name_off; /* the name, then its aliases up to the next entry's name */
 	uint32_t size_bytes : 20;
 	uint32_t module : 12;
 };
 
-/* What a table is made of. Module 0 is the core. */
+/* What a table is made of. Module 0 is the core, unless the table is a slice. */
 struct ksym_parts {
 	const char *boot_id; /* empty unless it was read from a running kernel */
 	const struct kernel_module *modules;
@@ -53,6 +59,10 @@ struct ksym_table {
 
 /* Copies the parts. 0 or -ENOMEM. */
 int ksym_table_new(const struct ksym_parts *parts, struct ksym_table **table);
+
+/* A table of one of its modules alone. -ENODATA if that has no code. */
+int ksym_table_slice(const struct ksym_table *whole, const struct kernel_module *module,
+		     struct ksym_table **table);
 
 /* Maps a saved image. -EBADMSG if it is damaged or of another version. */
 int ksym_table_map(int fd, struct ksym_table **table);

@@ -1,0 +1,202 @@
+#include "symbols/kernel/debug.h"
+
+#include <limits.h>
+
+#include "base/log.h"
+#include "symbols/kernel/image.h"
+
+struct debug_file {
+	struct build_id build_id;
+	struct elf_symbols *symbols; /* NULL if none was found */
+	uint64_t base_vaddr;
+	bool tried_download;
+};
+
+struct kernel_debug {
+	const struct symbol_sources *sources;
+	struct finder *finder;
+	VEC(struct debug_file) files; /* the oldest first */
+	VEC(struct elf_frame) frames;
+};
+
+/* Where distributions and `make install` leave a vmlinux: before and after the release. */
+static const char *const vmlinux_places[][2] = {
+	{ "/usr/lib/debug/boot/vmlinux-", "" },
+	{ "/usr/lib/debug/lib/modules/", "/vmlinux" },
+	{ "/lib/modules/", "/build/vmlinux" },
+	{ "/lib/modules/", "/vmlinux" },
+	{ "/boot/vmlinux-", "" },
+};
+
+struct kernel_build kernel_build_named(const char *bracketed, const char *release)
+{
+	struct kernel_build build = { .release = strchr(release, '/') ? "" : release };
+	const char *name = bracketed + (*bracketed == '[');
+
+	memcpy(build.name, name, MIN(strcspn(name, "]/"), sizeof(build.name) - 1));
+	return build;
+}
+
+static bool is_core(const struct kernel_build *build)
+{
+	return !strcmp(build->name, KERNEL_CORE_NAME);
+}
+
+/* A file of another build is worth a warning only where the user has pointed. */
+static struct elf_symbols *try_path(struct kernel_debug *debug, const struct kernel_build *build,
+				    const char *path, enum log_level level)
+{
+	struct elf_symbols *symbols = NULL;
+	struct kernel_module image;
+	struct error err = { 0 };
+
+	if (kernel_image_identify(path, &image, NULL))
+		return NULL;
+	if (build_id_equal(&image.build_id, &build->build_id)) {
+		if (finder_open_path(debug->finder, path, &symbols, &err))
+			log_warn("%s", err.text);
+	} else if (!strcmp(image.name, build->name)) {
+		kernel_image_refuse(path, &image, "wanted", &build->build_id, &err);
+		log_line(level, "%s", err.text);
+	}
+	return symbols;
+}
+
+static struct elf_symbols *search(struct kernel_debug *debug, const struct kernel_build *build,
+				  bool download)
+{
+	const struct symbol_sources *sources = debug->sources;
+	struct wanted_build wanted = { .build_id = build->build_id, .no_download = true };
+	struct elf_symbols *symbols = NULL;
+	char path[PATH_MAX];
+
+	if (sources->vmlinux)
+		symbols = try_path(debug, build, sources->vmlinux, LOG_LEVEL_DEBUG);
+	for (size_t i = 0; !symbols && i < sources->debug_dir_count; i++) {
+		snprintf(path, sizeof(path), "%s/%s%s", sources->debug_dirs[i],
+			 is_core(build) ? "vmlinux" : build->name, is_core(build) ? "" : ".ko");
+		symbols = try_path(debug, build, path, LOG_LEVEL_WARN);
+	}
+	if (!symbols)
+		finder_open_build(debug->finder, &wanted, &symbols);
+	for (size_t i = 0; !symbols && is_core(build) && i < ARRAY_SIZE(vmlinux_places); i++) {
+		snprintf(path, sizeof(path), "%s%s%s%s", sources->symfs ?: "", vmlinux_places[i][0],
+			 build->release, vmlinux_places[i][1]);
+		symbols = try_path(debug, build, path, LOG_LEVEL_DEBUG);
+	}
+	wanted.no_download = false;
+	if (!symbols && download)
+		finder_open_build(debug->finder, &wanted, &symbols);
+	return symbols;
+}
+
+/* The address of _stext. A vmlinux without symbols still has it at the start of its .text. */
+static uint64_t find_base(struct elf_symbols *symbols)
+{
+	const struct elf_parts *parts = elf_symbols_parts(symbols);
+	uint64_t vaddr, size;
+	GElf_Shdr text;
+
+	if (!elf_symbols_find(symbols, "_stext", &vaddr, &size))
+		return vaddr;
+	return elf_file_section(parts->binary ?: parts->debug, ".text", &text) ? text.sh_addr : 0;
+}
+
+static struct debug_file *find_file(struct kernel_debug *debug, const struct kernel_build *build,
+				    bool download)
+{
+	struct debug_file *file = NULL;
+
+	if (!build->build_id.size)
+		return NULL;
+	vec_for_each(known, &debug->files)
+		if (build_id_equal(&known->build_id, &build->build_id))
+			file = known;
+	if (file && (file->symbols || file->tried_download || !download))
+		return file->symbols ? file : NULL;
+	if (!file && debug->files.len == KERNEL_DEBUG_MAX_FILES) {
+		elf_symbols_free(debug->files.items[0].symbols);
+		vec_remove(&debug->files, 0, 1);
+	}
+	if (!file && vec_push(&debug->files, (struct debug_file){ .build_id = build->build_id }))
+		return NULL;
+	file = file ?: vec_last(&debug->files);
+	file->tried_download = download;
+	file->symbols = search(debug, build, download);
+	if (file->symbols && is_core(build))
+		file->base_vaddr = find_base(file->symbols);
+	return file->symbols ? file : NULL;
+}
+
+bool kernel_debug_find(struct kernel_debug *debug, const struct kernel_build *build, bool download)
+{
+	return find_file(debug, build, download);
+}
+
+/* A module's layout is worked out from its file, so it counts only where kallsyms agrees. */
+static bool is_laid_out_as_loaded(struct debug_file *file, uint64_t module_off, const char *name)
+{
+	struct elf_symbol symbol;
+	uint64_t start, size;
+
+	if (elf_symbols_lookup(file->symbols, module_off, ELF_FUNCTION, &symbol))
+		return false;
+	return !strcmp(symbol.name, name) ||
+	       (!elf_symbols_find(file->symbols, name, &start, &size) && start == symbol.start);
+}
+
+bool kernel_debug_lookup(struct kernel_debug *debug, const struct kernel_build *build,
+			 uint64_t module_off, const char *name, struct elf_symbol *symbol)
+{
+	struct debug_file *file = find_file(debug, build, false);
+	struct elf_symbol found;
+
+	if (!file || (name && !is_core(build) && !is_laid_out_as_loaded(file, module_off, name)) ||
+	    elf_symbols_lookup(file->symbols, file->base_vaddr + module_off, ELF_LINES, &found))
+		return false;
+	debug->frames.len = 0;
+	if (vec_append(&debug->frames, found.frames, found.frame_count))
+		return false;
+	found.name = vec_last(&debug->frames)->name = name ?: found.name;
+	found.frames = debug->frames.items;
+	found.start -= file->base_vaddr;
+	*symbol = found;
+	return true;
+}
+
+struct cursor kernel_debug_code(struct kernel_debug *debug, const struct kernel_build *build,
+				uint64_t module_off, uint16_t *machine)
+{
+	struct debug_file *file = is_core(build) ? find_file(debug, build, false) : NULL;
+	const struct elf_parts *parts = file ? elf_symbols_parts(file->symbols) : NULL;
+	const struct elf_file *elf = parts ? parts->binary ?: parts->debug : NULL;
+
+	/* A file of debug information alone keeps its segments, but not what is in them. */
+	if (!elf || elf_file_section_bytes(elf, ".text").failed)
+		return (struct cursor){ .failed = true };
+	*machine = elf->header.e_machine;
+	return elf_file_at_vaddr(elf, file->base_vaddr + module_off);
+}
+
+int kernel_debug_new(const struct symbol_sources *sources, struct finder *finder,
+		     struct kernel_debug **debug)
+{
+	struct kernel_debug *made = malloc(sizeof(*made));
+
+	if (!made)
+		return -ENOMEM;
+	*made = (struct kernel_debug){ .sources = sources, .finder = finder };
+	*debug = made;
+	return 0;
+}
+
+void kernel_debug_free(struct kernel_debug *debug)
+{
+	if (!debug)
+		return;
+	vec_for_each(file, &debug->files)
+		elf_symbols_free(file->symbols);
+	vec_free(&debug->files);
+	vec_free(&debug->frames);
+	free(debug);
+}
