@@ -1,0 +1,249 @@
+#include "cli/inputs.h"
+
+#include <fcntl.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "format/format.h"
+#include "profile/merge.h"
+#include "store/store.h"
+
+#define STDIN_NAME "-"
+#define HOST_KEY "host"
+
+static const struct option_spec input_specs[] = {
+	{ "since", 0, "TIME", "what started at or after this: 15m (ago), or an RFC 3339 time",
+	  OPTION_TEXT(struct input_args, since) },
+	{ "until", 0, "TIME", "what started before this", OPTION_TEXT(struct input_args, until) },
+	{ "label", 0, "KEY=VALUE", "samples with this label; repeats of one key are alternatives",
+	  OPTION_TEXTS(struct input_args, labels) },
+	{ "group-by", 0, "KEY", "add a root frame KEY=VALUE; may be repeated",
+	  OPTION_TEXTS(struct input_args, group_by) },
+	{ "sample-type", 0, "TYPE", "which of a pprof file's values, such as inuse_space",
+	  OPTION_TEXT(struct input_args, sample_type) },
+	{ NULL },
+};
+
+const struct option_group input_group = { "Input", input_specs };
+
+int inputs_open(struct inputs *inputs, struct invocation *call, const struct input_args *args,
+		const struct view_options *view, const struct symbol_args *symbols,
+		struct error *err)
+{
+	*inputs = (struct inputs){ .call = call, .args = args, .view = *view };
+	inputs->now_ns = realtime_ns();
+	inputs->view.group_by = args->group_by.items;
+	inputs->view.group_by_count = args->group_by.len;
+	return view_args_check(view, err)
+		       ?: symbol_args_get(call, symbols, &inputs->naming.sources, err);
+}
+
+void inputs_close(struct inputs *inputs)
+{
+	resolver_freep(&inputs->resolver);
+}
+
+int selection_add_label(struct selection *selection, const char *option, const char *text,
+			struct error *err)
+{
+	if (*text == '=' || !strchr(text, '='))
+		return usage_error(err, "%s '%.200s' is not KEY=VALUE", option, text);
+	return vec_push(&selection->labels, text);
+}
+
+int selection_parse_time(const struct inputs *inputs, const char *option, const char *text,
+			 uint64_t *time_ns, struct error *err)
+{
+	if (!text || !*text || store_parse_time(text, inputs->now_ns, time_ns))
+		return 0;
+	return usage_error(err, "%s '%.200s' is not a time such as 15m or 2030-01-31T03:10:00Z",
+			   option, text);
+}
+
+int selection_init(struct selection *selection, const struct inputs *inputs, struct error *err)
+{
+	const struct input_args *args = inputs->args;
+	int ret = selection_parse_time(inputs, "--since", args->since, &selection->since_ns, err)
+			  ?: selection_parse_time(inputs, "--until", args->until,
+						  &selection->until_ns, err);
+
+	for (size_t i = 0; !ret && i < args->labels.len; i++)
+		ret = selection_add_label(selection, "--label", args->labels.items[i], err);
+	if (!ret && selection->until_ns && selection->since_ns >= selection->until_ns)
+		return usage_error(err, "--since %.100s is not before --until %.100s", args->since,
+				   args->until);
+	return ret;
+}
+
+void selection_free(struct selection *selection)
+{
+	vec_free(&selection->labels);
+}
+
+const char *inputs_name(const struct inputs *inputs, const char *input)
+{
+	const char *scheme_end = strstr(input, "://");
+
+	if (scheme_end)
+		return arena_copy(&inputs->call->arena, input, (size_t)(scheme_end - input))
+			       ?: "URL";
+	return strcmp(input, STDIN_NAME) != 0 ? input : "standard input";
+}
+
+static int replace_with_copy(struct profile **profile, const struct merge_options *options,
+			     struct error *err)
+{
+	struct profile *copy with_cleanup(profile_freep) = profile_new();
+	int ret = copy ? profile_merge_with(copy, *profile, options, err) : -ENOMEM;
+
+	if (ret)
+		return ret;
+	profile_free(*profile);
+	*profile = take_ptr(copy);
+	return 0;
+}
+
+int inputs_align(struct profile **text, const struct profile *other, struct error *err)
+{
+	if (!(*text)->meta.from_text || !other->samples.len ||
+	    !profile_label(other, other->samples.items[0].labels, LABEL_PROCESS))
+		return 0;
+	return replace_with_copy(text, &(struct merge_options){ .root_is_process = true }, err);
+}
+
+static int query_store(const struct inputs *inputs, const char *source,
+		       const struct selection *selection, struct profile **profile,
+		       struct error *err)
+{
+	struct store_query query = {
+		.since_ns = selection->since_ns,
+		.until_ns = selection->until_ns,
+		.labels = selection->labels.items,
+		.label_count = selection->labels.len,
+	};
+	const struct view_options *view = &inputs->view;
+	text_vec keys auto_vec = { 0 };
+
+	if (inputs->args->sample_type)
+		return usage_error(err, "--sample-type is for files, not for %.600s",
+				   inputs_name(inputs, source));
+	if (vec_append(&keys, view->group_by, view->group_by_count) ||
+	    (view->pids && vec_push(&keys, LABEL_PID)) ||
+	    (view->threads && (vec_push(&keys, LABEL_THREAD) || vec_push(&keys, LABEL_TID))))
+		return -ENOMEM;
+	query.group_by = keys.items;
+	query.group_by_count = keys.len;
+	return store_query(source, &query, profile, err);
+}
+
+static int read_file(struct inputs *inputs, const char *path, struct profile **profile,
+		     struct error *err)
+{
+	struct read_options options = { .sample_type = inputs->args->sample_type };
+	const char *name = inputs_name(inputs, path);
+	auto_close int fd = -1;
+
+	if (!strcmp(path, STDIN_NAME)) {
+		if (inputs->used_stdin)
+			return usage_error(err, "standard input can be read only once");
+		inputs->used_stdin = true;
+		return format_read_with(STDIN_FILENO, name, &options, profile, err);
+	}
+	if (strstr(path, "://"))
+		return error_set(
+			err, -EINVAL,
+			"cannot read a %.64s:// URL; download it: curl URL | kprof report -", name);
+	fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	if (fd < 0)
+		return error_sys(err, neg_errno(), "cannot open %.600s", path);
+	return format_read_with(fd, name, &options, profile, err);
+}
+
+static int default_host(void *host, label_vec *labels)
+{
+	return labels_get(labels, HOST_KEY) ? 0 : labels_set(labels, HOST_KEY, host);
+}
+
+/* A recording names its host once, and that serves as a label of all its samples. */
+static int label_with_host(const struct inputs *inputs, const label_vec *wanted,
+			   struct profile **profile, struct error *err)
+{
+	const char *host = profile_string(*profile, (*profile)->meta.host);
+	struct merge_options options = { .relabel = default_host, .ctx = (void *)host };
+	bool is_needed = labels_get(wanted, HOST_KEY);
+
+	vec_for_each(key, &inputs->args->group_by)
+		is_needed |= !strcmp(*key, HOST_KEY);
+	return is_needed && *host ? replace_with_copy(profile, &options, err) : 0;
+}
+
+static int select_labels(const struct inputs *inputs, const struct selection *selection,
+			 struct profile **profile, struct error *err)
+{
+	label_vec wanted auto_vec = { 0 };
+	struct merge_options options = { 0 };
+	int ret;
+
+	vec_for_each(text, &selection->labels) {
+		size_t len = strcspn(*text, "=");
+		const char *key = arena_copy(&inputs->call->arena, *text, len);
+
+		if (!key || vec_push(&wanted, (struct label){ key, *text + len + 1 }))
+			return -ENOMEM;
+	}
+	ret = label_with_host(inputs, &wanted, profile, err);
+	options.only = wanted.items;
+	options.only_count = wanted.len;
+	return ret || !wanted.len ? ret : replace_with_copy(profile, &options, err);
+}
+
+static int select_time(const char *name, const struct selection *selection,
+		       struct profile **profile, struct error *err)
+{
+	uint64_t start_ns = (*profile)->meta.start_ns;
+
+	if (!start_ns && (selection->since_ns || selection->until_ns))
+		return error_set(
+			err, -EINVAL,
+			"cannot choose by time in %.600s: it does not say when it was taken", name);
+	if (start_ns >= selection->since_ns && start_ns < (selection->until_ns ?: UINT64_MAX))
+		return 0;
+	profile_free(*profile);
+	*profile = profile_new();
+	return *profile ? 0 : -ENOMEM;
+}
+
+/* Other tools disagree on what an address is, so only kprof's own frames are looked up. */
+static int add_names(struct inputs *inputs, struct profile *profile, struct error *err)
+{
+	int ret = 0;
+
+	if (!profile->meta.has_health || !profile->samples.len)
+		return 0;
+	if (!inputs->resolver)
+		ret = resolver_new(&inputs->naming, &inputs->resolver, err);
+	return ret ?: resolver_run(inputs->resolver, profile, NULL, err);
+}
+
+int inputs_load(struct inputs *inputs, const char *input, const struct selection *selection,
+		struct profile **profile, struct error *err)
+{
+	struct profile *read with_cleanup(profile_freep) = NULL;
+	const char *name = inputs_name(inputs, input);
+	int ret;
+
+	if (strcmp(input, STDIN_NAME) != 0 && store_is_source(input))
+		ret = query_store(inputs, input, selection, &read, err);
+	else
+		ret = read_file(inputs, input, &read, err) ?:
+			      select_time(name, selection, &read, err) ?:
+			      select_labels(inputs, selection, &read, err);
+	if (!ret)
+		ret = add_names(inputs, read, err);
+	if (!ret && !read->meta.target && !read->meta.command)
+		ret = profile_add_string(read, *path_base(name) ? path_base(name) : name,
+					 &read->meta.target);
+	if (!ret)
+		*profile = take_ptr(read);
+	return ret;
+}

@@ -1,0 +1,57 @@
+/* Saved profiles as the command line names them: files, standard input, stores and servers. */
+#pragma once
+
+#include "cli/groups.h"
+#include "resolve/resolver.h"
+
+struct input_args {
+	const char *since, *until, *sample_type;
+	text_vec labels, group_by;
+};
+
+extern const struct option_group input_group; /* struct input_args */
+
+/* Which samples are wanted. Its strings are borrowed. */
+struct selection {
+	uint64_t since_ns, until_ns; /* since 1970; 0 for no limit */
+	text_vec labels;	     /* "KEY=VALUE" */
+};
+
+struct inputs {
+	struct invocation *call;
+	const struct input_args *args;
+	struct view_options view; /* with --group-by */
+	struct resolver_options naming;
+	struct resolver *resolver; /* made for the first recording */
+	uint64_t now_ns;
+	bool used_stdin;
+};
+
+/* These return 0, STATUS_USAGE or -errno. Call inputs_close() either way. */
+int inputs_open(struct inputs *inputs, struct invocation *call, const struct input_args *args,
+		const struct view_options *view, const struct symbol_args *symbols,
+		struct error *err);
+void inputs_close(struct inputs *inputs);
+
+/* Fills a zeroed selection from --since, --until and --label. */
+int selection_init(struct selection *selection, const struct inputs *inputs, struct error *err);
+void selection_free(struct selection *selection);
+
+/* For an option's "KEY=VALUE", or for its time. An empty time changes nothing. */
+int selection_add_label(struct selection *selection, const char *option, const char *text,
+			struct error *err);
+int selection_parse_time(const struct inputs *inputs, const char *option, const char *text,
+			 uint64_t *time_ns, struct error *err);
+
+/* The chosen samples of one input, with what names can now be found. It may have none. */
+int inputs_load(struct inputs *inputs, const char *input, const struct selection *selection,
+		struct profile **profile, struct error *err);
+
+/* What to call an input in a message. A URL is cut to its scheme, as it may hold a password. */
+const char *inputs_name(const struct inputs *inputs, const char *input);
+
+/*
+ * Folded text has its process as a frame, and a recording has it as a label. If `text` is the one
+ * and `other` the other, this replaces `text` with a copy that is like `other`.
+ */
+int inputs_align(struct profile **text, const struct profile *other, struct error *err);

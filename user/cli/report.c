@@ -1,0 +1,152 @@
+/* kprof report: merges, filters and converts saved profiles. */
+#include "base/log.h"
+#include "cli/inputs.h"
+#include "cli/output.h"
+#include "cli/summary.h"
+#include "profile/merge.h"
+
+struct report_args {
+	struct input_args input;
+	struct output_args output;
+	struct view_options view;
+	struct symbol_args symbols;
+};
+
+/* Folded text is added up apart, until it is known whether its first frames meet process labels. */
+struct sums {
+	struct profile *text, *other;
+};
+
+static void sums_free(struct sums *sums)
+{
+	profile_free(sums->text);
+	profile_free(sums->other);
+}
+
+/* Takes `more` over if it is the first of its sort. */
+static int add_to_sums(struct sums *sums, struct profile **more, struct error *err)
+{
+	struct profile **sum = (*more)->meta.from_text ? &sums->text : &sums->other;
+	const struct profile *apart = (*more)->meta.from_text ? sums->other : sums->text;
+	int ret = apart ? profile_check_units(apart, *more, err) : 0;
+
+	if (ret || *sum)
+		return ret ?: profile_merge(*sum, *more, err);
+	*sum = take_ptr(*more);
+	return 0;
+}
+
+static int load_all(struct inputs *inputs, const struct selection *selection, struct profile **sum,
+		    struct error *err)
+{
+	const text_vec *names = &inputs->call->operands;
+	struct sums sums with_cleanup(sums_free) = { 0 };
+	int ret = 0;
+
+	vec_for_each(name, names) {
+		struct profile *profile with_cleanup(profile_freep) = NULL;
+
+		ret = inputs_load(inputs, *name, selection, &profile, err);
+		if (ret)
+			return ret;
+		ret = add_to_sums(&sums, &profile, err);
+		if (ret)
+			return error_prefix(err, ret, "cannot merge %.300s and %.300s",
+					    inputs_name(inputs, names->items[0]),
+					    inputs_name(inputs, *name));
+	}
+	if (sums.text && sums.other)
+		ret = inputs_align(&sums.text, sums.other, err)
+			      ?: profile_merge(sums.other, sums.text, err);
+	if (!ret)
+		*sum = sums.other ? take_ptr(sums.other) : take_ptr(sums.text);
+	return ret;
+}
+
+/* An empty output should not come without a word. */
+static int warn_if_empty(const struct profile *profile, const struct view_options *options,
+			 const struct selection *selection, struct error *err)
+{
+	struct view *view with_cleanup(view_freep) = NULL;
+	bool is_chosen = selection->since_ns || selection->until_ns || selection->labels.len;
+	int ret;
+
+	if (!profile->total_count && !profile->total_weight) {
+		log_warn(is_chosen ? "no samples match --since, --until and --label"
+				   : "the input has no samples");
+		return 0;
+	}
+	if (!options->focus && !options->ignore)
+		return 0;
+	ret = view_new(profile, options, &view, err);
+	if (!ret && !view->total)
+		log_warn("--focus and --ignore leave no stacks");
+	return ret;
+}
+
+static int write_output(const struct output *output, const struct write_options *options,
+			void *profile, struct error *err)
+{
+	struct write_options filtered = *options;
+
+	filtered.filter_recording = true;
+	return output->format->write(profile, &filtered, output->sink->stream, err);
+}
+
+static int run_report(struct invocation *call, struct error *err)
+{
+	const struct report_args *args = call->args;
+	struct inputs inputs with_cleanup(inputs_close) = { 0 };
+	struct selection selection with_cleanup(selection_free) = { 0 };
+	struct outputs outputs with_cleanup(outputs_close) = { 0 };
+	struct profile *sum with_cleanup(profile_freep) = NULL;
+	int ret = inputs_open(&inputs, call, &args->input, &args->view, &args->symbols, err);
+
+	if (!ret)
+		ret = selection_init(&selection, &inputs, err);
+	if (!ret)
+		ret = outputs_open(&outputs, &args->output, err);
+	if (!ret)
+		ret = load_all(&inputs, &selection, &sum, err);
+	if (!ret)
+		ret = warn_if_empty(sum, &inputs.view, &selection, err);
+	if (!ret)
+		ret = outputs_write_with(&outputs, &inputs.view, write_output, sum, err);
+	/* Health is that of whole runs, and says little of the samples that a label picks. */
+	if (!ret && sum->meta.has_health && sum->samples.len && !selection.labels.len)
+		summary_print(sum, &inputs.view, NULL);
+	return ret;
+}
+
+const struct command report_command = {
+	.name = "report",
+	.summary = "merge, filter and convert saved profiles",
+	.usage = "INPUT... [OPTION...]",
+	.description =
+		"Adds up saved profiles, and writes the sum in any format. It needs no root.\n"
+		"An INPUT is a recording, a pprof file or folded text (plain, gzip or zstd), - for "
+		"standard input, an agent's store directory, or a clickhouse:// URL. A file's "
+		"format is told from its content. Inputs whose units differ are refused.\n"
+		"Frames that a recording could not name are looked up again by build ID.",
+	.examples =
+		(const struct command_example[]){
+			{ "kprof report run.pb.zst", "the hottest functions" },
+			{ "kprof report a.pb.zst b.pb.zst -o both.html", "one page of two runs" },
+			{ "kprof report /var/lib/kprof --since 1h --group-by service_name -o "
+			  "hour.svg",
+			  "the last hour of this host" },
+			{ NULL },
+		},
+	.options =
+		(const struct option_use[]){
+			{ &input_group, offsetof(struct report_args, input), NULL },
+			{ &output_group, offsetof(struct report_args, output), NULL },
+			{ &view_group, offsetof(struct report_args, view), NULL },
+			{ &symbol_group, offsetof(struct report_args, symbols), NULL },
+			{ NULL },
+		},
+	.args_size = sizeof(struct report_args),
+	.min_operands = 1,
+	.max_operands = SIZE_MAX,
+	.run = run_report,
+};
