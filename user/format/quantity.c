@@ -15,16 +15,6 @@ static const struct step steps[] = {
 	{ "bytes", "MiB", 1024 * 1024 }, { "bytes", "KiB", 1024 },
 };
 
-/* The total is at least ten steps, so that two decimals show a thousandth of it. */
-static const struct step *step_for(const struct view *view)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {
-		if (!strcmp(steps[i].unit, view->unit) && (double)view->total >= 10 * steps[i].size)
-			return &steps[i];
-	}
-	return NULL;
-}
-
 char *quantity_exact(char text[QUANTITY_BYTES], int64_t value, unsigned int decimals)
 {
 	int64_t scale = decimal_scale(decimals), fraction = value % scale;
@@ -40,17 +30,28 @@ char *quantity_exact(char text[QUANTITY_BYTES], int64_t value, unsigned int deci
 	return text;
 }
 
+/* The total is at least ten steps, so that two decimals show a thousandth of it. */
+char *quantity_scaled(char text[QUANTITY_BYTES], const char *unit, int64_t total, int64_t value)
+{
+	for (const struct step *step = steps; step < steps + ARRAY_SIZE(steps); step++) {
+		if (!strcmp(step->unit, unit) && (double)total >= 10 * step->size) {
+			snprintf(text, QUANTITY_BYTES, "%.2f %s", (double)value / step->size,
+				 step->symbol);
+			return text;
+		}
+	}
+	return NULL;
+}
+
 char *quantity_short(char text[QUANTITY_BYTES], const struct view *view, int64_t value)
 {
-	const struct step *step = step_for(view);
-
-	if (!step)
-		return quantity_exact(text, value, view->profile->meta.decimals);
-	snprintf(text, QUANTITY_BYTES, "%.2f %s", (double)value / step->size, step->symbol);
-	return text;
+	return quantity_scaled(text, view->unit, view->total, value)
+		       ?: quantity_exact(text, value, view->profile->meta.decimals);
 }
 
 bool quantity_has_unit(const struct view *view)
 {
-	return step_for(view);
+	char text[QUANTITY_BYTES];
+
+	return quantity_scaled(text, view->unit, view->total, 0);
 }

@@ -1,7 +1,5 @@
 #include "format/table.h"
 
-#include <inttypes.h>
-
 #include "base/text.h"
 #include "format/quantity.h"
 
@@ -134,27 +132,29 @@ static void end_table(const struct table *t, size_t rows)
 			style(t, PLAIN));
 }
 
-/* "Total: 412 samples", or "Total: 29.74 s (29740000000 nanoseconds of cpu)". */
+/* "412 samples (4.16 s of cpu)", or "29740000000 nanoseconds (29.74 s of cpu)". */
 static int put_total(const char *title, const struct view *view, FILE *out)
 {
-	const struct profile_meta *meta = &view->profile->meta;
-	const char *type = profile_string(view->profile, meta->type);
-	struct buf unit auto_buf = { 0 };
-	char exact[QUANTITY_BYTES], brief[QUANTITY_BYTES];
+	const struct profile *profile = view->profile;
+	const char *type = profile_string(profile, profile->meta.type);
+	const char *unit = profile_string(profile, profile->meta.unit);
+	struct buf line auto_buf = { 0 };
+	char text[QUANTITY_BYTES];
 
-	buf_puts(&unit, meta->decimals ? "samples" : view->unit);
-	if (meta->measure != MEASURE_COUNT && *type &&
-	    strcmp(type, view_unit(view->profile)) != 0) {
-		buf_puts(&unit, " of ");
-		text_add_clean(&unit, type, strlen(type));
+	buf_printf(&line, "%s %s %s", title,
+		   quantity_exact(text, view->total, profile->meta.decimals),
+		   profile->meta.decimals ? TYPE_SAMPLES : view->unit);
+	if (profile_has_weights(profile) && strcmp(type, view_unit(profile)) != 0) {
+		if (quantity_scaled(text, unit, view->total_weight, view->total_weight))
+			buf_printf(&line, " (%s of %s)", text, type);
+		else
+			buf_printf(&line, " of %s", type);
 	}
-	quantity_exact(exact, view->total, meta->decimals);
-	if (quantity_has_unit(view))
-		fprintf(out, "%s %s (%s %s)\n", title, quantity_short(brief, view, view->total),
-			exact, buf_str(&unit));
-	else
-		fprintf(out, "%s %s %s\n", title, exact, buf_str(&unit));
-	return buf_status(&unit);
+	if (buf_status(&line))
+		return -ENOMEM;
+	text_clean_in_place(line.data);
+	fprintf(out, "%s\n", line.data);
+	return 0;
 }
 
 static void put_value(const struct table *t, int64_t value, int columns)

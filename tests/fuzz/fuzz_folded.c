@@ -1,0 +1,11 @@
+/* Any file, as kprof report takes it. The seeds are folded text, plain and packed. */
+#include "profile_checks.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	struct profile *profile with_cleanup(profile_freep) = NULL;
+
+	if (!format_read_memory(data, size, "input", &profile, NULL))
+		fuzz_check_profile(profile);
+	return 0;
+}

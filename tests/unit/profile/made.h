@@ -1,0 +1,27 @@
+/* Profiles for tests. A failure ends the test, and strings last until it ends. */
+#pragma once
+
+#include "format/format.h"
+
+#define auto_profile with_cleanup(profile_freep)
+
+struct profile *made_from_text(const char *folded);
+
+/* An empty profile as the recorder describes one: CPU time at `hz`. */
+struct profile *made_cpu(unsigned int hz);
+
+/*
+ * Adds `count` samples of one period each. `stack` is folded text without a count, and `labels` is
+ * "key=value,...".
+ */
+void made_add(struct profile *profile, const char *labels, const char *stack, int64_t count);
+
+/* A recording with every member set, and with names that are awkward but clean. */
+struct profile *made_at_random(void);
+
+/* What a format writes. `view` may be NULL. */
+const char *made_write(const struct profile *profile, const char *format,
+		       const struct view_options *view);
+
+/* Everything that a profile says, as text that does not depend on its numbering. */
+const char *made_describe(const struct profile *profile);
