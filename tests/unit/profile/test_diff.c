@@ -77,8 +77,10 @@ TEST(the_chance_is_close_to_that_of_the_exact_test)
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		const int *c = cases[i];
 		double chance = noise_chance(plain(c[0]), plain(c[1]), plain(c[2]), plain(c[3]));
+		double ratio = chance / exact_chance(c[0], c[1], c[2], c[3]);
 
-		CHECK_NEAR(log(chance / exact_chance(c[0], c[1], c[2], c[3])), 0, log(2));
+		/* With an empty cell it errs on the side of noise. */
+		CHECK_MSG(ratio > 0.75 && ratio < (c[0] ? 1.5 : 3), "case %zu: %g", i, ratio);
 	}
 }
 
@@ -130,8 +132,11 @@ TEST(one_long_wait_is_one_sample)
 	after->meta.period *= 500;
 	made_add(after, "", "long", 1);
 	REQUIRE_OK(diff_new(before, after, &as_it_is, &diff, NULL));
-	CHECK_NEAR(diff->functions.items[0].self.after, 1.0 / 3, 1e-9);
-	CHECK_NEAR(diff_growth(&diff->functions.items[0]), 0, 0);
+	REQUIRE_EQ(diff->functions.len, 2);
+	vec_for_each(function, &diff->functions) {
+		CHECK_NEAR(fabs(function->self.after - function->self.before), 1.0 / 3, 1e-9);
+		CHECK(function->self.is_noise);
+	}
 }
 
 static const char *written(const struct diff *diff, const char *format)
