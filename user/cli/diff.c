@@ -21,13 +21,13 @@ struct diff_args {
 struct side {
 	const char *option, *input;
 	const text_vec *choices;
-	struct selection selection;
+	struct sample_filter filter;
 	struct profile *profile;
 };
 
 static void side_free(struct side *side)
 {
-	selection_free(&side->selection);
+	sample_filter_free(&side->filter);
 	profile_free(side->profile);
 }
 
@@ -59,7 +59,7 @@ static const struct option_spec diff_specs[] = {
 	  "exit 3 if a function's self or total share grew by more than this many percentage "
 	  "points, and by more than noise",
 	  OPTION_FIELD(option_percent, double, struct diff_args, fail_above) },
-	{ NULL },
+	{ 0 },
 };
 
 static const struct option_group diff_group = { "Comparison", diff_specs };
@@ -67,12 +67,12 @@ static const struct option_group diff_group = { "Comparison", diff_specs };
 static int choose(const struct inputs *inputs, struct side *side, const char *choice,
 		  struct error *err)
 {
-	struct selection *selection = &side->selection;
+	struct sample_filter *filter = &side->filter;
 	const char *mark = strstr(choice, RANGE_MARK), *since;
 	int ret;
 
 	if (strchr(choice, '='))
-		return selection_add_label(selection, side->option, choice, err);
+		return sample_filter_add_label(filter, side->option, choice, err);
 	if (!mark)
 		return usage_error(err,
 				   "%s '%.200s' is neither KEY=VALUE nor a range such as 2h..1h",
@@ -80,17 +80,17 @@ static int choose(const struct inputs *inputs, struct side *side, const char *ch
 	since = arena_copy(&inputs->call->arena, choice, (size_t)(mark - choice));
 	if (!since)
 		return -ENOMEM;
-	ret = selection_parse_time(inputs, side->option, since, &selection->since_ns, err)
-		      ?: selection_parse_time(inputs, side->option, mark + strlen(RANGE_MARK),
-					      &selection->until_ns, err);
-	if (!ret && selection->until_ns && selection->since_ns >= selection->until_ns)
+	ret = inputs_parse_time(inputs, side->option, since, &filter->since_ns, err)
+		      ?: inputs_parse_time(inputs, side->option, mark + strlen(RANGE_MARK),
+					   &filter->until_ns, err);
+	if (!ret && filter->until_ns && filter->since_ns >= filter->until_ns)
 		return usage_error(err, "%s %.200s ends before it starts", side->option, choice);
 	return ret;
 }
 
 static int side_select(const struct inputs *inputs, struct side *side, struct error *err)
 {
-	int ret = selection_init(&side->selection, inputs, err);
+	int ret = sample_filter_init(&side->filter, inputs, err);
 
 	for (size_t i = 0; !ret && i < side->choices->len; i++)
 		ret = choose(inputs, side, side->choices->items[i], err);
@@ -114,7 +114,7 @@ static int check_formats(const struct outputs *outputs, struct error *err)
 static int check_samples(const struct inputs *inputs, const struct side *side,
 			 const struct view *view, struct error *err)
 {
-	const struct selection *chosen = &side->selection;
+	const struct sample_filter *chosen = &side->filter;
 	bool is_filtered = chosen->since_ns || chosen->until_ns || chosen->labels.len ||
 			   inputs->view.focus || inputs->view.ignore;
 
@@ -125,33 +125,28 @@ static int check_samples(const struct inputs *inputs, const struct side *side,
 			 is_filtered ? " that match" : "");
 }
 
-/* Counts taken at different rates compare by share, but beside a weight they are shown as one. */
-static void match_measures(struct profile_meta *a, struct profile_meta *b)
-{
-	if (a->measure != b->measure)
-		a->measure = b->measure = MEASURE_WEIGHT;
-}
-
 static int compare(struct inputs *inputs, struct side *before, struct side *after,
 		   struct diff **diff, struct error *err)
 {
-	int ret = inputs_load(inputs, before->input, &before->selection, &before->profile, err)
-			  ?: inputs_load(inputs, after->input, &after->selection, &after->profile,
-					 err);
+	int ret =
+		inputs_load(inputs, before->input, &before->filter, &before->profile, err)
+			?: inputs_load(inputs, after->input, &after->filter, &after->profile, err);
 
 	if (ret)
 		return ret;
-	ret = profile_check_units(before->profile, after->profile, err);
+	ret = profile_check_units(before->profile, after->profile, err)
+		      ?: diff_match_scales(before->profile, after->profile);
 	if (ret)
 		return error_prefix(err, ret, "cannot compare %.300s and %.300s",
 				    inputs_name(inputs, before->input),
 				    inputs_name(inputs, after->input));
-	match_measures(&before->profile->meta, &after->profile->meta);
-	return inputs_align(&before->profile, after->profile, err) ?:
-	       inputs_align(&after->profile, before->profile, err) ?:
-	       diff_new(before->profile, after->profile, &inputs->view, diff, err) ?:
-	       check_samples(inputs, before, (*diff)->before, err) ?:
-	       check_samples(inputs, after, (*diff)->after, err);
+	ret = inputs_align(&before->profile, after->profile, err)
+		      ?: inputs_align(&after->profile, before->profile, err);
+	if (!ret)
+		ret = diff_new(before->profile, after->profile, &inputs->view, diff, err);
+	if (!ret)
+		ret = check_samples(inputs, before, (*diff)->before, err);
+	return ret ?: check_samples(inputs, after, (*diff)->after, err);
 }
 
 static int write_output(const struct output *output, const struct write_options *options,
@@ -237,7 +232,7 @@ const struct command diff_command = {
 			  "this hour against yesterday's" },
 			{ "kprof diff /var/lib/kprof --before version=1.4 --after version=1.5",
 			  "two releases" },
-			{ NULL },
+			{ 0 },
 		},
 	.options =
 		(const struct option_use[]){
@@ -246,7 +241,7 @@ const struct command diff_command = {
 			{ &output_group, offsetof(struct diff_args, output), NULL },
 			{ &view_group, offsetof(struct diff_args, view), NULL },
 			{ &symbol_group, offsetof(struct diff_args, symbols), NULL },
-			{ NULL },
+			{ 0 },
 		},
 	.args_size = sizeof(struct diff_args),
 	.defaults = &(const struct diff_args){ .fail_above = NO_LIMIT },

@@ -21,7 +21,7 @@ static const struct option_spec input_specs[] = {
 	  OPTION_TEXTS(struct input_args, group_by) },
 	{ "sample-type", 0, "TYPE", "which of a pprof file's values, such as inuse_space",
 	  OPTION_TEXT(struct input_args, sample_type) },
-	{ NULL },
+	{ 0 },
 };
 
 const struct option_group input_group = { "Input", input_specs };
@@ -43,16 +43,16 @@ void inputs_close(struct inputs *inputs)
 	resolver_freep(&inputs->resolver);
 }
 
-int selection_add_label(struct selection *selection, const char *option, const char *text,
-			struct error *err)
+int sample_filter_add_label(struct sample_filter *filter, const char *option, const char *text,
+			    struct error *err)
 {
 	if (*text == '=' || !strchr(text, '='))
 		return usage_error(err, "%s '%.200s' is not KEY=VALUE", option, text);
-	return vec_push(&selection->labels, text);
+	return vec_push(&filter->labels, text);
 }
 
-int selection_parse_time(const struct inputs *inputs, const char *option, const char *text,
-			 uint64_t *time_ns, struct error *err)
+int inputs_parse_time(const struct inputs *inputs, const char *option, const char *text,
+		      uint64_t *time_ns, struct error *err)
 {
 	if (!text || !*text || store_parse_time(text, inputs->now_ns, time_ns))
 		return 0;
@@ -60,24 +60,24 @@ int selection_parse_time(const struct inputs *inputs, const char *option, const 
 			   option, text);
 }
 
-int selection_init(struct selection *selection, const struct inputs *inputs, struct error *err)
+int sample_filter_init(struct sample_filter *filter, const struct inputs *inputs, struct error *err)
 {
 	const struct input_args *args = inputs->args;
-	int ret = selection_parse_time(inputs, "--since", args->since, &selection->since_ns, err)
-			  ?: selection_parse_time(inputs, "--until", args->until,
-						  &selection->until_ns, err);
+	int ret = inputs_parse_time(inputs, "--since", args->since, &filter->since_ns, err)
+			  ?: inputs_parse_time(inputs, "--until", args->until, &filter->until_ns,
+					       err);
 
 	for (size_t i = 0; !ret && i < args->labels.len; i++)
-		ret = selection_add_label(selection, "--label", args->labels.items[i], err);
-	if (!ret && selection->until_ns && selection->since_ns >= selection->until_ns)
+		ret = sample_filter_add_label(filter, "--label", args->labels.items[i], err);
+	if (!ret && filter->until_ns && filter->since_ns >= filter->until_ns)
 		return usage_error(err, "--since %.100s is not before --until %.100s", args->since,
 				   args->until);
 	return ret;
 }
 
-void selection_free(struct selection *selection)
+void sample_filter_free(struct sample_filter *filter)
 {
-	vec_free(&selection->labels);
+	vec_free(&filter->labels);
 }
 
 const char *inputs_name(const struct inputs *inputs, const char *input)
@@ -112,14 +112,14 @@ int inputs_align(struct profile **text, const struct profile *other, struct erro
 }
 
 static int query_store(const struct inputs *inputs, const char *source,
-		       const struct selection *selection, struct profile **profile,
+		       const struct sample_filter *filter, struct profile **profile,
 		       struct error *err)
 {
 	struct store_query query = {
-		.since_ns = selection->since_ns,
-		.until_ns = selection->until_ns,
-		.labels = selection->labels.items,
-		.label_count = selection->labels.len,
+		.since_ns = filter->since_ns,
+		.until_ns = filter->until_ns,
+		.labels = filter->labels.items,
+		.label_count = filter->labels.len,
 	};
 	const struct view_options *view = &inputs->view;
 	text_vec keys auto_vec = { 0 };
@@ -177,14 +177,14 @@ static int label_with_host(const struct inputs *inputs, const label_vec *wanted,
 	return is_needed && *host ? replace_with_copy(profile, &options, err) : 0;
 }
 
-static int select_labels(const struct inputs *inputs, const struct selection *selection,
+static int select_labels(const struct inputs *inputs, const struct sample_filter *filter,
 			 struct profile **profile, struct error *err)
 {
 	label_vec wanted auto_vec = { 0 };
 	struct merge_options options = { 0 };
 	int ret;
 
-	vec_for_each(text, &selection->labels) {
+	vec_for_each(text, &filter->labels) {
 		size_t len = strcspn(*text, "=");
 		const char *key = arena_copy(&inputs->call->arena, *text, len);
 
@@ -197,16 +197,16 @@ static int select_labels(const struct inputs *inputs, const struct selection *se
 	return ret || !wanted.len ? ret : replace_with_copy(profile, &options, err);
 }
 
-static int select_time(const char *name, const struct selection *selection,
+static int select_time(const char *name, const struct sample_filter *filter,
 		       struct profile **profile, struct error *err)
 {
 	uint64_t start_ns = (*profile)->meta.start_ns;
 
-	if (!start_ns && (selection->since_ns || selection->until_ns))
+	if (!start_ns && (filter->since_ns || filter->until_ns))
 		return error_set(
 			err, -EINVAL,
 			"cannot choose by time in %.600s: it does not say when it was taken", name);
-	if (start_ns >= selection->since_ns && start_ns < (selection->until_ns ?: UINT64_MAX))
+	if (start_ns >= filter->since_ns && start_ns < (filter->until_ns ?: UINT64_MAX))
 		return 0;
 	profile_free(*profile);
 	*profile = profile_new();
@@ -225,7 +225,7 @@ static int add_names(struct inputs *inputs, struct profile *profile, struct erro
 	return ret ?: resolver_run(inputs->resolver, profile, NULL, err);
 }
 
-int inputs_load(struct inputs *inputs, const char *input, const struct selection *selection,
+int inputs_load(struct inputs *inputs, const char *input, const struct sample_filter *filter,
 		struct profile **profile, struct error *err)
 {
 	struct profile *read with_cleanup(profile_freep) = NULL;
@@ -233,11 +233,11 @@ int inputs_load(struct inputs *inputs, const char *input, const struct selection
 	int ret;
 
 	if (strcmp(input, STDIN_NAME) != 0 && store_is_source(input))
-		ret = query_store(inputs, input, selection, &read, err);
+		ret = query_store(inputs, input, filter, &read, err);
 	else
 		ret = read_file(inputs, input, &read, err) ?:
-			      select_time(name, selection, &read, err) ?:
-			      select_labels(inputs, selection, &read, err);
+			      select_time(name, filter, &read, err) ?:
+			      select_labels(inputs, filter, &read, err);
 	if (!ret)
 		ret = add_names(inputs, read, err);
 	if (!ret && !read->meta.target && !read->meta.command)

@@ -12,7 +12,7 @@ struct input_args {
 extern const struct option_group input_group; /* struct input_args */
 
 /* Which samples are wanted. Its strings are borrowed. */
-struct selection {
+struct sample_filter {
 	uint64_t since_ns, until_ns; /* since 1970; 0 for no limit */
 	text_vec labels;	     /* "KEY=VALUE" */
 };
@@ -33,18 +33,19 @@ int inputs_open(struct inputs *inputs, struct invocation *call, const struct inp
 		struct error *err);
 void inputs_close(struct inputs *inputs);
 
-/* Fills a zeroed selection from --since, --until and --label. */
-int selection_init(struct selection *selection, const struct inputs *inputs, struct error *err);
-void selection_free(struct selection *selection);
+/* Fills a zeroed filter from --since, --until and --label. */
+int sample_filter_init(struct sample_filter *filter, const struct inputs *inputs,
+		       struct error *err);
+void sample_filter_free(struct sample_filter *filter);
 
 /* For an option's "KEY=VALUE", or for its time. An empty time changes nothing. */
-int selection_add_label(struct selection *selection, const char *option, const char *text,
-			struct error *err);
-int selection_parse_time(const struct inputs *inputs, const char *option, const char *text,
-			 uint64_t *time_ns, struct error *err);
+int sample_filter_add_label(struct sample_filter *filter, const char *option, const char *text,
+			    struct error *err);
+int inputs_parse_time(const struct inputs *inputs, const char *option, const char *text,
+		      uint64_t *time_ns, struct error *err);
 
 /* The chosen samples of one input, with what names can now be found. It may have none. */
-int inputs_load(struct inputs *inputs, const char *input, const struct selection *selection,
+int inputs_load(struct inputs *inputs, const char *input, const struct sample_filter *filter,
 		struct profile **profile, struct error *err);
 
 /* What to call an input in a message. A URL is cut to its scheme, as it may hold a password. */

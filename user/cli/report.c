@@ -36,7 +36,7 @@ static int add_to_sums(struct sums *sums, struct profile **more, struct error *e
 	return 0;
 }
 
-static int load_all(struct inputs *inputs, const struct selection *selection, struct profile **sum,
+static int load_all(struct inputs *inputs, const struct sample_filter *filter, struct profile **sum,
 		    struct error *err)
 {
 	const text_vec *names = &inputs->call->operands;
@@ -46,7 +46,7 @@ static int load_all(struct inputs *inputs, const struct selection *selection, st
 	vec_for_each(name, names) {
 		struct profile *profile with_cleanup(profile_freep) = NULL;
 
-		ret = inputs_load(inputs, *name, selection, &profile, err);
+		ret = inputs_load(inputs, *name, filter, &profile, err);
 		if (ret)
 			return ret;
 		ret = add_to_sums(&sums, &profile, err);
@@ -65,10 +65,10 @@ static int load_all(struct inputs *inputs, const struct selection *selection, st
 
 /* An empty output should not come without a word. */
 static int warn_if_empty(const struct profile *profile, const struct view_options *options,
-			 const struct selection *selection, struct error *err)
+			 const struct sample_filter *filter, struct error *err)
 {
 	struct view *view with_cleanup(view_freep) = NULL;
-	bool is_chosen = selection->since_ns || selection->until_ns || selection->labels.len;
+	bool is_chosen = filter->since_ns || filter->until_ns || filter->labels.len;
 	int ret;
 
 	if (!profile->total_count && !profile->total_weight) {
@@ -97,23 +97,23 @@ static int run_report(struct invocation *call, struct error *err)
 {
 	const struct report_args *args = call->args;
 	struct inputs inputs with_cleanup(inputs_close) = { 0 };
-	struct selection selection with_cleanup(selection_free) = { 0 };
+	struct sample_filter filter with_cleanup(sample_filter_free) = { 0 };
 	struct outputs outputs with_cleanup(outputs_close) = { 0 };
 	struct profile *sum with_cleanup(profile_freep) = NULL;
 	int ret = inputs_open(&inputs, call, &args->input, &args->view, &args->symbols, err);
 
 	if (!ret)
-		ret = selection_init(&selection, &inputs, err);
+		ret = sample_filter_init(&filter, &inputs, err);
 	if (!ret)
 		ret = outputs_open(&outputs, &args->output, err);
 	if (!ret)
-		ret = load_all(&inputs, &selection, &sum, err);
+		ret = load_all(&inputs, &filter, &sum, err);
 	if (!ret)
-		ret = warn_if_empty(sum, &inputs.view, &selection, err);
+		ret = warn_if_empty(sum, &inputs.view, &filter, err);
 	if (!ret)
 		ret = outputs_write_with(&outputs, &inputs.view, write_output, sum, err);
 	/* Health is that of whole runs, and says little of the samples that a label picks. */
-	if (!ret && sum->meta.has_health && sum->samples.len && !selection.labels.len)
+	if (!ret && sum->meta.has_health && sum->samples.len && !filter.labels.len)
 		summary_print(sum, &inputs.view, NULL);
 	return ret;
 }
@@ -135,7 +135,7 @@ const struct command report_command = {
 			{ "kprof report /var/lib/kprof --since 1h --group-by service_name -o "
 			  "hour.svg",
 			  "the last hour of this host" },
-			{ NULL },
+			{ 0 },
 		},
 	.options =
 		(const struct option_use[]){
@@ -143,7 +143,7 @@ const struct command report_command = {
 			{ &output_group, offsetof(struct report_args, output), NULL },
 			{ &view_group, offsetof(struct report_args, view), NULL },
 			{ &symbol_group, offsetof(struct report_args, symbols), NULL },
-			{ NULL },
+			{ 0 },
 		},
 	.args_size = sizeof(struct report_args),
 	.min_operands = 1,

@@ -84,7 +84,7 @@ static int read_recording(struct pprof_decoder *d, const Pb__Recording *recordin
 	meta->from_text = recording->from_text;
 	meta->decimals = recording->decimals;
 	read_health(d, recording);
-	return 0;
+	return meta->decimals ? profile_add_string(d->profile, UNIT_COUNT, &meta->unit) : 0;
 }
 
 int pprof_read_meta(struct pprof_decoder *decoder, const struct read_options *options)

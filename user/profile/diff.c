@@ -204,6 +204,15 @@ static struct view empty_like(const struct view *view)
 	};
 }
 
+int diff_match_scales(struct profile *before, struct profile *after)
+{
+	unsigned int decimals = MAX(before->meta.decimals, after->meta.decimals);
+
+	if (before->meta.measure != after->meta.measure)
+		before->meta.measure = after->meta.measure = MEASURE_WEIGHT;
+	return profile_set_decimals(before, decimals) ?: profile_set_decimals(after, decimals);
+}
+
 int diff_new(const struct profile *before, const struct profile *after,
 	     const struct view_options *options, struct diff **diff, struct error *err)
 {

@@ -32,6 +32,9 @@ struct diff {
 	double noise_limit; /* a change is real if it is less likely than this by chance */
 };
 
+/* Gives two profiles of one unit the same measure and decimals, for diff_new(). 0 or -EOVERFLOW. */
+int diff_match_scales(struct profile *before, struct profile *after);
+
 /* The profiles are borrowed. -EINVAL if their units differ, or for a bad expression. */
 int diff_new(const struct profile *before, const struct profile *after,
 	     const struct view_options *options, struct diff **diff, struct error *err);

@@ -8,17 +8,24 @@ double noise_samples(struct tally tally)
 	return tally.squares > 0 ? (double)tally.value * (double)tally.value / tally.squares : 0;
 }
 
-/* A share that a few large samples make up is noisier than the profile's size suggests. */
-static double samples_behind(struct tally part, struct tally all)
+/* The value of the sample that a random unit of the sum lies in. */
+static double grain(double value, double squares)
 {
-	double total = (double)all.value, share = (double)part.value / total;
-	double variance = ((1 - share) * (1 - share) * part.squares +
-			   share * share * fmax(all.squares - part.squares, 0)) /
-			  (total * total);
+	return value > 0 ? fmax(squares, 0) / value : 0;
+}
 
-	if (!part.value || part.value == all.value || variance <= 0)
-		return noise_samples(all);
-	return fmin(noise_samples(all), share * (1 - share) / variance);
+/*
+ * How much value moves the share as one sample would. If nothing has changed, both profiles draw
+ * from one source, so a long wait that only one of them caught makes both noisy.
+ */
+static double pooled_grain(struct tally part1, struct tally all1, struct tally part2,
+			   struct tally all2)
+{
+	double part = (double)(part1.value + part2.value), all = (double)(all1.value + all2.value);
+	double inside = part1.squares + part2.squares, share = part / all;
+
+	return (1 - share) * grain(part, inside) +
+	       share * grain(all - part, all1.squares + all2.squares - inside);
 }
 
 /* One cell's term. The terms that this adds cancel over the table, and keep each one positive. */
@@ -32,12 +39,15 @@ static double deviance(double seen, double expected)
 double noise_chance(struct tally part_before, struct tally all_before, struct tally part_after,
 		    struct tally all_after)
 {
-	double n1, n2, hits1, hits2, pooled, excess, g;
+	double step, n1, n2, hits1, hits2, pooled, excess, g;
 
 	if (!all_before.value || !all_after.value)
 		return 1;
-	n1 = samples_behind(part_before, all_before);
-	n2 = samples_behind(part_after, all_after);
+	step = pooled_grain(part_before, all_before, part_after, all_after);
+	if (step <= 0)
+		return 1;
+	n1 = fmin(noise_samples(all_before), (double)all_before.value / step);
+	n2 = fmin(noise_samples(all_after), (double)all_after.value / step);
 	hits1 = n1 * (double)part_before.value / (double)all_before.value;
 	hits2 = n2 * (double)part_after.value / (double)all_after.value;
 	pooled = (hits1 + hits2) / (n1 + n2);

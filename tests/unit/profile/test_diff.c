@@ -79,8 +79,9 @@ TEST(the_chance_is_close_to_that_of_the_exact_test)
 		double chance = noise_chance(plain(c[0]), plain(c[1]), plain(c[2]), plain(c[3]));
 		double ratio = chance / exact_chance(c[0], c[1], c[2], c[3]);
 
-		/* With an empty cell it errs on the side of noise. */
-		CHECK_MSG(ratio > 0.75 && ratio < (c[0] ? 1.5 : 3), "case %zu: %g", i, ratio);
+		/* With a nearly empty cell it errs on the side of noise. */
+		CHECK_MSG(ratio > 0.75 && ratio < (MIN(c[0], c[2]) < 5 ? 3 : 1.5), "case %zu: %g",
+			  i, ratio);
 	}
 }
 
