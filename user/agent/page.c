@@ -44,7 +44,7 @@ static void find_suggestions(struct form *form, struct directory *directory)
 	struct store_entry entry;
 
 	if (!directory_after(directory, directory_last_number(directory) - 1, &entry) ||
-	    layout_read(directory_fd(directory), &entry, &newest, NULL))
+	    layout_load(directory_fd(directory), &entry, &newest, NULL))
 		return;
 	for (uint32_t set = 1;
 	     set < strtab_count(&newest->label_sets) && !labels_load(&labels, newest, set); set++) {

@@ -94,7 +94,7 @@ static int add_next(struct pusher *pusher, uint64_t *last, struct error *err)
 	if (!directory_after(pusher->directory, *last, &entry))
 		return 0;
 	if (entry.number == *last + 1)
-		ret = layout_read(directory_fd(pusher->directory), &entry, &profile, err);
+		ret = layout_load(directory_fd(pusher->directory), &entry, &profile, err);
 	if (is_first && ret == -ENOENT)
 		drop(pusher, MAX(entry.number - 1, *last + 1), DROP_EXPIRED,
 		     "removed from the store first; see --max-size and --max-age");

@@ -24,7 +24,7 @@ int directory_open(const char *path, const struct retention *retention,
 void directory_close(struct directory *directory);
 DEFINE_CLEANUP(struct directory *, directory_close);
 
-/* For layout_read() and bookmarks. */
+/* For layout_load() and bookmarks. */
 int directory_fd(const struct directory *directory);
 
 /*

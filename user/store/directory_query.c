@@ -95,7 +95,7 @@ static int add_entry(struct search *search, const struct store_entry *entry, str
 {
 	struct profile *recording with_cleanup(profile_freep) = NULL;
 	struct error why = { 0 };
-	int ret = layout_read(search->store_fd, entry, &recording, &why);
+	int ret = layout_load(search->store_fd, entry, &recording, &why);
 
 	if (!ret)
 		return add_recording(search, recording, err);

@@ -126,7 +126,7 @@ int layout_list(int store_fd, uint64_t since_ns, uint64_t until_ns, store_entry_
 	return ret;
 }
 
-int layout_read(int store_fd, const struct store_entry *entry, struct profile **profile,
+int layout_load(int store_fd, const struct store_entry *entry, struct profile **profile,
 		struct error *err)
 {
 	struct profile *found with_cleanup(profile_freep) = NULL;

@@ -48,8 +48,8 @@ int layout_list(int store_fd, uint64_t since_ns, uint64_t until_ns, store_entry_
 struct profile;
 
 /* -ENOENT if retention has removed it. The error names the file. */
-int layout_read(int store_fd, const struct store_entry *entry, struct profile **profile,
+int layout_load(int store_fd, const struct store_entry *entry, struct profile **profile,
 		struct error *err);
 
-/* Whether layout_read()'s code blames the file, so that reading it again would not help. */
+/* Whether layout_load()'s code blames the file, so that reading it again would not help. */
 bool layout_is_damage(int code);
