@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <sys/file.h>
 
 #include "base/clock.h"
@@ -73,6 +74,18 @@ static bool is_own(const struct stat *st)
 	return st->st_uid == geteuid() && (S_ISLNK(st->st_mode) || !(st->st_mode & S_IWOTH));
 }
 
+/* The path's last part itself: with a slash after it, lstat() would follow a link. */
+static int stat_last_part(const char *path, struct stat *st)
+{
+	char bare[PATH_MAX];
+	size_t len = strlen(path);
+
+	while (len > 1 && path[len - 1] == '/')
+		len--;
+	snprintf(bare, sizeof(bare), "%.*s", (int)len, path);
+	return lstat(bare, st);
+}
+
 static int open_for_writing(const char *cache_dir, struct error *err)
 {
 	auto_close int top_fd = -1, fd = -1;
@@ -82,7 +95,7 @@ static int open_for_writing(const char *cache_dir, struct error *err)
 	if (ret)
 		return error_sys(err, ret, "cannot make the cache %s", cache_dir);
 	top_fd = open(cache_dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	if (top_fd < 0 || fstat(top_fd, &top) || lstat(cache_dir, &link))
+	if (top_fd < 0 || fstat(top_fd, &top) || stat_last_part(cache_dir, &link))
 		return error_sys(err, neg_errno(), "cannot open the cache %s", cache_dir);
 	if (is_own(&link) && is_own(&top)) {
 		fd = make_dir(top_fd, BUILDS_DIR);

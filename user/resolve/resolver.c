@@ -9,7 +9,7 @@
 #include "symbols/elf/finder.h"
 
 /* Addresses come in order, so what was parsed for earlier ones is seldom needed again. */
-#define DWARF_BYTES_MAX (16 * MIB)
+#define DWARF_BYTES_MAX (6 * MIB)
 #define LOOKUPS_BETWEEN_RESTS 64
 
 struct resolver {
@@ -186,6 +186,8 @@ static int resolve_mapping(struct resolver *resolver, struct profile *profile,
 	if (!file.symbols)
 		job.missing = object ? finder_open_object(resolver->finder, object, &file.symbols)
 				     : open_saved(resolver, profile, mapping, &file.symbols);
+	if (job.missing == CAUSE_OUT_OF_MEMORY)
+		return -ENOMEM;
 	job.symbols = file.symbols;
 	ret = run_job(&job, pending, count);
 	if (may_keep && file.symbols)

@@ -3,13 +3,8 @@
 #include <ctype.h>
 #include <setjmp.h>
 
-#define HAVE_DECL_BASENAME 1
-#include <libiberty/demangle.h>
-
 #include "base/text.h"
-
-/* libiberty takes 64 bytes of stack for each pair of a template and a reference to a parameter. */
-#define TEMPLATE_PAIRS_MAX 16384
+#include "symbols/elf/demangle_guard.h"
 
 struct printer {
 	struct buf *out;
@@ -37,33 +32,6 @@ static void add_piece(const char *text, size_t size, void *opaque)
 		if (!isascii(text[i]) && printer->out->len < 2 * DEMANGLED_MAX_BYTES)
 			return;
 	longjmp(printer->too_long, 1);
-}
-
-static bool cxx_is_safe(const char *name)
-{
-	size_t templates = 0, references = 0;
-
-	for (const char *c = name; *c; c++) {
-		templates += *c == 'I';
-		references += (*c == 'R' || *c == 'O') && (c[1] == 'T' || c[1] == 'S');
-	}
-	return templates * references <= TEMPLATE_PAIRS_MAX;
-}
-
-/* libiberty counts through the lifetimes of a binder, "G<base 62>_", however many it claims. */
-static bool rust_is_safe(const char *name)
-{
-	for (const char *c = name + 1; *c; c++) {
-		size_t digits = 0;
-
-		if (*c != 'G' || (c[-1] != 'F' && c[-1] != 'D'))
-			continue;
-		while (isalnum((unsigned char)c[1 + digits]))
-			digits++;
-		if (digits > 2 && c[1 + digits] == '_')
-			return false;
-	}
-	return true;
 }
 
 /* The length of the parameter list that `text` starts with, qualifiers included; 0 if unclosed. */
@@ -94,7 +62,7 @@ static size_t clutter_len(const char *text)
 	if (*text != '(' || starts_with(text, "(anonymous namespace)"))
 		return 0;
 	len = parameters_len(text);
-	return starts_with(text + len, "::") || text[len] == '#' ? len : 0;
+	return starts_with(text + len, "::") || text[len] == '#' || !text[len] ? len : 0;
 }
 
 /* "f[abi:cxx11](int) const::{lambda(char)#1}::operator()" is "f::{lambda#1}::operator()". */
@@ -103,11 +71,11 @@ static void drop_inner_parameters(struct buf *text)
 	size_t kept = 0;
 
 	for (const char *c = text->data; *c;) {
+		size_t whole = starts_with(c, "operator()") ? strlen("operator()") : 1;
 		size_t clutter = clutter_len(c);
 
-		if (clutter)
-			c += clutter;
-		else
+		c += clutter;
+		for (size_t i = 0; i < whole && !clutter; i++)
 			text->data[kept++] = *c++;
 	}
 	buf_truncate(text, kept);
@@ -115,9 +83,9 @@ static void drop_inner_parameters(struct buf *text)
 
 /* Rust's older mangling is valid C++ too, so it comes first. */
 static const struct scheme schemes[] = {
-	{ "_R", rust_is_safe, rust_demangle_callback, 0, NULL },
+	{ "_R", demangle_rust_is_safe, rust_demangle_callback, 0, NULL },
 	{ "_ZN", NULL, rust_demangle_callback, 0, NULL },
-	{ "_Z", cxx_is_safe, cplus_demangle_v3_callback, DMGL_NO_RECURSE_LIMIT | DMGL_RET_DROP,
+	{ "_Z", demangle_cxx_is_safe, cplus_demangle_v3_callback, CXX_OPTIONS,
 	  drop_inner_parameters },
 };
 
@@ -132,12 +100,8 @@ static bool print_name(const struct scheme *scheme, const char *name, struct buf
 	       out->len <= DEMANGLED_MAX_BYTES && !out->failed;
 }
 
-const char *demangle(const char *name, struct buf *out)
+static bool print_readable(const char *name, struct buf *out)
 {
-	if (name[0] != '_' || strnlen(name, MANGLED_MAX_BYTES + 1) > MANGLED_MAX_BYTES)
-		return name;
-	if (out->failed)
-		buf_free(out);
 	for (const struct scheme *scheme = schemes; scheme < schemes + ARRAY_SIZE(schemes);
 	     scheme++) {
 		if (!starts_with(name, scheme->prefix) ||
@@ -145,7 +109,25 @@ const char *demangle(const char *name, struct buf *out)
 			continue;
 		if (scheme->tidy)
 			scheme->tidy(out);
-		return out->len ? out->data : name;
+		return out->len;
 	}
-	return name;
+	return false;
+}
+
+const char *demangle(const char *name, struct buf *out)
+{
+	char bare[MANGLED_MAX_BYTES + 1];
+	size_t len = name[0] == '_' ? strcspn(name, "@") : 0;
+
+	if (!len || len > MANGLED_MAX_BYTES)
+		return name;
+	if (out->failed)
+		buf_free(out);
+	/* A copy, since the name may lie in a file that changes after the guards have seen it. */
+	memcpy(bare, name, len);
+	bare[len] = '\0';
+	if (!print_readable(bare, out))
+		return name;
+	buf_puts(out, name + len);
+	return out->failed ? name : out->data;
 }

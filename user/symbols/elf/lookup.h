@@ -1,0 +1,37 @@
+/* The inside of a symbolizer: its tables, and the order in which they are asked for a name. */
+#pragma once
+
+#include "object/fde_table.h"
+#include "object/go_table.h"
+#include "symbols/elf/dwarf_reader.h"
+#include "symbols/elf/plt.h"
+#include "symbols/elf/symtab.h"
+
+struct elf_symbols {
+	struct elf_parts parts;
+	struct layout layout;
+	struct go_table go;
+	bool is_go;
+
+	/* Each of these is read when it is first needed. */
+	struct symtab symtab;
+	struct elf_file *mini_debug;
+	bool has_read_symtab, is_stripped;
+	plt_stub_vec stubs;
+	bool has_read_stubs;
+	struct fde_table *fdes;
+	struct dwarf_reader *dwarf;
+	int dwarf_status;
+	size_t dwarf_max_bytes;
+
+	/* The answer that is being made. */
+	struct buf name;
+	elf_frame_vec frames;
+};
+
+/* Fills `symtab` unless that was done. 0 or -ENOMEM. */
+int lookup_read_symtab(struct elf_symbols *symbols);
+
+/* Fills `frames`, and the symbol's bounds and `bad_dwarf`. 0, -ENOENT or -ENOMEM. */
+int lookup_address(struct elf_symbols *symbols, uint64_t elf_vaddr, enum elf_detail detail,
+		   struct elf_symbol *symbol);
