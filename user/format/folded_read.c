@@ -96,19 +96,23 @@ static int push_run(struct reader *r, const char *run, const char *end)
 {
 	uint32_t id;
 
-	if (run == end)
-		return 0;
+	if (run == end) {
+		run = FRAME_NAME_UNKNOWN;
+		end = run + strlen(run);
+	}
 	if (strtab_intern(&r->runs, run, (size_t)(end - run), &id) ||
 	    (id > r->location_of_run.len && add_location(r, run, end)))
 		return -ENOMEM;
 	return vec_push(&r->stack, r->location_of_run.items[id - 1]);
 }
 
-/* Goes from the leaf, as stacks do. Empty frames are left out. */
+/* Goes from the leaf, as stacks do. An empty frame is an unknown one. */
 static int add_stack(struct reader *r, const char *text, const char *end, uint32_t *id)
 {
 	const char *run_end = end;
 
+	if (end[-1] == ';')
+		run_end = --end;
 	r->stack.len = 0;
 	for (size_t depth = 0; depth < READ_MAX_DEPTH; depth++) {
 		const char *gap = memrchr(text, ';', (size_t)(end - text));
@@ -145,7 +149,8 @@ static char *before_count(const char *text, char *end, struct decimal *count)
 	if (word == text || !isblank((unsigned char)word[-1]) ||
 	    !decimal_parse(word, (size_t)(end - word), count))
 		return NULL;
-	return trim_end(text, word);
+	end = trim_end(text, word);
+	return end[-1] == ';' ? word - 1 : end; /* a name may be all blanks */
 }
 
 static int add_sample(struct reader *r, const char *text, const char *end, struct decimal count)
@@ -180,6 +185,22 @@ static int read_line(struct reader *r, char *line, size_t len, uint64_t number)
 	r->good_lines++;
 	r->lines_with_two_counts += !!before_count(text, end, &other);
 	return add_sample(r, text, end, count);
+}
+
+/* Text whose lines end in CR alone comes as one line. */
+static int read_cr_lines(struct reader *r, char *text, size_t len)
+{
+	const char *end = text + len;
+	int ret = 0;
+
+	for (uint64_t number = 1; !ret && text <= end; number++, text += len + 1) {
+		const char *cr = memchr(text, '\r', (size_t)(end - text));
+
+		len = (size_t)((cr ?: end) - text);
+		text[len] = '\0';
+		ret = read_line(r, text, len, number);
+	}
+	return ret;
 }
 
 static int judge(const struct reader *r, const char *name)
@@ -234,7 +255,9 @@ int folded_read(line_source_fn *source, void *ctx, const char *name, struct prof
 					 lines.number, READ_MAX_LINE_BYTES / MIB);
 		if (!ret)
 			break;
-		ret = ret < 0 ? ret : read_line(&r, line, len, lines.number);
+		if (ret > 0)
+			ret = lines.number == 1 ? read_cr_lines(&r, line, len)
+						: read_line(&r, line, len, lines.number);
 		if (ret)
 			return ret;
 	}

@@ -37,12 +37,13 @@ TEST(text_as_people_save_it_reads_like_clean_text)
 	static const char big[] = "\xfe\xff\0a\0;\xd8\x3d\xdd\x25\0 \0"
 				  "2";
 
-	CHECK_STR(reread("\xef\xbb\xbf# rate: 99\r\n\r\n  b;c d \t 1 \r\na;;b;\t2\nb;c d 4"),
+	CHECK_STR(reread("\xef\xbb\xbf# rate: 99\r\n\r\n  b;c d \t 1 \r\na;b;\t2\nb;c d 4"),
 		  "a;b 2\nb;c d 5\n");
 	CHECK_STR(warning, "");
 	CHECK_STR(reread_bytes(little, sizeof(little) - 1), "a;\xf0\x9f\x94\xa5 2\n");
 	CHECK_STR(reread_bytes(big, sizeof(big) - 1), "a;\xf0\x9f\x94\xa5 2\n");
-	CHECK_STR(reread("x_[i];_[k];;y_[i];z_[w] 1"), "x_[i];_[k];y_[i];z_[w] 1\n");
+	CHECK_STR(reread("x_[i];_[k];;y_[i];z_[w] 1"), "x_[i];_[k];[unknown];y_[i];z_[w] 1\n");
+	CHECK_STR(reread("# old Mac\ra 1\ra;  2\r"), "a 1\na;  2\n");
 }
 
 TEST(counts_are_exact)
