@@ -132,7 +132,7 @@ int kallsyms_read_live(int root_fd, struct ksym_table **table, struct error *err
 	int ret = kernel_modules_read(root_fd, &before);
 
 	if (!ret)
-		ret = parse(root_fd, LIVE_PATH + 1, LIVE_PATH, &builder, err);
+		ret = parse(root_fd, &LIVE_PATH[1], LIVE_PATH, &builder, err);
 	if (!ret)
 		ret = kernel_modules_read(root_fd, &after);
 	if (ret)
