@@ -124,6 +124,7 @@ function renderControls() {
     "view-flame": !scene.callers && state.view !== "inverted",
     "view-inverted": state.view === "inverted",
     "view-function": Boolean(scene.callers),
+    numbers: state.numbers !== "amounts",
     order: state.order === "name",
     "table-toggle": state.table === "shown",
   };
@@ -155,7 +156,7 @@ function render() {
     activeGraph = mainGraph;
   }
   mainGraph.show(tree, tree.find(state.zoom), look);
-  table.show(weights, look.search, state.sort, callers?.root.frame ?? ALL);
+  table.show(weights, look, state.sort, callers?.root.frame ?? ALL);
   showSelected(activeGraph);
   renderControls();
 }
@@ -187,6 +188,7 @@ const BUTTONS = {
   "view-inverted": () => openView("inverted"),
   "view-function": openSelected,
   reset: () => go({ zoom: [], callers: [] }),
+  numbers: () => adjust({ numbers: state.numbers === "amounts" ? "shares" : "amounts" }),
   order: () => adjust({ order: state.order === "name" ? "size" : "name" }),
   "table-toggle": () => adjust({ table: state.table === "shown" ? "hidden" : "shown" }),
   theme: () => adjust({ theme: scene.theme === "dark" ? "light" : "dark" }),
@@ -209,6 +211,7 @@ const KEYS = {
   c: openSelected,
   y: copyStack,
   a: BUTTONS.order,
+  p: BUTTONS.numbers,
   t: BUTTONS["table-toggle"],
   d: BUTTONS.theme,
   "?": BUTTONS.help,
@@ -242,6 +245,7 @@ byId("process").onchange = () =>
 byId("thread").onchange = () => go({ thread: controlById("thread").value });
 byId("width").onchange = () => adjust({ width: controlById("width").value });
 byId("width").hidden = !report.before;
+byId("numbers").hidden = Boolean(report.before);
 document.onkeydown = onKey;
 prefersDark.onchange = render;
 addEventListener("popstate", () => {

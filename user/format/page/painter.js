@@ -1,7 +1,8 @@
 // Draws single frames on a canvas.
 
 import { frames, report } from "./data.js";
-import { formatChange, formatShare, shareOf } from "./units.js";
+import { shortForms } from "./names.js";
+import { formatChange, formatPart, shareOf } from "./units.js";
 
 /** @import { Palette } from "./palette.js" */
 /** @import { Search } from "./search.js" */
@@ -11,6 +12,7 @@ import { formatChange, formatShare, shareOf } from "./units.js";
  * @typedef {object} Look
  * @property {Palette} palette
  * @property {Search | null} search
+ * @property {boolean} showsAmounts In place of shares.
  */
 
 export const ROW_PX = 20;
@@ -18,17 +20,6 @@ const BOX_PX = ROW_PX - 1;
 const STRIP_PX = 3;
 const PADDING_PX = 4;
 const LABEL_MIN_PX = 26;
-
-/**
- * "a::b<c>::d" as "…b::d", and "a/b/c.d" as "…c.d": the end tells functions apart.
- * @param {string} name
- */
-function shorten(name) {
-  let bare = name;
-  for (let pass = 0; pass < 8; pass++) bare = bare.replace(/(?<=\w)<[^<>]*>/g, "");
-  const tail = /\s/.test(bare) ? bare : bare.replace(/.*\//, "").split("::").slice(-2).join("::");
-  return tail === bare ? bare : `…${tail}`;
-}
 
 export class Painter {
   /** @type {Map<number, { text: string, width: number }[]>} */
@@ -72,7 +63,7 @@ export class Painter {
    * @param {TreeOptions} options
    * @param {Look} look
    */
-  box(box, { x, y, width, isAncestor }, { weights, sizeOf }, { palette, search }) {
+  box(box, { x, y, width, isAncestor }, { weights, sizeOf }, { palette, search, showsAmounts }) {
     const { frame, amount } = box;
     const isHit = search?.hits[frame];
     const isPale = search ? !isHit : isAncestor;
@@ -100,7 +91,7 @@ export class Painter {
     if (width < LABEL_MIN_PX) return;
     const note = report.before
       ? formatChange(weights.change(amount))
-      : formatShare(weights.share(amount));
+      : formatPart(amount.value, weights.total.value, showsAmounts);
     this.pen.fillStyle = isPale ? palette.text : palette.label;
     this.#label(frame, note, x + PADDING_PX, y + ROW_PX / 2, width - 2 * PADDING_PX);
   }
@@ -117,10 +108,10 @@ export class Painter {
     let forms = this.#labels.get(frame);
     if (!forms) {
       const name = frames[frame].name.slice(0, 1000);
-      forms = [name, shorten(name)].map((text) => ({ text, width: pen.measureText(text).width }));
+      forms = shortForms(name).map((text) => ({ text, width: pen.measureText(text).width }));
       this.#labels.set(frame, forms);
     }
-    const { text, width } = forms[0].width <= room ? forms[0] : forms[1];
+    const { text, width } = forms.find((form) => form.width <= room) ?? forms[forms.length - 1];
     if (width > room) {
       let length = Math.floor((text.length * room) / width);
       while (length > 0 && pen.measureText(`${text.slice(0, length)}…`).width > room) length--;

@@ -86,6 +86,7 @@ export function sceneOf(state) {
     callers: frame === ALL ? null : parts.callers(frame, true, options),
     look: {
       palette: parts.palette(theme),
+      showsAmounts: state.numbers === "amounts",
       search: state.search ? parts.search(state.search, weights, showsThreads) : null,
     },
   };

@@ -12,6 +12,7 @@ const DEFAULTS = {
   /** A thread's name; "" for all merged, or "*" for all, each under a frame of its own. */
   thread: report.threads ? "*" : "",
   order: "size",
+  numbers: "shares",
   width: "",
   table: innerWidth > 800 ? "shown" : "hidden",
   sort: "self",

@@ -5,6 +5,7 @@
   const MARGIN = 10;
   const CHAR_WIDTH = 6.7;
   const LABEL_PADDING = 3;
+  const PANEL_WIDTH = 440;
   const TOLERANCE = 1e-8;
   const SVG = "http://www.w3.org/2000/svg";
   const HTML = "http://www.w3.org/1999/xhtml";
@@ -68,11 +69,16 @@
       chars.length <= room ? box.name : room < 3 ? "" : `${chars.slice(0, room - 2).join("")}..`;
   }
 
+  function followScroll() {
+    set(panel, { y: Math.max(48, scrollY + 6) });
+  }
+
   function layOut() {
     const pageWidth = root.getBoundingClientRect().width;
     const full = Math.max(0, pageWidth - 2 * MARGIN);
     const scale = full / zoomed.width;
-    set(panel, { x: pageWidth - 500 - MARGIN, y: 48, width: 500, height: 28 });
+    set(panel, { x: pageWidth - PANEL_WIDTH - MARGIN, width: PANEL_WIDTH, height: 28 });
+    followScroll();
     for (const box of boxes) {
       const isAncestor = box !== zoomed && holds(box, zoomed);
       const isShown = isAncestor || holds(zoomed, box);
@@ -151,9 +157,13 @@
     }
   });
   addEventListener("resize", layOut);
+  addEventListener("scroll", followScroll);
   addEventListener("popstate", load);
 
   root.removeAttribute("viewBox");
   set(root, { width: "100%" });
   load();
+  // The top of a tall graph is nearly empty.
+  const { height } = root.getBoundingClientRect();
+  if (height > 1.5 * innerHeight) scrollTo(0, height);
 })();

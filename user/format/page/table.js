@@ -2,10 +2,12 @@
 
 import { frames, report } from "./data.js";
 import { byId, element, faint, swatch } from "./dom.js";
+import { splitName } from "./names.js";
 import { colourName } from "./palette.js";
 import { compareNames } from "./tree.js";
-import { formatAmount, formatChange, formatShare } from "./units.js";
+import { formatAmount, formatChange, formatPart, formatShare } from "./units.js";
 
+/** @import { Look } from "./painter.js" */
 /** @import { Search } from "./search.js" */
 /** @import { Amount, FunctionRow, Weights } from "./weights.js" */
 
@@ -22,17 +24,29 @@ const COLUMNS = { self: "Self", total: "Total", name: "Function" };
 /**
  * @param {Amount} amount
  * @param {Weights} weights
+ * @param {boolean} asAmount
  */
-function shareCell(amount, weights) {
+function shareCell(amount, weights, asAmount) {
   const share = weights.share(amount);
   if (!report.before) {
+    const text = formatPart(amount.value, weights.total.value, asAmount);
     const attributes = { title: formatAmount(amount.value), style: `--share: ${share * 100}%` };
-    return element("td", attributes, share ? formatShare(share) : faint("–"));
+    return element("td", attributes, share ? text : faint("–"));
   }
   const change = weights.change(amount);
   const tone = weights.isNoise(amount) ? "faint" : change > 0 ? "hotter" : "colder";
   const title = `${formatShare(weights.shareBefore(amount))} before, ${formatShare(share)} after`;
   return element("td", { class: tone, title }, change ? formatChange(change) : "–");
+}
+
+/** @param {number} frame */
+function nameCell(frame) {
+  const { name, module } = frames[frame];
+  const [scope, rest] = splitName(name, 2);
+  const parts = [swatch(colourName(frame)), element("span", { class: "scope" }, scope)];
+  parts.push(element("span", {}, rest));
+  if (!name.includes(module)) parts.push(element("span", { class: "module" }, module));
+  return element("td", { title: `${name}\n${module}`.trim() }, element("div", {}, ...parts));
 }
 
 export class FunctionTable {
@@ -47,6 +61,7 @@ export class FunctionTable {
   /** @type {Search | null} */
   #search = null;
   #sort = "";
+  #showsAmounts = false;
   #current = -1;
   #events;
   #headings;
@@ -69,16 +84,17 @@ export class FunctionTable {
 
   /**
    * @param {Weights} weights
-   * @param {Search | null} search Only its matches are listed.
+   * @param {Look} look Only the matches of its search are listed.
    * @param {string} sort A column's key; with "-" before it, the other way round.
    * @param {number} current The frame to mark, or -1.
    */
-  show(weights, search, sort, current) {
+  show(weights, { search, showsAmounts }, sort, current) {
     const needsSort = weights !== this.#weights || sort !== this.#sort;
     if (weights !== this.#weights) this.#sorted = weights.functions();
     if (needsSort) this.#order(weights, sort);
     this.#current = current;
-    if (needsSort || search !== this.#search) {
+    if (needsSort || search !== this.#search || showsAmounts !== this.#showsAmounts) {
+      this.#showsAmounts = showsAmounts;
       [this.#weights, this.#search, this.#sort] = [weights, search, sort];
       this.#listed = this.#sorted.filter(({ frame }) => !search || search.hits[frame]);
       this.#body.replaceChildren();
@@ -138,15 +154,13 @@ export class FunctionTable {
    * @param {Weights} weights
    */
   #makeRow({ frame, self, total }, weights) {
-    const { name, module } = frames[frame];
     const row = element(
       "tr",
       { tabindex: this.#body.firstChild ? "-1" : "0" },
-      shareCell(self, weights),
-      shareCell(total, weights),
-      element("td", { title: `${name}\n${module}`.trim() }, swatch(colourName(frame)), name),
+      shareCell(self, weights, this.#showsAmounts),
+      shareCell(total, weights, this.#showsAmounts),
+      nameCell(frame),
     );
-    if (module && !name.includes(module)) row.cells[2].append(" ", faint(module));
     row.onclick = () => this.#events.open(frame);
     row.onmouseenter = row.onfocus = () => this.#events.hover(frame);
     row.onkeydown = (event) => {

@@ -7,8 +7,6 @@ import { report } from "./data.js";
 
 /** @type {Scale} */
 const TIME_SCALE = [
-  [3600e9, "h"],
-  [60e9, "min"],
   [1e9, "s"],
   [1e6, "ms"],
   [1e3, "µs"],
@@ -32,7 +30,7 @@ const NS_PER_UNIT = new Map([
 ]);
 
 const FULL = new Intl.NumberFormat("en", { maximumFractionDigits: 9 });
-const SHORT = new Intl.NumberFormat("en", { maximumSignificantDigits: 4 });
+const SHORT = new Intl.NumberFormat("en", { maximumFractionDigits: 2 });
 
 /**
  * @param {number} value
@@ -83,6 +81,18 @@ export function formatShare(share) {
   if (share <= 0 || share >= 1) return share > 0 ? "100%" : "0%";
   if (share < 0.0001) return "<0.01%";
   return `${Math.min(share * 100, 99.9).toFixed(share < 0.01 ? 2 : 1)}%`;
+}
+
+/**
+ * For where there is little room: a share, or an amount without a long unit.
+ * @param {number} value
+ * @param {number} total
+ * @param {boolean} asAmount
+ */
+export function formatPart(value, total, asAmount) {
+  if (!asAmount) return formatShare(shareOf(value, total));
+  const hasSymbol = NS_PER_UNIT.has(report.unit) || report.unit === "bytes";
+  return hasSymbol ? formatAmount(value) : FULL.format(value / report.run.scale);
 }
 
 /** @param {number} change Of a share. */
