@@ -165,7 +165,7 @@ export class Graph {
    * @param {Span} span
    * @param {number} maxDepth
    * @param {(box: Box) => void} onBox
-   * @param {(crumbs: Span, depth: number) => void} [onCrumbs]
+   * @param {(crumbs: Span & { count: number }, depth: number) => void} [onCrumbs]
    */
   #visit(span, maxDepth, onBox, onCrumbs) {
     const narrowest = (span.size * NARROWEST_PX) / Math.max(1, this.#content.clientWidth);
@@ -179,7 +179,8 @@ export class Graph {
         if (child.start + child.size <= from) continue;
         if (child.start >= to) break;
         if (child.size < narrowest) {
-          crumbs ??= { start: child.start, size: 0 };
+          crumbs ??= { start: child.start, size: 0, count: 0 };
+          crumbs.count++;
           crumbs.size += child.size;
           continue;
         }
@@ -245,7 +246,7 @@ export class Graph {
         painter.box(box, where, this.tree.options, this.look);
         if (frames[box.frame].function === this.#outlined) painter.outline(where, 1, this.look);
       },
-      (crumbs, depth) => painter.crumbs(place(crumbs, depth), this.look),
+      (crumbs, depth) => painter.crumbs(place(crumbs, depth), crumbs.count, this.look),
     );
     if (this.selected !== this.zoomed)
       painter.outline(place(this.selected, this.selected.depth), 2, this.look);

@@ -2,7 +2,7 @@
 
 import { frames, report } from "./data.js";
 import { shortForms } from "./names.js";
-import { formatChange, formatPart, shareOf } from "./units.js";
+import { formatChange, formatCount, formatPart, shareOf } from "./units.js";
 
 /** @import { Palette } from "./palette.js" */
 /** @import { Search } from "./search.js" */
@@ -20,6 +20,7 @@ const BOX_PX = ROW_PX - 1;
 const STRIP_PX = 3;
 const PADDING_PX = 4;
 const LABEL_MIN_PX = 26;
+const CRUMBS_LABEL_MIN_PX = 160;
 
 export class Painter {
   /** @type {Map<number, { text: string, width: number }[]>} */
@@ -38,9 +39,10 @@ export class Painter {
   clear(width, height) {
     const { canvas, pen } = this;
     canvas.style.height = `${height}px`;
-    canvas.width = Math.round(width * devicePixelRatio);
-    canvas.height = Math.round(height * devicePixelRatio);
-    pen.scale(devicePixelRatio, devicePixelRatio);
+    const size = [width, height].map((px) => Math.round(px * devicePixelRatio));
+    if (canvas.width !== size[0] || canvas.height !== size[1]) [canvas.width, canvas.height] = size;
+    pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+    pen.clearRect(0, 0, width + 1, height + 1);
     pen.font = "12px system-ui, sans-serif";
     pen.textBaseline = "middle";
   }
@@ -128,11 +130,15 @@ export class Painter {
   /**
    * A run of frames that are each too narrow to draw.
    * @param {{ x: number, y: number, width: number }} place
+   * @param {number} count
    * @param {Look} look
    */
-  crumbs({ x, y, width }, { palette }) {
+  crumbs({ x, y, width }, count, { palette }) {
     this.pen.globalAlpha = 0.16;
     this.#fill(palette.text, x, y, width, BOX_PX);
+    this.pen.globalAlpha = 0.7;
+    if (width > CRUMBS_LABEL_MIN_PX)
+      this.pen.fillText(formatCount(count, "narrow frames"), x + PADDING_PX, y + ROW_PX / 2);
     this.pen.globalAlpha = 1;
   }
 

@@ -18,7 +18,7 @@ import { formatAmount, formatChange, formatPart, formatShare } from "./units.js"
  * @property {(frame: number) => void} hover -1 for none.
  */
 
-const ROWS_AT_ONCE = 100;
+const ROW_HEIGHT_PX = 22;
 const COLUMNS = { self: "Self", total: "Total", name: "Function" };
 
 /**
@@ -137,7 +137,8 @@ export class FunctionTable {
   #addRows() {
     const [weights, shown] = [this.#weights, this.#body.childElementCount];
     if (!weights) return;
-    for (const row of this.#listed.slice(shown, shown + ROWS_AT_ONCE))
+    const screenful = Math.ceil(Math.max(innerHeight, screen.height) / ROW_HEIGHT_PX);
+    for (const row of this.#listed.slice(shown, shown + screenful))
       this.#body.append(this.#makeRow(row, weights));
     this.#markCurrent();
   }
