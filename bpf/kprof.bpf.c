@@ -84,10 +84,8 @@ struct switch_args {
 SEC("tp_btf/sched_switch")
 int kprof_switch(struct switch_args *ctx)
 {
-	if (!shared.timing_waits)
-		return 0;
 	wait_end(ctx->next);
-	if (wait_is_timed(ctx->prev))
+	if (shared.timing_waits && wait_is_timed(ctx->prev))
 		wait_begin(ctx, ctx->prev, (__u8)ctx->preempted);
 	return 0;
 }

@@ -1,4 +1,7 @@
-/* One process between two execs, and the code that it has mapped. One thread owns it. */
+/*
+ * One process between two execs, and the code that it has mapped. It is counted by reference, and
+ * changes only while there is one: whoever else holds it sees it as it was at one moment.
+ */
 #pragma once
 
 #include "base/error.h"
@@ -16,6 +19,7 @@ struct process {
 	uint64_t serial;    /* new at each fork and exec, and never used twice: a key for caches */
 	uint32_t pid;	    /* as kprof sees it */
 	uint32_t inner_pid; /* as it sees itself */
+	uint32_t live_tid;  /* a thread to reach it by: `pid`, unless the first thread has ended */
 	uint32_t uid;
 	uint32_t exec_count;	/* as its samples carry it */
 	uint64_t start_time_ns; /* on the monotonic clock */
@@ -25,6 +29,7 @@ struct process {
 	struct object *main;	      /* the program; may be NULL */
 	VEC(struct mapping) mappings; /* sorted, and without overlap */
 	uint32_t generation;	      /* changes whenever they do */
+	atomic_uint refs;
 };
 
 /* The mapping that holds an address, or NULL. It holds until the mappings change. */
@@ -44,6 +49,9 @@ static inline bool mapping_is_jit(const struct mapping *mapping)
 /* Lays a mapping over what was there, with a new reference to its object. 0 or -ENOMEM. */
 int process_map(struct process *process, const struct mapping *mapping);
 
+/* Takes every mapping away, and the program. */
+void process_unmap_all(struct process *process);
+
 /* Reads a live process's memory without stopping it. -EFAULT unless all of it could be read. */
 int process_read_memory(const struct process *process, uint64_t runtime_addr, void *data,
 			size_t size);
@@ -53,5 +61,9 @@ int process_open(int proc_fd, uint32_t pid, struct process **process, struct err
 
 /* One with no mappings; NULL if out of memory. */
 struct process *process_new(uint32_t pid, uint64_t serial);
+struct process *process_copy(const struct process *process);
+
+/* Both accept NULL. The second gives up one reference. */
+struct process *process_ref(struct process *process);
 void process_free(struct process *process);
 DEFINE_CLEANUP(struct process *, process_free);

@@ -1,0 +1,28 @@
+/* cgroup v2: a user's path to a directory, and the kernel's ID to a path. */
+#pragma once
+
+#include "base/error.h"
+
+/*
+ * Opens a cgroup given as a directory, or as a path below the mount as /proc/PID/cgroup shows it.
+ * Returns its descriptor.
+ */
+int cgroup_open(const char *path, uint64_t *id, struct error *err);
+
+/* The CPU time that it and all below it have used. */
+int cgroup_read_cpu_ns(int cgroup_fd, uint64_t *cpu_ns);
+
+/* Remembers the paths of up to this many cgroups, and then starts afresh. */
+#define CGROUP_NAMES_MAX 4096
+
+struct cgroup_names;
+
+/* `proc_fd` is borrowed. NULL if out of memory. */
+struct cgroup_names *cgroup_names_new(int proc_fd);
+void cgroup_names_free(struct cgroup_names *names);
+
+/*
+ * The path of the cgroup, in which process `pid` was seen; NULL if both are gone. It holds until
+ * the next call.
+ */
+const char *cgroup_names_get(struct cgroup_names *names, uint64_t id, uint32_t pid);

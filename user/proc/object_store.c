@@ -1,0 +1,255 @@
+#include "proc/object_store.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/hashmap.h"
+#include "proc/mapped_file.h"
+#include "proc/procfs.h"
+
+#define TRIM_EVERY_OPENS 32
+#define SPARE_DESCRIPTORS 256 /* for outputs and sockets, however many files processes map */
+#define VDSO_MAX_BYTES (64 * KIB)
+
+/*
+ * An open file keeps its inode's number from being used again. btrfs repeats numbers in each
+ * snapshot, so the root and the path take part too.
+ */
+struct file_key {
+	const struct root *root;
+	uint64_t device, inode, path_hash;
+};
+
+struct stored_file {
+	struct object *object;
+	uint64_t changed_ns; /* its ctime */
+	uint64_t used_ns;
+};
+
+struct root_key {
+	uint64_t mount_id, inode;
+};
+
+struct object_store {
+	int proc_fd;
+	int fd_limit;
+	struct hashmap files, roots;
+	struct root_key own_root;
+	struct object *vdso;
+	unsigned int opened_since_trim;
+};
+
+static int identify_root(int dir_fd, const char *path, struct root_key *key)
+{
+	struct statx st;
+
+	if (statx(dir_fd, path, AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO | STATX_MNT_ID, &st))
+		return neg_errno();
+	*key = (struct root_key){ st.stx_mnt_id, st.stx_ino };
+	return 0;
+}
+
+struct object_store *object_store_new(int proc_fd)
+{
+	struct object_store *store = calloc(1, sizeof(*store));
+	struct rlimit limit = { 0 };
+
+	if (!store)
+		return NULL;
+	getrlimit(RLIMIT_NOFILE, &limit);
+	store->proc_fd = proc_fd;
+	store->fd_limit = (int)MIN(limit.rlim_cur, INT32_MAX);
+	store->fd_limit -= MIN(SPARE_DESCRIPTORS, store->fd_limit / 4);
+	store->files = HASHMAP_INIT(struct file_key, struct stored_file);
+	store->roots = HASHMAP_INIT(struct root_key, struct root *);
+	identify_root(AT_FDCWD, "/", &store->own_root);
+	return store;
+}
+
+void object_store_free(struct object_store *store)
+{
+	if (!store)
+		return;
+	hashmap_for_each(struct stored_file, file, &store->files)
+		object_unref(file->object);
+	hashmap_for_each(struct root *, root, &store->roots)
+		root_unref(*root);
+	hashmap_free(&store->files);
+	hashmap_free(&store->roots);
+	object_unref(store->vdso);
+	free(store);
+}
+
+int object_store_proc_fd(const struct object_store *store)
+{
+	return store->proc_fd;
+}
+
+struct root *object_store_get_root(struct object_store *store, uint32_t tid)
+{
+	char path[PROC_PATH_BYTES];
+	struct root **stored, *root;
+	auto_close int fd = -1;
+	struct root_key key;
+
+	if (identify_root(store->proc_fd, procfs_path(path, tid, "root"), &key))
+		return NULL;
+	stored = hashmap_get(&store->roots, &key);
+	if (stored)
+		return root_ref(*stored);
+	fd = openat(store->proc_fd, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	if (fd < 0 || fd >= store->fd_limit || identify_root(fd, "", &key))
+		return NULL;
+	root = root_new(take_fd(fd), memcmp(&key, &store->own_root, sizeof(key)) != 0);
+	stored = root ? hashmap_put(&store->roots, &key, NULL) : NULL;
+	if (stored && !*stored)
+		*stored = root_ref(root);
+	return root;
+}
+
+static uint64_t changed_ns_of(const struct object *object)
+{
+	struct stat st;
+
+	return fstat(object->fd, &st) ? 0 : timespec_ns(st.st_ctim);
+}
+
+/* A new reference, unless the file has been changed in place since it was opened. */
+static struct object *find_file(struct object_store *store, const struct file_key *key)
+{
+	struct stored_file *file = hashmap_get(&store->files, key);
+
+	if (!file || file->changed_ns != changed_ns_of(file->object))
+		return NULL;
+	file->used_ns = monotonic_ns();
+	return object_ref(file->object);
+}
+
+/* Takes over `fd`, which may be negative. */
+static int add_file(struct object_store *store, const struct file_key *key, int fd,
+		    const char *path, struct root *root, struct object **object)
+{
+	struct stored_file *file;
+	int ret;
+
+	/* The kernel gives the lowest free number, so this one tells how many are in use. */
+	if (fd >= store->fd_limit)
+		close_fd(&fd);
+	ret = object_new(fd, path, root, object);
+	file = ret || fd < 0 ? NULL : hashmap_put(&store->files, key, NULL);
+	if (!file)
+		return ret;
+	object_unref(file->object);
+	*file = (struct stored_file){ object_ref(*object), changed_ns_of(*object), monotonic_ns() };
+	if (++store->opened_since_trim >= TRIM_EVERY_OPENS)
+		object_store_trim(store, monotonic_ns());
+	return 0;
+}
+
+static int get_file(struct object_store *store, const struct process *process,
+		    const struct map_entry *entry, struct object **object)
+{
+	struct root *root = process->root && process->root->is_foreign ? process->root : NULL;
+	const size_t length = map_entry_path_length(entry);
+	const struct file_key key = { root, entry->device, entry->inode,
+				      hash_bytes(entry->name, length) };
+	auto_free char *path = NULL;
+
+	*object = find_file(store, &key);
+	if (*object)
+		return 0;
+	path = strndup(entry->name, length);
+	if (!path)
+		return -ENOMEM;
+	return add_file(store, &key,
+			mapped_file_open(store->proc_fd, process->live_tid, root, path, entry),
+			path, root, object);
+}
+
+/* A 32-bit process has another vdso than kprof's, which only its own memory shows. */
+static int get_vdso32(struct object_store *store, const struct process *process,
+		      const struct map_entry *entry, struct object **object)
+{
+	const size_t size = MIN(entry->end - entry->start, VDSO_MAX_BYTES);
+	auto_free char *image = malloc(size);
+	struct file_key key = { 0 };
+	int fd = -1;
+
+	if (!image)
+		return -ENOMEM;
+	if (!process_read_memory(process, entry->start, image, size)) {
+		key.path_hash = hash_bytes(image, size);
+		*object = find_file(store, &key);
+		if (*object)
+			return 0;
+		fd = memfd_create("vdso", MFD_CLOEXEC);
+		if (fd >= 0 && file_write_all(fd, image, size))
+			close_fd(&fd);
+	}
+	return add_file(store, &key, fd, entry->name, NULL, object);
+}
+
+int object_store_get(struct object_store *store, const struct process *process,
+		     const struct map_entry *entry, struct object **object)
+{
+	const enum map_kind kind = map_entry_kind(entry);
+
+	*object = NULL;
+	if (kind == MAP_KIND_ANONYMOUS)
+		return 0;
+	if (kind == MAP_KIND_FILE)
+		return get_file(store, process, entry, object);
+	if (entry->start <= UINT32_MAX)
+		return get_vdso32(store, process, entry, object);
+	if (!store->vdso && object_open_vdso(&store->vdso))
+		return object_new(-1, entry->name, NULL, object);
+	*object = object_ref(store->vdso);
+	return 0;
+}
+
+static bool drop_idle_file(const void *key UNUSED, void *value, void *ctx)
+{
+	const struct stored_file *file = value;
+
+	if (file->object->refs > 1 || file->used_ns > *(const uint64_t *)ctx)
+		return false;
+	object_unref(file->object);
+	return true;
+}
+
+static bool drop_idle_root(const void *key UNUSED, void *value, void *ctx UNUSED)
+{
+	struct root *root = *(struct root **)value;
+
+	if (root->refs > 1)
+		return false;
+	root_unref(root);
+	return true;
+}
+
+static int newest_first(const void *a, const void *b)
+{
+	return COMPARE(*(const uint64_t *)b, *(const uint64_t *)a);
+}
+
+void object_store_trim(struct object_store *store, uint64_t now_ns)
+{
+	uint64_t cutoff_ns = now_ns - MIN(now_ns, OBJECT_STORE_IDLE_SECONDS * NS_PER_SEC);
+	VEC(uint64_t) idle auto_vec = { 0 };
+
+	hashmap_for_each(struct stored_file, file, &store->files) {
+		if (file->object->refs == 1 && vec_push(&idle, file->used_ns))
+			cutoff_ns = UINT64_MAX;
+	}
+	if (idle.len > OBJECT_STORE_IDLE_MAX) {
+		vec_sort(&idle, newest_first);
+		cutoff_ns = MAX(cutoff_ns, idle.items[OBJECT_STORE_IDLE_MAX]);
+	}
+	if (idle.len || cutoff_ns == UINT64_MAX)
+		hashmap_remove_if(&store->files, drop_idle_file, &cutoff_ns);
+	hashmap_remove_if(&store->roots, drop_idle_root, NULL);
+	store->opened_since_trim = 0;
+}

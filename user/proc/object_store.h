@@ -1,0 +1,40 @@
+/*
+ * The files and root directories that processes use, each opened once however many use it. One
+ * thread owns a store.
+ */
+#pragma once
+
+#include "proc/maps.h"
+#include "proc/process.h"
+
+/* Files that nothing uses any more are kept for the next process, within these limits. */
+#define OBJECT_STORE_IDLE_MAX 192
+#define OBJECT_STORE_IDLE_SECONDS 30
+
+struct object_store;
+
+/* `proc_fd` is borrowed. NULL if out of memory. */
+struct object_store *object_store_new(int proc_fd);
+void object_store_free(struct object_store *store);
+DEFINE_CLEANUP(struct object_store *, object_store_free);
+
+int object_store_proc_fd(const struct object_store *store);
+
+/* A new reference to a thread's root directory, or NULL if that cannot be opened. */
+struct root *object_store_get_root(struct object_store *store, uint32_t tid);
+
+/*
+ * A new reference to what `entry` maps in the process, or NULL for anonymous memory. A file that
+ * cannot be opened gives an object that is gone. 0 or -ENOMEM.
+ */
+int object_store_get(struct object_store *store, const struct process *process,
+		     const struct map_entry *entry, struct object **object);
+
+/* Closes what has been idle for too long at `now_ns`, and what is beyond the limit. */
+void object_store_trim(struct object_store *store, uint64_t now_ns);
+
+/* Whether the store and the caller are all that still hold the object. */
+static inline bool object_is_orphaned(const struct object *object)
+{
+	return object->fd >= 0 && object->refs <= 2;
+}

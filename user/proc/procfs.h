@@ -1,0 +1,37 @@
+/* Small facts about a process, from /proc. `proc_fd` is that directory. */
+#pragma once
+
+#include "base/error.h"
+
+#define PROC_PATH_BYTES 80
+
+/*
+ * Opens a /proc whose PIDs are those of kprof's namespace, and returns its descriptor. Where the
+ * mounted one is another namespace's, it makes a private mount.
+ */
+int procfs_open(struct error *err);
+
+/* Writes "TID/name", and returns `path`. */
+const char *procfs_path(char path[PROC_PATH_BYTES], uint32_t tid, const char *name);
+
+struct proc_status {
+	uint32_t pid; /* of the process that the thread belongs to */
+	uint32_t inner_pid;
+	uint32_t uid; /* the effective one */
+	uint64_t peak_rss_bytes;
+};
+
+struct proc_stat {
+	bool is_zombie;
+	uint64_t start_time_ns;	       /* on the monotonic clock, to a tick */
+	uint64_t code_start, code_end; /* of the program, as it was loaded */
+};
+
+int procfs_read_status(int proc_fd, uint32_t tid, struct proc_status *status);
+int procfs_read_stat(int proc_fd, uint32_t tid, struct proc_stat *stat);
+
+/* 0 if the process is gone. A first thread that has ended counts until the process is reaped. */
+unsigned int procfs_count_threads(int proc_fd, uint32_t pid);
+
+/* A thread that still has the process's memory: the first, unless that has ended. 0 if none. */
+uint32_t procfs_find_live_thread(int proc_fd, uint32_t pid);
