@@ -107,14 +107,26 @@ int kprof_scan(struct bpf_iter__task *ctx)
 	return 0;
 }
 
-/* The perf side band does not tell of modules. This goes on module_load and module_free. */
-SEC("raw_tp")
-int kprof_module(void *ctx)
+/* The perf side band does not tell of modules. */
+static __always_inline int tell_of_module(struct module *module, enum notice_kind kind)
 {
-	struct notice_record notice = { .kind = NOTICE_MODULES_CHANGED };
+	struct notice_record notice = { .kind = kind };
 
+	bpf_core_read_str(notice.module, sizeof(notice.module), &module->name);
 	notice_send(&notice);
 	return 0;
+}
+
+SEC("raw_tp/module_load")
+int kprof_mod_load(struct module **ctx)
+{
+	return tell_of_module(ctx[0], NOTICE_MODULE_LOADED);
+}
+
+SEC("raw_tp/module_free")
+int kprof_mod_free(struct module **ctx)
+{
+	return tell_of_module(ctx[0], NOTICE_MODULE_FREED);
 }
 
 /* kprof runs this once itself. */

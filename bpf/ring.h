@@ -69,6 +69,5 @@ __noinline int notice_send(struct notice_record *notice)
 	if (!notice)
 		return false;
 	notice->time_ns = bpf_ktime_get_ns();
-	return ring_send(notice, sizeof(*notice), notice->time_ns,
-			 notice->kind == NOTICE_MODULES_CHANGED);
+	return ring_send(notice, sizeof(*notice), notice->time_ns, notice->module[0]);
 }

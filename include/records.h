@@ -64,8 +64,11 @@ struct sample_record {
 
 _Static_assert(sizeof(struct sample_record) == 112 + 8 * ARCH_REG_COUNT, "it has no padding");
 
+#define NOTICE_MODULE_BYTES 56
+
 enum notice_kind {
-	NOTICE_MODULES_CHANGED,
+	NOTICE_MODULE_LOADED,
+	NOTICE_MODULE_FREED,
 	NOTICE_WAIT,
 	NOTICE_THREAD_ENDED, /* one whose waits were timed */
 };
@@ -84,6 +87,8 @@ struct notice_record {
 	struct wait_time time;
 	__u64 stack_ns;
 	__u32 one_in, stratum;
+
+	char module[NOTICE_MODULE_BYTES];
 };
 
 #ifndef __bpf__

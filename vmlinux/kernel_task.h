@@ -91,6 +91,10 @@ struct task_struct {
 	struct thread_struct thread;
 };
 
+struct module {
+	char name[56];
+};
+
 struct bpf_iter__task {
 	struct task_struct *task;
 };

@@ -25,6 +25,7 @@ struct capture_options {
 	const char *event; /* NULL for cpu-clock */
 	uint64_t frequency_hz;
 	uint64_t period;	 /* if not 0, it stands in for the frequency */
+	uint64_t ring_count;	 /* a power of two, at most 8; 0 to go by the number of CPUs */
 	bool assume_safe_kernel; /* read user memory even where the kernel's version says not to */
 	bool no_bpf_loop;	 /* behave as on a kernel that lacks it */
 };

@@ -62,6 +62,7 @@ static const struct option_spec sampling_specs[] = {
 	  "read user memory although this kernel's version has a deadlock; see kprof doctor",
 	  FLAG(assume_safe_kernel) },
 	{ "no-bpf-loop", 0, NULL, NULL, FLAG(no_bpf_loop) },
+	{ "rings", 0, "N", NULL, NUMBER(ring_count), .max = 8 },
 	{ 0 },
 };
 
@@ -93,6 +94,7 @@ int sampling_args_get(const struct sampling_args *args, uint64_t default_hz,
 	capture->frequency_hz =
 		args->frequency_hz || args->period ? args->frequency_hz : default_hz;
 	capture->assume_safe_kernel = args->assume_safe_kernel;
+	capture->ring_count = args->ring_count;
 	capture->no_bpf_loop = args->no_bpf_loop;
 	options->unwind = args->unwind;
 	options->max_depth = args->max_depth ? (uint32_t)args->max_depth : UNWIND_DEPTH_DEFAULT;

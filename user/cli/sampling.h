@@ -5,7 +5,7 @@
 #include "recorder/recorder.h"
 
 struct sampling_args {
-	uint64_t frequency_hz, period, duration_ns, max_depth;
+	uint64_t frequency_hz, period, duration_ns, max_depth, ring_count;
 	const char *event, *user;
 	enum unwind_mode unwind;
 	bool off_cpu, wall;

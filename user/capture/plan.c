@@ -1,0 +1,120 @@
+#include "capture/plan.h"
+
+#include <linux/perf_event.h>
+
+#include "base/clock.h"
+
+#define CPUS_PER_RING 16
+#define TYPICAL_SAMPLE_BYTES (2 * KIB)
+#define RING_MIN_BYTES MIB
+#define RING_MAX_BYTES (16 * MIB)
+#define WAITS_PER_SECOND 1000 /* walked on each CPU, unless the rate is lower still */
+#define WAIT_WINDOWS_PER_SECOND 7
+#define CLOCK_PERIOD_MIN_NS 10000 /* the kernel's own floor */
+
+#define CLAMP(value, low, high) MIN(MAX(value, low), high)
+
+static uint64_t round_up_to_power_of_two(uint64_t value)
+{
+	uint64_t power = 1;
+
+	while (power < value)
+		power *= 2;
+	return power;
+}
+
+static int plan_event(struct capture_plan *plan, const struct capture_options *options,
+		      struct error *err)
+{
+	const struct perf_event_kind *event = perf_event_kind_by_name(options->event);
+	uint64_t period = options->period;
+
+	if (!event)
+		return error_set(err, -EINVAL, "there is no event called %s", options->event);
+	if (!period && !options->frequency_hz)
+		return error_set(err, -EINVAL, "the sampling rate must be above zero");
+	if (options->mode != CAPTURE_CPU && (!event->is_clock || options->target.cpus.len))
+		return error_set(err, -EINVAL, "--off-cpu and --wall do not go with %s",
+				 event->is_clock ? "-C: a waiting thread is on no CPU"
+						 : "-e: they measure time");
+	if (event->is_clock && !period)
+		period = MAX(NS_PER_SEC / options->frequency_hz, 1);
+	if (event->is_clock && period < CLOCK_PERIOD_MIN_NS)
+		return error_set(err, -EINVAL,
+				 "%s counts nanoseconds, and cannot fire more often "
+				 "than every %d of them",
+				 event->name, CLOCK_PERIOD_MIN_NS);
+	plan->event = options->mode == CAPTURE_OFF_CPU ? NULL : event;
+	plan->settings.period = period;
+	plan->settings.count_in_bpf =
+		period && event->type == PERF_TYPE_SOFTWARE && !event->is_clock;
+	plan->kernel_period = plan->settings.count_in_bpf ? 1 : period;
+	plan->frequency_hz = event->is_clock ? MAX(NS_PER_SEC / period, 1) : options->frequency_hz;
+	return 0;
+}
+
+/* A ring holds about a second of ordinary samples. */
+static void plan_rings(struct capture_plan *plan, uint64_t ring_count, uint32_t cpus,
+		       uint64_t rate_hz)
+{
+	uint64_t bytes;
+
+	ring_count = ring_count ?: (cpus + CPUS_PER_RING - 1) / CPUS_PER_RING;
+	ring_count = MIN(round_up_to_power_of_two(ring_count), RINGS_MAX);
+	bytes = round_up_to_power_of_two(cpus * rate_hz * TYPICAL_SAMPLE_BYTES / ring_count);
+	plan->settings.ring_count = (uint32_t)ring_count;
+	plan->settings.ring_bytes = (uint32_t)CLAMP(bytes, RING_MIN_BYTES, RING_MAX_BYTES);
+	plan->sideband_bytes = cpus <= 32 ? 512 * KIB : 128 * KIB;
+	plan->tick_ns = CLAMP(20 * NS_PER_SEC / rate_hz, 100 * NS_PER_MS, 500 * NS_PER_MS);
+}
+
+static void plan_targets(struct settings *settings, const struct capture_target *target)
+{
+	settings->all = target->all;
+	settings->by_pid = target->pids.len;
+	settings->by_tid = target->tids.len;
+	settings->idle = target->all && target->idle;
+	settings->children = !target->no_children;
+	settings->held_pid = target->from_exec && target->pids.len ? target->pids.items[0] : 0;
+}
+
+int capture_plan_make(struct capture_plan *plan, const struct capture_options *options,
+		      const struct capture_setup *setup, uint32_t online_cpus,
+		      uint32_t possible_cpus, struct error *err)
+{
+	struct settings *settings = &plan->settings;
+	uint64_t rate_hz;
+	int ret;
+
+	*plan = (struct capture_plan){ 0 };
+	ret = plan_event(plan, options, err);
+	if (ret)
+		return ret;
+	plan_targets(settings, &options->target);
+	settings->cgroup_id = setup->cgroup_id;
+	settings->max_depth = MIN(setup->max_depth, SAMPLE_WALKED_FRAMES_MAX);
+	settings->walk = setup->walk;
+	settings->fp_only = setup->fp_only;
+	settings->read_interpreters = setup->read_interpreters;
+	settings->cpu_count = possible_cpus;
+	/* Each part asks for room for the most that it may need, the stack for a whole last piece.
+	 */
+	settings->tail_bytes =
+		sizeof(__u64) * (2 * SAMPLE_KERNEL_FRAMES_MAX + 2 * settings->max_depth) +
+		(setup->read_interpreters ? SAMPLE_INTERP_BYTES_MAX : 0) + SAMPLE_STACK_BYTES_MAX +
+		STACK_PIECE_BYTES;
+
+	/* How often other events come is not known beforehand. */
+	rate_hz = settings->period && plan->event && !plan->event->is_clock ? 10000
+									    : plan->frequency_hz;
+	settings->waits = options->mode != CAPTURE_CPU;
+	if (settings->waits) {
+		const uint64_t walks_hz = CLAMP(10 * rate_hz, 100, WAITS_PER_SECOND);
+
+		settings->waits_per_window = walks_hz / WAIT_WINDOWS_PER_SECOND;
+		plan->waiting_threads_max = settings->all ? 65536 : 16384;
+		rate_hz += walks_hz;
+	}
+	plan_rings(plan, options->ring_count, online_cpus, rate_hz);
+	return 0;
+}

@@ -1,0 +1,29 @@
+/* Turns what the user asked for into the settings and sizes of one capture. */
+#pragma once
+
+#include "base/error.h"
+#include "capture/event.h"
+#include "capture/options.h"
+#include "control.h"
+
+/* What the layers above have worked out. */
+struct capture_setup {
+	uint64_t cgroup_id; /* of the target, or 0 */
+	uint32_t max_depth;
+	bool walk, fp_only, read_interpreters;
+};
+
+struct capture_plan {
+	struct settings settings;
+	const struct perf_event_kind *event; /* NULL if only waits are recorded */
+	uint64_t kernel_period;		     /* 0 to have the kernel aim at `frequency_hz` */
+	uint64_t frequency_hz;
+	uint32_t waiting_threads_max;
+	uint32_t sideband_bytes; /* for each CPU */
+	uint64_t tick_ns;	 /* how often to read when nothing asks for it sooner */
+};
+
+/* Sizes follow the number of CPUs. It asks the host nothing. */
+int capture_plan_make(struct capture_plan *plan, const struct capture_options *options,
+		      const struct capture_setup *setup, uint32_t online_cpus,
+		      uint32_t possible_cpus, struct error *err);

@@ -1,0 +1,194 @@
+#include "recorder/queue.h"
+
+#define BLOCK_BYTES (256 * KIB) /* more than the largest sample */
+#define SPARE_BLOCKS_MAX 4
+
+struct block {
+	struct block *next;
+	size_t used;
+	size_t weight; /* its own bytes, and those of the processes that only it keeps alive */
+	_Alignas(8) char bytes[];
+};
+
+struct position {
+	struct block *block;
+	size_t offset;
+};
+
+struct queue {
+	size_t limit_bytes;
+	atomic_size_t weight;
+	struct block *writing;
+	size_t unannounced_bytes;
+	struct position reading;
+
+	pthread_mutex_t lock; /* for all below */
+	pthread_cond_t wake;
+	struct position published;
+	struct block *spares;
+	unsigned int spare_count;
+	bool is_woken, is_closed;
+};
+
+static struct block *block_get(struct queue *queue)
+{
+	struct block *block;
+
+	pthread_mutex_lock(&queue->lock);
+	block = queue->spares;
+	if (block) {
+		queue->spares = block->next;
+		queue->spare_count--;
+	}
+	pthread_mutex_unlock(&queue->lock);
+	block = block ?: malloc(sizeof(*block) + BLOCK_BYTES);
+	if (block)
+		*block = (struct block){ 0 };
+	return block;
+}
+
+static void block_put(struct queue *queue, struct block *block)
+{
+	queue->weight -= block->weight;
+	pthread_mutex_lock(&queue->lock);
+	if (queue->spare_count < SPARE_BLOCKS_MAX) {
+		block->next = queue->spares;
+		queue->spares = take_ptr(block);
+		queue->spare_count++;
+	}
+	pthread_mutex_unlock(&queue->lock);
+	free(block);
+}
+
+struct queue *queue_new(size_t limit_bytes)
+{
+	auto_free struct queue *queue = malloc(sizeof(*queue));
+
+	if (!queue)
+		return NULL;
+	*queue = (struct queue){ .limit_bytes = limit_bytes,
+				 .lock = PTHREAD_MUTEX_INITIALIZER,
+				 .wake = PTHREAD_COND_INITIALIZER };
+	queue->writing = queue->reading.block = queue->published.block = block_get(queue);
+	return queue->writing ? take_ptr(queue) : NULL;
+}
+
+static void ignore_item(void *ctx UNUSED, const struct queue_item *item UNUSED)
+{
+}
+
+void queue_free(struct queue *queue)
+{
+	if (!queue)
+		return;
+	queue_publish(queue, false);
+	queue_consume(queue, ignore_item, NULL);
+	free(queue->writing);
+	while (queue->spares) {
+		struct block *block = queue->spares;
+
+		queue->spares = block->next;
+		free(block);
+	}
+	free(queue);
+}
+
+static size_t item_bytes(size_t size)
+{
+	return sizeof(struct queue_item) + ALIGN_UP(size, 8);
+}
+
+int queue_push(struct queue *queue, enum item_kind kind, struct process *process, const void *data,
+	       size_t size)
+{
+	const size_t bytes = item_bytes(size);
+	/* Its first user is the one that makes the table copy it at the next change. */
+	const size_t weight = bytes + (process && process->refs == 1
+					       ? process->mappings.len * sizeof(struct mapping)
+					       : 0);
+	struct block *block = queue->writing;
+	struct queue_item *item;
+
+	if (bytes > BLOCK_BYTES ||
+	    queue->weight > queue->limit_bytes * (kind == ITEM_SAMPLE ? 1 : 2))
+		return -ENOSPC;
+	if (block->used + bytes > BLOCK_BYTES || block->weight > 2 * BLOCK_BYTES) {
+		block = block_get(queue);
+		if (!block)
+			return -ENOMEM;
+		queue->writing->next = block;
+		queue->writing = block;
+		queue_publish(queue, true);
+	}
+	item = (struct queue_item *)(block->bytes + block->used);
+	*item = (struct queue_item){ kind, (uint32_t)size, process_ref(process) };
+	if (size)
+		memcpy(item->data, data, size);
+	block->used += bytes;
+	block->weight += weight;
+	queue->weight += weight;
+	queue->unannounced_bytes += bytes;
+	return 0;
+}
+
+void queue_publish(struct queue *queue, bool urgent)
+{
+	const bool wakes = urgent && queue->unannounced_bytes;
+
+	pthread_mutex_lock(&queue->lock);
+	queue->published = (struct position){ queue->writing, queue->writing->used };
+	queue->is_woken |= wakes;
+	pthread_mutex_unlock(&queue->lock);
+	if (wakes) {
+		queue->unannounced_bytes = 0;
+		pthread_cond_signal(&queue->wake);
+	}
+}
+
+bool queue_wait(struct queue *queue)
+{
+	bool is_open;
+
+	pthread_mutex_lock(&queue->lock);
+	while (!queue->is_woken && !queue->is_closed)
+		pthread_cond_wait(&queue->wake, &queue->lock);
+	queue->is_woken = false;
+	is_open = !queue->is_closed;
+	pthread_mutex_unlock(&queue->lock);
+	return is_open;
+}
+
+void queue_close(struct queue *queue)
+{
+	pthread_mutex_lock(&queue->lock);
+	queue->is_closed = true;
+	pthread_mutex_unlock(&queue->lock);
+	pthread_cond_signal(&queue->wake);
+}
+
+void queue_consume(struct queue *queue, void (*handle)(void *ctx, const struct queue_item *item),
+		   void *ctx)
+{
+	struct position *at = &queue->reading;
+	struct position end;
+
+	pthread_mutex_lock(&queue->lock);
+	end = queue->published;
+	pthread_mutex_unlock(&queue->lock);
+	for (;;) {
+		struct block *block = at->block;
+		const size_t used = block == end.block ? end.offset : block->used;
+
+		while (at->offset < used) {
+			const struct queue_item *item = (void *)(block->bytes + at->offset);
+
+			handle(ctx, item);
+			process_free(item->process);
+			at->offset += item_bytes(item->size);
+		}
+		if (block == end.block)
+			return;
+		*at = (struct position){ block->next, 0 };
+		block_put(queue, block);
+	}
+}

@@ -1,0 +1,350 @@
+#include "recorder/tally.h"
+
+#include "proc/object_store.h"
+
+#define JIT_MAPPING "[jit]"
+/* The tracepoint's own frames lie above the scheduler's, and there are at most this many. */
+#define TRACING_FRAMES_MAX 6
+
+struct kernel_frame {
+	uint32_t location;
+	bool is_scheduler;
+};
+
+struct label_key {
+	uint64_t cgroup_id;
+	uint32_t pid, tid;
+	char process_name[SAMPLE_NAME_BYTES], thread_name[SAMPLE_NAME_BYTES];
+	uint64_t state;
+};
+
+struct tally *tally_new(const struct tally_context *context)
+{
+	struct tally *tally with_cleanup(tally_freep) = calloc(1, sizeof(*tally));
+
+	if (!tally)
+		return NULL;
+	tally->context = context;
+	tally->mappings = HASHMAP_INIT(uint64_t, uint32_t);
+	tally->kernel_frames = HASHMAP_INIT(uint64_t, struct kernel_frame);
+	tally->label_sets = HASHMAP_INIT(struct label_key, uint32_t);
+	tally->profile = profile_new();
+	return tally->profile ? take_ptr(tally) : NULL;
+}
+
+void tally_free(struct tally *tally)
+{
+	if (!tally)
+		return;
+	vec_for_each(object, &tally->objects)
+		object_unref(*object);
+	vec_for_each(miss, &tally->misses)
+		jit_source_unref(miss->source);
+	vec_free(&tally->objects);
+	vec_free(&tally->misses);
+	vec_free(&tally->stack);
+	hashmap_free(&tally->mappings);
+	hashmap_free(&tally->kernel_frames);
+	hashmap_free(&tally->label_sets);
+	buf_free(&tally->symbol.name);
+	buf_free(&tally->symbol.file);
+	if (tally->profile)
+		profile_free(tally->profile);
+	free(tally);
+}
+
+/* `object` may be NULL. `identity` tells mappings apart that have no build ID. */
+static int add_mapping(struct tally *tally, const char *path, const struct build_id *build_id,
+		       uint64_t identity, struct object *object, uint32_t *id)
+{
+	struct profile_mapping mapping = { .object_id = build_id->size ? 0 : identity };
+	char text[BUILD_ID_TEXT_BYTES];
+	int ret = vec_reserve(&tally->objects, 1);
+
+	ret = ret ?: profile_add_string(tally->profile, path, &mapping.path);
+	ret = ret
+		      ?: profile_add_string(tally->profile, build_id_format(build_id, text),
+					    &mapping.build_id);
+	ret = ret ?: profile_add_mapping(tally->profile, &mapping, id);
+	if (!ret && *id > tally->objects.len)
+		tally->objects.items[tally->objects.len++] = object_ref(object);
+	return ret;
+}
+
+static int add_object(struct tally *tally, struct object *object, uint32_t *id)
+{
+	uint32_t *known = hashmap_get(&tally->mappings, &object->id);
+	int ret;
+
+	if (known) {
+		*id = *known;
+		return 0;
+	}
+	ret = add_mapping(tally, object->path, object_build_id(object), object->id, object, id);
+	known = ret ? NULL : hashmap_put(&tally->mappings, &object->id, NULL);
+	if (known)
+		*known = *id;
+	return ret;
+}
+
+static int add_name(struct profile *profile, const char *name, const char *file, uint32_t line,
+		    uint32_t *lines)
+{
+	struct profile_line only = { .line = line };
+
+	return profile_add_function(profile, name, NULL, file, &only.function)
+		       ?: profile_add_lines(profile, &only, 1, lines);
+}
+
+/* The stack has room for it. */
+static int push(struct tally *tally, const struct profile_location *location)
+{
+	return profile_add_location(tally->profile, location,
+				    &tally->stack.items[tally->stack.len++]);
+}
+
+static int push_mark(struct tally *tally, const char *name)
+{
+	struct profile_location location = { .kind = FRAME_MARK };
+
+	return add_name(tally->profile, name, NULL, 0, &location.lines) ?: push(tally, &location);
+}
+
+static int name_kernel_frame(struct tally *tally, uint64_t runtime_addr, uint64_t time_ns,
+			     struct kernel_frame *frame)
+{
+	struct profile_location location = { .kind = FRAME_KERNEL };
+	struct kernel_symbol symbol;
+	int ret = 0;
+
+	location.cause =
+		kernel_symbols_lookup(tally->context->kernel, runtime_addr, time_ns, &symbol);
+	if (symbol.module[0]) {
+		location.offset = symbol.module_off;
+		ret = add_mapping(tally, symbol.module, &symbol.build_id, 0, NULL,
+				  &location.mapping);
+	}
+	if (!ret && !location.cause)
+		ret = add_name(tally->profile, symbol.name, NULL, 0, &location.lines);
+	frame->is_scheduler = !location.cause && !strcmp(symbol.name, "__schedule");
+	return ret ?: profile_add_location(tally->profile, &location, &frame->location);
+}
+
+static int find_kernel_frame(struct tally *tally, uint64_t runtime_addr, uint64_t time_ns,
+			     struct kernel_frame *frame)
+{
+	struct kernel_frame *known = hashmap_get(&tally->kernel_frames, &runtime_addr);
+	int ret;
+
+	if (known) {
+		*frame = *known;
+		return 0;
+	}
+	ret = name_kernel_frame(tally, runtime_addr, time_ns, frame);
+	known = ret ? NULL : hashmap_put(&tally->kernel_frames, &runtime_addr, NULL);
+	if (known)
+		*known = *frame;
+	return ret;
+}
+
+static int push_kernel_frames(struct tally *tally, const struct sample_record *sample)
+{
+	const uint64_t generation = kernel_symbols_generation(tally->context->kernel);
+	const bool is_wait = sample->state != THREAD_RUNNING;
+	const size_t base = tally->stack.len;
+
+	if (generation != tally->kernel_generation)
+		hashmap_clear(&tally->kernel_frames);
+	tally->kernel_generation = generation;
+	for (size_t i = 0; i < sample->kernel_frames; i++) {
+		const bool is_return = i || is_wait;
+		struct kernel_frame frame;
+		int ret = find_kernel_frame(tally, sample_kernel_frames(sample)[i] - is_return,
+					    sample->time_ns, &frame);
+
+		if (ret)
+			return ret;
+		if (is_wait && frame.is_scheduler && i <= TRACING_FRAMES_MAX)
+			tally->stack.len = base;
+		tally->stack.items[tally->stack.len++] = frame.location;
+	}
+	return 0;
+}
+
+static int name_jit_frame(struct tally *tally, uint32_t *lines)
+{
+	const struct jit_symbol *symbol = &tally->symbol;
+
+	return add_name(tally->profile, buf_str(&symbol->name), buf_str(&symbol->file),
+			symbol->line, lines);
+}
+
+static int push_jit_frame(struct tally *tally, const struct walk *walk, uint64_t runtime_addr)
+{
+	const size_t locations_before = tally->profile->locations.len;
+	struct profile_location location = { .kind = FRAME_JIT };
+	const uint64_t time_ns = walk->sample->time_ns;
+	int ret;
+
+	location.cause = jit_source_lookup(walk->jit, runtime_addr, time_ns, &tally->symbol);
+	if (!location.cause)
+		return name_jit_frame(tally, &location.lines) ?: push(tally, &location);
+	location.offset = runtime_addr;
+	ret = vec_reserve(&tally->misses, 1);
+	ret = ret
+		      ?: add_mapping(tally, JIT_MAPPING, &(struct build_id){ 0 },
+				     walk->process->serial, NULL, &location.mapping);
+	ret = ret ?: push(tally, &location);
+	if (!ret && tally->profile->locations.len > locations_before)
+		tally->misses.items[tally->misses.len++] =
+			(struct jit_miss){ jit_source_ref(walk->jit), runtime_addr, time_ns,
+					   *vec_last(&tally->stack) };
+	return ret;
+}
+
+static int push_user_frames(struct tally *tally, const struct walk *walk)
+{
+	struct profile_location in_file = { .kind = FRAME_USER };
+	const struct mapping *last_in_file = NULL;
+	int ret = 0;
+
+	for (size_t i = 0; !ret && i < walk->user.count; i++) {
+		const struct unwind_frame *frame = &walk->user.frames[i];
+		const struct mapping *mapping = frame->mapping;
+
+		if (!mapping) {
+			ret = push(tally, &(struct profile_location){ .cause = CAUSE_NO_MAPPING });
+			continue;
+		}
+		if (mapping != last_in_file && walk->jit && mapping_is_jit(mapping)) {
+			ret = push_jit_frame(tally, walk, frame->runtime_addr);
+			continue;
+		}
+		if (mapping != last_in_file)
+			ret = add_object(tally, mapping->object, &in_file.mapping);
+		last_in_file = mapping;
+		in_file.offset = mapping_file_off(mapping, frame->runtime_addr);
+		ret = ret ?: push(tally, &in_file);
+	}
+	return ret;
+}
+
+static int make_labels(struct tally *tally, const struct label_key *key, uint32_t pid, uint32_t *id)
+{
+	static const char *const states[] = { "running", "blocked", "runnable" };
+	const struct tally_context *context = tally->context;
+	char pid_text[16], tid_text[16];
+	const char *const texts[][2] = {
+		{ LABEL_PROCESS, key->process_name },
+		{ LABEL_THREAD, context->task_labels ? key->thread_name : NULL },
+		{ LABEL_PID, context->task_labels ? pid_text : NULL },
+		{ LABEL_TID, context->task_labels ? tid_text : NULL },
+		{ LABEL_STATE, context->state_label ? states[key->state] : NULL },
+		{ LABEL_CGROUP, context->cgroups
+					? cgroup_names_get(context->cgroups, key->cgroup_id, pid)
+					: NULL },
+	};
+	struct profile_label labels[ARRAY_SIZE(texts)];
+	size_t count = 0;
+
+	snprintf(pid_text, sizeof(pid_text), "%u", key->pid);
+	snprintf(tid_text, sizeof(tid_text), "%u", key->tid);
+	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
+		if (!texts[i][1])
+			continue;
+		if (profile_add_string(tally->profile, texts[i][0], &labels[count].key) ||
+		    profile_add_string(tally->profile, texts[i][1], &labels[count].value))
+			return -ENOMEM;
+		count++;
+	}
+	return profile_add_labels(tally->profile, labels, count, id);
+}
+
+static int find_labels(struct tally *tally, const struct sample_record *sample,
+		       enum thread_state state, uint32_t *id)
+{
+	struct label_key key = { .cgroup_id = sample->cgroup_id, .state = state };
+	uint32_t *known;
+	int ret;
+
+	memcpy(key.process_name, sample->process_name, SAMPLE_NAME_BYTES - 1);
+	if (tally->context->task_labels) {
+		key.pid = sample->pid;
+		key.tid = sample->tid;
+		memcpy(key.thread_name, sample->thread_name, SAMPLE_NAME_BYTES - 1);
+	}
+	known = hashmap_get(&tally->label_sets, &key);
+	if (known) {
+		*id = *known;
+		return 0;
+	}
+	ret = make_labels(tally, &key, sample->pid, id);
+	known = ret ? NULL : hashmap_put(&tally->label_sets, &key, NULL);
+	if (known)
+		*known = *id;
+	return ret;
+}
+
+static int note_main_program(struct tally *tally, const struct process *process)
+{
+	if (tally->profile->meta.main_mapping || !process || !process->main ||
+	    process->pid != tally->context->main_pid)
+		return 0;
+	return add_object(tally, process->main, &tally->profile->meta.main_mapping);
+}
+
+int tally_add(struct tally *tally, const struct walk *walk, enum thread_state state, int64_t count,
+	      int64_t weight)
+{
+	struct profile_sample sample = { .count = count, .weight = weight };
+	int ret;
+
+	tally->stack.len = 0;
+	ret = vec_reserve(&tally->stack, walk->sample->kernel_frames + walk->user.count + 2);
+	ret = ret ?: note_main_program(tally, walk->process);
+	if (!ret && state == THREAD_RUNNABLE)
+		ret = push_mark(tally, FRAME_NAME_RUNNABLE);
+	if (!ret && walk->sample->kernel_frames)
+		ret = push_kernel_frames(tally, walk->sample);
+	ret = ret ?: push_user_frames(tally, walk);
+	if (!ret && walk->user.cause)
+		ret = push_mark(tally, FRAME_NAME_TRUNCATED);
+	ret = ret
+		      ?: profile_add_stack(tally->profile, tally->stack.items, tally->stack.len,
+					   &sample.stack);
+	ret = ret ?: find_labels(tally, walk->sample, state, &sample.labels);
+	return ret ?: profile_add_sample(tally->profile, &sample);
+}
+
+size_t tally_count_orphans(const struct tally *tally)
+{
+	size_t count = 0;
+
+	vec_for_each(object, &tally->objects)
+		count += *object && object_is_orphaned(*object);
+	return count;
+}
+
+static int by_source(const void *a, const void *b)
+{
+	return COMPARE((uintptr_t)((const struct jit_miss *)a)->source,
+		       (uintptr_t)((const struct jit_miss *)b)->source);
+}
+
+int tally_finish(struct tally *tally)
+{
+	vec_sort(&tally->misses, by_source);
+	vec_for_each(miss, &tally->misses) {
+		uint32_t lines = 0;
+		enum cause cause;
+
+		if (miss == tally->misses.items || miss[-1].source != miss->source)
+			jit_source_tend(miss->source, true);
+		cause = jit_source_lookup(miss->source, miss->runtime_addr, miss->time_ns,
+					  &tally->symbol);
+		if (!cause && name_jit_frame(tally, &lines))
+			return -ENOMEM;
+		profile_name_location(tally->profile, miss->location, lines, cause);
+	}
+	return 0;
+}

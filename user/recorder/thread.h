@@ -1,0 +1,26 @@
+/* Starts one of the recorder's threads. */
+#pragma once
+
+#include <pthread.h>
+#include <signal.h>
+
+#include "base/error.h"
+
+/* It blocks all signals but those of its own faults. */
+static inline int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *ctx,
+			       struct error *err)
+{
+	sigset_t blocked, before;
+	int code;
+
+	sigfillset(&blocked);
+	sigdelset(&blocked, SIGBUS);
+	sigdelset(&blocked, SIGSEGV);
+	pthread_sigmask(SIG_SETMASK, &blocked, &before);
+	code = pthread_create(thread, NULL, run, ctx);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	if (code)
+		return error_sys(err, -code, "cannot start a thread");
+	pthread_setname_np(*thread, name);
+	return 0;
+}

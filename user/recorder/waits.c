@@ -1,0 +1,177 @@
+#include "recorder/waits.h"
+
+#include "control.h"
+
+/* The bias of a ratio falls with the number of samples in it; these bound the memory. */
+#define STRATUM_ESTIMATES_MAX 512
+#define ALL_ESTIMATES_MAX 4096
+
+struct estimate {
+	struct walk *walk;
+	struct wait_time unwalked;
+};
+
+struct stratum {
+	VEC(struct estimate) estimates;
+	struct walk *latest; /* for time that comes with no estimate */
+	struct wait_time unwalked;
+};
+
+struct waiter {
+	struct walk *current;
+	bool is_counted;
+	struct stratum strata[WAIT_STRATA];
+};
+
+void waits_init(struct waits *waits, wait_sink_fn *sink, void *ctx)
+{
+	*waits = (struct waits){ .sink = sink,
+				 .ctx = ctx,
+				 .threads = HASHMAP_INIT(uint32_t, struct waiter) };
+}
+
+static void drop_estimates(struct waits *waits, struct stratum *stratum)
+{
+	vec_for_each(estimate, &stratum->estimates)
+		walk_unref(estimate->walk);
+	waits->estimate_count -= stratum->estimates.len;
+	vec_free(&stratum->estimates);
+}
+
+static void waiter_free(struct waits *waits, struct waiter *waiter)
+{
+	walk_unref(waiter->current);
+	for (size_t i = 0; i < WAIT_STRATA; i++) {
+		drop_estimates(waits, &waiter->strata[i]);
+		walk_unref(waiter->strata[i].latest);
+	}
+}
+
+void waits_free(struct waits *waits)
+{
+	hashmap_for_each(struct waiter, waiter, &waits->threads)
+		waiter_free(waits, waiter);
+	hashmap_free(&waits->threads);
+}
+
+static __u64 *part_of(struct wait_time *time, enum thread_state state)
+{
+	return state == THREAD_BLOCKED ? &time->blocked_ns : &time->runnable_ns;
+}
+
+static void share_out(struct waits *waits, struct stratum *stratum, enum thread_state state)
+{
+	__u64 *left_ns = part_of(&stratum->unwalked, state);
+	unsigned __int128 estimated_ns = 0;
+
+	vec_for_each(estimate, &stratum->estimates)
+		estimated_ns += *part_of(&estimate->unwalked, state);
+	vec_for_each(estimate, &stratum->estimates) {
+		const unsigned __int128 part_ns = *part_of(&estimate->unwalked, state);
+		const uint64_t share_ns =
+			part_ns ? (uint64_t)(*left_ns * part_ns / estimated_ns) : 0;
+
+		if (share_ns)
+			waits->sink(waits->ctx, estimate->walk, state, 0, (int64_t)share_ns);
+		*left_ns -= share_ns;
+		estimated_ns -= part_ns;
+	}
+	if (*left_ns && stratum->latest) {
+		waits->sink(waits->ctx, stratum->latest, state, 0, (int64_t)*left_ns);
+		*left_ns = 0;
+	}
+}
+
+static void settle_stratum(struct waits *waits, struct stratum *stratum)
+{
+	share_out(waits, stratum, THREAD_BLOCKED);
+	share_out(waits, stratum, THREAD_RUNNABLE);
+	drop_estimates(waits, stratum);
+}
+
+static void settle_waiter(struct waits *waits, struct waiter *waiter)
+{
+	for (size_t i = 0; i < WAIT_STRATA; i++) {
+		struct wait_time *unwalked = &waiter->strata[i].unwalked;
+
+		settle_stratum(waits, &waiter->strata[i]);
+		waits->stackless += unwalked->blocked_ns || unwalked->runnable_ns;
+		*unwalked = (struct wait_time){ 0 };
+	}
+}
+
+void waits_settle(struct waits *waits)
+{
+	hashmap_for_each(struct waiter, waiter, &waits->threads)
+		settle_waiter(waits, waiter);
+}
+
+int waits_add_stack(struct waits *waits, const struct walk *walk)
+{
+	struct waiter *waiter = hashmap_put(&waits->threads, &walk->sample->tid, NULL);
+	struct walk *kept = waiter ? walk_keep(walk) : NULL;
+
+	if (!kept)
+		return -ENOMEM;
+	walk_unref(waiter->current);
+	waiter->current = kept;
+	waiter->is_counted = false;
+	return 0;
+}
+
+static void add_own_time(struct waits *waits, struct waiter *waiter, struct wait_time time)
+{
+	for (enum thread_state state = THREAD_BLOCKED; state <= THREAD_RUNNABLE; state++) {
+		if (!*part_of(&time, state))
+			continue;
+		waits->sink(waits->ctx, waiter->current, state, !waiter->is_counted,
+			    (int64_t)*part_of(&time, state));
+		waiter->is_counted = true;
+	}
+}
+
+static void add_estimate(struct waits *waits, struct stratum *stratum, struct walk *walk,
+			 const struct notice_record *notice)
+{
+	const struct estimate estimate = { walk,
+					   { notice->time.blocked_ns * (notice->one_in - 1),
+					     notice->time.runnable_ns * (notice->one_in - 1) } };
+
+	/* A stack that was cut short should not stand for others while a whole one can. */
+	if (!stratum->latest || !walk->user.cause || stratum->latest->user.cause) {
+		walk_ref(walk);
+		walk_unref(stratum->latest);
+		stratum->latest = walk;
+	}
+	if (notice->one_in <= 1 || vec_push(&stratum->estimates, estimate))
+		return;
+	walk_ref(walk);
+	waits->estimate_count++;
+	if (stratum->estimates.len >= STRATUM_ESTIMATES_MAX)
+		settle_stratum(waits, stratum);
+	else if (waits->estimate_count >= ALL_ESTIMATES_MAX)
+		waits_settle(waits);
+}
+
+void waits_add_notice(struct waits *waits, const struct notice_record *notice)
+{
+	struct waiter *waiter = hashmap_get(&waits->threads, &notice->tid);
+	struct stratum *stratum;
+
+	if (!waiter) {
+		waits->stackless += notice->kind == NOTICE_WAIT;
+		return;
+	}
+	stratum = &waiter->strata[notice->stratum % WAIT_STRATA];
+	if (notice->kind == NOTICE_THREAD_ENDED) {
+		settle_waiter(waits, waiter);
+		waiter_free(waits, waiter);
+		hashmap_remove(&waits->threads, &notice->tid);
+	} else if (waiter->current && waiter->current->sample->time_ns == notice->stack_ns) {
+		add_own_time(waits, waiter, notice->time);
+		add_estimate(waits, stratum, waiter->current, notice);
+	} else {
+		stratum->unwalked.blocked_ns += notice->time.blocked_ns;
+		stratum->unwalked.runnable_ns += notice->time.runnable_ns;
+	}
+}

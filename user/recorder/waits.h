@@ -1,0 +1,34 @@
+/*
+ * Gives the time of waits to stacks. A wait that was walked keeps its own time. One that was picked
+ * with a chance of one in N also stands for N - 1 like it, and the exact time of a stratum's
+ * unwalked waits is shared out in those proportions. So each thread's total is exact.
+ */
+#pragma once
+
+#include "base/hashmap.h"
+#include "recorder/walk.h"
+
+/* `count` is 1 the first time that a walk is given time, and 0 after. */
+typedef void wait_sink_fn(void *ctx, const struct walk *walk, enum thread_state state,
+			  int64_t count, int64_t time_ns);
+
+struct waits {
+	wait_sink_fn *sink;
+	void *ctx;
+	uint64_t stackless; /* portions of time that no stack could be found for */
+
+	struct hashmap threads;
+	size_t estimate_count;
+};
+
+void waits_init(struct waits *waits, wait_sink_fn *sink, void *ctx);
+void waits_free(struct waits *waits);
+
+/* The stack of a thread's current wait. 0 or -ENOMEM. */
+int waits_add_stack(struct waits *waits, const struct walk *walk);
+
+/* NOTICE_WAIT or NOTICE_THREAD_ENDED. */
+void waits_add_notice(struct waits *waits, const struct notice_record *notice);
+
+/* Shares out all unwalked time so far. */
+void waits_settle(struct waits *waits);

@@ -1,0 +1,19 @@
+/* A sample whose user stack has been walked. */
+#pragma once
+
+#include "symbols/jit.h"
+#include "unwind/unwinder.h"
+
+struct walk {
+	const struct sample_record *sample;
+	struct process *process; /* NULL if it has no user stack */
+	struct jit_source *jit;	 /* NULL unless a frame needs it */
+	struct unwind_result user;
+};
+
+/* A copy that keeps all that it refers to, but not the stack's bytes. NULL if out of memory. */
+struct walk *walk_keep(const struct walk *walk);
+
+/* These two are for such copies, which are counted by reference. Both accept NULL. */
+struct walk *walk_ref(struct walk *walk);
+void walk_unref(struct walk *walk);

@@ -1,0 +1,298 @@
+#include "recorder/worker.h"
+
+#include "recorder/thread.h"
+#include "recorder/waits.h"
+
+struct jit_user {
+	struct jit_source *source;
+	uint32_t generation; /* of the mappings that it has seen */
+};
+
+struct worker {
+	struct worker_setup setup;
+	struct tally_context context;
+	pthread_t thread;
+	bool has_thread;
+
+	/* Whoever holds `lock` is the worker. `gate` keeps a busy thread from taking it forever. */
+	pthread_mutex_t lock, gate;
+	struct unwinder *unwinder;
+	struct hashmap jit_users; /* by the process's serial */
+	struct waits waits;
+	struct tally *tally;
+};
+
+static void lock(struct worker *worker)
+{
+	pthread_mutex_lock(&worker->gate);
+	pthread_mutex_lock(&worker->lock);
+	pthread_mutex_unlock(&worker->gate);
+}
+
+static void unlock(struct worker *worker)
+{
+	pthread_mutex_unlock(&worker->lock);
+}
+
+static bool has_jit_frame(const struct unwind_result *user)
+{
+	const struct mapping *last = NULL;
+
+	for (size_t i = 0; i < user->count; i++) {
+		const struct mapping *mapping = user->frames[i].mapping;
+
+		if (mapping && mapping != last && mapping_is_jit(mapping))
+			return true;
+		last = mapping;
+	}
+	return false;
+}
+
+static int find_jit_source(struct worker *worker, struct walk *walk)
+{
+	const struct jit_options options = { .proc_fd = worker->setup.proc_fd,
+					     .jvm_attach = worker->setup.options->jvm_attach };
+	const struct process *process = walk->process;
+	struct jit_user *user = hashmap_put(&worker->jit_users, &process->serial, NULL);
+
+	if (!user)
+		return -ENOMEM;
+	if (!user->source && jit_source_new(&options, process, &user->source)) {
+		hashmap_remove(&worker->jit_users, &process->serial);
+		return -ENOMEM;
+	}
+	if (user->generation != process->generation)
+		jit_source_update(user->source, process);
+	user->generation = process->generation;
+	walk->jit = user->source;
+	return 0;
+}
+
+static int walk_user_stack(struct worker *worker, struct walk *walk)
+{
+	const struct sample_record *sample = walk->sample;
+
+	if (!walk->process) {
+		if (!(sample->flags & SAMPLE_NO_USER_STACK))
+			walk->user.cause = CAUSE_OTHER_NAMESPACE;
+		return 0;
+	}
+	unwinder_walk(worker->unwinder, walk->process, sample, &walk->user);
+	/* Its registers were read in BPF, but its stack only just now. */
+	if (sample->flags & SAMPLE_STILL_BLOCKED &&
+	    !capture_wait_lasts(worker->setup.capture, sample)) {
+		walk->user.count = MIN(walk->user.count, 1);
+		walk->user.cause = CAUSE_WOKE_EARLY;
+	}
+	return has_jit_frame(&walk->user) ? find_jit_source(worker, walk) : 0;
+}
+
+static void count_kept(struct health *health, const struct walk *walk)
+{
+	const struct sample_record *sample = walk->sample;
+
+	health->samples++;
+	if (walk->user.cause)
+		health->causes[walk->user.cause]++;
+	else
+		health->complete_stacks++;
+	if (sample->flags & SAMPLE_KERNEL_STACK_CUT)
+		health->causes[CAUSE_KERNEL_STACK_CUT]++;
+	if (sample->flags & SAMPLE_NO_USER_STACK)
+		health->kernel_only_stacks++;
+	else if (sample->walked_frames && !(sample->flags & SAMPLE_KERNEL_WALKED))
+		health->walked_samples++;
+	else
+		health->copied_samples++;
+}
+
+static void handle_sample(struct worker *worker, const struct sample_record *sample,
+			  struct process *process)
+{
+	struct health *health = &worker->tally->profile->health;
+	struct walk walk = { .sample = sample, .process = process };
+	int ret = walk_user_stack(worker, &walk);
+
+	if (!ret && sample->state == THREAD_RUNNING)
+		ret = tally_add(worker->tally, &walk, THREAD_RUNNING, 1, (int64_t)sample->weight);
+	else if (!ret)
+		ret = waits_add_stack(&worker->waits, &walk);
+	if (ret) {
+		health->lost++;
+		health->causes[CAUSE_OUT_OF_MEMORY]++;
+	} else {
+		count_kept(health, &walk);
+	}
+}
+
+static void add_wait_time(void *ctx, const struct walk *walk, enum thread_state state,
+			  int64_t count, int64_t time_ns)
+{
+	struct worker *worker = ctx;
+
+	if (tally_add(worker->tally, walk, state, count, time_ns))
+		worker->waits.stackless++;
+}
+
+static void handle_notice(struct worker *worker, const struct notice_record *notice)
+{
+	if (notice->kind == NOTICE_MODULE_LOADED || notice->kind == NOTICE_MODULE_FREED)
+		kernel_symbols_note_module(worker->setup.kernel, notice->module,
+					   notice->kind == NOTICE_MODULE_FREED);
+	else
+		waits_add_notice(&worker->waits, notice);
+}
+
+static void handle_side_event(struct worker *worker, const struct side_event *event)
+{
+	if (event->kind == SIDE_KSYMBOL)
+		kernel_symbols_note(worker->setup.kernel, event->addr, (uint32_t)event->size,
+				    event->name, event->removed);
+	else
+		kernel_symbols_recheck(worker->setup.kernel);
+}
+
+static void handle_end(struct worker *worker, const struct process *process)
+{
+	struct jit_user *user = hashmap_get(&worker->jit_users, &process->serial);
+
+	unwinder_forget(worker->unwinder, process);
+	if (!user)
+		return;
+	jit_source_update(user->source, process);
+	jit_source_unref(user->source);
+	hashmap_remove(&worker->jit_users, &process->serial);
+}
+
+static void handle(void *ctx, const struct queue_item *item)
+{
+	switch (item->kind) {
+	case ITEM_SAMPLE:
+		handle_sample(ctx, (const void *)item->data, item->process);
+		break;
+	case ITEM_NOTICE:
+		handle_notice(ctx, (const void *)item->data);
+		break;
+	case ITEM_SIDE_EVENT:
+		handle_side_event(ctx, (const void *)item->data);
+		break;
+	case ITEM_PROCESS_ENDED:
+		handle_end(ctx, item->process);
+		break;
+	}
+}
+
+static void *run(void *ctx)
+{
+	struct worker *worker = ctx;
+
+	while (queue_wait(worker->setup.queue)) {
+		lock(worker);
+		queue_consume(worker->setup.queue, handle, worker);
+		unlock(worker);
+	}
+	return NULL;
+}
+
+static int set_up(struct worker *worker)
+{
+	const struct recorder_options *options = worker->setup.options;
+	const struct settings *settings = &capture_get_plan(worker->setup.capture)->settings;
+	const u32_vec *pids = &options->capture.target.pids;
+	struct unwinder_options unwind = { .mode = options->unwind,
+					   .max_depth = settings->max_depth };
+
+	if (settings->walk) {
+		unwind.walk_rules_fd = capture_map_fd(worker->setup.capture, "walk_rules");
+		unwind.walk_blocks_fd = capture_map_fd(worker->setup.capture, "walk_blocks");
+		unwind.walk_processes_fd = capture_map_fd(worker->setup.capture, "walk_processes");
+	}
+	worker->context = (struct tally_context){ .kernel = worker->setup.kernel,
+						  .task_labels = !options->no_task_labels,
+						  .state_label = settings->waits,
+						  .main_pid = pids->len ? pids->items[0] : 0 };
+	if (options->label_cgroup) {
+		worker->context.cgroups = cgroup_names_new(worker->setup.proc_fd);
+		if (!worker->context.cgroups)
+			return -ENOMEM;
+	}
+	worker->tally = tally_new(&worker->context);
+	return worker->tally ? unwinder_new(&unwind, &worker->unwinder) : -ENOMEM;
+}
+
+int worker_start(const struct worker_setup *setup, struct worker **worker, struct error *err)
+{
+	struct worker *made = malloc(sizeof(*made));
+	int ret;
+
+	if (!made)
+		return -ENOMEM;
+	*made = (struct worker){ .setup = *setup,
+				 .lock = PTHREAD_MUTEX_INITIALIZER,
+				 .gate = PTHREAD_MUTEX_INITIALIZER,
+				 .jit_users = HASHMAP_INIT(uint64_t, struct jit_user) };
+	waits_init(&made->waits, add_wait_time, made);
+	ret = set_up(made) ?: thread_start(&made->thread, "kprof-worker", run, made, err);
+	if (ret) {
+		worker_free(made);
+		return ret;
+	}
+	made->has_thread = true;
+	*worker = made;
+	return 0;
+}
+
+void worker_free(struct worker *worker)
+{
+	if (!worker)
+		return;
+	if (worker->has_thread) {
+		queue_close(worker->setup.queue);
+		pthread_join(worker->thread, NULL);
+	}
+	hashmap_for_each(struct jit_user, user, &worker->jit_users)
+		jit_source_unref(user->source);
+	hashmap_free(&worker->jit_users);
+	waits_free(&worker->waits);
+	tally_free(worker->tally);
+	if (worker->unwinder)
+		unwinder_free(worker->unwinder);
+	cgroup_names_free(worker->context.cgroups);
+	free(worker);
+}
+
+int worker_cut(struct worker *worker, struct tally **tally)
+{
+	struct tally *next = tally_new(&worker->context);
+
+	if (!next)
+		return -ENOMEM;
+	lock(worker);
+	queue_consume(worker->setup.queue, handle, worker);
+	waits_settle(&worker->waits);
+	worker->tally->profile->health.causes[CAUSE_WAIT_WITHOUT_STACK] += worker->waits.stackless;
+	worker->waits.stackless = 0;
+	*tally = worker->tally;
+	worker->tally = next;
+	unlock(worker);
+	return 0;
+}
+
+void worker_tend(struct worker *worker, struct worker_load *load)
+{
+	VEC(struct jit_source *) sources auto_vec = { 0 };
+
+	lock(worker);
+	*load = (struct worker_load){ .orphans = tally_count_orphans(worker->tally),
+				      .new_frames = worker->tally->profile->locations.len,
+				      .awaits_jit_names = worker->tally->misses.len };
+	hashmap_for_each(struct jit_user, user, &worker->jit_users) {
+		if (!vec_push(&sources, user->source))
+			jit_source_ref(user->source);
+	}
+	unlock(worker);
+	vec_for_each(source, &sources) {
+		jit_source_tend(*source, false);
+		jit_source_unref(*source);
+	}
+}

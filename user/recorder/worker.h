@@ -1,0 +1,33 @@
+/* The thread that empties the queue: it finishes each sample's walk, and counts it in a tally. */
+#pragma once
+
+#include "capture/capture.h"
+#include "recorder/queue.h"
+#include "recorder/recorder.h"
+#include "recorder/tally.h"
+
+/* All borrowed. */
+struct worker_setup {
+	const struct recorder_options *options;
+	const struct capture *capture;
+	struct queue *queue;
+	struct kernel_symbols *kernel;
+	int proc_fd;
+};
+
+struct worker_load {
+	size_t orphans; /* files that are open only until their frames are named */
+	size_t new_frames;
+	bool awaits_jit_names;
+};
+
+struct worker;
+
+int worker_start(const struct worker_setup *setup, struct worker **worker, struct error *err);
+void worker_free(struct worker *worker);
+
+/* Finishes all that the queue has published, hands the tally over, and starts another. */
+int worker_cut(struct worker *worker, struct tally **tally);
+
+/* Does the slow upkeep of JIT names on the caller's thread, and says what a cut would relieve. */
+void worker_tend(struct worker *worker, struct worker_load *load);
