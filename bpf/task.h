@@ -7,10 +7,8 @@
 #define PID_LEVEL_MAX 32
 
 /* kprof's own PID namespace, where it is not the first. */
-static struct {
-	struct pid_namespace *address;
-	__u32 level;
-} own_namespace;
+__u64 own_namespace = 0;
+__u32 own_level = 0;
 
 static __always_inline struct upid *upid_at(struct pid *pid, __u32 level)
 {
@@ -23,9 +21,9 @@ static __always_inline void learn_own_namespace(struct task_struct *task)
 	struct pid *pid = BPF_CORE_READ(task, thread_pid);
 	struct upid *innermost;
 
-	own_namespace.level = BPF_CORE_READ(pid, level);
-	innermost = upid_at(pid, own_namespace.level);
-	own_namespace.address = BPF_CORE_READ(innermost, ns);
+	own_level = BPF_CORE_READ(pid, level);
+	innermost = upid_at(pid, own_level);
+	own_namespace = (__u64)BPF_CORE_READ(innermost, ns);
 }
 
 /* 0 for a task outside kprof's namespace and those below it. */
@@ -37,10 +35,10 @@ static __always_inline __u32 task_tid(struct task_struct *task)
 	if (!settings.nested)
 		return task->pid;
 	pid = BPF_CORE_READ(task, thread_pid);
-	if (BPF_CORE_READ(pid, level) < own_namespace.level)
+	if (BPF_CORE_READ(pid, level) < own_level)
 		return 0;
-	upid = upid_at(pid, own_namespace.level);
-	return BPF_CORE_READ(upid, ns) == own_namespace.address ? BPF_CORE_READ(upid, nr) : 0;
+	upid = upid_at(pid, own_level);
+	return (__u64)BPF_CORE_READ(upid, ns) == own_namespace ? BPF_CORE_READ(upid, nr) : 0;
 }
 
 static __always_inline __u32 task_pid(struct task_struct *task)

@@ -265,7 +265,7 @@ static __always_inline void wait_scan(struct task_struct *task)
 	const __u64 to_ns = shared.scan_to_ns;
 	const __u32 tid = task_tid(task);
 	struct wait_state *state = wait_state_of(tid);
-	const bool waiting = !task_on_cpu(task);
+	bool waiting = !task_on_cpu(task);
 	bool needs_stack = false;
 	__u64 since_ns;
 
@@ -273,8 +273,11 @@ static __always_inline void wait_scan(struct task_struct *task)
 		shared.scan_unfinished = true;
 		return;
 	}
-	if (!state && waiting && wait_is_timed(task)) {
-		state = wait_adopt(task, tid);
+	if (!state) {
+		/* Without it, the compiler tests the pointer and the flag in one, which is refused.
+		 */
+		barrier_var(waiting);
+		state = waiting && wait_is_timed(task) ? wait_adopt(task, tid) : NULL;
 		needs_stack = true;
 	}
 	if (!state)
