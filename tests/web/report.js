@@ -1,0 +1,170 @@
+// The HTML report. The expected figures follow from the profiles in test_report_page.py.
+
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { click, hover, hueAt, pageTest, pathOf, press, text } from "./browser.js";
+
+async function rows(page) {
+  const cells = await page.locator("#rows tr").allInnerTexts();
+  return cells.map((row) => row.replace(/\s+/g, " ").trim());
+}
+
+pageTest("frames have their widths, figures and colours", "calls.html", async (page) => {
+  assert.match(await text("#facts"), /^1,000 samples/);
+  assert.equal(await hover(0.52, 3), "parse User Total 52.5% 525 samples Self 0% 0 samples");
+  assert.equal(await hover(0.53, 3), "run JIT Total 25.0% 250 samples Self 25.0% 250 samples");
+  assert.equal(await hover(0.2, 5), "");
+  const hues = [await hueAt(0.3, 3), await hueAt(0.7, 3), await hueAt(0.09, 6)];
+  assert.deepEqual([...hues, await hueAt(0.97, 4)], ["orange", "green", "violet", "yellow"]);
+  assert.equal(await text("#legend li"), "User|Inlined|Kernel|JIT");
+
+  await press("a");
+  assert.match(await hover(0.01, 3), /^add /);
+
+  const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
+  const light = await background();
+  await page.emulateMedia({ colorScheme: "dark" });
+  await page.waitForSelector("[data-theme=dark]");
+  assert.notEqual(await background(), light);
+  await press("d");
+  assert.equal(await background(), light);
+});
+
+pageTest("a zoom has ways back, and lasts over a reload", "calls.html", async (page) => {
+  await click(0.85, 3);
+  assert.match(await hover(0.7, 4), /^eval .* 150 samples .* Of the zoom 75.0%$/);
+  await click(0.9, 4);
+  await page.reload();
+  assert.match(await text("#selected"), /^add Total 5.0%/);
+  await page.goBack();
+  assert.match(await text("#selected"), /^eval Total 20.0%/);
+  await press("Backspace");
+  assert.match(await text("#selected"), /^main /);
+  await page.click("#reset");
+  assert.equal(new URL(page.url()).hash, "");
+});
+
+pageTest("a search counts each stack once", "calls.html", async (page) => {
+  await press("/");
+  await page.keyboard.type("^(eval|alloc)$");
+  assert.equal(await text("#matched"), "32.5% matched");
+  assert.deepEqual([await hueAt(0.9, 3), await hueAt(0.3, 3)], ["pink", "orange"]);
+  assert.deepEqual(await rows(page), ["27.5% 27.5% alloc", "– 20.0% eval"]);
+  await click(0.1, 3);
+  assert.equal(await text("#matched"), "32.5% matched, 23.8% of the zoom");
+  await press("n", "n");
+  assert.match(await text("#selected"), /^alloc Total 12.5%/);
+  await page.fill("#search", "lex(");
+  assert.equal(await text("#matched"), "no match");
+});
+
+pageTest("the table sorts, and counts recursion and inlining once", "calls.html", async (page) => {
+  const bySelf = ["30.0% 40.0% lex", "27.5% 27.5% alloc", "25.0% 25.0% run"];
+  bySelf.push("10.0% 10.0% sys_read", "7.5% 7.5% add", "– 100% app");
+  assert.deepEqual((await rows(page)).slice(0, 6), bySelf);
+  await page.click("#numbers");
+  assert.equal((await rows(page))[0], "300 400 lex");
+  await press("p");
+  await page.click("th[data-key=total] button");
+  assert.equal((await rows(page))[2], "– 52.5% parse");
+  await page.click("th[data-key=name] button");
+  await page.click("th[data-key=name] button");
+  assert.match((await rows(page))[0], /sys_read$/);
+});
+
+pageTest("callers and callees, and the inverted view", "calls.html", async (page) => {
+  await page.click("#rows tr:has-text('alloc')");
+  assert.match(await hover(0.5, 1, "#callers"), /^eval .* 150 samples$/);
+  assert.match(await hover(0.6, 1, "#callers"), /^parse .* 125 samples$/);
+  await click(0.6, 1, "#callers");
+  await press("c");
+  assert.match(await text("#callers-title"), /parse$/);
+  assert.match(await hover(0.7, 1), /^lex .* 400 samples .* 300 samples$/);
+
+  await page.click("#view-inverted");
+  assert.equal(await hover(0.31, 1), "alloc User Self 27.5% 275 samples");
+  assert.match(await hover(0.56, 2), /^parse .* 125 samples$/);
+});
+
+pageTest("keys alone reach any frame", "calls.html", async (page) => {
+  await press("ArrowDown", "ArrowDown", "ArrowDown", "ArrowDown", "ArrowRight", "ArrowRight");
+  assert.match(await text("#selected"), /^eval Total 15.0%/);
+  await press("ArrowUp", "Enter");
+  assert.match(await hover(0.01, 3), /^eval /);
+  await press("Escape", "t", "?");
+  assert.ok((await page.isVisible("#keys")) && !(await page.isVisible("#functions")));
+  assert.equal(new URL(page.url()).hash, "#table=hidden");
+});
+
+pageTest("waiting has its own colour, and time its unit", "wall.html", async () => {
+  assert.match(await text("#facts"), /^10 s/);
+  assert.match(await hover(0.1, 2), /^serve .* 8 s .* Running 20.0% 2 s Waiting 60.0% 6 s$/);
+  assert.deepEqual([await hueAt(0.19, 2), await hueAt(0.21, 2)], ["orange", "blue"]);
+  assert.match(await text("#legend li"), /Waiting$/);
+});
+
+pageTest("processes and threads filter everything", "wall.html", async (page) => {
+  await page.selectOption("#process", "server");
+  assert.equal((await rows(page))[0], "75.0% 75.0% lock");
+  await page.selectOption("#thread", "worker/12");
+  assert.deepEqual(await rows(page), ["100% 100% hash", "– 100% serve"]);
+  await page.reload();
+  assert.match(await text("#selected"), /^all Total 100% \(2 s\)/);
+  await page.selectOption("#thread", "*");
+  assert.match(await hover(0.5, 2), /^listener\/11 Thread Total 75.0% 6 s/);
+});
+
+pageTest("health and its fixes stand at the top", "wall.html", async () => {
+  assert.equal(await text("#health li"), "100% whole stacks|100% frames named|20.0% lost");
+  assert.match(await text("#causes"), /^20.0% of samples lost: .* Fix: lower the rate/);
+});
+
+pageTest("a comparison is red, blue and grey, by share", "diff.html", async (page) => {
+  assert.equal(
+    await hover(0.1, 2),
+    "grew User Before 20.0% 200 samples After 60.0% 1,200 samples Change +40.0%",
+  );
+  assert.match(await hover(0.5, 2), /^same .* within noise$/);
+  assert.match(await hover(0.9, 2), /^gone /);
+  const hues = [await hueAt(0.35, 2), await hueAt(0.75, 2), await hueAt(0.98, 2)];
+  assert.deepEqual(hues, ["red", "grey", "blue"]);
+  assert.equal((await rows(page))[0], "−41.0% −41.0% gone");
+  await page.selectOption("#width", "after");
+  assert.match(await hover(0.99, 2), /^same /);
+});
+
+pageTest("what is noise agrees with kprof diff's table", "steps.html", async (page) => {
+  const real = await page.locator("#rows tr:has(td:first-child.hotter)").allInnerTexts();
+  const names = real.map((row) => row.trim().split(/\s+/).pop()).sort();
+  assert.deepEqual(names, JSON.parse(readFileSync(pathOf("steps.json"), "utf8")));
+});
+
+pageTest("names stay text", "hostile.html", async (page) => {
+  const names = JSON.parse(readFileSync(pathOf("hostile.json"), "utf8"));
+  const listed = await page.locator("#rows td:last-child").allTextContents();
+  assert.deepEqual(listed.sort(), names.sort());
+  for (const [index, name] of names.entries()) {
+    await click((index + 0.5) / names.length, 1);
+    assert.equal(await page.textContent("#selected b"), name);
+    await press("c");
+    assert.equal(await page.textContent("#callers-title b"), name);
+    await press("f");
+  }
+  assert.equal(await page.locator("img, script").count(), 2);
+});
+
+pageTest(
+  "an empty profile and a stale link still open",
+  "none.html#view=function&function=x&zoom=y&sort=z",
+  async () => {
+    assert.equal(await text("#empty"), "This profile has no samples.");
+    await press("ArrowDown", "Enter", "c", "i", "n", "y");
+  },
+);
+
+pageTest("a narrow frame of a large profile can be found", "large.html", async (page) => {
+  await page.fill("#search", "^needle$");
+  await press("Enter", "n");
+  assert.match(await text("#selected"), /^needle Total <0.01% \(1 sample\)/);
+  assert.match(await hover(0.5, 4), /^needle /);
+});
