@@ -7,9 +7,12 @@
 #include "base/buf.h"
 #include "proc/process.h"
 
+#define JIT_SHARED_MAX_BYTES (512 * MIB)
+
 struct jit_options {
 	int proc_fd; /* the directory /proc; borrowed */
 	bool jvm_attach;
+	size_t shared_max_bytes; /* for the names of all sources together; 0 for the above */
 };
 
 struct jit_symbol {

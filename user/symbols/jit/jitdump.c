@@ -46,6 +46,14 @@ static int read_header(struct jitdump *dump, int fd)
 	return 0;
 }
 
+/* For code that it has not optimised ("JS:^f", "JS:~f"), V8 gives offsets into the bytecode. */
+static bool has_true_lines(const struct jitdump *dump, const char *name)
+{
+	const char *colon = strchr(name, ':');
+
+	return dump->line_bias != V8_LINE_BIAS || !colon || (colon[1] != '^' && colon[1] != '~');
+}
+
 static int read_load(struct jitdump *dump, struct cursor *record, uint64_t time_ns)
 {
 	struct code_spec spec = { .time_ns = time_ns, .is_timed = time_ns };
@@ -55,13 +63,13 @@ static int read_load(struct jitdump *dump, struct cursor *record, uint64_t time_
 	spec.size_bytes = cursor_u64(record);
 	cursor_skip(record, 8); /* serial number */
 	spec.name = cursor_str(record);
-	if (dump->lines_addr == spec.start) {
+	if (dump->lines_addr == spec.start && has_true_lines(dump, spec.name)) {
 		spec.lines = dump->lines.items;
 		spec.line_count = dump->lines.len;
 		spec.files = dump->files.data;
 		spec.files_bytes = dump->files.len;
-		dump->lines_addr = 0;
 	}
+	dump->lines_addr = 0;
 	return *spec.name ? code_table_add(&dump->table, &spec) : 0;
 }
 

@@ -43,7 +43,25 @@ struct jit_source {
 	int map_fd; /* kept, in case the file is deleted */
 	struct jitdump dump;
 	enum cause map_cause, dump_cause;
+	bool has_map_failed;
+	size_t counted_bytes, shared_max_bytes;
 };
+
+/* Memory is the whole process's, so this is too: else each new target would raise the limit. */
+static struct {
+	atomic_size_t bytes, sources;
+} all;
+
+/* Returns whether all together are over the limit, and this one has grown past an equal share. */
+static bool count_memory(struct jit_source *source)
+{
+	size_t before = source->counted_bytes;
+
+	source->counted_bytes = source->map.table.total_bytes + source->dump.table.total_bytes;
+	all.bytes += source->counted_bytes - before;
+	return source->counted_bytes > before && all.bytes > source->shared_max_bytes &&
+	       source->counted_bytes > source->shared_max_bytes / all.sources;
+}
 
 static enum cause cause_of_failure(int code)
 {
@@ -76,6 +94,7 @@ static void refresh_map(struct jit_source *source)
 	}
 	source->map_cause = cause_of_failure(
 		perf_map_update(&source->map, source->map_fd, SLICE_BYTES, source->checked_ns));
+	source->has_map_failed = source->map_cause;
 }
 
 /* What a file that failed has given may be out of date, so it is dropped, and not read again. */
@@ -84,17 +103,20 @@ static void refresh(struct jit_source *source)
 	struct object *dump = source->runtime.jitdump;
 
 	source->checked_ns = monotonic_ns();
-	if (dump && !source->dump_cause) {
+	if (dump && !source->dump_cause)
 		source->dump_cause = cause_of_failure(
 			jitdump_update(&source->dump, dump->fd, SLICE_BYTES, source->checked_ns));
-		if (source->dump_cause)
-			jitdump_free(&source->dump);
+	if (!awaits_jvm(source) && !source->has_map_failed)
+		refresh_map(source);
+	if (count_memory(source)) {
+		source->dump_cause = source->map_cause = CAUSE_JIT_MAP_TOO_LARGE;
+		source->has_map_failed = true;
 	}
-	if (awaits_jvm(source) || (source->map_cause && source->map_fd >= 0))
-		return;
-	refresh_map(source);
-	if (source->map_cause && source->map_fd >= 0)
+	if (source->dump_cause)
+		jitdump_free(&source->dump);
+	if (source->has_map_failed)
 		perf_map_free(&source->map);
+	count_memory(source);
 }
 
 static bool is_behind(const struct jit_source *source)
@@ -118,9 +140,11 @@ static enum cause cause_of_miss(const struct jit_source *source)
 		return source->map_cause;
 	if (is_behind(source))
 		return CAUSE_JIT_MAP_TOO_LARGE;
-	if (source->runtime.jitdump || source->map_fd >= 0)
+	if (source->jvm.failure)
+		return source->jvm.failure;
+	if (source->map_fd >= 0)
 		return CAUSE_JIT_NO_ENTRY;
-	return source->jvm.failure ? source->jvm.failure : source->runtime.without_map;
+	return source->runtime.jitdump ? CAUSE_JITDUMP_NO_ENTRY : source->runtime.without_map;
 }
 
 static enum cause copy_match(const struct code_match *match, struct jit_symbol *symbol)
@@ -294,7 +318,9 @@ int jit_source_new(const struct jit_options *options, const struct process *proc
 			   .start_time_ns = process->start_time_ns },
 		.runtime = { .without_map = CAUSE_JIT_NO_MAP },
 		.map_fd = -1,
+		.shared_max_bytes = options->shared_max_bytes ?: JIT_SHARED_MAX_BYTES,
 	};
+	all.sources++;
 	made->target.root_fd = made->owner.root_fd = made->root ? made->root->fd : -1;
 	snprintf(name, sizeof(name), "%u", process->pid);
 	if (options->jvm_attach && process->root && !process->ended_ns)
@@ -319,6 +345,8 @@ void jit_source_unref(struct jit_source *source)
 		return;
 	perf_map_free(&source->map);
 	jitdump_free(&source->dump);
+	count_memory(source);
+	all.sources--;
 	object_unref(source->runtime.jitdump);
 	root_unref(source->root);
 	close_fd(&source->map_fd);

@@ -1,0 +1,128 @@
+/* The running kernel, or a saved kallsyms. */
+#include <sys/utsname.h>
+
+#include "lib/source.h"
+#include "symbols/kernel.h"
+#include "symbols/kernel/debug.h"
+#include "symbols/kernel/image.h"
+
+#define BATCH_SIZE 32
+
+struct kernel_state {
+	struct source_context *context;
+	struct kernel_symbols *symbols;
+	struct kernel_debug *debug; /* under the context's lock; NULL if nothing could come of it */
+	struct utsname host;
+	struct kernel_module image; /* a saved kallsyms has no build IDs, so it takes --vmlinux's */
+};
+
+/* Two builds hardly ever have text of the same length. */
+static int match_image(struct kernel_state *state, struct error *err)
+{
+	const struct symbol_sources *sources = &state->context->sources;
+	struct elf_symbols *file with_cleanup(elf_symbols_freep) = NULL;
+	uint64_t file_start, file_end, start, end, size;
+	int ret = kernel_image_identify(sources->vmlinux, &state->image, err);
+
+	if (ret || !kernel_module_is_core(&state->image))
+		return ret;
+	ret = finder_open_path(state->context->finder, sources->vmlinux, &file, err);
+	if (ret)
+		return ret;
+	if (elf_symbols_find(file, "_stext", &file_start, &size) ||
+	    elf_symbols_find(file, "_etext", &file_end, &size) ||
+	    !kernel_symbols_find_name(state->symbols, "_stext", 0, &start) ||
+	    !kernel_symbols_find_name(state->symbols, "_etext", 0, &end) ||
+	    file_end - file_start != end - start)
+		return error_set(err, -ESTALE,
+				 "%s and %s are not of one kernel: _stext and _etext do not agree",
+				 sources->vmlinux, sources->kallsyms);
+	return 0;
+}
+
+static int open_kernel(void *memory, struct source_context *context, struct error *err)
+{
+	const struct symbol_sources *sources = &context->sources;
+	struct kernel_state *state = memory;
+	int ret = kernel_symbols_new(sources, &state->symbols, err);
+
+	state->context = context;
+	uname(&state->host);
+	if (!ret)
+		ret = kernel_symbols_load(state->symbols, err);
+	if (!ret && sources->kallsyms && sources->vmlinux)
+		ret = match_image(state, err);
+	if (ret || context->options.flags & KPROF_NO_LINES ||
+	    (sources->kallsyms && !sources->vmlinux))
+		return ret;
+	return kernel_debug_new(sources, context->finder, &state->debug);
+}
+
+static int answer(struct kernel_state *state, uint64_t address, const struct kernel_symbol *symbol,
+		  struct reply *reply)
+{
+	struct kernel_build build = kernel_build_named(symbol->module, state->host.release);
+	uint64_t offset = address - symbol->start;
+	struct elf_symbol detailed;
+	bool has_detail = false;
+	int ret = 0;
+
+	if (symbol->cause)
+		return reply_with_cause(reply, address, *build.name ? build.name : NULL,
+					symbol->cause);
+	if (state->debug) {
+		build.build_id = strcmp(build.name, state->image.name) ? symbol->build_id
+								       : state->image.build_id;
+		pthread_mutex_lock(&state->context->lock);
+		has_detail = kernel_debug_lookup(state->debug, &build, symbol->module_off,
+						 symbol->name, &detailed);
+		if (has_detail)
+			ret = reply_with_symbol(reply, address, offset, build.name, &detailed);
+		pthread_mutex_unlock(&state->context->lock);
+	}
+	if (has_detail)
+		return ret;
+	return reply_with_frame(reply, address, offset, build.name,
+				&(struct elf_frame){ .name = symbol->name });
+}
+
+static int symbolize_kernel(void *memory, const uint64_t *addresses, size_t count,
+			    struct reply *reply)
+{
+	struct kernel_state *state = memory;
+	struct kernel_symbol symbols[BATCH_SIZE];
+	int ret = 0;
+
+	for (size_t i = 0; !ret && i < count; i++) {
+		if (i % BATCH_SIZE == 0)
+			kernel_symbols_lookup_batch(state->symbols, addresses + i,
+						    MIN(count - i, BATCH_SIZE), KERNEL_TIME_NOW,
+						    symbols);
+		ret = answer(state, addresses[i], &symbols[i % BATCH_SIZE], reply);
+	}
+	return ret;
+}
+
+static int find_in_kernel(void *memory, const char *name, uint64_t from, uint64_t *address)
+{
+	struct kernel_state *state = memory;
+
+	return kernel_symbols_find_name(state->symbols, name, from, address) ? 0 : -ENOENT;
+}
+
+static void close_kernel(void *memory)
+{
+	struct kernel_state *state = memory;
+
+	kernel_debug_free(state->debug);
+	kernel_symbols_free(state->symbols);
+}
+
+const struct source_kind kernel_source = {
+	.state_bytes = sizeof(struct kernel_state),
+	.locks_itself = true,
+	.open = open_kernel,
+	.symbolize = symbolize_kernel,
+	.find = find_in_kernel,
+	.close = close_kernel,
+};

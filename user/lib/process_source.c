@@ -1,0 +1,235 @@
+/* A running process: its files, and the code that it generates. It follows dlopen and exec. */
+#include "base/clock.h"
+#include "lib/source.h"
+#include "proc/procfs.h"
+#include "symbols/jit.h"
+
+#define OPEN_FILES_MAX 256
+
+/* A JVM is asked for its map on a miss, but this seldom. */
+#define SETTLE_INTERVAL_NS NS_PER_SEC
+
+struct open_file {
+	uint64_t object_id;
+	struct elf_symbols *symbols;
+	enum cause cause;
+};
+
+struct process_state {
+	struct source_context *context;
+	int proc_fd;
+	struct process *process;
+	uint64_t fresh_until_ns, settled_ns;
+	VEC(struct open_file) files; /* the oldest first */
+	struct jit_source *jit;
+	struct jit_symbol jit_symbol;
+};
+
+static uint64_t main_id(const struct process *process)
+{
+	return process->main ? process->main->id : 0;
+}
+
+/* Reads its mappings again, for a tenth of the time at most. Once it has ended the last ones stay.
+ */
+static void refresh(struct process_state *state)
+{
+	struct process *now with_cleanup(process_freep) = NULL;
+	struct process *before = state->process;
+	uint64_t start_ns = monotonic_ns();
+
+	if (start_ns < state->fresh_until_ns)
+		return;
+	/* The start is worked out from two clocks, so it is not exact. */
+	if (!process_open(state->proc_fd, before->pid, &now, NULL) && now->mappings.len &&
+	    now->start_time_ns < before->start_time_ns + 5 * NS_PER_MS) {
+		if (main_id(now) != main_id(before))
+			jit_source_unref(take_ptr(state->jit));
+		else if (state->jit)
+			jit_source_update(state->jit, now);
+		state->process = now;
+		now = before;
+	}
+	state->fresh_until_ns = start_ns + 10 * (monotonic_ns() - start_ns);
+}
+
+static int open_process(void *memory, struct source_context *context, struct error *err)
+{
+	struct process_state *state = memory;
+	uint64_t start_ns = monotonic_ns();
+	int ret;
+
+	state->context = context;
+	state->proc_fd = procfs_open(err);
+	if (state->proc_fd < 0)
+		return state->proc_fd;
+	if (!context->options.pid || context->options.pid > INT32_MAX)
+		return error_set(err, -EINVAL, "this source needs a PID");
+	ret = process_open(state->proc_fd, (uint32_t)context->options.pid, &state->process, err);
+	state->fresh_until_ns = start_ns + 10 * (monotonic_ns() - start_ns);
+	return ret;
+}
+
+static enum cause open_file(struct process_state *state, struct object *object,
+			    struct elf_symbols **symbols)
+{
+	struct open_file *file = NULL;
+
+	vec_for_each(known, &state->files)
+		if (known->object_id == object->id)
+			file = known;
+	if (!file) {
+		if (state->files.len == OPEN_FILES_MAX) {
+			elf_symbols_free(state->files.items[0].symbols);
+			vec_remove(&state->files, 0, 1);
+		}
+		if (vec_push(&state->files, (struct open_file){ .object_id = object->id }))
+			return CAUSE_OUT_OF_MEMORY;
+		file = vec_last(&state->files);
+		file->cause = finder_open_object(state->context->finder, object, &file->symbols);
+	}
+	*symbols = file->symbols;
+	return file->cause;
+}
+
+/* The file whose segments tell where its bytes lie. */
+static const struct elf_file *layout_of(const struct elf_symbols *symbols)
+{
+	return elf_symbols_parts(symbols)->binary ?: elf_symbols_parts(symbols)->debug;
+}
+
+static int answer_from_file(struct process_state *state, const struct mapping *mapping,
+			    uint64_t address, struct reply *reply)
+{
+	struct elf_symbols *symbols = NULL;
+	enum cause cause = open_file(state, mapping->object, &symbols);
+	uint64_t elf_vaddr = 0;
+
+	if (!cause && !elf_file_off_to_vaddr(layout_of(symbols), mapping_file_off(mapping, address),
+					     &elf_vaddr))
+		cause = CAUSE_NO_SYMBOL;
+	if (cause)
+		return reply_with_cause(reply, address, mapping->object->path, cause);
+	return reply_from_elf(reply, address, mapping->object->path, symbols, elf_vaddr);
+}
+
+/* Makes the source of generated code if need be, and brings it up to date. */
+static int settle_jit(struct process_state *state)
+{
+	const struct jit_options options = {
+		.proc_fd = state->proc_fd,
+		.jvm_attach = state->context->options.flags & KPROF_JVM_ATTACH,
+	};
+
+	if (state->jit && monotonic_ns() - state->settled_ns < SETTLE_INTERVAL_NS)
+		return 0;
+	if (!state->jit && jit_source_new(&options, state->process, &state->jit))
+		return -ENOMEM;
+	jit_source_tend(state->jit, true);
+	state->settled_ns = monotonic_ns();
+	return 0;
+}
+
+static int answer_from_jit(struct process_state *state, uint64_t address, uint64_t time_ns,
+			   struct reply *reply)
+{
+	struct jit_symbol *symbol = &state->jit_symbol;
+	enum cause cause = CAUSE_JIT_NO_MAP;
+
+	if (state->jit) {
+		jit_source_tend(state->jit, false);
+		cause = jit_source_lookup(state->jit, address, time_ns, symbol);
+	}
+	if (cause) {
+		if (settle_jit(state))
+			return -ENOMEM;
+		cause = jit_source_lookup(state->jit, address, monotonic_ns(), symbol);
+	}
+	if (cause)
+		return reply_with_cause(reply, address, JIT_MODULE, cause);
+	return reply_with_frame(reply, address, address - symbol->start, JIT_MODULE,
+				&(struct elf_frame){ buf_str(&symbol->name),
+						     symbol->file.len ? symbol->file.data : NULL,
+						     symbol->line });
+}
+
+static int symbolize_process(void *memory, const uint64_t *addresses, size_t count,
+			     struct reply *reply)
+{
+	struct process_state *state = memory;
+	uint64_t time_ns = monotonic_ns();
+	int ret = 0;
+
+	refresh(state);
+	for (size_t i = 0; !ret && i < count; i++) {
+		const struct mapping *mapping = process_find_mapping(state->process, addresses[i]);
+
+		if (!mapping)
+			ret = reply_with_cause(reply, addresses[i], NULL, CAUSE_NO_MAPPING);
+		else if (mapping_is_jit(mapping))
+			ret = answer_from_jit(state, addresses[i], time_ns, reply);
+		else
+			ret = answer_from_file(state, mapping, addresses[i], reply);
+	}
+	return ret;
+}
+
+static bool find_in_mapping(struct process_state *state, const struct mapping *mapping,
+			    const char *name, uint64_t *address)
+{
+	struct elf_symbols *symbols;
+	uint64_t elf_vaddr, size, file_off;
+
+	if (mapping_is_jit(mapping))
+		return !settle_jit(state) &&
+		       jit_source_find_name(state->jit, name, MAX(*address, mapping->start),
+					    address) &&
+		       *address < mapping->end;
+	if (open_file(state, mapping->object, &symbols) ||
+	    elf_symbols_find(symbols, name, &elf_vaddr, &size) ||
+	    !elf_file_vaddr_to_off(layout_of(symbols), elf_vaddr, &file_off) ||
+	    file_off - mapping->file_off >= mapping->end - mapping->start)
+		return false;
+	*address = mapping->start + file_off - mapping->file_off;
+	return true;
+}
+
+static int find_in_process(void *memory, const char *name, uint64_t from, uint64_t *address)
+{
+	struct process_state *state = memory;
+
+	refresh(state);
+	vec_for_each(mapping, &state->process->mappings) {
+		uint64_t found = from;
+
+		if (mapping->end > from && find_in_mapping(state, mapping, name, &found) &&
+		    found >= from) {
+			*address = found;
+			return 0;
+		}
+	}
+	return -ENOENT;
+}
+
+static void close_process(void *memory)
+{
+	struct process_state *state = memory;
+
+	vec_for_each(file, &state->files)
+		elf_symbols_free(file->symbols);
+	vec_free(&state->files);
+	jit_source_unref(state->jit);
+	buf_free(&state->jit_symbol.name);
+	buf_free(&state->jit_symbol.file);
+	process_free(state->process);
+	if (state->context)
+		close_fd(&state->proc_fd);
+}
+
+const struct source_kind process_source = {
+	.state_bytes = sizeof(struct process_state),
+	.open = open_process,
+	.symbolize = symbolize_process,
+	.find = find_in_process,
+	.close = close_process,
+};

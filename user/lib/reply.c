@@ -1,0 +1,67 @@
+#include "lib/source.h"
+#include "symbols/elf/demangle.h"
+
+static const char *shown_name(struct reply *reply, const char *name, size_t index)
+{
+	return reply->flags & KPROF_NO_DEMANGLE ? name : demangle(name, &reply->names.items[index]);
+}
+
+int reply_with_symbol(struct reply *reply, uint64_t address, uint64_t offset, const char *module,
+		      const struct elf_symbol *symbol)
+{
+	size_t count = symbol->frame_count;
+	struct kprof_symbol result = { .address = address, .offset = offset, .module = module };
+
+	if (count > reply->names.len &&
+	    (vec_resize(&reply->frames, count) || vec_resize(&reply->names, count)))
+		return -ENOMEM;
+	for (size_t i = count; i--;) {
+		const struct elf_frame *frame = &symbol->frames[i];
+
+		reply->frames.items[i] =
+			(struct kprof_frame){ shown_name(reply, frame->name, i), frame->file,
+					      frame->line, result.frame };
+		result.frame = &reply->frames.items[i];
+	}
+	result.name = reply->frames.items[count - 1].name;
+	return reply->each(&result, reply->context);
+}
+
+int reply_with_frame(struct reply *reply, uint64_t address, uint64_t offset, const char *module,
+		     const struct elf_frame *frame)
+{
+	return reply_with_symbol(reply, address, offset, module,
+				 &(struct elf_symbol){ .frames = frame, .frame_count = 1 });
+}
+
+int reply_with_cause(struct reply *reply, uint64_t address, const char *module, enum cause cause)
+{
+	const struct cause_info *info = cause_info(cause);
+	const struct kprof_symbol result = { .address = address,
+					     .module = module,
+					     .cause = info->name,
+					     .reason = info->description,
+					     .fix = info->fix };
+
+	return cause == CAUSE_OUT_OF_MEMORY ? -ENOMEM : reply->each(&result, reply->context);
+}
+
+int reply_from_elf(struct reply *reply, uint64_t address, const char *module,
+		   struct elf_symbols *symbols, uint64_t elf_vaddr)
+{
+	enum elf_detail detail = reply->flags & KPROF_NO_LINES ? ELF_FUNCTION : ELF_LINES;
+	struct elf_symbol symbol;
+	enum cause cause = elf_symbols_lookup(symbols, elf_vaddr, detail, &symbol);
+
+	if (cause)
+		return reply_with_cause(reply, address, module, cause);
+	return reply_with_symbol(reply, address, elf_vaddr - symbol.start, module, &symbol);
+}
+
+void reply_free(struct reply *reply)
+{
+	vec_for_each(name, &reply->names)
+		buf_free(name);
+	vec_free(&reply->names);
+	vec_free(&reply->frames);
+}
