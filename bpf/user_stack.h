@@ -3,6 +3,7 @@
 #pragma once
 
 #include "stack_copy.h"
+#include "stack_walk.h"
 
 #define KERNEL_WALK_BYTES (SAMPLE_KERNEL_FRAMES_MAX * sizeof(__u64))
 
@@ -27,5 +28,9 @@ static __always_inline void user_stack_add(void *ctx, struct draft *draft, __u32
 		user_stack_by_kernel(ctx, draft);
 		return;
 	}
+	if (settings.walk && stack_walk(slot))
+		return;
 	stack_copy(slot);
+	if (settings.walk)
+		stack_walk_ask_for_rules(slot);
 }
