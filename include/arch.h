@@ -3,13 +3,13 @@
 
 #include "types.h"
 
-#if defined(__TARGET_ARCH_x86) || (!defined(__bpf__) && defined(__x86_64__))
+#if defined(__TARGET_ARCH_x86) || (!defined(__TARGET_ARCH_arm64) && defined(__x86_64__))
 #define ARCH_X86_64 1
 #define ARCH_REG_FP 6
 #define ARCH_REG_SP 7
 #define ARCH_REG_IP 16
 #define ARCH_REG_COUNT 17
-#elif defined(__TARGET_ARCH_arm64) || (!defined(__bpf__) && defined(__aarch64__))
+#elif defined(__TARGET_ARCH_arm64) || defined(__aarch64__)
 #define ARCH_ARM64 1
 #define ARCH_REG_FP 29
 #define ARCH_REG_LR 30

@@ -20,6 +20,7 @@ struct path {
 	struct value sp, fp;
 	int64_t highest_call;	 /* the stack pointer's offset there */
 	uint32_t pushed;	 /* a bit for each saved register that this path pushed */
+	bool is_in_epilogue;	 /* it has popped one */
 	struct saved_regs saved; /* as offsets like the stack pointer's */
 };
 
@@ -84,6 +85,7 @@ static void pop(struct path *path, uint8_t reg)
 
 	if (index < ARCH_SAVED_COUNT && !(path->pushed & 1U << index))
 		path->saved.offsets[index] = path->sp.offset;
+	path->is_in_epilogue |= index < ARCH_SAVED_COUNT;
 	path->pushed &= ~(1U << index);
 	path->sp.offset += 8;
 	if (reg == X86_RSP)
@@ -182,6 +184,14 @@ static void branch(struct search *search, const struct path *path, uint64_t targ
 	search->waiting[search->waiting_count++].elf_vaddr = target;
 }
 
+/* The first entry of a PLT goes to the loader with two words pushed; the second by push N(%rip). */
+static int64_t bytes_pushed_for_loader(const struct elf_file *file, uint64_t jump_end)
+{
+	struct cursor code = elf_file_at_vaddr(file, jump_end - 12);
+
+	return cursor_u16(&code) == 0x35ff ? 16 : 0;
+}
+
 static bool follow(struct search *search, struct path path, struct unwind_rule *rule)
 {
 	struct cursor code = elf_file_at_vaddr(search->file, path.elf_vaddr);
@@ -191,7 +201,10 @@ static bool follow(struct search *search, struct path path, struct unwind_rule *
 		enum flow flow = flow_of(&instruction);
 
 		search->instructions_left--;
-		if (flow == FLOW_RETURN)
+		if (flow == FLOW_RETURN && instruction.base == X86_RIP)
+			path.sp.offset +=
+				bytes_pushed_for_loader(search->file, path.elf_vaddr + code.pos);
+		if (flow == FLOW_RETURN || (flow == FLOW_UNKNOWN && path.is_in_epilogue))
 			return conclude(&path, path.sp.offset, rule);
 		if (flow == FLOW_BRANCH || flow == FLOW_JUMP)
 			branch(search, &path,
@@ -209,11 +222,23 @@ static bool follow(struct search *search, struct path path, struct unwind_rule *
 	return false;
 }
 
+/* Whether this is a computed jump right after the pop of a saved register: a tail call. */
+static bool ends_epilogue(const struct elf_file *file, uint64_t elf_vaddr)
+{
+	struct cursor code = elf_file_at_vaddr(file, elf_vaddr - 1);
+	struct x86_instruction instruction;
+	uint8_t before = cursor_u8(&code);
+
+	return before >= 0x5b && before <= 0x5f && x86_instruction_read(&code, &instruction) &&
+	       flow_of(&instruction) == FLOW_UNKNOWN;
+}
+
 struct unwind_rule x86_paths_rule(const struct elf_file *file, uint64_t elf_vaddr, bool is_return)
 {
 	const struct path start = { .sp = { X86_RSP, 0 },
 				    .fp = { X86_RBP, 0 },
 				    .highest_call = is_return ? 0 : NO_CALL,
+				    .is_in_epilogue = ends_epilogue(file, elf_vaddr),
 				    .saved = saved_regs_all(SAVED_SAME) };
 	struct unwind_rule rule;
 	struct search search;

@@ -8,7 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <ucontext.h>
 #include <unistd.h>
 
@@ -46,7 +45,7 @@ static NOINLINE void in_leaf(void)
 
 static NOINLINE void in_syscall(void)
 {
-	REPEAT(1000, syscall(SYS_getppid));
+	REPEAT(1000, sink = (size_t)getppid());
 }
 
 static NOINLINE void touch(char *page)
