@@ -44,14 +44,12 @@ class Running:
         return (self._folder / "stderr").read_text(errors="replace")
 
     def is_sampling(self):
-        """Whether it has a BPF program on a perf event, and has then gone to sleep."""
+        """Whether it has a perf event, and its main thread has then gone to sleep."""
         assert self.process.poll() is None, f"kprof ended early:\n{self.stderr}"
         proc = Path(f"/proc/{self.pid}")
         try:
-            attached = any("link_type:\tperf" in info.read_text()
-                           for info in (proc / "fdinfo").iterdir())
-            return attached and any("poll" in wchan.read_text()
-                                    for wchan in proc.glob("task/*/wchan"))
+            return ("[perf_event]" in (proc / "maps").read_text()
+                    and any(call in (proc / "wchan").read_text() for call in ("poll", "sigtimed")))
         except (FileNotFoundError, ProcessLookupError):
             return False
 
