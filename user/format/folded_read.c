@@ -16,6 +16,13 @@
 /* With this many lines, all ending in two numbers, the first is not part of a name. */
 #define DIFFERENTIAL_LINES 3
 
+/* One location of the last stack. */
+struct step {
+	uint32_t location;
+	uint32_t next;	/* where the one after it starts in the text */
+	uint32_t depth; /* frames up to there */
+};
+
 struct reader {
 	struct profile *profile;
 	struct error *err;
@@ -24,6 +31,9 @@ struct reader {
 	/* A frame with the inlined frames that follow it is one location, and is parsed once. */
 	struct strtab runs;
 	u32_vec location_of_run;
+
+	struct buf last_text;
+	VEC(struct step) path; /* root first */
 
 	u32_vec stack;
 	VEC(struct profile_line) lines;
@@ -34,6 +44,8 @@ static void reader_free(struct reader *r)
 {
 	strtab_free(&r->runs);
 	vec_free(&r->location_of_run);
+	buf_free(&r->last_text);
+	vec_free(&r->path);
 	vec_free(&r->stack);
 	vec_free(&r->lines);
 	buf_free(&r->name);
@@ -92,7 +104,7 @@ static int add_location(struct reader *r, const char *run, const char *end)
 	return vec_push(&r->location_of_run, id);
 }
 
-static int push_run(struct reader *r, const char *run, const char *end)
+static int push_run(struct reader *r, const char *run, const char *end, struct step step)
 {
 	uint32_t id;
 
@@ -103,33 +115,69 @@ static int push_run(struct reader *r, const char *run, const char *end)
 	if (strtab_intern(&r->runs, run, (size_t)(end - run), &id) ||
 	    (id > r->location_of_run.len && add_location(r, run, end)))
 		return -ENOMEM;
-	return vec_push(&r->stack, r->location_of_run.items[id - 1]);
+	step.location = r->location_of_run.items[id - 1];
+	return vec_push(&r->path, step);
 }
 
-/* Goes from the leaf, as stacks do. An empty frame is an unknown one. */
-static int add_stack(struct reader *r, const char *text, const char *end, uint32_t *id)
+/* Cuts `path` back to what the new stack shares with the last. In sorted text that is most of it.
+ */
+static void keep_shared_steps(struct reader *r, const char *text, size_t len)
 {
-	const char *run_end = end;
+	size_t kept = 0;
 
-	if (end[-1] == ';')
-		run_end = --end;
-	r->stack.len = 0;
-	for (size_t depth = 0; depth < READ_MAX_DEPTH; depth++) {
-		const char *gap = memrchr(text, ';', (size_t)(end - text));
-		const char *frame = gap ? gap + 1 : text;
-		bool has_caller = gap && gap > text && gap[-1] != ';';
+	for (size_t start = 0; kept < r->path.len; kept++) {
+		size_t next = r->path.items[kept].next;
 
-		if (!has_caller || suffix_of(frame, end) != 'i') {
-			if (push_run(r, frame, run_end))
+		if (next > MIN(len, r->last_text.len) ||
+		    memcmp(text + start, r->last_text.data + start, next - start) != 0)
+			break;
+		start = next;
+	}
+	r->path.len = kept ? kept - 1 : 0; /* an inlined frame may now follow the last of them */
+	buf_truncate(&r->last_text, 0);
+	buf_add(&r->last_text, text, len);
+}
+
+static const char *frame_end(const char *frame, const char *end)
+{
+	return memchr(frame, ';', (size_t)(end - frame)) ?: end;
+}
+
+/* Brings `path` to the stack in `text`. An empty frame is an unknown one. */
+static int follow_stack(struct reader *r, const char *text, const char *end)
+{
+	struct step step = r->path.len ? *vec_last(&r->path) : (struct step){ 0 };
+	const char *run = text + step.next, *run_end = frame_end(run, end);
+
+	while (step.depth++ < READ_MAX_DEPTH) {
+		const char *next_end = run_end < end ? frame_end(run_end + 1, end) : NULL;
+
+		if (!next_end || run == run_end || suffix_of(run_end + 1, next_end) != 'i') {
+			step.next = (uint32_t)(run_end + 1 - text);
+			if (push_run(r, run, run_end, step))
 				return -ENOMEM;
-			run_end = gap;
+			run = run_end + 1;
 		}
-		if (!gap)
-			return profile_add_stack(r->profile, r->stack.items, r->stack.len, id);
-		end = gap;
+		if (!next_end)
+			return 0;
+		run_end = next_end;
 	}
 	return error_set(r->err, -E2BIG, "a stack has more than %d frames, the limit",
 			 READ_MAX_DEPTH);
+}
+
+static int add_stack(struct reader *r, const char *text, const char *end, uint32_t *id)
+{
+	int ret;
+
+	end -= end[-1] == ';';
+	keep_shared_steps(r, text, (size_t)(end - text));
+	ret = buf_status(&r->last_text) ?: follow_stack(r, text, end);
+	if (ret || vec_resize(&r->stack, r->path.len))
+		return ret ?: -ENOMEM;
+	for (size_t i = 0; i < r->path.len; i++)
+		r->stack.items[r->path.len - 1 - i] = r->path.items[i].location;
+	return profile_add_stack(r->profile, r->stack.items, r->stack.len, id);
 }
 
 static char *trim_end(const char *text, char *end)

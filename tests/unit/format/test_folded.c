@@ -2,6 +2,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "profile/made.h"
+#include "profile/merge.h"
 #include "unit.h"
 
 static char warning[512];
@@ -56,6 +57,27 @@ TEST(counts_are_exact)
 		  "a 0.3\nb 123456789012.345679\n");
 	CHECK_CONTAINS(reread("a 4611686018427387903\nb 1"), "more than 2^62");
 	CHECK_CONTAINS(reread("a 99999999999999999999999"), "more than 2^62");
+}
+
+TEST(a_line_reads_the_same_after_any_other)
+{
+	static const char *const frames[] = { "a", "ab", "a_[i]", "a_[k]", "" };
+
+	for (int round = 0; round < 500; round++) {
+		const char *lines[2] = { "a", "a" };
+		struct profile *apart auto_profile = NULL, *second auto_profile = NULL;
+		struct profile *together auto_profile = NULL;
+
+		for (uint64_t left = unit_random_below(10); left; left--)
+			lines[left % 2] =
+				unit_format("%s;%s", lines[left % 2],
+					    frames[unit_random_below(ARRAY_SIZE(frames))]);
+		apart = made_from_text(unit_format("%s 1", lines[0]));
+		second = made_from_text(unit_format("%s 2", lines[1]));
+		together = made_from_text(unit_format("%s 1\n%s 2", lines[0], lines[1]));
+		REQUIRE_OK(profile_merge(apart, second, NULL));
+		CHECK_STR(made_describe(together), made_describe(apart));
+	}
 }
 
 TEST(bad_lines_get_one_warning)
