@@ -7,6 +7,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("KPROF_BUILD", ROOT / "build"))
 KPROF = Path(os.environ.get("KPROF", BUILD / "kprof"))
 WORKLOADS = ROOT / "tests" / "workloads"
+FLAMEGRAPH_PL = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
 # Downloads, which outlive `make clean`.
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "kprof-test"
 HOST_ARCH = "arm64" if os.uname().machine == "aarch64" else "amd64"

@@ -112,6 +112,9 @@ static int run_report(struct invocation *call, struct error *err)
 		ret = warn_if_empty(sum, &inputs.view, &filter, err);
 	if (!ret)
 		ret = outputs_write_with(&outputs, &inputs.view, write_output, sum, err);
+	/* Health is that of whole runs, and says little of the samples that a label picks. */
+	if (!ret && sum->meta.has_health && sum->samples.len && !filter.labels.len)
+		summary_print(sum, &inputs.view, NULL);
 	return ret;
 }
 
