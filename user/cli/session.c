@@ -282,20 +282,33 @@ static void add_quoted(struct buf *line, const char *word)
 	buf_putc(line, '\'');
 }
 
+static int add_command_line(struct profile *profile, const char *program,
+			    const char *const *arguments, uint32_t *id)
+{
+	struct buf line auto_buf = { 0 };
+
+	add_quoted(&line, program);
+	for (; *arguments; arguments++) {
+		buf_putc(&line, ' ');
+		add_quoted(&line, *arguments);
+	}
+	return buf_status(&line) ?: profile_add_string(profile, line.data, id);
+}
+
 int session_take(struct session *session, struct profile **profile, struct error *err)
 {
 	struct profile *taken with_cleanup(profile_freep) = NULL;
-	struct buf line auto_buf = { 0 };
+	const char *const *command = session->command.argv;
 	int ret = recorder_take(session->recorder, session->subscription, &taken, err);
 
 	if (ret)
 		return ret;
-	buf_puts(&line, "kprof");
-	for (char *const *word = session->argv + 1; *word; word++) {
-		buf_putc(&line, ' ');
-		add_quoted(&line, *word);
-	}
-	if (line.failed || profile_add_string(taken, line.data, &taken->meta.command))
+	if (command)
+		ret = add_command_line(taken, command[0], command + 1, &taken->meta.target);
+	else if (session->options.capture.target.pids.len == 1)
+		ret = profile_add_string(taken, session->description, &taken->meta.target);
+	if (ret || add_command_line(taken, "kprof", (const char *const *)session->argv + 1,
+				    &taken->meta.command))
 		return -ENOMEM;
 	*profile = take_ptr(taken);
 	return 0;

@@ -16,6 +16,7 @@ const TYPES = new Map([
 /** Causes below this share are folded away. */
 const MINOR_SHARE = 0.01;
 const CAUSES_IN_VIEW = 3;
+const BRIEF_RUN_NS = 100e6;
 
 /** @param {number} ns Since 1970. */
 function formatDate(ns) {
@@ -108,7 +109,7 @@ function listCauses({ health, type }, prefix) {
     return { share, item: causeItem(tone, prefix + what, description, fix) };
   });
   const busy = shareOf(health.targetCpuNs, health.samplingNs);
-  if (type === "cpu" && busy > 0 && busy < 0.5) {
+  if (type === "cpu" && busy > 0 && busy < 0.5 && health.samplingNs > BRIEF_RUN_NS) {
     const why = `it ran for ${formatShare(busy)} of the time, and a CPU profile shows only that`;
     const item = causeItem("warn", `${prefix}The target mostly waited`, why, "record with --wall");
     causes.push({ share: MINOR_SHARE, item });

@@ -70,7 +70,8 @@ export class Palette {
   #varied(frame, base) {
     const { name, module } = frames[frame];
     const [hue, saturation, lightness] = this.#hsl(base);
-    return [hue + 7 * scatter(module || name), saturation, lightness + 4 * scatter(name)];
+    const spread = base === "user" ? 7 : 3;
+    return [hue + spread * scatter(module || name), saturation, lightness + 4 * scatter(name)];
   }
 
   /** @param {number} frame */

@@ -116,16 +116,18 @@ export class FunctionTable {
   #order(weights, sort) {
     const isReversed = sort.startsWith("-");
     const key = sort.slice(Number(isReversed));
-    /** @type {(amount: Amount) => number} */
-    const size = (amount) => (report.before ? Math.abs(weights.change(amount)) : amount.value);
-    this.#sorted.sort(
-      key === "name"
-        ? compareNames
-        : (a, b) =>
-            (key === "total" ? 0 : size(b.self) - size(a.self)) ||
-            size(b.total) - size(a.total) ||
-            compareNames(a, b),
-    );
+    /** @type {(amount: Amount) => number} Real changes go before any that are noise. */
+    const size = (amount) =>
+      report.before
+        ? Math.abs(weights.change(amount)) + Number(!weights.isNoise(amount))
+        : amount.value;
+    const sized = this.#sorted.map((row) => ({
+      row,
+      first: key === "self" ? size(row.self) : 0,
+      second: key === "name" ? 0 : size(row.total),
+    }));
+    sized.sort((a, b) => b.first - a.first || b.second - a.second || compareNames(a.row, b.row));
+    this.#sorted = sized.map(({ row }) => row);
     if (isReversed) this.#sorted.reverse();
     const direction = (key === "name") === isReversed ? "descending" : "ascending";
     for (const heading of this.#headings) {
