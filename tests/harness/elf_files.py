@@ -53,5 +53,5 @@ def chains(kprof, path, addresses, *options, **run_options):
                  **run_options).stdout
     found = {}
     for address, name, *_ in (row.split("\t") for row in text.splitlines()):
-        found.setdefault(address, []).insert(0, re.sub(r"\+0x\w+$", "", name))
+        found.setdefault(address, []).insert(0, re.sub(r"(\+0x\w+|_\[i\])$", "", name))
     return {";".join(names) for names in found.values()}

@@ -45,7 +45,7 @@ def our_chains(text):
     for row in text.splitlines():
         address, name, _, place = (row.split("\t") + ["", ""])[:4]
         file, _, line = place.rpartition(":")
-        frames = [Frame(re.sub(r"\+0x\w+$", "", name), file, int(line or 0))]
+        frames = [Frame(re.sub(r"(\+0x\w+|_\[i\])$", "", name), file, int(line or 0))]
         chains[int(address, 16)] += frames if name != "??" else []
     return chains
 

@@ -10,7 +10,7 @@ int main(int argc, char **argv)
 
 	while (thread_cpu_seconds() < seconds) {
 		for (long i = 0; i < 200000; i++)
-			labs(i);
+			__asm__ volatile("" : : "r"(labs(i)));
 		for (int i = 0; i < 10000; i++)
 			clock_gettime(CLOCK_MONOTONIC, &now);
 	}

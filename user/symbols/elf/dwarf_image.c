@@ -112,6 +112,14 @@ static bool unpack(struct source source, unsigned char *out)
 	}
 }
 
+/* dwz's shared file is relocatable in name only. */
+static bool needs_relocating(const struct elf_file *file)
+{
+	struct symbol_section symbols;
+
+	return file->header.e_type == ET_REL && symbol_section_find(file, SHT_SYMTAB, &symbols);
+}
+
 static size_t relocation_size(const struct elf_file *file, uint32_t type)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(absolute_relocations); i++)
@@ -205,7 +213,7 @@ static int build_image(const struct elf_file *file, const struct source *sources
 		if (!sources[i].number)
 			continue;
 		ret = unpack(sources[i], out) ? 0 : -ENOEXEC;
-		if (!ret && file->header.e_type == ET_REL)
+		if (!ret && needs_relocating(file))
 			ret = relocate(file, &sources[i], out);
 		file_pages_release(file);
 		if (ret)
@@ -228,7 +236,7 @@ static bool serves_as_it_is(const struct elf_file *file)
 	GElf_Shdr header;
 	size_t names;
 
-	if (file->header.e_type == ET_REL || elf_getshdrstrndx(file->elf, &names))
+	if (needs_relocating(file) || elf_getshdrstrndx(file->elf, &names))
 		return false;
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));)
 		if (!gelf_getshdr(section, &header) || header.sh_flags & SHF_COMPRESSED ||

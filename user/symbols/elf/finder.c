@@ -48,7 +48,7 @@ static bool is_of_use(const struct hunt *hunt, const struct elf_file *file)
 {
 	if (hunt->part == PART_DEBUG)
 		return contents_names_level(file) > hunt->level;
-	return hunt->part == PART_SHARED || contents_has_code(file);
+	return contents_has_code(file) == (hunt->part == PART_BINARY);
 }
 
 /* A file with symbols alone is kept while the search for DWARF goes on. */

@@ -1,6 +1,7 @@
 #include "symbols/elf/places.h"
 
 #include <fcntl.h>
+#include <limits.h>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -133,6 +134,25 @@ static void try_root(struct search *search, int root_fd)
 	try_patterns(search, NULL, root_fd, by_path_in_root);
 }
 
+/* /proc/PID/maps gives the paths of a process in a chroot from kprof's root, not from its own. */
+static void try_foreign_root(struct search *search)
+{
+	const struct place_query *query = search->query;
+	struct place_query inner = *query;
+	char link[48], dir[PATH_MAX];
+	ssize_t len;
+
+	try_root(search, query->root->fd);
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", query->root->fd);
+	len = readlink(link, dir, sizeof(dir));
+	if (len <= 1 || !query->path || strncmp(query->path, dir, (size_t)len) != 0)
+		return;
+	inner.path += len;
+	search->query = &inner;
+	try_patterns(search, NULL, query->root->fd, by_path_in_root);
+	search->query = query;
+}
+
 static void try_cache(struct search *search, const char *cache_dir, const char *item)
 {
 	if (search->ret == -ENOENT)
@@ -155,7 +175,7 @@ int places_search(const struct symbol_sources *sources, const struct place_query
 	try_cache(&search, sources->cache_dir, CACHE_ITEM_DEBUG);
 	try_cache(&search, sources->cache_dir, CACHE_ITEM_BINARY);
 	if (query->root && query->root->is_foreign) {
-		try_root(&search, query->root->fd);
+		try_foreign_root(&search);
 		/* A path that a container chose leads nowhere outside it. */
 		try_patterns(&search, NULL, -1, by_id_in_root);
 	} else {

@@ -1,0 +1,48 @@
+"""Debug files and binaries from debuginfod, and servers that fail."""
+
+import socket
+import subprocess
+
+from harness import build_workload, run, wait_for
+from harness.elf_files import build_id, chains, code_of, put, split
+
+
+def servers(port, **more):
+    return {"DEBUGINFOD_URLS": f"http://127.0.0.1:{port}", "no_proxy": "127.0.0.1", **more}
+
+
+def test_debuginfod_supplies_what_is_missing(kprof, spawn, tmp_path):
+    program = build_workload("names/inlined.c")
+    stripped = split(program, tmp_path / "program", tmp_path / "served/program.debug")
+    put(stripped, tmp_path / "served/program")
+    # debuginfod listens on every interface, so it gets a network that has only loopback.
+    script = "busybox ip link set lo up && echo ready && exec debuginfod -d :memory: -F served"
+    server = spawn("unshare", "-n", "sh", "-c", script, cwd=tmp_path, ready="ready",
+                   env=kprof.env, stderr=subprocess.DEVNULL)
+    inside = ("nsenter", "-n", "-t", server.pid)
+    for kind in "debuginfo", "executable":
+        url = f"http://127.0.0.1:8002/buildid/{build_id(program)}/{kind}"
+        wait_for(lambda: not run(*inside, "curl", "-fsS", "--noproxy", "*", "-o", "/dev/null", url,
+                                 status=None).returncode, "debuginfod to index its files")
+    online = {"prefix": inside, "env": servers(8002)}
+
+    assert chains(kprof, stripped, code_of(program, "hot")) == {"??"}
+    assert "hot;outer;inner" in chains(kprof, stripped, code_of(program, "hot"), **online)
+
+    kprof.record("-o", "run.pb.zst", "--", stripped, 0.05)
+    stripped.unlink()
+    kprof("cache", "add", "--for", "run.pb.zst", **online)
+    assert "debuginfo,executable" in next(row for row in kprof("cache", "list").stdout.splitlines()
+                                          if row.startswith(build_id(program)))
+    assert kprof("report", "-U", "run.pb.zst").folded.share("main", "hot", "inner_[i]") > 0.5
+
+
+def test_silent_server_costs_its_time_limit_once_and_no_samples(kprof, tmp_path):
+    programs = [split(build_workload(source), tmp_path / name)
+                for name, source in [("one", "hot.c"), ("two", "names/inlined.c")]]
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        env = servers(silent.getsockname()[1], DEBUGINFOD_MAXTIME="3")
+        result = kprof.record("--", "sh", "-c", f"{programs[0]} 0.05; {programs[1]} 0.05", env=env)
+    assert "waiting for the server" in result.stderr
+    assert result.stderr.count("took too long") == 1
+    assert result.stats["lost"] == 0 and result.folded.share("__libc_start_main") > 0.5
