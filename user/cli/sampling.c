@@ -77,7 +77,7 @@ static int check(const struct sampling_args *args, struct error *err)
 	if ((args->wall || args->off_cpu) && !perf_event_kind_by_name(args->event)->is_clock)
 		return usage_error(err, "%s measures time, and -e %s does not: give one",
 				   args->wall ? "--wall" : "--off-cpu", args->event);
-	return 0;
+	return host_check_frequency(args->frequency_hz, err);
 }
 
 int sampling_args_get(const struct sampling_args *args, uint64_t default_hz,

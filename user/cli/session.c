@@ -39,6 +39,8 @@ static int check_target(const struct invocation *call, const struct session_args
 		return usage_error(err, "-p, --cgroup and -a exclude each other: give one");
 	if (target->idle && !target->all)
 		return usage_error(err, "--idle needs -a");
+	if (target->cpus.len && (args->sampling.wall || args->sampling.off_cpu))
+		return usage_error(err, "-C does not go with waits: a waiting thread is on no CPU");
 	if (args->sampling.user && !command)
 		return usage_error(err, "--as needs a command to start: --as USER -- COMMAND");
 	return 0;

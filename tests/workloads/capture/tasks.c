@@ -6,6 +6,7 @@
  *	child    a process in heavy(), and then hot()
  *	threads  three threads in turn, each in light() as "early-N", then in heavy() as "late-N"
  *	names    hot() under each further argument as its name
+ *	deep     for ever: hot() below a frame of 20 KB
  *	pair     for ever: a thread in light(), and the main one in heavy()
  */
 #include <pthread.h>
@@ -73,6 +74,14 @@ static void child(void)
 	hot(0.1);
 }
 
+static NOINLINE void deep(void)
+{
+	char frame[20000] = { 0 };
+
+	__asm__ volatile("" : : "r"(frame) : "memory");
+	hot(600);
+}
+
 static void *renaming_thread(void *number)
 {
 	char name[16];
@@ -119,6 +128,8 @@ NOINLINE int main(int argc, char **argv)
 		brief(argv);
 	if (!strcmp(mode, "many"))
 		many();
+	if (!strcmp(mode, "deep"))
+		deep();
 	if (!strcmp(mode, "child"))
 		child();
 	if (!strcmp(mode, "pair"))

@@ -1,0 +1,144 @@
+"""Each way to fail gets one clear line and the right status, and outputs are handled with care."""
+
+import os
+import re
+import shutil
+import stat
+import subprocess
+
+import pytest
+
+from harness import KPROF, Folded, build_workload, run, wait_for
+
+NO_BTF = ["unshare", "-m", "sh", "-c", 'mount -t tmpfs none /sys/kernel/btf && exec "$@"', "sh"]
+NO_CAPABILITIES = ["setpriv", "--bounding-set=-bpf,-perfmon,-sys_admin"]
+
+
+def assert_one_line(stderr, pattern):
+    assert re.fullmatch(f"kprof: .*{pattern}.*\n", stderr), stderr
+
+
+@pytest.fixture
+def hot():
+    return ["--", build_workload("hot.c"), 0.05]
+
+
+@pytest.mark.parametrize("words, status, pattern", [
+    ("recrod", 2, "did you mean kprof record"),
+    ("1234", 2, "did you mean kprof -p 1234"),
+    ("record", 2, "nothing to sample"),
+    ("--thraeds RUN", 2, "did you mean --threads"),
+    ("-f svgg RUN", 2, "did you mean 'svg'"),
+    ("-e page-fault RUN", 2, "did you mean 'page-faults'"),
+    ("--unwind dwarf RUN", 2, "auto, copy or fp"),
+    ("-d 5x RUN", 2, "-d '5x'.*500ms"),
+    ("-d -1 RUN", 2, "-d '-1'"),
+    ("-C 3-1 RUN", 2, "-C '3-1'.*0,2-5"),
+    ("-F 0 RUN", 2, "least allowed is 1"),
+    ("-F 9 -c 9 RUN", 2, "-F and -c"),
+    ("--max-depth 8193 RUN", 2, "most allowed is 8192"),
+    ("-U -K RUN", 2, "-U and -K"),
+    ("--focus ( RUN", 2, "regular expression"),
+    ("--wall -e page-faults RUN", 2, "--wall measures time"),
+    ("-p 4194305 4194306", 2, "commas"),
+    ("-p 4194305 --cgroup x", 2, "exclude each other"),
+    ("-p 4194305 --as nobody", 2, "needs a command"),
+    ("-o out.png RUN", 2, r"out\.png.*\.folded"),
+    ("-o a.txt -o ./a.txt RUN", 2, "twice"),
+    ("--stats - RUN", 2, "--stats"),
+    ("-p 4194305", 1, "4194305"),
+    ("-t 4194305", 1, "4194305"),
+    ("--cgroup /no/such", 1, "/no/such"),
+    ("-C 8000 RUN", 1, "8000"),
+    ("-F 99999999 RUN", 1, "limit.*perf_event_max_sample_rate"),
+    ("-o no/such.txt RUN", 1, "no/such.txt: No such file"),
+    ("-f folded -o home RUN", 1, "home: Is a directory"),
+    ("-o /dev/full RUN", 1, "No space left"),
+    ("--stats /proc/stats RUN", 1, "cannot write /proc/stats"),
+    ("--debug-dir /no/such RUN", 1, "--debug-dir /no/such"),
+    ("--as no-such-user RUN", 1, "no user 'no-such-user'"),
+    ("-o a.txt -- no-such-program", 127, "no-such-program: command not found"),
+    ("-- /etc/passwd", 126, "/etc/passwd: Permission denied"),
+])
+def test_mistake_is_refused_before_anything_runs(kprof, words, status, pattern):
+    result = kprof(*words.replace("RUN", "-- touch ran").split(), status=status)
+    assert_one_line(result.stderr, pattern)
+    assert result.stdout == "" and os.listdir(kprof.folder) == ["home"]
+
+
+@pytest.mark.parametrize("prefix, check, pattern", [
+    (NO_CAPABILITIES, "privileges", "CAP_BPF and CAP_PERFMON.*sudo"),
+    (["unshare", "--map-root-user"], "privileges", "user namespace"),
+    (NO_BTF, "BTF", "CONFIG_DEBUG_INFO_BTF"),
+])
+def test_unfit_host_is_explained_by_record_and_doctor(kprof, prefix, check, pattern):
+    assert_one_line(kprof("--", "true", prefix=prefix, status=1).stderr, pattern)
+    assert re.search(f"^FAIL +{check} .*{pattern}", kprof("doctor", prefix=prefix, status=1).stdout,
+                     re.M)
+
+
+def test_doctor_samples_itself(kprof):
+    assert re.search(r"^ok +trial +kprof took [1-9]\d* samples", kprof("doctor").stdout, re.M)
+
+
+def test_kernel_that_can_deadlock_gets_frame_pointers_unless_overridden(kprof, hot):
+    env = {"LD_PRELOAD": str(build_workload("capture/uname.c", "-shared", "-fPIC")),
+           "FAKE_LINUX": "6.1.27"}
+    assert re.search("^warn .*d319f344561d.*--assume-safe-kernel", kprof("doctor", env=env).stdout,
+                     re.M)
+    careful = kprof.record(*hot, env=env)
+    assert "warning" in careful.stderr and careful.folded.share("hot", "hot") > 0.8
+    assert careful.stats["causes"]["unsafe_kernel"] > 0.8 * careful.stats["samples"]
+    assert kprof.record("--assume-safe-kernel", *hot, env=env).folded.share("main", "hot") > 0.8
+
+
+def test_full_disk_costs_neither_the_old_file_nor_the_profile(kprof):
+    script = """mkdir disk && mount -t tmpfs -o size=16k none disk && echo old >disk/out.txt
+                "$@"; echo "$?"; "$@"; echo "$?"; cat disk/out.txt; ls -A disk"""
+    fill = f"{build_workload('hot.c')} 0.05 >/dev/null; cat /dev/zero >disk/fill 2>/dev/null"
+    result = kprof("-o", "disk/out.txt", "--", "sh", "-c", fill, env={"TMPDIR": "home"},
+                   prefix=["unshare", "-m", "sh", "-c", script, "sh"])
+    assert result.stdout.split() == ["1", "1", "old", "fill", "out.txt"]
+    filled_meanwhile, full_before = result.stderr.splitlines(keepends=True)
+    assert_one_line(full_before, "disk/out.txt: No space left on device; free some space")
+    assert_one_line(filled_meanwhile, "No space left.*kprof report home/kprof-sh-")
+    assert kprof("report", filled_meanwhile.split()[-1]).folded.count("main", "hot")
+
+
+def test_closed_pipe_fails_and_spares_the_other_outputs(kprof, hot):
+    running = kprof.start("-q", "-o", "-", "-o", "kept.txt", "--", "sh", "-c",
+                          f"{hot[1]} 0.05; cat", stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    wait_for(lambda: "ready" in running.stderr)
+    running.process.stdout.close()
+    running.process.stdin.close()
+    assert_one_line(running.wait(1).stderr.replace("ready\n", ""), "standard output: Broken pipe")
+    assert Folded((kprof.folder / "kept.txt").read_text()).count("main", "hot")
+
+
+def test_outputs_of_every_kind(kprof, spawn, hot):
+    folder = kprof.folder
+    (folder / "victim").write_text("precious")
+    (folder / "link.txt").symlink_to("victim")
+    (folder / "private.txt").touch(0o600)
+    os.mkfifo(folder / "fifo")
+    reader = spawn("cat", folder / "fifo", stdout=subprocess.PIPE)
+    names = ["link.txt", "private.txt", "fifo", "/dev/null", "/dev/stdout", "a.svg"]
+    result = kprof(*(f"--output={name}" for name in names), "--stats", "stats.json", *hot,
+                   env={"SUDO_UID": "1234", "SUDO_GID": "2345"})
+    assert result.folded.count("main", "hot")
+    assert result.stdout == reader.stdout.read() == (folder / "link.txt").read_text()
+    assert "<svg" in (folder / "a.svg").read_text()
+    assert (folder / "victim").read_text() == "precious"
+    assert stat.S_IMODE((folder / "private.txt").stat().st_mode) == 0o600
+    assert stat.S_ISCHR(os.stat("/dev/null").st_mode) and (folder / "fifo").is_fifo()
+    for name in ("link.txt", "a.svg", "stats.json"):
+        assert ((folder / name).lstat().st_uid, (folder / name).lstat().st_gid) == (1234, 2345)
+
+    os.chown(folder / "fifo", 4321, 4321)
+    assert_one_line(kprof("-o", "fifo", *hot, status=1).stderr, "fifo: Operation not permitted")
+
+
+def test_user_is_told_of_a_place_that_is_not_theirs(public_dir):
+    done = run("setpriv", "--reuid=65534", shutil.copy(KPROF, public_dir), "-o", "/out.txt", "--",
+               "true", status=1)
+    assert_one_line(done.stderr, "/out.txt: Permission denied")
