@@ -58,7 +58,7 @@ static int start(struct agent *agent, struct error *err)
 	agent->tally.last_interval_ns = monotonic_ns();
 	directory_trim(agent->directory, realtime_ns());
 	for (size_t i = 0; !ret && i < agent->pusher_count; i++)
-		ret = pusher_start(agent->pushers[i], agent->directory);
+		ret = pusher_start(agent->pushers[i], agent->directory, err);
 	if (!ret && agent->server)
 		ret = server_start(agent->server, routes_answer, agent, err);
 	return ret;

@@ -1,12 +1,12 @@
 #include "agent/pusher.h"
 
 #include <inttypes.h>
-#include <pthread.h>
 #include <stdatomic.h>
 #include <xxhash.h>
 
 #include "agent/event.h"
 #include "base/log.h"
+#include "recorder/thread.h"
 #include "store/backend.h"
 #include "store/bookmark.h"
 
@@ -245,17 +245,15 @@ static void load_bookmark(struct pusher *pusher)
 	move_bookmark(pusher, bookmark.number, bookmark.parts);
 }
 
-int pusher_start(struct pusher *pusher, struct directory *directory)
+int pusher_start(struct pusher *pusher, struct directory *directory, struct error *err)
 {
 	int ret;
 
 	pusher->directory = directory;
 	load_bookmark(pusher);
-	ret = -pthread_create(&pusher->thread, NULL, run, pusher);
+	ret = thread_start(&pusher->thread, "kprof-push", run, pusher, err);
 	if (ret)
 		pusher->directory = NULL;
-	else
-		pthread_setname_np(pusher->thread, "kprof-push");
 	return ret;
 }
 

@@ -28,7 +28,7 @@ int pusher_new(const char *url, struct pusher **pusher, struct error *err);
 const char *pusher_target(const struct pusher *pusher);
 
 /* The directory must outlive the pusher. */
-int pusher_start(struct pusher *pusher, struct directory *directory);
+int pusher_start(struct pusher *pusher, struct directory *directory, struct error *err);
 
 /* The store has a new recording. */
 void pusher_notify(struct pusher *pusher);

@@ -45,7 +45,7 @@ static const struct option_spec recording_specs[] = {
 	  OPTION_DURATION(struct agent_args, max_age_ns), .min = NS_PER_SEC },
 	{ "node-root", 0, "DIR", "the root under which /var names pods and containers: /",
 	  OPTION_DIR(struct agent_args, node_root) },
-	{ NULL },
+	{ 0 },
 };
 
 static const struct option_spec network_specs[] = {
@@ -61,7 +61,7 @@ static const struct option_spec network_specs[] = {
 	  OPTION_FILE(struct agent_args, token_file) },
 	{ "listen-without-token", 0, NULL, "serve anyone, beyond loopback too",
 	  OPTION_FLAG(struct agent_args, no_token) },
-	{ NULL },
+	{ 0 },
 };
 
 static const struct option_group recording_group = { "Recording", recording_specs };
@@ -216,7 +216,7 @@ const struct command agent_command = {
 			  "with flame graphs at http://localhost:7070" },
 			{ "sudo kprof agent --push clickhouse://db:8123/kprof --label env=prod",
 			  "as one of a fleet" },
-			{ NULL },
+			{ 0 },
 		},
 	.options =
 		(const struct option_use[]){
@@ -227,7 +227,7 @@ const struct command agent_command = {
 			  "wall off-cpu unwind max-depth no-jvm-attach no-interp "
 			  "assume-safe-kernel" },
 			{ &symbol_group, offsetof(struct agent_args, symbols), NULL },
-			{ NULL },
+			{ 0 },
 		},
 	.args_size = sizeof(struct agent_args),
 	.defaults = &(const struct agent_args){ .store = "/var/lib/kprof",

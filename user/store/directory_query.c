@@ -52,7 +52,7 @@ static int is_relevant(const struct selection *selection, const struct profile *
 		if (labels_match(&labels, selection->labels.items, selection->labels.len))
 			return 1;
 	}
-	return !selection->labels.len;
+	return !selection->labels.len && (recording->samples.len || recording->health.lost);
 }
 
 static int drop_other_labels(void *ctx, label_vec *labels)

@@ -82,25 +82,32 @@ static int refuse_secret(const struct endpoint_kind *kind, struct error *err)
 			 kind->password_variable, kind->token_variable);
 }
 
+static int refuse_parameter(const struct endpoint_kind *kind, struct error *err)
+{
+	auto_buf struct buf known = { 0 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(parameters); i++)
+		if (kind_takes(kind, &parameters[i]))
+			buf_printf(&known, "%s%s", known.len ? ", " : "", parameters[i].name);
+	return error_set(err, -EINVAL, "its parameters can only be %s", buf_str(&known));
+}
+
 static int parse_parameter(struct endpoint *endpoint, char *text, struct error *err)
 {
 	const char *name = strsep(&text, "=");
-	auto_buf struct buf known = { 0 };
 
 	if (!strcmp(name, "password") || !strcmp(name, "token"))
 		return refuse_secret(endpoint->kind, err);
-	for (const struct parameter *it = parameters; it < parameters + ARRAY_SIZE(parameters);
-	     it++) {
-		if (!kind_takes(endpoint->kind, it))
-			continue;
-		buf_printf(&known, "%s%s", known.len ? ", " : "", it->name);
-		if (strcmp(name, it->name) != 0)
+	for (size_t i = 0; i < ARRAY_SIZE(parameters); i++) {
+		const struct parameter *it = &parameters[i];
+
+		if (strcmp(name, it->name) != 0 || !kind_takes(endpoint->kind, it))
 			continue;
 		if (text && decode(text) && it->set((char *)endpoint + it->offset, text))
 			return 0;
 		return error_set(err, -EINVAL, "%s= needs %s", name, it->wanted);
 	}
-	return error_set(err, -EINVAL, "its parameters can only be %s", buf_str(&known));
+	return refuse_parameter(endpoint->kind, err);
 }
 
 /* The length of the name, or of the IPv6 address in brackets, that `host` starts with. */

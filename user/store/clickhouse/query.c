@@ -7,6 +7,9 @@
 #include "store/clickhouse/stacks.h"
 #include "store/selection.h"
 
+/* An interval in which nothing ran has no say in the type or the rate of a sum. */
+#define NOT_IDLE " AND samples + lost > 0"
+
 struct sum_row {
 	uint64_t stack_id;
 	struct profile_sample sample;
@@ -95,7 +98,8 @@ static int choose_type(struct search *search, struct error *err)
 	ret = sql_run(search->server, &search->rows, err,
 		      "SELECT DISTINCT profile_type FROM `%s`.%s WHERE %s%s FORMAT RowBinary",
 		      search->server->database, search->matching.len ? "samples" : "intervals",
-		      search->in_range.data, buf_str(&search->matching));
+		      search->in_range.data,
+		      search->matching.len ? search->matching.data : NOT_IDLE);
 	for (row = cursor_over(search->rows.data, search->rows.len); !ret && cursor_left(&row);)
 		ret = selection_offer_type(&search->selection,
 					   row_read_string(&row, &search->text));
@@ -169,6 +173,8 @@ static int describe(struct search *search, struct error *err)
 			   " AND interval_id GLOBAL IN "
 			   "(SELECT DISTINCT interval_id FROM `%s`.samples WHERE %s%s)",
 			   database, search->in_range.data, search->matching.data);
+	else
+		buf_puts(&where, NOT_IDLE);
 	if (where.failed)
 		return -ENOMEM;
 	ret = sql_run(search->server, &search->rows, err,

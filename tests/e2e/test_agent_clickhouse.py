@@ -1,0 +1,193 @@
+"""Pushing to real ClickHouse servers, and querying them. Each test has a database of its own."""
+
+import contextlib
+import random
+import re
+import shutil
+import time
+from datetime import datetime, timezone
+from pathlib import Path
+
+import pytest
+from harness import ROOT, Processes, build_workload, wait_for
+from harness.fleet import Agent, Store, start_cluster
+
+DAY = 86400
+QUICK = ("--interval", "200ms", "-F", 499)
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with Processes() as processes:
+        yield start_cluster(processes.start, tmp_path_factory.mktemp("servers"), shards=2)
+
+
+@pytest.fixture
+def server(cluster):
+    return cluster[0]
+
+
+@pytest.fixture
+def store(tmp_path):
+    return Store(tmp_path / "store")
+
+
+@pytest.fixture
+def push(kprof, spawn):
+    """Runs an agent that has nothing to sample, until its backlog is sent."""
+    def run_agent(store, url, until=lambda: True, **options):
+        agent = Agent(kprof, store, "-p", spawn("sleep", 600).pid, "--max-age", "1000d",
+                      "--push", url, **options)
+        agent.wait_until_pushed()
+        wait_for(until)
+        assert "cannot" not in agent.stop().stderr
+    return run_agent
+
+
+def assert_same_totals(kprof, url, *stores):
+    options = ("--lines", "--group-by", "host", "--group-by", "cgroup")
+    stored = kprof("report", *stores, *options)
+    assert stored.folded.count(re.compile(r"^hot \(hot.c:\d+\)")) > 50
+    assert "damaged" not in stored.stderr
+    assert kprof("report", url, *options).folded.stacks == stored.folded.stacks
+
+
+def test_totals_match_after_kills_a_full_disk_and_an_outage(kprof, spawn, server, tmp_path):
+    (tmp_path / "disk").mkdir()
+    holder = spawn("unshare", "--mount", "sh", "-c",
+                   'mount -t tmpfs -o size=4m none "$0" && echo ready && exec sleep 600',
+                   tmp_path / "disk", ready="ready")
+    disk = Path(f"/proc/{holder.pid}/root{tmp_path}/disk")
+    store, url = Store(disk / "store"), server.url("troubled")
+    args = ("-p", spawn(build_workload("hot.c")).pid, *QUICK, "--push", url)
+
+    agent = Agent(kprof, store, *args)
+    with open(disk / "ballast", "ab", buffering=0) as ballast, contextlib.suppress(OSError):
+        while True:
+            ballast.write(bytes(4096))
+    agent.wait_until("store_failed_recordings_total", lambda failed: failed > 0)
+    (disk / "ballast").unlink()
+    agent.kill()
+
+    moments = random.Random(6)
+    for _ in range(5):
+        agent = Agent(kprof, store, *args)
+        agent.wait_for_more("store_written_recordings_total")
+        time.sleep(moments.uniform(0, 0.2)**2 * 5)
+        finished = store.files
+        agent.kill()
+        assert store.files[:len(finished)] == finished
+
+    agent = Agent(kprof, store, *args)
+    agent.wait_for_more("push_recordings_total")
+    server.kill()
+    try:
+        agent.wait_until("push_backlog_recordings", lambda backlog: backlog >= 3)
+        agent.stop()
+        agent = Agent(kprof, store, *args)
+        agent.wait_until("push_failures_total", lambda failures: failures > 0)
+    finally:
+        server.start()
+    agent.wait_until_pushed()
+    assert "works again" in agent.stop().stderr
+    assert_same_totals(kprof, url, store)
+
+
+def test_several_agents_share_a_sharded_cluster(kprof, spawn, cluster, tmp_path):
+    url = f"clickhouse://{cluster[0].host}+{cluster[1].host}/sharded?cluster=fleet"
+    target = spawn(build_workload("hot.c"))
+    # By cityHash64, these names do not all fall to one shard.
+    stores = {host: Store(tmp_path / host) for host in ("web-1", "web-2", "web-3")}
+    agents = [Agent(kprof, store, "-p", target.pid, *QUICK, "--label", f"host={host}", "--push", url)
+              for host, store in stores.items()]
+    for agent in agents:
+        agent.wait_for_more("samples_total", 30)
+        agent.wait_for_more("push_recordings_total")
+    for agent in agents:
+        assert "until the next start" not in agent.stop().stderr
+    for server in cluster:
+        assert server.number("SELECT count() FROM sharded.samples_local") > 0
+        assert_same_totals(kprof, server.url("sharded"), *stores.values())
+    assert kprof("report", url, "--label", "host=web-2").stdout == \
+        kprof("report", stores["web-2"]).stdout
+    assert server.sql("SELECT count(), uniqExact(id) FROM sharded.stacks FINAL")[0] == \
+        2 * server.sql("SELECT uniqExact(arrayJoin(stack_ids)) FROM sharded.samples")[0]
+
+    statements = re.findall(r"```sql\n(SELECT.*?)```", (ROOT / "docs/fleet.md").read_text(), re.S)
+    assert statements
+    for statement in statements:
+        assert server.sql(statement.replace("kprof.", "sharded.").replace("checkout", "hot"))
+
+
+def test_a_store_sent_twice_counts_once_and_queries_agree_with_it(kprof, server, store, push):
+    awkward = "it's \\'); -- \"ü\" %s\t`"
+    now = int(time.time())
+    for age in range(6):
+        store.add([({"process": "shop", "service_name": "shop", "version": str(age // 3)},
+                    ["main", "slow" if age < 3 else "quick"], 1000 + age),
+                   ({"process": awkward, "note": awkward}, ["main", awkward], 1)],
+                  now - 20 - 10 * age + 0.5)
+    store.add([({"process": "shop", "state": "blocked"}, ["main", "wait"], 3)], kind="wall")
+    url = server.url("twice")
+    push(store, url)
+    assert server.number("SELECT count() FROM twice.frames WHERE name = 'main'") in (1, 2)
+    server.sql("SYSTEM STOP MERGES twice.samples")
+    shutil.rmtree(store.path / "pushed")
+    push(store, url)
+    assert server.number("SELECT count() FROM twice.samples") == 2 * 13
+
+    def at(seconds):
+        return datetime.fromtimestamp(seconds, timezone.utc).isoformat()
+
+    for total, *options in [
+        (6021,), (6, "--label", f"note={awkward}"), (6, "--label", f"process={awkward}"),
+        (3018, "--label", "version=1", "--label", "version=", "--group-by", "note"),
+        (3003, "--label", "version=0", "--label", "service_name=shop", "--group-by", awkward),
+        (2005, "--since", at(now - 39.5), "--until", at(now - 19.5)),
+        (30000, "--label", "profile_type=wall", "--group-by", "state"),
+        (30000, "--since", at(now)), (30000, "--label", "state=blocked"),
+        (0, "--label", "host=nowhere"),
+    ]:
+        ours, theirs = (kprof("report", source, *options).folded for source in (store, url))
+        assert ours.total == total and theirs.stacks == ours.stacks, options
+    assert kprof("diff", url, "--before", "version=1", "--after", "version=0").stdout == \
+        "shop;main;quick 3003 0\nshop;main;slow 0 3003\n"
+
+
+def test_old_days_are_removed_with_the_stacks_that_only_they_use(kprof, cluster, store, push):
+    for days, leaf in ((5, "expired"), (2, "kept")):
+        store.add([({"process": "shop"}, ["main", leaf], 1), ({"process": "shop"}, ["main"], 1)],
+                  time.time() - days * DAY)
+    hosts = "+".join(server.host for server in cluster)
+
+    def has_expired(database):
+        return cluster[0].sql(f"SELECT DISTINCT name FROM {database}.frames ORDER BY name") == \
+            [["kept"], ["main"]] and \
+            cluster[0].number(f"SELECT uniqExact(id) FROM {database}.stacks") == 2
+
+    for database, url in {"aged": cluster[0].url("aged", "?retention=3d"),
+                          "spread": f"clickhouse://{hosts}/spread?cluster=fleet&retention=3d"}.items():
+        push(store, url, until=lambda: has_expired(database))
+        assert kprof("report", url).folded.stacks == \
+            {("shop", "main", "kept"): 1, ("shop", "main"): 1}
+
+
+def test_passwords_and_errors(kprof, server, store, push, tmp_path):
+    store.add([({"process": "shop"}, ["main"], 4)])
+    (tmp_path / "password").write_text("writer's secret\n")
+    push(store, f"clickhouse://writer@{server.host}/guarded?password_file={tmp_path}/password")
+
+    def report(database, password="reader's secret", **options):
+        return kprof("report", f"clickhouse://reader@{server.host}/{database}",
+                     env={"KPROF_CLICKHOUSE_PASSWORD": password}, **options)
+
+    assert report("guarded").folded.total == 4
+    refusal = report("guarded", "hunter2", status=1).stderr
+    assert "Wrong password" in refusal and "hunter2" not in refusal
+    assert "no tables of kprof's" in report("missing", status=1).stderr
+    server.sql("TRUNCATE TABLE guarded.stacks")
+    damaged = report("guarded")
+    assert damaged.folded.stacks == {("shop", "[unknown]"): 4} and "lacks" in damaged.stderr
+    server.sql("DROP TABLE guarded.schema_version")
+    server.sql("CREATE VIEW guarded.schema_version AS SELECT 2 AS version, '' AS cluster")
+    assert "upgrade kprof" in report("guarded", status=1).stderr

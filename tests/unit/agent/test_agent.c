@@ -1,0 +1,122 @@
+#include "agent/agent.h"
+#include "agent/node.h"
+#include "agent/pusher.h"
+#include "store/sample_profile.h"
+#include "store/store.h"
+#include "unit.h"
+
+#define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
+#define OUTER_ID "ffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff"
+#define UID "0f4c3a52-7c1e-4b7e-9d0a-2f6f1b8e5c11"
+#define SLICE "kubepods-burstable-pod0f4c3a52_7c1e_4b7e_9d0a_2f6f1b8e5c11.slice"
+#define POD "/kubepods.slice/kubepods-burstable.slice/" SLICE
+
+TEST(cgroup_paths_tell_the_container_pod_and_unit)
+{
+	static const struct {
+		const char *path, *container_id, *pod_uid, *unit;
+	} cases[] = {
+		{ "/", "", "", "" },
+		{ "/system.slice/redis-server.service", "", "", "redis-server" },
+		{ "/system.slice/system-my\\x2dapp.slice/my\\x2dapp@3.service/a", "", "",
+		  "my-app" },
+		{ "/user.slice/user-1000.slice/user@1000.service/app.slice/a.scope", "", "", "" },
+		{ "/user.slice/user@1000.service/app.slice/sync.service", "", "", "sync" },
+		{ "/docker/" ID, ID, "", "" },
+		{ "/system.slice/docker-" ID ".scope", ID, "", "" },
+		{ "/machine.slice/libpod-" ID ".scope/container", ID, "", "" },
+		{ "/libpod_parent/libpod-" ID, ID, "", "" },
+		{ "/machine.slice/libpod-conmon-" ID ".scope", "", "", "" },
+		{ "/system.slice/web.service/libpod-payload-" ID, ID, "", "web" },
+		{ "/kubepods/burstable/pod" UID "/" ID, ID, UID, "" },
+		{ "/kubepods/pod" UID "/crio-" ID, ID, UID, "" },
+		{ "/kubepods/pod0123456789abcdef0123456789abcdef", "",
+		  "0123456789abcdef0123456789abcdef", "" },
+		{ POD "/cri-containerd-" ID ".scope", ID, UID, "" },
+		{ POD "/crio-conmon-" ID ".scope", "", UID, "" },
+		{ "/system.slice/containerd.service/" SLICE ":cri-containerd:" ID, ID, UID, "" },
+		{ "/../../" SLICE "/crio-" ID ".scope", ID, UID, "" },
+		{ "/docker/" OUTER_ID "/kubelet.slice/kubelet-" SLICE, "", UID, "" },
+		{ "/podcast/0" ID, "", "", "" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct cgroup_facts facts = cgroup_path_parse(cases[i].path);
+
+		CHECK_STR(unit_format("%zu %s %s %s", i, facts.container_id, facts.pod_uid,
+				      facts.unit),
+			  unit_format("%zu %s %s %s", i, cases[i].container_id, cases[i].pod_uid,
+				      cases[i].unit));
+	}
+}
+
+TEST(docker_name_is_the_outermost)
+{
+	const char *json = "{\"Args\":[\"}\\\"Name\\\":\\\"/a\\\\\"],\"M\":{\"Name\":\"/b\"},"
+			   "\"Name\":\"/web\"}";
+	struct node_names names = { 0 };
+
+	node_parse_docker_name(json, strlen(json) - 2, &names);
+	CHECK_STR(names.container, "");
+	node_parse_docker_name(json, strlen(json), &names);
+	CHECK_STR(names.container, "web");
+}
+
+TEST(kernel_threads_are_one_service_and_the_users_labels_win)
+{
+	struct profile *profile with_cleanup(profile_freep) = sample_profile_new(1);
+	struct labeller labeller = { "here",
+				     unit_tmpdir(),
+				     { &(struct label){ LABEL_HOST, "there" }, 1, 1 } };
+	static const char *const services[] = { "kernel", "exiting", "pause" };
+
+	unit_write_text("var/log/pods/shop_web-1_" UID "/0.log", "");
+	sample_profile_add(profile, "ret_from_fork_asm", FRAME_KERNEL,
+			   (const char *[]){ "process", "kworker/0:1", "cgroup", "/", NULL });
+	sample_profile_add(profile, "do_syscall_64", FRAME_KERNEL,
+			   (const char *[]){ "process", "exiting", "cgroup", "/", NULL });
+	sample_profile_add(profile, "main", FRAME_USER,
+			   (const char *[]){ "process", "pause", "cgroup", POD "/" ID, NULL });
+	FOR_EACH_ALLOC_FAILURE {
+		int ret = labeller_apply(&labeller, &profile, NULL);
+
+		CHECK_ERR(ret, unit_alloc_failed() ? -ENOMEM : 0);
+	}
+	REQUIRE_EQ(profile->samples.len, ARRAY_SIZE(services));
+	for (size_t i = 0; i < ARRAY_SIZE(services); i++) {
+		CHECK_STR(profile_label(profile, profile->samples.items[i].labels, LABEL_SERVICE),
+			  services[i]);
+		CHECK_STR(profile_label(profile, profile->samples.items[i].labels, LABEL_HOST),
+			  "there");
+	}
+	CHECK_STR(profile_label(profile, vec_last(&profile->samples)->labels, LABEL_POD), "web-1");
+	CHECK_STR(profile_string(profile, profile->meta.host), "there");
+}
+
+TEST(only_loopback_addresses_count_as_loopback)
+{
+	static const char *const near[] = { "7070", "localhost:1", "127.1.2.3:0", "[::1]:65535" };
+	static const char *const far[] = { ":7070", "0.0.0.0:1", "[::]:1", "192.0.2.1:1" };
+	static const char *const bad[] = { "", "65536", "::1:1", "[]:1", "local:1", "127.0.0.1" };
+	struct listen_address address;
+
+	for (size_t i = 0; i < ARRAY_SIZE(near); i++) {
+		CHECK_MSG(listen_address_parse(near[i], &address) && address.is_loopback, "%zu", i);
+		CHECK_MSG(listen_address_parse(far[i], &address) && !address.is_loopback, "%zu", i);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(bad); i++)
+		CHECK_MSG(!listen_address_parse(bad[i], &address), "%s", bad[i]);
+}
+
+TEST(backoff_doubles_up_to_two_minutes_with_jitter)
+{
+	uint64_t full_ns = 250 * NS_PER_MS;
+
+	for (unsigned int failures = 1; failures < 100; failures++) {
+		uint64_t wait_ns = pusher_backoff_ns(failures, unit_random());
+
+		CHECK_EQ(pusher_backoff_ns(failures, 0), full_ns);
+		CHECK(wait_ns > full_ns / 2 && wait_ns < full_ns);
+		full_ns = MIN(2 * full_ns, 120 * NS_PER_SEC);
+	}
+}

@@ -1,0 +1,188 @@
+#include "store/backend.h"
+#include "store/bookmark.h"
+#include "store/clickhouse/batch.h"
+#include "store/directory.h"
+#include "store/directory_query.h"
+#include "store/sample_profile.h"
+#include "unit.h"
+
+#define MARCH_FIRST_NS (1772323200 * NS_PER_SEC) /* date -ud 2026-03-01 +%s */
+
+static const struct retention roomy = { GIB, 1000 * NS_PER_DAY };
+
+TEST(times_are_ago_or_rfc_3339)
+{
+	static const struct {
+		const char *text;
+		int64_t offset_ms;
+	} good[] = { { "now", 0 },
+		     { "1h30m", -5400000 },
+		     { "2026-03-01T00:00:01.5Z", 1500 },
+		     { "2026-03-01 01:00:00+01:00", 0 },
+		     { "2026-02-28t23:00:00-00:30", -1800000 } };
+	static const char *const bad[] = { "",
+					   "2026-03-01",
+					   "2026-03-01T00:00:00",
+					   "2026-02-29T00:00:00Z",
+					   "2026-13-01T00:00:00Z",
+					   "2026-03-01T24:00:00Z",
+					   "2026-03-01T00:00:00.Z",
+					   "9999-03-01T00:00:00Z" };
+	uint64_t time_ns;
+
+	for (size_t i = 0; i < ARRAY_SIZE(good); i++)
+		if (CHECK_MSG(store_parse_time(good[i].text, MARCH_FIRST_NS, &time_ns), "%zu", i))
+			CHECK_EQ((int64_t)(time_ns - MARCH_FIRST_NS), good[i].offset_ms * 1000000);
+	for (size_t i = 0; i < ARRAY_SIZE(bad); i++)
+		CHECK_MSG(!store_parse_time(bad[i], MARCH_FIRST_NS, &time_ns), "%s", bad[i]);
+	CHECK(store_parse_time("1969-01-01T00:00:00Z", MARCH_FIRST_NS, &time_ns) && time_ns == 1);
+}
+
+TEST(url_gives_its_parts)
+{
+	FOR_EACH_ALLOC_FAILURE {
+		struct endpoint endpoint with_cleanup(endpoint_free) = { 0 };
+		int ret = endpoint_parse("clickhouse+https://me%40home@a+[::1]:9/db/"
+					 "?retention=off&batch=1m&tenant=x%20y",
+					 &clickhouse_backend.kind, &endpoint, NULL);
+
+		CHECK_ERR(ret, unit_alloc_failed() ? -ENOMEM : 0);
+		if (ret)
+			continue;
+		CHECK_STR(endpoint.name, "clickhouse+https://a:8443+[::1]:9/db?tenant=x y");
+		CHECK_STR(endpoint.user, "me@home");
+		CHECK_EQ(endpoint.batch_ns, 60 * NS_PER_SEC);
+		CHECK_EQ(endpoint.retention_ns, 0);
+	}
+}
+
+TEST(bad_url_is_refused_without_being_repeated)
+{
+	static const char *const urls[] = {
+		"pyroscope://me:hunter2@host",
+		"pyroscope://me:hunter2/@host",
+		"pyroscope://me:hunter2?@host",
+		"pyroscope://host?token=hunter2",
+		"pyroscope://host?hunter2",
+		"pyroscope://host?tenant=a%0D%0Ahunter2:%20b",
+		"pyroscope://host?tenant=a%00b",
+		"pyroscope://host?cluster=a",
+		"pyroscope://host?ca_file=/dev/null",
+		"pyroscope://a+b",
+		"pyroscope://host:65536",
+		"pyroscope://",
+		"clickhouse://host?retention=30",
+		"clickhouse://host?cluster=a'b",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(urls); i++) {
+		struct backend *backend with_cleanup(backend_closep) = NULL;
+		struct error err = { 0 };
+
+		CHECK_MSG(backend_open(urls[i], -1, &backend, &err) == -EINVAL, "%s", urls[i]);
+		CHECK_MSG(strstr(err.text, "URL: ") && !strstr(err.text, "hunter2"), "%s",
+			  err.text);
+	}
+}
+
+static void add_recording(struct directory *directory, uint64_t start_ns)
+{
+	struct profile *profile with_cleanup(profile_freep) = sample_profile_new(start_ns);
+
+	sample_profile_add(profile, unit_format("f%lu", start_ns), FRAME_USER,
+			   (const char *[]){ "env", "prod", NULL });
+	REQUIRE_OK(directory_add(directory, profile, NULL));
+}
+
+TEST(numbers_rise_when_the_clock_goes_back_or_the_files_are_gone)
+{
+	struct directory *directory with_cleanup(directory_closep) = NULL;
+	struct store_entry entry;
+
+	REQUIRE_OK(directory_open(unit_path("s"), &roomy, &directory, NULL));
+	add_recording(directory, MARCH_FIRST_NS + 7);
+	add_recording(directory, MARCH_FIRST_NS - NS_PER_SEC);
+	CHECK(!access(unit_path("s/2026-03-01/000000.000000007-1.pb.zst"), F_OK));
+	CHECK(!access(unit_path("s/2026-02-28/235959.000000000-2.pb.zst"), F_OK));
+	REQUIRE_EQ(directory_after(directory, 1, &entry), 1);
+	CHECK_EQ(entry.start_ns, MARCH_FIRST_NS - NS_PER_SEC);
+
+	REQUIRE_OK(bookmark_save(directory_fd(directory), "target", (struct bookmark){ 2, 5 }));
+	directory_trim(directory, MARCH_FIRST_NS + 2000 * NS_PER_DAY);
+	CHECK_EQ(directory_get_stats(directory).size_bytes, 0);
+	directory_close(take_ptr(directory));
+	REQUIRE_OK(directory_open(unit_path("s"), &roomy, &directory, NULL));
+	CHECK_EQ(directory_get_stats(directory).recordings, 0);
+	CHECK_EQ(directory_last_number(directory), 2);
+	CHECK_EQ(bookmark_load(directory_fd(directory), "target").parts, 5);
+	unit_write_text("s/pushed/target", "0000000000");
+	CHECK_EQ(bookmark_load(directory_fd(directory), "target").number, 0);
+}
+
+TEST(links_in_a_store_are_not_followed)
+{
+	struct profile *profile with_cleanup(profile_freep) = sample_profile_new(MARCH_FIRST_NS);
+	struct directory *directory with_cleanup(directory_closep) = NULL;
+	const char *outside = unit_write_text("outside/000000.000000000-1.pb.zst", "precious");
+
+	unit_write_text("s/pushed/other", "");
+	REQUIRE(!symlink(unit_path("outside"), unit_path("s/2026-03-01")));
+	REQUIRE(!symlink(outside, unit_path("s/pushed/target")));
+	REQUIRE_OK(directory_open(unit_path("s"), &roomy, &directory, NULL));
+	CHECK_ERR(directory_add(directory, profile, NULL), -ENOTDIR);
+	CHECK_ERR(bookmark_save(directory_fd(directory), "target", (struct bookmark){ 0 }), -ELOOP);
+	directory_trim(directory, UINT64_MAX);
+	CHECK_STR(unit_read_file(outside, NULL), "precious");
+}
+
+TEST(query_stops_at_its_limits_and_survives_no_memory)
+{
+	struct store_query query = { .labels = (const char *[]){ "env=prod" }, .label_count = 1 };
+	struct directory *directory with_cleanup(directory_closep) = NULL;
+	const char *path = unit_path("s");
+	struct profile *sum = NULL;
+
+	REQUIRE_OK(directory_open(path, &roomy, &directory, NULL));
+	add_recording(directory, MARCH_FIRST_NS);
+	add_recording(directory, MARCH_FIRST_NS + 1);
+	CHECK_ERR(directory_query(path, &query, &(struct query_limits){ 0, 1 }, &sum, NULL),
+		  -E2BIG);
+	CHECK_ERR(directory_query(path, &query, &(struct query_limits){ 1, 0 }, &sum, NULL),
+		  -E2BIG);
+	FOR_EACH_ALLOC_FAILURE {
+		int ret = store_query(path, &query, &sum, NULL);
+
+		CHECK_ERR(ret, unit_alloc_failed() ? -ENOMEM : 0);
+		CHECK(ret || sum->total_count == 2);
+		profile_free(take_ptr(sum));
+	}
+}
+
+TEST(stacks_are_sent_again_only_in_a_new_hour_or_after_too_many)
+{
+	struct profile *profile with_cleanup(profile_freep) = sample_profile_new(MARCH_FIRST_NS);
+	struct batch batch with_cleanup(batch_free) = BATCH_INIT;
+	const struct buf *stacks = &batch.rows[TABLE_STACKS];
+	const size_t row_bytes = 2 + 8 + 1 + 8; /* the day, the ID and an array of one ID */
+	struct store_entry entry = { 0 };
+
+	sample_profile_add(profile, "main", FRAME_USER, (const char *[]){ "a", "1", NULL });
+	sample_profile_add(profile, "main", FRAME_USER, (const char *[]){ "a", "2", NULL });
+	FOR_EACH_ALLOC_FAILURE {
+		int ret;
+
+		batch_free(&batch);
+		ret = batch_add(&batch, &entry, profile);
+		CHECK_ERR(ret, unit_alloc_failed() ? -ENOMEM : 0);
+	}
+	REQUIRE_OK(batch_add(&batch, &entry, profile));
+	CHECK_EQ(stacks->len, row_bytes);
+	profile->meta.start_ns += 3600 * NS_PER_SEC;
+	REQUIRE_OK(batch_add(&batch, &entry, profile));
+	CHECK_EQ(stacks->len, 2 * row_bytes);
+	for (uint64_t id = 0; id < BATCH_SENT_MAX; id++)
+		REQUIRE(hashmap_put(&batch.sent, &id, NULL));
+	REQUIRE_OK(batch_add(&batch, &entry, profile));
+	CHECK_EQ(stacks->len, 3 * row_bytes);
+	CHECK_EQ(batch.sent.len, 2);
+}
