@@ -1,0 +1,6 @@
+.PHONY: soak
+
+SOAK_SECONDS ?= 1200
+
+soak: all ## the agent under churn of processes and programs, as root, for SOAK_SECONDS
+	$(Q)$(HARNESS).fleet.soak $(SOAK_SECONDS)

@@ -1,0 +1,30 @@
+"""What a running agent holds and has used, as the kernel tells it."""
+
+import contextlib
+import os
+import re
+import time
+from pathlib import Path
+
+
+def _descriptor_facts(pid):
+    for path in Path(f"/proc/{pid}/fdinfo").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            yield dict(re.findall(r"^(\w+):\s*(.*)$", path.read_text(), re.M))
+
+
+def descriptors(pid):
+    return len(os.listdir(f"/proc/{pid}/fd"))
+
+
+def memory_bytes(pid):
+    """Resident memory plus BPF maps. A ring buffer is in both, so this errs on the high side."""
+    maps = {facts["map_id"]: int(facts["memlock"]) for facts in _descriptor_facts(pid)
+            if "map_type" in facts}
+    resident = re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return int(resident[1]) * 1024 + sum(maps.values())
+
+
+def own_cpu_seconds(pid):
+    """Exact, where /proc/PID/stat counts in ticks; threads that have ended are included."""
+    return time.clock_gettime(~pid << 3 | 2)  # the process's CPU clock, as glibc numbers it
