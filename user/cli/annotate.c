@@ -68,9 +68,9 @@ static int refuse_name(const struct profile *profile, const char *name, const ch
 		suggest(&names, &functions, "", NULL);
 	if (!names.len)
 		return error_set(err, -ENOENT, "%s has no samples", input);
-	return error_set(err, -ENOENT, "%.200s has no samples in '%.100s'; %s %s%s", input, name,
-			 is_near ? "did you mean" : "the hottest functions are", buf_str(&names),
-			 is_near ? "?" : "");
+	return error_set(err, -ENOENT, "%.200s has no samples in a function '%.100s'; %s %s%s",
+			 input, name, is_near ? "did you mean" : "the hottest functions are",
+			 buf_str(&names), is_near ? "?" : "");
 }
 
 static bool has_code(const struct hotspot *spot)
@@ -161,8 +161,8 @@ static int annotate(const struct profile *profile, const char *name, const char 
 		any_code |= has_code(spot) && !args->no_code;
 	}
 	if (!any_line && !any_code)
-		return error_set(err, -ENOENT, "%s has no source lines for %s%s", input, name,
-				 args->no_code ? "" : ", and generated code is not recorded");
+		return error_set(err, -ENOENT, "%s has no source lines%s for %s", input,
+				 args->no_code ? "" : " or machine code", name);
 	annotation_print_heading(&annotation);
 	if (annotation_print_lines(&annotation, &spots))
 		return -ENOMEM;

@@ -5,11 +5,12 @@
 #include "format/html_data.h"
 
 /* Each comes after those that it imports. */
-#define MODULES(X)                                                                                 \
-	X(data)                                                                                    \
-	X(dom)                                                                                     \
-	X(names) X(units) X(stacks) X(noise) X(weights) X(search) X(tree) X(palette) X(painter)    \
-		X(graph) X(table) X(details) X(header) X(state) X(filters) X(scene) X(main)
+/* clang-format off */
+#define MODULES(X) \
+	X(data) X(dom) X(names) X(units) X(stacks) X(noise) X(weights) X(search) X(tree) \
+	X(palette) X(painter) X(graph) X(table) X(details) X(header) X(state) X(filters) \
+	X(scene) X(main)
+/* clang-format on */
 
 #define EMBED_MODULE(name) EMBED_FILE(page_##name##_js, "user/format/page/" #name ".js");
 #define MODULE_TEXT(name) page_##name##_js,

@@ -118,9 +118,11 @@ static size_t x86_unknown_bytes(const uint8_t *code, size_t size)
 	unsigned int map;
 	bool has_immediate;
 
+	memcpy(bytes, code, MIN(size, sizeof(bytes)));
+	if (bytes[0] == 0x0f && bytes[1] == 0x01) /* rdpkru, serialize and others of the system */
+		return 2 + x86_operand_bytes(bytes + 2);
 	if (!prefix)
 		return 1;
-	memcpy(bytes, code, MIN(size, sizeof(bytes)));
 	map = prefix == 2 ? 1 : bytes[1] & 7;
 	has_immediate = map == 3 ||
 			(map == 1 && memchr(with_immediate, bytes[prefix], sizeof(with_immediate)));

@@ -46,9 +46,10 @@ TEST(arm64_is_read_on_any_host)
 }
 
 /* The bytes are the assembler's, and each is followed by a nop. */
-TEST(an_unknown_vector_instruction_keeps_its_length)
+TEST(an_unknown_instruction_keeps_its_length)
 {
 	static const char *const instructions[] = {
+		"\x0f\x01\xee",				/* rdpkru */
 		"\xc5\xfb\x93\xc1",			/* kmovd %k1,%eax */
 		"\xc4\xe1\xf9\x98\xc8",			/* kortestd %k0,%k1 */
 		"\x62\xf3\x7d\x20\x3f\x4f\x01\x04",	/* vpcmpneqb 32(%rdi),%ymm16,%k1 */
