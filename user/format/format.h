@@ -41,7 +41,7 @@ const struct format *format_by_extension(const char *path);
 #define READ_MAX_PPROF_BYTES (256 * MIB)
 #define READ_MAX_RECORD_BYTES (4 * MIB) /* one sample, location or string of pprof */
 #define READ_MAX_DEPTH 65536
-#define READ_MAX_FRAMES 500000000 /* in all the stacks of a pprof file, with inlined calls */
+#define READ_MAX_FRAMES 200000000 /* in all the stacks of a pprof file, with inlined calls */
 
 struct read_options {
 	const char *sample_type; /* which of a pprof file's values, if not its default */

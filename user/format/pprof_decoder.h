@@ -13,6 +13,7 @@ struct pprof_decoder {
 	const Pb__Profile *head; /* every field but the tables */
 	u32_vec strings;	 /* the profile's number for each of the file's */
 	bool has_bad_string;	 /* latched by pprof_string() */
+	uint64_t text_bytes;	 /* of each string, as often as it is referred to */
 
 	size_t weight_column, count_column; /* among a sample's values */
 };
@@ -20,10 +21,13 @@ struct pprof_decoder {
 /* The profile's number for the file's string, or 0. */
 static inline uint32_t pprof_string(struct pprof_decoder *decoder, int64_t index)
 {
-	bool is_known = (uint64_t)index < decoder->strings.len;
-
-	decoder->has_bad_string |= !is_known;
-	return is_known ? decoder->strings.items[index] : 0;
+	if ((uint64_t)index >= decoder->strings.len) {
+		decoder->has_bad_string = true;
+		return 0;
+	}
+	decoder->text_bytes +=
+		strtab_size(&decoder->profile->strings, decoder->strings.items[index]);
+	return decoder->strings.items[index];
 }
 
 static inline const char *pprof_text(struct pprof_decoder *decoder, int64_t index)

@@ -17,13 +17,15 @@ enum {
 
 /* What one of the file's IDs stands for. */
 struct entry {
-	uint32_t id;	 /* the profile's */
-	uint32_t frames; /* of a location: one, and its inlined calls */
+	uint32_t id;	     /* the profile's */
+	uint32_t frames;     /* of a location: one, and its inlined calls */
+	uint64_t text_bytes; /* of a function */
 };
 
 struct mapping_entry {
 	uint32_t id;
 	uint64_t start, limit, file_off;
+	uint64_t text_bytes;
 };
 
 struct reader {
@@ -147,8 +149,10 @@ static int read_mapping(struct reader *r, const void *message)
 {
 	const Pb__Mapping *from = message;
 	const Pb__Recording *recording = r->d.head->kprof;
-	struct mapping_entry entry = { 0, from->memory_start, from->memory_limit,
-				       from->file_offset };
+	struct mapping_entry entry = { .start = from->memory_start,
+				       .limit = from->memory_limit,
+				       .file_off = from->file_offset };
+	uint64_t bytes_before = r->d.text_bytes;
 	struct profile_mapping mapping = {
 		.path = pprof_string(&r->d, from->filename),
 		.build_id = pprof_string(&r->d, from->build_id),
@@ -160,34 +164,38 @@ static int read_mapping(struct reader *r, const void *message)
 		return -ENOMEM;
 	if (recording ? from->id == recording->main_mapping_id : !r->mappings.len)
 		r->d.profile->meta.main_mapping = entry.id;
+	entry.text_bytes = r->d.text_bytes - bytes_before;
 	return define(r, &r->mappings, from->id, &entry);
 }
 
 static int read_function(struct reader *r, const void *message)
 {
 	const Pb__Function *from = message;
+	uint64_t bytes_before = r->d.text_bytes;
 	struct entry entry = { 0 };
 
-	return profile_add_function(r->d.profile, pprof_text(&r->d, from->name),
-				    pprof_text(&r->d, from->system_name),
-				    pprof_text(&r->d, from->filename), &entry.id)
-		       ?: define(r, &r->functions, from->id, &entry);
+	if (profile_add_function(r->d.profile, pprof_text(&r->d, from->name),
+				 pprof_text(&r->d, from->system_name),
+				 pprof_text(&r->d, from->filename), &entry.id))
+		return -ENOMEM;
+	entry.text_bytes = r->d.text_bytes - bytes_before;
+	return define(r, &r->functions, from->id, &entry);
 }
 
 static int read_lines(struct reader *r, const Pb__Location *from)
 {
 	r->lines.len = 0;
 	for (size_t i = 0; i < from->n_line; i++) {
-		const struct entry *function =
-			hashmap_get(&r->functions, &from->line[i]->function_id);
-		int64_t line = from->line[i]->line;
+		const Pb__Line *line = from->line[i];
+		const struct entry *function = hashmap_get(&r->functions, &line->function_id);
+		uint32_t number = line->line > 0 && line->line <= UINT32_MAX ? line->line : 0;
 
-		if (!function && from->line[i]->function_id)
+		if (!line->function_id)
+			continue;
+		if (!function)
 			return pprof_damaged(&r->d, "a location's function is missing");
-		if (function &&
-		    vec_push(&r->lines,
-			     (struct profile_line){ function->id,
-						    line > 0 && line <= UINT32_MAX ? line : 0 }))
+		r->d.text_bytes += function->text_bytes;
+		if (vec_push(&r->lines, (struct profile_line){ function->id, number }))
 			return -ENOMEM;
 	}
 	return 0;
@@ -228,8 +236,10 @@ static int read_location(struct reader *r, const void *message)
 		return ret;
 	if (!mapping && from->mapping_id)
 		return pprof_damaged(&r->d, "a location's mapping is missing");
-	if (mapping)
+	if (mapping) {
 		location.mapping = mapping->id;
+		r->d.text_bytes += mapping->text_bytes * entry.frames;
+	}
 	if (mapping && from->address >= mapping->start && from->address < mapping->limit)
 		location.offset = from->address - mapping->start + mapping->file_off;
 	if (!r->d.head->kprof) {
@@ -335,6 +345,11 @@ static int read_table(struct reader *r, const struct table *table)
 			continue;
 		ret = unpack(r, table->type, field.content, &message) ?: table->read(r, message);
 		protobuf_c_message_free_unpacked(message, &r->allocator);
+		/* A small file can refer to one long name a million times, and each costs time. */
+		if (r->d.text_bytes > READ_MAX_TEXT_BYTES)
+			return error_set(r->d.err, -E2BIG,
+					 "its names come to more than %" PRIu64 " GiB, the limit",
+					 READ_MAX_TEXT_BYTES / GIB);
 	}
 	return ret;
 }

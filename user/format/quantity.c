@@ -30,11 +30,11 @@ char *quantity_exact(char text[QUANTITY_BYTES], int64_t value, unsigned int deci
 	return text;
 }
 
-/* The total is at least ten steps, so that two decimals show a thousandth of it. */
+/* The total is at least one step, so that two decimals show a hundredth of it. */
 char *quantity_scaled(char text[QUANTITY_BYTES], const char *unit, int64_t total, int64_t value)
 {
 	for (const struct step *step = steps; step < steps + ARRAY_SIZE(steps); step++) {
-		if (!strcmp(step->unit, unit) && (double)total >= 10 * step->size) {
+		if (!strcmp(step->unit, unit) && (double)total >= step->size) {
 			snprintf(text, QUANTITY_BYTES, "%.2f %s", (double)value / step->size,
 				 step->symbol);
 			return text;

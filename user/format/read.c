@@ -57,19 +57,23 @@ static int read_any(struct input *input, const char *name, const struct read_opt
 	struct utf16_source utf16 = { .source = input_read, .ctx = input };
 	const char *foreign;
 	struct cursor start;
+	bool is_utf16;
 	int ret = input_peek(input, &start);
 
 	if (ret)
 		return ret;
 	if (!start.size)
 		return error_set(input->err, -ENODATA, "it is empty");
-	if (utf16_detect(start, &utf16.is_big_endian))
-		return folded_read(utf16_read, &utf16, name, profile, input->err);
-	if (pprof_detect(start))
+	is_utf16 = utf16_detect(start, &utf16.is_big_endian);
+	if (!is_utf16 && pprof_detect(start))
 		return read_pprof(input, options, profile);
-	foreign = describe_foreign(start);
+	foreign = is_utf16 ? NULL : describe_foreign(start);
 	if (foreign)
 		return error_set(input->err, -EBADMSG, "%s", foreign);
+	if (options->sample_type && strcmp(options->sample_type, TYPE_SAMPLES) != 0)
+		return error_set(input->err, -EINVAL, "it is folded text, which has only samples");
+	if (is_utf16)
+		return folded_read(utf16_read, &utf16, name, profile, input->err);
 	return folded_read(input_read, input, name, profile, input->err);
 }
 

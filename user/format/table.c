@@ -210,7 +210,8 @@ int table_write(const struct profile *profile, const struct write_options *optio
 	return 0;
 }
 
-#define DIFF_HEADING "   SELF    AFTER    CHANGE    TOTAL    AFTER    CHANGE  "
+#define DIFF_GROUPS "---------- SELF ----------  ---------- TOTAL ---------"
+#define DIFF_HEADING " BEFORE    AFTER    CHANGE   BEFORE    AFTER    CHANGE  "
 
 static void put_change(const struct table *t, const struct share_change *change)
 {
@@ -236,7 +237,7 @@ int table_write_diff(const struct diff *diff, const struct write_options *option
 		make_room(&t, diff->functions.items[i].frame);
 	fit(&t, strlen(DIFF_HEADING));
 	fputs("Changes are in percentage points; ~ marks those within sampling noise.\n", out);
-	fprintf(out, "%s%s", style(&t, BOLD), DIFF_HEADING);
+	fprintf(out, "%s%s\n%s", style(&t, BOLD), DIFF_GROUPS, DIFF_HEADING);
 	end_heading(&t);
 	for (size_t i = 0; i < t.rows; i++) {
 		const struct diff_function *function = &diff->functions.items[i];

@@ -63,7 +63,7 @@ static int join_side(struct diff *diff, enum side side, const u32_vec *numbers, 
 		for (uint32_t i = 0; i < stack->depth; i++)
 			frames.items[i] = numbers->items[stack->frames[i]];
 		if (strtab_intern(lists, frames.items, frames.len * sizeof(uint32_t), &id) ||
-		    (id > joined->len && vec_resize(joined, id)))
+		    vec_resize(joined, MAX(id, joined->len)))
 			return -ENOMEM;
 		pair = &joined->items[id - 1];
 		*(side == BEFORE ? &pair->before : &pair->after) = *stack;

@@ -167,7 +167,7 @@ static int copy_samples(struct merger *m)
 	const struct profile *from = m->from;
 	size_t first = MIN(m->options->first_sample, from->samples.len);
 	size_t count = MIN(m->options->sample_count ?: SIZE_MAX, from->samples.len - first);
-	int64_t scale = decimal_scale(m->into->meta.decimals - from->meta.decimals);
+	int64_t scale = decimal_scale(m->into->meta.decimals) / decimal_scale(from->meta.decimals);
 	int ret = 0;
 
 	if (vec_resize(&m->locations, from->locations.len + 1) ||
@@ -236,6 +236,12 @@ static void merge_measures(struct merger *m, const struct profile_meta *more)
 		meta->measure = MEASURE_WEIGHT;
 }
 
+/* It says nothing about units: it is new, or is an empty result that was saved and read back. */
+static bool is_blank(const struct profile *profile)
+{
+	return !profile->meta.type || (!profile->samples.len && !profile_has_weights(profile));
+}
+
 #define keep_if_same(member) (meta->member = meta->member == more.member ? more.member : 0)
 
 static int merge_meta(struct merger *m)
@@ -244,11 +250,11 @@ static int merge_meta(struct merger *m)
 
 	if (copy_meta(m, &more))
 		return -ENOMEM;
-	if (!meta->type) {
+	if (is_blank(m->into)) {
 		*meta = more;
 		return 0;
 	}
-	if (!more.type)
+	if (is_blank(m->from))
 		return 0;
 	merge_measures(m, &more);
 	merge_times(meta, &more);
@@ -276,7 +282,7 @@ int profile_check_units(const struct profile *a, const struct profile *b, struct
 {
 	const struct profile_meta *x = &a->meta, *y = &b->meta;
 
-	if (!x->type || !y->type)
+	if (is_blank(a) || is_blank(b))
 		return 0;
 	if (!profile_has_weights(a) || !profile_has_weights(b)) {
 		if (x->measure == MEASURE_COUNT && y->measure == MEASURE_COUNT)

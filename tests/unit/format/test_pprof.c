@@ -3,6 +3,7 @@
 #include "format/input.h"
 #include "format/pprof.h"
 #include "profile/made.h"
+#include "profile/merge.h"
 #include "unit.h"
 
 static struct profile *round_trip(const struct profile *profile, struct pprof_options options)
@@ -160,6 +161,50 @@ TEST(joined_members_are_read_to_the_end_of_a_file)
 		REQUIRE_OK(format_read(fd, "in", &profile, NULL));
 		CHECK_EQ(profile->total_count, 10000);
 	}
+}
+
+static void add_varint(struct buf *out, uint64_t number)
+{
+	for (; number > 127; number >>= 7)
+		buf_putc(out, (char)(number | 128));
+	buf_putc(out, (char)number);
+}
+
+/* A file whose one location has `calls` lines in a function with a long name. */
+static const char *outcome_of_repeats(size_t name_bytes, size_t calls)
+{
+	static const char start[] = TYPE STRINGS "\x2a\4\x08\1\x10\6"
+						 "\x12\4\x08\1\x10\1"
+						 "\x32";
+	struct buf data auto_buf = { 0 };
+
+	buf_add(&data, start, sizeof(start) - 1);
+	add_varint(&data, name_bytes);
+	buf_printf(&data, "%*s\x22", (int)name_bytes, "f");
+	add_varint(&data, 2 + 4 * calls);
+	buf_puts(&data, "\x08\1");
+	while (calls--)
+		buf_puts(&data, "\x22\2\x08\1");
+	return outcome(data.data, data.len);
+}
+
+TEST(a_small_file_cannot_stand_for_endless_work)
+{
+	CHECK_STR(outcome_of_repeats(1, 2), "f;f_[i] 1\n");
+	CHECK_CONTAINS(outcome_of_repeats(MIB, 3000), "names come to more than 2 GiB");
+	CHECK_CONTAINS(outcome_of_repeats(1, READ_MAX_DEPTH + 1), "65536 frames in a stack");
+	CHECK_CONTAINS(outcome_of_repeats(4 * MIB, 1), "larger than 4 MiB");
+}
+
+TEST(an_empty_result_that_was_saved_changes_no_unit)
+{
+	struct profile *empty auto_profile = profile_new(), *cpu auto_profile = made_cpu(100);
+	struct profile *saved auto_profile = round_trip(empty, (struct pprof_options){ 0 });
+
+	made_add(cpu, "", "a", 1);
+	REQUIRE_OK(profile_merge(cpu, saved, NULL));
+	REQUIRE_OK(profile_merge(saved, cpu, NULL));
+	CHECK_EQ(saved->total_weight, 10000000);
 }
 
 TEST(a_bomb_is_refused_soon_after_the_trusted_size)
