@@ -154,6 +154,14 @@ def test_command_is_ended_at_the_deadline_or_by_a_signal(kprof):
     assert running.stop(signal.SIGTERM, status=143).stats is not None
 
 
+def test_second_signal_kills_a_stubborn_command_and_keeps_the_profile(kprof):
+    running = kprof.start_record("--", "sh", "-c", "trap '' TERM; echo ready; exec sleep 600")
+    wait_for(lambda: "ready" in running.stderr)
+    running.process.terminate()
+    wait_for(lambda: "Waiting for sh" in running.stderr)
+    assert running.stop(signal.SIGTERM, status=137).stats is not None
+
+
 def test_command_starts_as_it_would_without_kprof(kprof):
     look = ["sh", "-c", "ulimit -n; ls /proc/$$/fd; exec grep -E 'Sig(Blk|Ign)' /proc/self/status"]
     assert kprof("-o", "/dev/null", "--", *look).stdout == run(*look).stdout

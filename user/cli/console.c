@@ -13,7 +13,7 @@
 
 /* There is one standard error, and a log sink has no argument to keep these in. */
 static atomic_bool status_is_shown;
-static unsigned int footer_row;
+static atomic_uint footer_row;
 
 struct console console_of(int fd)
 {
@@ -87,14 +87,14 @@ void console_footer(const char *text)
 	struct console console = console_of(STDERR_FILENO);
 	unsigned int row =
 		text && may_draw(&console) && console.rows > 2 && reads_lines() ? console.rows : 0;
+	unsigned int old_row = atomic_exchange(&footer_row, row);
 
-	if (footer_row && footer_row != row)
-		fprintf(stderr, SAVE_CURSOR "\033[r\033[%u;1H\033[K" RESTORE_CURSOR, footer_row);
+	if (old_row && old_row != row)
+		fprintf(stderr, SAVE_CURSOR "\033[r\033[%u;1H\033[K" RESTORE_CURSOR, old_row);
 	/* Down a row and up again frees the last row, if the cursor is on it. */
-	if (row && footer_row != row)
+	if (row && old_row != row)
 		fprintf(stderr, "\033D\033M" SAVE_CURSOR "\033[1;%ur" RESTORE_CURSOR, row - 1);
 	if (row)
 		fprintf(stderr, SAVE_CURSOR "\033[%u;1H" STYLE_PLAIN "%.*s\033[K" RESTORE_CURSOR,
 			row, (int)console.columns - 1, text);
-	footer_row = row;
 }

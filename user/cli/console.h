@@ -38,6 +38,6 @@ void console_status(const char *text);
 
 /*
  * The same for a terminal that a started command writes to: the line stands on the last row, and
- * the rows above it scroll. One thread calls it.
+ * the rows above it scroll.
  */
 void console_footer(const char *text);

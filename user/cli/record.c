@@ -85,7 +85,9 @@ static int sample(struct record *record, struct profile **profile, struct error 
 			tends = false;
 		}
 	}
+	session_show(session, "Naming frames...");
 	ret = session_take(session, profile, err);
+	session_show(session, NULL);
 	session_end_command(session);
 	return ret;
 }

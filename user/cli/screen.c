@@ -143,7 +143,10 @@ void screen_put(struct screen *screen, int row, int column, int width, enum scre
 		size_t len = text < end ? utf8_decode(text, (size_t)(end - text), &code) : 0;
 		int columns = len ? wcwidth((wchar_t)code) : -1;
 
-		if (columns < 0 || columns > width) {
+		if (width == 1 && text + len < end) {
+			curses->waddnstr(screen->window, ">", 1);
+			columns = 1;
+		} else if (columns < 0 || columns > width) {
 			curses->waddnstr(screen->window, text < end ? "?" : " ", 1);
 			columns = 1;
 		} else {

@@ -112,6 +112,16 @@ bool session_wait(const struct session *session, int timeout_ms)
 	return is_readable(session->stopped_fd, timeout_ms);
 }
 
+void session_show(const struct session *session, const char *line)
+{
+	if (!session->shows_progress)
+		return;
+	if (!session->command.argv)
+		console_status(line);
+	else if (!line || monotonic_ns() - session->start_ns >= NS_PER_SEC)
+		console_footer(line);
+}
+
 static void show_progress(struct session *session)
 {
 	struct recorder_progress now;
@@ -123,19 +133,23 @@ static void show_progress(struct session *session)
 	snprintf(line, sizeof(line), "Sampling %.40s: %s%s, %s samples, %s lost. Ctrl-C stops.",
 		 session->description, figure_time(now.elapsed_ns).text, of,
 		 figure_count(now.samples).text, figure_count(now.lost).text);
-	if (!session->command.argv)
-		console_status(line);
-	else if (now.elapsed_ns >= NS_PER_SEC)
-		console_footer(line);
+	session_show(session, line);
 }
 
-static void hide_progress(void)
+/* Asked again: the command is killed if it still runs, and otherwise kprof gives up. */
+static void insist(struct session *session, int signal_number)
 {
-	console_status(NULL);
-	console_footer(NULL);
+	session->last_signal_ns = monotonic_ns();
+	if (session->child.pid && !is_readable(session->child.ended_fd, 0)) {
+		child_signal(&session->child, SIGKILL);
+		return;
+	}
+	if (session->before_abandon)
+		session->before_abandon(session->ctx);
+	_exit(STATUS_SIGNAL + signal_number);
 }
 
-/* Whether it asks to stop. One that comes well after the first ends kprof. */
+/* Whether it asks to stop. */
 static bool take_signal(struct session *session)
 {
 	struct signalfd_siginfo info;
@@ -144,20 +158,17 @@ static bool take_signal(struct session *session)
 	if (read(session->signal_fd, &info, sizeof(info)) != sizeof(info))
 		return false;
 	number = (int)info.ssi_signo;
-	hide_progress();
+	session_show(session, NULL);
 	if (number == SIGTSTP) {
 		kill(getpid(), SIGSTOP);
 		return false;
 	}
 	if (!session->stop_signal) {
-		session->first_signal_ns = monotonic_ns();
+		session->last_signal_ns = monotonic_ns();
 		session->child_was_told = info.ssi_code == SI_KERNEL && number == SIGINT;
 		session->stop_signal = number;
-	} else if (number != SIGHUP && monotonic_ns() - session->first_signal_ns > SAME_SIGNAL_NS) {
-		if (session->before_abandon)
-			session->before_abandon(session->ctx);
-		child_signal(&session->child, SIGKILL);
-		_exit(STATUS_SIGNAL + number);
+	} else if (number != SIGHUP && monotonic_ns() - session->last_signal_ns > SAME_SIGNAL_NS) {
+		insist(session, number);
 	}
 	return true;
 }
@@ -193,7 +204,7 @@ static void *watch(void *ctx)
 	pthread_sigmask(SIG_BLOCK, &all, NULL);
 	watch_sampling(session);
 	recorder_stop(session->recorder);
-	hide_progress();
+	session_show(session, NULL);
 	eventfd_write(session->stopped_fd, 1);
 	while (!fds[1].revents)
 		if (poll(fds, ARRAY_SIZE(fds), -1) > 0)
@@ -258,8 +269,9 @@ int session_start(struct session *session, struct error *err)
 		ret = child_release(&session->child, err);
 	if (ret)
 		return ret;
+	session->start_ns = monotonic_ns();
 	session->deadline_ns =
-		session->duration_ns ? monotonic_ns() + session->duration_ns : UINT64_MAX;
+		session->duration_ns ? session->start_ns + session->duration_ns : UINT64_MAX;
 	ret = -pthread_create(&session->watcher, NULL, watch, session);
 	session->has_watcher = !ret;
 	if (ret)

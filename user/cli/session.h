@@ -32,7 +32,7 @@ struct session {
 
 	/* Private. */
 	char *const *argv;
-	uint64_t duration_ns, deadline_ns, first_signal_ns;
+	uint64_t duration_ns, start_ns, deadline_ns, last_signal_ns;
 	struct child child;
 	int signal_fd, quit_fd;
 	pthread_t watcher;
@@ -55,6 +55,9 @@ int session_start(struct session *session, struct error *err);
 
 /* Whether sampling has stopped, after waiting up to `timeout_ms` for that. */
 bool session_wait(const struct session *session, int timeout_ms);
+
+/* Replaces the live line, if there is one. NULL removes it. */
+void session_show(const struct session *session, const char *line);
 
 /* The samples since the last call, with the command line. */
 int session_take(struct session *session, struct profile **profile, struct error *err);

@@ -7,6 +7,7 @@
 #include "cli/figure.h"
 #include "cli/keepsake.h"
 #include "cli/session.h"
+#include "cli/summary.h"
 #include "cli/top_screen.h"
 
 #define TEND_NS (200 * NS_PER_MS)
@@ -216,6 +217,9 @@ static int run_top(struct invocation *call, struct error *err)
 	session_end_command(&top.session);
 	if (!ret)
 		ret = print_table(&top, err);
+	if (!ret && top.ui.screen)
+		summary_print(top.snapshot.profile, &args->session.view,
+			      &top.session.options.capture);
 	return ret ? ret : session_status(&top.session);
 }
 

@@ -8,15 +8,17 @@
 
 #define ROWS_ABOVE 3 /* the title, the subject and the columns' names */
 #define ROWS_BELOW 1
-#define NUMBER_COLUMNS 19
-#define MODULE_COLUMNS 22
-#define NAME_COLUMNS_MIN 20
+#define GAP 2
+#define SHARE_COLUMNS 7
+#define MODULE_COLUMNS_MAX 20
+#define NAME_COLUMNS_MIN 28
 #define NAME_COLUMNS_MAX 90
 
 struct picture {
 	struct top_screen *top;
 	const struct view *view;
 	int rows, columns;
+	int amount_columns, module_columns;
 };
 
 static void type_filter(struct top_screen *top, int key)
@@ -123,28 +125,36 @@ static void put_columns(const struct picture *picture, int row, const char *cons
 			const enum screen_style styles[3])
 {
 	struct screen *screen = picture->top->screen;
-	bool both = text[1] && picture->columns >= 2 * NUMBER_COLUMNS + NAME_COLUMNS_MIN;
-	int name_at = (both ? 2 : 1) * NUMBER_COLUMNS, width = picture->columns - name_at;
-	bool has_module = width >= NAME_COLUMNS_MIN + MODULE_COLUMNS;
+	int number = SHARE_COLUMNS + picture->amount_columns + 2 * GAP;
+	bool both = text[1] && picture->columns >= 2 * number + NAME_COLUMNS_MIN;
+	int name_at = (both ? 2 : 1) * number, width = picture->columns - name_at;
+	bool has_module = width >= NAME_COLUMNS_MIN + GAP + picture->module_columns;
 
 	if (has_module)
-		width = MIN(width - MODULE_COLUMNS, NAME_COLUMNS_MAX);
+		width = MIN(width - GAP - picture->module_columns, NAME_COLUMNS_MAX);
 	screen_put(screen, row, 0, picture->columns, styles[0],
 		   text[!both && text[1] && picture->top->list.by_total]);
 	if (both)
-		screen_put(screen, row, NUMBER_COLUMNS, NUMBER_COLUMNS, styles[0], text[1]);
+		screen_put(screen, row, number, number, styles[0], text[1]);
 	screen_put(screen, row, name_at, width, styles[1], text[2]);
 	if (has_module)
-		screen_put(screen, row, name_at + width + 2, INT_MAX, styles[2], text[3]);
+		screen_put(screen, row, name_at + width + GAP, INT_MAX, styles[2], text[3]);
 }
 
-static const char *share_text(char text[64], const struct view *view, int64_t value, int64_t whole)
+static const char *pair_text(char text[64], const struct picture *picture, const char *share,
+			     const char *amount)
 {
-	char amount[QUANTITY_BYTES];
-
-	snprintf(text, 64, "%6.2f%% %9s", 100.0 * (double)value / (double)MAX(whole, 1),
-		 quantity_short(amount, view, value));
+	snprintf(text, 64, "%*s  %*s", SHARE_COLUMNS, share, picture->amount_columns, amount);
 	return text;
+}
+
+static const char *share_text(char text[64], const struct picture *picture, int64_t value,
+			      int64_t whole)
+{
+	char share[16], amount[QUANTITY_BYTES];
+
+	snprintf(share, sizeof(share), "%.2f%%", 100.0 * (double)value / (double)MAX(whole, 1));
+	return pair_text(text, picture, share, quantity_short(amount, picture->view, value));
 }
 
 static void put_function(const struct picture *picture, int row, const struct top_row *entry,
@@ -163,10 +173,10 @@ static void put_function(const struct picture *picture, int row, const struct to
 	const char *text[] = { first, NULL, name, function->frame->module };
 
 	if (subject) {
-		share_text(first, view, entry->call_value, subject->total.value);
+		share_text(first, picture, entry->call_value, subject->total.value);
 	} else {
-		share_text(first, view, function->self.value, view->total);
-		text[1] = share_text(second, view, function->total.value, view->total);
+		share_text(first, picture, function->self.value, view->total);
+		text[1] = share_text(second, picture, function->total.value, view->total);
 	}
 	snprintf(name, sizeof(name), "%s%s", function->frame->name,
 		 view_suffix(view, function->frame));
@@ -181,10 +191,6 @@ static void put_rows(const struct picture *picture)
 	const struct top_list *list = &top->list;
 	size_t page = (size_t)top->page_rows;
 
-	/* The selection stays in sight, with the row above it: that may be its heading. */
-	top->first_row = MIN(top->first_row, list->selected - MIN(list->selected, 1));
-	if (list->selected >= top->first_row + page)
-		top->first_row = list->selected + 1 - page;
 	for (size_t i = top->first_row; i < MIN(list->rows.len, top->first_row + page); i++) {
 		const struct top_row *entry = &list->rows.items[i];
 		int row = ROWS_ABOVE + (int)(i - top->first_row);
@@ -205,7 +211,10 @@ static void put_heading(const struct picture *picture)
 	static const enum screen_style bold[] = { SCREEN_BOLD, SCREEN_BOLD, SCREEN_BOLD };
 	const struct top_list *list = &picture->top->list;
 	const struct function_stats *subject = list->subject;
-	const char *text[] = { "  SELF%      SELF", " TOTAL%     TOTAL", "FUNCTION", "MODULE" };
+	char first[64], second[64];
+	const char *text[] = { pair_text(first, picture, "SELF%", "SELF"),
+			       pair_text(second, picture, "TOTAL%", "TOTAL"), "FUNCTION",
+			       "MODULE" };
 	uint64_t total = (uint64_t)picture->view->total;
 
 	if (top_list_opened(list)) {
@@ -213,7 +222,7 @@ static void put_heading(const struct picture *picture)
 			 figure_share(subject ? (uint64_t)subject->self.value : 0, total).text,
 			 figure_share(subject ? (uint64_t)subject->total.value : 0, total).text,
 			 top_list_opened(list));
-		text[0] = "  OF IT     TOTAL";
+		pair_text(first, picture, "OF IT", "TOTAL");
 		text[1] = NULL;
 	} else {
 		put_line(picture, 1, SCREEN_PLAIN, "Sorted by %s%s%s",
@@ -239,12 +248,33 @@ static void put_keys(const struct picture *picture)
 			 top->is_paused ? "resume" : "pause");
 }
 
+/* Scrolls, and sizes the columns for the rows that are in sight. */
+static void lay_out(struct picture *picture)
+{
+	struct top_screen *top = picture->top;
+	const struct top_list *list = &top->list;
+	size_t page = (size_t)top->page_rows, module = strlen("MODULE");
+	char widest[QUANTITY_BYTES];
+
+	/* The selection stays in sight, with the row above it: that may be its heading. */
+	top->first_row = MIN(top->first_row, list->selected - MIN(list->selected, 1));
+	if (list->selected >= top->first_row + page)
+		top->first_row = list->selected + 1 - page;
+	for (size_t i = top->first_row; i < MIN(list->rows.len, top->first_row + page); i++)
+		if (list->rows.items[i].function)
+			module = MAX(module, strlen(list->rows.items[i].function->frame->module));
+	picture->module_columns = (int)MIN(module, MODULE_COLUMNS_MAX);
+	quantity_short(widest, picture->view, picture->view->total);
+	picture->amount_columns = (int)MAX(strlen(widest), strlen("TOTAL"));
+}
+
 void top_screen_draw(struct top_screen *top, const char *title, const struct top_snapshot *snapshot)
 {
 	struct picture picture = { .top = top, .view = snapshot->view };
 
 	screen_begin(top->screen, &picture.rows, &picture.columns);
 	top->page_rows = MAX(picture.rows - ROWS_ABOVE - ROWS_BELOW, 1);
+	lay_out(&picture);
 	put_line(&picture, 0, SCREEN_REVERSE, "%s%s", top->is_paused ? "PAUSED  " : "", title);
 	put_heading(&picture);
 	put_rows(&picture);
