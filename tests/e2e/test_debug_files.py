@@ -46,6 +46,15 @@ def test_units_of_gcc_and_clang_in_one_program(kprof):
                                 hex(code_of(program, "other").start)).stdout
 
 
+def test_lines_of_a_discarded_function_are_not_given_to_real_code(kprof, tmp_path):
+    turns = "    sink++;\n" * 1000
+    (tmp_path / "a.c").write_text("int main(void) { for (volatile int i = 0; i < 99; i++); }\n"
+                                  f"volatile int sink;\nvoid unused(void) {{\n{turns}}}\n")
+    run("gcc", "-g", "-ffunction-sections", "-Wl,--gc-sections", "a.c", cwd=tmp_path)
+    text = kprof("symbolize", "--elf", "a.out", *map(hex, code_of(tmp_path / "a.out", "main")))
+    assert "main+" in text.stdout and set(re.findall(r"a\.c:(\d+)", text.stdout)) <= {"1"}
+
+
 def test_go_is_named_from_its_debug_file_alone(kprof, tmp_path):
     program = build_workload("names/gopher.go", name="whole")
     run("objcopy", "--only-keep-debug", program, tmp_path / "debug")

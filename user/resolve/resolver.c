@@ -121,7 +121,7 @@ static int resolve_location(struct job *job, const struct pending *pending)
 		cause = elf_symbols_lookup(job->symbols, address, job->detail, &symbol);
 	if (cause == CAUSE_OUT_OF_MEMORY)
 		return -ENOMEM;
-	job->bad_dwarf |= symbol.bad_dwarf;
+	job->bad_dwarf |= symbol.bad_dwarf && !is_named(old);
 	if (!cause && (!is_named(old) || symbol.frames[0].file))
 		return frames_name_location(job->profile, pending->location, &symbol);
 	/* What the run itself found out is better than finding nothing now. */

@@ -13,6 +13,8 @@
 #define OPEN_UNIT_BYTES (16 * KIB)
 #define LINE_BYTES 64
 
+#define SLOW_LOOKUP_NS (100 * NS_PER_MS)
+
 struct dwarf_file {
 	const struct elf_file *file; /* what libdw reads */
 	struct elf_file *image;	     /* the same, if that was made for it */
@@ -22,6 +24,7 @@ struct dwarf_file {
 /* The functions of a unit, or the inlined calls of a function. */
 struct parsed {
 	dwarf_span_vec spans;
+	uint64_t discarded_end; /* of the longest function that the linker moved to address 0 */
 	int status;
 };
 
@@ -34,11 +37,12 @@ struct dwarf_reader {
 	struct dwarf_names names;
 	struct buf path;
 	size_t parsed_bytes;
+	uint64_t stalled_ns; /* CPU time of the lookups that were slow */
 };
 
 struct collector {
 	const struct layout *layout;
-	dwarf_span_vec *spans;
+	struct parsed *parsed;
 };
 
 /* When memory runs out, libdw calls a handler that has no arguments and must not return. */
@@ -146,15 +150,23 @@ size_t dwarf_reader_bytes(const struct dwarf_reader *reader)
 	       (reader->shared.image ? reader->shared.image->bytes.size : 0);
 }
 
+static int collect(const struct collector *collector, Dwarf_Die *entry, uint32_t depth)
+{
+	struct parsed *parsed = collector->parsed;
+	Dwarf_Addr start, end;
+
+	if (!dwarf_lowpc(entry, &start) && !start && !collector->layout->is_relocatable &&
+	    !dwarf_highpc(entry, &end))
+		parsed->discarded_end = MAX(parsed->discarded_end, end);
+	return dwarf_spans_add_entry(&parsed->spans, collector->layout, entry, depth) ?: WALK_ENTER;
+}
+
 /* gcc puts the methods of a local class, lambdas among them, within the function around it. */
 static int collect_functions(Dwarf_Die *entry, uint32_t depth UNUSED, void *ctx)
 {
-	const struct collector *collector = ctx;
-
 	switch (dwarf_tag(entry)) {
 	case DW_TAG_subprogram:
-		return dwarf_spans_add_entry(collector->spans, collector->layout, entry, 0)
-			       ?: WALK_ENTER;
+		return collect(ctx, entry, 0);
 	case DW_TAG_namespace:
 	case DW_TAG_module:
 	case DW_TAG_class_type:
@@ -170,12 +182,9 @@ static int collect_functions(Dwarf_Die *entry, uint32_t depth UNUSED, void *ctx)
 
 static int collect_calls(Dwarf_Die *entry, uint32_t depth, void *ctx)
 {
-	const struct collector *collector = ctx;
-
 	switch (dwarf_tag(entry)) {
 	case DW_TAG_inlined_subroutine:
-		return dwarf_spans_add_entry(collector->spans, collector->layout, entry, depth)
-			       ?: WALK_ENTER;
+		return collect(ctx, entry, depth);
 	case DW_TAG_lexical_block:
 	case DW_TAG_try_block:
 	case DW_TAG_catch_block:
@@ -186,7 +195,7 @@ static int collect_calls(Dwarf_Die *entry, uint32_t depth, void *ctx)
 }
 
 /* A unit's functions are sorted; a function's calls stay in the tree's order, callers first. */
-static int parse(struct dwarf_reader *reader, Dwarf_Die *entry, bool is_unit, dwarf_span_vec *spans)
+static int parse(struct dwarf_reader *reader, Dwarf_Die *entry, bool is_unit, struct parsed *result)
 {
 	uint64_t entry_off = dwarf_dieoffset(entry);
 	bool added;
@@ -195,7 +204,7 @@ static int parse(struct dwarf_reader *reader, Dwarf_Die *entry, bool is_unit, dw
 	if (!parsed)
 		return -ENOMEM;
 	if (added) {
-		struct collector collector = { reader->layout, &parsed->spans };
+		struct collector collector = { reader->layout, parsed };
 		size_t line_count = 0;
 		Dwarf_Lines *lines;
 
@@ -209,7 +218,7 @@ static int parse(struct dwarf_reader *reader, Dwarf_Die *entry, bool is_unit, dw
 		reader->parsed_bytes +=
 			2 * sizeof(*parsed) + parsed->spans.capacity * sizeof(struct dwarf_span);
 	}
-	*spans = parsed->spans;
+	*result = *parsed;
 	return parsed->status;
 }
 
@@ -277,11 +286,11 @@ static int add_calls(struct dwarf_reader *reader, Dwarf_Die *unit, Dwarf_Die *fu
 		     uint64_t elf_vaddr, struct elf_frame *frame, elf_frame_vec *frames)
 {
 	uint32_t inner_depth = UINT32_MAX;
-	dwarf_span_vec calls = { 0 };
+	struct parsed calls = { 0 };
 	int ret = parse(reader, function, false, &calls);
 
-	for (size_t i = calls.len; i-- && !ret;) {
-		const struct dwarf_span *span = &calls.items[i];
+	for (size_t i = calls.spans.len; i-- && !ret;) {
+		const struct dwarf_span *span = &calls.spans.items[i];
 		Dwarf_Die call;
 
 		if (elf_vaddr - span->start >= span->size || span->depth >= inner_depth)
@@ -299,15 +308,17 @@ static int look_in_unit(struct dwarf_reader *reader, Dwarf_Die *unit, uint64_t e
 			elf_frame_vec *frames, struct code_range *code)
 {
 	struct elf_frame frame = { 0 };
-	dwarf_span_vec functions = { 0 };
+	struct parsed functions = { 0 };
 	const struct dwarf_span *span;
 	Dwarf_Die function;
-	int ret = parse(reader, unit, true, &functions)
-			  ?: place_instruction(reader, unit, elf_vaddr, &frame);
+	int ret = parse(reader, unit, true, &functions);
 
+	/* libdw sorts the lines of discarded functions in among those of real code. */
+	if (!ret && elf_vaddr >= functions.discarded_end)
+		ret = place_instruction(reader, unit, elf_vaddr, &frame);
 	if (ret)
 		return ret;
-	span = dwarf_spans_find(&functions, elf_vaddr);
+	span = dwarf_spans_find(&functions.spans, elf_vaddr);
 	if (!span)
 		return frame.file ? vec_push(frames, frame) : -ENOENT;
 	*code = (struct code_range){ span->start, span->start + span->size };
@@ -342,8 +353,8 @@ static int look_up(struct dwarf_reader *reader, uint64_t elf_vaddr, size_t max_b
 	return ret ?: look_in_unit(reader, &unit, elf_vaddr, frames, code);
 }
 
-int dwarf_reader_lookup(struct dwarf_reader *reader, uint64_t elf_vaddr, size_t max_bytes,
-			elf_frame_vec *frames, struct code_range *code)
+static int look_up_guarded(struct dwarf_reader *reader, uint64_t elf_vaddr, size_t max_bytes,
+			   elf_frame_vec *frames, struct code_range *code)
 {
 	jmp_buf escape;
 	int ret;
@@ -356,5 +367,19 @@ int dwarf_reader_lookup(struct dwarf_reader *reader, uint64_t elf_vaddr, size_t 
 	out_of_memory = NULL;
 	if (ret == -ENOMEM)
 		forget(reader);
+	return ret;
+}
+
+int dwarf_reader_lookup(struct dwarf_reader *reader, uint64_t elf_vaddr, size_t max_bytes,
+			elf_frame_vec *frames, struct code_range *code)
+{
+	uint64_t started_ns = dwarf_cpu_ns(), wall_ns = monotonic_ns();
+	int ret;
+
+	if (reader->stalled_ns > DWARF_CPU_SECONDS_MAX * NS_PER_SEC)
+		return -EINVAL;
+	ret = look_up_guarded(reader, elf_vaddr, max_bytes, frames, code);
+	if (monotonic_ns() - wall_ns > SLOW_LOOKUP_NS)
+		reader->stalled_ns += dwarf_cpu_ns() - started_ns;
 	return ret;
 }

@@ -7,11 +7,23 @@
 /* Spans seldom overlap, so a search goes back only a little. */
 #define OVERLAP_MAX 16
 
+#define VISITS_BETWEEN_CLOCKS 256
+
 struct walk {
 	Dwarf *dwarf;
 	dwarf_visit_fn *visit;
 	void *ctx;
+	uint64_t visits, started_cpu_ns;
 };
+
+/* Most walks end before the clock, a system call, is first read. */
+static bool is_overdue(struct walk *walk)
+{
+	if (++walk->visits % VISITS_BETWEEN_CLOCKS)
+		return false;
+	walk->started_cpu_ns = walk->started_cpu_ns ?: dwarf_cpu_ns();
+	return dwarf_is_overdue(walk->started_cpu_ns);
+}
 
 /*
  * Moves to the sibling of an entry whose children end at `children_end`. dwarf_siblingof() would
@@ -33,8 +45,7 @@ static int step_over_children(const struct walk *walk, Dwarf_Die *entry,
 
 /* Sets `end` to the zero that closes the list of children, where that is known. */
 /* NOLINTNEXTLINE(misc-no-recursion): DWARF_DEPTH_MAX bounds it */
-static int walk_children(const struct walk *walk, Dwarf_Die *parent, uint32_t depth,
-			 unsigned char **end)
+static int walk_children(struct walk *walk, Dwarf_Die *parent, uint32_t depth, unsigned char **end)
 {
 	Dwarf_Die entry, next;
 	int status = depth < DWARF_DEPTH_MAX ? dwarf_child(parent, &entry) : -1;
@@ -42,7 +53,7 @@ static int walk_children(const struct walk *walk, Dwarf_Die *parent, uint32_t de
 	*end = NULL;
 	while (!status) {
 		unsigned char *children_end = NULL;
-		int ret = walk->visit(&entry, depth, walk->ctx);
+		int ret = is_overdue(walk) ? -EINVAL : walk->visit(&entry, depth, walk->ctx);
 
 		if (ret == WALK_ENTER)
 			ret = walk_children(walk, &entry, depth + 1, &children_end);
@@ -63,7 +74,7 @@ static int walk_children(const struct walk *walk, Dwarf_Die *parent, uint32_t de
 
 int dwarf_tree_walk(Dwarf_Die *root, dwarf_visit_fn *visit, void *ctx)
 {
-	const struct walk walk = { dwarf_cu_getdwarf(root->cu), visit, ctx };
+	struct walk walk = { dwarf_cu_getdwarf(root->cu), visit, ctx, 0, 0 };
 	unsigned char *end;
 
 	return walk_children(&walk, root, 0, &end);

@@ -6,6 +6,9 @@
 /* Each header that is read brings in the pages around it. */
 #define HEADERS_BETWEEN_RELEASES 32
 
+/* libdw keeps a kilobyte for each. A browser has 50,000. */
+#define UNITS_MAX 500000
+
 /* One unit's part of .debug_aranges. dwarf_getaranges() would open every unit to read them. */
 static int add_listed_unit(struct cursor *section, const struct layout *layout,
 			   dwarf_span_vec *spans)
@@ -63,11 +66,16 @@ static int open_unit(Dwarf *dwarf, uint64_t unit_off, Dwarf_Off *next_off, Dwarf
 static int reach_unit(struct dwarf_units *units, Dwarf *dwarf, const struct elf_file *file,
 		      uint64_t unit_off, Dwarf_Off *next_off, Dwarf_Die *root)
 {
+	uint64_t started_ns = units->reached_off <= unit_off ? dwarf_cpu_ns() : 0;
+
 	while (units->reached_off <= unit_off &&
 	       !open_unit(dwarf, units->reached_off, next_off, root)) {
 		units->reached_off = *next_off;
-		if (++units->reached_count % HEADERS_BETWEEN_RELEASES == 0)
-			file_pages_release(file);
+		if (++units->reached_count % HEADERS_BETWEEN_RELEASES)
+			continue;
+		file_pages_release(file);
+		if (units->reached_count > UNITS_MAX || dwarf_is_overdue(started_ns))
+			return -1;
 	}
 	return open_unit(dwarf, unit_off, next_off, root);
 }
@@ -77,6 +85,7 @@ static int add_unlisted(struct dwarf_units *units, Dwarf *dwarf, const struct el
 			const struct layout *layout)
 {
 	struct hashmap listed with_cleanup(hashmap_free) = HASHMAP_INIT(uint64_t, bool);
+	uint64_t started_ns = dwarf_cpu_ns();
 	int status, ret = 0;
 	Dwarf_Off next_off;
 	Dwarf_Die root;
@@ -87,7 +96,9 @@ static int add_unlisted(struct dwarf_units *units, Dwarf *dwarf, const struct el
 	for (uint64_t off = 0; ret != -ENOMEM; off = next_off) {
 		size_t first = units->spans.len;
 
-		status = reach_unit(units, dwarf, file, off, &next_off, &root);
+		status = dwarf_is_overdue(started_ns)
+				 ? -1
+				 : reach_unit(units, dwarf, file, off, &next_off, &root);
 		if (status)
 			break;
 		ret = hashmap_get(&listed, &off)

@@ -117,10 +117,10 @@ static int name_by_stub(struct elf_symbols *symbols, uint64_t elf_vaddr, struct 
 	const struct plt_stub *stub;
 	size_t after;
 
-	if (!symbols->has_read_stubs && binary && plt_holds(binary, elf_vaddr)) {
+	if (elf_vaddr >= symbols->unread_stubs.start && elf_vaddr < symbols->unread_stubs.end) {
 		if (plt_read(binary, &symbols->stubs))
 			return -ENOMEM;
-		symbols->has_read_stubs = true;
+		symbols->unread_stubs.end = 0;
 	}
 	after = vec_upper_bound(&symbols->stubs, start, elf_vaddr);
 	stub = after ? &symbols->stubs.items[after - 1] : NULL;

@@ -18,7 +18,7 @@ struct elf_symbols {
 	struct elf_file *mini_debug;
 	bool has_read_symtab, is_stripped;
 	plt_stub_vec stubs;
-	bool has_read_stubs;
+	struct code_range unread_stubs;
 	struct fde_table *fdes;
 	struct dwarf_reader *dwarf;
 	int dwarf_status;

@@ -64,7 +64,7 @@ struct search {
 static bool add_field(const struct place_query *query, char letter, struct buf *out)
 {
 	char id[BUILD_ID_TEXT_BYTES];
-	const char *path = query->path;
+	const char *path = query->path && *query->path == '/' ? query->path : NULL;
 
 	build_id_format(query->build_id, id);
 	if (letter == 'I' && *id)
@@ -73,13 +73,11 @@ static bool add_field(const struct place_query *query, char letter, struct buf *
 		buf_printf(out, "%.2s/%s", id, id + 2);
 	else if (letter == 'l' && query->link)
 		buf_puts(out, query->link);
-	else if (!path || *path != '/')
-		return false;
-	else if (letter == 'p' || letter == 'n')
+	else if (path && (letter == 'p' || letter == 'n'))
 		buf_puts(out, letter == 'p' ? path : path_base(path));
-	else if (letter == 'd')
+	else if (path && letter == 'd')
 		buf_add(out, path, (size_t)(path_base(path) - path) - 1);
-	else if (letter == 'u' && starts_with(path, SYSTEM_DEBUG_DIR "/"))
+	else if (path && letter == 'u' && starts_with(path, SYSTEM_DEBUG_DIR "/"))
 		buf_puts(out, path + strlen(SYSTEM_DEBUG_DIR "/"));
 	else
 		return false;

@@ -1,6 +1,7 @@
 #include "symbols/elf/plt.h"
 
 #include "base/hashmap.h"
+#include "symbols/elf/symbol_section.h"
 
 #define PLT_BYTES_MAX (16 * MIB)
 
@@ -91,15 +92,18 @@ static const struct machine machines[] = {
 	{ EM_AARCH64, 4, 24, R_AARCH64_IRELATIVE, decode_arm64 },
 };
 
-bool plt_holds(const struct elf_file *file, uint64_t elf_vaddr)
+struct code_range plt_extent(const struct elf_file *file)
 {
+	struct code_range extent = { UINT64_MAX, 0 };
 	GElf_Shdr header;
 
-	for (size_t i = 0; i < ARRAY_SIZE(stub_sections); i++)
-		if (elf_file_section(file, stub_sections[i].name, &header) &&
-		    elf_vaddr - header.sh_addr < header.sh_size)
-			return true;
-	return false;
+	for (size_t i = 0; i < ARRAY_SIZE(stub_sections); i++) {
+		if (!elf_file_section(file, stub_sections[i].name, &header))
+			continue;
+		extent.start = MIN(extent.start, header.sh_addr);
+		extent.end = MAX(extent.end, header.sh_addr + header.sh_size);
+	}
+	return extent;
 }
 
 static int add_stubs(const struct elf_file *file, const struct machine *machine,

@@ -1,7 +1,7 @@
 /* The stubs through which a file calls other files' functions: x86-64, i386 and arm64. */
 #pragma once
 
-#include "symbols/elf/symbol_section.h"
+#include "symbols/elf/layout.h"
 
 struct plt_stub {
 	uint64_t start, end; /* ELF addresses */
@@ -12,8 +12,8 @@ struct plt_stub {
 
 typedef VEC(struct plt_stub) plt_stub_vec;
 
-/* Whether the address lies in a section of stubs. */
-bool plt_holds(const struct elf_file *file, uint64_t elf_vaddr);
+/* From the first section of stubs to the end of the last; empty if there is none. */
+struct code_range plt_extent(const struct elf_file *file);
 
 /* All stubs, sorted. `stubs` starts empty. 0 or -ENOMEM. */
 int plt_read(const struct elf_file *file, plt_stub_vec *stubs);

@@ -2,6 +2,7 @@
 
 /* Far above any real file, and low enough to read in about a second. */
 #define SYMBOLS_MAX (1u << 24)
+#define SYMBOL_NAME_BYTES_MAX MIB
 #define DYNAMIC_ENTRIES_MAX 4096
 
 static size_t entry_size(const struct symbol_section *section)
@@ -115,6 +116,7 @@ const char *symbol_section_name(const struct symbol_section *section, const GElf
 {
 	struct cursor name = cursor_at(section->names, symbol->st_name);
 
+	name = cursor_take(&name, MIN(cursor_left(&name), SYMBOL_NAME_BYTES_MAX));
 	return cursor_str(&name);
 }
 

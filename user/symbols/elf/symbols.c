@@ -27,7 +27,10 @@ int elf_symbols_new(struct elf_parts *parts, struct elf_symbols **symbols)
 	made->dwarf_max_bytes = ELF_DWARF_DEFAULT_BYTES;
 	if (layout_read(made->parts.debug ?: made->parts.binary, &made->layout))
 		return -ENOMEM;
-	made->is_go = made->parts.binary && go_table_open(made->parts.binary, &made->go);
+	if (made->parts.binary) {
+		made->is_go = go_table_open(made->parts.binary, &made->go);
+		made->unread_stubs = plt_extent(made->parts.binary);
+	}
 	*symbols = take_ptr(made);
 	return 0;
 }

@@ -8,7 +8,8 @@
 
 static bool names_code(const struct symbol_section *section, const GElf_Sym *symbol)
 {
-	const char *name;
+	struct cursor text = cursor_at(section->names, symbol->st_name);
+	char name[sizeof(".annobin")] = "";
 
 	if (GELF_ST_TYPE(symbol->st_info) == STT_FUNC ||
 	    GELF_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC)
@@ -16,7 +17,7 @@ static bool names_code(const struct symbol_section *section, const GElf_Sym *sym
 	if (GELF_ST_TYPE(symbol->st_info) != STT_NOTYPE)
 		return false;
 	/* Arm marks code and data with $x and $d, and .L labels are the assembler's own. */
-	name = symbol_section_name(section, symbol);
+	cursor_read(&text, name, MIN(cursor_left(&text), sizeof(name) - 1));
 	return *name && *name != '$' && !starts_with(name, ".L") && !starts_with(name, ".annobin");
 }
 
