@@ -1,0 +1,111 @@
+"""--off-cpu and --wall. The workloads time themselves, so a crowded machine changes no result."""
+
+import os
+import re
+import time
+from pathlib import Path
+
+import pytest
+from pytest import approx
+
+from harness import Folded, build_workload, wait_for
+
+RUNNABLE = "[waiting for CPU]"
+# A test's processes get their turn even while compilers run beside them.
+FAVOURED = ("nice", "-n", "-15")
+
+
+def own_times(result):
+    return {name: int(us) for name, us in re.findall(r"^time (\w+) (\d+)$", result.stderr, re.M)}
+
+
+@pytest.fixture
+def deadlocked(spawn):
+    target = spawn(build_workload("waits/deadlock.c"), ready="ready")
+
+    def hangs():
+        tasks = list(Path(f"/proc/{target.pid}/task").iterdir())
+        return (len(tasks) == 3 and all("futex" in (task / "wchan").read_text() for task in tasks)
+                and {(task / "comm").read_text() for task in tasks} >= {"first\n", "second\n"})
+
+    # Twice, since a thread that waits at the barrier looks the same.
+    for _ in range(2):
+        wait_for(hangs, "the deadlock")
+        time.sleep(0.05)
+    return target
+
+
+def test_computing_locking_and_sleeping_are_each_within_five_percent(kprof):
+    result = kprof.record("--wall", "--", *FAVOURED, build_workload("waits/split.c"), 2)
+    times = own_times(result)
+    total = sum(times.values())
+    for function in ("compute", "contend", "rest"):
+        assert result.folded.count("main", function) == approx(times[function], abs=0.05 * total)
+    for function in ("contend", "rest"):
+        assert result.folded.count("main", function) == approx(times[function], rel=0.1)
+    assert result.folded.count("contend", re.compile("pthread_mutex_lock")) > times["contend"] / 3
+    assert result.stats["samples"] + result.stats["lost"] == result.stats["taken"]
+
+
+def test_off_cpu_leaves_running_out_and_tells_runnable_from_blocked(kprof, spawn):
+    cpu = min(os.sched_getaffinity(0))
+    spawn("taskset", "-c", cpu, build_workload("hot.c"), ready="ready")
+    result = kprof.record("--off-cpu", "--", "taskset", "-c", cpu, build_workload("waits/split.c"), 1)
+    computing = result.folded.through("main", "compute")
+    resting = result.folded.through("main", "rest")
+    assert computing.total < 0.9 * own_times(result)["compute"]
+    assert computing.self_share(RUNNABLE) > 0.95
+    assert resting.where(lambda stack: stack[-1] != RUNNABLE).share("do_nanosleep_[k]") > 0.95
+    assert not [frame for frame in result.folded.frames if "bpf_" in frame or "traceiter" in frame]
+
+
+@pytest.mark.parametrize("mode", ["--off-cpu", "--wall"])
+def test_deadlock_from_before_the_run_shows_where_each_thread_hangs(kprof, deadlocked, mode):
+    result = kprof.record(mode, "--threads", "-p", deadlocked.pid, "-d", "0.5")
+    length_us = result.stats["seconds"] * 1e6
+    locking = re.compile("pthread_mutex_lock")
+    for frames in (("first", "take_a_then_b", locking), ("second", "take_b_then_a", locking),
+                   ("main", re.compile("pthread_.*join"))):
+        assert result.folded.count(*frames, re.compile(r"futex.*_\[k\]")) == approx(length_us, rel=0.1)
+    assert result.stats["complete_stacks"] == result.stats["samples"] == 3
+
+
+def test_waits_of_a_cgroup_and_of_one_thread(kprof, deadlocked, cgroup):
+    tid = next(task.name for task in Path(f"/proc/{deadlocked.pid}/task").iterdir()
+               if (task / "comm").read_text() == "second\n")
+    assert kprof.record("--off-cpu", "-t", tid, "-d", "0.2").folded.share("take_b_then_a") == 1
+    cgroup.child("inner").add(deadlocked.pid)
+    folded = kprof.record("--off-cpu", "--cgroup", cgroup.path, "-d", "0.2").folded
+    assert folded.share("take_b_then_a") == approx(1 / 3, abs=0.01)
+
+
+def test_a_wait_keeps_its_stack_from_one_profile_to_the_next(kprof, deadlocked, tmp_path):
+    store = tmp_path / "store"
+    agent = kprof.start("agent", "--off-cpu", "-p", deadlocked.pid, "--store", store,
+                        "--interval", "1s")
+    wait_for(lambda: len(list(store.rglob("*.pb.zst"))) >= 2, "two intervals")
+    agent.stop()
+    for recording in store.rglob("*.pb.zst"):
+        folded = Folded(kprof.run("report", recording).stdout)
+        assert not folded.total or folded.share("take_a_then_b") == approx(1 / 3, abs=0.01)
+
+
+def test_rapid_switching_is_walked_in_part_and_weighted_without_bias(kprof):
+    cpu = max(os.sched_getaffinity(0))
+    result = kprof.record("--wall", "--", *FAVOURED, "taskset", "-c", cpu,
+                          build_workload("waits/chatter.c"), 2)
+    times = own_times(result)
+    total = sum(times.values())
+    requests = int(re.search(r"^requests (\d+)$", result.stderr, re.M)[1])
+    assert result.stats["samples"] < requests / 3
+    assert result.folded.count("main") == approx(total, rel=0.1)
+    assert result.folded.count("main", "nap") == approx(times["nap"], rel=0.05)
+    # Weighting by count would give the quick ones three quarters.
+    for function in ("ask_slow", "ask_quick"):
+        assert result.folded.count("main", function) == approx(times[function], abs=0.15 * total)
+
+
+@pytest.mark.parametrize("words, complaint", [(["-C", "0"], "-C"), (["-e", "page-faults"], "-e")])
+def test_waits_do_not_go_with_cpus_or_events(kprof, words, complaint):
+    result = kprof.run("--wall", *words, "--", "true", status=2)
+    assert complaint in result.stderr and result.stderr.count("\n") == 1
