@@ -51,50 +51,17 @@ static __always_inline struct wait_state *wait_state_add(__u32 tid)
 	return state;
 }
 
-static __always_inline __u32 wait_stratum_of(struct task_struct *task)
+/* Never 0. The stack pointer tells most callers of one system call apart. */
+static __always_inline __u32 wait_place_of(struct task_struct *task)
 {
 	const struct saved_regs *regs = task_saved_regs(task);
 
-	return ((regs->sp * 31 + regs->ip) * 0x9e3779b97f4a7c15ULL >> 32) % WAIT_STRATA;
+	return (regs->sp * 31 + regs->ip) * 0x9e3779b97f4a7c15ULL >> 33 | 1;
 }
 
 static __always_inline __u32 larger(__u32 a, __u32 b)
 {
 	return a > b ? a : b;
-}
-
-/*
- * Whether to walk the wait that begins now: 0, or N if it was picked with a chance of one in N.
- * The chance depends only on earlier waits, so weighting by it is unbiased.
- */
-__noinline __u32 wait_pick(__u32 tid, __u64 now_ns)
-{
-	const __u64 window = now_ns >> WAIT_WINDOW_SHIFT;
-	struct wait_rate *cpu = only_value(&wait_rates);
-	struct wait_state *state = wait_state_of(tid);
-	struct wait_stratum *stratum;
-	__u32 by_place, by_cpu;
-
-	if (!cpu || !state)
-		return 0;
-	if (state->window != window) {
-		for (int i = 0; i < WAIT_STRATA; i++) {
-			state->strata[i].last_count = state->strata[i].count;
-			state->strata[i].count = 0;
-		}
-		state->window = window;
-	}
-	stratum = &state->strata[state->stratum % WAIT_STRATA];
-	if (!stratum->has_stack)
-		return 1;
-	stratum->count += stratum->count != 0xffff;
-	by_place = 1 + larger(stratum->count, stratum->last_count) * 2 / settings.waits_per_window;
-	if (by_place > 1 && bpf_get_prandom_u32() % by_place)
-		return 0;
-	if (cpu->window != window)
-		*cpu = (struct wait_rate){ .window = window, .last_count = cpu->count };
-	by_cpu = 1 + larger(++cpu->count, cpu->last_count) / settings.waits_per_window;
-	return by_cpu > 1 && bpf_get_prandom_u32() % by_cpu ? 0 : by_place * by_cpu;
 }
 
 /* Sends the time of a stratum's unwalked waits, or keeps it if the ring is full. */
@@ -109,6 +76,7 @@ __noinline int wait_report_unwalked(__u32 tid, __u32 index)
 	kept = &state->strata[index % WAIT_STRATA].unwalked;
 	if (!kept->blocked_ns && !kept->runnable_ns)
 		return 0;
+	notice.place = state->strata[index % WAIT_STRATA].place;
 	notice.time.blocked_ns = __sync_lock_test_and_set(&kept->blocked_ns, 0);
 	notice.time.runnable_ns = __sync_lock_test_and_set(&kept->runnable_ns, 0);
 	if (!notice_send(&notice)) {
@@ -122,6 +90,70 @@ static __always_inline void wait_report_all_unwalked(__u32 tid)
 {
 	for (__u32 index = 0; index < WAIT_STRATA; index++)
 		wait_report_unwalked(tid, index);
+}
+
+/* Puts the wait that begins in its place's stratum. A place of 0 is preemption. */
+__noinline int wait_classify(__u32 tid, __u32 place, __u64 now_ns)
+{
+	const __u64 window = now_ns >> WAIT_WINDOW_SHIFT;
+	struct wait_state *state = wait_state_of(tid);
+	__u32 idle = 0;
+
+	if (!state)
+		return 0;
+	if (state->window != window) {
+		for (int i = 0; i < WAIT_STRATA; i++) {
+			state->strata[i].last_count = state->strata[i].count;
+			state->strata[i].count = 0;
+		}
+		state->window = window;
+	}
+	state->stratum = 0;
+	for (__u32 i = 1; place && i < WAIT_STRATA; i++) {
+		const struct wait_stratum *stratum = &state->strata[i];
+
+		if (stratum->place == place) {
+			state->stratum = i;
+			return 0;
+		}
+		/* The last idle one is chosen, so those never used go first. */
+		if (!stratum->count && !stratum->last_count)
+			idle = i;
+		if (!stratum->place)
+			break;
+	}
+	if (idle) {
+		wait_report_unwalked(tid, idle);
+		state->strata[idle % WAIT_STRATA] = (struct wait_stratum){ .place = place };
+		state->stratum = idle;
+	}
+	return 0;
+}
+
+/*
+ * Whether to walk the wait that begins now: 0, or N if it was picked with a chance of one in N.
+ * The chance depends only on earlier waits, so weighting by it is unbiased.
+ */
+__noinline __u32 wait_pick(__u32 tid)
+{
+	struct wait_rate *cpu = only_value(&wait_rates);
+	struct wait_state *state = wait_state_of(tid);
+	struct wait_stratum *stratum;
+	__u32 by_place, by_cpu;
+
+	if (!cpu || !state)
+		return 0;
+	stratum = &state->strata[state->stratum % WAIT_STRATA];
+	stratum->count += stratum->count != 0xffff;
+	if (!stratum->has_stack)
+		return 1;
+	by_place = 1 + larger(stratum->count, stratum->last_count) * 2 / settings.waits_per_window;
+	if (by_place > 1 && bpf_get_prandom_u32() % by_place)
+		return 0;
+	if (cpu->window != state->window)
+		*cpu = (struct wait_rate){ .window = state->window, .last_count = cpu->count };
+	by_cpu = 1 + larger(++cpu->count, cpu->last_count) / settings.waits_per_window;
+	return by_cpu > 1 && bpf_get_prandom_u32() % by_cpu ? 0 : by_place * by_cpu;
 }
 
 /* Accounts for a part of the thread's current wait, which the caller alone has claimed. */
@@ -143,6 +175,7 @@ __noinline int wait_report(__u32 tid, __u64 from_ns, __u64 to_ns)
 	notice.stack_ns = state->stack_ns;
 	notice.one_in = state->one_in;
 	notice.stratum = state->stratum;
+	notice.place = state->strata[state->stratum % WAIT_STRATA].place;
 	if (notice.stack_ns && notice_send(&notice))
 		return 0;
 	kept = &state->strata[state->stratum % WAIT_STRATA].unwalked;
@@ -186,10 +219,9 @@ static __always_inline void wait_begin(void *ctx, struct task_struct *task, bool
 	now_ns = bpf_ktime_get_ns();
 	state->stack_ns = 0;
 	state->woken_ns = preempted || task->__state == TASK_RUNNING ? now_ns : 0;
-	/* A thread can be preempted anywhere, so those waits share a stratum. */
-	state->stratum = state->woken_ns ? 0 : wait_stratum_of(task);
+	wait_classify(tid, state->woken_ns ? 0 : wait_place_of(task), now_ns);
 	state->since_ns = now_ns;
-	one_in = wait_pick(tid, now_ns);
+	one_in = wait_pick(tid);
 	draft = one_in ? draft_at(slot) : NULL;
 	if (!draft)
 		return;
@@ -256,7 +288,7 @@ static __always_inline struct wait_state *wait_adopt(struct task_struct *task, _
 	if (!state || __sync_val_compare_and_swap(&state->since_ns, 0, since_ns))
 		return state;
 	state->woken_ns = task->__state == TASK_RUNNING ? since_ns : 0;
-	state->stratum = state->woken_ns ? 0 : wait_stratum_of(task);
+	wait_classify(tid, state->woken_ns ? 0 : wait_place_of(task), since_ns);
 	return state;
 }
 

@@ -55,14 +55,16 @@ struct counters {
 
 /*
  * A thread's waits are sorted into strata by the place that they start from, so that a place that
- * seldom waits is always walked, however often the thread waits elsewhere.
+ * seldom waits is always walked, however often the thread waits elsewhere. The first stratum is
+ * for preemption, and for places that find none free.
  */
 #define WAIT_STRATA 8
 
 struct wait_stratum {
 	struct wait_time unwalked; /* not yet reported */
 	__u16 count, last_count;   /* of waits in this window and the one before */
-	__u32 has_stack;
+	__u32 place : 31;	   /* a hash of the user's instruction and stack pointers */
+	__u32 has_stack : 1;
 };
 
 struct wait_state {

@@ -86,7 +86,9 @@ struct notice_record {
 	/* Time of the wait that the sample of `stack_ns` shows; if that is 0, of unwalked waits. */
 	struct wait_time time;
 	__u64 stack_ns;
-	__u32 one_in, stratum;
+	__u32 one_in;
+	__u32 stratum;
+	__u64 place; /* the stratum's; when it changes, the stratum starts afresh */
 
 	char module[NOTICE_MODULE_BYTES];
 };

@@ -53,7 +53,8 @@ def test_off_cpu_leaves_running_out_and_tells_runnable_from_blocked(kprof, spawn
     result = kprof.record("--off-cpu", "--", "taskset", "-c", cpu, build_workload("waits/split.c"), 1)
     computing = result.folded.through("main", "compute")
     resting = result.folded.through("main", "rest")
-    assert computing.total < 0.9 * own_times(result)["compute"]
+    running_us = result.stats["target_cpu_seconds"] * 1e6
+    assert computing.total == approx(own_times(result)["compute"] - running_us, abs=running_us / 2)
     assert computing.self_share(RUNNABLE) > 0.95
     assert resting.where(lambda stack: stack[-1] != RUNNABLE).share("do_nanosleep_[k]") > 0.95
     assert not [frame for frame in result.folded.frames if "bpf_" in frame or "traceiter" in frame]

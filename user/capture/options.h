@@ -13,6 +13,7 @@ struct capture_target {
 	u32_vec cpus; /* empty for all */
 };
 
+/* The last two need a clock for their event, and all CPUs. */
 enum capture_mode {
 	CAPTURE_CPU,
 	CAPTURE_OFF_CPU,

@@ -33,10 +33,6 @@ static int plan_event(struct capture_plan *plan, const struct capture_options *o
 		return error_set(err, -EINVAL, "there is no event called %s", options->event);
 	if (!period && !options->frequency_hz)
 		return error_set(err, -EINVAL, "the sampling rate must be above zero");
-	if (options->mode != CAPTURE_CPU && (!event->is_clock || options->target.cpus.len))
-		return error_set(err, -EINVAL, "--off-cpu and --wall do not go with %s",
-				 event->is_clock ? "-C: a waiting thread is on no CPU"
-						 : "-e: they measure time");
 	if (event->is_clock && !period)
 		period = MAX(NS_PER_SEC / options->frequency_hz, 1);
 	if (event->is_clock && period < CLOCK_PERIOD_MIN_NS)

@@ -15,6 +15,7 @@ struct stratum {
 	VEC(struct estimate) estimates;
 	struct walk *latest; /* for time that comes with no estimate */
 	struct wait_time unwalked;
+	uint64_t place;
 };
 
 struct waiter {
@@ -87,17 +88,14 @@ static void settle_stratum(struct waits *waits, struct stratum *stratum)
 	share_out(waits, stratum, THREAD_BLOCKED);
 	share_out(waits, stratum, THREAD_RUNNABLE);
 	drop_estimates(waits, stratum);
+	waits->stackless += stratum->unwalked.blocked_ns || stratum->unwalked.runnable_ns;
+	stratum->unwalked = (struct wait_time){ 0 };
 }
 
 static void settle_waiter(struct waits *waits, struct waiter *waiter)
 {
-	for (size_t i = 0; i < WAIT_STRATA; i++) {
-		struct wait_time *unwalked = &waiter->strata[i].unwalked;
-
+	for (size_t i = 0; i < WAIT_STRATA; i++)
 		settle_stratum(waits, &waiter->strata[i]);
-		waits->stackless += unwalked->blocked_ns || unwalked->runnable_ns;
-		*unwalked = (struct wait_time){ 0 };
-	}
 }
 
 void waits_settle(struct waits *waits)
@@ -167,7 +165,14 @@ void waits_add_notice(struct waits *waits, const struct notice_record *notice)
 		settle_waiter(waits, waiter);
 		waiter_free(waits, waiter);
 		hashmap_remove(&waits->threads, &notice->tid);
-	} else if (waiter->current && waiter->current->sample->time_ns == notice->stack_ns) {
+		return;
+	}
+	if (stratum->place != notice->place) {
+		settle_stratum(waits, stratum);
+		walk_unref(take_ptr(stratum->latest));
+		stratum->place = notice->place;
+	}
+	if (waiter->current && waiter->current->sample->time_ns == notice->stack_ns) {
 		add_own_time(waits, waiter, notice->time);
 		add_estimate(waits, stratum, waiter->current, notice);
 	} else {

@@ -18,7 +18,7 @@ static void add(void *ctx, const struct walk *walk, enum thread_state state, int
 }
 
 /* `stack_ns` is 0 for a wait that was not walked. */
-static void report(struct waits *waits, uint64_t stack_ns, uint32_t one_in, uint32_t stratum,
+static void report(struct waits *waits, uint64_t stack_ns, uint32_t one_in, uint32_t place,
 		   struct wait_time time)
 {
 	waits_add_notice(waits, &(struct notice_record){ .kind = NOTICE_WAIT,
@@ -26,7 +26,7 @@ static void report(struct waits *waits, uint64_t stack_ns, uint32_t one_in, uint
 							 .time = time,
 							 .stack_ns = stack_ns,
 							 .one_in = one_in,
-							 .stratum = stratum });
+							 .place = place });
 }
 
 static int walk(struct waits *waits, uint64_t time_ns, uint64_t stack)
