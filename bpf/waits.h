@@ -229,6 +229,8 @@ static __always_inline void wait_begin(void *ctx, struct task_struct *task, bool
 	sample_note_kernel_stack(draft, bpf_get_stack(ctx, draft->tail, KERNEL_STACK_BYTES, 0));
 	user_stack_add(ctx, draft, slot);
 	wait_send_stack(state, draft, slot, one_in);
+	/* The walk is no part of the wait: it would make brief waits stand for too much. */
+	state->since_ns = bpf_ktime_get_ns();
 }
 
 static __always_inline void wait_note_wakeup(struct task_struct *task)
