@@ -146,14 +146,19 @@ int capture_open(const struct capture_options *options, const struct capture_set
 	return ret;
 }
 
+static void unmap_buffers(struct capture *capture)
+{
+	sideband_free(&capture->sideband);
+	for (size_t i = 0; i < RINGS_MAX; i++)
+		ring_close(&capture->rings[i]);
+}
+
 void capture_close(struct capture *capture)
 {
 	if (!capture)
 		return;
+	unmap_buffers(capture);
 	cpu_events_close(&capture->cpus);
-	sideband_free(&capture->sideband);
-	for (size_t i = 0; i < RINGS_MAX; i++)
-		ring_close(&capture->rings[i]);
 	programs_free(capture->programs);
 	close_fd(&capture->uevent_fd);
 	close_fd(&capture->epoll_fd);
@@ -321,6 +326,8 @@ void capture_stop(struct capture *capture)
 		read_streams(capture);
 	}
 	hand_over_news(capture, UINT64_MAX);
+	/* Naming comes next, and has use for the memory. */
+	unmap_buffers(capture);
 }
 
 void capture_look_ahead(struct capture *capture,

@@ -100,5 +100,8 @@ int sampling_args_get(const struct sampling_args *args, uint64_t default_hz,
 	options->max_depth = args->max_depth ? (uint32_t)args->max_depth : UNWIND_DEPTH_DEFAULT;
 	options->jvm_attach = !args->no_jvm_attach;
 	options->no_interp = args->no_interp;
+	if (capture->mode != CAPTURE_CPU && capture->target.cpus.len)
+		return usage_error(err, "-C does not go with %s: a waiting thread is on no CPU",
+				   args->wall ? "--wall" : "--off-cpu");
 	return check(args, err);
 }

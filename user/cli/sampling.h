@@ -15,8 +15,9 @@ struct sampling_args {
 extern const struct option_group sampling_group; /* struct sampling_args */
 
 /*
- * Fills in all of `options` but the target, the resolver's options and the labels. Returns 0,
- * STATUS_USAGE or -errno. `default_hz` applies without -F and -c, as far as the kernel allows.
+ * Fills in all of `options` but the resolver's, the labels, and the target, which it checks.
+ * Returns 0, STATUS_USAGE or -errno. `default_hz` applies without -F and -c, as far as the kernel
+ * allows.
  */
 int sampling_args_get(const struct sampling_args *args, uint64_t default_hz,
 		      struct recorder_options *options, struct error *err);

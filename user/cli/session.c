@@ -81,6 +81,8 @@ int session_prepare(struct session *session, struct invocation *call,
 	bool starts_target = call->operands.len && !args->target.all;
 	int ret = check_target(call, args, err);
 
+	session->options.capture.target = args->target;
+	session->options.capture.target.from_exec = starts_target;
 	if (!ret)
 		ret = view_args_check(&args->view, err);
 	if (!ret)
@@ -92,8 +94,6 @@ int session_prepare(struct session *session, struct invocation *call,
 				      err);
 	if (ret)
 		return ret;
-	session->options.capture.target = args->target;
-	session->options.capture.target.from_exec = starts_target;
 	session->command.argv = call->operands.len ? call->operands.items : NULL;
 	session->command.user = args->sampling.user;
 	session->argv = call->argv;
