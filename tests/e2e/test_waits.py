@@ -93,7 +93,8 @@ def test_a_wait_keeps_its_stack_from_one_profile_to_the_next(kprof, deadlocked, 
 
 def test_rapid_switching_is_walked_in_part_and_weighted_without_bias(kprof):
     cpu = max(os.sched_getaffinity(0))
-    result = kprof.record("--wall", "--", *FAVOURED, "taskset", "-c", cpu,
+    # Real-time, or a few long preemptions would be most of what is measured.
+    result = kprof.record("--wall", "--", "chrt", "--fifo", 1, "taskset", "-c", cpu,
                           build_workload("waits/chatter.c"), 2)
     times = own_times(result)
     total = sum(times.values())
