@@ -152,3 +152,10 @@ def test_cxx_and_rust_are_readable(kprof):
                                            "shapes::(anonymous namespace)::hidden_[i]") > 0.5
     assert of(result, "grid").share("grid::main", re.compile(r"^<?grid::Grid<\w+>>?::fill$"),
                                     "grid::spin_[i]") > 0.5
+
+
+def test_node_on_huge_pages_has_its_own_names(kprof, spawn):
+    script = "console.log('ready'); for (;;) JSON.parse('[' + '1.5,'.repeat(9999) + '1]')"
+    target = spawn("node", "--use-largepages=on", "-e", script, ready="ready")
+    result = kprof.record_pid(target.pid, "-U", cpu_seconds=2 * SECONDS)
+    assert result.folded.share(re.compile("^v8::internal::.*JsonPars")) > 0.4
