@@ -58,9 +58,10 @@ static int load_all(struct inputs *inputs, const struct sample_filter *filter, s
 	if (sums.text && sums.other)
 		ret = inputs_align(&sums.text, sums.other, err)
 			      ?: profile_merge(sums.other, sums.text, err);
-	if (!ret)
-		*sum = sums.other ? take_ptr(sums.other) : take_ptr(sums.text);
-	return ret;
+	if (ret)
+		return ret;
+	*sum = sums.other ? take_ptr(sums.other) : take_ptr(sums.text);
+	return *sum ? 0 : -EINVAL;
 }
 
 /* An empty output should not come without a word. */
