@@ -1,10 +1,12 @@
 """kprof diff."""
 
 import re
+import signal
+from datetime import datetime, timezone
 
 import pytest
 
-from harness import FLAMEGRAPH_PL, run
+from harness import FLAMEGRAPH_PL, build_workload, run, wait_for, wait_for_cpu
 
 
 @pytest.fixture
@@ -46,3 +48,23 @@ def test_flamegraph_pl_draws_two_columns_in_red_and_blue(kprof, write):
 def test_a_comparison_that_cannot_be_made_is_refused(kprof, write, words, status, cause):
     write("old", parse=3)
     assert cause in kprof("diff", *words, status=status).stderr
+
+
+def test_one_store_is_compared_by_label_and_by_time(kprof, spawn):
+    def store_samples_of(name):
+        target = spawn(build_workload("hot.c", name=name), ready="ready")
+        agent = kprof.start("agent", "--store", "store", "-p", target.pid, "-F", 999, "--interval",
+                            "1s", "--label", f"version={name}")
+        wait_for(agent.is_sampling, "the agent to start sampling")
+        wait_for_cpu(target.pid, 0.1)
+        agent.stop(signal.SIGTERM)
+        target.kill()
+
+    store_samples_of("old")
+    between = datetime.now(timezone.utc).isoformat()
+    store_samples_of("new")
+    by_label = kprof("diff", "store", "--before", "version=old", "--after", "version=new").stdout
+    by_time = kprof("diff", "store", "--before", f"..{between}", "--after", f"{between}..").stdout
+    assert by_time == by_label
+    assert re.search(r"^old;.*;hot [1-9]\d* 0$", by_label, re.M)
+    assert re.search(r"^new;.*;hot 0 [1-9]\d*$", by_label, re.M)
