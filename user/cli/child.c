@@ -4,10 +4,13 @@
 #include <grp.h>
 #include <pwd.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "cli/command.h"
 
@@ -186,6 +189,19 @@ int child_wait(const struct child *child)
 	if (TEMP_FAILURE_RETRY(waitid(P_PID, (id_t)child->pid, &info, WEXITED | WNOWAIT)))
 		return STATUS_FAILED;
 	return info.si_status + (info.si_code == CLD_EXITED ? 0 : STATUS_SIGNAL);
+}
+
+uint64_t child_cpu_ns(const struct child *child)
+{
+	struct rusage usage = { 0 };
+	struct timeval sum;
+	siginfo_t info;
+
+	/* libc's waitid() lacks the last argument. */
+	if (child->pid)
+		syscall(SYS_waitid, P_PID, child->pid, &info, WEXITED | WNOWAIT | WNOHANG, &usage);
+	timeradd(&usage.ru_utime, &usage.ru_stime, &sum);
+	return (uint64_t)sum.tv_sec * NS_PER_SEC + (uint64_t)sum.tv_usec * NS_PER_US;
 }
 
 void child_close(struct child *child)

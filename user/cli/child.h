@@ -34,5 +34,8 @@ void child_signal(const struct child *child, int signal_number);
 /* Waits for its end, and returns its status as a shell would give it. It is not yet reaped. */
 int child_wait(const struct child *child);
 
+/* The CPU time of one that has ended, with the descendants that were waited for; or else 0. */
+uint64_t child_cpu_ns(const struct child *child);
+
 /* One that is still held ends without running. One that runs is left to run. */
 void child_close(struct child *child);

@@ -5,6 +5,8 @@
 #include <regex.h>
 #include <sys/stat.h>
 
+#include "base/log.h"
+
 static const struct option_spec target_specs[] = {
 	{ "pid", 'p', "PID,...", "these processes, with threads and children that start later",
 	  OPTION_IDS(struct capture_target, pids) },
@@ -64,6 +66,20 @@ int view_args_check(const struct view_options *view, struct error *err)
 	if (view->user_only && view->kernel_only)
 		return usage_error(err, "-U and -K together leave no frames: give one, or neither");
 	return 0;
+}
+
+int view_args_warn_if_empty(const struct view_options *options, const struct profile *profile,
+			    struct error *err)
+{
+	struct view *view with_cleanup(view_freep) = NULL;
+	int ret;
+
+	if (!profile->samples.len || (!options->focus && !options->ignore))
+		return 0;
+	ret = view_new(profile, options, &view, err);
+	if (!ret && !view->total)
+		log_warn("--focus and --ignore leave no stacks");
+	return ret;
 }
 
 static const struct option_spec symbol_specs[] = {

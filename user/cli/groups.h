@@ -19,6 +19,10 @@ struct symbol_args {
 /* Refuses options that contradict each other, with STATUS_USAGE. */
 int view_args_check(const struct view_options *view, struct error *err);
 
+/* Warns if --focus and --ignore would drop every stack of the profile. */
+int view_args_warn_if_empty(const struct view_options *options, const struct profile *profile,
+			    struct error *err);
+
 /*
  * Checks that what was named exists, and adds the default cache and DEBUGINFOD_URLS. `sources`
  * holds as long as `call`.

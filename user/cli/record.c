@@ -60,6 +60,18 @@ static bool keeps_detail(const struct outputs *outputs)
 	return false;
 }
 
+/*
+ * The recorder reads a task's CPU time as it starts to exit, and so misses up to a tick and the
+ * teardown. That is much of a brief program, and the command's own account has it.
+ */
+static void complete_cpu_time(const struct session *session, struct health *health)
+{
+	const struct capture_target *target = &session->options.capture.target;
+
+	if (target->from_exec && !target->no_children && health->target_cpu_ns)
+		health->target_cpu_ns = MAX(health->target_cpu_ns, child_cpu_ns(&session->child));
+}
+
 static int sample(struct record *record, struct profile **profile, struct error *err)
 {
 	const struct view_options *view = &record->args->session.view;
@@ -88,6 +100,8 @@ static int sample(struct record *record, struct profile **profile, struct error 
 	session_show(session, "Naming frames...");
 	ret = session_take(session, profile, err);
 	session_show(session, NULL);
+	if (!ret)
+		complete_cpu_time(session, &(*profile)->health);
 	session_end_command(session);
 	return ret;
 }
@@ -129,9 +143,10 @@ static int write_results(struct record *record, const struct profile *profile, s
 		stats_ret = sink_commit(record->stats, ret ? NULL : err);
 		ret = ret ? ret : stats_ret;
 	}
-	if (!ret)
-		summary_print(profile, view, &record->session.options.capture);
-	return ret;
+	if (ret)
+		return ret;
+	summary_print(profile, view, &record->session.options.capture);
+	return view_args_warn_if_empty(view, profile, err);
 }
 
 static int run_record(struct invocation *call, struct error *err)

@@ -68,21 +68,14 @@ static int load_all(struct inputs *inputs, const struct sample_filter *filter, s
 static int warn_if_empty(const struct profile *profile, const struct view_options *options,
 			 const struct sample_filter *filter, struct error *err)
 {
-	struct view *view with_cleanup(view_freep) = NULL;
 	bool is_chosen = filter->since_ns || filter->until_ns || filter->labels.len;
-	int ret;
 
 	if (!profile->total_count && !profile->total_weight) {
 		log_warn(is_chosen ? "no samples match --since, --until and --label"
 				   : "the input has no samples");
 		return 0;
 	}
-	if (!options->focus && !options->ignore)
-		return 0;
-	ret = view_new(profile, options, &view, err);
-	if (!ret && !view->total)
-		log_warn("--focus and --ignore leave no stacks");
-	return ret;
+	return view_args_warn_if_empty(options, profile, err);
 }
 
 static int write_output(const struct output *output, const struct write_options *options,

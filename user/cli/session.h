@@ -26,6 +26,7 @@ struct session {
 
 	char name[64];	       /* of the target, fit for a file name */
 	char description[128]; /* "nginx (PID 12)" */
+	struct child child;
 	struct recorder *recorder;
 	struct subscription *subscription;
 	int stopped_fd; /* readable once sampling has stopped */
@@ -33,7 +34,6 @@ struct session {
 	/* Private. */
 	char *const *argv;
 	uint64_t duration_ns, start_ns, deadline_ns, last_signal_ns;
-	struct child child;
 	int signal_fd, quit_fd;
 	pthread_t watcher;
 	bool has_watcher;
