@@ -28,6 +28,7 @@ enum kprof_flag {
 	KPROF_NO_LINES = 1 << 0,    /* leave out inlined calls and source lines, which is faster */
 	KPROF_NO_DEMANGLE = 1 << 1, /* keep the linker's names */
 	KPROF_JVM_ATTACH = 1 << 2,  /* ask a JVM for its perf map, which may signal it */
+	KPROF_DEBUGINFOD = 1 << 3,  /* download from the servers in $DEBUGINFOD_URLS */
 };
 
 /* Start from KPROF_OPTIONS_INIT. The strings are copied, and any may be NULL. */
@@ -43,12 +44,11 @@ struct kprof_options {
 	const char *const *debug_dirs;
 	size_t debug_dir_count;
 	const char *vmlinux;
-	const char *debuginfod_urls; /* separated by spaces; the environment is not read */
 };
 
 #define KPROF_OPTIONS_INIT                                                                         \
 	{                                                                                          \
-		sizeof(struct kprof_options), 0, 0, NULL, 0, NULL, NULL, NULL, 0, NULL, NULL       \
+		sizeof(struct kprof_options), 0, 0, NULL, 0, NULL, NULL, NULL, 0, NULL             \
 	}
 
 /* Names and paths are as they were found, so they may hold any byte but NUL. */

@@ -202,7 +202,7 @@ static int open_symbolizer(struct invocation *call, struct kprof_symbolizer **sy
 		ret = symbol_args_get(call, &args->symbols, &sources, err);
 	if (ret)
 		return ret;
-	options.flags = (args->no_demangle ? KPROF_NO_DEMANGLE : 0) |
+	options.flags = KPROF_DEBUGINFOD | (args->no_demangle ? KPROF_NO_DEMANGLE : 0) |
 			(args->no_jvm_attach ? 0 : KPROF_JVM_ATTACH);
 	options.pid = args->pid;
 	options.cache_dir = sources.cache_dir;
@@ -210,7 +210,6 @@ static int open_symbolizer(struct invocation *call, struct kprof_symbolizer **sy
 	options.debug_dirs = sources.debug_dirs;
 	options.debug_dir_count = sources.debug_dir_count;
 	options.vmlinux = sources.vmlinux;
-	options.debuginfod_urls = sources.debuginfod_urls;
 	return kprof_symbolizer_open(&options, symbolizer, err->text, sizeof(err->text));
 }
 

@@ -2,7 +2,7 @@
 #include "base/arena.h"
 #include "lib/source.h"
 
-#define KNOWN_FLAGS (KPROF_NO_LINES | KPROF_NO_DEMANGLE | KPROF_JVM_ATTACH)
+#define KNOWN_FLAGS (KPROF_NO_LINES | KPROF_NO_DEMANGLE | KPROF_JVM_ATTACH | KPROF_DEBUGINFOD)
 
 struct kprof_symbolizer {
 	struct source_context context;
@@ -60,8 +60,7 @@ static bool own_strings(struct arena *arena, struct kprof_options *options)
 	}
 	options->debug_dirs = dirs;
 	return dirs && own_text(arena, &options->path) && own_text(arena, &options->cache_dir) &&
-	       own_text(arena, &options->symfs) && own_text(arena, &options->vmlinux) &&
-	       own_text(arena, &options->debuginfod_urls);
+	       own_text(arena, &options->symfs) && own_text(arena, &options->vmlinux);
 }
 
 static int open_source(struct kprof_symbolizer *symbolizer, const struct kprof_options *given,
@@ -70,10 +69,12 @@ static int open_source(struct kprof_symbolizer *symbolizer, const struct kprof_o
 	struct source_context *context = &symbolizer->context;
 	struct kprof_options *options = &context->options;
 	int ret = read_options(given, options, err);
+	const char *urls;
 
 	if (ret)
 		return ret;
-	if (!own_strings(&symbolizer->strings, options))
+	urls = options->flags & KPROF_DEBUGINFOD ? getenv("DEBUGINFOD_URLS") : NULL;
+	if (!own_strings(&symbolizer->strings, options) || !own_text(&symbolizer->strings, &urls))
 		return -ENOMEM;
 	context->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 	context->sources = (struct symbol_sources){
@@ -83,7 +84,7 @@ static int open_source(struct kprof_symbolizer *symbolizer, const struct kprof_o
 		.vmlinux = options->vmlinux,
 		.kallsyms = options->source == KPROF_SOURCE_KALLSYMS ? options->path : NULL,
 		.cache_dir = options->cache_dir,
-		.debuginfod_urls = options->debuginfod_urls,
+		.debuginfod_urls = urls && *urls ? urls : NULL,
 	};
 	symbolizer->kind = kinds[options->source].kind;
 	symbolizer->state = calloc(1, symbolizer->kind->state_bytes);

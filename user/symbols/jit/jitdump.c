@@ -4,11 +4,13 @@
 #include "base/cursor.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "base/text.h"
 
 #define JITDUMP_MAGIC 0x4a695444
 #define FILE_HEADER_BYTES 40
 #define RECORD_HEADER_BYTES 16
 #define FLAG_ARCH_TIMESTAMP 1
+#define SAME_FILE "\xff"
 
 /* Of a longer record only this much is read, which leaves out machine code and the last lines. */
 #define WINDOW_BYTES (256 * KIB)
@@ -83,6 +85,12 @@ static int read_move(struct jitdump *dump, struct cursor *record, uint64_t time_
 	return record->failed ? 0 : code_table_move(&dump->table, from, to, time_ns);
 }
 
+/* A lone 0xff stands for the file before. Node 20 at times writes freed memory for a name. */
+static bool is_file_name(const char *text)
+{
+	return !strcmp(text, SAME_FILE) || text_is_clean(text, strlen(text));
+}
+
 static int read_lines(struct jitdump *dump, struct cursor *record)
 {
 	struct code_line row = { 0 };
@@ -98,13 +106,13 @@ static int read_lines(struct jitdump *dump, struct cursor *record)
 		row.line = cursor_u32(record);
 		cursor_skip(record, 4); /* column */
 		file = cursor_str(record);
-		if (record->failed || code_off > UINT32_MAX || code_off < row.code_off) {
+		if (record->failed || code_off > UINT32_MAX || code_off < row.code_off ||
+		    !is_file_name(file)) {
 			dump->lines.len = 0; /* or the last good line would cover the rest */
 			return 0;
 		}
 		row.code_off = (uint32_t)code_off;
-		/* A lone 0xff stands for the file before. */
-		if (!dump->files.len || (strcmp(file, "\xff") != 0 &&
+		if (!dump->files.len || (strcmp(file, SAME_FILE) != 0 &&
 					 strcmp(file, dump->files.data + row.file_off) != 0)) {
 			row.file_off = (uint32_t)dump->files.len;
 			buf_add(&dump->files, file, strlen(file) + 1);

@@ -35,28 +35,46 @@ static bool shares_user_namespace(int pid_fd)
 	       own.st_ino == other.st_ino;
 }
 
+struct identity {
+	uid_t uid;
+	gid_t gid;
+	bool was_left;
+};
+
+/* Unlike libc's functions, these system calls change only the calling thread. */
+static void resume_identity(const struct identity *own)
+{
+	if (!own->was_left)
+		return;
+	syscall(SYS_setresuid, -1, own->uid, -1);
+	syscall(SYS_setresgid, -1, own->gid, -1);
+}
+
 /*
- * The JVM serves its own user, and the root of its user namespace. Anyone else takes on that user
- * for the moment; unlike libc's functions, the system calls change only this thread.
+ * The JVM serves its own user and the root of its user namespace, and nobody else may be able to
+ * create a file in its /tmp. Anyone else takes on that user until resume_identity().
  */
+static int act_as_owner(const struct attempt *attempt, struct identity *own)
+{
+	*own = (struct identity){ geteuid(), getegid(), false };
+	if ((own->uid == attempt->uid && own->gid == attempt->gid) ||
+	    (!own->uid && shares_user_namespace(attempt->target->pid_fd)))
+		return 0;
+	own->was_left = true;
+	if (syscall(SYS_setresgid, -1, attempt->gid, -1) ||
+	    syscall(SYS_setresuid, -1, attempt->uid, -1))
+		return -EACCES;
+	return 0;
+}
+
 static int connect_as_owner(const struct attempt *attempt, int fd,
 			    const struct sockaddr_un *address)
 {
-	uid_t uid = geteuid();
-	gid_t gid = getegid();
-	bool as_self = (uid == attempt->uid && gid == attempt->gid) ||
-		       (!uid && shares_user_namespace(attempt->target->pid_fd));
-	int ret = 0;
+	struct identity own with_cleanup(resume_identity) = { 0 };
+	int ret = act_as_owner(attempt, &own);
 
-	if (!as_self && (syscall(SYS_setresgid, -1, attempt->gid, -1) ||
-			 syscall(SYS_setresuid, -1, attempt->uid, -1)))
-		ret = -EACCES;
 	if (!ret && connect(fd, (const struct sockaddr *)address, sizeof(*address)))
-		ret = neg_errno();
-	if (!as_self) {
-		syscall(SYS_setresuid, -1, uid, -1);
-		syscall(SYS_setresgid, -1, gid, -1);
-	}
+		return neg_errno();
 	return ret;
 }
 
@@ -91,10 +109,13 @@ static int connect_to_jvm(const struct attempt *attempt)
 /* The JVM heeds the file only if it is its own user's. */
 static int create_trigger(const struct attempt *attempt, const char *name)
 {
-	auto_close int fd =
-		openat(attempt->tmp_fd, name, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0600);
+	struct identity own with_cleanup(resume_identity) = { 0 };
+	auto_close int fd = -1;
 	struct stat st;
 
+	if (act_as_owner(attempt, &own))
+		return -EACCES;
+	fd = openat(attempt->tmp_fd, name, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0600);
 	if (fd < 0 && errno != EEXIST)
 		return -EACCES;
 	if (fd >= 0 && geteuid() != attempt->uid && fchown(fd, attempt->uid, attempt->gid)) {
