@@ -35,6 +35,9 @@ static int refill(struct line_reader *reader)
 	got = read_chunk(reader, room);
 	if (got < 0)
 		return (int)got;
+	if (reader->cr_ends_line && !memchr(room, '\n', (size_t)got))
+		for (char *cr = room; (cr = memchr(cr, '\r', (size_t)(room + got - cr)));)
+			*cr = '\n';
 	buf_commit(pending, (size_t)got);
 	reader->ended = !got;
 	return 0;

@@ -17,7 +17,8 @@ struct line_reader {
 	line_source_fn *source;
 	void *ctx;
 	size_t max_line_bytes;
-	uint64_t number; /* of the line last returned, from 1 */
+	bool cr_ends_line; /* in text that has no newlines, as old Macs save it */
+	uint64_t number;   /* of the line last returned, from 1 */
 
 	struct buf pending;
 	size_t start, searched;

@@ -107,6 +107,13 @@ TEST(the_longest_name_stays_whole_and_a_bad_line_costs_only_its_own)
 	CHECK_STR(name_at(table, 0x1300), "last");
 }
 
+TEST(lines_may_end_in_a_lone_carriage_return)
+{
+	struct ksym_table *table auto_table = parse("1000 T first\r1100 T second\r");
+
+	CHECK_STR(name_at(table, 0x1100), "second");
+}
+
 TEST(a_file_without_addresses_is_refused_with_its_cause)
 {
 	struct ksym_table *table;

@@ -14,7 +14,7 @@
 
 struct input {
 	int fd;
-	bool is_pipe;
+	bool is_saved; /* it is whole, and may be a pipe */
 	uint64_t pos, end;
 	uint64_t line_start; /* just past the last newline that was read */
 };
@@ -26,10 +26,10 @@ static ssize_t read_input(void *ctx, void *data, size_t size)
 	ssize_t got;
 
 	size = MIN(size, input->end - input->pos);
-	if (input->is_pipe && !size)
+	if (input->is_saved && !size)
 		return -EFBIG;
-	got = TEMP_FAILURE_RETRY(input->is_pipe ? read(input->fd, data, size)
-						: pread(input->fd, data, size, (off_t)input->pos));
+	got = TEMP_FAILURE_RETRY(input->is_saved ? read(input->fd, data, size)
+						 : pread(input->fd, data, size, (off_t)input->pos));
 	if (got < 0)
 		return neg_errno();
 	newline = memrchr(data, '\n', (size_t)got);
@@ -37,7 +37,7 @@ static ssize_t read_input(void *ctx, void *data, size_t size)
 		input->line_start = input->pos + (uint64_t)(newline - (const char *)data) + 1;
 	input->pos += (uint64_t)got;
 	/* A line that the runtime is still writing must not pass for the file's last. */
-	return got || input->is_pipe ? got : -EAGAIN;
+	return got || input->is_saved ? got : -EAGAIN;
 }
 
 static bool skip_blanks(const char **text)
@@ -72,6 +72,7 @@ static int add_lines(struct perf_map *map, struct input *input)
 		.source = read_input,
 		.ctx = input,
 		.max_line_bytes = PERF_MAP_LINE_MAX_BYTES,
+		.cr_ends_line = input->is_saved,
 		.skipping = map->in_long_line,
 	};
 	char *line;
@@ -166,7 +167,7 @@ int perf_map_update(struct perf_map *map, int fd, size_t budget_bytes, uint64_t 
 int perf_map_read_file(struct perf_map *map, const char *path, struct error *err)
 {
 	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-	struct input input = { .fd = fd, .is_pipe = true, .end = PERF_MAP_MAX_BYTES + 1 };
+	struct input input = { .fd = fd, .is_saved = true, .end = PERF_MAP_MAX_BYTES + 1 };
 	struct stat st;
 	int ret;
 

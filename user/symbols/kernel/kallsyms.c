@@ -70,7 +70,10 @@ static int add_line(struct ksym_builder *builder, char *line)
 static int add_lines(struct input *input, struct ksym_builder *builder)
 {
 	struct line_reader reader with_cleanup(line_reader_free) = {
-		.source = read_bounded, .ctx = input, .max_line_bytes = LINE_MAX_BYTES
+		.source = read_bounded,
+		.ctx = input,
+		.max_line_bytes = LINE_MAX_BYTES,
+		.cr_ends_line = true,
 	};
 	char *line;
 	int ret;

@@ -1,0 +1,93 @@
+#include <errno.h>
+#include <kprof/symbolize.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "unit.h"
+
+#define NAME_BYTES 64
+
+static int keep_name(const struct kprof_symbol *symbol, void *name)
+{
+	snprintf(name, NAME_BYTES, "%s", symbol->name ?: symbol->cause);
+	return symbol->name ? 0 : 7;
+}
+
+static struct kprof_options perf_map_options(void)
+{
+	struct kprof_options options = KPROF_OPTIONS_INIT;
+
+	options.source = KPROF_SOURCE_PERF_MAP;
+	options.path = unit_write_text("map", "10 10 _ZN1a1fEv\n30 10 g\n");
+	return options;
+}
+
+TEST(options_of_an_earlier_or_later_header_work_unless_they_ask_for_more)
+{
+	struct {
+		struct kprof_options known;
+		uint64_t later;
+	} options = { perf_map_options(), 0 };
+	struct kprof_symbolizer *symbolizer = NULL;
+	char error[128];
+
+	options.known.size = sizeof(options);
+	CHECK_OK(kprof_symbolizer_open(&options.known, &symbolizer, NULL, 0));
+	kprof_symbolizer_close(symbolizer);
+	options.later = 1;
+	CHECK_ERR(kprof_symbolizer_open(&options.known, &symbolizer, error, sizeof(error)),
+		  -ENOTSUP);
+	CHECK_CONTAINS(error, "later libkprof");
+	options.known.size = offsetof(struct kprof_options, cache_dir);
+	CHECK_OK(kprof_symbolizer_open(&options.known, &symbolizer, NULL, 0));
+	kprof_symbolizer_close(symbolizer);
+	options.known.source = 99;
+	CHECK_ERR(kprof_symbolizer_open(&options.known, &symbolizer, NULL, 0), -EINVAL);
+	options.known.size = 0;
+	CHECK_ERR(kprof_symbolizer_open(&options.known, &symbolizer, NULL, 0), -EINVAL);
+}
+
+TEST(the_callback_can_end_a_batch)
+{
+	struct kprof_options options = perf_map_options();
+	const uint64_t addresses[] = { 0x10, 0x20, 0x30 };
+	struct kprof_symbolizer *symbolizer;
+	char name[NAME_BYTES];
+
+	REQUIRE_OK(kprof_symbolizer_open(&options, &symbolizer, NULL, 0));
+	CHECK_OK(kprof_symbolize(symbolizer, addresses, 1, keep_name, name));
+	CHECK_STR(name, "a::f");
+	CHECK_EQ(kprof_symbolize(symbolizer, addresses, 3, keep_name, name), 7);
+	CHECK_STR(name, "jit_no_entry");
+	kprof_symbolizer_close(symbolizer);
+}
+
+static void survive_allocation_failure(struct kprof_options options, uint64_t address,
+				       const char *wanted)
+{
+	options.flags = KPROF_NO_LINES;
+	FOR_EACH_ALLOC_FAILURE {
+		struct kprof_symbolizer *symbolizer = NULL;
+		char name[NAME_BYTES] = "";
+
+		if (kprof_symbolizer_open(&options, &symbolizer, NULL, 0) ||
+		    kprof_symbolize(symbolizer, &address, 1, keep_name, name))
+			CHECK(unit_alloc_failed());
+		else
+			CHECK_STR(name, wanted);
+		kprof_symbolizer_close(symbolizer);
+	}
+}
+
+TEST(the_library_survives_allocation_failure)
+{
+	struct kprof_options options = perf_map_options();
+
+	survive_allocation_failure(options, 0x30, "g");
+	options.source = KPROF_SOURCE_KALLSYMS;
+	options.path = unit_write_text("kallsyms", "1000 T f\n");
+	survive_allocation_failure(options, 0x1000, "f");
+	options.source = KPROF_SOURCE_PROCESS;
+	options.pid = (uint64_t)getpid();
+	survive_allocation_failure(options, (uintptr_t)keep_name, "keep_name");
+}

@@ -1,0 +1,276 @@
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "symbols/jit.h"
+#include "symbols/jit/perf_map.h"
+#include "unit.h"
+
+#define MAP "tmp/perf-7.map"
+
+/* PID 7 of a container whose root is the test's directory. */
+struct target {
+	struct process *process;
+	struct jit_source *source;
+	struct jit_symbol symbol;
+};
+
+static void target_end(struct target *target)
+{
+	jit_source_unref(target->source);
+	process_free(target->process);
+	buf_free(&target->symbol.name);
+	buf_free(&target->symbol.file);
+}
+
+#define auto_target with_cleanup(target_end)
+
+static struct target target_start(void)
+{
+	struct target target = { .process = process_new(4242, 1) };
+
+	REQUIRE(target.process);
+	unit_write_text("tmp/other", "");
+	target.process->inner_pid = 7;
+	target.process->uid = geteuid();
+	target.process->start_time_ns = monotonic_ns() - NS_PER_SEC;
+	target.process->root = root_new(open(unit_tmpdir(), O_PATH | O_CLOEXEC), true);
+	REQUIRE_OK(jit_source_new(&(struct jit_options){ .proc_fd = -1 }, target.process,
+				  &target.source));
+	return target;
+}
+
+static void target_map_file(struct target *target, const char *name)
+{
+	struct mapping mapping = { .start = 0x100000 * (target->process->mappings.len + 1) };
+
+	mapping.end = mapping.start + 4096;
+	REQUIRE_OK(object_open_path(unit_write_text(name, ""), &mapping.object));
+	REQUIRE_OK(process_map(target->process, &mapping));
+	object_unref(mapping.object);
+	jit_source_update(target->source, target->process);
+}
+
+/* The name, or the cause's. */
+static const char *answer_at(struct target *target, uint64_t addr, uint64_t time_ns)
+{
+	enum cause cause = jit_source_lookup(target->source, addr, time_ns, &target->symbol);
+
+	return cause ? cause_info(cause)->name : buf_str(&target->symbol.name);
+}
+
+static const char *answer(struct target *target, uint64_t addr)
+{
+	return answer_at(target, addr, monotonic_ns());
+}
+
+static void append_bytes(const char *name, const void *data, size_t size)
+{
+	auto_close int fd = open(unit_path(name), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0644);
+
+	REQUIRE_OK(file_write_all(fd, data, size));
+}
+
+static void append(const char *text)
+{
+	append_bytes(MAP, text, strlen(text));
+}
+
+TEST(a_map_is_read_as_runtimes_write_it)
+{
+	struct target target auto_target = target_start();
+
+	CHECK_STR(answer(&target, 0x1000), "jit_no_map");
+	append("0x0000000000001000 0x0000000000000010 void A.f(int, long)\n"
+	       " Script:~ broken line\n"
+	       "1010 10\n"
+	       "ffffffffffffffff 10 wraps\n"
+	       "1020 10 JS:*g /a b.js:1\n"
+	       "1030 10 half");
+	CHECK_STR(answer(&target, 0x100f), "void A.f(int, long)");
+	CHECK_STR(answer(&target, 0x1010), "jit_no_entry");
+	CHECK_STR(answer(&target, 0x1020), "JS:*g /a b.js:1");
+	CHECK_STR(answer(&target, 0x1030), "jit_no_entry");
+	append(" and whole\n");
+	CHECK_STR(answer(&target, 0x1030), "half and whole");
+}
+
+TEST(later_perf_map_entry_wins_but_not_for_earlier_samples)
+{
+	struct target target auto_target = target_start();
+	uint64_t early_ns = monotonic_ns();
+
+	append("1000 10 older\n1000 10 old\n");
+	CHECK_STR(answer(&target, 0x1000), "old");
+	CHECK_STR(answer(&target, 0x1000), "old");
+	append("1000 8 new\n");
+	CHECK_STR(answer(&target, 0x1000), "new");
+	CHECK_STR(answer_at(&target, 0x1000, early_ns), "old");
+}
+
+TEST(a_map_may_be_rewritten_replaced_and_deleted_within_one_tick)
+{
+	struct target target auto_target = target_start();
+
+	unit_write_text(MAP, "1000 10 one\n2000 10 gone\n");
+	CHECK_STR(answer(&target, 0x1000), "one");
+	unit_write_text(MAP, "1000 10 two\n3000 10 come\n");
+	CHECK_STR(answer(&target, 0x1000), "two");
+	CHECK_STR(answer(&target, 0x2000), "jit_no_entry");
+	unit_write_text(MAP, "1000 10 the third is longer than before\n");
+	CHECK_STR(answer(&target, 0x1000), "the third is longer than before");
+	REQUIRE_OK(rename(unit_write_text("new", "1000 10 four\n"), unit_path(MAP)));
+	CHECK_STR(answer(&target, 0x1000), "four");
+	unlink(unit_path(MAP));
+	CHECK_STR(answer(&target, 0x1000), "four");
+}
+
+TEST(only_new_lines_are_parsed)
+{
+	struct perf_map map with_cleanup(perf_map_free) = { 0 };
+	auto_close int fd = open(unit_write_text(MAP, "1000 10 a\n2000 10 b\n"), O_RDONLY);
+
+	REQUIRE_OK(perf_map_update(&map, fd, MIB, 1));
+	append("3000 10 c\n");
+	REQUIRE_OK(perf_map_update(&map, fd, MIB, 2));
+	REQUIRE_OK(perf_map_update(&map, fd, MIB, 3));
+	CHECK_EQ(map.entries, 3);
+}
+
+TEST(a_lookup_reads_only_so_much_and_gives_no_name_until_all_is_read)
+{
+	struct target target auto_target = target_start();
+
+	append("1000 10 first\n");
+	REQUIRE_OK(truncate(unit_path(MAP), 9 * MIB)); /* one endless line */
+	append("\n1000 10 last\n");
+	CHECK_STR(answer(&target, 0x1000), "jit_map_too_large");
+	jit_source_tend(target.source, true);
+	CHECK_STR(answer(&target, 0x1000), "last");
+	REQUIRE_OK(truncate(unit_path(MAP), 100 * GIB));
+	CHECK_STR(answer(&target, 0x1000), "jit_map_too_large");
+}
+
+TEST(when_all_maps_together_are_too_large_the_one_that_grows_gives_way)
+{
+	struct target modest auto_target = target_start();
+	struct target greedy auto_target = target_start();
+
+	jit_source_unref(greedy.source);
+	greedy.process->inner_pid = 8;
+	REQUIRE_OK(jit_source_new(&(struct jit_options){ .shared_max_bytes = 20 * KIB },
+				  greedy.process, &greedy.source));
+	append("1000 10 f\n");
+	unit_write_text("tmp/perf-8.map", "1000 10 g\n");
+	CHECK_STR(answer(&modest, 0x1000), "f");
+	CHECK_STR(answer(&greedy, 0x1000), "g");
+	unit_write_text("tmp/perf-8.map", unit_format("1000 10 %020000d\n", 0));
+	CHECK_STR(answer(&greedy, 0x1000), "jit_map_too_large");
+	CHECK_STR(answer(&modest, 0x1000), "f");
+}
+
+TEST(a_map_that_is_not_the_process_s_own_file_is_not_used)
+{
+	struct target target auto_target = target_start();
+	const struct timespec long_ago[2] = { { 1000, 0 }, { 1000, 0 } };
+
+	unit_write_text("tmp/real", "1000 10 f\n");
+	REQUIRE_OK(symlink("real", unit_path(MAP)));
+	CHECK_STR(answer(&target, 0x1000), "jit_map_not_file");
+	unlink(unit_path(MAP));
+	REQUIRE_OK(mkfifo(unit_path(MAP), 0600));
+	CHECK_STR(answer(&target, 0x1000), "jit_map_not_file");
+	REQUIRE_OK(rename(unit_path("tmp/real"), unit_path(MAP)));
+	REQUIRE_OK(utimensat(AT_FDCWD, unit_path(MAP), long_ago, 0));
+	CHECK_STR(answer(&target, 0x1000), "jit_map_stale");
+	REQUIRE_OK(chmod(unit_path(MAP), 0600));
+	target.process->uid++;
+	jit_source_update(target.source, target.process);
+	CHECK_STR(answer(&target, 0x1000), "jit_map_foreign");
+}
+
+TEST(the_cause_names_the_runtime_s_flag)
+{
+	static const char *const cases[][2] = {
+		{ "libpython3.12.so.1.0", "-X perf" },
+		{ "libluajit-5.1.so.2", "LUAJIT_USE_PERFTOOLS" },
+		{ "libnode.so.108", "--perf-basic-prof" },
+		{ "libcoreclr.so", "DOTNET_PerfMapEnabled=1" },
+		{ "libjvm.so", "DumpPerfMapAtExit" },
+	};
+	struct target target auto_target = target_start();
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		target_map_file(&target, cases[i][0]);
+		CHECK_CONTAINS(cause_info(cause_by_name(answer(&target, 0x1000)))->fix,
+			       cases[i][1]);
+	}
+}
+
+#define DUMP "jit-7.dump"
+
+static void append_record(uint32_t type, uint64_t time_ns, const void *body, size_t size,
+			  size_t missing)
+{
+	const struct {
+		uint32_t type, size;
+		uint64_t time_ns;
+	} header = { type, (uint32_t)(16 + size + missing), time_ns };
+
+	append_bytes(DUMP, &header, sizeof(header));
+	append_bytes(DUMP, body, size);
+}
+
+static void append_load(uint64_t time_ns, uint64_t start, const char *name, size_t missing)
+{
+	struct {
+		uint64_t ids, vma, start, size, index;
+		char name_and_code[24];
+	} body = { .vma = start, .start = start, .size = 0x20 };
+
+	snprintf(body.name_and_code, sizeof(body.name_and_code), "%s", name);
+	append_record(0, time_ns, &body, sizeof(body), missing);
+}
+
+TEST(jitdump_tells_which_function_held_an_address_when)
+{
+	const uint32_t header[10] = { 0x4a695444, 1, 40 };
+	const uint64_t move[] = { 0, 0x2000, 0x1000, 0x2000, 0x20, 0 };
+	const struct {
+		uint64_t start, count;
+		struct {
+			uint64_t addr;
+			uint32_t line, column;
+			char file[8];
+		} rows[2];
+	} lines = { 0x1000, 2, { { 0x1000, 5, 0, "main.js" }, { 0x1010, 9, 0, "more.js" } } };
+	struct target target auto_target = target_start();
+
+	target_map_file(&target, DUMP);
+	CHECK_STR(answer(&target, 0x1000), "jitdump_no_entry");
+	append_bytes(DUMP, header, sizeof(header));
+	append_record(2, 100, &lines, sizeof(lines), 0);
+	append_load(100, 0x1000, "first", 0);
+	append_record(99, 150, "unknown", 8, 0);
+	append_record(1, 200, move, sizeof(move), 0);
+	append_load(300, 0x1000, "second", 0);
+	append_load(400, 0x3000, "large", MIB);
+	CHECK_STR(answer(&target, 0x3000), "jitdump_no_entry");
+	CHECK_STR(answer_at(&target, 0x1000, 99), "jitdump_no_entry");
+	CHECK_STR(answer_at(&target, 0x100f, 199), "first");
+	CHECK(target.symbol.line == 5 && !strcmp(target.symbol.file.data, "main.js"));
+	CHECK_STR(answer_at(&target, 0x1000, 250), "jitdump_no_entry");
+	CHECK_STR(answer_at(&target, 0x2010, 250), "first");
+	CHECK(target.symbol.line == 9 && !strcmp(target.symbol.file.data, "more.js"));
+	CHECK_STR(answer_at(&target, 0x1000, 300), "second");
+	CHECK(!target.symbol.line && !target.symbol.file.len);
+
+	for (size_t i = 0; i < MIB / 4096; i++)
+		append_bytes(DUMP, (const char[4096]){ 0 }, 4096);
+	append_load(500, 0x4000, "after", 0);
+	CHECK_STR(answer(&target, 0x4000), "after");
+	CHECK_STR(answer(&target, 0x3000), "large");
+	append_bytes(DUMP, (const char[16]){ 0 }, 16);
+	CHECK_STR(answer(&target, 0x4000), "jit_map_unreadable");
+}
