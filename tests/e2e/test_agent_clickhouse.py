@@ -49,7 +49,9 @@ def assert_same_totals(kprof, url, *stores):
     stored = kprof("report", *stores, *options)
     assert stored.folded.count(re.compile(r"^hot \(hot.c:\d+\)")) > 50
     assert "damaged" not in stored.stderr
-    assert kprof("report", url, *options).folded.stacks == stored.folded.stacks
+    pushed = kprof("report", url, *options)
+    assert pushed.folded.stacks == stored.folded.stacks
+    assert pushed.stderr == stored.stderr  # the summary of health and cost
 
 
 def test_totals_match_after_kills_a_full_disk_and_an_outage(kprof, spawn, server, tmp_path):

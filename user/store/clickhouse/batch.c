@@ -251,16 +251,18 @@ static void add_causes(const struct health *health, struct buf *row)
 static void add_interval(const struct source *source)
 {
 	const struct profile *profile = source->profile;
-	const uint64_t numbers[] = { profile->meta.period, profile->meta.duration_ns,
-				     profile->health.samples, profile->health.lost,
-				     profile->health.complete_stacks };
+	const struct health *health = &profile->health;
+	const uint64_t numbers[] = { profile->meta.period,    profile->meta.duration_ns,
+				     health->samples,	      health->lost,
+				     health->complete_stacks, health->collector_cpu_ns,
+				     health->peak_rss_bytes };
 	struct buf *row = &source->batch->rows[TABLE_INTERVALS];
 
 	add_interval_key(source, row);
 	row_add_string(row, source->host);
 	row_add_string(row, profile_string(profile, profile->meta.unit));
 	buf_add(row, numbers, sizeof(numbers));
-	add_causes(&profile->health, row);
+	add_causes(health, row);
 }
 
 static void source_free(struct source *source)

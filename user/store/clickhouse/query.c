@@ -142,6 +142,8 @@ static int read_description(struct search *search, struct error *err)
 	sum->health.samples = cursor_u64(&row);
 	sum->health.lost = cursor_u64(&row);
 	sum->health.complete_stacks = cursor_u64(&row);
+	sum->health.collector_cpu_ns = cursor_u64(&row);
+	sum->health.peak_rss_bytes = cursor_u64(&row);
 	sum->health.taken = sum->health.samples + sum->health.lost;
 	return row_status(&row, &search->text, err);
 }
@@ -180,7 +182,8 @@ static int describe(struct search *search, struct error *err)
 	ret = sql_run(search->server, &search->rows, err,
 		      "SELECT max(unit), if(min(host) = max(host), max(host), ''), min(period), "
 		      "max(period), min(start_ns), max(start_ns + duration_ns), sum(duration_ns), "
-		      "sum(samples), sum(lost), sum(complete_stacks) "
+		      "sum(samples), sum(lost), sum(complete_stacks), sum(agent_cpu_ns), "
+		      "max(agent_peak_rss_bytes) "
 		      "FROM `%s`.intervals FINAL WHERE %s FORMAT RowBinary",
 		      database, where.data);
 	ret = ret ?: read_description(search, err);

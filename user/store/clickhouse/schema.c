@@ -33,7 +33,8 @@ static const struct table {
 		.columns = "day Date, time DateTime, start_ns UInt64, interval_id UInt64, "
 			   "profile_type String, host String, unit String, period UInt64, "
 			   "duration_ns UInt64, samples UInt64, lost UInt64, "
-			   "complete_stacks UInt64, causes Array(String), cause_counts Array(UInt64)",
+			   "complete_stacks UInt64, agent_cpu_ns UInt64, agent_peak_rss_bytes UInt64, "
+			   "causes Array(String), cause_counts Array(UInt64)",
 		.key = "(profile_type, time, interval_id)",
 		.sharding_key = "cityHash64(host)",
 		.by_day = true,
