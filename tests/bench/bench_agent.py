@@ -26,11 +26,12 @@ def measure(bench, cgroup, label, *args):
     agent = Agent(bench.kprof, store, "--cgroup", cgroup, *args)
 
     def snapshot():
+        counters = ("samples_total", "bpf_seconds_total", "bpf_timed_samples_total")
         return (time.monotonic(), footprint.own_cpu_seconds(agent.pid),
-                *map(agent.metric, ("samples_total", "bpf_seconds_total", "bpf_timed_samples_total")),
+                *map(agent.metric, counters),
                 agent.metric("push_bytes_total") if args else 0)
 
-    time.sleep(15)
+    time.sleep(25)  # the first two intervals read symbols and debug files
     before = snapshot()
     memory = []
     while time.monotonic() < before[0] + 10 * intervals:
@@ -39,11 +40,9 @@ def measure(bench, cgroup, label, *args):
     seconds, cpu, samples, bpf, timed, sent = (b - a for a, b in zip(before, snapshot()))
     stored = [file.stat().st_size for file in store.files]
     agent.stop()
-    if timed:
-        cpu += bpf / timed * samples
+    cpu += bpf / timed * samples
     bench.value(f"{label}: samples", samples / seconds, "/s")
-    bench.value(f"{label}: CPU, {'with' if timed else 'without'} BPF's", 100 * cpu / seconds,
-                "% of a core", at_most=0.2)
+    bench.value(f"{label}: CPU, with BPF's", 100 * cpu / seconds, "% of a core", at_most=0.2)
     bench.value(f"{label}: memory, with BPF maps", max(memory), "B", at_most=50e6)
     if args:
         bench.value(f"{label}: sent per hour", sent / seconds * 3600, "B")

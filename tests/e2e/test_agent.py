@@ -121,8 +121,9 @@ def test_queries_select_by_time_and_label_and_read_only_their_range(kprof, store
         assert re.search(f"damaged.*{file.name}", everything.stderr)
     assert kprof("report", store, "--label", "version=2", "--label", "version=").folded.total == 103
     by_label = kprof("diff", store, "--before", "version=1", "--after", "version=2").stdout
-    by_time = kprof("diff", store, "--label", "process=shop", "--after", f"{rfc3339(midnight + 5)}..",
-                    "--before", f"3d..{rfc3339(midnight + 5)}").stdout
+    release = rfc3339(midnight + 5)
+    by_time = kprof("diff", store, "--label", "process=shop", "--before", f"3d..{release}",
+                    "--after", f"{release}..").stdout
     assert by_label == by_time == "shop;main;new 0 100\nshop;main;old 100 0\n"
 
     (store.path / "kprof-store").write_text("kprof store 2\n")

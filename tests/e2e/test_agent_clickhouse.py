@@ -100,8 +100,8 @@ def test_several_agents_share_a_sharded_cluster(kprof, spawn, cluster, tmp_path)
     target = spawn(build_workload("hot.c"))
     # By cityHash64, these names do not all fall to one shard.
     stores = {host: Store(tmp_path / host) for host in ("web-1", "web-2", "web-3")}
-    agents = [Agent(kprof, store, "-p", target.pid, *QUICK, "--label", f"host={host}", "--push", url)
-              for host, store in stores.items()]
+    agents = [Agent(kprof, store, "-p", target.pid, *QUICK, "--label", f"host={host}",
+                    "--push", url) for host, store in stores.items()]
     for agent in agents:
         agent.wait_for_more("samples_total", 30)
         agent.wait_for_more("push_recordings_total")
@@ -167,14 +167,14 @@ def test_old_days_are_removed_with_the_stacks_that_only_they_use(kprof, cluster,
             [["kept"], ["main"]] and \
             cluster[0].number(f"SELECT uniqExact(id) FROM {database}.stacks") == 2
 
-    for database, url in {"aged": cluster[0].url("aged", "?retention=3d"),
-                          "spread": f"clickhouse://{hosts}/spread?cluster=fleet&retention=3d"}.items():
+    for database, url in (("aged", cluster[0].url("aged", "?retention=3d")),
+                          ("spread", f"clickhouse://{hosts}/spread?cluster=fleet&retention=3d")):
         push(store, url, until=lambda: has_expired(database))
         assert kprof("report", url).folded.stacks == \
             {("shop", "main", "kept"): 1, ("shop", "main"): 1}
 
 
-def test_passwords_and_errors(kprof, server, store, push, tmp_path):
+def test_passwords_and_errors(kprof, spawn, server, store, push, tmp_path):
     store.add([({"process": "shop"}, ["main"], 4)])
     (tmp_path / "password").write_text("writer's secret\n")
     push(store, f"clickhouse://writer@{server.host}/guarded?password_file={tmp_path}/password")
@@ -187,6 +187,11 @@ def test_passwords_and_errors(kprof, server, store, push, tmp_path):
     refusal = report("guarded", "hunter2", status=1).stderr
     assert "Wrong password" in refusal and "hunter2" not in refusal
     assert "no tables of kprof's" in report("missing", status=1).stderr
+    refusal = kprof("report", f"clickhouse://me:hunter2@{server.host}", status=1).stderr
+    assert "password_file" in refusal and "hunter2" not in refusal
+    agent = Agent(kprof, store, "-p", spawn("sleep", 600).pid, "--push",
+                  server.url("guarded", "?cluster=fleet&tenant=new"))
+    wait_for(lambda: "was made without cluster=" in agent.stderr)
     server.sql("TRUNCATE TABLE guarded.stacks")
     damaged = report("guarded")
     assert damaged.folded.stacks == {("shop", "[unknown]"): 4} and "lacks" in damaged.stderr

@@ -6,7 +6,6 @@ import gzip
 import select
 import socket
 import time
-from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
 import pytest
@@ -83,6 +82,17 @@ def test_slow_clients_are_limited_in_number_and_time(agent):
     assert agent.request("/healthz")[0] == 200
 
 
+def test_pulls_are_limited_in_number_and_end_with_their_client(agent):
+    with contextlib.ExitStack() as stack:
+        clients = [stack.enter_context(socket.create_connection(("127.0.0.1", agent.port)))
+                   for _ in range(5)]
+        for client in clients:
+            client.sendall(b"GET /debug/pprof/profile?seconds=300 HTTP/1.0\r\n\r\n")
+        (refused,) = select.select(clients, [], [], 60)[0]
+        assert b" 429 " in refused.recv(100)
+    wait_for(lambda: agent.request("/debug/pprof/profile?seconds=1")[0] == 200, "room for a pull")
+
+
 def test_pprof_is_pulled_by_those_with_the_token(kprof, spawn, tmp_path):
     (tmp_path / "token").write_bytes(b"\xef\xbb\xbfsesame\r\n")
     target = spawn(build_workload("hot.c"), ready="ready")
@@ -103,9 +113,4 @@ def test_pprof_is_pulled_by_those_with_the_token(kprof, spawn, tmp_path):
               f"http://me:sesame@127.0.0.1:{agent.port}/debug/pprof/profile",
               env={**kprof.env, "PPROF_TMPDIR": str(tmp_path)}).stdout
     assert top.split("cum%\n")[1].split("\n")[0].endswith(" hot")
-
-    with ThreadPoolExecutor(5) as pool:
-        pulls = [pool.submit(agent.request, "/debug/pprof/profile?seconds=300") for _ in range(5)]
-        wait_for(lambda: any(pull.done() for pull in pulls), "one pull too many")
-        assert [pull.result()[0] for pull in pulls if pull.done()] == [429]
-        assert "sesame" not in agent.stop().stderr
+    assert "sesame" not in agent.stop().stderr

@@ -47,7 +47,8 @@ static int answer_metrics(struct agent *agent, const struct request *request UNU
 	return buf_status(&response->body);
 }
 
-static int pull(struct agent *agent, uint64_t seconds, struct buf *body, struct error *err)
+static int pull(struct agent *agent, int client_fd, uint64_t seconds, struct buf *body,
+		struct error *err)
 {
 	struct pprof_options options = { PACKING_GZIP, .standard_only = true };
 	struct profile *profile with_cleanup(profile_freep) = NULL;
@@ -56,8 +57,8 @@ static int pull(struct agent *agent, uint64_t seconds, struct buf *body, struct 
 
 	if (ret)
 		return ret;
-	if (event_wait(agent->ending_fd, -1, seconds * NS_PER_SEC))
-		ret = error_set(err, -EBUSY, "the agent is stopping");
+	if (event_wait(agent->ending_fd, client_fd, seconds * NS_PER_SEC))
+		ret = error_set(err, -EBUSY, "the agent is stopping, or the client has hung up");
 	else
 		ret = recorder_take(agent->recorder, subscription, &profile, err);
 	recorder_unsubscribe(agent->recorder, subscription);
@@ -75,7 +76,7 @@ static int answer_pull(struct agent *agent, const struct request *request,
 		return ret;
 	response->content_type = "application/octet-stream";
 	if (agent->pulls++ < PULLS_MAX)
-		ret = pull(agent, seconds, &response->body, err);
+		ret = pull(agent, request->client_fd, seconds, &response->body, err);
 	else
 		ret = error_set(err, -EAGAIN, "%d profiles are being taken already", PULLS_MAX);
 	agent->pulls--;

@@ -115,6 +115,12 @@ const char *server_name(const struct server *server)
 	return server->name;
 }
 
+static int socket_of(const struct server *server, struct MHD_Connection *connection)
+{
+	return server->api.MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)
+		->connect_fd;
+}
+
 /* libmicrohttpd tells of a connection's end before it closes the socket. */
 static void on_connection(void *ctx, struct MHD_Connection *connection, void **slot,
 			  enum MHD_ConnectionNotificationCode event)
@@ -131,10 +137,7 @@ static void on_connection(void *ctx, struct MHD_Connection *connection, void **s
 		deadline = &server->deadlines[i];
 		if (deadline->time_ns)
 			continue;
-		deadline->fd = server->api
-				       .MHD_get_connection_info(connection,
-								MHD_CONNECTION_INFO_CONNECTION_FD)
-				       ->connect_fd;
+		deadline->fd = socket_of(server, connection);
 		deadline->time_ns = monotonic_ns() + SERVER_READ_SECONDS * NS_PER_SEC;
 		*slot = deadline;
 	}
@@ -187,6 +190,7 @@ static void run_handler(struct server *server, struct MHD_Connection *connection
 		.path = path,
 		.host = api->MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Host"),
 		.token = password,
+		.client_fd = socket_of(server, connection),
 	};
 	int count = api->MHD_get_connection_values_n(connection, MHD_GET_ARGUMENT_KIND,
 						     add_parameter, &request.parameters);

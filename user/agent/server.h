@@ -32,6 +32,7 @@ struct request {
 	label_vec parameters; /* decoded */
 	const char *host;     /* the header, or NULL */
 	const char *token;    /* a bearer token or a Basic password, or NULL */
+	int client_fd;	      /* only to poll: it becomes readable if the client hangs up */
 };
 
 struct response {

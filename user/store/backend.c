@@ -10,15 +10,6 @@ const struct backend_type *backend_type_of(const char *url)
 	return NULL;
 }
 
-static int refuse_scheme(struct error *err)
-{
-	auto_buf struct buf schemes = { 0 };
-
-	for (size_t i = 0; i < ARRAY_SIZE(types); i++)
-		buf_printf(&schemes, "%s%s[+https]://", i ? " or " : "", types[i]->kind.scheme);
-	return error_set(err, -EINVAL, "a URL to push to must start with %s", buf_str(&schemes));
-}
-
 int backend_open(const char *url, int cancel_fd, struct backend **backend, struct error *err)
 {
 	struct backend *made with_cleanup(backend_closep) = calloc(1, sizeof(*made));
@@ -28,7 +19,9 @@ int backend_open(const char *url, int cancel_fd, struct backend **backend, struc
 		return -ENOMEM;
 	made->type = backend_type_of(url);
 	if (!made->type)
-		return refuse_scheme(err);
+		return error_set(err, -EINVAL,
+				 "a URL to push to must start with clickhouse:// or pyroscope://, "
+				 "or with their +https forms");
 	ret = endpoint_parse(url, &made->type->kind, &made->endpoint, err);
 	if (!ret && made->type->open)
 		ret = made->type->open(made, err);

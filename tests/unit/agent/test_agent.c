@@ -68,6 +68,7 @@ TEST(kernel_threads_are_one_service_and_the_users_labels_win)
 	struct labeller labeller = { "here",
 				     unit_tmpdir(),
 				     { &(struct label){ LABEL_HOST, "there" }, 1, 1 } };
+	const char *in_pod = POD "/" ID;
 	static const char *const services[] = { "kernel", "exiting", "pause" };
 
 	unit_write_text("var/log/pods/shop_web-1_" UID "/0.log", "");
@@ -76,7 +77,7 @@ TEST(kernel_threads_are_one_service_and_the_users_labels_win)
 	sample_profile_add(profile, "do_syscall_64", FRAME_KERNEL,
 			   (const char *[]){ "process", "exiting", "cgroup", "/", NULL });
 	sample_profile_add(profile, "main", FRAME_USER,
-			   (const char *[]){ "process", "pause", "cgroup", POD "/" ID, NULL });
+			   (const char *[]){ "process", "pause", "cgroup", in_pod, NULL });
 	FOR_EACH_ALLOC_FAILURE {
 		int ret = labeller_apply(&labeller, &profile, NULL);
 

@@ -69,6 +69,7 @@ TEST(bad_url_is_refused_without_being_repeated)
 		"pyroscope://host?cluster=a",
 		"pyroscope://host?ca_file=/dev/null",
 		"pyroscope://a+b",
+		"clickhouse://a+b",
 		"pyroscope://host:65536",
 		"pyroscope://",
 		"clickhouse://host?retention=30",

@@ -28,6 +28,11 @@ static int clickhouse_open(struct backend *backend, struct error *err)
 		return error_set(err, -EINVAL,
 				 "bad clickhouse:// URL: the names of its database and cluster can "
 				 "only hold letters, digits, _ and -");
+	if (endpoint->hosts.len > 1 && !endpoint->cluster)
+		return error_set(
+			err, -EINVAL,
+			"bad clickhouse:// URL: several servers need cluster=NAME, or each "
+			"would hold a part that the others cannot see");
 	state = malloc(sizeof(*state));
 	if (!state)
 		return -ENOMEM;

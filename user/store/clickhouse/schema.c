@@ -158,8 +158,13 @@ static int check_cluster(const struct sql_server *server, const char *cluster, s
 
 int schema_create(const struct sql_server *server, const char *cluster, struct error *err)
 {
-	int ret = schema_check(server, err);
+	bool clustered = false;
+	int ret = read_version(server, &clustered, err);
 
+	if (!ret && cluster && !clustered)
+		return error_set(err, -EINVAL,
+				 "the database %s on %s was made without cluster=: name a new one",
+				 server->database, server->host);
 	if (ret != -ENOENT)
 		return ret;
 	ret = cluster ? check_cluster(server, cluster, err) : 0;
