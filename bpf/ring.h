@@ -5,7 +5,7 @@
 #include "common.h"
 
 /* A wake-up costs more than a sample, so each CPU asks for at most one in this time. */
-#define WAKE_INTERVAL_NS 1000000
+#define WAKE_INTERVAL_NS 500000
 
 /* A map of maps would serve too, but filling one waits for an RCU grace period for each entry. */
 struct ring_map {
@@ -22,12 +22,17 @@ struct ring_map ring5 SEC(".maps");
 struct ring_map ring6 SEC(".maps");
 struct ring_map ring7 SEC(".maps");
 
+struct wake_state {
+	__u64 last_ns;
+	bool is_owed;
+};
+
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
 	__uint(max_entries, 1);
 	__type(key, __u32);
-	__type(value, __u64);
-} last_wake SEC(".maps");
+	__type(value, struct wake_state);
+} wakes SEC(".maps");
 
 static __always_inline void *own_ring(void)
 {
@@ -52,13 +57,17 @@ __noinline int ring_is_half_full(void)
 /* Whether it fitted. The reader comes by itself now and then, or when a quarter is full. */
 static __always_inline bool ring_send(void *record, __u64 size, __u64 now_ns, bool urgent)
 {
-	__u64 *last_ns = only_value(&last_wake);
+	struct wake_state *wake = only_value(&wakes);
 	__u64 flags = BPF_RB_NO_WAKEUP;
 	void *ring = own_ring();
 
-	if (last_ns && now_ns - *last_ns > WAKE_INTERVAL_NS &&
-	    (urgent || bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) > settings.ring_bytes / 4)) {
-		*last_ns = now_ns;
+	if (!wake)
+		return false;
+	wake->is_owed |= urgent;
+	if (now_ns - wake->last_ns > WAKE_INTERVAL_NS &&
+	    (wake->is_owed ||
+	     bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) > settings.ring_bytes / 4)) {
+		*wake = (struct wake_state){ .last_ns = now_ns };
 		flags = BPF_RB_FORCE_WAKEUP;
 	}
 	return !bpf_ringbuf_output(ring, record, size, flags);

@@ -17,8 +17,8 @@ struct pid_set_map {
 
 struct pid_set_map target_pids SEC(".maps");
 struct pid_set_map target_tids SEC(".maps");
-/* Processes that were found in the target cgroup, or that userspace knows the mappings of. */
-struct pid_set_map seen_pids SEC(".maps");
+/* Processes that began in the target cgroup, so that userspace follows them from the start. */
+struct pid_set_map cgroup_pids SEC(".maps");
 
 static __always_inline bool pid_set_has(void *set, __u32 pid)
 {
@@ -92,14 +92,5 @@ static __always_inline void target_follow_fork(struct task_struct *parent,
 		pid_set_put(&target_pids, tid,
 			    settings.children && pid_set_has(&target_pids, task_pid(parent)));
 	if (settings.cgroup_id)
-		pid_set_put(&seen_pids, tid, task_in_target_cgroup(child));
-}
-
-/* Whether userspace should hurry to read the process's mappings, before it ends. */
-static __always_inline bool target_is_new(__u32 pid)
-{
-	if (!(settings.all || settings.cgroup_id) || !pid || pid_set_has(&seen_pids, pid))
-		return false;
-	pid_set_put(&seen_pids, pid, true);
-	return true;
+		pid_set_put(&cgroup_pids, tid, task_in_target_cgroup(child));
 }

@@ -14,12 +14,10 @@
 
 /* A sample is stamped a little before it can be read, so younger news is held back. */
 #define HOLD_BACK_NS (250 * NS_PER_US)
-/* An exec is a burst of news, which is cheaper to read at one go. */
-#define GATHER_NS NS_PER_MS
 #define CPU_CHECK_INTERVAL_NS (10 * NS_PER_SEC) /* in case the kernel's word does not arrive */
 #define SCAN_INTERVAL_MIN_NS (100 * NS_PER_MS)
 #define SCAN_COST_SHARE 500 /* scans of waits take one part in this many of the time */
-#define UEVENT_TAG (CPU_EVENT_TAG - 1)
+#define UEVENT_TAG 1
 
 struct capture {
 	struct capture_plan plan;
@@ -107,9 +105,9 @@ static int start(struct capture *capture, const struct capture_target *target,
 	struct shared_state *shared = programs_shared(capture->programs);
 
 	vec_for_each(pid, &target->pids)
-		programs_set_put(capture->programs, PID_SET_TARGET_PIDS, *pid, true);
+		programs_set_add(capture->programs, PID_SET_TARGET_PIDS, *pid);
 	vec_for_each(tid, &target->tids)
-		programs_set_put(capture->programs, PID_SET_TARGET_TIDS, *tid, true);
+		programs_set_add(capture->programs, PID_SET_TARGET_TIDS, *tid);
 	listen_for_cpus(capture);
 	capture->cpus = (struct cpu_events){ .plan = &capture->plan,
 					     .sampled = &target->cpus,
@@ -185,34 +183,18 @@ bool capture_wait_lasts(const struct capture *capture, const struct sample_recor
 	return programs_wait_lasts(capture->programs, sample->tid, sample->time_ns);
 }
 
-static void pause_for(uint64_t ns)
-{
-	const struct timespec time = timespec_of(ns);
-
-	nanosleep(&time, NULL);
-}
-
-bool capture_wait(struct capture *capture, uint64_t deadline_ns)
+void capture_wait(struct capture *capture, uint64_t timeout_ns)
 {
 	const uint64_t now_ns = monotonic_ns();
-	bool has_news = !sideband_is_empty(&capture->sideband), urgent = false;
+	const uint64_t wait_ns = MIN(timeout_ns, MAX(now_ns, capture->scan_due_ns) - now_ns);
 	struct epoll_event events[64];
-	int count;
+	const int count = epoll_wait(capture->epoll_fd, events, ARRAY_SIZE(events),
+				     (int)((wait_ns + NS_PER_MS - 1) / NS_PER_MS));
 
-	deadline_ns = has_news ? now_ns : MAX(now_ns, MIN(deadline_ns, capture->scan_due_ns));
-	count = epoll_wait(capture->epoll_fd, events, ARRAY_SIZE(events),
-			   (int)((deadline_ns - now_ns + NS_PER_MS - 1) / NS_PER_MS));
 	for (int i = 0; i < count; i++) {
-		if (events[i].data.u64 == CPU_EVENT_TAG)
-			has_news = true;
-		else if (events[i].data.u64 != UEVENT_TAG)
-			urgent = true;
-		else if (hears_of_cpu(capture))
+		if (events[i].data.u64 == UEVENT_TAG && hears_of_cpu(capture))
 			capture->cpu_check_due_ns = 0;
 	}
-	if (has_news && !urgent)
-		pause_for(GATHER_NS);
-	return urgent;
 }
 
 static void hand_over_news(struct capture *capture, uint64_t time_ns)
@@ -322,7 +304,7 @@ void capture_stop(struct capture *capture)
 		if (capture_read_counters(capture, &counters) ||
 		    counters.taken == capture->samples_read + counters.ring_full)
 			break;
-		pause_for(GATHER_NS);
+		usleep(1000);
 		read_streams(capture);
 	}
 	hand_over_news(capture, UINT64_MAX);
@@ -342,7 +324,7 @@ bool capture_wants(const struct capture *capture, uint32_t pid)
 {
 	return capture->plan.settings.all ||
 	       programs_set_has(capture->programs, PID_SET_TARGET_PIDS, pid) ||
-	       programs_set_has(capture->programs, PID_SET_SEEN, pid);
+	       programs_set_has(capture->programs, PID_SET_CGROUP_PIDS, pid);
 }
 
 bool capture_wants_child(const struct capture *capture, uint32_t parent_pid, uint32_t pid)
@@ -350,11 +332,6 @@ bool capture_wants_child(const struct capture *capture, uint32_t parent_pid, uin
 	/* The side band tells of a fork before BPF has seen it. */
 	return capture_wants(capture, pid) ||
 	       (capture->plan.settings.children && capture_wants(capture, parent_pid));
-}
-
-void capture_set_known(struct capture *capture, uint32_t pid, bool is_known)
-{
-	programs_set_put(capture->programs, PID_SET_SEEN, pid, is_known);
 }
 
 int capture_read_target_cpu(struct capture *capture, uint64_t *cpu_ns)

@@ -32,11 +32,9 @@ bool capture_wait_lasts(const struct capture *capture, const struct sample_recor
 /* Has capture_wait() return when `fd` becomes readable. */
 int capture_watch(struct capture *capture, int fd);
 
-/*
- * Sleeps until there is something to read, a watched descriptor is ready, or `deadline_ns`.
- * Returns whether BPF asked for haste, or a watched descriptor did.
- */
-bool capture_wait(struct capture *capture, uint64_t deadline_ns);
+/* Sleeps until BPF asks for haste, a buffer fills, a watched descriptor is ready, or at most so
+ * long. */
+void capture_wait(struct capture *capture, uint64_t timeout_ns);
 
 /* Hands over what has come. Returns the time up to which the stream is complete. */
 uint64_t capture_read(struct capture *capture);
@@ -56,9 +54,6 @@ bool capture_wants(const struct capture *capture, uint32_t pid);
 
 /* The same for a process that has just been forked. */
 bool capture_wants_child(const struct capture *capture, uint32_t parent_pid, uint32_t pid);
-
-/* A sample of a process whose mappings are not known wakes the reader at once. */
-void capture_set_known(struct capture *capture, uint32_t pid, bool is_known);
 
 /* The CPU time of the processes and threads that were named, and of their descendants. */
 int capture_read_target_cpu(struct capture *capture, uint64_t *cpu_ns);

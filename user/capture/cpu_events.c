@@ -42,7 +42,7 @@ static struct perf_event_attr describe(const struct capture_plan *plan, bool sam
 					.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED,
 					.disabled = 1 };
 
-	sideband_describe(&attr);
+	sideband_describe(&attr, plan->sideband_bytes);
 	if (!sampled)
 		return attr;
 	attr.type = plan->event->type;
@@ -70,7 +70,7 @@ static int open_event(struct cpu_events *events, uint32_t cpu)
 {
 	const bool sampled = is_sampled(events, cpu);
 	struct perf_event_attr attr = describe(events->plan, sampled);
-	struct epoll_event watch = { .events = EPOLLIN | EPOLLET, .data.u64 = CPU_EVENT_TAG };
+	struct epoll_event watch = { .events = EPOLLIN | EPOLLET };
 	struct cpu_event *event = &events->by_cpu.items[cpu];
 	void *buffer = MAP_FAILED;
 	int ret = 0;

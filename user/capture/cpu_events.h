@@ -23,9 +23,6 @@ struct cpu_events {
 	VEC(struct cpu_event) by_cpu;
 };
 
-/* What epoll gives for one of these events. */
-#define CPU_EVENT_TAG UINT64_MAX
-
 int cpus_read_online(u32_vec *cpus, struct error *err);
 
 /* Starts them on the `online` CPUs. */

@@ -57,15 +57,14 @@ static struct bpf_map *set_map(const struct programs *programs, enum pid_set_nam
 {
 	struct bpf_map *const maps[] = { programs->object->maps.target_pids,
 					 programs->object->maps.target_tids,
-					 programs->object->maps.seen_pids };
+					 programs->object->maps.cgroup_pids };
 
 	return maps[set];
 }
 
 static bool uses_set(const struct settings *settings, enum pid_set_name set)
 {
-	const bool used[] = { settings->by_pid, settings->by_tid,
-			      settings->all || settings->cgroup_id };
+	const bool used[] = { settings->by_pid, settings->by_tid, settings->cgroup_id };
 
 	return used[set];
 }
@@ -225,16 +224,11 @@ bool programs_set_has(const struct programs *programs, enum pid_set_name set, ui
 		       1;
 }
 
-void programs_set_put(struct programs *programs, enum pid_set_name set, uint32_t pid, bool member)
+void programs_set_add(struct programs *programs, enum pid_set_name set, uint32_t pid)
 {
-	const __u64 bit = 1ULL << pid % 64;
-
-	if (!programs->sets[set] || pid >= PID_LIMIT)
-		return;
-	if (member)
-		__atomic_fetch_or(&programs->sets[set]->words[pid / 64], bit, __ATOMIC_RELAXED);
-	else
-		__atomic_fetch_and(&programs->sets[set]->words[pid / 64], ~bit, __ATOMIC_RELAXED);
+	if (programs->sets[set] && pid < PID_LIMIT)
+		__atomic_fetch_or(&programs->sets[set]->words[pid / 64], 1ULL << pid % 64,
+				  __ATOMIC_RELAXED);
 }
 
 int programs_read_counters(const struct programs *programs, struct counters *sum)

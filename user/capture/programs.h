@@ -6,7 +6,7 @@
 enum pid_set_name {
 	PID_SET_TARGET_PIDS,
 	PID_SET_TARGET_TIDS,
-	PID_SET_SEEN,
+	PID_SET_CGROUP_PIDS,
 	PID_SET_COUNT,
 };
 
@@ -27,7 +27,7 @@ struct shared_state *programs_shared(const struct programs *programs);
 
 /* A set that the run does not use stays empty. */
 bool programs_set_has(const struct programs *programs, enum pid_set_name set, uint32_t pid);
-void programs_set_put(struct programs *programs, enum pid_set_name set, uint32_t pid, bool member);
+void programs_set_add(struct programs *programs, enum pid_set_name set, uint32_t pid);
 
 /* Summed over the CPUs. Any thread may call it. */
 int programs_read_counters(const struct programs *programs, struct counters *sum);

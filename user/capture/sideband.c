@@ -8,7 +8,7 @@
 
 #define RECORD_MAX_BYTES (PATH_MAX + 256)
 
-void sideband_describe(struct perf_event_attr *attr)
+void sideband_describe(struct perf_event_attr *attr, uint32_t buffer_bytes)
 {
 	attr->mmap = attr->mmap2 = 1;
 	attr->comm = attr->comm_exec = 1;
@@ -19,9 +19,9 @@ void sideband_describe(struct perf_event_attr *attr)
 	attr->sample_type = PERF_SAMPLE_TIME;
 	attr->use_clockid = 1;
 	attr->clockid = CLOCK_MONOTONIC;
-	/* A brief process's files must be opened while it lives. */
+	/* BPF wakes the reader when a sample needs the news. */
 	attr->watermark = 1;
-	attr->wakeup_watermark = 1;
+	attr->wakeup_watermark = buffer_bytes / 4;
 }
 
 static void add(struct sideband *sideband, const struct side_event *fields, const char *name)

@@ -43,7 +43,7 @@ struct sideband {
 };
 
 /* Sets what an event's attributes need for its buffer to be read here. */
-void sideband_describe(struct perf_event_attr *attr);
+void sideband_describe(struct perf_event_attr *attr, uint32_t buffer_bytes);
 
 /* Takes in all that the buffer holds. */
 void sideband_read(struct sideband *sideband, struct side_ring *ring);

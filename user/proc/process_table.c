@@ -103,7 +103,6 @@ static void forget(struct process_table *table, uint32_t pid, uint64_t time_ns)
 		return;
 	retire(table, tracked, time_ns);
 	hashmap_remove(&table->by_pid, &pid);
-	table->hooks.known(table->hooks.ctx, pid, false);
 }
 
 /* Puts `process`, which may be NULL, in the place of whatever had the PID. */
@@ -122,7 +121,6 @@ static struct tracked *install(struct process_table *table, uint32_t pid, struct
 	process->pid = process->inner_pid = process->live_tid = pid;
 	process->serial = ++table->last_serial;
 	*tracked = (struct tracked){ .process = process };
-	table->hooks.known(table->hooks.ctx, pid, true);
 	return tracked;
 }
 

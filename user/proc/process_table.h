@@ -23,8 +23,6 @@ struct process_future {
 struct process_table_hooks {
 	/* Called right after /proc was read, since that shows the present and not the past. */
 	void (*look_ahead)(void *ctx, uint32_t pid, struct process_future *future);
-	/* Whether the table now has the PID. */
-	void (*known)(void *ctx, uint32_t pid, bool is_known);
 	/* A process that process_table_sample() returned has ended or exec'ed. It is borrowed. */
 	void (*ended)(void *ctx, struct process *process);
 	void *ctx;

@@ -148,11 +148,6 @@ static void look_ahead(void *ctx, uint32_t pid, struct process_future *future)
 			   &(struct look_ahead){ pid, future });
 }
 
-static void on_known(void *ctx, uint32_t pid, bool is_known)
-{
-	capture_set_known(((struct drain *)ctx)->capture, pid, is_known);
-}
-
 static void on_ended(void *ctx, struct process *process)
 {
 	queue_push(((struct drain *)ctx)->queue, ITEM_PROCESS_ENDED, process, NULL, 0);
@@ -200,25 +195,18 @@ static void serve(struct drain *drain, enum request request)
 	sem_post(&drain->done);
 }
 
-static void drain_once(struct drain *drain, uint64_t *tick_ns)
+static void drain_once(struct drain *drain)
 {
-	bool urgent = capture_wait(drain->capture, *tick_ns);
-	const uint64_t now_ns = monotonic_ns();
-
-	if (now_ns >= *tick_ns) {
-		*tick_ns = now_ns + capture_get_plan(drain->capture)->tick_ns;
-		urgent = true;
-	}
+	capture_wait(drain->capture, capture_get_plan(drain->capture)->tick_ns);
 	process_table_tend(drain->processes, capture_read(drain->capture));
-	queue_publish(drain->queue, urgent);
-	if (urgent && !drain->has_ended && target_has_ended(drain->target))
+	queue_publish(drain->queue, true);
+	if (!drain->has_ended && target_has_ended(drain->target))
 		drain->has_ended = !eventfd_write(drain->ended_fd, 1);
 }
 
 static void *run(void *ctx)
 {
 	struct drain *drain = ctx;
-	uint64_t tick_ns = 0;
 	eventfd_t ignored;
 
 	/* It must get its turn on a crowded machine, and it uses little. This needs CAP_SYS_NICE.
@@ -230,7 +218,7 @@ static void *run(void *ctx)
 		if (drain->is_stopped)
 			poll(&(struct pollfd){ .fd = drain->request_fd, .events = POLLIN }, 1, -1);
 		else
-			drain_once(drain, &tick_ns);
+			drain_once(drain);
 		/* The request is set before its descriptor is written to. */
 		if (drain->request == REQUEST_NONE || eventfd_read(drain->request_fd, &ignored))
 			continue;
@@ -251,7 +239,7 @@ static void ask(struct drain *drain, enum request request)
 
 static int set_up(struct drain *drain, struct error *err)
 {
-	const struct process_table_hooks hooks = { look_ahead, on_known, on_ended, drain };
+	const struct process_table_hooks hooks = { look_ahead, on_ended, drain };
 	const struct settings *settings = &capture_get_plan(drain->capture)->settings;
 	const struct target *target = drain->target;
 	int ret;

@@ -28,10 +28,6 @@ static void look_ahead(void *ctx, uint32_t pid UNUSED, struct process_future *fu
 		REQUIRE_OK(vec_push(&future->mapped, rig->mapped_later));
 }
 
-static void known(void *ctx UNUSED, uint32_t pid UNUSED, bool is_known UNUSED)
-{
-}
-
 static void ended(void *ctx, struct process *process)
 {
 	((struct rig *)ctx)->ended += process->ended_ns != 0;
@@ -41,8 +37,8 @@ static void rig_open(struct rig *rig)
 {
 	*rig = (struct rig){ .proc_fd = open("/proc", O_RDONLY | O_DIRECTORY),
 			     .time_ns = monotonic_ns() };
-	rig->table = process_table_new(
-		rig->proc_fd, &(struct process_table_hooks){ look_ahead, known, ended, rig });
+	rig->table = process_table_new(rig->proc_fd,
+				       &(struct process_table_hooks){ look_ahead, ended, rig });
 }
 
 static void rig_close(struct rig *rig)
