@@ -54,10 +54,10 @@ static __always_inline bool task_in_target_cgroup(struct task_struct *task)
 	return false;
 }
 
-/* Until its first exec is over, a started command is still a copy of kprof. */
+/* Until its first exec is over, a command is a copy of kprof. Its later threads have the flag. */
 static __always_inline bool task_is_held(struct task_struct *task)
 {
-	return task->flags & PF_FORKNOEXEC ||
+	return task->group_leader->flags & PF_FORKNOEXEC ||
 	       (task->self_exec_id == task->parent_exec_id + 1 && task_in_execve(task));
 }
 

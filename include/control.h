@@ -32,7 +32,7 @@ struct settings {
 	bool no_user_reads; /* they could hang this kernel */
 	bool has_loop;	    /* bpf_loop() */
 	bool has_find_vma;  /* bpf_find_vma() */
-	bool walk, fp_only; /* stacks may be walked in BPF; by frame pointers alone */
+	bool walk;	    /* stacks may be walked in BPF */
 	bool read_interpreters;
 };
 

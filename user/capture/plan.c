@@ -90,7 +90,6 @@ int capture_plan_make(struct capture_plan *plan, const struct capture_options *o
 	settings->cgroup_id = setup->cgroup_id;
 	settings->max_depth = MIN(setup->max_depth, SAMPLE_WALKED_FRAMES_MAX);
 	settings->walk = setup->walk;
-	settings->fp_only = setup->fp_only;
 	settings->read_interpreters = setup->read_interpreters;
 	settings->cpu_count = possible_cpus;
 	/* Each part asks for room for the most that it may need, the stack for a whole last piece.

@@ -10,7 +10,7 @@
 struct capture_setup {
 	uint64_t cgroup_id; /* of the target, or 0 */
 	uint32_t max_depth;
-	bool walk, fp_only, read_interpreters;
+	bool walk, read_interpreters;
 };
 
 struct capture_plan {

@@ -115,7 +115,8 @@ bool go_table_at(const struct go_table *table, uint64_t index, struct go_functio
 
 bool go_table_spans(const struct go_table *table, uint64_t elf_vaddr)
 {
-	return elf_vaddr >= start_of(table, 0) && elf_vaddr < start_of(table, table->function_count);
+	return elf_vaddr >= start_of(table, 0) &&
+	       elf_vaddr < start_of(table, table->function_count);
 }
 
 bool go_table_find(const struct go_table *table, uint64_t elf_vaddr, struct go_function *function)

@@ -51,7 +51,6 @@ static int start_threads(struct recorder *recorder, struct error *err)
 					     .max_depth =
 						     options->max_depth ?: UNWIND_DEPTH_DEFAULT,
 					     .walk = options->unwind != UNWIND_COPY,
-					     .fp_only = options->unwind == UNWIND_FP,
 					     .read_interpreters = !options->no_interp };
 	int ret = drain_start(&options->capture, &setup, &recorder->target, &recorder->drain, err);
 

@@ -2,7 +2,7 @@
 
 #include <bpf/bpf.h>
 
-#define REACH_BLOCKS_MIN 16
+#define REACH_BLOCKS_MIN 64
 #define REACH_BLOCKS_MAX 256
 #define REACHES_MAX 1024
 

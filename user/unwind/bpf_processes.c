@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 
+#include "base/log.h"
 #include "unwind/machine.h"
 
 void bpf_processes_init(struct bpf_processes *processes, int fd, bool is_fp_only)
@@ -76,6 +77,7 @@ struct bpf_process *bpf_processes_add(struct bpf_processes *processes,
 						 sample->exec_count },
 					.used_at = ++processes->clock,
 					.generation = process->generation };
+	log_debug("process %u is walked in BPF from now on", process->pid);
 	/* Half the table is left for what samples turn out to need. */
 	vec_for_each(mapping, &process->mappings)
 		if (walked->ranges.len < WALK_RANGES_MAX / 2)

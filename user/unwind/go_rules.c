@@ -68,15 +68,6 @@ static void use_frame_pointer(const struct go_run *run, uint64_t elf_vaddr, stru
 	span->rule.flags |= RULE_SWITCHES_STACK;
 }
 
-/* 32-bit Go keeps no frame pointers. */
-static struct unwind_rule narrow_rule(int32_t frame_bytes)
-{
-	struct unwind_rule rule = rule_of_frame(ARCH_REG_SP, frame_bytes + 4, 0);
-
-	rule.return_offset = -4;
-	return rule;
-}
-
 bool go_rule_at(const struct go_table *table, uint64_t elf_vaddr, struct rule_span *span)
 {
 	const struct special_function *special;
@@ -95,7 +86,7 @@ bool go_rule_at(const struct go_table *table, uint64_t elf_vaddr, struct rule_sp
 		return false;
 	span->end = MIN(run.end, function.end);
 	span->rule = table->word_bytes == 8 ? machine_go_rule(function.name, run.value)
-					    : narrow_rule(run.value);
+					    : rule_of_narrow_frame(run.value + 4, 0);
 	if (special)
 		apply_special(table, &function, special, &span->rule);
 	else if (function.flags & GO_FUNCTION_TOP_FRAME)

@@ -66,11 +66,25 @@ uint64_t machine_entry_end(const struct elf_file *file)
 	return x86_paths_entry_end(file);
 }
 
+/* 32-bit code goes by frame pointers, but for the thunk that each function calls for its address.
+ */
+static struct unwind_rule read_narrow_rule(const struct elf_file *file, uint64_t elf_vaddr,
+					   bool is_return)
+{
+	struct cursor code = elf_file_at_vaddr(file, elf_vaddr);
+	uint32_t bytes = cursor_u32(&code);
+
+	/* mov (%esp),%reg; ret */
+	if (!is_return && ((bytes & 0xffffc7ff) == 0xc324048b || (bytes & 0xff) == 0xc3))
+		return rule_of_narrow_frame(4, RULE_GUESSED);
+	return rule_of_kind(RULE_FRAME_POINTER, RULE_GUESSED);
+}
+
 struct unwind_rule machine_read_rule(const struct elf_file *file, uint64_t elf_vaddr,
 				     bool is_return)
 {
 	if (elf_file_word_bytes(file) != 8)
-		return rule_of_kind(RULE_FRAME_POINTER, RULE_GUESSED);
+		return read_narrow_rule(file, elf_vaddr, is_return);
 	return x86_paths_rule(file, elf_vaddr, is_return);
 }
 

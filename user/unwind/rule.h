@@ -46,6 +46,15 @@ static inline struct unwind_rule rule_of_frame(uint8_t cfa_reg, int32_t cfa_offs
 	return rule;
 }
 
+/* The same in 32-bit code, which is i386's. */
+static inline struct unwind_rule rule_of_narrow_frame(int32_t cfa_offset, uint8_t flags)
+{
+	struct unwind_rule rule = rule_of_frame(ARCH_REG_SP, cfa_offset, flags);
+
+	rule.return_offset = -4;
+	return rule;
+}
+
 static inline struct saved_regs saved_regs_all(int64_t offset)
 {
 	struct saved_regs saved;

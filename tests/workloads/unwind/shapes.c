@@ -11,7 +11,7 @@
 #include <ucontext.h>
 #include <unistd.h>
 
-#include "spin.h"
+#include "../spin.h"
 
 static double seconds;
 static volatile size_t sink;
