@@ -56,6 +56,6 @@ lint: ## formatters and linters; scripts/lint.sh FILE... checks a few files
 	$(Q)scripts/lint.sh
 
 print-flags:
-	$(info $(ALL_CPPFLAGS) $(ALL_CFLAGS) -Itests/unit -Itests/workloads)
+	$(info $(subst ',,$(ALL_CPPFLAGS)) $(ALL_CFLAGS) -Itests/unit -Itests/workloads)
 	$(info $(BPF_CFLAGS))
 	@:

@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "../spin.h"
+#include "spin.h"
 
 #define PATHS 50000
 #define BITS 16

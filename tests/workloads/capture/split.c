@@ -1,7 +1,7 @@
 /* split SECONDS: spends 60, 30 and 10% of that CPU time in three functions. */
 #include <stdlib.h>
 
-#include "../spin.h"
+#include "spin.h"
 
 #define ROUNDS 3
 

@@ -16,7 +16,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "../spin.h"
+#include "spin.h"
 
 static NOINLINE void light(double seconds)
 {
