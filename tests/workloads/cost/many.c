@@ -1,0 +1,87 @@
+/* many KIND COUNT: makes that many threads, processes, mappings or stacks, and works in each. */
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "spin.h"
+
+#define PATH_BITS 24
+
+/* For long enough to be sampled at 10 kHz. */
+NOINLINE static void *work(void *unused)
+{
+	for (const double end = thread_cpu_seconds() + 100e-6; thread_cpu_seconds() < end;)
+		for (int turn = 0; turn < 10000; turn++)
+			__asm__ volatile("");
+	return unused;
+}
+
+static int add_thread(long number)
+{
+	pthread_t thread;
+
+	return pthread_create(&thread, NULL, work, &number) || pthread_join(thread, NULL);
+}
+
+static int add_process(long number)
+{
+	pid_t child = fork();
+
+	if (!child)
+		_exit(!work(&number));
+	return child < 0 || waitpid(child, NULL, 0) < 0;
+}
+
+static int add_mapping(long number)
+{
+	int fd = open("/proc/self/exe", O_RDONLY);
+	void *code = mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0);
+
+	close(fd);
+	return !work(&number) || code == MAP_FAILED;
+}
+
+static void one(long path, int bits);
+
+#define STEP(name)                                                                                 \
+	NOINLINE static void name(long path, int bits)                                             \
+	{                                                                                          \
+		if (bits)                                                                          \
+			(path & 1 ? one : zero)(path >> 1, bits - 1);                              \
+		else                                                                               \
+			work(NULL);                                                                \
+	}
+
+STEP(zero)
+STEP(one)
+
+static int add_stack(long number)
+{
+	zero(number, PATH_BITS);
+	return 0;
+}
+
+int main(int argc, char **argv)
+{
+	static const struct {
+		const char *name;
+		int (*add)(long number);
+	} kinds[] = { { "threads", add_thread },
+		      { "processes", add_process },
+		      { "mappings", add_mapping },
+		      { "stacks", add_stack } };
+
+	for (size_t i = 0; argc == 3 && i < sizeof(kinds) / sizeof(kinds[0]); i++) {
+		if (strcmp(argv[1], kinds[i].name) != 0)
+			continue;
+		for (long number = atol(argv[2]); number > 0; number--)
+			if (kinds[i].add(number))
+				return 1;
+		return 0;
+	}
+	return 2;
+}
