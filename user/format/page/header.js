@@ -92,7 +92,7 @@ function causeItem(tone, what, why, fix) {
  * @param {string} prefix
  * @returns {{ share: number, item: HTMLElement }[]}
  */
-function listCauses({ health, type }, prefix) {
+function listCauses({ health, type, title }, prefix) {
   if (!health) return [];
   /** @type {Record<Cause["effect"], [number, string]>} */
   const effects = {
@@ -109,7 +109,8 @@ function listCauses({ health, type }, prefix) {
     return { share, item: causeItem(tone, prefix + what, description, fix) };
   });
   const busy = shareOf(health.targetCpuNs, health.samplingNs);
-  if (type === "cpu" && busy > 0 && busy < 0.5 && health.samplingNs > BRIEF_RUN_NS) {
+  const hasTarget = title !== "all processes";
+  if (type === "cpu" && hasTarget && busy > 0 && busy < 0.5 && health.samplingNs > BRIEF_RUN_NS) {
     const why = `it ran for ${formatShare(busy)} of the time, and a CPU profile shows only that`;
     const item = causeItem("warn", `${prefix}The target mostly waited`, why, "record with --wall");
     causes.push({ share: MINOR_SHARE, item });
