@@ -40,6 +40,7 @@ def hot():
     ("-U -K RUN", 2, "-U and -K"),
     ("--focus ( RUN", 2, "regular expression"),
     ("--wall -e page-faults RUN", 2, "--wall measures time"),
+    ("--wall -C 0 RUN", 2, "-C"),
     ("-p 4194305 4194306", 2, "commas"),
     ("-p 4194305 --cgroup x", 2, "exclude each other"),
     ("-p 4194305 --as nobody", 2, "needs a command"),

@@ -39,8 +39,6 @@ static int check_target(const struct invocation *call, const struct session_args
 		return usage_error(err, "-p, --cgroup and -a exclude each other: give one");
 	if (target->idle && !target->all)
 		return usage_error(err, "--idle needs -a");
-	if (target->cpus.len && (args->sampling.wall || args->sampling.off_cpu))
-		return usage_error(err, "-C does not go with waits: a waiting thread is on no CPU");
 	if (args->sampling.user && !command)
 		return usage_error(err, "--as needs a command to start: --as USER -- COMMAND");
 	return 0;
@@ -246,8 +244,9 @@ static int hold_command(struct session *session, const sigset_t *mask, struct er
 
 	command.mask = mask;
 	ret = child_hold(&session->child, &command, err);
-	if (!ret && target->from_exec)
-		ret = vec_push(&target->pids, (uint32_t)session->child.pid);
+	session->held_pid = (uint32_t)session->child.pid;
+	if (target->from_exec)
+		target->pids = (u32_vec){ &session->held_pid, 1, 1 };
 	return ret;
 }
 
@@ -366,8 +365,6 @@ void session_close(struct session *session)
 	}
 	recorder_freep(&session->recorder);
 	child_close(&session->child);
-	if (session->options.capture.target.from_exec)
-		vec_free(&session->options.capture.target.pids);
 	close_fd(&session->signal_fd);
 	close_fd(&session->stopped_fd);
 	close_fd(&session->quit_fd);

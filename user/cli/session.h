@@ -33,6 +33,7 @@ struct session {
 
 	/* Private. */
 	char *const *argv;
+	uint32_t held_pid; /* the target borrows it, as it does all its lists */
 	uint64_t duration_ns, start_ns, deadline_ns, last_signal_ns;
 	int signal_fd, quit_fd;
 	pthread_t watcher;
