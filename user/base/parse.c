@@ -9,13 +9,18 @@ struct unit {
 	uint64_t factor;
 };
 
+/* Over 15 for anything else. A table, since a branch on hex digits cannot be predicted. */
 static unsigned int digit_value(char c)
 {
-	if (c >= '0' && c <= '9')
-		return (unsigned int)(c - '0');
-	if ((c | 0x20) >= 'a' && (c | 0x20) <= 'f')
-		return (unsigned int)((c | 0x20) - 'a' + 10);
-	return 16;
+	static const uint8_t plus_one[256] = {
+		/* clang-format off */
+		['0'] = 1, 2, 3, 4, 5, 6, 7, 8, 9, 10,
+		['A'] = 11, 12, 13, 14, 15, 16,
+		['a'] = 11, 12, 13, 14, 15, 16,
+		/* clang-format on */
+	};
+
+	return plus_one[(unsigned char)c] - 1U;
 }
 
 static inline bool scan_digits(const char **text, const char *start, unsigned int base,

@@ -58,31 +58,42 @@ static int open_kernel(void *memory, struct source_context *context, struct erro
 	return kernel_debug_new(sources, context->finder, &state->debug);
 }
 
-static int answer(struct kernel_state *state, uint64_t address, const struct kernel_symbol *symbol,
+/* Returns whether a debug file knew the address; `ret` is then the reply's. */
+static bool answer_in_detail(struct kernel_state *state, uint64_t address,
+			     const struct kernel_symbol *symbol, const char *module,
+			     struct reply *reply, int *ret)
+{
+	struct kernel_build build = kernel_build_named(module, state->host.release);
+	struct elf_symbol detailed;
+	bool is_known;
+
+	build.build_id =
+		strcmp(module, state->image.name) ? symbol->build_id : state->image.build_id;
+	pthread_mutex_lock(&state->context->lock);
+	is_known = kernel_debug_lookup(state->debug, &build, symbol->module_off, symbol->name,
+				       &detailed);
+	if (is_known)
+		*ret = reply_with_symbol(reply, address, address - symbol->start, module,
+					 &detailed);
+	pthread_mutex_unlock(&state->context->lock);
+	return is_known;
+}
+
+static int answer(struct kernel_state *state, uint64_t address, struct kernel_symbol *symbol,
 		  struct reply *reply)
 {
-	struct kernel_build build = kernel_build_named(symbol->module, state->host.release);
-	uint64_t offset = address - symbol->start;
-	struct elf_symbol detailed;
-	bool has_detail = false;
-	int ret = 0;
+	char *bracket = strrchr(symbol->module, ']');
+	const char *module = symbol->module + 1;
+	int ret;
 
+	if (!bracket)
+		return reply_with_cause(reply, address, NULL, symbol->cause);
+	*bracket = '\0';
 	if (symbol->cause)
-		return reply_with_cause(reply, address, *build.name ? build.name : NULL,
-					symbol->cause);
-	if (state->debug) {
-		build.build_id = strcmp(build.name, state->image.name) ? symbol->build_id
-								       : state->image.build_id;
-		pthread_mutex_lock(&state->context->lock);
-		has_detail = kernel_debug_lookup(state->debug, &build, symbol->module_off,
-						 symbol->name, &detailed);
-		if (has_detail)
-			ret = reply_with_symbol(reply, address, offset, build.name, &detailed);
-		pthread_mutex_unlock(&state->context->lock);
-	}
-	if (has_detail)
+		return reply_with_cause(reply, address, module, symbol->cause);
+	if (state->debug && answer_in_detail(state, address, symbol, module, reply, &ret))
 		return ret;
-	return reply_with_frame(reply, address, offset, build.name,
+	return reply_with_frame(reply, address, address - symbol->start, module,
 				&(struct elf_frame){ .name = symbol->name });
 }
 

@@ -130,7 +130,7 @@ TEST(a_debug_file_that_was_missing_is_sought_again_once_it_is_forgotten)
 	struct finder *finder with_cleanup(finder_freep) = NULL;
 	struct object *own with_cleanup(object_unrefp) = NULL;
 	struct kernel_build build = kernel_build_named("[kernel]", ""), other = build;
-	struct kernel_debug *debug;
+	struct kernel_debug *debug = NULL;
 
 	REQUIRE_OK(finder_new(&sources, &finder) ?: kernel_debug_new(&sources, finder, &debug));
 	REQUIRE_OK(object_open_path("/proc/self/exe", &own));

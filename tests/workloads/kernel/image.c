@@ -12,6 +12,8 @@ static inline __attribute__((always_inline)) void inlined_helper(void)
 	__asm__ volatile(".rept 4096\nnop\n.endr"); /* in the helper */
 }
 
+void FUNCTION(void);
+
 void FUNCTION(void)
 {
 	inlined_helper(); /* in the function */

@@ -36,8 +36,7 @@ static char *cut_word(char **line)
 
 	while (*word == ' ' || *word == '\t')
 		word++;
-	for (end = word; (unsigned char)*end > ' ';)
-		end++;
+	end = *word ? word + strcspn(word, " \t") : word;
 	*line = end + !!*end;
 	*end = '\0';
 	return word;

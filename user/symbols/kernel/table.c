@@ -176,16 +176,20 @@ void ksym_table_free(struct ksym_table *table)
 static void search_lanes(const struct ksym_parts *parts, const uint64_t *addrs, size_t count,
 			 uint32_t *indexes)
 {
-	memset(indexes, 0, count * sizeof(*indexes));
-	for (uint32_t left = parts->count; left > 1; left -= left / 2)
-		for (size_t i = 0; i < count; i++)
-			indexes[i] +=
-				(left / 2) * (parts->starts[indexes[i] + left / 2] <= addrs[i]);
-	for (size_t i = 0; i < count; i++) {
-		uint64_t start = parts->starts[indexes[i]];
+	const uint64_t *at[SEARCH_LANES];
 
-		if (addrs[i] < start || addrs[i] - start >= parts->entries[indexes[i]].size_bytes)
-			indexes[i] = KSYM_NONE;
+	for (size_t i = 0; i < count; i++)
+		at[i] = parts->starts;
+	for (size_t left = parts->count; left > 1; left -= left / 2)
+		for (size_t i = 0; i < count; i++)
+			at[i] += left / 2 & -(size_t)(at[i][left / 2] <= addrs[i]);
+	for (size_t i = 0; i < count; i++) {
+		uint32_t index = (uint32_t)(at[i] - parts->starts);
+		struct ksym_entry entry = parts->entries[index];
+
+		__builtin_prefetch(parts->names + entry.name_off);
+		indexes[i] = addrs[i] >= *at[i] && addrs[i] - *at[i] < entry.size_bytes ? index
+											: KSYM_NONE;
 	}
 }
 
