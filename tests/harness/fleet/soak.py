@@ -20,8 +20,7 @@ PROCESSES_PER_SECOND = 100_000 / 1200
 RUNS_PER_PROGRAM = 10
 
 
-def write_program(folder, number):
-    image = build_workload("brief.c", "-Wl,--build-id=0x" + "6b" * 20).read_bytes()
+def write_program(image, folder, number):
     path = folder / f"brief{number}"
     path.write_bytes(image.replace(b"\x6b" * 20, os.urandom(20))
                      .replace(b"work_00000000", b"work_%08d" % number))
@@ -31,9 +30,10 @@ def write_program(folder, number):
 
 def churn(agent, cgroup, folder, seconds):
     """Returns the count of processes, and the agent's memory and descriptors over time."""
+    image = build_workload("brief.c", "-Wl,--build-id=0x" + "6b" * 20).read_bytes()
     start, processes, history = time.monotonic(), 0, []
     while processes < seconds * PROCESSES_PER_SECOND:
-        program = write_program(folder, processes // RUNS_PER_PROGRAM)
+        program = write_program(image, folder, processes // RUNS_PER_PROGRAM)
         script = " && ".join(RUNS_PER_PROGRAM * [str(program)])
         assert os.spawnvp(os.P_WAIT, "sh", list(map(str, cgroup.command("sh", "-c", script)))) == 0
         program.unlink()
