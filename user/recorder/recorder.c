@@ -96,6 +96,12 @@ int recorder_start(const struct recorder_options *options, struct recorder **rec
 	ret = ret ?: kernel_symbols_new(&options->resolver.sources, &made->kernel, err);
 	ret = ret ?: start_threads(made, err);
 	ret = ret ?: add_subscription(made, first);
+	/*
+	 * Once a boot this takes a tenth of a second, in which the worker could send BPF no unwind
+	 * rules. A held command can wait for it. Lookups report a failure.
+	 */
+	if (!ret && options->capture.target.from_exec)
+		kernel_symbols_load(made->kernel, NULL);
 	if (!ret)
 		*recorder = take_ptr(made);
 	return ret;

@@ -101,12 +101,15 @@ static bool is_worth_walking(struct unwinder *unwinder, const struct process *pr
 	       count_up(&unwinder->wasteful_copies, process->serial) >= WASTEFUL_COPIES_BEFORE_WALK;
 }
 
-/* Gives BPF what it would have needed for the frames that it left to userspace. */
-static void teach(struct unwinder *unwinder, const struct process *process, bool is_cut)
+/*
+ * Gives BPF what it would have needed for the frames that it left to userspace. Returns whether
+ * that includes new code with tables for the first of them.
+ */
+static bool teach(struct unwinder *unwinder, const struct process *process)
 {
 	const struct walk *walk = &unwinder->walk;
+	bool has_tables = false, first_is_new = false;
 	const struct mapping *last = NULL;
-	bool has_tables = false;
 
 	for (size_t i = walk->checked_count; i < walk->count && walk->frames[i].mapping; i++) {
 		const struct mapping *mapping = walk->frames[i].mapping;
@@ -116,17 +119,18 @@ static void teach(struct unwinder *unwinder, const struct process *process, bool
 			has_tables = !walk->is_fp_only && !mapping_is_jit(mapping);
 			last = mapping;
 		}
-		if (has_tables &&
-		    bpf_blocks_add(&unwinder->blocks, mapping->object, walk->uses[i]) && is_cut &&
-		    i == walk->checked_count && !walk->uses[i].code_serial)
-			bpf_blocks_add_around(&unwinder->blocks, mapping, walk->uses[i].file_off);
+		if (has_tables && bpf_blocks_add(&unwinder->blocks, mapping->object, walk->uses[i]))
+			first_is_new |= i == walk->checked_count && !walk->uses[i].code_serial;
 	}
+	return first_is_new;
 }
 
 static void steer_bpf(struct unwinder *unwinder, const struct process *process,
 		      const struct sample_record *sample, enum cause cause)
 {
-	size_t copied_frames = unwinder->walk.count - unwinder->walk.checked_count;
+	const struct walk *walk = &unwinder->walk;
+	size_t copied_frames = walk->count - walk->checked_count;
+	bool met_new_code = false;
 	bool is_cut = cause == CAUSE_STACK_TOO_LARGE || cause == CAUSE_STACK_ELSEWHERE;
 	bool is_wasteful = sample->stack_bytes > WASTEFUL_COPY_BYTES &&
 			   sample->stack_bytes > copied_frames * BYTES_PER_WALKED_FRAME;
@@ -136,8 +140,11 @@ static void steer_bpf(struct unwinder *unwinder, const struct process *process,
 	if (!unwinder->walked)
 		return;
 	if (is_cut || is_wasteful || cause == CAUSE_MAPPING_CHANGED)
-		teach(unwinder, process, is_cut);
+		met_new_code = teach(unwinder, process);
 	bpf_process_send(&unwinder->processes, unwinder->walked, process);
+	if (is_cut && met_new_code)
+		bpf_blocks_add_around(&unwinder->blocks, walk->frames[walk->checked_count].mapping,
+				      walk->uses[walk->checked_count].file_off);
 }
 
 void unwinder_walk(struct unwinder *unwinder, const struct process *process,
