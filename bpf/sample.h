@@ -55,6 +55,7 @@ static __always_inline void sample_begin(struct draft *draft, struct task_struct
 	sample->inner_pid = task_inner_pid(task);
 	sample->uid = task->real_cred->euid.val;
 	sample->exec_count = task->self_exec_id;
+	sample->thread_pointer = task_thread_pointer(task);
 	bpf_probe_read_kernel_str(sample->thread_name, SAMPLE_NAME_BYTES, task->comm);
 	bpf_probe_read_kernel_str(sample->process_name, SAMPLE_NAME_BYTES,
 				  task->group_leader->comm);

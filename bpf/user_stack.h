@@ -2,6 +2,7 @@
 /* Adds the current task's user stack to a sample that has its registers. */
 #pragma once
 
+#include "interp.h"
 #include "stack_copy.h"
 #include "stack_walk.h"
 
@@ -22,13 +23,18 @@ static __always_inline void user_stack_by_kernel(void *ctx, struct draft *draft)
 
 static __always_inline void user_stack_add(void *ctx, struct draft *draft, __u32 slot)
 {
+	bool is_walked;
+
 	if (draft->sample.flags & SAMPLE_NO_USER_STACK || !draft->sample.pid)
 		return;
 	if (settings.no_user_reads) {
 		user_stack_by_kernel(ctx, draft);
 		return;
 	}
-	if (settings.walk && stack_walk(slot))
+	is_walked = settings.walk && stack_walk(slot);
+	if (settings.read_interpreters)
+		interp_add(slot);
+	if (is_walked)
 		return;
 	stack_copy(slot);
 	if (settings.walk)

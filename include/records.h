@@ -42,8 +42,9 @@ struct sample_record {
 	__u64 weight;	     /* nanoseconds, or events; a wait's time follows in notices */
 	__u64 start_time_ns; /* of the process */
 	__u64 cgroup_id;
-	__u32 pid, tid;	 /* in kprof's PID namespace; 0 outside it */
-	__u32 inner_pid; /* in the process's own */
+	__u64 thread_pointer; /* by which an interpreter's state for the thread is found */
+	__u32 pid, tid;	      /* in kprof's PID namespace; 0 outside it */
+	__u32 inner_pid;      /* in the process's own */
 	__u32 uid;
 	__u32 exec_count;
 	__u32 walk_version; /* of the address table that the walk in BPF used; 0 if it did not run
@@ -62,7 +63,7 @@ struct sample_record {
 	struct user_regs regs;
 };
 
-_Static_assert(sizeof(struct sample_record) == 112 + 8 * ARCH_REG_COUNT, "it has no padding");
+_Static_assert(sizeof(struct sample_record) == 120 + 8 * ARCH_REG_COUNT, "it has no padding");
 
 #define NOTICE_MODULE_BYTES 56
 

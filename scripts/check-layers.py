@@ -16,7 +16,7 @@ LAYERS: dict[str, list[str]] = {
     "proc": ["object"],
     "symbols": ["proc"],
     "unwind": ["proc"],
-    "interp": ["proc"],
+    "interp": ["unwind"],
     "capture": ["base"],
     "profile": ["base"],
     "resolve": ["profile", "symbols"],

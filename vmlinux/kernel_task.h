@@ -55,7 +55,7 @@ struct vm_area_struct {
 };
 
 struct mm_struct {
-	unsigned long start_stack, total_vm, exec_vm;
+	unsigned long start_code, start_stack, total_vm, exec_vm;
 	int map_count;
 };
 

@@ -69,6 +69,13 @@ bool process_table_has(const struct process_table *table, uint32_t pid)
 	return find(table, pid);
 }
 
+struct process *process_table_get(const struct process_table *table, uint32_t pid)
+{
+	const struct tracked *tracked = find(table, pid);
+
+	return tracked ? tracked->process : NULL;
+}
+
 /* The process, safe to change: a copy if samples still refer to it. NULL if out of memory. */
 static struct process *writable(struct tracked *tracked)
 {

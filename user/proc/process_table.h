@@ -36,6 +36,9 @@ void process_table_free(struct process_table *table);
 
 bool process_table_has(const struct process_table *table, uint32_t pid);
 
+/* The process as it is now, or NULL. Take a reference to keep it so. */
+struct process *process_table_get(const struct process_table *table, uint32_t pid);
+
 /* Reads a process now, unless it is known. */
 void process_table_add(struct process_table *table, uint32_t pid, uint64_t time_ns);
 

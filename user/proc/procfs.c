@@ -12,6 +12,7 @@
 #define STAT_FIELD_START_TIME 22
 #define STAT_FIELD_CODE_START 26
 #define STAT_FIELD_CODE_END 27
+#define STAT_FIELD_STACK_START 28
 
 static bool shows_own_namespace(int proc_fd)
 {
@@ -115,6 +116,7 @@ int procfs_read_stat(int proc_fd, uint32_t tid, struct proc_stat *stat)
 		.start_time_ns = since_boot_ns - MIN(since_boot_ns, suspended_ns),
 		.code_start = stat_number(fields, STAT_FIELD_CODE_START),
 		.code_end = stat_number(fields, STAT_FIELD_CODE_END),
+		.stack_start = stat_number(fields, STAT_FIELD_STACK_START),
 	};
 	return 0;
 }

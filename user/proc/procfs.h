@@ -25,6 +25,7 @@ struct proc_stat {
 	bool is_zombie;
 	uint64_t start_time_ns;	       /* on the monotonic clock, to a tick */
 	uint64_t code_start, code_end; /* of the program, as it was loaded */
+	uint64_t stack_start;
 };
 
 int procfs_read_status(int proc_fd, uint32_t tid, struct proc_status *status);

@@ -98,7 +98,7 @@ static int add_frame(struct frame_namer *namer, struct expansion *to, const char
 }
 
 static void name_line(struct frame_namer *namer, struct expansion *to,
-		      const struct profile_line *line)
+		      const struct profile_line *line, enum frame_kind kind)
 {
 	const struct profile *profile = namer->profile;
 	const struct profile_function *function = &profile->functions.items[line->function - 1];
@@ -111,6 +111,11 @@ static void name_line(struct frame_namer *namer, struct expansion *to,
 		note_matches(namer, to, name);
 		buf_printf(&namer->raw, " (%s:%u)",
 			   path_base(profile_string(profile, function->file)), line->line);
+	} else if (kind == FRAME_INTERP && function->file) {
+		/* Scripts use the same few names in many files. */
+		note_matches(namer, to, name);
+		buf_printf(&namer->raw, " (%s)",
+			   path_base(profile_string(profile, function->file)));
 	}
 }
 
@@ -137,13 +142,13 @@ static int expand_location(struct frame_namer *namer, uint32_t id, struct expans
 
 	*to = (struct expansion){ .start = (uint32_t)namer->pool.len, .done = true };
 	if (count)
-		name_line(namer, to, &lines[--count]);
+		name_line(namer, to, &lines[--count], location->kind);
 	if (add_frame(namer, to, module, kinds[location->kind]))
 		return -ENOMEM;
 	to->is_hidden = is_hidden(namer->options, location->kind,
 				  &namer->view->frames.items[*vec_last(&namer->pool)]);
 	while (count && !namer->options->no_inline) {
-		name_line(namer, to, &lines[--count]);
+		name_line(namer, to, &lines[--count], location->kind);
 		if (add_frame(namer, to, module, VIEW_INLINED))
 			return -ENOMEM;
 	}

@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 
 #include "base/clock.h"
+#include "interp/interp.h"
 #include "proc/process_table.h"
 #include "recorder/thread.h"
 
@@ -75,6 +76,14 @@ static void pass_on(struct drain *drain, const struct side_event *event)
 		drain->counted.causes[CAUSE_SIDEBAND_LOST]++;
 }
 
+/* BPF cannot read an interpreter's frames until the worker has told it how, so this is urgent. */
+static void tell_of_interpreter(struct drain *drain, struct process *process)
+{
+	if (process && capture_get_plan(drain->capture)->settings.read_interpreters &&
+	    !queue_push(drain->queue, ITEM_INTERP_LIKELY, process, NULL, 0))
+		queue_publish(drain->queue, true);
+}
+
 static void on_mmap(struct drain *drain, const struct side_event *event)
 {
 	const struct map_entry entry = { .start = event->addr,
@@ -85,8 +94,14 @@ static void on_mmap(struct drain *drain, const struct side_event *event)
 					 .generation = event->generation,
 					 .since_ns = event->time_ns,
 					 .name = event->name };
+	struct process *process;
 
 	process_table_map(drain->processes, event->pid, event->tid, &entry);
+	process = process_table_get(drain->processes, event->pid);
+	/* A program is mapped too early in its exec to be looked at, so its libraries count too. */
+	if (process && (interp_is_likely(event->name) ||
+			(process->main && interp_is_likely(process->main->path))))
+		tell_of_interpreter(drain, process);
 }
 
 static void on_side_event(void *ctx, const struct side_event *event)
@@ -265,6 +280,7 @@ static int set_up(struct drain *drain, struct error *err)
 			process_table_exec(drain->processes, *pid, drain->last.time_ns);
 		else
 			process_table_add(drain->processes, *pid, drain->last.time_ns);
+		tell_of_interpreter(drain, process_table_get(drain->processes, *pid));
 	}
 	return 0;
 }

@@ -202,16 +202,40 @@ static int push_jit_frame(struct tally *tally, const struct walk *walk, uint64_t
 	return ret;
 }
 
+/* Pushes the interpreted frames from `*next` on that stand in for one native frame. */
+static int push_interp_frames(struct tally *tally, const struct interp_stack *stack,
+			      size_t native_index, size_t *next)
+{
+	int ret = 0;
+
+	for (; !ret && *next < stack->count && stack->frames[*next].native_index <= native_index;
+	     (*next)++) {
+		const struct interp_frame *frame = &stack->frames[*next];
+		struct profile_location location = { .kind = FRAME_INTERP };
+
+		ret = add_name(tally->profile, stack->text + frame->function,
+			       stack->text + frame->file, frame->line, &location.lines)
+			      ?: push(tally, &location);
+	}
+	return ret;
+}
+
 static int push_user_frames(struct tally *tally, const struct walk *walk)
 {
 	struct profile_location in_file = { .kind = FRAME_USER };
 	const struct mapping *last_in_file = NULL;
+	size_t next_interp = 0;
 	int ret = 0;
 
 	for (size_t i = 0; !ret && i < walk->user.count; i++) {
 		const struct unwind_frame *frame = &walk->user.frames[i];
 		const struct mapping *mapping = frame->mapping;
 
+		if (next_interp < walk->interp.count &&
+		    walk->interp.frames[next_interp].native_index == i) {
+			ret = push_interp_frames(tally, &walk->interp, i, &next_interp);
+			continue;
+		}
 		if (!mapping) {
 			ret = push(tally, &(struct profile_location){ .cause = CAUSE_NO_MAPPING });
 			continue;
@@ -226,7 +250,7 @@ static int push_user_frames(struct tally *tally, const struct walk *walk)
 		in_file.offset = mapping_file_off(mapping, frame->runtime_addr);
 		ret = ret ?: push(tally, &in_file);
 	}
-	return ret;
+	return ret ?: push_interp_frames(tally, &walk->interp, SIZE_MAX, &next_interp);
 }
 
 static int make_labels(struct tally *tally, const struct label_key *key, uint32_t pid, uint32_t *id)
@@ -300,7 +324,8 @@ int tally_add(struct tally *tally, const struct walk *walk, enum thread_state st
 	int ret;
 
 	tally->stack.len = 0;
-	ret = vec_reserve(&tally->stack, walk->sample->kernel_frames + walk->user.count + 2);
+	ret = vec_reserve(&tally->stack,
+			  walk->sample->kernel_frames + walk->user.count + walk->interp.count + 2);
 	ret = ret ?: note_main_program(tally, walk->process);
 	if (!ret && state == THREAD_RUNNABLE)
 		ret = push_mark(tally, FRAME_NAME_RUNNABLE);

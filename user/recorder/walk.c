@@ -6,23 +6,33 @@ struct kept_walk {
 	size_t refs;
 };
 
+static void *append(char **end, const void *data, size_t size)
+{
+	*end += size;
+	return size ? memcpy(*end - size, data, size) : NULL;
+}
+
 struct walk *walk_keep(const struct walk *walk)
 {
-	const size_t sample_bytes =
-		(size_t)((const char *)sample_stack(walk->sample) - (const char *)walk->sample);
+	const size_t sample_bytes = (size_t)((const char *)sample_interp_data(walk->sample) -
+					     (const char *)walk->sample);
 	const size_t frame_bytes = walk->user.count * sizeof(*walk->user.frames);
-	struct kept_walk *kept = malloc(sizeof(*kept) + sample_bytes + frame_bytes);
+	const size_t interp_bytes = walk->interp.count * sizeof(*walk->interp.frames);
+	struct kept_walk *kept = malloc(sizeof(*kept) + sample_bytes + frame_bytes + interp_bytes +
+					walk->interp.text_bytes);
 	struct sample_record *sample;
+	char *end;
 
 	if (!kept)
 		return NULL;
-	sample = memcpy(kept + 1, walk->sample, sample_bytes);
-	sample->stack_bytes = 0;
 	*kept = (struct kept_walk){ *walk, 1 };
+	end = (char *)(kept + 1);
+	sample = append(&end, walk->sample, sample_bytes);
+	sample->interp_bytes = sample->stack_bytes = 0;
 	kept->walk.sample = sample;
-	if (frame_bytes)
-		kept->walk.user.frames =
-			memcpy((char *)sample + sample_bytes, walk->user.frames, frame_bytes);
+	kept->walk.user.frames = append(&end, walk->user.frames, frame_bytes);
+	kept->walk.interp.frames = append(&end, walk->interp.frames, interp_bytes);
+	kept->walk.interp.text = append(&end, walk->interp.text, walk->interp.text_bytes);
 	process_ref(walk->process);
 	if (walk->jit)
 		jit_source_ref(walk->jit);

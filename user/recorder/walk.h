@@ -1,6 +1,7 @@
 /* A sample whose user stack has been walked. */
 #pragma once
 
+#include "interp/interp.h"
 #include "symbols/jit.h"
 #include "unwind/unwinder.h"
 
@@ -9,6 +10,7 @@ struct walk {
 	struct process *process; /* NULL if it has no user stack */
 	struct jit_source *jit;	 /* NULL unless a frame needs it */
 	struct unwind_result user;
+	struct interp_stack interp;
 };
 
 /* A copy that keeps all that it refers to, but not the stack's bytes. NULL if out of memory. */

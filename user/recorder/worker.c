@@ -17,6 +17,7 @@ struct worker {
 	/* Whoever holds `lock` is the worker. `gate` keeps a busy thread from taking it forever. */
 	pthread_mutex_t lock, gate;
 	struct unwinder *unwinder;
+	struct interps *interps;  /* NULL if their frames are not read */
 	struct hashmap jit_users; /* by the process's serial */
 	struct waits waits;
 	struct tally *tally;
@@ -71,6 +72,7 @@ static int find_jit_source(struct worker *worker, struct walk *walk)
 static int walk_user_stack(struct worker *worker, struct walk *walk)
 {
 	const struct sample_record *sample = walk->sample;
+	struct unwind_result native;
 
 	if (!walk->process) {
 		if (!(sample->flags & SAMPLE_NO_USER_STACK))
@@ -78,11 +80,20 @@ static int walk_user_stack(struct worker *worker, struct walk *walk)
 		return 0;
 	}
 	unwinder_walk(worker->unwinder, walk->process, sample, &walk->user);
-	/* Its registers were read in BPF, but its stack only just now. */
+	native = walk->user;
+	if (worker->interps)
+		interps_read(worker->interps, walk->process, sample, &walk->user, &walk->interp);
+	/* Its registers were read in BPF, but its stack or its interpreter's only just now. */
 	if (sample->flags & SAMPLE_STILL_BLOCKED &&
 	    !capture_wait_lasts(worker->setup.capture, sample)) {
 		walk->user.count = MIN(walk->user.count, 1);
 		walk->user.cause = CAUSE_WOKE_EARLY;
+		walk->interp = (struct interp_stack){ 0 };
+	} else if (walk->interp.is_in_place && walk->interp.count &&
+		   !(sample->flags & SAMPLE_STILL_BLOCKED) &&
+		   !capture_wait_lasts(worker->setup.capture, sample)) {
+		walk->user = native;
+		walk->interp = (struct interp_stack){ .note = CAUSE_INTERP_NOT_READY };
 	}
 	return has_jit_frame(&walk->user) ? find_jit_source(worker, walk) : 0;
 }
@@ -96,6 +107,8 @@ static void count_kept(struct health *health, const struct walk *walk)
 		health->causes[walk->user.cause]++;
 	else
 		health->complete_stacks++;
+	if (walk->interp.note)
+		health->causes[walk->interp.note]++;
 	if (sample->flags & SAMPLE_KERNEL_STACK_CUT)
 		health->causes[CAUSE_KERNEL_STACK_CUT]++;
 	if (sample->flags & SAMPLE_NO_USER_STACK)
@@ -157,6 +170,8 @@ static void handle_end(struct worker *worker, const struct process *process)
 	struct jit_user *user = hashmap_get(&worker->jit_users, &process->serial);
 
 	unwinder_forget(worker->unwinder, process);
+	if (worker->interps)
+		interps_forget(worker->interps, process);
 	if (!user)
 		return;
 	jit_source_update(user->source, process);
@@ -175,6 +190,9 @@ static void handle(void *ctx, const struct queue_item *item)
 		break;
 	case ITEM_SIDE_EVENT:
 		handle_side_event(ctx, (const void *)item->data);
+		break;
+	case ITEM_INTERP_LIKELY:
+		interps_prepare(((struct worker *)ctx)->interps, item->process);
 		break;
 	case ITEM_PROCESS_ENDED:
 		handle_end(ctx, item->process);
@@ -206,6 +224,14 @@ static int set_up(struct worker *worker)
 		unwind.walk_rules_fd = capture_map_fd(worker->setup.capture, "walk_rules");
 		unwind.walk_blocks_fd = capture_map_fd(worker->setup.capture, "walk_blocks");
 		unwind.walk_processes_fd = capture_map_fd(worker->setup.capture, "walk_processes");
+	}
+	if (settings->read_interpreters) {
+		worker->interps = interps_new(&(struct interps_options){
+			.layouts_fd = capture_map_fd(worker->setup.capture, "interp_layouts"),
+			.proc_fd = worker->setup.proc_fd,
+			.max_depth = settings->max_depth });
+		if (!worker->interps)
+			return -ENOMEM;
 	}
 	worker->context = (struct tally_context){ .kernel = worker->setup.kernel,
 						  .task_labels = !options->no_task_labels,
@@ -257,6 +283,7 @@ void worker_free(struct worker *worker)
 	tally_free(worker->tally);
 	if (worker->unwinder)
 		unwinder_free(worker->unwinder);
+	interps_free(worker->interps);
 	cgroup_names_free(worker->context.cgroups);
 	free(worker);
 }

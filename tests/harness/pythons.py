@@ -1,0 +1,68 @@
+"""The Pythons that tests profile: Debian's, and conda-forge's for `make test-python`."""
+
+import os
+import re
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from .debian import locked
+from .paths import CACHE, WORKLOADS
+from .process import run
+from .workload import build_workload
+
+SCENES = WORKLOADS / "python" / "scenes.py"
+OTHER_VERSIONS = os.environ.get("KPROF_PYTHONS", "").split()
+
+
+def conda_prefix(name, *specs):
+    """A folder in the cache where micromamba has installed these packages of conda-forge."""
+    prefix = CACHE / "python" / name
+    with locked(prefix):
+        if not (prefix / "bin").exists():
+            assert shutil.which("micromamba"), "this needs micromamba, for conda-forge's packages"
+            run("micromamba", "create", "-y", "-p", prefix, "-c", "conda-forge", *specs,
+                timeout=1800)
+    return prefix
+
+
+def py_spy():
+    return conda_prefix("py-spy", "py-spy") / "bin" / "py-spy"
+
+
+@dataclass
+class Python:
+    prefix: Path
+    version: str
+
+    @classmethod
+    def named(cls, name):
+        """"debian", or a version such as "3.12"."""
+        if name != "debian":
+            return cls(conda_prefix(name, f"python={name}"), name)
+        return cls(Path("/usr"), Path("/usr/bin/python3").resolve().name.removeprefix("python"))
+
+    @property
+    def program(self):
+        return self.prefix / "bin" / f"python{self.version}"
+
+    @property
+    def headers(self):
+        return self.prefix / "include" / f"python{self.version}"
+
+    def shared(self):
+        """A command that runs the same Python from its shared library."""
+        lib = self.prefix / "lib"
+        return ["env", f"PYTHONHOME={self.prefix}",
+                build_workload("python/embed.c", f"-L{lib}", f"-Wl,-rpath,{lib}",
+                               f"-lpython{self.version}")]
+
+
+def scene_frame(name, line=False):
+    """Matches a function of scenes.py, which has its class before it from Python 3.11 on.
+
+    With `line`, it must be at the line that is marked with its name.
+    """
+    lines = SCENES.read_text().splitlines()
+    where = f":{[text.endswith(f'# at {name}') for text in lines].index(True) + 1}" if line else ""
+    return re.compile(rf"^(.*\.)?{re.escape(name)} \(scenes\.py{where}\)$")
