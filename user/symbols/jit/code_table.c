@@ -1,7 +1,7 @@
 #include "symbols/jit/code_table.h"
 
 /* Spans are kept in blocks, so that an insertion moves one block's worth and not the table's. */
-#define BLOCK_SPANS 128
+#define BLOCK_SPANS 64
 
 /* Shared by the spans that are left of it. Its lines, its files and its name follow it. */
 struct code {
@@ -19,6 +19,12 @@ struct code_span {
 struct code_block {
 	size_t len; /* never 0 between calls */
 	struct code_span items[BLOCK_SPANS];
+};
+
+/* A search for a block reads these alone, and so stays within the CPU's cache. */
+struct code_shelf {
+	uint64_t end; /* of the block's last span */
+	struct code_block *block;
 };
 
 struct code_past {
@@ -101,26 +107,29 @@ static void remember(struct code_table *table, struct code_span span, uint64_t u
 /* Where the first span is that ends after `addr`; past the last block's end if there is none. */
 static struct place seek(const struct code_table *table, uint64_t addr)
 {
-	size_t low = 0, high = table->blocks.len ? table->blocks.len - 1 : 0;
+	size_t block;
 
 	if (!table->blocks.len)
 		return (struct place){ 0 };
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (vec_last(table->blocks.items[middle])->end <= addr)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return (struct place){ low, vec_upper_bound(table->blocks.items[low], end, addr) };
+	block = vec_upper_bound(&table->blocks, end, addr);
+	block = MIN(block, table->blocks.len - 1);
+	return (struct place){ block,
+			       vec_upper_bound(table->blocks.items[block].block, end, addr) };
 }
 
 static struct code_span *span_at(const struct code_table *table, struct place place)
 {
-	struct code_block *block = table->blocks.len ? table->blocks.items[place.block] : NULL;
+	struct code_block *block =
+		table->blocks.len ? table->blocks.items[place.block].block : NULL;
 
 	return block && place.index < block->len ? &block->items[place.index] : NULL;
+}
+
+static void note_end(struct code_table *table, size_t block)
+{
+	struct code_shelf *shelf = &table->blocks.items[block];
+
+	shelf->end = vec_last(shelf->block)->end;
 }
 
 static int add_block(struct code_table *table, size_t at)
@@ -132,7 +141,7 @@ static int add_block(struct code_table *table, size_t at)
 		return -ENOMEM;
 	}
 	block->len = 0;
-	table->blocks.items[at] = block;
+	table->blocks.items[at].block = block;
 	table->total_bytes += sizeof(*block);
 	return 0;
 }
@@ -144,7 +153,7 @@ static int insert(struct code_table *table, struct place place, struct code_span
 
 	if (!table->blocks.len && add_block(table, 0))
 		return -ENOMEM;
-	block = table->blocks.items[place.block];
+	block = table->blocks.items[place.block].block;
 	if (block->len == BLOCK_SPANS) {
 		/* Code mostly comes in rising order, and then blocks stay full. */
 		size_t kept = place.index == BLOCK_SPANS ? BLOCK_SPANS : BLOCK_SPANS / 2;
@@ -152,30 +161,36 @@ static int insert(struct code_table *table, struct place place, struct code_span
 
 		if (add_block(table, place.block + 1))
 			return -ENOMEM;
-		next = table->blocks.items[place.block + 1];
+		next = table->blocks.items[place.block + 1].block;
 		next->len = BLOCK_SPANS - kept;
 		memcpy(next->items, block->items + kept, next->len * sizeof(span));
 		block->len = kept;
+		note_end(table, place.block);
+		if (next->len)
+			note_end(table, place.block + 1);
 		if (place.index >= kept) {
 			block = next;
-			place.index -= kept;
+			place = (struct place){ place.block + 1, place.index - kept };
 		}
 	}
 	memmove(block->items + place.index + 1, block->items + place.index,
 		(block->len++ - place.index) * sizeof(span));
 	block->items[place.index] = span;
+	note_end(table, place.block);
 	return 0;
 }
 
 static void erase(struct code_table *table, struct place place)
 {
-	struct code_block *block = table->blocks.items[place.block];
+	struct code_block *block = table->blocks.items[place.block].block;
 	struct code_span *span = &block->items[place.index];
 
 	code_unref(table, span->code);
 	memmove(span, span + 1, (--block->len - place.index) * sizeof(*span));
-	if (block->len)
+	if (block->len) {
+		note_end(table, place.block);
 		return;
+	}
 	vec_remove(&table->blocks, place.block, 1);
 	table->total_bytes -= sizeof(*block);
 	free(block);
@@ -192,12 +207,14 @@ static void vacate(struct code_table *table, struct place *place, uint64_t start
 		remember(table,
 			 (struct code_span){ MAX(old.start, start), MIN(old.end, end), old.code },
 			 time_ns);
-		if (old.start < start)
+		if (old.start < start) {
 			span->end = start;
-		else if (old.end > end)
+			note_end(table, place->block);
+		} else if (old.end > end) {
 			span->start = end;
-		else
+		} else {
 			erase(table, *place);
+		}
 		if (old.start < start && old.end > end &&
 		    !insert(table, (struct place){ place->block, place->index + 1 },
 			    (struct code_span){ end, old.end, old.code }))
@@ -267,8 +284,8 @@ void code_table_begin_round(struct code_table *table)
 void code_table_end_round(struct code_table *table, uint64_t time_ns)
 {
 	for (size_t block = table->blocks.len; block--;) {
-		for (size_t index = table->blocks.items[block]->len; index--;) {
-			struct code_span span = table->blocks.items[block]->items[index];
+		for (size_t index = table->blocks.items[block].block->len; index--;) {
+			struct code_span span = table->blocks.items[block].block->items[index];
 
 			if (span.code->round == table->round)
 				continue;
@@ -323,9 +340,9 @@ bool code_table_find(const struct code_table *table, uint64_t addr, uint64_t tim
 bool code_table_find_name(const struct code_table *table, const char *name, uint64_t from,
 			  uint64_t *start)
 {
-	vec_for_each(block, &table->blocks) {
-		for (const struct code_span *span = (*block)->items; span <= vec_last(*block);
-		     span++) {
+	vec_for_each(shelf, &table->blocks) {
+		for (const struct code_span *span = shelf->block->items;
+		     span <= vec_last(shelf->block); span++) {
 			if (span->start >= from && span->start == span->code->start &&
 			    !strcmp(code_name(span->code), name)) {
 				*start = span->start;
@@ -338,10 +355,10 @@ bool code_table_find_name(const struct code_table *table, const char *name, uint
 
 void code_table_free(struct code_table *table)
 {
-	vec_for_each(block, &table->blocks) {
-		for (size_t i = 0; i < (*block)->len; i++)
-			code_unref(table, (*block)->items[i].code);
-		free(*block);
+	vec_for_each(shelf, &table->blocks) {
+		for (size_t i = 0; i < shelf->block->len; i++)
+			code_unref(table, shelf->block->items[i].code);
+		free(shelf->block);
 	}
 	vec_for_each(past, &table->past)
 		code_unref(table, past->span.code);

@@ -36,8 +36,8 @@ struct code_match {
 };
 
 struct code_table {
-	VEC(struct code_block *) blocks; /* sorted */
-	VEC(struct code_past) past;	 /* a ring */
+	VEC(struct code_shelf) blocks; /* sorted */
+	VEC(struct code_past) past;    /* a ring */
 	size_t past_next, total_bytes;
 	uint64_t past_until_ns;
 	uint32_t round;
