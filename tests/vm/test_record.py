@@ -1,0 +1,54 @@
+"""What may not be tried on the host: the whole system, sysctls, lockdown and CPU hotplug."""
+
+import re
+
+import pytest
+
+from harness import Folded, build_workload, tool
+from harness.vm import KERNELS
+
+
+def test_whole_system_leaves_idle_out_unless_asked(vm):
+    vm.start(vm.put(build_workload("hot.c")))
+    busy = vm.record("-a", "-F", 49, "--no-inline", "--", "sleep", 1)
+    assert busy.folded.count("hot", "_start", "main", "hot") > 2
+    assert busy.stats["samples"] + busy.stats["lost"] == busy.stats["taken"]
+    with_idle = vm.record("-a", "--idle", "-F", 49, "--no-inline", "-d", 1)
+    assert with_idle.folded.count("do_idle_[k]") and not busy.folded.count("do_idle_[k]")
+
+
+@pytest.mark.parametrize("kernel_version", KERNELS[:1])  # it needs a boot of its own
+def test_every_online_cpu_is_sampled_as_they_come_and_go(boot_vm):
+    vm = boot_vm("possible_cpus=384", smp=4)
+    assert vm.run("cat /sys/devices/system/cpu/possible").stdout == "0-383\n"
+    for name in ("cpu0", "cpu1", "cpu2", "cpu3", "cpu1-again"):
+        vm.put(build_workload("hot.c"), f"/tmp/{name}")
+    vm.write("/tmp/plug", """cd /sys/devices/system/cpu
+        for n in 0 1 3; do taskset -c $n /tmp/cpu$n 0.2; done
+        echo 0 >cpu1/online; echo 1 >cpu1/online; echo 1 >cpu2/online; sleep 1.5
+        taskset -c 2 /tmp/cpu2 0.2; taskset -c 1 /tmp/cpu1-again 0.2""")
+    text = vm.run("echo 0 >/sys/devices/system/cpu/cpu2/online; kprof -F 99 -- sh /tmp/plug").stdout
+    assert {stack[0] for stack in Folded(text).through("main", "hot").stacks} == \
+        {"cpu0", "cpu1", "cpu2", "cpu3", "cpu1-again"}
+
+
+def test_kernel_settings_are_explained(boot_vm):
+    vm = boot_vm()
+
+    def refusal(command):
+        return vm.run(command, status=1).stderr
+
+    vm.run("sysctl -w kernel.perf_event_paranoid=3")
+    assert re.fullmatch("kprof: .*sysctl kernel.perf_event_paranoid=2\n", refusal(
+        f"{vm.put(tool('setpriv'))} --bounding-set=-sys_admin kprof -- true"))
+
+    vm.run("sysctl -w kernel.perf_event_max_sample_rate=500 kernel.kptr_restrict=2")
+    assert re.fullmatch("kprof: 600 Hz .* limit of 500: use -F 500, .*\n",
+                        refusal("kprof -F 600 -- true"))
+    vm.run("kprof -- true")
+
+    vm.run("echo confidentiality >/sys/kernel/security/lockdown")
+    assert re.fullmatch("kprof: .*lockdown.*\n", refusal("kprof -- true"))
+    report = vm.run("kprof doctor -q", status=1).stdout
+    assert re.findall(r"^(\w+) +(\w+)", report, re.M) == \
+        [("FAIL", "lockdown"), ("warn", "kernel"), ("warn", "frequency")]
