@@ -13,8 +13,8 @@ def go_file(magic, name):
     inner = strings.index(b"inner")
     tree = struct.pack("<5I", 0, inner, 8, inner, 8)
     parts = {
-        0: struct.pack("<16sHHIQQQIHHHHHH", b"\x7fELF\2\1\1", 2, 62, 1, TEXT, 64, 0, 0, 64, 56, 1, 0,
-                       0, 0) + struct.pack("<II6Q", 1, 7, 0, 0, 0, END, END, 1),
+        0: struct.pack("<16sHHIQQQIHHHHHH", b"\x7fELF\2\1\1", 2, 62, 1, TEXT, 64, 0, 0, 64, 56, 1,
+                       0, 0, 0) + struct.pack("<II6Q", 1, 7, 0, 0, 0, END, END, 1),
         TABLE: struct.pack("<IHBB8Q", magic, 0, 1, 8, 1, 1, TEXT, 80, 72, 80, 144, 176),
         TABLE + 72: struct.pack("<I", strings.index(b"x.go")),
         TABLE + 80: strings,
@@ -32,5 +32,5 @@ def go_file(magic, name):
 
 def seeds():
     for magic in (0xfffffff0, 0xfffffff1, 0xfffffffa, 0xfffffffb):
-        for name in (b"main.f", b"runtime.systemstack", b"runtime.asmcgocall", b"runtime.cgocallback"):
-            yield go_file(magic, name)
+        for name in (b"main", b"systemstack", b"asmcgocall", b"cgocallback"):
+            yield go_file(magic, b"runtime." + name)

@@ -16,7 +16,7 @@ while time.process_time() < float(sys.argv[1]):
 
 REDIS = """
 "$1" --bind 127.0.0.1 --port $3 --save '' --loglevel warning >/dev/null & server=$!
-until "$2" -h 127.0.0.1 -p $3 -n 1 -t ping_inline >/dev/null 2>&1; do sleep 0.05; done
+until redis-cli -h 127.0.0.1 -p $3 ping >/dev/null 2>&1; do sleep 0.05; done
 "$2" -h 127.0.0.1 -p $3 -n $4 -P 8 -t set,get,lpush,zadd -q >/dev/null
 kill $server; wait
 """

@@ -3,6 +3,7 @@
 #include "unwind/image.h"
 #include "unwind/rule_cache.h"
 #include "unwind/unwinder.h"
+#include "walk_tables.h"
 
 #ifdef ARCH_X86_64
 
@@ -189,6 +190,41 @@ TEST(walk_by_the_kernel_is_checked_and_whole_only_at_a_root)
 	CHECK_CUT(scene, WALK(&scene, PLAIN, 0, PLAIN, FRAMED, PLAIN + 4, START),
 		  CAUSE_UNSAFE_KERNEL, 2);
 	CHECK_CUT(scene, WALK(&scene, PLAIN, 0, PLAIN, FRAMED), CAUSE_UNSAFE_KERNEL, 2);
+}
+
+/* As BPF sends it after two frames, by the first version of the process's table. */
+static enum cause walk_from_bpf(struct scene *scene)
+{
+	scene->sample = (struct sample_record){
+		.walk_version = 1,
+		.walked_frames = 3,
+		.regs = { { [ARCH_REG_IP] = START, [ARCH_REG_SP] = STACK + 32 } },
+	};
+	scene->words[0] = PLAIN | WALKED_SP_FOLLOWS << WALKED_ADDRESS_BITS;
+	scene->words[1] = STACK;
+	scene->words[2] = (PLAIN - 1) | (16ULL / WALKED_DISTANCE_UNIT) << WALKED_ADDRESS_BITS;
+	unwinder_walk(scene->unwinder, scene->process, &scene->sample, &scene->result);
+	return scene->result.cause;
+}
+
+TEST(frames_from_bpf_keep_their_stack_pointers_and_end_where_a_mapping_changed)
+{
+	struct object *other with_cleanup(object_unrefp) = save_program("other");
+
+	/* No descriptor has this number, and only userspace's side is under test. */
+	SCENE(scene, .walk_rules_fd = INT32_MAX, .walk_blocks_fd = INT32_MAX,
+	      .walk_processes_fd = INT32_MAX);
+	scene.process->ended_ns = 0;
+	scene.sample.flags = SAMPLE_COPY_CUT;
+	CHECK_EQ(WALK(&scene, LARGE, 0, 0), CAUSE_STACK_TOO_LARGE);
+	CHECK_CUT(scene, walk_from_bpf(&scene), CAUSE_NONE, 3);
+	for (size_t i = 0; i < scene.result.count; i++)
+		CHECK_EQ(scene.result.frames[i].sp, STACK + 16 * i);
+	REQUIRE_OK(process_map(scene.process, &(struct mapping){ BASE + 0x1000, BASE + 0x3000,
+								 0x1000, .object = other }));
+	CHECK_CUT(scene, walk_from_bpf(&scene), CAUSE_MAPPING_CHANGED, 1);
+	/* The table is right by now, but this sample too was walked by the old one. */
+	CHECK_CUT(scene, walk_from_bpf(&scene), CAUSE_MAPPING_CHANGED, 1);
 }
 
 TEST(lack_of_memory_cuts_one_stack_and_no_later_one)
