@@ -70,7 +70,7 @@ static void share_out(struct waits *waits, struct stratum *stratum, enum thread_
 	vec_for_each(estimate, &stratum->estimates) {
 		const unsigned __int128 part_ns = *part_of(&estimate->unwalked, state);
 		const uint64_t share_ns =
-			part_ns ? (uint64_t)(*left_ns * part_ns / estimated_ns) : 0;
+			estimated_ns ? (uint64_t)(*left_ns * part_ns / estimated_ns) : 0;
 
 		if (share_ns)
 			waits->sink(waits->ctx, estimate->walk, state, 0, (int64_t)share_ns);

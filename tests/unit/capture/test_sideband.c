@@ -32,7 +32,8 @@ static void put(struct buffer *buffer, uint32_t type, uint32_t pid, uint32_t tid
 	};
 
 	for (size_t i = 0; i < sizeof(record); i++)
-		buffer->data[buffer->control.data_head++ % DATA_BYTES] = ((const char *)&record)[i];
+		memcpy(&buffer->data[buffer->control.data_head++ % DATA_BYTES],
+		       (const char *)&record + i, 1);
 }
 
 /* Such as "F10 X20 L20": forks, exits and losses, with their times. */
