@@ -21,7 +21,8 @@ def observed(profile):
         result = {}
         for name, hz in (("low", LOW_HZ), ("high", HIGH_HZ)):
             cost = profile(hz)
-            interrupted, ran = map(int, re.search(r"interrupted (\d+) of (\d+)", cost.stderr).groups())
+            said = re.search(r"interrupted (\d+) of (\d+)", cost.stderr)
+            interrupted, ran = map(int, said.groups())
             result |= {f"{name}_percent": 100 * interrupted / ran, f"{name}_cpu_s": cost.cpu_s}
         more = (HIGH_HZ - LOW_HZ) * SECONDS
         result["kernel_s"] = (result["high_percent"] - result["low_percent"]) / 100 * SECONDS / more
@@ -51,7 +52,8 @@ def measure_one_sample(bench):
     for key, hz in (("low_percent", LOW_HZ), ("high_percent", HIGH_HZ)):
         floor = getattr(idle, key)
         bench.value(f"slowdown at {hz} Hz: doing nothing", floor, "%")
-        bench.value(f"slowdown at {hz} Hz: kprof adds", getattr(ours, key) - floor, "points", at_most=1)
+        bench.value(f"slowdown at {hz} Hz: kprof adds", getattr(ours, key) - floor, "points",
+                    at_most=1)
         bench.value(f"slowdown at {hz} Hz: perf dwarf adds", getattr(dwarf, key) - floor, "points")
         bench.value(f"slowdown at {hz} Hz: perf -g adds", getattr(fp, key) - floor, "points")
 
@@ -70,7 +72,8 @@ def measure_highest_rate(bench):
         return best
 
     (rate,) = bench.alternate(highest, runs=3, warm_up=False)
-    bench.value(f"no loss with every core busy, up to -F {LOSSLESS_HZ[-1]}", rate, "/s", at_least=20000)
+    bench.value(f"no loss with every core busy, up to -F {LOSSLESS_HZ[-1]}", rate, "/s",
+                at_least=20000)
 
 
 def run(bench):

@@ -12,7 +12,8 @@ def compare(bench, kind, count, command):
                                    lambda: with_kprof(bench, HZ, *command(10 * count)),
                                    runs=3, warm_up=False)
     label, beside = f"{10 * count:,} {kind}", f"{count:,}"
-    memory = [[cost.stats["peak_rss_bytes"] for cost in rounds.results] for rounds in (large, small)]
+    memory = [[cost.stats["peak_rss_bytes"] for cost in rounds.results]
+              for rounds in (large, small)]
     bench.ratio(f"{label}: CPU", large.cpu_s, beside, small.cpu_s, "s", at_most=11)
     bench.ratio(f"{label}: peak RSS", memory[0], beside, memory[1], "B",
                 at_most=1.2 if kind == "samples" else 11)

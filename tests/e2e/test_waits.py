@@ -50,7 +50,8 @@ def test_computing_locking_and_sleeping_are_each_within_five_percent(kprof):
 def test_off_cpu_leaves_running_out_and_tells_runnable_from_blocked(kprof, spawn):
     cpu = min(os.sched_getaffinity(0))
     spawn("taskset", "-c", cpu, build_workload("hot.c"), ready="ready")
-    result = kprof.record("--off-cpu", "--", "taskset", "-c", cpu, build_workload("waits/split.c"), 1)
+    result = kprof.record("--off-cpu", "--", "taskset", "-c", cpu,
+                          build_workload("waits/split.c"), 1)
     computing = result.folded.through("main", "compute")
     resting = result.folded.through("main", "rest")
     running_us = result.stats["target_cpu_seconds"] * 1e6
@@ -67,7 +68,8 @@ def test_deadlock_from_before_the_run_shows_where_each_thread_hangs(kprof, deadl
     locking = re.compile("pthread_mutex_lock")
     for frames in (("first", "take_a_then_b", locking), ("second", "take_b_then_a", locking),
                    ("main", re.compile("pthread_.*join"))):
-        assert result.folded.count(*frames, re.compile(r"futex.*_\[k\]")) == approx(length_us, rel=0.1)
+        hanging_us = result.folded.count(*frames, re.compile(r"futex.*_\[k\]"))
+        assert hanging_us == approx(length_us, rel=0.1)
     assert result.stats["complete_stacks"] == result.stats["samples"] == 3
 
 
