@@ -34,8 +34,15 @@ struct {
 	__type(value, struct unwind_rule);
 } walk_rules SEC(".maps");
 
+/* A read costs much the same for a word as for this, which often holds the next words needed. */
+#define WINDOW_WORDS 16
+#define WINDOW_BYTES (WINDOW_WORDS * sizeof(__u64))
+#define NO_WINDOW 1
+
 struct unwind_memory {
-	__u32 high_bytes; /* of a word, beyond its first four */
+	__u64 window[WINDOW_WORDS];
+	__u64 window_addr; /* aligned, so that it lies within one page */
+	__u32 high_bytes;  /* of a word, beyond its first four */
 };
 
 struct walker {
@@ -73,8 +80,20 @@ static __always_inline bool read_user(void *data, __u32 size, __u64 addr)
 
 UNWIND_INLINE bool unwind_read_word(struct unwind_memory *memory, __u64 addr, __u64 *word)
 {
-	*word = 0;
-	return read_user(word, (memory->high_bytes & 4) + 4, addr);
+	const __u64 window_addr = addr & ~(WINDOW_BYTES - 1);
+
+	if (addr % sizeof(*word) || !memory->high_bytes) {
+		*word = 0;
+		return read_user(word, (memory->high_bytes & 4) + 4, addr);
+	}
+	if (window_addr != memory->window_addr) {
+		memory->window_addr = NO_WINDOW;
+		if (!read_user(memory->window, WINDOW_BYTES, window_addr))
+			return false;
+		memory->window_addr = window_addr;
+	}
+	*word = memory->window[addr / sizeof(*word) % WINDOW_WORDS];
+	return true;
 }
 
 UNWIND_INLINE bool unwind_read_regs(struct unwind_memory *memory, __u64 addr,
@@ -263,6 +282,7 @@ __noinline int stack_walk(__u32 slot)
 	walker->version = sample->walk_version = table->version;
 	walker->frame_pointer_flags = table->frame_pointer_flags;
 	walker->memory.high_bytes = sample->flags & SAMPLE_32_BIT ? 0 : 4;
+	walker->memory.window_addr = NO_WINDOW;
 	walker->range.end = walker->last_sp = 0;
 	walker->rule_addr = WALKED_ADDRESS_MASK;
 	unwind_start(&walker->state, &sample->regs, sample->flags & SAMPLE_32_BIT ? 4 : 8,
