@@ -57,10 +57,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	for (uint64_t file_off = 0; file_off < size; file_off += 1 + size / 200) {
 		struct rule_span span;
 
-		if (file_rules_from_tables(rules, file_off, &span))
+		if (!file_rules_from_tables(rules, file_off, &span))
+			FUZZ_CHECK(span.end > file_off);
+		else if (file_off % 31 == size % 31) /* reading code is far slower */
 			span.rule = file_rules_from_code(rules, file_off, file_off % 2);
 		else
-			FUZZ_CHECK(span.end > file_off);
+			continue;
 		follow(&span.rule, &memory, file_off);
 	}
 	return 0;

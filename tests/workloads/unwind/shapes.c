@@ -35,7 +35,12 @@ static NOINLINE void tiny(void)
 {
 #ifdef __x86_64__
 	__asm__ volatile("" ::: "rbx", "r12", "r13", "r14", "r15");
+#elif defined(__i386__)
+	__asm__ volatile("" ::: "ebx", "esi", "edi");
+#else
+	__asm__ volatile("" ::: "x19", "x20", "x21", "x22", "x30");
 #endif
+	sink = sink * 3 + 1;
 }
 
 static NOINLINE void in_leaf(void)
