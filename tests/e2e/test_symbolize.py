@@ -34,7 +34,7 @@ def kernel_id():
 
 
 def vmlinux(kallsyms, build_id):
-    """A kernel image with vfs_read where the running kernel has it, but linked at other addresses."""
+    """A kernel image with vfs_read where the running kernel has it, but linked elsewhere."""
     return build_workload(
         "kernel/image.c", "-DFUNCTION=vfs_read", "-nostdlib", "-static", "-fno-toplevel-reorder",
         f"-DOFFSET={kallsyms['vfs_read'][0] - kallsyms['_stext'][0]}", "-falign-functions=1",
@@ -86,8 +86,10 @@ def test_recording_hides_kaslr_and_takes_only_its_own_kernel(kprof, kallsyms, ke
     kprof.record("-o", "dd.pb.zst", "--", "dd", "if=/dev/urandom", "of=/dev/null", "count=300",
                  "bs=64k")
     raw = run("zstd", "-dc", kprof.folder / "dd.pb.zst", text=False).stdout
-    assert b"vfs_read" in raw and not re.search(rb"[\x80-\xff]{3}\xff{5}\x01|ffffffff[0-9a-f]{8}", raw)
-    folded = kprof("report", "dd.pb.zst", "--plain", "--vmlinux", vmlinux(kallsyms, kernel_id)).folded
+    assert b"vfs_read" in raw
+    assert not re.search(rb"[\x80-\xff]{3}\xff{5}\x01|ffffffff[0-9a-f]{8}", raw)
+    image = vmlinux(kallsyms, kernel_id)
+    folded = kprof("report", "dd.pb.zst", "--plain", "--vmlinux", image).folded
     assert folded.count("vfs_read", "inlined_helper") == folded.count("vfs_read") > 0
     error = kprof("report", "dd.pb.zst", "--vmlinux", vmlinux(kallsyms, "ab" * 20), status=1).stderr
     assert kernel_id in error and "ab" * 20 in error
