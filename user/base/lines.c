@@ -17,6 +17,25 @@ static ssize_t read_chunk(struct line_reader *reader, char *room)
 	return got < 0 ? neg_errno() : got;
 }
 
+/* Makes one newline of each CR and CRLF, also of one split between chunks. Returns the new size. */
+static size_t unify_endings(struct line_reader *reader, char *text, size_t size)
+{
+	size_t kept = 0;
+
+	if (!reader->after_cr && !memchr(text, '\r', size))
+		return size;
+	for (size_t i = 0; i < size; i++) {
+		char byte = text[i];
+
+		if (byte == '\r')
+			text[kept++] = '\n';
+		else if (byte != '\n' || !reader->after_cr)
+			text[kept++] = byte;
+		reader->after_cr = byte == '\r';
+	}
+	return kept;
+}
+
 static int refill(struct line_reader *reader)
 {
 	struct buf *pending = &reader->pending;
@@ -35,10 +54,8 @@ static int refill(struct line_reader *reader)
 	got = read_chunk(reader, room);
 	if (got < 0)
 		return (int)got;
-	if (reader->cr_ends_line && !memchr(room, '\n', (size_t)got))
-		for (char *cr = room; (cr = memchr(cr, '\r', (size_t)(room + got - cr)));)
-			*cr = '\n';
-	buf_commit(pending, (size_t)got);
+	buf_commit(pending,
+		   reader->cr_ends_line ? unify_endings(reader, room, (size_t)got) : (size_t)got);
 	reader->ended = !got;
 	return 0;
 }

@@ -17,12 +17,12 @@ struct line_reader {
 	line_source_fn *source;
 	void *ctx;
 	size_t max_line_bytes;
-	bool cr_ends_line; /* in text that has no newlines, as old Macs save it */
+	bool cr_ends_line; /* also with no newline after it, as old Macs save text */
 	uint64_t number;   /* of the line last returned, from 1 */
 
 	struct buf pending;
 	size_t start, searched;
-	bool ended, skipping;
+	bool ended, skipping, after_cr;
 };
 
 static inline struct line_reader line_reader_over(int fd, size_t max_line_bytes)

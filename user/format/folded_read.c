@@ -235,22 +235,6 @@ static int read_line(struct reader *r, char *line, size_t len, uint64_t number)
 	return add_sample(r, text, end, count);
 }
 
-/* Text whose lines end in CR alone comes as one line. */
-static int read_cr_lines(struct reader *r, char *text, size_t len)
-{
-	const char *end = text + len;
-	int ret = 0;
-
-	for (uint64_t number = 1; !ret && text <= end; number++, text += len + 1) {
-		const char *cr = memchr(text, '\r', (size_t)(end - text));
-
-		len = (size_t)((cr ?: end) - text);
-		text[len] = '\0';
-		ret = read_line(r, text, len, number);
-	}
-	return ret;
-}
-
 static int judge(const struct reader *r, const char *name)
 {
 	if (!r->good_lines && !r->bad_lines)
@@ -286,6 +270,7 @@ int folded_read(line_source_fn *source, void *ctx, const char *name, struct prof
 		.source = source,
 		.ctx = ctx,
 		.max_line_bytes = READ_MAX_LINE_BYTES,
+		.cr_ends_line = true,
 	};
 
 	profile->meta.from_text = true;
@@ -304,8 +289,7 @@ int folded_read(line_source_fn *source, void *ctx, const char *name, struct prof
 		if (!ret)
 			break;
 		if (ret > 0)
-			ret = lines.number == 1 ? read_cr_lines(&r, line, len)
-						: read_line(&r, line, len, lines.number);
+			ret = read_line(&r, line, len, lines.number);
 		if (ret)
 			return ret;
 	}

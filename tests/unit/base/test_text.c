@@ -68,6 +68,28 @@ TEST(lines_read_alike_however_they_were_saved_and_a_long_one_costs_only_itself)
 	CHECK_EQ(line_reader_next(&reader, &line, NULL), 0);
 }
 
+static ssize_t give_one_byte(void *ctx, void *data, size_t size UNUSED)
+{
+	const char **text = ctx;
+
+	*(char *)data = **text;
+	return *(*text)++ != '\0';
+}
+
+TEST(each_kind_of_ending_ends_one_line_however_the_text_arrives)
+{
+	const char *text = "a\r\nb\rc\nd\r\n";
+	struct line_reader reader with_cleanup(line_reader_free) = {
+		.source = give_one_byte, .ctx = &text, .max_line_bytes = 9, .cr_ends_line = true
+	};
+	char *line;
+
+	for (const char *expected = "abcd"; *expected; expected++)
+		CHECK(line_reader_next(&reader, &line, NULL) == 1 && *line == *expected &&
+		      !line[1]);
+	CHECK_EQ(line_reader_next(&reader, &line, NULL), 0);
+}
+
 TEST(a_cursor_gives_zeros_from_its_first_overrun_on)
 {
 	struct cursor cursor = cursor_over("\xe5\x8e\x26\x7f\x01\x02", 6);
