@@ -8,9 +8,7 @@ import os
 import random
 
 import harness
-from harness import KPROF, ROOT
-
-FLAMEGRAPH_PL = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
+from harness import FLAMEGRAPH_PL, KPROF, ROOT
 
 
 def write_stacks(path, count):

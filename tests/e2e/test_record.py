@@ -2,17 +2,15 @@
 
 import os
 import re
-import shutil
 import signal
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import Folded, build_workload, run, tool, wait_for, wait_for_cpu
+from harness import FLAMEGRAPH_PL, Folded, build_workload, run, tool, wait_for, wait_for_cpu
 
 SPLIT = {"sixty": 0.6, "thirty": 0.3, "ten": 0.1}
-FLAMEGRAPH = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
 
 
 def test_known_split_is_reported_and_agrees_with_perf(kprof, tmp_path):
@@ -128,7 +126,7 @@ def test_idle_target_suggests_wall(kprof, spawn):
     assert idle.stdout == "" and re.fullmatch("No samples .* --wall.\n", idle.stderr)
     assert idle.stats["seconds"] >= 0.2
     mostly = kprof.record("--", "sh", "-c", f"{build_workload('hot.c')} 0.03; sleep 0.4")
-    assert re.search("mostly waited.*--wall", mostly.stderr)
+    assert re.search("ran for .* blocked or waiting for a CPU.*--wall", mostly.stderr)
 
 
 def test_summary_names_the_file_that_lacks_names(kprof):
@@ -173,12 +171,11 @@ def test_command_starts_as_it_would_without_kprof(kprof):
 def test_hostile_names_pass_through_flamegraph_pl(kprof):
     names = ["a;b", "tab\there\x1b[2J", os.fsdecode("é".encode() * 8), "worker 3", "<&>"]
     kprof("-F", 999, "-o", "names.pb.zst", "--", build_workload("capture/tasks.c"), "names", *names)
-    flamegraph = shutil.which("flamegraph.pl") or FLAMEGRAPH
     for options in ([], ["--reverse"], ["--plain", "-K"]):
         text = kprof("report", "names.pb.zst", *options).stdout
         folded = Folded(text)
         assert "\x1b" not in text and "\t" not in text
-        drawn = run("perl", flamegraph, input=text)
+        drawn = run("perl", FLAMEGRAPH_PL, input=text)
         assert drawn.stderr == "" and f"all ({folded.total:,} samples" in drawn.stdout
         run(tool("xmllint"), "--noout", "-", input=drawn.stdout)
     threads = kprof("report", "names.pb.zst", "--threads").folded.frames

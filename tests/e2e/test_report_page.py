@@ -5,7 +5,7 @@ import os
 import re
 from xml.etree import ElementTree
 
-from harness import ROOT, run, tool
+from harness import FLAMEGRAPH_PL, ROOT, run, tool
 
 CALLS = """\
 app;main;parse;lex 300
@@ -99,6 +99,6 @@ def test_svg_has_the_frames_of_flamegraph_pl(kprof):
         found = ElementTree.fromstring(svg).iter("{http://www.w3.org/2000/svg}title")
         return sorted(re.sub(r"_\[.\]|, [\d.]+%\)|,", "", title.text) for title in found)
 
-    theirs = run("perl", "/usr/share/perl5/Devel/NYTProf/flamegraph.pl", input=CALLS).stdout
+    theirs = run("perl", FLAMEGRAPH_PL, input=CALLS).stdout
     assert titles(kprof("report", "-", "-f", "svg", input=CALLS).stdout) == titles(theirs)
     assert len(titles(theirs)) == 15

@@ -223,8 +223,8 @@ static void print_waiting(const struct summary *summary)
 	if (follows_cpu_time(summary) && !summary->capture->target.all && health->target_cpu_ns &&
 	    health->sampling_ns > 100 * NS_PER_MS &&
 	    health->target_cpu_ns < health->sampling_ns / 2)
-		log_info("The target mostly waited: it ran for %s of the time. To see where, add "
-			 "--wall.",
+		log_info("The target ran for %s of the time, and was blocked or waiting for a CPU "
+			 "in the rest. To see where, add --wall.",
 			 figure_share(health->target_cpu_ns, health->sampling_ns).text);
 }
 

@@ -111,8 +111,9 @@ function listCauses({ health, type, title }, prefix) {
   const busy = shareOf(health.targetCpuNs, health.samplingNs);
   const hasTarget = title !== "all processes";
   if (type === "cpu" && hasTarget && busy > 0 && busy < 0.5 && health.samplingNs > BRIEF_RUN_NS) {
-    const why = `it ran for ${formatShare(busy)} of the time, and a CPU profile shows only that`;
-    const item = causeItem("warn", `${prefix}The target mostly waited`, why, "record with --wall");
+    const what = `${prefix}The target ran for ${formatShare(busy)} of the time`;
+    const why = "it was blocked or waiting for a CPU in the rest, which this profile does not show";
+    const item = causeItem("warn", what, why, "record with --wall");
     causes.push({ share: MINOR_SHARE, item });
   }
   return causes;
