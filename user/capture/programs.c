@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/log.h"
+#include "capture/btf_excerpt.h"
 #include "capture/host.h"
 #include "kprof.skel.h"
 
@@ -160,6 +161,25 @@ static int attach(struct programs *programs, struct error *err)
 	return ret ? error_sys(err, ret, "cannot attach to the kernel's tracepoints") : 0;
 }
 
+static int load(struct programs *programs, const struct capture_plan *plan)
+{
+	auto_close int btf_fd = memfd_create("btf", MFD_CLOEXEC);
+	char btf_path[32];
+	LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = btf_path);
+
+	if (btf_fd < 0)
+		return neg_errno();
+	snprintf(btf_path, sizeof(btf_path), "/proc/self/fd/%d", btf_fd);
+	programs->object = kprof_bpf__open_opts(&options);
+	if (!programs->object)
+		return neg_errno();
+	programs->object->rodata->settings = plan->settings;
+	size_maps(programs, plan);
+	choose_programs(programs->object, plan);
+	return btf_excerpt_save(bpf_object__btf(programs->object->obj), btf_fd)
+		       ?: kprof_bpf__load(programs->object);
+}
+
 int programs_load(struct capture_plan *plan, const struct capture_options *options,
 		  struct programs **programs, struct error *err)
 {
@@ -171,14 +191,7 @@ int programs_load(struct capture_plan *plan, const struct capture_options *optio
 	libbpf_set_print(log_libbpf);
 	probe_kernel(&plan->settings, options);
 	made->settings = plan->settings;
-	made->object = kprof_bpf__open();
-	ret = made->object ? 0 : neg_errno();
-	if (!ret) {
-		made->object->rodata->settings = plan->settings;
-		size_maps(made, plan);
-		choose_programs(made->object, plan);
-		ret = kprof_bpf__load(made->object);
-	}
+	ret = load(made, plan);
 	ret = ret ? explain_refusal(ret, err) : attach(made, err);
 	if (ret)
 		programs_free(made);
