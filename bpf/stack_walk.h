@@ -78,10 +78,13 @@ static __always_inline bool read_user(void *data, __u32 size, __u64 addr)
 	return !bpf_probe_read_user(data, size, (const void *)addr);
 }
 
-UNWIND_INLINE bool unwind_read_word(struct unwind_memory *memory, __u64 addr, __u64 *word)
+/* The step reads in many places. Verifying a copy of this in each would slow every start. */
+__noinline int walker_read_word(struct unwind_memory *memory, __u64 addr, __u64 *word)
 {
 	const __u64 window_addr = addr & ~(WINDOW_BYTES - 1);
 
+	if (!memory || !word)
+		return false;
 	if (addr % sizeof(*word) || !memory->high_bytes) {
 		*word = 0;
 		return read_user(word, (memory->high_bytes & 4) + 4, addr);
@@ -94,6 +97,11 @@ UNWIND_INLINE bool unwind_read_word(struct unwind_memory *memory, __u64 addr, __
 	}
 	*word = memory->window[addr / sizeof(*word) % WINDOW_WORDS];
 	return true;
+}
+
+UNWIND_INLINE bool unwind_read_word(struct unwind_memory *memory, __u64 addr, __u64 *word)
+{
+	return walker_read_word(memory, addr, word);
 }
 
 UNWIND_INLINE bool unwind_read_regs(struct unwind_memory *memory, __u64 addr,
