@@ -85,10 +85,7 @@ static __always_inline int python_walk(__u32 slot, const struct sample_record *s
 
 	if (!walker)
 		return INTERP_BROKEN;
-	walker->layout = layout->python;
-	walker->pid = sample->pid;
-	walker->thread_pointer = sample->thread_pointer;
-	walker->frames_left = settings.max_depth;
+	python_aim(walker, layout, sample, settings.max_depth);
 	loop.end = python_begin(slot, layout->root_addr);
 	if (loop.end == INTERP_GOES_ON)
 		bpf_loop(PYTHON_THREADS_MAX, python_search_next, &loop, 0);

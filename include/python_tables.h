@@ -7,7 +7,7 @@
 struct python_layout {
 	__u16 interpreter_next, interpreter_threads;
 	__u8 minor; /* of the version */
-	__u8 thread_next, thread_id, thread_cframe, thread_frame;
+	__u8 thread_next, thread_id, thread_native_id, thread_cframe, thread_frame;
 	__u8 cframe_previous, cframe_frame;
 	__u8 frame_previous, frame_code, frame_instruction, frame_is_entry, frame_owner;
 	__u8 frame_bytes; /* as many as hold those fields, here and below */

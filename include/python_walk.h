@@ -23,6 +23,7 @@
 struct python_walker {
 	struct python_layout layout;
 	__u32 pid, used_bytes, frames_left;
+	__u32 first_thread_id; /* as it sees itself, if the thread is its process's first; else 0 */
 	__u64 thread_pointer;
 
 	__u64 interpreter, thread; /* the next to search */
@@ -30,7 +31,7 @@ struct python_walker {
 	__u64 cframe, cframe_previous;
 
 	__u64 code; /* whose header is in `code_words` */
-	__u64 words[32], code_words[32], small_words[5];
+	__u64 words[34], code_words[32], small_words[5];
 	__u64 seen[PYTHON_SEEN_TEXTS]; /* an object's address, and below it its text's offset */
 };
 
@@ -85,6 +86,29 @@ PYTHON_INLINE __u64 python_cframe_frame(const struct python_walker *walker)
 	return python_field(walker->small_words, walker->layout.cframe_frame & 24);
 }
 
+PYTHON_INLINE void python_aim(struct python_walker *walker, const struct interp_layout *layout,
+			      const struct sample_record *sample, __u32 max_depth)
+{
+	walker->layout = layout->python;
+	walker->pid = sample->pid;
+	walker->first_thread_id = sample->tid == sample->pid ? sample->inner_pid : 0;
+	walker->thread_pointer = sample->thread_pointer;
+	walker->frames_left = max_depth;
+}
+
+/* Whether the state in `words` is the sampled thread's. */
+PYTHON_INLINE bool python_is_sampled_thread(const struct python_walker *walker)
+{
+	const struct python_layout *layout = &walker->layout;
+
+	if (walker->thread_pointer - python_field(walker->words, layout->thread_id) <
+	    PYTHON_THREAD_ID_REACH)
+		return true;
+	/* On arm64 the kernel learns a new program's thread pointer only at a context switch. */
+	return walker->first_thread_id && layout->thread_native_id &&
+	       python_field(walker->words, layout->thread_native_id) == walker->first_thread_id;
+}
+
 /*
  * INTERP_WHOLE if this is the sampled thread's state, and it has frames. A state without them
  * proves nothing: a new thread's has its parent's ID at first, and each interpreter has its own.
@@ -97,10 +121,9 @@ PYTHON_STEP int python_try_thread(python_handle handle, __u64 addr)
 	if (!walker)
 		return INTERP_BROKEN;
 	layout = &walker->layout;
-	if (!python_read(handle, walker->words, (layout->thread_id & 0xf8) + 8, addr))
+	if (!python_read(handle, walker->words, layout->thread_id + 16, addr))
 		return INTERP_BROKEN;
-	if (walker->thread_pointer - python_field(walker->words, layout->thread_id) >=
-	    PYTHON_THREAD_ID_REACH)
+	if (!python_is_sampled_thread(walker))
 		return INTERP_GOES_ON;
 	if (layout->thread_cframe &&
 	    !python_load_cframe(handle, walker, python_field(walker->words, layout->thread_cframe)))
@@ -144,7 +167,7 @@ PYTHON_STEP int python_search_step(python_handle handle)
 	return end;
 }
 
-/* `walker` has its layout, PID, thread pointer and depth. Returns as python_search_step(). */
+/* Follows python_aim(). Returns as python_search_step(). */
 PYTHON_STEP int python_begin(python_handle handle, __u64 root_addr)
 {
 	struct python_walker *walker = python_walker_of(handle);

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .debian import locked
-from .paths import CACHE, WORKLOADS
+from .paths import CACHE, ROOT, WORKLOADS
 from .process import run
 from .workload import build_workload
 
@@ -66,3 +66,9 @@ def scene_frame(name, line=False):
     lines = SCENES.read_text().splitlines()
     where = f":{[text.endswith(f'# at {name}') for text in lines].index(True) + 1}" if line else ""
     return re.compile(rf"^(.*\.)?{re.escape(name)} \(scenes\.py{where}\)$")
+
+
+def build_with_kprof_source(workload, source, *flags):
+    """A workload that is linked with one file of user/interp/python."""
+    return build_workload([workload, ROOT / "user/interp/python" / source], f"-I{ROOT}/user",
+                          f"-I{ROOT}/include", *flags)

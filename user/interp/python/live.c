@@ -1,11 +1,11 @@
 #include "interp/python/live.h"
 
-static void start(struct python_live *live, const struct interp_subject *subject)
+static void start(struct python_live *live, const struct interp_subject *subject,
+		  uint32_t max_depth)
 {
 	live->process = subject->process;
-	live->walker = (struct python_walker){ .layout = subject->image->layout.python,
-					       .pid = subject->sample->pid,
-					       .thread_pointer = subject->sample->thread_pointer };
+	live->walker = (struct python_walker){ 0 };
+	python_aim(&live->walker, &subject->image->layout, subject->sample, max_depth);
 }
 
 static int walk(struct python_live *live, uint64_t root_addr, uint32_t max_depth)
@@ -16,7 +16,6 @@ static int walk(struct python_live *live, uint64_t root_addr, uint32_t max_depth
 		end = python_search_step(live);
 	if (end != INTERP_WHOLE)
 		return end ?: INTERP_BROKEN;
-	live->walker.frames_left = max_depth;
 	end = INTERP_GOES_ON;
 	for (uint32_t i = 0; end == INTERP_GOES_ON && i < PYTHON_FRAME_STEPS(max_depth); i++)
 		end = python_frame_step(live);
@@ -30,7 +29,7 @@ struct cursor python_live_walk(struct python_live *live, const struct interp_sub
 	const struct interp_layout *layout = &subject->image->layout;
 	struct interp_part part = { .identity = layout->identity };
 
-	start(live, subject);
+	start(live, subject, max_depth);
 	part.end = (__u64)walk(live, layout->root_addr, max_depth);
 	memcpy(live->part, &part, sizeof(part));
 	return cursor_over(live->part, live->walker.used_bytes);
@@ -39,7 +38,7 @@ struct cursor python_live_walk(struct python_live *live, const struct interp_sub
 struct cursor python_live_text(struct python_live *live, const struct interp_subject *subject,
 			       uint64_t addr, enum python_tag tag)
 {
-	start(live, subject);
+	start(live, subject, 0);
 	if (python_add_text(live, addr, tag, PYTHON_TEXT_BYTES_MAX) < 0)
 		return (struct cursor){ .failed = true };
 	return cursor_over(live->part, live->walker.used_bytes);

@@ -1,0 +1,31 @@
+"""What needs conda-forge: py-spy as a second opinion, and builds that kprof must not read."""
+
+import math
+import re
+
+import pytest
+
+from harness import WORKLOADS, Folded, run
+from harness.pythons import OTHER_VERSIONS, SCENES, Python, conda_prefix, py_spy
+
+
+@pytest.mark.parametrize("name", ["debian", *OTHER_VERSIONS])
+def test_shares_agree_with_py_spy_and_stacks_are_whole(kprof, spawn, tmp_path, name):
+    target = spawn(Python.named(name).program, WORKLOADS / "python/mix.py", 5, ready="ready")
+    ours = kprof.record_pid(target.pid, cpu_seconds=3)
+    run(py_spy(), "record", "-p", target.pid, "-d", 6, "-r", 200, "-f", "raw", "-o", tmp_path / "spy")
+    theirs = Folded((tmp_path / "spy").read_text())
+    for function in "arithmetic", "serialise", "order", "recurse":
+        frame = re.compile(rf"^{function} \(.*mix\.py")
+        share = theirs.share(frame)
+        error = math.sqrt(share * (1 - share) * (1 / theirs.total + 1 / ours.folded.total))
+        assert ours.folded.share(frame) == pytest.approx(share, abs=4 * error), function
+    assert ours.folded.share("_start", "<module> (mix.py)", "serve (mix.py)") >= 0.99
+
+
+@pytest.mark.parametrize("name, specs", [("3.9", ["python=3.9"]), ("3.14", ["python=3.14"]),
+                                         ("3.13t", ["python=3.13", "python-freethreading"])])
+def test_other_builds_get_native_frames_and_a_note(kprof, name, specs):
+    result = kprof.record("--", conda_prefix(name, *specs) / "bin/python3", SCENES, 0.2, "split")
+    assert result.stats["causes"]["python_unsupported"] > 50
+    assert not result.folded.count(re.compile(r"\.py\)$"))

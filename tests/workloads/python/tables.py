@@ -1,0 +1,20 @@
+"""Prints line tables of real functions, and what Python itself makes of them, for find_lines.c."""
+
+import argparse
+import sys
+
+
+def show(code):
+    table = code.co_linetable
+    runs = [run for run in code.co_lines() if run[2] and run[0] < run[1]]
+    print(sys.version_info.minor, code.co_firstlineno, len(table), *table, len(runs))
+    for start, end, line in runs:
+        print(start // 2, end // 2 - 1, line)
+    for constant in code.co_consts:
+        if isinstance(constant, type(code)):
+            show(constant)
+
+
+with open(argparse.__file__, encoding="utf-8") as source:
+    show(compile(source.read(), "real", "exec"))
+show(compile("while x:\n" + "\n" * 5000 + " x = (" + " " * 300 + "y +\n" * 200 + "1)", "far", "exec"))
