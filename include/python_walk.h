@@ -19,6 +19,7 @@
 #define PYTHON_ROOMY_BYTES 8192
 /* pthread_self() is the thread pointer on x86-64, and at most this far below it on arm64. */
 #define PYTHON_THREAD_ID_REACH 4096
+#define PYTHON_THREAD_STATE_BYTES 512 /* no version's is larger */
 
 struct python_walker {
 	struct python_layout layout;
@@ -28,6 +29,7 @@ struct python_walker {
 
 	__u64 interpreter, thread; /* the next to search */
 	__u64 frame;		   /* the next to add */
+	__u64 state;		   /* the sampled thread's */
 	__u64 cframe, cframe_previous;
 
 	__u64 code; /* whose header is in `code_words` */
@@ -76,8 +78,11 @@ PYTHON_INLINE bool python_load_cframe(python_handle handle, struct python_walker
 	if (!python_read(handle, walker->small_words, (walker->layout.cframe_previous & 24) + 8,
 			 addr))
 		return false;
+	/* A thread's first one lies in its state, and 3.10 leaves that one's link unset. */
 	walker->cframe_previous =
-		python_field(walker->small_words, walker->layout.cframe_previous & 24);
+		addr - walker->state < PYTHON_THREAD_STATE_BYTES
+			? 0
+			: python_field(walker->small_words, walker->layout.cframe_previous & 24);
 	return true;
 }
 
@@ -125,6 +130,7 @@ PYTHON_STEP int python_try_thread(python_handle handle, __u64 addr)
 		return INTERP_BROKEN;
 	if (!python_is_sampled_thread(walker))
 		return INTERP_GOES_ON;
+	walker->state = addr;
 	if (layout->thread_cframe &&
 	    !python_load_cframe(handle, walker, python_field(walker->words, layout->thread_cframe)))
 		return INTERP_GOES_ON;
@@ -333,7 +339,7 @@ PYTHON_STEP int python_add_place(python_handle handle, __u64 stack_addr)
 	return INTERP_GOES_ON;
 }
 
-/* Adds the place of the current cframe, and moves to the one before. The first is on the heap. */
+/* Adds the place of the current cframe, and moves to the one before. */
 PYTHON_STEP int python_leave_cframe(python_handle handle)
 {
 	struct python_walker *walker = python_walker_of(handle);

@@ -69,14 +69,18 @@ void placement_limit(struct interp_draft *draft, struct unwind_result *native, s
 	size_t natives = 0, frames = 0;
 
 	for (size_t depth = 0; depth < max_depth; depth++) {
-		if (frames < draft->frames.len &&
-		    draft->frames.items[frames].native_index <= natives)
-			natives = MIN(draft->frames.items[frames++].native_index + (size_t)1,
-				      native->count);
-		else if (natives < native->count)
+		const size_t index = frames < draft->frames.len
+					     ? draft->frames.items[frames].native_index
+					     : SIZE_MAX;
+
+		if (index <= natives) {
+			natives = MIN(index + 1, native->count);
+			frames++;
+		} else if (natives < native->count) {
 			natives++;
-		else
+		} else {
 			return;
+		}
 	}
 	if (frames < draft->frames.len || natives < native->count)
 		native->cause = CAUSE_MAX_DEPTH;

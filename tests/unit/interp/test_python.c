@@ -269,6 +269,23 @@ TEST(frames_that_fit_no_native_frame_are_refused_unless_that_stack_is_truncated)
 	CHECK_EQ(world->draft.frames.items[0].native_index, 1);
 }
 
+TEST(depth_limit_counts_a_replaced_native_frame_once)
+{
+	struct world *world with_cleanup(world_freep) = world_new();
+
+	for (int i = 0; i < 3; i++)
+		call(world, make_text(world, "f"), make_text(world, "f.py"), 0);
+	read_whole(world);
+	REQUIRE(placement_run(&world->subject, &world->draft, false));
+	placement_limit(&world->draft, &world->native, 6);
+	CHECK_EQ(world->native.cause, CAUSE_NONE);
+	placement_limit(&world->draft, &world->native, 5);
+	CHECK(world->draft.frames.len == 3 && world->native.count == 3);
+	placement_limit(&world->draft, &world->native, 3);
+	CHECK(world->draft.frames.len == 2 && world->native.count == 2);
+	CHECK_EQ(world->native.cause, CAUSE_MAX_DEPTH);
+}
+
 TEST(line_cache_stays_within_its_bound)
 {
 	struct world *world with_cleanup(world_freep) = world_new();
