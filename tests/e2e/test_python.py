@@ -112,7 +112,7 @@ def test_frames_stay_right_while_calls_come_and_go(tour):
     calling = tour.folded.through(frame("calls"))
     assert calling.count(frame("tiny")) > 5
     assert {stack[2:] for stack in scripted(calling).stacks} <= {(), ("tiny (scenes.py)",)}
-    assert not calling.where(lambda s: any(map(EVAL.search, s[:s.index("calls (scenes.py)")]))).total
+    assert not calling.count(EVAL, frame("calls"))
 
 
 def test_deep_recursion_is_whole(tour):
@@ -185,15 +185,15 @@ def test_max_depth_counts_both_kinds_of_frame(kprof, spawn, python):
 
 
 def test_no_interp_leaves_native_frames(kprof):
-    folded = kprof.record("--no-interp", "--", "/usr/bin/python3", "-IS", SCENES, 0.1, "split").folded
-    assert folded.share(EVAL) > 0.5 and not folded.count(IN_PYTHON)
+    result = kprof.record("--no-interp", "--", "/usr/bin/python3", "-IS", SCENES, 0.1, "split")
+    assert result.folded.share(EVAL) > 0.5 and not result.folded.count(IN_PYTHON)
 
 
 def test_unknown_version_gets_native_frames_and_a_note(kprof, tmp_path):
     program = tmp_path / "python3.99"
     shutil.copy("/usr/bin/python3", program)
-    offset = re.search(r"<Py_Version\S*> \(File Offset: (\w+)\)",
-                       run("objdump", "-DF", "--disassemble=Py_Version", "-j.rodata", program).stdout)
+    listing = run("objdump", "-DF", "--disassemble=Py_Version", "-j.rodata", program).stdout
+    offset = re.search(r"<Py_Version\S*> \(File Offset: (\w+)\)", listing)
     with open(program, "r+b") as file:
         file.seek(int(offset[1], 16) + 2)
         file.write(bytes([99]))

@@ -29,4 +29,5 @@ def seeds():
     yield (struct.pack("<QQ", 0, 1) + struct.pack("<HHIQ8s", 3, 0x2008, 9, NAME, b"n\0a\0m\0e\0")
            + struct.pack("<HHIQ8s", 5, 0x1002, 900, LINES, b"\x87")
            + struct.pack("<HHHHiiQ", 1, 16, 16, 40, 20, 1, CFRAME << 16 | 2))
-    yield build_workload("python/landmarks.c", "-shared", "-nostdlib", "-s", "-Wl,-z,noseparate-code")
+    yield build_workload("python/landmarks.c", "-shared", "-nostdlib", "-s",
+                         "-Wl,-z,noseparate-code")

@@ -13,7 +13,8 @@ from harness.pythons import OTHER_VERSIONS, SCENES, Python, conda_prefix, py_spy
 def test_shares_agree_with_py_spy_and_stacks_are_whole(kprof, spawn, tmp_path, name):
     target = spawn(Python.named(name).program, WORKLOADS / "python/mix.py", 5, ready="ready")
     ours = kprof.record_pid(target.pid, cpu_seconds=3)
-    run(py_spy(), "record", "-p", target.pid, "-d", 6, "-r", 200, "-f", "raw", "-o", tmp_path / "spy")
+    run(py_spy(), "record", "-p", target.pid, "-d", 6, "-r", 200, "-f", "raw",
+        "-o", tmp_path / "spy")
     theirs = Folded((tmp_path / "spy").read_text())
     for function in "arithmetic", "serialise", "order", "recurse":
         frame = re.compile(rf"^{function} \(.*mix\.py")

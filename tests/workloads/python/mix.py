@@ -1,4 +1,4 @@
-"""mix.py DEPTH: for ever does several kinds of work that many calls down, after printing "ready"."""
+"""mix.py DEPTH: prints "ready", then for ever does varied work that many calls down."""
 
 import json
 import re

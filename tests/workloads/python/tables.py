@@ -17,4 +17,5 @@ def show(code):
 
 with open(argparse.__file__, encoding="utf-8") as source:
     show(compile(source.read(), "real", "exec"))
-show(compile("while x:\n" + "\n" * 5000 + " x = (" + " " * 300 + "y +\n" * 200 + "1)", "far", "exec"))
+far_apart = "while x:\n" + "\n" * 5000 + " x = (" + " " * 300 + "y +\n" * 200 + "1)"
+show(compile(far_apart, "made up", "exec"))
