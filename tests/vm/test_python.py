@@ -9,8 +9,6 @@ def test_python_frames_are_read_running_and_waiting(vm):
     for name in "os.py", "encodings/__init__.py", "encodings/aliases.py", "encodings/utf_8.py":
         vm.put(library / name)
     command = ["env", "PYTHONHASHSEED=1", vm.put(python.program), "-S", "-Xutf8", vm.put(SCENES)]
-    result = vm.record("--wall", "-F", 199, "--", *command, 0.4, "threads")
-    folded = result.folded
-    open(f"/tmp/pyk/vm{vm.version}", "w").write(f"{result}\n{result.stdout}")
+    folded = vm.record("--wall", "-F", 19, "--", *command, 1, "threads").folded
     assert folded.count(*map(scene_frame, ["run", "callback", "sort_key", "spin"])) > 100_000
     assert folded.count(*map(scene_frame, ["<module>", "threads"]), "schedule_[k]") > 100_000
