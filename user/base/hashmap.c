@@ -26,9 +26,42 @@ static unsigned char *slot_at(const struct hashmap *map, size_t index)
 	return map->slots + index * slot_size(map);
 }
 
+/* Most keys are a few words, looked up for each frame of each sample. Calls would double that. */
+static bool has_short_keys(const struct hashmap *map)
+{
+	return map->key_size <= 32 && map->key_size % sizeof(uint64_t) == 0;
+}
+
+static uint64_t word_at(const void *key, size_t offset)
+{
+	uint64_t word;
+
+	memcpy(&word, (const char *)key + offset, sizeof(word));
+	return word;
+}
+
 static uint32_t hash_key(const struct hashmap *map, const void *key)
 {
-	return (uint32_t)hash_bytes(key, map->key_size) | 1U << 31;
+	uint64_t hash = has_short_keys(map) ? 0x243f6a8885a308d3 : hash_bytes(key, map->key_size);
+
+	for (size_t at = 0; has_short_keys(map) && at < map->key_size; at += sizeof(uint64_t)) {
+		const unsigned __int128 product =
+			(unsigned __int128)(hash ^ word_at(key, at)) * 0x9e3779b97f4a7c15;
+
+		hash = (uint64_t)product ^ (uint64_t)(product >> 64);
+	}
+	return (uint32_t)(hash ^ hash >> 32) | 1U << 31;
+}
+
+static bool keys_equal(const struct hashmap *map, const void *a, const void *b)
+{
+	uint64_t difference = 0;
+
+	if (!has_short_keys(map))
+		return !memcmp(a, b, map->key_size);
+	for (size_t at = 0; at < map->key_size; at += sizeof(uint64_t))
+		difference |= word_at(a, at) ^ word_at(b, at);
+	return !difference;
 }
 
 /* The slot that holds the key, or the free one where it would go. */
@@ -37,7 +70,7 @@ static size_t probe(const struct hashmap *map, const void *key, uint32_t hash)
 	size_t mask = map->capacity - 1, index = hash & mask;
 
 	while (map->hashes[index] &&
-	       (map->hashes[index] != hash || memcmp(slot_at(map, index), key, map->key_size) != 0))
+	       (map->hashes[index] != hash || !keys_equal(map, slot_at(map, index), key)))
 		index = (index + 1) & mask;
 	return index;
 }
