@@ -23,9 +23,9 @@ stage() {
 	} &
 }
 
-# count NAME WORDS: the sum of the numbers before those words on a stage's closing line.
+# count NAME WORDS: the sum of the numbers before those words on a stage's closing lines.
 count() {
-	grep -E '^[0-9]+ (passed|failed|errors?)\b' "$LOGS/$1.log" | tail -n 1 |
+	grep -E '^[0-9]+ (passed|failed|errors?)\b' "$LOGS/$1.log" |
 		grep -oE "[0-9]+ ($2)" | awk '{ sum += $1 } END { print sum + 0 }'
 }
 
@@ -60,7 +60,7 @@ wait
 # The tests often wait; compilers and linters take the time that they leave.
 stage e2e make test-e2e
 stage vm make test-vm
-stage unit nice make test-unit
+stage unit nice make test-unit test-fuzz
 stage lint nice scripts/lint.sh --built
-stage other-builds nice make fuzz FUZZ_SECONDS=0 bench-programs bpf-arm64
+stage other-builds nice make bench-programs bpf-arm64
 finish

@@ -1,6 +1,6 @@
 """Runs fuzzers for `make fuzz`: python3 -m harness.fuzz SECONDS NAME...
 
-With 0 seconds each fuzzer only reads its corpus.
+With 0 seconds, the build without libFuzzer runs once on each seed.
 """
 
 import hashlib
@@ -30,6 +30,17 @@ def write_seeds(name, corpus):
         (corpus / hashlib.sha1(data).hexdigest()).write_bytes(data)
 
 
+def replay(name):
+    with tempfile.TemporaryDirectory() as scratch:
+        seeds = Path(scratch) / "seeds"
+        write_seeds(name, seeds)
+        status = subprocess.call([BUILD / "asan" / f"fuzz_{name}", *seeds.iterdir()], cwd=scratch,
+                                 env={**os.environ, "TMPDIR": scratch})
+    if status:
+        print(f"FAILED fuzz_{name} on its seeds")
+    return status == 0
+
+
 def fuzz(name, seconds):
     corpus = OUTPUT / "corpus" / name
     log = OUTPUT / f"{name}.log"
@@ -37,7 +48,7 @@ def fuzz(name, seconds):
     write_seeds(name, corpus)
     command = [OUTPUT / f"fuzz_{name}", corpus, "-timeout=20", "-rss_limit_mb=2560",
                "-print_final_stats=1", f"-artifact_prefix={OUTPUT}/{name}-",
-               f"-max_total_time={seconds}" if seconds else "-runs=0",
+               f"-max_total_time={seconds}",
                *([f"-dict={dictionary}"] if dictionary.exists() else [])]
     memory = "/dev/shm" if shutil.disk_usage("/dev/shm").free > 1 << 30 else None
     with open(log, "w") as output, tempfile.TemporaryDirectory(dir=memory) as scratch:
@@ -55,7 +66,8 @@ def fuzz(name, seconds):
 
 def main(seconds, *names):
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        passed = sum(pool.map(lambda name: fuzz(name, int(seconds)), names))
+        passed = sum(pool.map(lambda name: fuzz(name, seconds) if int(seconds) else replay(name),
+                              names))
     print(f"{passed} passed, {len(names) - passed} failed")
     return passed != len(names)
 
