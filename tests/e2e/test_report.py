@@ -139,6 +139,17 @@ def test_other_units_are_refused_by_name(kprof, go_profiles):
     assert not (kprof.folder / "x.folded").exists()
 
 
+def test_a_refusal_names_the_inputs_that_disagree(kprof, recorded):
+    (kprof.folder / "text").write_text(TEXT)
+    shutil.copy(recorded / "run.pb.zst", kprof.folder / "run")
+    kprof("-F", 500, "-o", "slow.pb.zst", "--", "true")
+    kprof("-e", "page-faults", "-o", "faults.pb.zst", "--", "true")
+    # Runs at two rates add up by time, which folded text does not have.
+    for last, blamed in ("slow.pb.zst", "text"), ("faults.pb.zst", "run"):
+        refused = kprof("report", "text", "run", last, status=1)
+        assert f"cannot merge {blamed} and {last}: the units differ" in refused.stderr
+
+
 @pytest.mark.parametrize("content, cause", [
     (b"", "it is empty"),
     (gzip.compress(TEXT.encode())[:-9], "cut off"),

@@ -12,56 +12,65 @@ struct report_args {
 	struct symbol_args symbols;
 };
 
-/* Folded text is added up apart, until it is known whether its first frames meet process labels. */
-struct sums {
-	struct profile *text, *other;
+struct sum {
+	struct profile *profile;
+	const char *name; /* of the input that gave it its unit */
 };
 
-static void sums_free(struct sums *sums)
+static void sum_free(struct sum *sum)
 {
-	profile_free(sums->text);
-	profile_free(sums->other);
+	profile_free(sum->profile);
 }
 
-/* Takes `more` over if it is the first of its sort. */
-static int add_to_sums(struct sums *sums, struct profile **more, struct error *err)
+static int refuse_merge(const char *earlier, const char *later, int ret, struct error *err)
 {
-	struct profile **sum = (*more)->meta.from_text ? &sums->text : &sums->other;
-	const struct profile *apart = (*more)->meta.from_text ? sums->other : sums->text;
-	int ret = apart ? profile_check_units(apart, *more, err) : 0;
-
-	if (ret || *sum)
-		return ret ?: profile_merge(*sum, *more, err);
-	*sum = take_ptr(*more);
-	return 0;
+	return error_prefix(err, ret, "cannot merge %.300s and %.300s", earlier, later);
 }
 
-static int load_all(struct inputs *inputs, const struct sample_filter *filter, struct profile **sum,
-		    struct error *err)
+/* Takes `more` over if it is the first. The result must fit `apart`, which joins it in the end. */
+static int sum_add(struct sum *sum, const struct sum *apart, struct profile **more,
+		   const char *name, struct error *err)
 {
-	const text_vec *names = &inputs->call->operands;
-	struct sums sums with_cleanup(sums_free) = { 0 };
+	const char *earlier = sum->name;
 	int ret = 0;
 
-	vec_for_each(name, names) {
-		struct profile *profile with_cleanup(profile_freep) = NULL;
+	if (!sum->profile || !sum->profile->samples.len)
+		sum->name = name;
+	if (sum->profile)
+		ret = profile_merge(sum->profile, *more, err);
+	else
+		sum->profile = take_ptr(*more);
+	if (ret)
+		return refuse_merge(earlier, name, ret, err);
+	ret = apart->profile ? profile_check_units(apart->profile, sum->profile, err) : 0;
+	return ret ? refuse_merge(apart->name, name, ret, err) : 0;
+}
 
-		ret = inputs_load(inputs, *name, filter, &profile, err);
+/* Folded text is added up apart, until it is known whether its first frames meet process labels. */
+static int load_all(struct inputs *inputs, const struct sample_filter *filter, struct profile **all,
+		    struct error *err)
+{
+	struct sum text with_cleanup(sum_free) = { 0 }, other with_cleanup(sum_free) = { 0 };
+	int ret = 0;
+
+	vec_for_each(input, &inputs->call->operands) {
+		struct profile *profile with_cleanup(profile_freep) = NULL;
+		const char *name = inputs_name(inputs, *input);
+
+		ret = inputs_load(inputs, *input, filter, &profile, err);
+		if (!ret)
+			ret = profile->meta.from_text ? sum_add(&text, &other, &profile, name, err)
+						      : sum_add(&other, &text, &profile, name, err);
 		if (ret)
 			return ret;
-		ret = add_to_sums(&sums, &profile, err);
-		if (ret)
-			return error_prefix(err, ret, "cannot merge %.300s and %.300s",
-					    inputs_name(inputs, names->items[0]),
-					    inputs_name(inputs, *name));
 	}
-	if (sums.text && sums.other)
-		ret = inputs_align(&sums.text, sums.other, err)
-			      ?: profile_merge(sums.other, sums.text, err);
+	if (text.profile && other.profile)
+		ret = inputs_align(&text.profile, other.profile, err)
+			      ?: profile_merge(other.profile, text.profile, err);
 	if (ret)
-		return ret;
-	*sum = sums.other ? take_ptr(sums.other) : take_ptr(sums.text);
-	return *sum ? 0 : -EINVAL;
+		return refuse_merge(other.name, text.name, ret, err);
+	*all = other.profile ? take_ptr(other.profile) : take_ptr(text.profile);
+	return *all ? 0 : -EINVAL;
 }
 
 /* An empty output should not come without a word. */
