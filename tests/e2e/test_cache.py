@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from harness import build_workload
+from harness import build_workload, run
 from harness.elf_files import build_id, code_of, put, split
 
 
@@ -54,6 +54,17 @@ def test_add_for_takes_all_that_a_recording_needs(kprof, tmp_path):
     named = kprof("report", "-U", "--cache-dir", "taken", "run.pb.zst").folded
     assert named.share("main", "hot", "inner_[i]") > 0.5
     assert build_id(program) in kprof("cache", "add", "--for", "run.pb.zst", status=1).stderr
+
+
+def test_add_for_tells_of_a_kernel_that_it_cannot_take(kprof, tmp_path):
+    kprof("-o", "run.pb.zst", "--", "dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=500")
+    assert "left out" not in kprof("cache", "add", "--for", "run.pb.zst").stderr
+    [running] = [digits for digits, fields in listed(kprof).items() if "[kernel]" in fields[3]]
+    other = "a" * len(running)
+    plain = run("zstd", "-dc", tmp_path / "run.pb.zst", text=False).stdout
+    (tmp_path / "other.pb").write_bytes(plain.replace(running.encode(), other.encode()))
+    assert f"{other} is left out" in kprof("cache", "add", "--for", "other.pb").stderr
+    assert other not in listed(kprof)
 
 
 def test_add_list_remove_and_prune(kprof, tmp_path):

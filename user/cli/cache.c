@@ -80,7 +80,8 @@ static int add_for(const struct request *request, const char *path, size_t *miss
 		return error_set(err, -EINVAL,
 				 "%s names no files; --for takes a recording (.pb.zst)", path);
 	return stock_add_profile(request->cache, &request->sources, profile, missing, err)
-		       ?: add_kernel(request, profile, err);
+		       ?: add_kernel(request, profile, err)
+		       ?: stock_check_kernel(request->sources.cache_dir, profile, err);
 }
 
 /* One bad operand does not keep the others out. The last failure is the command's. */

@@ -62,6 +62,11 @@ static int add_parts(struct build_cache *cache, const char *cache_dir, const cha
 	return ret;
 }
 
+static bool is_kernel_path(const char *path)
+{
+	return starts_with(path, "[") && strcmp(path, "[vdso]") != 0;
+}
+
 int stock_add_profile(struct build_cache *cache, const struct symbol_sources *sources,
 		      const struct profile *profile, size_t *missing, struct error *err)
 {
@@ -73,7 +78,7 @@ int stock_add_profile(struct build_cache *cache, const struct symbol_sources *so
 		const char *path = profile_string(profile, mapping->path);
 		const char *id = profile_string(profile, mapping->build_id);
 		/* The kernel's own symbols serve without a file, which can be a gigabyte. */
-		bool is_kernel = starts_with(path, "[") && strcmp(path, "[vdso]") != 0;
+		bool is_kernel = is_kernel_path(path);
 		struct wanted_build wanted = { .path = path,
 					       .needs_code = true,
 					       .no_download = is_kernel };
@@ -92,6 +97,34 @@ int stock_add_profile(struct build_cache *cache, const struct symbol_sources *so
 		}
 		if (ret == -ENOENT && !parts.binary && !parts.debug)
 			ret = 0;
+	}
+	return ret;
+}
+
+static bool has_build(const cached_build_vec *builds, const struct build_id *id)
+{
+	vec_for_each(build, builds)
+		if (build_id_equal(&build->id, id))
+			return true;
+	return false;
+}
+
+int stock_check_kernel(const char *cache_dir, const struct profile *profile, struct error *err)
+{
+	cached_build_vec builds auto_vec = { 0 };
+	int ret = build_cache_list(cache_dir, &builds, err);
+
+	for (size_t i = 0; !ret && i < profile->mappings.len; i++) {
+		const char *path = profile_string(profile, profile->mappings.items[i].path);
+		const char *text = profile_string(profile, profile->mappings.items[i].build_id);
+		struct build_id id;
+
+		if (is_kernel_path(path) && build_id_parse(text, &id) && id.size &&
+		    !has_build(&builds, &id))
+			log_warn("%s with build ID %s is left out, so annotate cannot show it: add "
+				 "it "
+				 "as root where it runs, or with --vmlinux",
+				 path, text);
 	}
 	return ret;
 }
