@@ -74,6 +74,23 @@ def test_vmlinux_adds_inlined_calls_and_lines_despite_kaslr(kprof, kallsyms, ker
     assert rows(kprof(*ask, "--inlines", "--debug-dir", "debug")) == expected
 
 
+def test_annotate_takes_lines_and_code_from_a_vmlinux_of_that_build(kprof, kallsyms, kernel_id):
+    kprof("-o", "dd.pb.zst", "--", "dd", "if=/dev/zero", "of=/dev/null", "bs=64k", "count=20000")
+    ask, image = ["annotate", "vfs_read", "dd.pb.zst"], vmlinux(kallsyms, kernel_id)
+    shown = kprof(*ask, "--vmlinux", image).stdout
+    assert re.search(r"100% .* inlined_helper\(\); /\* in the function", shown)
+    hot = re.findall(r"% .* ([0-9a-f]+)  (\w+)$", shown.partition("from vmlinux")[2], re.M)
+    start = kallsyms["vfs_read"][0] - kallsyms["_stext"][0]
+    assert hot and all(text == "nop" and 0 <= int(at, 16) - start < 4096 for at, text in hot)
+
+    other = kprof.folder / "other"
+    other.write_bytes(image.read_bytes().replace(bytes.fromhex(kernel_id), b"\xab" * 20))
+    refused = kprof(*ask, "--vmlinux", other, status=1)
+    assert kernel_id in refused.stderr and not refused.stdout
+    kprof("cache", "add", image)
+    assert kprof(*ask).stdout == shown
+
+
 def test_vmlinux_of_another_build_is_refused_with_both_ids(kprof, kallsyms, kernel_id):
     error = kprof("symbolize", "--kernel", "--vmlinux", vmlinux(kallsyms, "ab" * 20), "0",
                   status=1).stderr

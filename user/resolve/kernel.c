@@ -101,18 +101,21 @@ bool kernel_resolver_describe(struct kernel_resolver *resolver, const struct pro
 	return select_mapping(resolver, profile, mapping) && describe(resolver, module_off, symbol);
 }
 
-static int report_missing(const struct kernel_resolver *resolver, const char *what,
+/* A module's file does not serve for code: its calls have no targets until it is loaded. */
+static int report_missing(const struct kernel_resolver *resolver, bool needs_code,
 			  struct error *err)
 {
 	const struct kernel_build *build = &resolver->build;
+	bool file_serves = !needs_code || !strcmp(build->name, KERNEL_CORE_NAME);
 	char id[BUILD_ID_TEXT_BYTES];
 
-	return error_set(
-		err, -ENOENT,
-		"no %s for [%s] with build ID %s: pass its file with --vmlinux, or run "
-		"'kprof cache add --kernel' where it runs and pass that cache with --cache-dir",
-		what, build->name,
-		build->build_id.size ? build_id_format(&build->build_id, id) : "none");
+	return error_set(err, -ENOENT,
+			 "no %s for [%s] with build ID %s: %srun 'kprof cache add --kernel' where "
+			 "it runs%s and pass that cache with --cache-dir",
+			 needs_code ? "code" : "symbols", build->name,
+			 build->build_id.size ? build_id_format(&build->build_id, id) : "none",
+			 file_serves ? "pass its file with --vmlinux, or " : "",
+			 needs_code ? ", if there is a " KCORE_PATH "," : "");
 }
 
 /* --vmlinux must be one of the builds that the profile has under its name, if it has any. */
@@ -206,7 +209,7 @@ static int resolve_mapping(struct kernel_resolver *resolver, struct profile *pro
 	}
 	if (!ret && lacks_names && !selected_table(resolver) &&
 	    !kernel_debug_find(resolver->debug, &resolver->build, true)) {
-		report_missing(resolver, "symbols", &missing);
+		report_missing(resolver, false, &missing);
 		log_warn("%s", missing.text);
 	}
 	for (size_t i = 0; !ret && i < locations->len; i++)
@@ -324,7 +327,7 @@ int kernel_resolver_read_function(struct kernel_resolver *resolver, const struct
 		kernel_debug_find(resolver->debug, &resolver->build, true);
 	if (!describe(resolver, module_off, &symbol) || !symbol.size ||
 	    symbol.size > KSYM_MAX_SIZE_BYTES)
-		return report_missing(resolver, "symbols or code", err);
+		return report_missing(resolver, true, err);
 	room = buf_reserve(&code, symbol.size);
 	if (!room)
 		return -ENOMEM;
@@ -333,7 +336,7 @@ int kernel_resolver_read_function(struct kernel_resolver *resolver, const struct
 		if (code_sources[i].read(resolver, &found, room, symbol.size))
 			found.origin = code_sources[i].origin;
 	if (!found.origin)
-		return report_missing(resolver, "code", err);
+		return report_missing(resolver, true, err);
 	buf_commit(&code, symbol.size);
 	found.code = code;
 	code = (struct buf){ 0 };
