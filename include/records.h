@@ -110,6 +110,12 @@ static inline const void *sample_interp_data(const struct sample_record *sample)
 	return sample_walked_frames(sample) + sample->walked_frames;
 }
 
+/* The size of the record and its frames, without the last two parts. */
+static inline unsigned long sample_bytes_to_interp(const struct sample_record *sample)
+{
+	return sizeof(*sample) + sizeof(__u64) * (sample->kernel_frames + sample->walked_frames);
+}
+
 static inline const void *sample_stack(const struct sample_record *sample)
 {
 	return (const char *)sample_interp_data(sample) + sample->interp_bytes;

@@ -14,8 +14,7 @@ static void *append(char **end, const void *data, size_t size)
 
 struct walk *walk_keep(const struct walk *walk)
 {
-	const size_t sample_bytes = (size_t)((const char *)sample_interp_data(walk->sample) -
-					     (const char *)walk->sample);
+	const size_t sample_bytes = sample_bytes_to_interp(walk->sample);
 	const size_t frame_bytes = walk->user.count * sizeof(*walk->user.frames);
 	const size_t interp_bytes = walk->interp.count * sizeof(*walk->interp.frames);
 	struct kept_walk *kept = malloc(sizeof(*kept) + sample_bytes + frame_bytes + interp_bytes +

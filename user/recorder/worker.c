@@ -69,6 +69,30 @@ static int find_jit_source(struct worker *worker, struct walk *walk)
 	return 0;
 }
 
+static bool lacked_memory(enum cause cause)
+{
+	return cause == CAUSE_STACK_TOO_LARGE || cause == CAUSE_STACK_ELSEWHERE ||
+	       cause == CAUSE_STACK_UNREADABLE;
+}
+
+/* A wait has only one sample, however long it is. While it lasts, all of its stack can be read. */
+static void walk_again_in_place(struct worker *worker, struct walk *walk)
+{
+	const struct sample_record *sample = walk->sample;
+	const size_t bytes = sample_bytes_to_interp(sample);
+	auto_free struct sample_record *in_place =
+		capture_wait_lasts(worker->setup.capture, sample) ? malloc(bytes) : NULL;
+
+	if (!in_place)
+		return;
+	memcpy(in_place, sample, bytes);
+	in_place->flags = (sample->flags & ~SAMPLE_COPY_CUT) | SAMPLE_STILL_BLOCKED;
+	in_place->interp_bytes = in_place->stack_bytes = 0;
+	unwinder_walk(worker->unwinder, walk->process, in_place, &walk->user);
+	if (!capture_wait_lasts(worker->setup.capture, sample))
+		unwinder_walk(worker->unwinder, walk->process, sample, &walk->user);
+}
+
 static int walk_user_stack(struct worker *worker, struct walk *walk)
 {
 	const struct sample_record *sample = walk->sample;
@@ -80,6 +104,9 @@ static int walk_user_stack(struct worker *worker, struct walk *walk)
 		return 0;
 	}
 	unwinder_walk(worker->unwinder, walk->process, sample, &walk->user);
+	if (sample->state != THREAD_RUNNING && sample->stack_bytes &&
+	    lacked_memory(walk->user.cause))
+		walk_again_in_place(worker, walk);
 	native = walk->user;
 	if (worker->interps)
 		interps_read(worker->interps, walk->process, sample, &walk->user, &walk->interp);
@@ -115,7 +142,7 @@ static void count_kept(struct health *health, const struct walk *walk)
 		health->kernel_only_stacks++;
 	else if (sample->walked_frames && !(sample->flags & SAMPLE_KERNEL_WALKED))
 		health->walked_samples++;
-	else
+	else if (sample->stack_bytes)
 		health->copied_samples++;
 }
 
