@@ -76,6 +76,20 @@ static int add_subscription(struct recorder *recorder, struct subscription **sub
 	return 0;
 }
 
+/*
+ * Once a boot the kernel's names take a tenth of a second, in which the worker could send BPF no
+ * unwind rules. A held command can wait for that, and its run starts after it.
+ */
+static void prepare_for_command(struct recorder *recorder)
+{
+	struct health before = { 0 };
+
+	kernel_symbols_load(recorder->kernel, NULL); /* lookups report a failure */
+	drain_flush(recorder->drain, &before);
+	recorder->start_ns = monotonic_ns();
+	recorder->cut_at_ns = realtime_ns();
+}
+
 int recorder_start(const struct recorder_options *options, struct recorder **recorder,
 		   struct subscription **first, struct error *err)
 {
@@ -96,15 +110,12 @@ int recorder_start(const struct recorder_options *options, struct recorder **rec
 	ret = ret ?: kernel_symbols_new(&options->resolver.sources, &made->kernel, err);
 	ret = ret ?: start_threads(made, err);
 	ret = ret ?: add_subscription(made, first);
-	/*
-	 * Once a boot this takes a tenth of a second, in which the worker could send BPF no unwind
-	 * rules. A held command can wait for it. Lookups report a failure.
-	 */
-	if (!ret && options->capture.target.from_exec)
-		kernel_symbols_load(made->kernel, NULL);
-	if (!ret)
-		*recorder = take_ptr(made);
-	return ret;
+	if (ret)
+		return ret;
+	if (options->capture.target.from_exec)
+		prepare_for_command(made);
+	*recorder = take_ptr(made);
+	return 0;
 }
 
 static void subscription_free(struct subscription *subscription)
