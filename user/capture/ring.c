@@ -4,7 +4,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/error.h"
+
+#define WRITER_SPIN_NS (20 * NS_PER_US)
+#define WRITER_WAIT_NS NS_PER_SEC
 
 int ring_open(struct ring *ring, int fd, size_t size, size_t record_max)
 {
@@ -37,6 +41,27 @@ void ring_close(struct ring *ring)
 	*ring = (struct ring){ 0 };
 }
 
+/*
+ * A writer takes microseconds, unless it loses its CPU. The reader must not go on without the
+ * records behind its own, or they would be handed over after the news of a later exec.
+ */
+static uint32_t await_length(const uint32_t *header)
+{
+	uint32_t length = __atomic_load_n(header, __ATOMIC_ACQUIRE);
+	const uint64_t busy_ns = length & BPF_RINGBUF_BUSY_BIT ? monotonic_ns() : 0;
+
+	while (length & BPF_RINGBUF_BUSY_BIT) {
+		const uint64_t waited_ns = monotonic_ns() - busy_ns;
+
+		if (waited_ns > WRITER_WAIT_NS)
+			break;
+		if (waited_ns > WRITER_SPIN_NS)
+			usleep(100);
+		length = __atomic_load_n(header, __ATOMIC_ACQUIRE);
+	}
+	return length;
+}
+
 const void *ring_peek(struct ring *ring, size_t *size)
 {
 	const char *header = ring->data + (ring->position & (ring->size - 1));
@@ -46,7 +71,7 @@ const void *ring_peek(struct ring *ring, size_t *size)
 		ring->known_end = __atomic_load_n(ring->produced, __ATOMIC_ACQUIRE);
 	if (ring->position == ring->known_end)
 		return NULL;
-	length = __atomic_load_n((const uint32_t *)header, __ATOMIC_ACQUIRE);
+	length = await_length((const uint32_t *)header);
 	/* kprof's programs never discard a record. */
 	if (length & BPF_RINGBUF_BUSY_BIT)
 		return NULL;
