@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* The entry points. Userspace loads only those that a run needs. */
+#include "cpu_time.h"
 #include "sample.h"
 #include "user_stack.h"
 #include "waits.h"
@@ -59,10 +60,32 @@ int kprof_exit(void *ctx)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 
-	if (task_is_target(task))
-		__sync_fetch_and_add(&shared.exited_cpu_ns, task->se.sum_exec_runtime);
+	if ((settings.by_pid || settings.by_tid) && task_is_target(task))
+		cpu_time_note_exit(task);
 	if (settings.waits)
-		wait_forget(task);
+		wait_forget(task_tid(task));
+	return 0;
+}
+
+SEC("raw_tp/sched_process_free")
+int kprof_free(struct task_struct **ctx)
+{
+	cpu_time_note_free(ctx[0]);
+	return 0;
+}
+
+struct exec_args {
+	struct task_struct *task;
+	__u64 old_tid; /* in the first PID namespace */
+};
+
+/* The old program's places are gone. A thread that execs also takes the first one's TID. */
+SEC("raw_tp/sched_process_exec")
+int kprof_exec(struct exec_args *ctx)
+{
+	wait_forget(task_tid(bpf_get_current_task_btf()));
+	if (!settings.nested)
+		wait_forget((__u32)ctx->old_tid);
 	return 0;
 }
 

@@ -46,7 +46,7 @@ static __always_inline bool task_in_target_cgroup(struct task_struct *task)
 {
 	struct cgroup *cgroup = task->cgroups->dfl_cgrp;
 
-	for (int depth = 0; depth < CGROUP_DEPTH_MAX && cgroup; depth++) {
+	for (int depth = 0; depth <= CGROUP_DEPTH_MAX && cgroup; depth++) {
 		if (cgroup->kn->id == settings.cgroup_id)
 			return true;
 		cgroup = cgroup->self.parent->cgroup;

@@ -251,9 +251,8 @@ static __always_inline void wait_end(struct task_struct *task)
 		wait_report(tid, since_ns, bpf_ktime_get_ns());
 }
 
-static __always_inline void wait_forget(struct task_struct *task)
+static __always_inline void wait_forget(__u32 tid)
 {
-	const __u32 tid = task_tid(task);
 	struct notice_record notice = { .kind = NOTICE_THREAD_ENDED, .tid = tid };
 
 	if (!wait_state_of(tid))

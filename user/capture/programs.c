@@ -89,6 +89,8 @@ static void size_maps(struct programs *programs, const struct capture_plan *plan
 		if (!uses_set(settings, set))
 			bpf_map__set_max_entries(set_map(programs, set), 1);
 	}
+	if (!settings->by_pid && !settings->by_tid)
+		bpf_map__set_max_entries(object->maps.exited_tasks, 1);
 	if (!settings->walk) {
 		bpf_map__set_max_entries(object->maps.walk_processes, 1);
 		bpf_map__set_max_entries(object->maps.walk_blocks, 1);
@@ -109,6 +111,8 @@ static void choose_programs(struct kprof_bpf *object, const struct capture_plan 
 	bpf_program__set_autoload(object->progs.kprof_sample, plan->event);
 	bpf_program__set_autoload(object->progs.kprof_fork, by_number || settings->cgroup_id);
 	bpf_program__set_autoload(object->progs.kprof_exit, by_number || settings->waits);
+	bpf_program__set_autoload(object->progs.kprof_free, by_number);
+	bpf_program__set_autoload(object->progs.kprof_exec, settings->waits);
 	bpf_program__set_autoload(object->progs.kprof_census, by_number);
 	bpf_program__set_autoload(object->progs.kprof_switch, settings->waits);
 	bpf_program__set_autoload(object->progs.kprof_wakeup, settings->waits);
