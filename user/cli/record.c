@@ -61,8 +61,8 @@ static bool keeps_detail(const struct outputs *outputs)
 }
 
 /*
- * The recorder reads a task's CPU time as it starts to exit, and so misses up to a tick and the
- * teardown. That is much of a brief program, and the command's own account has it.
+ * The recorder learns of a task's last moments only some time after it was reaped. They are much of
+ * a brief program, and the command's own account has them.
  */
 static void complete_cpu_time(const struct session *session, struct health *health)
 {
@@ -106,7 +106,7 @@ static int sample(struct record *record, struct profile **profile, struct error 
 	return ret;
 }
 
-/* A disk that filled up during the run must not cost the run. */
+/* A disk that filled up or a directory that went away must not cost the run. */
 static void rescue(struct record *record, const struct profile *profile, struct error *err)
 {
 	struct outputs spare with_cleanup(outputs_close) = { 0 };
@@ -134,7 +134,7 @@ static int write_results(struct record *record, const struct profile *profile, s
 
 	if (profile->health.samples || !record->by_default)
 		ret = outputs_write(&record->outputs, profile, view, err);
-	if (ret == -ENOSPC || ret == -EDQUOT)
+	if (ret < 0 && ret != -EPIPE)
 		rescue(record, profile, err);
 	if (record->stats) {
 		int stats_ret;

@@ -58,6 +58,8 @@ static int inherited_fd(const char *path)
 
 	if (!strcmp(path, SINK_STDOUT) || !strcmp(path, "/dev/stdout"))
 		return STDOUT_FILENO;
+	if (!strcmp(path, "/dev/stdin"))
+		return STDIN_FILENO;
 	if (!strcmp(path, "/dev/stderr"))
 		return STDERR_FILENO;
 	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)

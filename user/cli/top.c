@@ -164,10 +164,9 @@ static int watch(struct top *top, struct error *err)
 			ret = handle_keys(top, err);
 		if (ret || !wait_for_work(top))
 			break;
-		if (monotonic_ns() < top->next_ns) {
-			ret = recorder_tend(top->session.recorder, err);
+		ret = recorder_tend(top->session.recorder, err);
+		if (ret || monotonic_ns() < top->next_ns)
 			continue;
-		}
 		ret = refresh(top, err);
 		if (!ret && !top->ui.screen)
 			ret = print_table(top, err);
