@@ -159,6 +159,9 @@ def test_retention_removes_only_the_agents_own_files(kprof, spawn, store):
     (["--push", "clickhouse://me:hunter2@127.0.0.1:1/db"], "password_file"),
     (["--push", "clickhouse://127.0.0.1:1/a.b"], "letters, digits"),
     (["--push", "pyroscope://127.0.0.1:1", "--push", "pyroscope://127.0.0.1:1/"], "twice"),
+    (["--push", "clickhouse://127.0.0.1:1+127.0.0.1:2?cluster=c",
+      "--push", "clickhouse://127.0.0.1:2"], "twice"),
+    (["--interval", "1m", "--max-age", "30s"], "longer than --interval"),
 ])
 def test_bad_options_are_refused_before_anything_is_made(kprof, store, args, reason):
     result = kprof("agent", "--store", store, "-p", os.getpid(), *args, status=2)

@@ -156,6 +156,16 @@ def test_a_store_sent_twice_counts_once_and_queries_agree_with_it(kprof, server,
         "shop;main;quick 3003 0\nshop;main;slow 0 3003\n"
 
 
+def test_a_cluster_that_gains_or_loses_a_server_is_sent_nothing_again(cluster, store, push):
+    first, second = (server.host for server in cluster)
+    store.add([({"process": "shop"}, ["main"], 1)])
+    for hosts in (f"{first}+{second}", second, f"{second}+{first}"):
+        push(store, f"clickhouse://{hosts}/grown?cluster=fleet")
+        assert cluster[0].number("SELECT count() FROM grown.samples") == 1
+        for server in cluster:
+            server.sql("SYSTEM STOP MERGES grown.samples_local")
+
+
 def test_old_days_are_removed_with_the_stacks_that_only_they_use(kprof, cluster, store, push):
     for days, leaf in ((5, "expired"), (2, "kept")):
         store.add([({"process": "shop"}, ["main", leaf], 1), ({"process": "shop"}, ["main"], 1)],

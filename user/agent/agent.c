@@ -19,7 +19,7 @@ static int add_pusher(struct agent *agent, const char *url, struct error *err)
 		return ret;
 	agent->pusher_count++;
 	for (struct pusher **other = agent->pushers; other < added; other++)
-		if (!strcmp(pusher_target(*other), pusher_target(*added)))
+		if (pusher_overlaps(*other, *added))
 			return error_set(err, -EINVAL, "%s is named twice", pusher_target(*added));
 	return 0;
 }

@@ -22,13 +22,16 @@ struct pusher {
 	pthread_t thread;
 	int news_fd, finish_fd, cancel_fd, ended_fd;
 
-	char bookmark_name[48];
 	struct bookmark bookmark;
 	unsigned int failures_in_a_row;
 	uint64_t next_expiry_ns, next_failure_warning_ns, next_drop_warning_ns;
 
 	/* For other threads to read. */
 	_Atomic uint64_t done_number, pushed, sent_bytes, failures, dropped[DROP_COUNT];
+};
+
+struct bookmark_name {
+	char text[48];
 };
 
 static uint64_t random_number(void)
@@ -54,16 +57,34 @@ static enum log_level rationed(uint64_t *next_warning_ns)
 	return LOG_LEVEL_WARN;
 }
 
+/*
+ * Each of a target's servers has a copy of its bookmark. A cluster that gains or loses a server is
+ * thus not taken for a new target and sent the store again, which other shards would count twice.
+ */
+static struct bookmark_name name_bookmark(const struct pusher *pusher, const char *host)
+{
+	const struct endpoint *endpoint = &pusher->backend->endpoint;
+	const char *const parts[] = { host, endpoint->path, endpoint->tenant ?: "" };
+	struct bookmark_name name;
+	uint64_t hash = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
+		hash = XXH3_64bits_withSeed(parts[i], strlen(parts[i]), hash);
+	snprintf(name.text, sizeof(name.text), "%s-%016" PRIx64, endpoint->kind->scheme, hash);
+	return name;
+}
+
 static void move_bookmark(struct pusher *pusher, uint64_t number, uint64_t parts)
 {
-	int ret;
-
 	pusher->bookmark = (struct bookmark){ number, parts };
-	ret = bookmark_save(directory_fd(pusher->directory), pusher->bookmark_name,
-			    pusher->bookmark);
-	if (ret)
-		log_debug("cannot save the bookmark of %s: %s", pusher_target(pusher),
-			  strerror(-ret));
+	vec_for_each(host, &pusher->backend->endpoint.hosts) {
+		int ret = bookmark_save(directory_fd(pusher->directory),
+					name_bookmark(pusher, *host).text, pusher->bookmark);
+
+		if (ret)
+			log_debug("cannot save the bookmark of %s: %s", pusher_target(pusher),
+				  strerror(-ret));
+	}
 	pusher->done_number = number;
 }
 
@@ -229,16 +250,28 @@ const char *pusher_target(const struct pusher *pusher)
 	return pusher->backend->endpoint.name;
 }
 
+bool pusher_overlaps(const struct pusher *a, const struct pusher *b)
+{
+	vec_for_each(ours, &a->backend->endpoint.hosts)
+		vec_for_each(theirs, &b->backend->endpoint.hosts)
+			if (!strcmp(name_bookmark(a, *ours).text, name_bookmark(b, *theirs).text))
+				return true;
+	return false;
+}
+
 /* A new target gets all that the store still has, and has missed nothing. */
 static void load_bookmark(struct pusher *pusher)
 {
-	const char *place = strstr(pusher_target(pusher), "://");
 	struct store_entry first = { .number = directory_last_number(pusher->directory) + 1 };
-	struct bookmark bookmark;
+	struct bookmark bookmark = { 0 };
 
-	snprintf(pusher->bookmark_name, sizeof(pusher->bookmark_name), "%s-%016" PRIx64,
-		 pusher->backend->type->kind.scheme, (uint64_t)XXH3_64bits(place, strlen(place)));
-	bookmark = bookmark_load(directory_fd(pusher->directory), pusher->bookmark_name);
+	vec_for_each(host, &pusher->backend->endpoint.hosts) {
+		struct bookmark copy = bookmark_load(directory_fd(pusher->directory),
+						     name_bookmark(pusher, *host).text);
+
+		if (copy.number >= bookmark.number)
+			bookmark = copy;
+	}
 	directory_after(pusher->directory, 0, &first);
 	if (!bookmark.number && first.number > 1)
 		bookmark = (struct bookmark){ .number = first.number - 1 };

@@ -27,6 +27,9 @@ struct pusher;
 int pusher_new(const char *url, struct pusher **pusher, struct error *err);
 const char *pusher_target(const struct pusher *pusher);
 
+/* Whether both write to one place, through any of their servers. */
+bool pusher_overlaps(const struct pusher *a, const struct pusher *b);
+
 /* The directory must outlive the pusher. */
 int pusher_start(struct pusher *pusher, struct directory *directory, struct error *err);
 

@@ -155,6 +155,10 @@ static int set_up(struct invocation *call, struct setup *setup, struct error *er
 
 	if (args->push_urls.len > AGENT_TARGETS_MAX)
 		return usage_error(err, "--push can be given %d times at most", AGENT_TARGETS_MAX);
+	if (args->max_age_ns <= args->interval_ns)
+		return usage_error(err,
+				   "--max-age must be longer than --interval, or each recording "
+				   "would be removed as it is written");
 	setup->options = (struct agent_options){
 		.interval_ns = args->interval_ns,
 		.store = args->store,
