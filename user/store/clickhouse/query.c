@@ -11,7 +11,7 @@
 #define NOT_IDLE " AND samples + lost > 0"
 
 struct sum_row {
-	uint64_t stack_id;
+	uint64_t stack_id, labels_hash;
 	struct profile_sample sample;
 };
 
@@ -22,6 +22,7 @@ struct search {
 	struct buf matching; /* one more on `samples`, starting with AND; may be empty */
 	struct profile *sum;
 	VEC(struct sum_row) sums;
+	struct hashmap label_sets; /* by the server's hash of the labels that are kept */
 	struct stack_set stacks;
 	struct buf rows, text;
 };
@@ -33,6 +34,7 @@ static void search_free(struct search *search)
 	buf_free(&search->matching);
 	profile_free(search->sum);
 	vec_free(&search->sums);
+	hashmap_free(&search->label_sets);
 	stack_set_free(&search->stacks);
 	buf_free(&search->rows);
 	buf_free(&search->text);
@@ -215,16 +217,29 @@ static int read_labels(struct search *search, struct cursor *row, uint32_t *set)
 	return profile_add_labels(search->sum, labels, count, set);
 }
 
+static int read_label_sets(struct search *search, struct error *err)
+{
+	struct cursor row = cursor_over(search->rows.data, search->rows.len);
+
+	while (cursor_left(&row)) {
+		uint64_t hash = cursor_u64(&row);
+		uint32_t *set = hashmap_put(&search->label_sets, &hash, NULL);
+
+		if (!set || read_labels(search, &row, set))
+			return -ENOMEM;
+	}
+	return row_status(&row, &search->text, err);
+}
+
 static int read_sums(struct search *search, struct error *err)
 {
 	struct cursor row = cursor_over(search->rows.data, search->rows.len);
 
 	while (cursor_left(&row)) {
-		struct sum_row sum = { 0 };
+		struct sum_row sum = { .stack_id = cursor_u64(&row) };
 
-		if (read_labels(search, &row, &sum.sample.labels))
-			return -ENOMEM;
-		sum.stack_id = cursor_u64(&row);
+		sum.labels_hash = cursor_u64(&row);
+		sum.stack_id ^= sum.labels_hash;
 		sum.sample.count = (int64_t)cursor_u64(&row);
 		sum.sample.weight = (int64_t)cursor_u64(&row);
 		if (vec_push(&search->sums, sum) || stack_set_want(&search->stacks, sum.stack_id))
@@ -233,25 +248,42 @@ static int read_sums(struct search *search, struct error *err)
 	return row_status(&row, &search->text, err);
 }
 
-/* FINAL hides a row that was sent twice and has not been merged with its twin yet. */
+/*
+ * FINAL hides a row that was sent twice and has not been merged with its twin yet. Twins are equal,
+ * so PREWHERE may drop rows before that.
+ *
+ * The server groups by one number several times faster than by strings, so labels are hashed, and
+ * asked for afterwards. Naming the hash in PREWHERE has it worked out once a row, and not once a
+ * stack. A subquery would too, but would take the adding up away from the shards.
+ */
 static int sum_samples(struct search *search, struct error *err)
 {
+	const char *database = search->server->database, *key;
 	auto_buf struct buf keys = { 0 };
-	const char *key;
+	int ret;
 
 	for (size_t i = 0; (key = selection_kept_key(&search->selection, i)); i++) {
+		buf_puts(&keys, i ? ", " : "");
 		add_label_value(&keys, key);
-		buf_puts(&keys, ", ");
 	}
 	if (keys.failed)
 		return -ENOMEM;
-	return sql_run(search->server, &search->rows, err,
-		       "SELECT %sstack_id, sum(n), sum(weight) FROM `%s`.samples FINAL "
-		       "ARRAY JOIN stack_ids AS stack_id, counts AS n, weights AS weight "
-		       "WHERE %s%s GROUP BY %sstack_id FORMAT RowBinary",
-		       keys.data, search->server->database, search->in_range.data,
-		       buf_str(&search->matching), keys.data)
-		       ?: read_sums(search, err);
+	ret = sql_run(search->server, &search->rows, err,
+		      "WITH sipHash64(%s) AS labels_hash "
+		      "SELECT bitXor(stack_id, labels_hash) AS pair, any(labels_hash), sum(n), "
+		      "sum(weight) FROM `%s`.samples FINAL "
+		      "ARRAY JOIN stack_ids AS stack_id, counts AS n, weights AS weight "
+		      "PREWHERE labels_hash >= 0 AND %s%s GROUP BY pair FORMAT RowBinary",
+		      keys.data, database, search->in_range.data, buf_str(&search->matching));
+	ret = ret ?: read_sums(search, err);
+	if (ret)
+		return ret;
+	ret = sql_run(search->server, &search->rows, err,
+		      "SELECT DISTINCT sipHash64(%s), %s FROM `%s`.samples WHERE %s%s "
+		      "FORMAT RowBinary",
+		      keys.data, keys.data, database, search->in_range.data,
+		      buf_str(&search->matching));
+	return ret ?: read_label_sets(search, err);
 }
 
 static int add_samples(struct search *search, struct error *err)
@@ -260,7 +292,14 @@ static int add_samples(struct search *search, struct error *err)
 
 	for (size_t i = 0; !ret && i < search->sums.len; i++) {
 		struct sum_row *sum = &search->sums.items[i];
+		const uint32_t *labels = hashmap_get(&search->label_sets, &sum->labels_hash);
 
+		if (!labels)
+			return error_set(
+				err, -EAGAIN,
+				"rows were removed from %s while they were read: try again",
+				search->server->host);
+		sum->sample.labels = *labels;
 		sum->sample.stack = stack_set_get(&search->stacks, sum->stack_id);
 		ret = profile_add_sample(search->sum, &sum->sample);
 	}
@@ -270,8 +309,12 @@ static int add_samples(struct search *search, struct error *err)
 int query_run(const struct sql_server *server, const struct store_query *query,
 	      struct profile **profile, struct error *err)
 {
-	struct search search with_cleanup(
-		search_free) = { .server = server, .sum = profile_new(), .stacks = STACK_SET_INIT };
+	struct search search with_cleanup(search_free) = {
+		.server = server,
+		.sum = profile_new(),
+		.stacks = STACK_SET_INIT,
+		.label_sets = HASHMAP_INIT(uint64_t, uint32_t),
+	};
 	int ret = search.sum ? selection_init(&search.selection, query, err) : -ENOMEM;
 
 	ret = ret ?: choose_type(&search, err);
