@@ -252,9 +252,10 @@ static void add_interval(const struct source *source)
 {
 	const struct profile *profile = source->profile;
 	const struct health *health = &profile->health;
+	const uint64_t cpu_ns = health->collector_cpu_ns + health->bpf_ns;
 	const uint64_t numbers[] = { profile->meta.period,    profile->meta.duration_ns,
 				     health->samples,	      health->lost,
-				     health->complete_stacks, health->collector_cpu_ns,
+				     health->complete_stacks, cpu_ns,
 				     health->peak_rss_bytes };
 	struct buf *row = &source->batch->rows[TABLE_INTERVALS];
 
