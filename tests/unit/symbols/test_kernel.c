@@ -159,6 +159,19 @@ TEST(trampolines_from_before_the_start_come_from_kallsyms_and_never_from_the_cac
 	CHECK_STR(name_after_start(IN_BPF + 8), NULL);
 }
 
+TEST(a_cold_start_reads_kallsyms_once)
+{
+	struct kernel_symbols *symbols auto_symbols = NULL;
+
+	fake_kernel_boot("one", 1);
+	unit_write_text("proc/kallsyms", "ffffffff9a000100 T core\n"
+					 "ffffffffc0100000 t bpf_prog_1_early\t[bpf]\n");
+	symbols = fake_kernel_open();
+	REQUIRE_OK(kernel_symbols_load(symbols, NULL));
+	unlink(unit_path("proc/kallsyms"));
+	CHECK_STR(name_at(symbols, IN_BPF + 8, 1), "bpf_prog_1_early [bpf]");
+}
+
 TEST(generated_code_is_bounded)
 {
 	generated_vec code with_cleanup(generated_free) = { 0 };

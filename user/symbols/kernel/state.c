@@ -89,10 +89,7 @@ static int read_kallsyms(struct kernel_symbols *symbols, struct error *err)
 			  strerror(-ret));
 	begin_change(symbols);
 	symbols->table = table;
-	if (symbols->has_programs)
-		generated_add_table(&symbols->generated, table, !symbols->can_list_programs);
-	else
-		symbols->has_trampolines = false;
+	generated_add_table(&symbols->generated, table, !symbols->can_list_programs);
 	end_change(symbols);
 	ksym_table_free(old);
 	return 0;
@@ -120,6 +117,9 @@ static int load_table(struct kernel_symbols *symbols)
 		end_change(symbols);
 		return 0;
 	}
+	/* With the programs known, this one reading also serves for generated code. */
+	if (!symbols->has_programs)
+		list_programs(symbols);
 	symbols->load_error.text[0] = '\0';
 	symbols->load_failure = read_kallsyms(symbols, &symbols->load_error);
 	return symbols->load_failure;
