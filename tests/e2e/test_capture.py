@@ -1,5 +1,6 @@
 """Crowds of processes, threads, stacks and files, namespaces, and running with few privileges."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -28,10 +29,20 @@ def test_pids_are_those_of_kprofs_own_namespace(kprof):
 
 
 def test_brief_processes_are_named_in_proportion(kprof, tasks):
-    folded = kprof.record("--", tasks, "brief").folded
+    folded = kprof.record("--rings", 2, "--", tasks, "brief").folded
     light, heavy = folded.count("main", "light"), folded.count("main", "heavy")
     assert light + heavy > 550
     assert heavy / (light + heavy) == pytest.approx(0.75, abs=0.1)
+
+
+def test_cpu_time_of_brief_processes_is_the_kernels_own_account(kprof, spawn):
+    script = "echo ready; read line; for i in $(seq 200); do /bin/true; done; exec sleep 0.5"
+    target = spawn("sh", "-c", script, ready="ready", stdin=subprocess.PIPE)
+    running = kprof.start_record("-p", target.pid, "--no-inline")
+    target.stdin.close()
+    usage = os.wait4(target.pid, 0)[2]
+    assert running.wait().stats["target_cpu_seconds"] == pytest.approx(
+        usage.ru_utime + usage.ru_stime, rel=0.15)
 
 
 def test_twenty_thousand_processes_fill_no_table(kprof, tasks):

@@ -1,9 +1,10 @@
 """Debug files and binaries from debuginfod, and servers that fail."""
 
+import re
 import socket
 import subprocess
 
-from harness import build_workload, run, wait_for
+from harness import build_workload, run, wait_for, wait_for_cpu
 from harness.elf_files import build_id, chains, code_of, put, split
 
 
@@ -46,3 +47,18 @@ def test_silent_server_costs_its_time_limit_once_and_no_samples(kprof, tmp_path)
     assert "waiting for the server" in result.stderr
     assert result.stderr.count("took too long") == 1
     assert result.stats["lost"] == 0 and result.folded.share("__libc_start_main") > 0.5
+
+
+def test_sampling_goes_on_while_names_wait_for_a_server(kprof, spawn, tmp_path):
+    program = split(build_workload("capture/tasks.c"), tmp_path / "deep")
+    target = spawn(program, "deep", ready="ready")
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        silent.settimeout(60)
+        top = kprof.start("top", "-p", target.pid, "-F", 999, "--unwind", "copy", "--window", "1m",
+                          "--interval", "100ms", env=servers(silent.getsockname()[1]))
+        with silent.accept()[0]:
+            # Several times what the ring holds of these stacks.
+            wait_for_cpu(target.pid, 0.8)
+            target.kill()
+    samples, lost = re.findall(r"([\d,]+) samples in the last .*, (.*) lost", top.wait().stdout)[-1]
+    assert int(samples.replace(",", "")) > 600 and lost == "0"

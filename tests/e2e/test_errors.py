@@ -90,6 +90,7 @@ def test_kernel_that_can_deadlock_gets_frame_pointers_unless_overridden(kprof, h
     careful = kprof.record(*hot, env=env)
     assert "warning" in careful.stderr and careful.folded.share("hot", "hot") > 0.8
     assert careful.stats["causes"]["unsafe_kernel"] > 0.8 * careful.stats["samples"]
+    assert careful.stats["copied_samples"] == careful.stats["walked_samples"] == 0
     assert kprof.record("--assume-safe-kernel", *hot, env=env).folded.share("main", "hot") > 0.8
 
 
@@ -104,6 +105,14 @@ def test_full_disk_costs_neither_the_old_file_nor_the_profile(kprof):
     assert_one_line(full_before, "disk/out.txt: No space left on device; free some space")
     assert_one_line(filled_meanwhile, "No space left.*kprof report home/kprof-sh-")
     assert kprof("report", filled_meanwhile.split()[-1]).folded.count("main", "hot")
+
+
+def test_directory_that_the_command_removes_does_not_cost_the_profile(kprof, hot):
+    (kprof.folder / "out").mkdir()
+    result = kprof("-o", "out/a.txt", "--", "sh", "-c", f"{hot[1]} 0.05 >/dev/null; rm -r out",
+                   env={"TMPDIR": "home"}, status=1)
+    assert_one_line(result.stderr, "out/a.txt: No such file.*kprof report home/kprof-sh-")
+    assert kprof("report", result.stderr.split()[-1]).folded.count("main", "hot")
 
 
 def test_closed_pipe_fails_and_spares_the_other_outputs(kprof, hot):

@@ -2,13 +2,14 @@
 
 import os
 import re
+import subprocess
 import time
 from pathlib import Path
 
 import pytest
 from pytest import approx
 
-from harness import Folded, build_workload, wait_for
+from harness import Folded, build_workload, run, wait_for
 
 RUNNABLE = "[waiting for CPU]"
 # A test's processes get their turn even while compilers run beside them.
@@ -36,7 +37,8 @@ def deadlocked(spawn):
 
 
 def test_computing_locking_and_sleeping_are_each_within_five_percent(kprof):
-    result = kprof.record("--wall", "--", *FAVOURED, build_workload("waits/split.c"), 2)
+    result = kprof.record("--wall", "--rings", 2, "--", *FAVOURED,
+                          build_workload("waits/split.c"), 2)
     times = own_times(result)
     total = sum(times.values())
     for function in ("compute", "contend", "rest"):
@@ -71,6 +73,35 @@ def test_deadlock_from_before_the_run_shows_where_each_thread_hangs(kprof, deadl
         hanging_us = result.folded.count(*frames, re.compile(r"futex.*_\[k\]"))
         assert hanging_us == approx(length_us, rel=0.1)
     assert result.stats["complete_stacks"] == result.stats["samples"] == 3
+
+
+def test_deadlock_during_the_run_has_a_whole_stack_however_large(kprof):
+    folded = kprof.record("--off-cpu", "-d", 0.5, "--", *FAVOURED,
+                          build_workload("waits/deadlock.c")).folded
+    assert folded.through("take_b_then_a").share("start_thread", "second") > 0.5
+
+
+def test_a_thread_that_execs_leaves_no_timer_behind(kprof, spawn):
+    script = """import os, sys, threading
+def become_sleep():
+    print("ready", flush=True)
+    sys.stdin.read()
+    os.execvp("sleep", ["sleep", "100"])
+threading.Thread(target=become_sleep).start()"""
+    target = spawn("/usr/bin/python3", "-c", script, ready="ready", stdin=subprocess.PIPE)
+    running = kprof.start_record("--off-cpu", "-p", target.pid)
+    infos = "".join(path.read_text() for path in Path(f"/proc/{running.pid}/fdinfo").iterdir())
+    (table,) = set(re.findall(r"^map_id:\s+(\d+)", infos, re.M)) & set(
+        re.findall(r"^(\d+): hash +name waits ", run("bpftool", "map").stdout, re.M))
+
+    def timed():
+        dump = run("bpftool", "map", "dump", "id", table).stdout
+        return set(map(int, re.findall(r'"key": (\d+)', dump)))
+
+    wait_for(lambda: len(timed()) == 2, "both threads to be timed")
+    target.stdin.close()
+    wait_for(lambda: "nanosleep" in Path(f"/proc/{target.pid}/wchan").read_text(), "the exec")
+    assert timed() == {target.pid}
 
 
 def test_waits_of_a_cgroup_and_of_one_thread(kprof, deadlocked, cgroup):
