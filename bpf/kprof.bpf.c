@@ -19,6 +19,7 @@ static __always_inline bool event_is_due(void)
 {
 	__u64 *seen = only_value(&events_seen);
 
+	/* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): userspace sets it before the load */
 	return seen && ++*seen % settings.period == 0;
 }
 
