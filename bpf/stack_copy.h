@@ -4,6 +4,7 @@
 
 #include "draft.h"
 #include "registers.h"
+#include "stack_slots.h"
 
 /* The kernel places no other mapping this close below the first thread's stack. */
 #define MAIN_STACK_REACH_BYTES (64 << 20)
@@ -108,6 +109,7 @@ __noinline int stack_copy(__u32 slot)
 {
 	struct draft *draft = draft_at(slot);
 	__u64 sp, start, top, end;
+	bool has_slots = false;
 
 	if (!draft)
 		return 0;
@@ -117,8 +119,12 @@ __noinline int stack_copy(__u32 slot)
 	end = top ? top : (sp | (STACK_PIECE_BYTES - 1)) + 1;
 	if (start > sp || end <= start)
 		return 0;
-	if (end - start > SAMPLE_STACK_BYTES_MAX)
+	if (end - start > SAMPLE_STACK_BYTES_MAX) {
+		has_slots = stack_slots_of(&draft->sample);
 		end = start + SAMPLE_STACK_BYTES_MAX;
+		if (has_slots)
+			end -= SAMPLE_OUTER_WORDS_MAX * sizeof(struct outer_word);
+	}
 	if (end != top)
 		draft->sample.flags |= SAMPLE_COPY_CUT;
 	draft->sample.stack_addr = start;
@@ -126,5 +132,7 @@ __noinline int stack_copy(__u32 slot)
 		if (!stack_copy_piece(slot, index, end))
 			break;
 	}
+	if (has_slots)
+		stack_slots_copy(slot, top);
 	return 0;
 }

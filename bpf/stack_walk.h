@@ -11,7 +11,7 @@
 
 /* How often each CPU wakes the reader for rules: at once for a burst, and then at this interval. */
 #define ASK_BURST 64
-#define ASK_INTERVAL_NS 50000000ULL
+#define ASK_INTERVAL_NS 10000000ULL
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
@@ -152,6 +152,7 @@ __noinline __u32 walk_rule_number(__u64 object_id, __u64 file_off)
 	const struct walk_block_key key = { object_id, file_off / WALK_BLOCK_CODE_BYTES };
 	const struct walk_block *block = bpf_map_lookup_elem(&walk_blocks, &key);
 	__u64 at = 0;
+	__u32 number;
 
 	if (!block)
 		return 0;
@@ -162,7 +163,11 @@ __noinline __u32 walk_rule_number(__u64 object_id, __u64 file_off)
 		barrier_var(at);
 		at &= WALK_BLOCK_ROWS - 1;
 	}
-	return block->rows[at].rule;
+	number = block->rows[at].rule;
+	/* As above: by now this may be another block. */
+	barrier();
+	return block->key.object_id == key.object_id && block->key.number == key.number ? number
+											: 0;
 }
 
 static __always_inline bool walker_find_rule(struct walker *walker, __u32 slot, __u64 addr)

@@ -7,7 +7,8 @@
 #define SAMPLE_KERNEL_FRAMES_MAX 127
 #define SAMPLE_WALKED_FRAMES_MAX 8192
 #define SAMPLE_INTERP_BYTES_MAX 32768
-#define SAMPLE_STACK_BYTES_MAX 32768
+#define SAMPLE_STACK_BYTES_MAX 32768 /* with the outer words */
+#define SAMPLE_OUTER_WORDS_MAX 256
 
 /* The stack is copied in pieces that never span two pages, whatever the page size. */
 #define STACK_PIECE_BYTES 4096
@@ -33,9 +34,15 @@ enum thread_state {
 	THREAD_RUNNABLE, /* waiting for a CPU */
 };
 
+/* A word of the stack beyond the copy. */
+struct outer_word {
+	__u64 addr, value;
+};
+
 /*
- * One sample. Four parts follow it in this order, each a multiple of 8 bytes: kernel frames and
- * walked user frames (64 bits each, leaf first), an interpreter's frames, and the stack copy.
+ * One sample. Five parts follow it in this order, each a multiple of 8 bytes: kernel frames and
+ * walked user frames (64 bits each, leaf first), an interpreter's frames, the stack copy, and
+ * outer words.
  */
 struct sample_record {
 	__u64 time_ns;
@@ -56,7 +63,8 @@ struct sample_record {
 	__u8 walk_end; /* how the walk in BPF ended */
 	__u16 kernel_frames, walked_frames;
 	__u16 interp_bytes, stack_bytes;
-	__u32 absent_pieces; /* bit N: the Nth piece that the copy touches was not in memory */
+	__u16 outer_words;
+	__u16 absent_pieces; /* bit N: the Nth piece that the copy touches was not in memory */
 	__u64 stack_addr;    /* where the copy starts: just below the stack pointer in `regs` */
 
 	/* Of the first frame that was not walked in BPF: the leaf, if none was. */
@@ -119,5 +127,10 @@ static inline unsigned long sample_bytes_to_interp(const struct sample_record *s
 static inline const void *sample_stack(const struct sample_record *sample)
 {
 	return (const char *)sample_interp_data(sample) + sample->interp_bytes;
+}
+
+static inline const struct outer_word *sample_outer_words(const struct sample_record *sample)
+{
+	return (const void *)((const char *)sample_stack(sample) + sample->stack_bytes);
 }
 #endif

@@ -1,6 +1,7 @@
 /* What userspace gives the walk in BPF, and the frames that come back. */
 #pragma once
 
+#include "records.h"
 #include "unwind_rule.h"
 
 #define WALK_RULES_MAX 16384 /* distinct ones; number 0 is RULE_UNKNOWN */
@@ -18,6 +19,7 @@ struct walk_block_key {
 
 /* The rules for one block of a file's code. Rows are sorted; unused ones start at 0xffff. */
 struct walk_block {
+	struct walk_block_key key;
 	struct walk_row {
 		__u16 start, rule;
 	} rows[WALK_BLOCK_ROWS];
@@ -41,6 +43,29 @@ struct walk_process {
 	__u64 code_mask;
 	struct walk_range ranges[WALK_RANGES_MAX];
 };
+
+#define WALK_THREAD_BITS 7
+#define WALK_SLOTS_MAX 512
+
+/*
+ * Where the latest walks of a thread's stack read it, newest first. These only choose what is
+ * sent, so it does no harm if they are stale or half written, or if threads share an entry.
+ */
+struct walk_slots {
+	__u64 owner, count;
+	__u32 addrs[WALK_SLOTS_MAX]; /* the low half of each */
+};
+
+/* A thread that reuses another's stack has its pointer too, and most likely its outer frames. */
+UNWIND_INLINE __u64 walk_slots_owner(const struct sample_record *sample)
+{
+	return sample->start_time_ns ^ sample->thread_pointer;
+}
+
+UNWIND_INLINE __u32 walk_slots_index(__u64 owner)
+{
+	return (__u32)(owner * 0x9e3779b97f4a7c15ULL >> (64 - WALK_THREAD_BITS));
+}
 
 /*
  * A walked frame is its address, and in the bits above, its distance from the frame before. Where

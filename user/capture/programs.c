@@ -95,6 +95,7 @@ static void size_maps(struct programs *programs, const struct capture_plan *plan
 		bpf_map__set_max_entries(object->maps.walk_processes, 1);
 		bpf_map__set_max_entries(object->maps.walk_blocks, 1);
 		bpf_map__set_max_entries(object->maps.walk_rules, 1);
+		bpf_map__set_max_entries(object->maps.walk_slots, 1);
 	}
 	bpf_map__set_value_size(object->maps.drafts, DRAFT_HEADER_BYTES + settings->tail_bytes);
 	bpf_map__set_max_entries(object->maps.drafts, settings->waits ? 2 * settings->cpu_count + 1

@@ -27,7 +27,7 @@ struct walk *walk_keep(const struct walk *walk)
 	*kept = (struct kept_walk){ *walk, 1 };
 	end = (char *)(kept + 1);
 	sample = append(&end, walk->sample, sample_bytes);
-	sample->interp_bytes = sample->stack_bytes = 0;
+	sample->interp_bytes = sample->stack_bytes = sample->outer_words = 0;
 	kept->walk.sample = sample;
 	kept->walk.user.frames = append(&end, walk->user.frames, frame_bytes);
 	kept->walk.interp.frames = append(&end, walk->interp.frames, interp_bytes);

@@ -251,6 +251,7 @@ static int set_up(struct worker *worker)
 		unwind.walk_rules_fd = capture_map_fd(worker->setup.capture, "walk_rules");
 		unwind.walk_blocks_fd = capture_map_fd(worker->setup.capture, "walk_blocks");
 		unwind.walk_processes_fd = capture_map_fd(worker->setup.capture, "walk_processes");
+		unwind.walk_slots_fd = capture_map_fd(worker->setup.capture, "walk_slots");
 	}
 	if (settings->read_interpreters) {
 		worker->interps = interps_new(&(struct interps_options){

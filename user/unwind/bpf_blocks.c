@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 
 #define REACH_BLOCKS_MIN 64
+#define REACH_BLOCKS_OF_HUGE_CODE 4
 #define REACH_BLOCKS_MAX 256
 #define REACHES_MAX 1024
 
@@ -125,6 +126,7 @@ bool bpf_blocks_add(struct bpf_blocks *blocks, struct object *object, struct rul
 		return false;
 	make_room(blocks);
 	fill(blocks, rules, object, key.number * WALK_BLOCK_CODE_BYTES, &block);
+	block.key = key;
 	state = hashmap_put(&blocks->blocks, &key, NULL);
 	if (!state)
 		return false;
@@ -148,6 +150,9 @@ void bpf_blocks_add_around(struct bpf_blocks *blocks, const struct mapping *mapp
 	if (!reach)
 		return;
 	*reach = MIN(MAX(2 * *reach, REACH_BLOCKS_MIN), REACH_BLOCKS_MAX);
+	/* There a wide guess mostly misses, and pushes out the blocks that are in use. */
+	if (mapping->end - mapping->start > 4 * blocks->blocks_max * WALK_BLOCK_CODE_BYTES)
+		*reach = REACH_BLOCKS_OF_HUGE_CODE;
 	bytes = (uint64_t)*reach * WALK_BLOCK_CODE_BYTES;
 	start = MAX(ALIGN_DOWN(file_off, bytes), mapping->file_off);
 	end = MIN(ALIGN_DOWN(file_off, bytes) + bytes, mapping_file_off(mapping, mapping->end));

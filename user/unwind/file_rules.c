@@ -125,8 +125,12 @@ struct unwind_rule file_rules_from_code(struct file_rules *rules, uint64_t file_
 	if (elf_vaddr >= file->header.e_entry && elf_vaddr < machine_entry_end(file))
 		return rule_of_kind(RULE_TOP, 0);
 	if (is_return && !machine_follows_call(file, elf_vaddr + 1)) {
-		/* A coroutine's first function returns to the start of one that has no caller. */
-		if (!rule_from_tables(rules, elf_vaddr + 1, &next) && next.rule.kind == RULE_TOP)
+		/*
+		 * A coroutine's first function returns to the start of one that has no caller.
+		 * That is never the program's entry, whose address lies about on many stacks.
+		 */
+		if (elf_vaddr + 1 != file->header.e_entry &&
+		    !rule_from_tables(rules, elf_vaddr + 1, &next) && next.rule.kind == RULE_TOP)
 			return rule_of_kind(RULE_TOP, RULE_PLANTED);
 		return rule_of_kind(RULE_FRAME_POINTER, RULE_GUESSED);
 	}

@@ -1,16 +1,27 @@
 #include "unwind/stack_memory.h"
 
+void stack_memory_leave_copy(struct unwind_memory *memory)
+{
+	memory->is_in_place = true;
+	memory->bytes = memory->piece;
+	memory->size = memory->outer_count = memory->absent_pieces = 0;
+}
+
 void stack_memory_start(struct unwind_memory *memory, const struct process *process,
 			const struct sample_record *sample)
 {
 	memory->process = process;
-	memory->is_in_place = sample->flags & SAMPLE_STILL_BLOCKED;
-	memory->bytes = memory->is_in_place ? memory->piece : sample_stack(sample);
+	memory->is_in_place = memory->used_outer_word = false;
+	memory->bytes = sample_stack(sample);
 	memory->start = sample->stack_addr;
-	memory->size = memory->is_in_place ? 0 : MIN(sample->stack_bytes, SAMPLE_STACK_BYTES_MAX);
-	memory->absent_pieces = memory->is_in_place ? 0 : sample->absent_pieces;
+	memory->size = MIN(sample->stack_bytes, SAMPLE_STACK_BYTES_MAX);
+	memory->absent_pieces = sample->absent_pieces;
+	memory->outer_words = sample_outer_words(sample);
+	memory->outer_count = MIN(sample->outer_words, SAMPLE_OUTER_WORDS_MAX);
 	memory->word_bytes = sample->flags & SAMPLE_32_BIT ? 4 : 8;
-	memory->failed_addr = 0;
+	memory->failed_addr = memory->asked_count = 0;
+	if (sample->flags & SAMPLE_STILL_BLOCKED)
+		stack_memory_leave_copy(memory);
 }
 
 /* Makes `bytes` hold the address, if it can be had. */
@@ -29,16 +40,34 @@ static bool reach(struct unwind_memory *memory, uint64_t addr)
 	return memory->size;
 }
 
+/* The bytes from the address to the end of its word, or NULL. */
+static const void *find_bytes(struct unwind_memory *memory, uint64_t addr)
+{
+	if (reach(memory, addr))
+		return memory->bytes + (addr - memory->start);
+	for (size_t i = 0; i < memory->outer_count; i++) {
+		if (memory->outer_words[i].addr == ALIGN_DOWN(addr, 8)) {
+			memory->used_outer_word = true;
+			return (const char *)&memory->outer_words[i].value + addr % 8;
+		}
+	}
+	return NULL;
+}
+
 bool stack_memory_read(struct unwind_memory *memory, uint64_t addr, void *data, size_t size)
 {
 	for (size_t done = 0, part; done < size; done += part, addr += part) {
-		if (!reach(memory, addr)) {
+		const void *bytes = find_bytes(memory, addr);
+
+		if (!bytes) {
 			memory->failed_addr = addr;
 			return false;
 		}
-		part = MIN(size - done, STACK_PIECE_BYTES - addr % STACK_PIECE_BYTES);
-		part = MIN(part, memory->size - (addr - memory->start));
-		memcpy((char *)data + done, memory->bytes + (addr - memory->start), part);
+		stack_memory_note(memory, addr);
+		part = MIN(size - done, 8 - addr % 8);
+		if (stack_memory_spans(memory, addr))
+			part = MIN(part, memory->size - (addr - memory->start));
+		memcpy((char *)data + done, bytes, part);
 	}
 	return true;
 }

@@ -5,6 +5,7 @@
 #include "proc/process.h"
 #include "records.h"
 #include "unwind_state.h"
+#include "walk_tables.h"
 
 struct unwind_memory {
 	const struct process *process;
@@ -14,11 +15,20 @@ struct unwind_memory {
 	uint8_t word_bytes;
 	bool is_in_place;
 	uint64_t failed_addr; /* of the last read that failed */
+	const struct outer_word *outer_words;
+	size_t outer_count;
+	bool used_outer_word;
+	size_t asked_count;
+	uint32_t
+		asked[WALK_SLOTS_MAX]; /* the first words that were read, as in struct walk_slots */
 	unsigned char piece[STACK_PIECE_BYTES];
 };
 
 void stack_memory_start(struct unwind_memory *memory, const struct process *process,
 			const struct sample_record *sample);
+
+/* From now on it reads the thread's own stack, as that is at the time. */
+void stack_memory_leave_copy(struct unwind_memory *memory);
 
 bool stack_memory_read(struct unwind_memory *memory, uint64_t addr, void *data, size_t size);
 
@@ -28,12 +38,19 @@ static inline bool stack_memory_spans(const struct unwind_memory *memory, uint64
 	return addr - memory->start < memory->size;
 }
 
+static inline void stack_memory_note(struct unwind_memory *memory, uint64_t addr)
+{
+	if (memory->asked_count < WALK_SLOTS_MAX)
+		memory->asked[memory->asked_count++] = (uint32_t)ALIGN_DOWN(addr, 8);
+}
+
 UNWIND_INLINE bool unwind_read_word(struct unwind_memory *memory, __u64 addr, __u64 *word)
 {
 	uint64_t offset = addr - memory->start;
 
 	if (offset < memory->size && memory->size - offset >= 8 && memory->word_bytes == 8 &&
 	    !memory->absent_pieces) {
+		stack_memory_note(memory, addr);
 		memcpy(word, memory->bytes + offset, 8);
 		return true;
 	}

@@ -2,6 +2,7 @@
 
 #include "unwind/bpf_blocks.h"
 #include "unwind/bpf_processes.h"
+#include "unwind/bpf_slots.h"
 #include "unwind/machine.h"
 
 /*
@@ -20,6 +21,7 @@ struct unwinder {
 	struct walk walk;
 
 	bool has_bpf_walk;
+	int slots_fd;
 	struct bpf_blocks blocks;
 	struct bpf_processes processes;
 	struct bpf_process *walked;	/* the current sample's process, if BPF walks it */
@@ -45,6 +47,7 @@ int unwinder_new(const struct unwinder_options *options, struct unwinder **unwin
 		return -ENOMEM;
 	made->has_bpf_walk = options->mode != UNWIND_COPY && options->walk_rules_fd > 0 &&
 			     options->walk_blocks_fd > 0 && options->walk_processes_fd > 0;
+	made->slots_fd = options->walk_slots_fd;
 	bpf_blocks_init(&made->blocks, options->walk_blocks_fd, options->walk_rules_fd,
 			&made->rules);
 	bpf_processes_init(&made->processes, options->walk_processes_fd, made->walk.is_fp_only);
@@ -128,7 +131,7 @@ static bool teach(struct unwinder *unwinder, const struct process *process)
 static void steer_bpf(struct unwinder *unwinder, const struct process *process,
 		      const struct sample_record *sample, enum cause cause)
 {
-	const struct walk *walk = &unwinder->walk;
+	struct walk *walk = &unwinder->walk;
 	size_t copied_frames = walk->count - walk->checked_count;
 	bool met_new_code = false;
 	bool is_cut = cause == CAUSE_STACK_TOO_LARGE || cause == CAUSE_STACK_ELSEWHERE;
@@ -139,7 +142,11 @@ static void steer_bpf(struct unwinder *unwinder, const struct process *process,
 		unwinder->walked = bpf_processes_add(&unwinder->processes, process, sample);
 	if (!unwinder->walked)
 		return;
-	if (is_cut || is_wasteful || cause == CAUSE_MAPPING_CHANGED)
+	if (cause == CAUSE_STACK_TOO_LARGE)
+		walk_look_beyond(walk);
+	if (cause == CAUSE_STACK_TOO_LARGE || walk->memory.used_outer_word)
+		bpf_slots_add(unwinder->slots_fd, sample, &walk->memory);
+	if (is_cut || is_wasteful || walk->memory.used_outer_word || cause == CAUSE_MAPPING_CHANGED)
 		met_new_code = teach(unwinder, process);
 	bpf_process_send(&unwinder->processes, unwinder->walked, process);
 	if (is_cut && met_new_code)

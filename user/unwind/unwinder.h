@@ -17,7 +17,7 @@ struct unwinder_options {
 	enum unwind_mode mode;
 	uint32_t max_depth;
 	/* The BPF maps that the walk in BPF reads; zero or less where it does not run. */
-	int walk_rules_fd, walk_blocks_fd, walk_processes_fd;
+	int walk_rules_fd, walk_blocks_fd, walk_processes_fd, walk_slots_fd;
 };
 
 struct unwind_frame {

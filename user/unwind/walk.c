@@ -6,6 +6,7 @@
 /* A frame pointer that is further above the copy than this is taken for garbage. */
 #define STACK_BYTES_LIKELY_MAX (64 * MIB)
 #define ROOT_SEARCH_WORDS 16
+#define LOOK_BEYOND_FRAMES 128
 
 /* What a part of the walk returns when the next may go on. */
 #define GOES_ON CAUSE_COUNT
@@ -258,4 +259,18 @@ enum cause walk_run(struct walk *walk, const struct process *process,
 		return check_kernel_frames(walk);
 	cause = check_bpf_frames(walk, was_known, ctx);
 	return cause == GOES_ON ? finish(walk) : cause;
+}
+
+void walk_look_beyond(struct walk *walk)
+{
+	const size_t max_depth = walk->max_depth, count = walk->count;
+
+	if (walk->process->ended_ns || count <= walk->checked_count)
+		return;
+	stack_memory_leave_copy(&walk->memory);
+	walk->max_depth = MIN(max_depth, count + LOOK_BEYOND_FRAMES);
+	walk->count--; /* `state` is still at the last frame */
+	finish(walk);
+	walk->count = MAX(walk->count, count);
+	walk->max_depth = max_depth;
 }

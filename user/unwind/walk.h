@@ -39,3 +39,9 @@ typedef bool walk_was_known_fn(void *ctx, const struct sample_record *sample,
 /* Fills in the frames, and tells why they are not the whole stack. */
 enum cause walk_run(struct walk *walk, const struct process *process,
 		    const struct sample_record *sample, walk_was_known_fn *was_known, void *ctx);
+
+/*
+ * Goes on past a copy that was too short, in the thread's own stack. The thread has run on since,
+ * so the frames that this adds are good only for guessing what the next sample will need.
+ */
+void walk_look_beyond(struct walk *walk);
