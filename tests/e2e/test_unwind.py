@@ -11,7 +11,7 @@ import pytest
 from harness import BUILD, ROOT, WORKLOADS, build_workload, run, wait_for, wait_for_cpu
 from harness.programs import PROGRAMS
 from harness.stacks import (
-    CHAINS, LARGE_CHAINS, TRUNCATED, build_shapes, check_shapes, whole, with_chain,
+    CHAINS, LARGE_CHAINS, ROAMING_CHAIN, TRUNCATED, build_shapes, check_shapes, whole, with_chain,
 )
 
 RATE = ("-F", 1999, "--no-inline")
@@ -113,6 +113,13 @@ def test_large_stack_is_soon_whole_and_is_never_copied(kprof, shape):
     assert result.stats["sent_bytes_per_sample"] < 32768
 
 
+def test_large_stack_is_whole_in_code_that_bpf_has_no_rules_for(kprof):
+    result = kprof.record("-F", 999, "-U", "--", build_shapes(), 0.3, "roaming")
+    roaming = result.folded.ending("long_assembly")
+    assert with_chain(roaming, ROAMING_CHAIN).total == whole(roaming).total > roaming.total / 2
+    assert result.stats["walked_samples"] < roaming.total / 2
+
+
 def test_copy_alone_marks_large_and_corrupt_stacks(kprof):
     result = kprof.record(*RATE, "--unwind", "copy", "--", build_shapes(), 0.05, *LARGE_CHAINS,
                           "corrupt", "alloca")
@@ -120,6 +127,12 @@ def test_copy_alone_marks_large_and_corrupt_stacks(kprof):
     assert result.folded.ending(TRUNCATED, "in_corrupt", "hot").total
     for cause in ("stack_too_large", "stack_elsewhere", "bad_stack"):
         assert result.stats["causes"][cause] > 10
+
+
+def test_without_bpf_loop_the_copy_alone_serves(kprof):
+    result = kprof.record(*RATE, "--no-bpf-loop", "--", build_shapes(), 0.05, "huge", "alloca")
+    check_shapes(result.folded, {"alloca": CHAINS["alloca"]})
+    assert result.stats["causes"]["stack_too_large"] and not result.stats["walked_samples"]
 
 
 def test_stack_past_the_greatest_depth_is_marked(kprof):

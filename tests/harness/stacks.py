@@ -31,6 +31,9 @@ LARGE_CHAINS = {
     "huge": ("main", "in_huge", "hot"),
 }
 
+# Nor does this, and its leaf is mostly at an address that BPF has no rule for.
+ROAMING_CHAIN = ("main", "in_roaming", "long_assembly")
+
 
 def build_shapes(*flags, **options):
     return build_workload("unwind/shapes.c", *flags, **options)

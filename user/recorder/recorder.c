@@ -76,15 +76,11 @@ static int add_subscription(struct recorder *recorder, struct subscription **sub
 	return 0;
 }
 
-/*
- * Once a boot the kernel's names take a tenth of a second, in which the worker could send BPF no
- * unwind rules. A held command can wait for that, and its run starts after it.
- */
+/* A held command's run starts only now. */
 static void prepare_for_command(struct recorder *recorder)
 {
 	struct health before = { 0 };
 
-	kernel_symbols_load(recorder->kernel, NULL); /* lookups report a failure */
 	drain_flush(recorder->drain, &before);
 	recorder->start_ns = monotonic_ns();
 	recorder->cut_at_ns = realtime_ns();
@@ -108,6 +104,12 @@ int recorder_start(const struct recorder_options *options, struct recorder **rec
 	ret = ret ?: target_open(&made->target, &options->capture.target, made->proc_fd, err);
 	ret = ret ?: resolver_new(&options->resolver, &made->resolver, err);
 	ret = ret ?: kernel_symbols_new(&options->resolver.sources, &made->kernel, err);
+	/*
+	 * Once a boot this takes a tenth of a second, in which the worker could send BPF no unwind
+	 * rules. So sampling waits for it. Lookups report a failure.
+	 */
+	if (!ret)
+		kernel_symbols_load(made->kernel, NULL);
 	ret = ret ?: start_threads(made, err);
 	ret = ret ?: add_subscription(made, first);
 	if (ret)

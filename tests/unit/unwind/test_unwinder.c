@@ -156,6 +156,35 @@ TEST(missing_part_of_the_copy_names_its_cause)
 	CHECK_CUT(scene, WALK(&scene, LARGE, 0, 0), CAUSE_STACK_UNREADABLE, 1);
 }
 
+TEST(outer_word_finishes_a_cut_copy_only_if_it_is_the_one_needed)
+{
+	SCENE(scene, 0);
+
+	scene.sample.flags = SAMPLE_COPY_CUT;
+	scene.sample.outer_words = 1;
+	scene.words[1] = STACK + 8184;
+	scene.words[2] = START;
+	CHECK_CUT(scene, WALK(&scene, LARGE, 0, 0), CAUSE_NONE, 2);
+	scene.words[1] -= 8;
+	CHECK_CUT(scene, WALK(&scene, LARGE, 0, 0), CAUSE_STACK_TOO_LARGE, 1);
+}
+
+TEST(stray_pointer_to_the_entry_code_is_no_root)
+{
+	struct image image = { .machine = EM_X86_64 };
+	struct file_rules *rules with_cleanup(file_rules_closep) = NULL;
+	struct elf_file *file;
+
+	image_add_fde(&image, 0x1080, 32, BYTES("\x07\x10"));
+	image_add_fde(&image, 0x1100, 32, BYTES("\x07\x10"));
+	file = image_open(&image);
+	file->header.e_entry = 0x1080;
+	REQUIRE_OK(file_rules_open(file, &rules));
+	CHECK_EQ(file_rules_from_code(rules, 0x1080 - 1, true).kind, RULE_FRAME_POINTER);
+	/* A coroutine's first function returns to the start of such code. */
+	CHECK_EQ(file_rules_from_code(rules, 0x1100 - 1, true).kind, RULE_TOP);
+}
+
 TEST(file_that_was_rewritten_gives_no_rules)
 {
 	SCENE(scene, 0);

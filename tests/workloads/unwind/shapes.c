@@ -158,6 +158,9 @@ static NOINLINE void in_coroutine(void)
 void bare_assembly(void (*call)(void));
 void stored_cfa(void (*call)(void));
 
+/* BPF is told of code without tables one address at a time, so it seldom has a rule for this. */
+void long_assembly(void);
+
 #if defined(__x86_64__)
 #define HAS_ASSEMBLY
 /* The first has neither tables nor a frame pointer. The second finds its frame as OpenSSL does. */
@@ -171,7 +174,10 @@ __asm__(".text\n"
 	"  sub $200, %rsp; and $-64, %rsp; mov %rax, 16(%rsp)\n"
 	"  .cfi_escape 0x0f, 5, 0x77, 16, 0x06, 0x23, 8\n"
 	"  call *%rdi; mov 16(%rsp), %rsp; .cfi_def_cfa %rsp, 8; ret; .cfi_endproc\n"
-	".size stored_cfa, . - stored_cfa\n");
+	".size stored_cfa, . - stored_cfa\n"
+	".type long_assembly, @function\n"
+	"long_assembly: .rept 3000; pause; .endr; ret\n"
+	".size long_assembly, . - long_assembly\n");
 /* push %rbp; mov %rsp,%rbp; call *%rdi; pop %rbp; ret */
 static const char generated_code[] = "\x55\x48\x89\xe5\xff\xd7\x5d\xc3";
 #elif defined(__aarch64__)
@@ -188,7 +194,11 @@ __asm__(".text\n"
 	"  .cfi_escape 0x0f, 5, 0x8f, 0, 0x06, 0x23, 16\n"
 	"  blr x0; add sp, sp, #64; .cfi_def_cfa sp, 16; ldp x29, x30, [sp], #16\n"
 	"  .cfi_def_cfa_offset 0; .cfi_restore x29; .cfi_restore x30; ret; .cfi_endproc\n"
-	".size stored_cfa, . - stored_cfa\n");
+	".size stored_cfa, . - stored_cfa\n"
+	".type long_assembly, %function\n"
+	"long_assembly: stp x29, x30, [sp, #-16]!; mov x29, sp; .rept 3000; isb; .endr\n"
+	"  ldp x29, x30, [sp], #16; ret\n"
+	".size long_assembly, . - long_assembly\n");
 /* stp x29, x30, [sp, #-16]!; mov x29, sp; blr x0; ldp x29, x30, [sp], #16; ret */
 static const unsigned int generated_code[] = { 0xa9bf7bfd, 0x910003fd, 0xd63f0000, 0xa8c17bfd,
 					       0xd65f03c0 };
@@ -204,6 +214,14 @@ static NOINLINE void in_assembly(void)
 {
 	use(alloca(sink % 64 + 100));
 	bare_assembly(between_assembly);
+}
+
+static NOINLINE void in_roaming(void)
+{
+	char frame[1 << 16];
+
+	use(frame);
+	REPEAT(10, long_assembly());
 }
 
 static void (*generated)(void (*call)(void));
@@ -284,6 +302,7 @@ static const struct shape {
 	{ "signal", in_signal },       { "thread", in_thread },
 #ifdef HAS_ASSEMBLY
 	{ "assembly", in_assembly },   { "generated", in_generated },
+	{ "roaming", in_roaming },
 #endif
 #ifdef __GLIBC__
 	{ "coroutine", in_coroutine },
