@@ -21,10 +21,13 @@ UNWIND_INLINE __u32 arch_saved_index(__u32 reg)
 /* From the stack pointer in a signal trampoline, past a siginfo, to the registers in a ucontext. */
 #define ARCH_SIGNAL_REGS_OFFSET 312
 
-UNWIND_INLINE __u32 arch_signal_slot(__u32 reg)
+UNWIND_INLINE __u64 arch_signal_reg(const struct user_regs *saved, __u32 reg)
 {
-	return reg;
+	return saved->r[reg];
 }
+
+/* 32-bit Arm programs are not unwound. */
+#define arch_narrow_signal_reg arch_signal_reg
 
 /* `code` holds the 8 bytes at the instruction pointer. */
 UNWIND_INLINE enum frame_stage arch_frame_stage(__u64 code)

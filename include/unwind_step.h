@@ -28,16 +28,25 @@ UNWIND_INLINE void unwind_move(struct unwind_state *state, __u64 ip, __u64 cfa, 
 }
 
 UNWIND_INLINE enum unwind_end unwind_signal(struct unwind_state *state,
+					    const struct unwind_rule *rule,
 					    struct unwind_memory *memory)
 {
+	const bool is_narrow = state->word_bytes == 4;
+	const __u64 offset = is_narrow ? (__u64)rule->saved_offset : ARCH_SIGNAL_REGS_OFFSET;
+
 	if (state->stack_switches >= UNWIND_STACK_SWITCHES_MAX)
 		return UNWIND_BAD_FRAME;
-	if (!unwind_read_regs(memory, state->regs.r[ARCH_REG_SP] + ARCH_SIGNAL_REGS_OFFSET,
-			      &state->scratch))
+	if (!unwind_read_regs(memory, state->regs.r[ARCH_REG_SP] + offset, &state->scratch))
 		return UNWIND_UNREADABLE;
+	if (is_narrow) {
 #pragma GCC unroll 33
-	for (__u32 reg = 0; reg < ARCH_REG_COUNT; reg++)
-		state->regs.r[reg] = state->scratch.r[arch_signal_slot(reg)];
+		for (__u32 reg = 0; reg < ARCH_REG_COUNT; reg++)
+			state->regs.r[reg] = arch_narrow_signal_reg(&state->scratch, reg);
+	} else {
+#pragma GCC unroll 33
+		for (__u32 reg = 0; reg < ARCH_REG_COUNT; reg++)
+			state->regs.r[reg] = arch_signal_reg(&state->scratch, reg);
+	}
 	for (__u32 i = 0; i < ARCH_SAVED_COUNT; i++)
 		state->saved_at[i] = 0;
 	state->stack_switches++;
@@ -180,7 +189,7 @@ UNWIND_INLINE enum unwind_end unwind_step(struct unwind_state *state,
 	case RULE_TOP:
 		return UNWIND_AT_TOP;
 	case RULE_SIGNAL:
-		return unwind_signal(state, memory);
+		return unwind_signal(state, rule, memory);
 	case RULE_FRAME_POINTER:
 		return unwind_frame_pointer(state, rule->flags, memory);
 	default:

@@ -19,13 +19,21 @@ UNWIND_INLINE __u32 arch_saved_index(__u32 reg)
 	return reg == ARCH_REG_FP ? 0 : reg == 3 ? 1 : reg >= 12 ? reg - 10 : ARCH_SAVED_COUNT;
 }
 
-/* From the stack pointer in a signal trampoline to the registers in its ucontext. */
+/* From the stack pointer in a 64-bit signal trampoline to the registers in its ucontext. */
 #define ARCH_SIGNAL_REGS_OFFSET 40
 
 /* They lie as r8 to r15, rdi, rsi, rbp, rbx, rdx, rax, rcx, rsp and rip. */
-UNWIND_INLINE __u32 arch_signal_slot(__u32 reg)
+UNWIND_INLINE __u64 arch_signal_reg(const struct user_regs *saved, __u32 reg)
 {
-	return reg < 8 ? (0xfa89becdU >> 4 * reg) & 15 : reg < 16 ? reg - 8 : 16;
+	return saved->r[reg < 8 ? (0xfa89becdU >> 4 * reg) & 15 : reg < 16 ? reg - 8 : 16];
+}
+
+/* In 32-bit code: edi, esi, ebp, esp, ebx, edx, ecx, eax, two other words, and eip. */
+UNWIND_INLINE __u64 arch_narrow_signal_reg(const struct user_regs *saved, __u32 reg)
+{
+	const __u32 slot = reg < 8 ? (0x32014657U >> 4 * reg) & 15 : 10;
+
+	return reg < 8 || reg == ARCH_REG_IP ? (__u32)(saved->r[slot / 2] >> slot % 2 * 32) : 0;
 }
 
 /* `code` holds the 8 bytes at the instruction pointer. */

@@ -155,12 +155,17 @@ def test_frame_pointer_mode_follows_frame_pointers_alone(kprof):
 
 
 @pytest.mark.parametrize("flags, compiler, shapes", [
-    (("-m32",), None, ["leaf", "alloca", "thread", "recursion"]),
+    (("-m32",), None, ["leaf", "alloca", "thread", "recursion", "signal", "syscall", "vdso"]),
     ((), "musl-gcc", ["leaf", "alloca", "signal", "thread", "assembly"]),
 ], ids=["32-bit", "musl"])
 def test_other_kinds_of_program_are_whole(kprof, flags, compiler, shapes):
     result = kprof.record(*RATE, "--", build_shapes(*flags, cc=compiler), 0.04, *shapes)
     check_shapes(result.folded, {shape: CHAINS[shape] for shape in shapes})
+
+
+def test_32_bit_stack_goes_on_from_a_signal_stack(kprof):
+    result = kprof.record(*RATE, "--", build_shapes("-m32"), 0.3, "altstack")
+    check_shapes(result.folded, {"altstack": LARGE_CHAINS["altstack"]})
 
 
 def test_bare_static_program_is_whole_and_each_function_is_one_frame(kprof, tmp_path):

@@ -63,6 +63,9 @@ static int rule_from_tables(struct file_rules *rules, uint64_t elf_vaddr, struct
 	if (is_in_go_text(rules, elf_vaddr))
 		return go_rule_at(&rules->go, elf_vaddr, span) ? 0 : -ENOENT;
 	ret = fde_table_find(rules->fdes, elf_vaddr, &fde);
+	/* There are two kinds, which their code tells apart more simply. */
+	if (!ret && fde.cie.is_signal_frame && fde.cie.word_bytes == 4)
+		return -ENOENT;
 	if (ret == -EINVAL)
 		*span = (struct rule_span){ rule_of_kind(RULE_DAMAGED, 0), elf_vaddr + 1 };
 	else if (!ret)
@@ -99,10 +102,13 @@ static bool find_known(const struct elf_file *file, uint64_t ip, bool is_return,
 	for (const struct known_code *known = machine_known_code(); known->size; known++) {
 		uint64_t back = is_return && !known->is_planted ? known->size : 0;
 
+		if (!known->narrow_regs_offset != (elf_file_word_bytes(file) == 8))
+			continue;
 		for (; back <= known->size; back += is_return ? UINT8_MAX : 1) {
 			if (starts_with(file, ip - back, known)) {
 				*rule = rule_of_kind(known->kind,
 						     known->is_planted ? RULE_PLANTED : 0);
+				rule->saved_offset = known->narrow_regs_offset;
 				return true;
 			}
 		}
@@ -119,8 +125,7 @@ struct unwind_rule file_rules_from_code(struct file_rules *rules, uint64_t file_
 
 	if (!elf_file_off_to_vaddr(file, file_off, &elf_vaddr))
 		return rule_of_kind(RULE_FRAME_POINTER, RULE_GUESSED);
-	if (elf_file_word_bytes(file) == 8 &&
-	    find_known(file, elf_vaddr + is_return, is_return, &rule))
+	if (find_known(file, elf_vaddr + is_return, is_return, &rule))
 		return rule;
 	if (elf_vaddr >= file->header.e_entry && elf_vaddr < machine_entry_end(file))
 		return rule_of_kind(RULE_TOP, 0);

@@ -25,6 +25,8 @@ struct known_code {
 	uint8_t size;
 	uint8_t kind;	 /* enum unwind_rule_kind */
 	bool is_planted; /* its first byte is used as a return address */
+	/* Set for 32-bit signal trampolines alone: from the stack pointer to the registers. */
+	uint8_t narrow_regs_offset;
 };
 
 /* Ends with one of size zero. */

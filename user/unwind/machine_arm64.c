@@ -82,9 +82,9 @@ const struct known_code *machine_known_code(void)
 {
 	static const struct known_code known[] = {
 		/* mov x8, #SYS_rt_sigreturn; svc #0 */
-		{ "\x68\x11\x80\xd2\x01\0\0\xd4", 8, RULE_SIGNAL, true },
+		{ "\x68\x11\x80\xd2\x01\0\0\xd4", 8, RULE_SIGNAL, true, 0 },
 		/* A new thread in musl's clone(): ldp x1, x0, [sp], #16; blr x1 */
-		{ "\xe1\x03\xc1\xa8\x20\0\x3f\xd6", 8, RULE_TOP, false },
+		{ "\xe1\x03\xc1\xa8\x20\0\x3f\xd6", 8, RULE_TOP, false, 0 },
 		{ 0 },
 	};
 

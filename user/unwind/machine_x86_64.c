@@ -48,13 +48,18 @@ const struct known_code *machine_known_code(void)
 {
 	static const struct known_code known[] = {
 		/* mov $SYS_rt_sigreturn,%rax; syscall */
-		{ "\x48\xc7\xc0\x0f\0\0\0\x0f\x05", 9, RULE_SIGNAL, true },
-		{ "\xb8\x0f\0\0\0\x0f\x05", 7, RULE_SIGNAL, true },
+		{ "\x48\xc7\xc0\x0f\0\0\0\x0f\x05", 9, RULE_SIGNAL, true, 0 },
+		{ "\xb8\x0f\0\0\0\x0f\x05", 7, RULE_SIGNAL, true, 0 },
 		/* Where glibc's makecontext() ends: mov %rbx,%rsp; mov (%rsp),%rdi */
-		{ "\x48\x89\xdc\x48\x8b\x3c\x24", 7, RULE_TOP, true },
-		{ "\xf3\x0f\x1e\xfa\x48\x89\xdc\x48\x8b\x3c\x24", 11, RULE_TOP, true },
+		{ "\x48\x89\xdc\x48\x8b\x3c\x24", 7, RULE_TOP, true, 0 },
+		{ "\xf3\x0f\x1e\xfa\x48\x89\xdc\x48\x8b\x3c\x24", 11, RULE_TOP, true, 0 },
 		/* A new thread in musl's clone(): xor %ebp,%ebp; pop %rdi; call *%r9 */
-		{ "\x31\xed\x5f\x41\xff\xd1", 6, RULE_TOP, false },
+		{ "\x31\xed\x5f\x41\xff\xd1", 6, RULE_TOP, false, 0 },
+		/* 32-bit: mov $SYS_sigreturn,%eax; int $0x80, after and with its pop; rt_sigreturn
+		 */
+		{ "\xb8\x77\0\0\0\xcd\x80", 7, RULE_SIGNAL, true, 16 },
+		{ "\x58\xb8\x77\0\0\0\xcd\x80", 8, RULE_SIGNAL, true, 20 },
+		{ "\xb8\xad\0\0\0\xcd\x80", 7, RULE_SIGNAL, true, 176 },
 		{ 0 },
 	};
 

@@ -56,7 +56,7 @@ static enum cause find_rule(struct walk *walk, const struct mapping *mapping, ui
 	cached = rule_cache_get(walk->rules, mapping->object, file_off, is_return);
 	if (!cached)
 		return CAUSE_UNWIND_OUT_OF_MEMORY;
-	/* A 32-bit process has another vdso than the one that stands for it. */
+	/* A process can map a file of the other word size, or switch to it. */
 	if (cached->word_bytes && cached->word_bytes != walk->state.word_bytes) {
 		*found = (struct cached_rule){ .rule = rule_of_kind(RULE_FRAME_POINTER,
 								    RULE_GUESSED) };

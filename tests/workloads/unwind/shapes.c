@@ -96,7 +96,8 @@ static NOINLINE void in_altstack(void)
 	static char stack[1 << 18];
 
 	sigaltstack(&(stack_t){ .ss_sp = stack, .ss_size = sizeof(stack) / 2 }, NULL);
-	sigaction(SIGUSR2, &(struct sigaction){ .sa_handler = handler, .sa_flags = SA_ONSTACK },
+	sigaction(SIGUSR2,
+		  &(struct sigaction){ .sa_handler = handler, .sa_flags = SA_ONSTACK | SA_SIGINFO },
 		  NULL);
 	raise(SIGUSR2);
 }
