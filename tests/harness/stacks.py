@@ -10,7 +10,7 @@ ANY = re.compile("")
 # For each shape of workloads/unwind/shapes.c: frames that follow each other directly.
 CHAINS = {
     "leaf": ("main", "in_leaf", "tiny"),
-    "syscall": ("main", "in_syscall", re.compile("getppid$"), re.compile(r"_\[k\]$")),
+    "syscall": ("main", "in_syscall", re.compile("getppid$"), re.compile(r"_\[k\]$|vsyscall$")),
     "fault": ("main", "in_fault", "touch", re.compile(r"_\[k\]$")),
     "plt": ("main", "in_plt", re.compile("strlen")),
     "vdso": ("main", "in_vdso", re.compile("clock_gettime"), ANY),
