@@ -140,6 +140,18 @@ def test_process_that_only_looks_like_a_jvm_is_not_signalled(kprof, start, tmp_p
     assert target.wait() == 0
 
 
+@pytest.mark.parametrize("option, listens", [("-Xint", False), ("-XX:+StartAttachListener", True)])
+def test_program_that_embeds_a_jvm_is_asked_only_if_it_listens(kprof, start, option, listens):
+    library = Path(shutil.which("java")).resolve().parents[1] / "lib/server/libjvm.so"
+    target = start("env", f"JAVA_TOOL_OPTIONS={option}", build_workload("jit/impostor.c"), library,
+                   ready=None, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    result = kprof("symbolize", "-p", target.pid, target.stdout.readline().split()[1])
+    assert Path(f"/tmp/perf-{target.pid}.map").exists() == listens
+    assert ("-XX:+StartAttachListener" in result.stderr) != listens
+    target.stdin.close()
+    assert target.wait() == 0
+
+
 def next_turn(target):
     target.stdin.write("\n")
     target.stdin.flush()

@@ -131,12 +131,8 @@ static int create_trigger(const struct attempt *attempt, const char *name)
 static int send_signal(const struct attempt *attempt, const char *trigger)
 {
 	struct jvm_target *target = attempt->target;
-	enum jvm_readiness readiness = jvm_probe(target->pid_fd, attempt->tmp_fd);
-	int ret;
+	int ret = jvm_probe(target->pid_fd, attempt->tmp_fd) ?: create_trigger(attempt, trigger);
 
-	if (readiness != JVM_READY)
-		return readiness == JVM_DISABLED ? -EPERM : -EAGAIN;
-	ret = create_trigger(attempt, trigger);
 	if (ret)
 		return ret;
 	if (syscall(SYS_pidfd_send_signal, target->pid_fd, SIGQUIT, NULL, 0)) {

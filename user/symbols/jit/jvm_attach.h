@@ -15,6 +15,6 @@ struct jvm_target {
 
 /*
  * Returns when the map is written, or after a few seconds. -EAGAIN or -ETIMEDOUT if it is worth
- * another try, -EPERM if attaching is turned off, -ENOTSUP before Java 16, or another -errno.
+ * another try, -ENOTSUP before Java 16, what jvm_probe() says, or another -errno.
  */
 int jvm_request_perf_map(struct jvm_target *target);

@@ -14,6 +14,10 @@
 #define SEARCHED_MAX_BYTES (8 * MIB)
 #define PERF_DATA_PREFIX "/hsperfdata_"
 
+struct libraries {
+	bool has_jvm, has_launcher;
+};
+
 /* What follows a key such as "\nUid:" in /proc/PID/status, or "". */
 static const char *status_field(const struct buf *status, const char *key)
 {
@@ -78,19 +82,20 @@ static bool has_hotspot_threads(int pid_fd)
 	return has_vm && has_dispatcher;
 }
 
-/* Whether libjvm.so is mapped now. `perf_data` gets the path of its counters below /tmp, if any. */
-static bool maps_libjvm(int pid_fd, struct buf *perf_data)
+/* What it has mapped now. `perf_data` gets the path of its counters below /tmp, if any. */
+static struct libraries read_maps(int pid_fd, struct buf *perf_data)
 {
 	auto_close int fd = openat(pid_fd, "maps", O_RDONLY | O_CLOEXEC);
 	struct line_reader reader with_cleanup(line_reader_free) =
 		line_reader_over(fd, (size_t)2 * PATH_MAX);
-	bool found = false;
+	struct libraries found = { 0 };
 	char *line;
 
 	while (fd >= 0 && line_reader_next(&reader, &line, NULL) > 0) {
 		const char *counters = strstr(line, PERF_DATA_PREFIX);
 
-		found |= !!strstr(line, "/libjvm.so");
+		found.has_jvm |= !!strstr(line, "/libjvm.so");
+		found.has_launcher |= !!strstr(line, "/libjli.so");
 		if (counters && !perf_data->len)
 			buf_puts(perf_data, counters);
 	}
@@ -129,18 +134,22 @@ static bool may_disable_attach(int pid_fd, const char *file)
 	return memmem(buf_str(&text), text.len, "\0@", 2);
 }
 
-enum jvm_readiness jvm_probe(int pid_fd, int tmp_fd)
+int jvm_probe(int pid_fd, int tmp_fd)
 {
 	struct buf perf_data auto_buf = { 0 };
+	struct libraries libraries = read_maps(pid_fd, &perf_data);
 	char capability = 0;
 
-	if (!maps_libjvm(pid_fd, &perf_data) || !has_hotspot_threads(pid_fd))
-		return JVM_NOT_READY;
+	if (!libraries.has_jvm || !has_hotspot_threads(pid_fd))
+		return -EAGAIN;
+	/* Whose handler a signal has cannot be seen, and a host may have put in its own. */
+	if (!libraries.has_launcher)
+		return -ENOEXEC;
 	if (perf_data.len)
 		capability = attach_capability(tmp_fd, perf_data.data);
 	if (capability ? capability != '1'
 		       : may_disable_attach(pid_fd, "cmdline") ||
 				 may_disable_attach(pid_fd, "environ"))
-		return JVM_DISABLED;
-	return runs_and_catches_sigquit(pid_fd) ? JVM_READY : JVM_NOT_READY;
+		return -EPERM;
+	return runs_and_catches_sigquit(pid_fd) ? 0 : -EAGAIN;
 }

@@ -224,6 +224,8 @@ static void schedule_jvm(struct jvm_schedule *jvm, int result, uint64_t cost_ns)
 	jvm->has_missed |= result == -EAGAIN;
 	if (result == -EPERM)
 		jvm->failure = CAUSE_JVM_ATTACH_DISABLED;
+	else if (result == -ENOEXEC)
+		jvm->failure = CAUSE_JVM_EMBEDDED;
 	else if (result == -ENOTSUP)
 		jvm->failure = CAUSE_JVM_TOO_OLD;
 	else
