@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "symbols/jit.h"
+#include "symbols/jit/jitdump.h"
 #include "symbols/jit/perf_map.h"
 #include "unit.h"
 
@@ -273,4 +274,27 @@ TEST(jitdump_tells_which_function_held_an_address_when)
 	CHECK_STR(answer(&target, 0x3000), "large");
 	append_bytes(DUMP, (const char[16]){ 0 }, 16);
 	CHECK_STR(answer(&target, 0x4000), "jit_map_unreadable");
+}
+
+TEST(moves_of_a_large_function_count_against_what_one_update_may_do)
+{
+	const uint32_t header[10] = { 0x4a695444, 1, 40 };
+	const uint64_t move[] = { 0, 0x1000, 0x1000, 0x1000, 0x20, 0 };
+	static struct {
+		uint64_t ids, vma, start, size, index;
+		char name[200 * KIB];
+	} load = { .start = 0x1000, .size = 0x20 };
+	struct jitdump dump with_cleanup(jitdump_free) = { 0 };
+	auto_close int fd = -1;
+
+	memset(load.name, 'f', sizeof(load.name) - 1);
+	append_bytes(DUMP, header, sizeof(header));
+	append_record(0, 0, &load, sizeof(load), 0);
+	for (int i = 0; i < 100; i++)
+		append_record(1, 0, move, sizeof(move), 0);
+	fd = open(DUMP, O_RDONLY | O_CLOEXEC);
+	CHECK_OK(jitdump_update(&dump, fd, MIB, 0));
+	CHECK(dump.is_behind && dump.table.copied_bytes < 4 * MIB);
+	CHECK_OK(jitdump_update(&dump, fd, GIB, 0));
+	CHECK(!dump.is_behind && dump.table.copied_bytes > 100 * sizeof(load.name));
 }

@@ -2,6 +2,7 @@
 
 /* Spans are kept in blocks, so that an insertion moves one block's worth and not the table's. */
 #define BLOCK_SPANS 64
+#define CACHE_LINE_BYTES 64
 
 /* Shared by the spans that are left of it. Its lines, its files and its name follow it. */
 struct code {
@@ -75,6 +76,7 @@ static struct code *code_new(struct code_table *table, const struct code_spec *s
 		next = mempcpy(next, spec->files, spec->files_bytes);
 	memcpy(next, spec->name, strlen(spec->name) + 1);
 	table->total_bytes += size;
+	table->copied_bytes += size;
 	return code;
 }
 
@@ -107,14 +109,17 @@ static void remember(struct code_table *table, struct code_span span, uint64_t u
 /* Where the first span is that ends after `addr`; past the last block's end if there is none. */
 static struct place seek(const struct code_table *table, uint64_t addr)
 {
-	size_t block;
+	const struct code_shelf *shelf = table->blocks.items;
 
 	if (!table->blocks.len)
 		return (struct place){ 0 };
-	block = vec_upper_bound(&table->blocks, end, addr);
-	block = MIN(block, table->blocks.len - 1);
-	return (struct place){ block,
-			       vec_upper_bound(table->blocks.items[block].block, end, addr) };
+	/* Neither a branch to guess nor one cache miss after another: these are most of a load. */
+	for (size_t left = table->blocks.len; left > 1; left -= left / 2)
+		shelf += left / 2 & -(size_t)(shelf[left / 2 - 1].end <= addr);
+	for (size_t off = 0; off < sizeof(*shelf->block); off += CACHE_LINE_BYTES)
+		__builtin_prefetch((const char *)shelf->block + off);
+	return (struct place){ (size_t)(shelf - table->blocks.items),
+			       vec_upper_bound(shelf->block, end, addr) };
 }
 
 static struct code_span *span_at(const struct code_table *table, struct place place)
@@ -356,6 +361,10 @@ bool code_table_find_name(const struct code_table *table, const char *name, uint
 void code_table_free(struct code_table *table)
 {
 	vec_for_each(shelf, &table->blocks) {
+		for (size_t i = 0; i < shelf->block->len; i++) {
+			__builtin_prefetch(shelf->block->items[i].code);
+			__builtin_prefetch((char *)shelf->block->items[i].code + CACHE_LINE_BYTES);
+		}
 		for (size_t i = 0; i < shelf->block->len; i++)
 			code_unref(table, shelf->block->items[i].code);
 		free(shelf->block);

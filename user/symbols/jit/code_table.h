@@ -40,6 +40,7 @@ struct code_table {
 	VEC(struct code_past) past;    /* a ring */
 	size_t past_next, total_bytes;
 	uint64_t past_until_ns;
+	uint64_t copied_bytes; /* of all functions ever added or moved: a measure of work */
 	uint32_t round;
 };
 

@@ -129,9 +129,12 @@ static int read_lines(struct jitdump *dump, struct cursor *record)
 static int read_window(struct jitdump *dump, struct cursor window, uint64_t file_bytes,
 		       uint64_t now_ns)
 {
+	/* A move is a short record that copies a whole function, so that work is limited too. */
+	uint64_t copied_limit = dump->table.copied_bytes + 2 * WINDOW_BYTES;
 	int ret = 0;
 
-	while (!ret && cursor_left(&window) >= RECORD_HEADER_BYTES) {
+	while (!ret && cursor_left(&window) >= RECORD_HEADER_BYTES &&
+	       dump->table.copied_bytes < copied_limit) {
 		bool is_first = !window.pos;
 		uint32_t type = cursor_u32(&window), size = cursor_u32(&window);
 		uint64_t time_ns = cursor_u64(&window);
@@ -185,7 +188,7 @@ int jitdump_update(struct jitdump *dump, int fd, size_t budget_bytes, uint64_t n
 		ret = file_read_at(fd, window, size, dump->read_bytes);
 		if (!ret)
 			ret = read_window(dump, cursor_over(window, size), file_bytes, now_ns);
-		spent += size;
+		spent += WINDOW_BYTES;
 	}
 	return ret == -EAGAIN || ret == -ENODATA ? 0 : ret;
 }
