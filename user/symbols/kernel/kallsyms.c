@@ -29,34 +29,47 @@ static ssize_t read_bounded(void *ctx, void *data, size_t size)
 	return input->total_bytes > KALLSYMS_MAX_BYTES ? -EFBIG : got;
 }
 
-/* Cuts the next word out of the line. It is empty at the line's end. */
-static char *cut_word(char **line)
+static char *skip_blanks(char *text)
 {
-	char *word = *line, *end;
+	while (*text == ' ' || *text == '\t')
+		text++;
+	return text;
+}
 
-	while (*word == ' ' || *word == '\t')
-		word++;
-	end = *word ? word + strcspn(word, " \t") : word;
-	*line = end + !!*end;
-	*end = '\0';
-	return word;
+static bool ends_word(char c)
+{
+	return !c || c == ' ' || c == '\t';
+}
+
+/* Ends the word that `word` starts, and returns what follows it. */
+static char *cut_word(char *word, size_t *len)
+{
+	*len = strcspn(word, " \t");
+	if (!word[*len])
+		return word + *len;
+	word[*len] = '\0';
+	return skip_blanks(word + *len + 1);
 }
 
 /* "ffffffffc0002010 t dummy_xmit\t[dummy]". -EINVAL for anything else. */
 static int add_line(struct ksym_builder *builder, char *line)
 {
-	char *number = cut_word(&line), *type = cut_word(&line), *name = cut_word(&line);
-	char *module = cut_word(&line), *module_end = *module ? strchr(module, ']') : NULL;
+	char *type = skip_blanks(line), *name, *module, *module_end;
+	size_t name_len;
 	uint64_t addr;
 	int ret;
 
-	if (!*number || *number == '#')
+	if (!*type || *type == '#')
 		return 0;
-	if (!parse_hex(number, &addr))
+	if (!scan_hex((const char **)&type, &addr) || !ends_word(*type))
 		return -EINVAL;
-	if (!*name || type[1] || strlen(name) >= KERNEL_NAME_BYTES ||
-	    (*module && (*module != '[' || !module_end || module_end == module + 1 ||
-			 module_end - module > KERNEL_MODULE_BYTES))) {
+	type = skip_blanks(type);
+	name = *type ? skip_blanks(type + 1) : type;
+	module = cut_word(name, &name_len);
+	module_end = *module ? module + strcspn(module, "] \t") : NULL;
+	if (!name_len || !ends_word(type[1]) || name_len >= KERNEL_NAME_BYTES ||
+	    (module_end && (*module != '[' || *module_end != ']' || module_end == module + 1 ||
+			    module_end - module > KERNEL_MODULE_BYTES))) {
 		/* Something starts there, so the symbol before it ends. */
 		ret = ksym_builder_add(builder, addr, '?', "", NULL);
 		return ret ? ret : -EINVAL;
