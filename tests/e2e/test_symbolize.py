@@ -91,6 +91,22 @@ def test_annotate_takes_lines_and_code_from_a_vmlinux_of_that_build(kprof, kalls
     assert kprof(*ask).stdout == shown
 
 
+def test_saved_kallsyms_takes_only_a_vmlinux_with_text_of_its_length(kprof, kallsyms, kernel_id):
+    image = vmlinux(kallsyms, kernel_id)
+    at = {name: int(address, 16) + (1 << 40)
+          for address, _, name in map(str.split, run("nm", image).stdout.splitlines())}
+    ask = ["symbolize", "--kallsyms", "saved", "--vmlinux", image, hex(at["vfs_read"] + 32)]
+
+    def save():
+        (kprof.folder / "saved").write_text("".join(f"{a:x} T {name}\n" for name, a in at.items()))
+
+    save()
+    assert rows(kprof(*ask))[0][3] == line_of("kernel/image.c", "the function")
+    at["_etext"] += 1
+    save()
+    assert "not of one kernel" in kprof(*ask, status=1).stderr
+
+
 def test_vmlinux_of_another_build_is_refused_with_both_ids(kprof, kallsyms, kernel_id):
     error = kprof("symbolize", "--kernel", "--vmlinux", vmlinux(kallsyms, "ab" * 20), "0",
                   status=1).stderr

@@ -1,5 +1,6 @@
 #include <elf.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include "base/log.h"
 #include "resolve/kernel.h"
@@ -143,6 +144,28 @@ TEST(a_debug_file_that_was_missing_is_sought_again_once_it_is_forgotten)
 		CHECK(!kernel_debug_find(debug, &other, false));
 	}
 	CHECK(kernel_debug_find(debug, &build, false));
+	kernel_debug_free(debug);
+}
+
+TEST(a_module_is_found_in_a_debug_package_that_has_no_links_by_build_id)
+{
+	static const char *const folders[] = { "lib", "lib/modules", "lib/modules/6.1",
+					       "lib/modules/6.1/crypto" };
+	const char *dir = unit_tmpdir();
+	const struct symbol_sources sources = { .debug_dirs = &dir, .debug_dir_count = 1 };
+	struct finder *finder with_cleanup(finder_freep) = NULL;
+	struct object *own with_cleanup(object_unrefp) = NULL;
+	struct kernel_build build = kernel_build_named("[aes_x]", "6.1"), other = build;
+	struct kernel_debug *debug = NULL;
+
+	for (size_t i = 0; i < ARRAY_SIZE(folders); i++)
+		REQUIRE_OK(mkdir(unit_path(folders[i]), 0700));
+	REQUIRE_OK(symlink("/proc/self/exe", unit_path("lib/modules/6.1/crypto/aes-x.ko")));
+	REQUIRE_OK(finder_new(&sources, &finder) ?: kernel_debug_new(&sources, finder, &debug));
+	REQUIRE_OK(object_open_path("/proc/self/exe", &own));
+	build.build_id = *object_build_id(own);
+	other.build_id = fake_build_id(1);
+	CHECK(kernel_debug_find(debug, &build, false) && !kernel_debug_find(debug, &other, false));
 	kernel_debug_free(debug);
 }
 

@@ -18,3 +18,5 @@ void FUNCTION(void)
 {
 	inlined_helper(); /* in the function */
 }
+
+__asm__(".text\n.globl _etext\n_etext:");

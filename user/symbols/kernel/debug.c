@@ -1,5 +1,6 @@
 #include "symbols/kernel/debug.h"
 
+#include <fts.h>
 #include <limits.h>
 
 #include "base/log.h"
@@ -19,13 +20,14 @@ struct kernel_debug {
 	VEC(struct elf_frame) frames;
 };
 
-/* Where distributions and `make install` leave a vmlinux: before and after the release. */
+/*
+ * Where distributions and `make install` leave a vmlinux, before and after the release: below
+ * /usr/lib/debug, or below the root.
+ */
 static const char *const vmlinux_places[][2] = {
-	{ "/usr/lib/debug/boot/vmlinux-", "" },
-	{ "/usr/lib/debug/lib/modules/", "/vmlinux" },
-	{ "/lib/modules/", "/build/vmlinux" },
-	{ "/lib/modules/", "/vmlinux" },
 	{ "/boot/vmlinux-", "" },
+	{ "/lib/modules/", "/vmlinux" },
+	{ "/lib/modules/", "/build/vmlinux" },
 };
 
 struct kernel_build kernel_build_named(const char *bracketed, const char *release)
@@ -62,6 +64,50 @@ static struct elf_symbols *try_path(struct kernel_debug *debug, const struct ker
 	return symbols;
 }
 
+/* A module's name has '_' where its file's may have '-'. */
+static bool is_file_of_module(const char *file, const char *module)
+{
+	for (; *module && (*file == *module || (*file == '-' && *module == '_')); file++)
+		module++;
+	return !*module && (!strcmp(file, ".ko") || !strcmp(file, ".ko.debug"));
+}
+
+/* Debian's packages have no links by build ID, so only a walk finds a module. */
+static struct elf_symbols *try_module_tree(struct kernel_debug *debug,
+					   const struct kernel_build *build, const char *base)
+{
+	struct elf_symbols *symbols = NULL;
+	char path[PATH_MAX];
+	FTS *tree;
+
+	snprintf(path, sizeof(path), "%s/lib/modules/%s", base, build->release);
+	tree = fts_open((char *[]){ path, NULL },
+			FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_NOSTAT, NULL);
+	if (!tree)
+		return NULL;
+	for (FTSENT *entry; !symbols && (entry = fts_read(tree));)
+		if (is_file_of_module(entry->fts_name, build->name))
+			symbols = try_path(debug, build, entry->fts_path, LOG_LEVEL_DEBUG);
+	fts_close(tree);
+	return symbols;
+}
+
+static struct elf_symbols *try_usual_places(struct kernel_debug *debug,
+					    const struct kernel_build *build, const char *base)
+{
+	struct elf_symbols *symbols = NULL;
+	char path[PATH_MAX];
+
+	if (!is_core(build))
+		return try_module_tree(debug, build, base);
+	for (size_t i = 0; !symbols && i < ARRAY_SIZE(vmlinux_places); i++) {
+		snprintf(path, sizeof(path), "%s%s%s%s", base, vmlinux_places[i][0], build->release,
+			 vmlinux_places[i][1]);
+		symbols = try_path(debug, build, path, LOG_LEVEL_DEBUG);
+	}
+	return symbols;
+}
+
 static struct elf_symbols *search(struct kernel_debug *debug, const struct kernel_build *build,
 				  bool download)
 {
@@ -75,15 +121,16 @@ static struct elf_symbols *search(struct kernel_debug *debug, const struct kerne
 	for (size_t i = 0; !symbols && i < sources->debug_dir_count; i++) {
 		snprintf(path, sizeof(path), "%s/%s%s", sources->debug_dirs[i],
 			 is_core(build) ? "vmlinux" : build->name, is_core(build) ? "" : ".ko");
-		symbols = try_path(debug, build, path, LOG_LEVEL_WARN);
+		symbols = try_path(debug, build, path, LOG_LEVEL_WARN)
+				  ?: try_usual_places(debug, build, sources->debug_dirs[i]);
 	}
 	if (!symbols)
 		finder_open_build(debug->finder, &wanted, &symbols);
-	for (size_t i = 0; !symbols && is_core(build) && i < ARRAY_SIZE(vmlinux_places); i++) {
-		snprintf(path, sizeof(path), "%s%s%s%s", sources->symfs ?: "", vmlinux_places[i][0],
-			 build->release, vmlinux_places[i][1]);
-		symbols = try_path(debug, build, path, LOG_LEVEL_DEBUG);
-	}
+	snprintf(path, sizeof(path), "%s/usr/lib/debug", sources->symfs ?: "");
+	if (!symbols)
+		symbols = try_usual_places(debug, build, path);
+	if (!symbols && is_core(build))
+		symbols = try_usual_places(debug, build, sources->symfs ?: "");
 	wanted.no_download = false;
 	if (!symbols && download)
 		finder_open_build(debug->finder, &wanted, &symbols);
