@@ -1,5 +1,7 @@
 #include "recorder/tally.h"
 
+#include <fnmatch.h>
+
 #include "proc/object_store.h"
 
 #define JIT_MAPPING "[jit]"
@@ -8,7 +10,7 @@
 
 struct kernel_frame {
 	uint32_t location;
-	bool is_scheduler;
+	bool is_scheduler, is_entry;
 };
 
 struct label_key {
@@ -110,6 +112,20 @@ static int push_mark(struct tally *tally, const char *name)
 	return add_name(tally->profile, name, NULL, 0, &location.lines) ?: push(tally, &location);
 }
 
+/* Where an interrupt or a fault enters the kernel, on x86-64 and arm64. */
+static bool is_entry_code(const char *name)
+{
+	static const char *const patterns[] = {
+		"asm_sysvec_*", "asm_exc_*",   "asm_*_interrupt", "asm_fred_entrypoint_kernel",
+		"el1h_64_irq",	"el1h_64_fiq", "el1h_64_sync",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(patterns); i++)
+		if (*name == *patterns[i] && !fnmatch(patterns[i], name, 0))
+			return true;
+	return false;
+}
+
 static int name_kernel_frame(struct tally *tally, uint64_t runtime_addr, uint64_t time_ns,
 			     struct kernel_frame *frame)
 {
@@ -127,6 +143,7 @@ static int name_kernel_frame(struct tally *tally, uint64_t runtime_addr, uint64_
 	if (!ret && !location.cause)
 		ret = add_name(tally->profile, symbol.name, NULL, 0, &location.lines);
 	frame->is_scheduler = !location.cause && !strcmp(symbol.name, "__schedule");
+	frame->is_entry = is_entry_code(symbol.name);
 	return ret ?: profile_add_location(tally->profile, &location, &frame->location);
 }
 
@@ -152,12 +169,12 @@ static int push_kernel_frames(struct tally *tally, const struct sample_record *s
 	const uint64_t generation = kernel_symbols_generation(tally->context->kernel);
 	const bool is_wait = sample->state != THREAD_RUNNING;
 	const size_t base = tally->stack.len;
+	bool is_return = is_wait;
 
 	if (generation != tally->kernel_generation)
 		hashmap_clear(&tally->kernel_frames);
 	tally->kernel_generation = generation;
 	for (size_t i = 0; i < sample->kernel_frames; i++) {
-		const bool is_return = i || is_wait;
 		struct kernel_frame frame;
 		int ret = find_kernel_frame(tally, sample_kernel_frames(sample)[i] - is_return,
 					    sample->time_ns, &frame);
@@ -167,6 +184,8 @@ static int push_kernel_frames(struct tally *tally, const struct sample_record *s
 		if (is_wait && frame.is_scheduler && i <= TRACING_FRAMES_MAX)
 			tally->stack.len = base;
 		tally->stack.items[tally->stack.len++] = frame.location;
+		/* Interrupted code made no call, and may be at its function's first byte. */
+		is_return = !frame.is_entry;
 	}
 	return 0;
 }
