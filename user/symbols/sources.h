@@ -8,6 +8,6 @@ struct symbol_sources {
 	const char *const *debug_dirs;
 	size_t debug_dir_count;
 	const char *vmlinux, *kallsyms;
-	const char *cache_dir; /* NULL for no cache; the command line supplies the default */
+	const char *cache_dir;	     /* NULL for no cache; the command line supplies the default */
 	const char *debuginfod_urls; /* $DEBUGINFOD_URLS, which the library reads itself; or NULL */
 };
