@@ -292,7 +292,7 @@ TEST(moves_of_a_large_function_count_against_what_one_update_may_do)
 	append_record(0, 0, &load, sizeof(load), 0);
 	for (int i = 0; i < 100; i++)
 		append_record(1, 0, move, sizeof(move), 0);
-	fd = open(DUMP, O_RDONLY | O_CLOEXEC);
+	fd = open(unit_path(DUMP), O_RDONLY | O_CLOEXEC);
 	CHECK_OK(jitdump_update(&dump, fd, MIB, 0));
 	CHECK(dump.is_behind && dump.table.copied_bytes < 4 * MIB);
 	CHECK_OK(jitdump_update(&dump, fd, GIB, 0));
