@@ -2,12 +2,14 @@
 
 .PHONY: bpf-arm64 arm64 test-arm64
 
+ARM64_TOOLS := aarch64-linux-gnu-
+
 bpf-arm64:
 	+$(Q)$(MAKE) BUILD=$(BUILD)/arm64-bpf ARCH=arm64 generated
 
 arm64: ## cross-build into build/arm64; needs scripts/install-deps.sh arm64
-	+$(Q)root=$$(KPROF_ARCH=arm64 $(HARNESS).sysroot) && \
-		$(MAKE) BUILD=$(BUILD)/arm64 CROSS_COMPILE=aarch64-linux-gnu- SYSROOT=$$root all
+	+$(Q)root=$$(KPROF_ARCH=arm64 $(HARNESS).sysroot) && $(MAKE) BUILD=$(BUILD)/arm64 \
+		CROSS_COMPILE=$(ARM64_TOOLS) CC="$(ARM64_TOOLS)gcc --sysroot=$$root" all
 
-test-arm64: arm64 ## the VM tests in an emulated arm64 machine; T= as for test-vm
-	+$(Q)KPROF_ARCH=arm64 KPROF=$(abspath $(BUILD))/arm64/kprof $(PYTEST) tests/vm
+test-arm64: arm64 ## end-to-end tests in an emulated arm64 machine; T= as for test-vm
+	$(Q)KPROF_ARCH=arm64 KPROF=$(abspath $(BUILD))/arm64/kprof $(PYTEST) tests/arm64
