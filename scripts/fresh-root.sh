@@ -1,22 +1,32 @@
 #!/bin/bash
 # fresh-root.sh DIR COMMAND: runs a shell command in a clone of HEAD inside a minimal Debian 12, as
-# a user who may use sudo. DIR is made with debootstrap unless it exists, and is left for the caller
-# to remove. $KPROF_DEBIAN_MIRROR picks the mirror.
+# a user who may use sudo. DIR is made unless it exists, and is left for the caller to remove.
+# debootstrap's work is kept in the tests' cache. $KPROF_DEBIAN_MIRROR picks its mirror.
 set -euo pipefail
 (($# == 2)) || { echo "usage: $0 DIR COMMAND" >&2 && exit 2; }
 root=$(realpath -m -- "$1")
 # shellcheck source=scripts/common.sh
 . "$(dirname "$0")/common.sh"
 
+BASE=${XDG_CACHE_HOME:-$HOME/.cache}/kprof-test/debootstrap
 HOME_DIR=/home/user
 # What decides how this host reaches its package mirrors.
 NETWORK_FILES=(/etc/hosts /etc/resolv.conf /usr/local/share/ca-certificates)
 
 bootstrap() {
+	mkdir -p "${BASE%/*}"
+	rm -rf --one-file-system "$BASE.draft"
+	unshare --mount debootstrap --variant=minbase --include=sudo bookworm "$BASE.draft" \
+		${KPROF_DEBIAN_MIRROR:+"$KPROF_DEBIAN_MIRROR"} >&2
+	mv "$BASE.draft" "$BASE"
+}
+
+make_root() {
 	local path
 
-	debootstrap --variant=minbase --include=sudo bookworm "$root" \
-		${KPROF_DEBIAN_MIRROR:+"$KPROF_DEBIAN_MIRROR"} >/dev/null
+	[[ -d $BASE ]] || bootstrap
+	mkdir -p "${root%/*}"
+	cp -a "$BASE" "$root"
 	for path in "${NETWORK_FILES[@]}"; do
 		[[ ! -e $path ]] || cp -rL --parents --remove-destination "$path" "$root"
 	done
@@ -40,6 +50,6 @@ enter() {
 }
 
 need_root "it runs debootstrap"
-[[ -e $root ]] || bootstrap
+[[ -e $root ]] || make_root
 [[ -d $root$HOME_DIR/kprof ]] || die "$root was not made by this script"
 exec unshare --mount bash -ec "$(declare -f enter); enter \"\$@\"" enter "$root" "$2"

@@ -13,3 +13,4 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "kprof-
 HOST_ARCH = "arm64" if os.uname().machine == "aarch64" else "amd64"
 # The architecture of the VM, and so of the kprof and the workloads that are built for it.
 ARCH = os.environ.get("KPROF_ARCH", HOST_ARCH)
+GUEST_KPROF = KPROF if ARCH == HOST_ARCH else BUILD / ARCH / "kprof"

@@ -6,10 +6,11 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from .paths import BUILD, WORKLOADS
+from .paths import ARCH, BUILD, HOST_ARCH, WORKLOADS
 from .process import run, tool
 
 COMPILERS = {".c": "gcc", ".S": "gcc", ".cc": "g++", ".cpp": "g++", ".rs": "rustc", ".go": "go"}
+CROSS_PREFIX = "" if ARCH == HOST_ARCH else "aarch64-linux-gnu-"
 
 
 def _command(compiler, sources, flags, output):
@@ -30,6 +31,10 @@ def build_workload(source, *flags, cc=None, name=None, env=None):
     """
     sources = [WORKLOADS / s for s in (source if isinstance(source, list) else [source])]
     compiler = cc or COMPILERS[sources[0].suffix]
+    if CROSS_PREFIX and compiler == "go":
+        env = {"GOARCH": ARCH, "CGO_ENABLED": "1", "CC": f"{CROSS_PREFIX}gcc", **(env or {})}
+    else:
+        compiler = CROSS_PREFIX + compiler
     name = name or sources[0].stem
     headers = sorted({*WORKLOADS.glob("*.h"), *sources[0].parent.glob("*.h")})
     digest = hashlib.sha256(repr((tool(compiler), sources, flags, name, env)).encode())

@@ -4,7 +4,10 @@ import contextlib
 
 import pytest
 
+from harness.paths import ARCH
 from harness.vm import KERNELS, Vm
+
+collect_ignore = [] if ARCH == "arm64" else ["test_arm64.py"]
 
 
 @pytest.fixture(scope="session", params=KERNELS)

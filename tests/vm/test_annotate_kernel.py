@@ -1,16 +1,10 @@
 """kprof annotate on the kernel's own code."""
 
 import re
-from pathlib import Path
-
-from harness.paths import ARCH, HOST_ARCH
-from harness.sysroot import sysroot
 
 
 def test_kernel_code_comes_from_kcore(vm, kprof, tmp_path):
-    root = Path("/") if ARCH == HOST_ARCH else sysroot()
-    [capstone] = root.glob("usr/lib/*/libcapstone.so.?")
-    vm.put(capstone, f"/{capstone.relative_to(root)}")
+    vm.put_library("libcapstone.so.?")
     vm.run("kprof -q -o /tmp/dd.pb.zst -- dd if=/dev/zero of=/dev/null bs=1M count=100")
     recording = tmp_path / "dd.pb.zst"
     recording.write_bytes(vm.get("/tmp/dd.pb.zst"))

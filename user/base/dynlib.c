@@ -2,6 +2,16 @@
 
 #ifdef KPROF_STATIC
 
+#include <nss.h>
+
+/* glibc would load the host's name-service modules, which were built for another glibc. */
+static __attribute__((constructor)) void read_users_from_files_alone(void)
+{
+	__nss_configure_lookup("passwd", "files");
+	__nss_configure_lookup("group", "files");
+	__nss_configure_lookup("initgroups", "files");
+}
+
 int dynlib_load(const struct dynlib *lib, void *functions UNUSED, struct error *err)
 {
 	return error_set(

@@ -9,9 +9,9 @@ import time
 from pathlib import Path
 
 from ..kprof import Result
-from ..paths import KPROF
+from ..paths import GUEST_KPROF
 from .kernel import Kernel
-from .libraries import libraries_of
+from .libraries import libraries_of, library
 from .qemu import Qemu
 
 KERNEL_FAULT = re.compile(r"BUG: |WARNING: CPU|Oops|Kernel panic")
@@ -30,8 +30,8 @@ class Vm:
         self._qemu = Qemu(self.kernel, boot_args, smp, memory_mb)
         self._libraries = set()
         self.run(f"date -s @{int(time.time())}")
-        if KPROF.exists():
-            self.put(KPROF, "/usr/bin/kprof")
+        if GUEST_KPROF.exists():
+            self.put(GUEST_KPROF, "/usr/bin/kprof")
 
     def run(self, *command, status=0, input=b"", timeout=180):
         """Runs a shell script (one argument) or a command's words (several), for a Result."""
@@ -70,6 +70,10 @@ class Vm:
         self.run("tar -xo -C /", input=archive.getvalue())
         self._libraries |= files.keys()
         return path
+
+    def put_library(self, pattern):
+        """Copies a library that kprof loads only when it needs it."""
+        self.put(*library(pattern))
 
     def write(self, path, data):
         self.run(f"cat >{shlex.quote(str(path))}", input=data)

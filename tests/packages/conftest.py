@@ -1,0 +1,23 @@
+"""A minimal Debian 12, in which nothing of the host can make up for what a package lacks."""
+
+import pytest
+
+from harness import ROOT, run
+
+
+class FreshRoot:
+    """`tree` is the host's path to its clone of HEAD, where commands run as a user with sudo."""
+
+    def __init__(self, path):
+        self.path = path
+        self.tree = path / "home/user/kprof"
+        self.run("true")
+
+    def run(self, command, **options):
+        return run(ROOT / "scripts/fresh-root.sh", self.path, command, timeout=7200, **options)
+
+
+@pytest.fixture
+def fresh_root(tmp_path):
+    yield FreshRoot(tmp_path / "root")
+    run("rm", "-rf", "--one-file-system", tmp_path / "root", timeout=600)

@@ -1,0 +1,73 @@
+"""What differs on arm64: the link register, signed return addresses, the vDSO and the code."""
+
+import re
+
+import pytest
+
+from harness import WORKLOADS, build_workload
+from harness.stacks import (
+    CHAINS, LARGE_CHAINS, TRUNCATED, build_shapes, check_shapes, whole, with_chain,
+)
+
+RATE = ("-F", 199, "--no-inline")
+PLAIN = ("-fomit-frame-pointer",)
+SIGNED = ("-fomit-frame-pointer", "-mbranch-protection=pac-ret+leaf+bti")
+
+
+def record(vm, flags, options, *shapes):
+    return vm.record(*RATE, *options, "--", vm.put(build_shapes(*flags)), 0.3, *shapes)
+
+
+def test_guest_signs_return_addresses(vm):
+    assert " paca " in vm.run("cat /proc/cpuinfo").stdout
+
+
+@pytest.mark.parametrize("flags", [PLAIN, SIGNED], ids=["plain", "signed"])
+@pytest.mark.parametrize("walked", [False, True], ids=["copied", "walked"])
+def test_stacks_without_frame_pointers_are_whole(vm, flags, walked):
+    # After the large stacks, the process is walked in BPF.
+    large = LARGE_CHAINS if walked else {}
+    result = record(vm, flags, ["--unwind", "auto" if walked else "copy"], *[*large] * 3, *CHAINS)
+    folded = result.folded
+    check_shapes(folded, {**CHAINS, **large})
+    # These keep their return address in the link register alone.
+    assert folded.count("tiny") == with_chain(whole(folded), CHAINS["leaf"]).total
+    assert folded.count("touch") == whole(folded).count("main", "in_fault", "touch")
+    assert not folded.count(TRUNCATED, "in_vdso")
+    assert whole(folded).count("in_vdso", "__kernel_clock_gettime")
+    assert whole(folded).count("in_syscall", "el0_svc_[k]")
+    assert (result.stats["walked_samples"] > 100) == walked
+    assert result.stats["samples"] + result.stats["lost"] == result.stats["taken"]
+
+
+def test_frame_pointer_mode_strips_signatures(vm):
+    flags = ("-fno-omit-frame-pointer", "-mbranch-protection=standard")
+    folded = record(vm, flags, ["--unwind", "fp"], "alloca", "deep").folded
+    assert with_chain(folded, CHAINS["alloca"]).total
+    assert with_chain(folded, LARGE_CHAINS["deep"]).total
+
+
+def test_go_stacks_cross_to_c_and_back(vm):
+    program = vm.put(build_workload("unwind/crossing.go"))
+    folded = vm.record(*RATE, "-U", "--", program, 0.5).folded
+    root = (re.compile("^runtime.goexit"), "runtime.main", "main.main")
+    calls_c = (re.compile("^runtime.asmcgocall"), "c_calls_go", "main.calledBack")
+    assert whole(folded).count("c_spin") == whole(folded).count(*root, "main.inC", "c_spin") > 0
+    assert whole(folded).count(*root, "main.inCallback", *calls_c, *calls_c, "main.goSpin")
+    assert whole(folded).count(*root, "main.inVdso", re.compile("vdso|clock_gettime"))
+    assert whole(folded).total > 0.9 * folded.total
+
+
+def test_annotate_shows_the_code_and_its_lines_on_either_architecture(vm, kprof):
+    vm.put_library("libcapstone.so.?")
+    vm.put(WORKLOADS / "annotated.c")
+    program = vm.put(build_workload("annotated.c", *SIGNED))
+    live = vm.record("-F", 199, "-U", "-o", "-", "-o", "work.pb.zst", "--", program, 1)
+    assert live.folded.count("main", "work", "inner") > 5
+    (kprof.folder / "work.pb.zst").write_bytes(vm.get("work.pb.zst"))
+
+    command = ("annotate", "work", "work.pb.zst", "--all")
+    for text in (vm.run("kprof", *command).stdout, kprof(*command).stdout):
+        assert text.startswith(f"work: {live.folded.count('work'):,} samples")
+        assert 10 < float(re.search(r"([\d.]+)% .* bl .*<callee>", text)[1]) < 40
+        assert "/* half */" in text and "paciasp" in text
