@@ -6,7 +6,6 @@ Each start of kprof takes seconds in a guest, so one recording serves several ch
 import io
 import re
 import tarfile
-from pathlib import Path
 
 from harness import build_workload
 
@@ -38,7 +37,7 @@ def check_module_of_another_build_is_refused_with_both_ids(vm):
 
 
 def check_recording_is_named_and_annotated_on_the_host(vm, kprof, live):
-    vm.put(next(Path("/usr/lib").glob("*-linux-gnu/libcapstone.so.?")))
+    vm.put_library("libcapstone.so.?")
     from_kcore = vm.run("kprof", "annotate", FUNCTION, "run.pb.zst").stdout
     vm.run("kprof cache add --for run.pb.zst --cache-dir copy && tar -cf both.tar run.pb.zst copy &&"
            "rm -r copy")
