@@ -8,7 +8,7 @@ dist: ## the sources, as build/kprof-VERSION.tar.gz
 	$(Q)scripts/make-dist.sh $(abspath $(TARBALL))
 
 deb: dist ## Debian packages, in build/deb; needs scripts/install-deps.sh package
-	+$(Q)scripts/make-deb.sh $(abspath $(TARBALL)) $(VERSION) $(abspath $(BUILD))/deb
+	$(Q)scripts/make-deb.sh $(abspath $(TARBALL)) $(VERSION) $(abspath $(BUILD))/deb
 
 # Only these differ in the static build. They come first in the link, and so hide the ordinary ones.
 STATIC_SRCS := $(shell grep -l 'base/dynlib\.h' $(SRCS))
