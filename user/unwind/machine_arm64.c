@@ -83,6 +83,9 @@ const struct known_code *machine_known_code(void)
 	static const struct known_code known[] = {
 		/* mov x8, #SYS_rt_sigreturn; svc #0 */
 		{ "\x68\x11\x80\xd2\x01\0\0\xd4", 8, RULE_SIGNAL, true, 0 },
+		/* Where glibc's makecontext() ends: nop or bti c; mov x0, x19; cbnz x0 */
+		{ "\x1f\x20\x03\xd5\xe0\x03\x13\xaa\xc0\xf9\xff\xb5", 12, RULE_TOP, true, 0 },
+		{ "\x5f\x24\x03\xd5\xe0\x03\x13\xaa\xc0\xf9\xff\xb5", 12, RULE_TOP, true, 0 },
 		/* A new thread in musl's clone(): ldp x1, x0, [sp], #16; blr x1 */
 		{ "\xe1\x03\xc1\xa8\x20\0\x3f\xd6", 8, RULE_TOP, false, 0 },
 		{ 0 },
