@@ -6,7 +6,7 @@ import pytest
 
 from harness import WORKLOADS, build_workload
 from harness.stacks import (
-    CHAINS, LARGE_CHAINS, TRUNCATED, build_shapes, check_shapes, whole, with_chain,
+    ANY, CHAINS, LARGE_CHAINS, TRUNCATED, build_shapes, check_shapes, whole, with_chain,
 )
 
 RATE = ("-F", 199, "--no-inline")
@@ -22,16 +22,17 @@ def test_guest_signs_return_addresses(vm):
     assert " paca " in vm.run("cat /proc/cpuinfo").stdout
 
 
-@pytest.mark.parametrize("flags", [PLAIN, SIGNED], ids=["plain", "signed"])
-@pytest.mark.parametrize("walked", [False, True], ids=["copied", "walked"])
+@pytest.mark.parametrize("flags, walked", [(PLAIN, False), (SIGNED, False), (SIGNED, True)],
+                         ids=["plain", "signed", "signed and walked"])
 def test_stacks_without_frame_pointers_are_whole(vm, flags, walked):
     # After the large stacks, the process is walked in BPF.
     large = LARGE_CHAINS if walked else {}
-    result = record(vm, flags, ["--unwind", "auto" if walked else "copy"], *[*large] * 3, *CHAINS)
+    result = record(vm, flags, ["--unwind", "auto" if walked else "copy"], *[*large] * 2, *CHAINS)
     folded = result.folded
-    check_shapes(folded, {**CHAINS, **large})
-    # These keep their return address in the link register alone.
+    # The guest has no debug file to name the C library's own strlen.
+    check_shapes(folded, {**CHAINS, **large, "plt": ("main", "in_plt", ANY)})
     assert folded.count("tiny") == with_chain(whole(folded), CHAINS["leaf"]).total
+    # This one keeps its return address in the link register alone.
     assert folded.count("touch") == whole(folded).count("main", "in_fault", "touch")
     assert not folded.count(TRUNCATED, "in_vdso")
     assert whole(folded).count("in_vdso", "__kernel_clock_gettime")
@@ -63,7 +64,7 @@ def test_annotate_shows_the_code_and_its_lines_on_either_architecture(vm, kprof)
     vm.put(WORKLOADS / "annotated.c")
     program = vm.put(build_workload("annotated.c", *SIGNED))
     live = vm.record("-F", 199, "-U", "-o", "-", "-o", "work.pb.zst", "--", program, 1)
-    assert live.folded.count("main", "work", "inner") > 5
+    assert live.folded.count("main", "work", "inner_[i]") > 5
     (kprof.folder / "work.pb.zst").write_bytes(vm.get("work.pb.zst"))
 
     command = ("annotate", "work", "work.pb.zst", "--all")

@@ -39,6 +39,8 @@ static NOINLINE void tiny(void)
 	__asm__ volatile("" ::: "ebx", "esi", "edi");
 #else
 	__asm__ volatile("" ::: "x19", "x20", "x21", "x22", "x30");
+	/* An emulator takes interrupts only at branches, and would hardly ever stop here. */
+	__asm__ volatile("mov x9, #40; 1: subs x9, x9, #1; b.ne 1b" ::: "x9", "cc");
 #endif
 	sink = sink * 3 + 1;
 }
