@@ -139,7 +139,7 @@ bool bpf_blocks_add(struct bpf_blocks *blocks, struct object *object, struct rul
 }
 
 void bpf_blocks_add_around(struct bpf_blocks *blocks, const struct mapping *mapping,
-			   uint64_t file_off)
+			   uint64_t file_off, bool switches_stacks)
 {
 	uint64_t bytes, start, end;
 	uint32_t *reach;
@@ -150,8 +150,9 @@ void bpf_blocks_add_around(struct bpf_blocks *blocks, const struct mapping *mapp
 	if (!reach)
 		return;
 	*reach = MIN(MAX(2 * *reach, REACH_BLOCKS_MIN), REACH_BLOCKS_MAX);
-	/* There a wide guess mostly misses, and pushes out the blocks that are in use. */
-	if (mapping->end - mapping->start > 4 * blocks->blocks_max * WALK_BLOCK_CODE_BYTES)
+	/* In huge code a wide guess mostly misses, and pushes out the blocks that are in use. */
+	if (!switches_stacks &&
+	    mapping->end - mapping->start > 4 * blocks->blocks_max * WALK_BLOCK_CODE_BYTES)
 		*reach = REACH_BLOCKS_OF_HUGE_CODE;
 	bytes = (uint64_t)*reach * WALK_BLOCK_CODE_BYTES;
 	start = MAX(ALIGN_DOWN(file_off, bytes), mapping->file_off);

@@ -23,6 +23,9 @@ void bpf_blocks_free(struct bpf_blocks *blocks);
 /* Makes sure that BPF has this rule. Returns whether it had not. A failure only costs a miss. */
 bool bpf_blocks_add(struct bpf_blocks *blocks, struct object *object, struct rule_use use);
 
-/* Adds the code around an address whose miss cost a stack: twice as much each time, to a limit. */
+/*
+ * Adds the code around an address whose miss cost a stack: twice as much each time, to a limit.
+ * Code that `switches_stacks`, as Go's runtime does, lies close together even in a huge program.
+ */
 void bpf_blocks_add_around(struct bpf_blocks *blocks, const struct mapping *mapping,
-			   uint64_t file_off);
+			   uint64_t file_off, bool switches_stacks);

@@ -151,7 +151,8 @@ static void steer_bpf(struct unwinder *unwinder, const struct process *process,
 	bpf_process_send(&unwinder->processes, unwinder->walked, process);
 	if (is_cut && met_new_code)
 		bpf_blocks_add_around(&unwinder->blocks, walk->frames[walk->checked_count].mapping,
-				      walk->uses[walk->checked_count].file_off);
+				      walk->uses[walk->checked_count].file_off,
+				      cause == CAUSE_STACK_ELSEWHERE);
 }
 
 void unwinder_walk(struct unwinder *unwinder, const struct process *process,
