@@ -39,8 +39,8 @@ def check_module_of_another_build_is_refused_with_both_ids(vm):
 def check_recording_is_named_and_annotated_on_the_host(vm, kprof, live):
     vm.put_library("libcapstone.so.?")
     from_kcore = vm.run("kprof", "annotate", FUNCTION, "run.pb.zst").stdout
-    vm.run("kprof cache add --for run.pb.zst --cache-dir copy && tar -cf both.tar run.pb.zst copy &&"
-           "rm -r copy")
+    vm.run("kprof cache add --for run.pb.zst --cache-dir copy")
+    vm.run("tar -cf both.tar run.pb.zst copy && rm -r copy")
     tarfile.open(fileobj=io.BytesIO(vm.get("both.tar"))).extractall(kprof.folder)
 
     assert kprof("report", "-K", "--no-inline", "run.pb.zst").folded.count(WHIRLPOOL) == \
