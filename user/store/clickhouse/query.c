@@ -252,9 +252,9 @@ static int read_sums(struct search *search, struct error *err)
  * FINAL hides a row that was sent twice and has not been merged with its twin yet. Twins are equal,
  * so PREWHERE may drop rows before that.
  *
- * The server groups by one number several times faster than by strings, so labels are hashed, and
- * asked for afterwards. Naming the hash in PREWHERE has it worked out once a row, and not once a
- * stack. A subquery would too, but would take the adding up away from the shards.
+ * The server groups by one number faster than by strings, so labels are hashed, and asked for
+ * afterwards. Naming the hash in PREWHERE has it worked out once a row, and not once a stack. A
+ * subquery would too, but would take the adding up away from the shards.
  */
 static int sum_samples(struct search *search, struct error *err)
 {
