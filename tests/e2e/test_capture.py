@@ -95,9 +95,10 @@ def test_churn_of_binaries_levels_off(kprof, cgroup, tmp_path):
         run(*cgroup.command("sh", "-c", "for each in churn-*; do ./$each 1e-5; done; rm churn-*"),
             cwd=tmp_path)
 
-    churn(range(1, 1100))
+    # Only a binary that is sampled enters the caches, and the largest holds 512.
+    churn(range(1, 2600))
     _, bytes_before = usage_of(running.pid)
-    churn(range(1100, 1600))
+    churn(range(2600, 3400))
     wait_for(lambda: usage_of(running.pid)[0] < 600, "descriptors to level off", 10)
     assert usage_of(running.pid)[1] - bytes_before < 4e6
     assert len({stack[0] for stack in running.stop().folded.through("main", "hot").stacks}) > 50

@@ -2,6 +2,10 @@
  * Stands in for a vmlinux: FUNCTION lies OFFSET bytes after _stext, and is one long inlined call.
  * Build it with -fno-toplevel-reorder, and with the build ID of the kernel that it stands for.
  */
+#ifndef OFFSET
+#define OFFSET 0
+#endif
+
 #define TEXT_OF(value) #value
 #define TEXT(macro) TEXT_OF(macro)
 
