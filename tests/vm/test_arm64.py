@@ -50,7 +50,8 @@ def test_frame_pointer_mode_strips_signatures(vm):
 
 def test_go_stacks_cross_to_c_and_back(vm):
     program = vm.put(build_workload("unwind/crossing.go"))
-    folded = vm.record(*RATE, "-U", "--", program, 0.5).folded
+    # An emulated guest takes seconds to send the rules that crossing stacks needs.
+    folded = vm.record("-F", 49, "--no-inline", "-U", "--", program, 5).folded
     root = (re.compile("^runtime.goexit"), "runtime.main", "main.main")
     calls_c = (re.compile("^runtime.asmcgocall"), "c_calls_go", "main.calledBack")
     assert whole(folded).count("c_spin") == whole(folded).count(*root, "main.inC", "c_spin") > 0
