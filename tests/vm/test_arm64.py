@@ -72,4 +72,5 @@ def test_annotate_shows_the_code_and_its_lines_on_either_architecture(vm, kprof)
     for text in (vm.run("kprof", *command).stdout, kprof(*command).stdout):
         assert text.startswith(f"work: {live.folded.count('work'):,} samples")
         assert 10 < float(re.search(r"([\d.]+)% .* bl .*<callee>", text)[1]) < 40
-        assert "/* half */" in text and "paciasp" in text
+        # Capstone 4 knows paciasp only by its number.
+        assert "/* half */" in text and re.search("paciasp|hint +#0x19", text)
