@@ -3,7 +3,7 @@
  * Build it with -fno-toplevel-reorder, and with the build ID of the kernel that it stands for.
  */
 #ifndef OFFSET
-#define OFFSET 0
+#define OFFSET 16
 #endif
 
 #define TEXT_OF(value) #value
