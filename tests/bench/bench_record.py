@@ -2,7 +2,7 @@
 
 import time
 
-from harness import KPROF, build_workload
+from harness import KPROF
 
 SECONDS = 3
 
@@ -16,26 +16,36 @@ def run(bench):
             return {"start_s": float(cost.stdout) - start, "whole_s": cost.wall_s}
         return contender
 
-    perf = ["perf", "record", "-qN", "-e", "cpu-clock", "-F", 999, "--call-graph", "dwarf"]
+    perf = ["perf", "record", "-qN", "--no-bpf-event", "-e", "cpu-clock", "-F", 999,
+            "--call-graph", "dwarf"]
     ours, theirs = bench.alternate(delay(KPROF, "-o", "out.folded", "--"), delay(*perf))
-    bench.ratio("record: start to first sample", ours.start_s, "perf", theirs.start_s, "s")
-    bench.ratio("record: all of a 1 ms command", ours.whole_s, "perf", theirs.whole_s, "s")
+    bench.value("start to first sample", ours.start_s, "s", at_most=0.15)
+    bench.ratio("start to first sample", ours.start_s, "perf", theirs.start_s, "s")
+    bench.ratio("all of a 1 ms command", ours.whole_s, "perf", theirs.whole_s, "s")
 
-    for name, program in (("hot", build_workload("hot.c")), ("xz", "xz")):
-        target = bench.spawn("sh", "-c", 'exec "$0" </dev/urandom >/dev/null', program)
+    target = bench.spawn("sh", "-c", "exec xz </dev/urandom >/dev/null")
+    output = bench.folder / "out.folded"
 
-        def attach(*profiler, status=0):
-            running = bench.start(*profiler, "-p", target.pid, status=status)
-            time.sleep(SECONDS)
-            return running.stop()
+    def with_kprof(*options):
+        output.unlink(missing_ok=True)
+        running = bench.start(KPROF, "-F", 999, *options, "-o", output, "-p", target.pid)
+        time.sleep(SECONDS)
+        stopped = running.interrupt()
+        # The file appears whole, before the kernel has taken the BPF programs down.
+        while not output.exists() and time.monotonic() < stopped + 10:
+            time.sleep(0.001)
+        ready_s = time.monotonic() - stopped
+        return {"ready_s": ready_s, **vars(running.wait(stopped))}
 
-        def perf_with_script():
-            return attach(*perf, status=130) + bench.measure("perf", "script")
+    def with_perf():
+        running = bench.start(*perf, "-p", target.pid, status=130)
+        time.sleep(SECONDS)
+        return running.stop() + bench.measure("perf", "script", "--no-inline")
 
-        ours, theirs = bench.alternate(lambda: attach(KPROF, "-F", 999), perf_with_script, runs=3)
-        target.kill()
-        bench.value(f"record {name}: stop to output", ours.stop_s, "s", at_most=0.2)
-        bench.value(f"record {name}: peak RSS", ours.peak_rss_bytes, "B", at_most=30e6)
-        bench.ratio(f"record {name}: stop to output", ours.stop_s, "perf", theirs.stop_s, "s")
-        bench.ratio(f"record {name}: peak RSS", ours.peak_rss_bytes, "perf", theirs.peak_rss_bytes,
-                    "B")
+    inlined, plain, theirs = bench.alternate(with_kprof, lambda: with_kprof("--no-inline"),
+                                             with_perf, runs=3)
+    for name, ours in (("xz", inlined), ("xz, --no-inline", plain)):
+        bench.value(f"{name}: stop to output", ours.ready_s, "s", at_most=0.05)
+        bench.ratio(f"{name}: stop to exit", ours.stop_s, "perf", theirs.stop_s, "s")
+        bench.value(f"{name}: peak RSS", ours.peak_rss_bytes, "B", at_most=20e6)
+    bench.ratio("xz: peak RSS", inlined.peak_rss_bytes, "perf", theirs.peak_rss_bytes, "B")

@@ -239,9 +239,25 @@ static int push_interp_frames(struct tally *tally, const struct interp_stack *st
 	return ret;
 }
 
+static int push_file_frame(struct tally *tally, uint32_t mapping, uint64_t file_off)
+{
+	struct recent_frame *recent =
+		&tally->recent[(file_off ^ file_off >> 8) % TALLY_RECENT_FRAMES];
+	int ret;
+
+	if (recent->mapping == mapping && recent->file_off == file_off) {
+		tally->stack.items[tally->stack.len++] = recent->location;
+		return 0;
+	}
+	ret = push(tally, &(struct profile_location){ .offset = file_off, .mapping = mapping });
+	if (!ret)
+		*recent = (struct recent_frame){ file_off, mapping, *vec_last(&tally->stack) };
+	return ret;
+}
+
 static int push_user_frames(struct tally *tally, const struct walk *walk)
 {
-	struct profile_location in_file = { .kind = FRAME_USER };
+	uint32_t file = 0;
 	const struct mapping *last_in_file = NULL;
 	size_t next_interp = 0;
 	int ret = 0;
@@ -264,10 +280,11 @@ static int push_user_frames(struct tally *tally, const struct walk *walk)
 			continue;
 		}
 		if (mapping != last_in_file)
-			ret = add_object(tally, mapping->object, &in_file.mapping);
+			ret = add_object(tally, mapping->object, &file);
 		last_in_file = mapping;
-		in_file.offset = mapping_file_off(mapping, frame->runtime_addr);
-		ret = ret ?: push(tally, &in_file);
+		ret = ret
+			      ?: push_file_frame(tally, file,
+						 mapping_file_off(mapping, frame->runtime_addr));
 	}
 	return ret ?: push_interp_frames(tally, &walk->interp, SIZE_MAX, &next_interp);
 }

@@ -25,6 +25,14 @@ struct jit_miss {
 	uint32_t location;
 };
 
+#define TALLY_RECENT_FRAMES 256
+
+/* Most frames were in a sample just before, and this finds them without hashing. */
+struct recent_frame {
+	uint64_t file_off;
+	uint32_t mapping, location;
+};
+
 struct tally {
 	struct profile *profile;
 	VEC(struct object *) objects; /* as resolver_run() takes them */
@@ -35,6 +43,7 @@ struct tally {
 	uint64_t kernel_generation;
 	VEC(uint32_t) stack;
 	struct jit_symbol symbol;
+	struct recent_frame recent[TALLY_RECENT_FRAMES];
 };
 
 /* NULL if out of memory. */

@@ -2,10 +2,6 @@
 
 #define KEY_IS_RETURN (UINT64_C(1) << 63)
 
-struct rule_key {
-	uint64_t object_id, file_off;
-};
-
 struct cached_file {
 	struct file_rules *rules; /* NULL if it has none */
 	enum cause cause;
@@ -115,22 +111,36 @@ static bool make_rule(struct rule_cache *cache, struct object *object, uint64_t 
 	return ret != -ENOMEM;
 }
 
+static struct cached_rule *add_rule(struct rule_cache *cache, struct object *object,
+				    const struct rule_key *key)
+{
+	struct cached_rule made = { 0 }, *found;
+
+	if (!make_rule(cache, object, key->file_off & ~KEY_IS_RETURN, key->file_off & KEY_IS_RETURN,
+		       &made))
+		return NULL;
+	memset(cache->recent, 0, sizeof(cache->recent));
+	/* A rule takes a microsecond or two to make again, so no order of eviction would pay. */
+	if (cache->rules.len >= cache->rules_max)
+		hashmap_clear(&cache->rules);
+	found = hashmap_put(&cache->rules, key, NULL);
+	if (found)
+		*found = made;
+	return found;
+}
+
 struct cached_rule *rule_cache_get(struct rule_cache *cache, struct object *object,
 				   uint64_t file_off, bool is_return)
 {
 	const struct rule_key key = { object->id, file_off | (is_return ? KEY_IS_RETURN : 0) };
-	struct cached_rule *found = hashmap_get(&cache->rules, &key), made = { 0 };
+	struct recent_rule *recent = &cache->recent[(file_off ^ file_off >> 8) % RULE_CACHE_RECENT];
+	struct cached_rule *found;
 
-	if (found)
-		return found;
-	if (!make_rule(cache, object, file_off, is_return, &made))
-		return NULL;
-	/* A rule takes a microsecond or two to make again, so no order of eviction would pay. */
-	if (cache->rules.len >= cache->rules_max)
-		hashmap_clear(&cache->rules);
-	found = hashmap_put(&cache->rules, &key, NULL);
-	if (found)
-		*found = made;
+	if (recent->rule && recent->key.file_off == key.file_off &&
+	    recent->key.object_id == key.object_id)
+		return recent->rule;
+	found = hashmap_get(&cache->rules, &key) ?: add_rule(cache, object, &key);
+	*recent = (struct recent_rule){ key, found };
 	return found;
 }
 

@@ -19,7 +19,18 @@ struct cached_rule {
 	uint8_t ends_call;  /* 0 until it is asked for; then 1 for no, 2 for yes */
 };
 
+#define RULE_CACHE_RECENT 256
+
+struct rule_key {
+	uint64_t object_id, file_off;
+};
+
 struct rule_cache {
+	/* Most frames were in a sample just before. These point into `rules` until that changes. */
+	struct recent_rule {
+		struct rule_key key;
+		struct cached_rule *rule;
+	} recent[RULE_CACHE_RECENT];
 	struct hashmap rules, files;
 	size_t rules_max, files_max;
 	uint64_t clock;

@@ -41,11 +41,15 @@ class Measured:
                                   *argv[1:], **{"stdout": out, "stderr": err,
                                                 "stdin": subprocess.DEVNULL, **options})
 
-    def stop(self):
-        """Sends SIGINT, and waits."""
+    def interrupt(self):
+        """Sends SIGINT, and returns when that was."""
         stopped = time.monotonic()
         self._process.send_signal(signal.SIGINT)
-        return self.wait(stopped)
+        return stopped
+
+    def stop(self):
+        """Sends SIGINT, and waits."""
+        return self.wait(self.interrupt())
 
     def wait(self, stopped=None):
         code = self._process.wait()
