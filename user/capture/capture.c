@@ -146,6 +146,7 @@ int capture_open(const struct capture_options *options, const struct capture_set
 
 static void unmap_buffers(struct capture *capture)
 {
+	cpu_events_close(&capture->cpus);
 	sideband_free(&capture->sideband);
 	for (size_t i = 0; i < RINGS_MAX; i++)
 		ring_close(&capture->rings[i]);
@@ -156,7 +157,6 @@ void capture_close(struct capture *capture)
 	if (!capture)
 		return;
 	unmap_buffers(capture);
-	cpu_events_close(&capture->cpus);
 	programs_free(capture->programs);
 	close_fd(&capture->uevent_fd);
 	close_fd(&capture->epoll_fd);
