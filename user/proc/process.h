@@ -1,6 +1,6 @@
 /*
  * One process between two execs, and the code that it has mapped. It is counted by reference, and
- * changes only while there is one: whoever else holds it sees it as it was at one moment.
+ * never changes once a second thread has it: that one sees it as it was at one moment.
  */
 #pragma once
 

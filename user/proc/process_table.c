@@ -11,11 +11,13 @@
 #define SWEEP_INTERVAL_NS (60 * NS_PER_SEC)
 /* Nothing tells of munmap(), so a table that has grown this far past double is read afresh. */
 #define MAPPINGS_SLACK 512
+#define LARGE_PROCESS_MAPPINGS 256
 
 struct tracked {
 	struct process *process;
-	uint64_t read_ns;  /* when /proc was last read for it */
-	size_t read_count; /* of mappings then */
+	uint64_t read_ns;     /* when /proc was last read for it */
+	size_t read_count;    /* of mappings then */
+	uint64_t unshared_in; /* the last round in which no other thread had the process */
 	bool is_stale;
 	bool is_sampled; /* so its start time and exec count are known */
 	bool leader_ended;
@@ -31,6 +33,8 @@ struct process_table {
 	struct object_store *store;
 	struct hashmap by_pid;
 	VEC(struct departure) departures; /* oldest first */
+	size_t copied_mappings;
+	uint64_t round; /* each seal starts another */
 	uint64_t last_serial, trimmed_ns, sweep_due_ns;
 };
 
@@ -41,6 +45,7 @@ struct process_table *process_table_new(int proc_fd, const struct process_table_
 
 	if (table) {
 		table->hooks = *hooks;
+		table->round = 1;
 		table->store = take_ptr(store);
 		table->by_pid = HASHMAP_INIT(uint32_t, struct tracked);
 	}
@@ -249,6 +254,38 @@ static bool is_moved_code(const struct process *process, const struct mapping *m
 	return !mapping->object && old && old->object && old->object == process->main;
 }
 
+static bool is_vacant(const struct process *process, const struct mapping *mapping)
+{
+	return vec_upper_bound(&process->mappings, end, mapping->start) ==
+	       vec_upper_bound(&process->mappings, start, mapping->end - 1);
+}
+
+/* The process to lay `mapping` in; NULL if out of memory. */
+static struct process *make_room(struct process_table *table, struct tracked *tracked,
+				 const struct mapping *mapping)
+{
+	const struct process *process = tracked->process;
+
+	if (process->mappings.len >= LARGE_PROCESS_MAPPINGS && process->refs > 1) {
+		if (tracked->unshared_in == table->round && is_vacant(process, mapping))
+			return tracked->process;
+		table->copied_mappings += process->mappings.len;
+	}
+	if (!writable(tracked))
+		return NULL;
+	tracked->unshared_in = table->round;
+	return tracked->process;
+}
+
+size_t process_table_seal(struct process_table *table)
+{
+	const size_t copied = table->copied_mappings;
+
+	table->copied_mappings = 0;
+	table->round++;
+	return copied;
+}
+
 void process_table_map(struct process_table *table, uint32_t pid, uint32_t tid,
 		       const struct map_entry *entry)
 {
@@ -269,7 +306,7 @@ void process_table_map(struct process_table *table, uint32_t pid, uint32_t tid,
 				    entry->since_ns, object };
 	if (find_covering(tracked->process, &mapping) || is_moved_code(tracked->process, &mapping))
 		return;
-	process = writable(tracked);
+	process = make_room(table, tracked, &mapping);
 	if (!process || process_map(process, &mapping)) {
 		tracked->is_stale = true;
 		return;

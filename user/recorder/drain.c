@@ -11,6 +11,9 @@
 #include "recorder/thread.h"
 
 #define QUEUE_MIN_BYTES (64 * MIB)
+/* Ten times what copying takes. A pause lets one copy serve many changes. */
+#define PAUSE_PER_MAPPING_NS 200
+#define PAUSE_MAX_NS (20 * NS_PER_MS)
 
 enum request {
 	REQUEST_NONE,
@@ -40,7 +43,14 @@ struct drain {
 	struct health counted; /* since the last flush */
 	struct health flushed; /* for the thread that asked */
 	struct readings last;
+	size_t copied_mappings; /* of large processes, since the last pause */
 };
+
+static void publish(struct drain *drain, bool urgent)
+{
+	drain->copied_mappings += process_table_seal(drain->processes);
+	queue_publish(drain->queue, urgent);
+}
 
 static void on_sample(void *ctx, const struct sample_record *sample, size_t size)
 {
@@ -58,6 +68,8 @@ static void on_sample(void *ctx, const struct sample_record *sample, size_t size
 		drain->counted.lost++;
 		drain->counted.causes[ret == -ENOMEM ? CAUSE_OUT_OF_MEMORY : CAUSE_QUEUE_FULL]++;
 	}
+	if (queue_is_ripe(drain->queue))
+		publish(drain, true);
 }
 
 static void on_notice(void *ctx, const struct notice_record *notice)
@@ -81,7 +93,7 @@ static void tell_of_interpreter(struct drain *drain, struct process *process)
 {
 	if (process && capture_get_plan(drain->capture)->settings.read_interpreters &&
 	    !queue_push(drain->queue, ITEM_INTERP_LIKELY, process, NULL, 0))
-		queue_publish(drain->queue, true);
+		publish(drain, true);
 }
 
 static void on_mmap(struct drain *drain, const struct side_event *event)
@@ -201,7 +213,7 @@ static void serve(struct drain *drain, enum request request)
 		else
 			capture_flush(drain->capture);
 		take_readings(drain);
-		queue_publish(drain->queue, false);
+		publish(drain, false);
 	}
 	if (request == REQUEST_FLUSH) {
 		drain->flushed = drain->counted;
@@ -214,9 +226,13 @@ static void drain_once(struct drain *drain)
 {
 	capture_wait(drain->capture, capture_get_plan(drain->capture)->tick_ns);
 	process_table_tend(drain->processes, capture_read(drain->capture));
-	queue_publish(drain->queue, true);
+	publish(drain, true);
 	if (!drain->has_ended && target_has_ended(drain->target))
 		drain->has_ended = !eventfd_write(drain->ended_fd, 1);
+	if (drain->copied_mappings)
+		usleep(MIN(drain->copied_mappings * PAUSE_PER_MAPPING_NS, PAUSE_MAX_NS) /
+		       NS_PER_US);
+	drain->copied_mappings = 0;
 }
 
 static void *run(void *ctx)

@@ -118,7 +118,6 @@ int queue_push(struct queue *queue, enum item_kind kind, struct process *process
 			return -ENOMEM;
 		queue->writing->next = block;
 		queue->writing = block;
-		queue_publish(queue, true);
 	}
 	item = (struct queue_item *)(block->bytes + block->used);
 	*item = (struct queue_item){ kind, (uint32_t)size, process_ref(process) };
@@ -129,6 +128,11 @@ int queue_push(struct queue *queue, enum item_kind kind, struct process *process
 	queue->weight += weight;
 	queue->unannounced_bytes += bytes;
 	return 0;
+}
+
+bool queue_is_ripe(const struct queue *queue)
+{
+	return queue->unannounced_bytes >= BLOCK_BYTES;
 }
 
 void queue_publish(struct queue *queue, bool urgent)

@@ -33,7 +33,10 @@ void queue_free(struct queue *queue);
 int queue_push(struct queue *queue, enum item_kind kind, struct process *process, const void *data,
 	       size_t size);
 
-/* Lets the reader have what was pushed. It is woken if `urgent`, or if much is waiting. */
+/* Whether so much has been pushed that the reader should be at work on it. */
+bool queue_is_ripe(const struct queue *queue);
+
+/* Lets the reader have what was pushed, and wakes it if `urgent`. */
 void queue_publish(struct queue *queue, bool urgent);
 
 /* For the reader: waits to be woken. False once the queue is closed. */

@@ -95,6 +95,29 @@ TEST(a_sample_keeps_the_mappings_of_its_time)
 	CHECK_STR(before->main->path, "/gone/program");
 }
 
+TEST(a_large_process_is_copied_once_a_round_unless_code_is_replaced)
+{
+	struct process *sealed with_cleanup(process_freep) = NULL;
+	struct process *queued with_cleanup(process_freep) = NULL;
+	struct rig rig with_cleanup(rig_close);
+
+	rig_open(&rig);
+	start_program(&rig, PARENT, "/gone/program");
+	for (uint64_t i = 1; i < 300; i++)
+		map(&rig, PARENT, i * 0x2000, "/gone/a.so");
+	sealed = process_ref(sample(&rig, PARENT, 1, CODE));
+	CHECK_EQ(process_table_seal(rig.table), 0);
+	map(&rig, PARENT, 0x3000, "/gone/b.so");
+	queued = process_ref(sample(&rig, PARENT, 1, CODE));
+	map(&rig, PARENT, 0x5000, "/gone/c.so");
+	CHECK(sample(&rig, PARENT, 1, CODE) == queued);
+	map(&rig, PARENT, 0x3000, "/gone/d.so");
+	CHECK_STR(path_at(sealed, 0x3000), "nothing");
+	CHECK_STR(path_at(queued, 0x3000), "/gone/b.so");
+	CHECK_STR(path_at(sample(&rig, PARENT, 1, CODE), 0x3000), "/gone/d.so");
+	CHECK_EQ(process_table_seal(rig.table), 300 + 302);
+}
+
 TEST(a_child_has_its_parents_code_until_it_execs)
 {
 	struct rig rig with_cleanup(rig_close);

@@ -51,7 +51,7 @@ TEST(items_cross_threads_whole_and_in_order)
 
 		while (push(reader.queue, ITEM_SAMPLE, process, number, size) == -ENOSPC)
 			sched_yield();
-		if (!unit_random_below(50))
+		if (queue_is_ripe(reader.queue) || !unit_random_below(50))
 			queue_publish(reader.queue, true);
 	}
 	queue_publish(reader.queue, false);
