@@ -1,9 +1,13 @@
 #include "object/elf_file.h"
 
 #include <pthread.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "base/error.h"
+
+#define LARGE_FILE_BYTES (32 * MIB)
+#define LOOKUPS_PER_RELEASE 256
 
 static void start_libelf(void)
 {
@@ -180,4 +184,17 @@ struct cursor elf_file_section_bytes(const struct elf_file *file, const char *na
 	if (!elf_file_section(file, name, &header) || header.sh_type == SHT_NOBITS)
 		return (struct cursor){ .failed = true };
 	return file_range(file, header.sh_offset, header.sh_size);
+}
+
+void elf_file_release_pages(const struct elf_file *file)
+{
+	if (file && file->map.data)
+		madvise(file->map.data, file->map.size, MADV_DONTNEED);
+}
+
+void elf_file_note_lookup(struct elf_file *file)
+{
+	if (file && file->map.size >= LARGE_FILE_BYTES &&
+	    ++file->lookups % LOOKUPS_PER_RELEASE == 0)
+		elf_file_release_pages(file);
 }

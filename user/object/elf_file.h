@@ -22,6 +22,7 @@ struct elf_file {
 
 	struct filemap map;
 	void *heap;
+	unsigned int lookups;
 };
 
 /* 0, -ENOEXEC if it is not little-endian ELF, or another -errno. `fd` stays the caller's. */
@@ -53,3 +54,9 @@ Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Sh
 
 /* A section's bytes as they lie in the file. Failed if it is absent or has none. */
 struct cursor elf_file_section_bytes(const struct elf_file *file, const char *name);
+
+/* Lets the kernel take back the pages that reading the file has brought in. Both accept NULL. */
+void elf_file_release_pages(const struct elf_file *file);
+
+/* Does that now and then for a large file, since each lookup maps in far more than it reads. */
+void elf_file_note_lookup(struct elf_file *file);

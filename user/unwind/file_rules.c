@@ -80,6 +80,7 @@ int file_rules_from_tables(struct file_rules *rules, uint64_t file_off, struct r
 
 	if (!elf_file_off_to_vaddr(rules->file, file_off, &elf_vaddr))
 		return -ENOENT;
+	elf_file_note_lookup(rules->file);
 	ret = rule_from_tables(rules, elf_vaddr, span);
 	if (!ret)
 		span->end = file_off + MIN(span->end - elf_vaddr, (uint64_t)UINT32_MAX);

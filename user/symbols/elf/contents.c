@@ -47,7 +47,7 @@ bool contents_crc_is(const struct elf_file *file, uint32_t crc)
 		return false;
 	for (size_t step; (step = MIN(cursor_left(&rest), CRC_STEP_BYTES));) {
 		sum = crc32_z(sum, cursor_bytes(&rest, step), step);
-		file_pages_release(file);
+		elf_file_release_pages(file);
 	}
 	return sum == crc;
 }

@@ -75,12 +75,6 @@ bool dwarf_is_present(const struct elf_file *file)
 	return file && find_source(file, ".debug_info").number;
 }
 
-void file_pages_release(const struct elf_file *file)
-{
-	if (file && file->map.data)
-		madvise(file->map.data, file->map.size, MADV_DONTNEED);
-}
-
 /* This is most of the time that naming takes, and zlib needs three times as long. */
 static bool inflate_all(const void *packed, size_t packed_size, void *out, size_t size)
 {
@@ -215,7 +209,7 @@ static int build_image(const struct elf_file *file, const struct source *sources
 		ret = unpack(sources[i], out) ? 0 : -ENOEXEC;
 		if (!ret && needs_relocating(file))
 			ret = relocate(file, &sources[i], out);
-		file_pages_release(file);
+		elf_file_release_pages(file);
 		if (ret)
 			return ret;
 		head->sections[i] =

@@ -18,6 +18,3 @@ bool dwarf_is_present(const struct elf_file *file);
  * damaged or past the limits, or -ENOMEM.
  */
 int dwarf_image_make(const struct elf_file *file, struct elf_file **image);
-
-/* Lets the kernel take back the pages that reading the file has brought in. */
-void file_pages_release(const struct elf_file *file);

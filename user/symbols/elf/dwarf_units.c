@@ -73,7 +73,7 @@ static int reach_unit(struct dwarf_units *units, Dwarf *dwarf, const struct elf_
 		units->reached_off = *next_off;
 		if (++units->reached_count % HEADERS_BETWEEN_RELEASES)
 			continue;
-		file_pages_release(file);
+		elf_file_release_pages(file);
 		if (units->reached_count > UNITS_MAX || dwarf_is_overdue(started_ns))
 			return -1;
 	}

@@ -15,7 +15,7 @@ static int add_table(struct elf_symbols *symbols, const struct elf_file *file, u
 {
 	int ret = file ? symtab_add(&symbols->symtab, file, type) : -ENOENT;
 
-	file_pages_release(file);
+	elf_file_release_pages(file);
 	return ret;
 }
 

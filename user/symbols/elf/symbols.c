@@ -141,9 +141,9 @@ void elf_symbols_limit_dwarf(struct elf_symbols *symbols, size_t max_bytes)
 
 size_t elf_symbols_rest(struct elf_symbols *symbols)
 {
-	file_pages_release(symbols->parts.binary);
-	file_pages_release(symbols->parts.debug);
-	file_pages_release(symbols->parts.shared);
+	elf_file_release_pages(symbols->parts.binary);
+	elf_file_release_pages(symbols->parts.debug);
+	elf_file_release_pages(symbols->parts.shared);
 	return BASE_BYTES + symbols->symtab.entries.len * sizeof(struct symtab_entry) +
 	       symbols->stubs.len * sizeof(struct plt_stub) +
 	       (symbols->mini_debug ? symbols->mini_debug->bytes.size : 0) +
