@@ -71,8 +71,8 @@ static void drop_inner_parameters(struct buf *text)
 	size_t kept = 0;
 
 	for (const char *c = text->data; *c;) {
-		size_t whole = starts_with(c, "operator()") ? strlen("operator()") : 1;
-		size_t clutter = clutter_len(c);
+		size_t whole = *c == 'o' && starts_with(c, "operator()") ? strlen("operator()") : 1;
+		size_t clutter = *c == '[' || *c == '(' ? clutter_len(c) : 0;
 
 		c += clutter;
 		for (size_t i = 0; i < whole && !clutter; i++)
