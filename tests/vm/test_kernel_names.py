@@ -59,6 +59,8 @@ def test_modules_and_bpf_programs_are_named_as_they_come_and_go(vm, kprof):
     pid = vm.start(programs, 600, "earlier", log="ready")
     vm.run(f"until [ -s ready ]; do sleep 0.1; done; kill -STOP {pid}")
     # This also puts the table in the cache, so rmd160's names do not depend on kprof's being quick.
+    # One that an earlier test left there lacks the module.
+    vm.run("rm -rf ~/.cache/kprof")
     lines = vm.run("set -- $(grep -F _earlier /proc/kallsyms); echo $3; kprof symbolize --kernel "
                    "$(printf %x $((0x$1 + 0x1800))) --vmlinux /lib/modules/rmd160.ko").stdout
     name, _, *answer = lines.split()
