@@ -78,7 +78,8 @@ def test_node_s_jitdump_gives_names_and_no_wrong_lines(kprof):
                           WORKLOADS / "jit/hot.js", 50)
     assert result.folded.share(INNER) > 0.2 and not result.stats["causes"].get("bad_elf")
     for frame in filter(INNER.search, result.folded.frames):
-        assert re.search(r"hot\.js:2:\d+( \(hot\.js:[2-5]\))?_\[j\]$", frame)
+        # Node 18 gives a function's line, and later ones its column too.
+        assert re.search(r"hot\.js:2(:\d+)?( \(hot\.js:[2-5]\))?_\[j\]$", frame)
 
 
 @pytest.mark.parametrize("command, cause, flag", [

@@ -29,11 +29,12 @@ def mirrors():
     """The URLs of Debian's main and security archives: this host's, or $KPROF_DEBIAN_MIRROR's."""
     if base := os.environ.get("KPROF_DEBIAN_MIRROR", "").rstrip("/"):
         return base, f"{base}-security"
-    known = [run("apt-get", "indextargets", "--format", "$(REPO_URI)", f"Label: {label}")
-             .stdout.split() for label in ("Debian", "Debian-Security")]
-    assert all(known), ("apt knows no Debian mirror: run apt-get update, or set "
-                        "KPROF_DEBIAN_MIRROR to a URL that ends in /debian")
-    return known[0][0], known[1][0]
+    main, security = (run("apt-get", "indextargets", "--format", "$(REPO_URI)", f"Label: {label}")
+                      .stdout.split() for label in ("Debian", "Debian-Security"))
+    assert main, ("apt knows no Debian mirror: run apt-get update, or set "
+                  "KPROF_DEBIAN_MIRROR to a URL that ends in /debian")
+    # A root that debootstrap made lists no security archive.
+    return main[0], security[0] if security else main[0].rstrip("/") + "-security"
 
 
 def _configure(state, arch):
