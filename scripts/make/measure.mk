@@ -10,6 +10,7 @@ $(BUILD)/fuzz_%: $(BUILD)/obj/tests/fuzz/fuzz_%.o $(call objects,$(FUZZ_HELPERS)
 	$(call step,LINK)$(CC) $(ALL_CFLAGS) $(FUZZ_ENGINE) $(ALL_LDFLAGS) $^ $(CORE) $(LIBS) -o $@
 
 $(BUILD)/fuzz_arguments: $(filter-out %/main.o,$(CLI_OBJS))
+$(BUILD)/fuzz_store: private ALL_LDFLAGS += -Wl,--wrap=http_post
 
 fuzz-programs: $(FUZZERS:%=$(BUILD)/fuzz_%)
 	@:

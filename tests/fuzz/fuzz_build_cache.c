@@ -1,12 +1,10 @@
-/* The input is a build's directory name, an item's name, and then both the item and its name file.
+/* The input is a build's directory name, an item's name, and the item, which is its name file too.
  */
-#include <fcntl.h>
+#include <limits.h>
 
-#include "base/file.h"
-#include "base/outfile.h"
 #include "base/text.h"
 #include "fuzz.h"
-#include "object/build_cache.h"
+#include "resolve/kernel_copy.h"
 #include "resolve/segments.h"
 #include "symbols/elf/finder.h"
 
@@ -14,6 +12,8 @@ static void use_cache(const char *cache_dir)
 {
 	struct finder *finder with_cleanup(finder_freep) = NULL;
 	cached_build_vec builds auto_vec = { 0 };
+	uint16_t machine;
+	char code[4];
 
 	FUZZ_CHECK(!build_cache_list(cache_dir, &builds, NULL));
 	FUZZ_CHECK(!finder_new(&(struct symbol_sources){ .cache_dir = cache_dir }, &finder));
@@ -24,31 +24,28 @@ static void use_cache(const char *cache_dir)
 		FUZZ_CHECK(text_is_clean(build->items, strlen(build->items)));
 		finder_complete(finder, &(struct wanted_build){ .build_id = build->id }, &parts);
 		FUZZ_CHECK(!parts.binary || build_id_equal(&parts.binary->build_id, &build->id));
+		kernel_copy_read_code(cache_dir, &build->id, 2, code, sizeof(code), &machine);
 	}
+}
+
+static void put_item(const char *build, const char *item, struct cursor contents)
+{
+	char name[PATH_MAX];
+
+	snprintf(name, sizeof(name), "builds-v1/%s/%s", build, item);
+	fuzz_file(name, contents);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct cursor input = cursor_over(data, size);
 	const char *build = cursor_str(&input), *item = cursor_str(&input);
-	size_t bytes = cursor_left(&input);
-	const void *contents = cursor_bytes(&input, bytes);
-	auto_close int builds_fd = -1, build_fd = -1;
 	uint64_t elf_vaddr;
 
 	segments_to_vaddr(item, size, &elf_vaddr);
-	if (!contents || *build == '.' || strchr(build, '/') || strchr(item, '/') ||
-	    file_make_dirs("fuzzed-cache/builds-v1", 0700))
-		return 0;
-	builds_fd = open("fuzzed-cache/builds-v1", O_PATH | O_CLOEXEC);
-	if (mkdirat(builds_fd, build, 0700))
-		return 0;
-	build_fd = openat(builds_fd, build, O_PATH | O_CLOEXEC);
-	outfile_save(build_fd, item, 0600, contents, bytes, false);
-	outfile_save(build_fd, ".name", 0600, contents, bytes, false);
-	use_cache("fuzzed-cache");
-	unlinkat(build_fd, item, 0);
-	unlinkat(build_fd, ".name", 0);
-	unlinkat(builds_fd, build, AT_REMOVEDIR);
+	fuzz_dir_empty();
+	put_item(build, item, input);
+	put_item(build, ".name", input);
+	use_cache(fuzz_dir());
 	return 0;
 }

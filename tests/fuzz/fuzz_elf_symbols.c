@@ -1,17 +1,18 @@
 /* All that names an ELF file's addresses: our readers, and our use of libelf, libdw and liblzma. */
-#include "fuzz.h"
+#include "elf_mutator.h"
 #include "symbols/elf/contents.h"
 #include "symbols/elf/layout.h"
 #include "symbols/elf/symbols.h"
+#include "symbols/kernel/image.h"
 
-#define LOOKUPS_PER_RANGE 24
-#define RANGES_MAX 8
+#define LOOKUPS_PER_RANGE 8
+#define RANGES_MAX 4
 
 static void look_around(struct elf_symbols *symbols, struct code_range range)
 {
 	for (uint64_t i = 0; i < LOOKUPS_PER_RANGE; i++) {
 		uint64_t elf_vaddr =
-			range.start + (range.end - range.start) / LOOKUPS_PER_RANGE * i;
+			range.start + (range.end - range.start) * i / LOOKUPS_PER_RANGE;
 		struct elf_symbol symbol;
 
 		if (elf_symbols_lookup(symbols, elf_vaddr, ELF_LINES, &symbol))
@@ -27,19 +28,18 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct elf_symbols *symbols with_cleanup(elf_symbols_freep) = NULL;
 	struct layout layout with_cleanup(layout_free) = { 0 };
-	auto_close int fd = fuzz_fd(data, size);
-	struct elf_parts parts = { 0 };
+	struct elf_parts parts = { .binary = fuzz_elf(data, size) };
 	uint64_t elf_vaddr, bytes;
 	struct build_id id;
 	uint32_t crc;
 
-	if (elf_file_open(fd, &parts.binary))
+	if (!parts.binary)
 		return 0;
 	contents_has_code(parts.binary);
 	contents_names_level(parts.binary);
 	contents_debug_link(parts.binary, &crc);
 	if (contents_shared_link(parts.binary, &id))
-		elf_file_open(fd, &parts.shared);
+		parts.shared = fuzz_elf(data, size);
 	layout_read(parts.binary, &layout);
 	if (elf_symbols_new(&parts, &symbols))
 		return 0;
@@ -48,5 +48,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		look_around(symbols, layout.code.items[i]);
 	elf_symbols_rest(symbols);
 	elf_symbols_find(symbols, "hot", &elf_vaddr, &bytes);
+	if (elf_symbols_parts(symbols)->binary->header.e_type == ET_REL)
+		kernel_image_identify(fuzz_file("a.ko", cursor_over(data, size)),
+				      &(struct kernel_module){ 0 }, NULL);
 	return 0;
 }

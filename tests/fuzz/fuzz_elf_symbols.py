@@ -3,18 +3,19 @@ from pathlib import Path
 
 from harness import build_workload, run
 from harness.elf_files import put, split
+from harness.fuzz import small_library
 
-SMALL = ["-shared", "-fPIC", "-nostdlib", "-Wl,-z,noseparate-code,-z,norelro"]
+MACHINE_OFF, ARM64 = 18, b"\xb7"
 
 
 def seeds():
-    plain = build_workload("names/inlined.c", *SMALL)
+    plain = small_library("names/inlined.c")
     yield plain
+    yield plain.read_bytes()[:MACHINE_OFF] + ARM64 + plain.read_bytes()[MACHINE_OFF + 1:]
     for flags in ["-gdwarf-4"], ["-gz"], ["-m32"], ["-s"], ["-Wl,-z,ibtplt"]:
-        yield build_workload("names/inlined.c", *SMALL, *flags)
-    yield build_workload("names/inlined.c", *SMALL, cc="clang")
-    yield build_workload("names/inlined.c", *SMALL, cc="g++")
-    yield build_workload("names/inlined.c", "-c")
+        yield small_library("names/inlined.c", *flags)
+    yield small_library("names/inlined.c", cc="clang")
+    yield small_library("names/inlined.c", cc="g++")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         stripped = split(plain, folder / "stripped", folder / "mini")
@@ -22,4 +23,7 @@ def seeds():
         run("objcopy", "--add-section", ".gnu_debugdata=mini.xz", stripped, cwd=folder)
         run("dwz", "-m", "common", put(plain, folder / "a"), put(plain, folder / "b"), cwd=folder)
         run("llvm-objcopy", "--strip-sections", plain, folder / "bare")
-        yield from (path.read_bytes() for path in (stripped, folder / "a", folder / "bare"))
+        (folder / "info").write_text("license=GPL\0name=my-module\0")
+        run("objcopy", "--add-section", ".modinfo=info", build_workload("names/inlined.c", "-c"),
+            "module", cwd=folder)
+        yield from ((folder / made).read_bytes() for made in ("stripped", "a", "bare", "module"))

@@ -6,6 +6,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct profile *profile with_cleanup(profile_freep) = NULL;
 
 	if (!format_read_memory(data, size, "input", &profile, NULL))
-		fuzz_check_profile(profile);
+		fuzz_check_profile(profile, size);
 	return 0;
 }

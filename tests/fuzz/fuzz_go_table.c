@@ -1,5 +1,5 @@
 /* An ELF file whose Go functions are looked up, with their lines and inlined calls. */
-#include "fuzz.h"
+#include "elf_mutator.h"
 #include "object/go_table.h"
 
 #define FUNCTIONS_MAX 16
@@ -21,13 +21,11 @@ static void look_up(const struct go_table *table, uint64_t elf_vaddr)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	struct elf_file *file with_cleanup(elf_file_closep) = NULL;
-	void *image = size ? malloc(size) : NULL;
+	struct elf_file *file with_cleanup(elf_file_closep) = fuzz_elf(data, size);
 	struct go_function function;
 	struct go_table table;
 
-	if (!image || elf_file_adopt(memcpy(image, data, size), size, &file) ||
-	    !go_table_open(file, &table))
+	if (!file || !go_table_open(file, &table))
 		return 0;
 	for (uint64_t i = 0; i < FUNCTIONS_MAX && go_table_at(&table, i, &function); i++)
 		for (uint64_t offset = 0; offset < 32; offset += 5)

@@ -8,7 +8,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct ksym_table *saved with_cleanup(ksym_table_freep) = NULL;
 	auto_close int fd = -1;
 
-	if (kallsyms_read_file(fuzz_path(data, size), &table, NULL))
+	if (kallsyms_read_file(fuzz_file("kallsyms", cursor_over(data, size)), &table, NULL))
 		return 0;
 	fd = fuzz_fd(table->image, table->image_bytes);
 	FUZZ_CHECK(!ksym_table_map(fd, &saved));

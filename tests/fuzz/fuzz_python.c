@@ -68,12 +68,10 @@ static void check_version(unsigned int minor, const uint8_t *data, size_t size)
 
 static void check_file(const uint8_t *data, size_t size)
 {
-	struct elf_file *file with_cleanup(elf_file_closep) = NULL;
+	struct elf_file *file with_cleanup(elf_file_closep) = fuzz_elf(data, size);
 	struct interp_image image = { 0 };
-	void *copy = malloc(size + 1);
 
-	if (copy && !elf_file_adopt(memcpy(copy, data, size), size, &file) &&
-	    python_language.probe(file, "python", &image) && !image.unsupported)
+	if (file && python_language.probe(file, "python", &image) && !image.unsupported)
 		FUZZ_CHECK(python_version_find(image.layout.python.minor));
 }
 

@@ -1,7 +1,12 @@
-/* An ELF file whose rules are asked for all over its code, and then followed over its own bytes. */
-#include "fuzz.h"
+/* An ELF file's code and unwind tables. Its rules are followed with its own bytes as the stack. */
+#include "base/hashmap.h"
+#include "elf_mutator.h"
+#include "object/disassembler.h"
 #include "unwind/file_rules.h"
 #include "unwind_step.h"
+
+#define LOOKUPS 32
+#define DISASSEMBLED_BYTES 16
 
 struct unwind_memory {
 	struct cursor bytes;
@@ -9,7 +14,7 @@ struct unwind_memory {
 
 static bool read_bytes(struct unwind_memory *memory, __u64 addr, void *data, size_t size)
 {
-	struct cursor at = cursor_at(memory->bytes, addr % memory->bytes.size);
+	struct cursor at = cursor_at(memory->bytes, addr % (memory->bytes.size + 1));
 
 	cursor_read(&at, data, size);
 	return !at.failed;
@@ -44,26 +49,48 @@ static void follow(const struct unwind_rule *rule, struct unwind_memory *memory,
 		FUZZ_CHECK(!memcmp(&state.regs, &regs, sizeof(regs)));
 }
 
+static void disassemble(struct cursor code, bool as_arm64)
+{
+	static struct disassembler *disassemblers[2];
+	struct disassembler **disassembler = &disassemblers[as_arm64];
+	const size_t size = MIN(cursor_left(&code), DISASSEMBLED_BYTES);
+	const uint8_t *bytes = cursor_bytes(&code, size);
+	struct instruction one;
+
+	if (!*disassembler)
+		FUZZ_CHECK(!disassembler_new(as_arm64 ? EM_AARCH64 : EM_X86_64, false, disassembler,
+					     NULL));
+	for (size_t at = 0; at < size; at += one.size_bytes) {
+		disassembler_decode(*disassembler, bytes + at, size - at, at, &one);
+		FUZZ_CHECK(one.size_bytes && one.size_bytes <= size - at);
+	}
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct file_rules *rules with_cleanup(file_rules_closep) = NULL;
 	struct unwind_memory memory = { cursor_over(data, size) };
-	void *image = size ? malloc(size) : NULL;
-	struct elf_file *file;
+	struct elf_file *file = fuzz_elf(data, size);
+	const uint64_t choice = hash_bytes(data, size);
+	struct rule_span span;
+	uint64_t file_off;
+	GElf_Shdr text;
 
-	if (!image || elf_file_adopt(memcpy(image, data, size), size, &file) ||
-	    file_rules_open(file, &rules))
+	if (!file || file_rules_open(file, &rules))
 		return 0;
-	for (uint64_t file_off = 0; file_off < size; file_off += 1 + size / 200) {
-		struct rule_span span;
-
-		if (!file_rules_from_tables(rules, file_off, &span))
-			FUZZ_CHECK(span.end > file_off);
-		else if (file_off % 31 == size % 31) /* reading code is far slower */
-			span.rule = file_rules_from_code(rules, file_off, file_off % 2);
-		else
+	if (!elf_file_section(file, ".text", &text) || !text.sh_size || text.sh_size > size)
+		text = (GElf_Shdr){ .sh_size = size };
+	for (uint64_t i = 0; i < LOOKUPS; i++) {
+		file_off = (text.sh_offset + text.sh_size * i / LOOKUPS) % size;
+		if (file_rules_from_tables(rules, file_off, &span))
 			continue;
+		FUZZ_CHECK(span.end > file_off);
 		follow(&span.rule, &memory, file_off);
 	}
+	/* Reading code is far slower, so that is done at one place. */
+	file_off = (text.sh_offset + choice / 4 % text.sh_size) % size;
+	span.rule = file_rules_from_code(rules, file_off, choice & 1);
+	follow(&span.rule, &memory, file_off);
+	disassemble(cursor_at(memory.bytes, file_off), choice & 2);
 	return 0;
 }

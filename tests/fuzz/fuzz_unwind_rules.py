@@ -1,13 +1,12 @@
 import runpy
 
 from harness import ROOT
-from harness.stacks import build_shapes
-
-SMALL = ("-shared", "-fPIC", "-nostdlib", "-Wl,-z,noseparate-code,-z,norelro,-z,max-page-size=16")
+from harness.fuzz import small_library
 
 
 def seeds():
-    yield build_shapes(*SMALL, "-s")
-    yield build_shapes(*SMALL, "-s", "-m32", "-Wl,--no-eh-frame-hdr")
-    yield build_shapes(*SMALL, "-g1", "-gz", "-fno-asynchronous-unwind-tables")
+    yield small_library("unwind/shapes.c", "-s")
+    yield small_library("unwind/shapes.c", "-s", "-m32", "-Wl,--no-eh-frame-hdr")
+    for flags in ["-s"], ["-g1", "-gz", "-fno-asynchronous-unwind-tables"]:
+        yield small_library("names/inlined.c", *flags)
     yield from runpy.run_path(str(ROOT / "tests/fuzz/fuzz_go_table.py"))["seeds"]()

@@ -5,28 +5,20 @@
 #include "format/pprof.h"
 #include "fuzz.h"
 
-/* Its folded stacks, after the other text writers have had their turn. */
 static inline char *fuzz_folded_text(const struct profile *profile)
 {
-	const struct write_options options = { .view.lines = true, .columns = 60 };
-	struct diff *diff with_cleanup(diff_freep) = NULL;
-	auto_fclose FILE *nowhere = fopen("/dev/null", "w");
+	const struct write_options options = { .view.lines = true };
 	char *text = NULL;
 	size_t size;
 	FILE *out = open_memstream(&text, &size);
 
-	FUZZ_CHECK(!diff_new(profile, profile, &options.view, &diff, NULL));
-	vec_for_each(function, &diff->functions)
-		FUZZ_CHECK(function->self.is_noise && function->total.is_noise);
-	FUZZ_CHECK(!format_by_name("table")->write(profile, &options, nowhere, NULL));
-	FUZZ_CHECK(!format_by_name("folded")->write_diff(diff, &options, nowhere, NULL));
 	FUZZ_CHECK(!format_by_name("folded")->write(profile, &options, out, NULL));
 	fclose(out);
 	return text;
 }
 
-/* It is written as clean text, and its recording gives the same text. */
-static inline void fuzz_check_profile(const struct profile *profile)
+/* Its folded stacks are clean text, and its recording gives the same text. */
+static inline void fuzz_check_round_trip(const struct profile *profile)
 {
 	struct profile *again with_cleanup(profile_freep) = NULL;
 	struct buf data auto_buf = { 0 };
@@ -38,4 +30,33 @@ static inline void fuzz_check_profile(const struct profile *profile)
 	FUZZ_CHECK(!format_read_memory(data.data, data.len, "again", &again, NULL));
 	second = fuzz_folded_text(again);
 	FUZZ_CHECK(!strcmp(first, second));
+}
+
+/* Any text format can show it, alone and compared with itself. */
+static inline void fuzz_check_writer(const struct profile *profile, size_t choice)
+{
+	static const char *const names[] = { "folded", "table", "svg", "html", "speedscope" };
+	const struct format *format = format_by_name(names[choice % ARRAY_SIZE(names)]);
+	const struct write_options options = { .columns = 60,
+					       .view = { .lines = choice & 1,
+							 .threads = choice & 2,
+							 .reverse = choice & 4,
+							 .no_inline = choice & 8 } };
+	struct diff *diff with_cleanup(diff_freep) = NULL;
+	auto_fclose FILE *nowhere = fopen("/dev/null", "w");
+
+	FUZZ_CHECK(!format->write(profile, &options, nowhere, NULL));
+	if (!format->write_diff)
+		return;
+	FUZZ_CHECK(!diff_new(profile, profile, &options.view, &diff, NULL));
+	vec_for_each(function, &diff->functions)
+		FUZZ_CHECK(function->self.is_noise && function->total.is_noise);
+	FUZZ_CHECK(!format->write_diff(diff, &options, nowhere, NULL));
+}
+
+/* All the writers would take too long for each input, so its size picks one, and a view. */
+static inline void fuzz_check_profile(const struct profile *profile, size_t input_bytes)
+{
+	fuzz_check_round_trip(profile);
+	fuzz_check_writer(profile, input_bytes);
 }

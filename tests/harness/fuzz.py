@@ -15,9 +15,22 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from .paths import BUILD, ROOT
+from .workload import build_workload
 
 SOURCES = ROOT / "tests/fuzz"
 OUTPUT = BUILD / "fuzz"
+
+
+def parts(*pieces):
+    """A seed of several parts, bytes or text, for fuzz_next_part()."""
+    return b"\n--\n".join(piece.encode() if isinstance(piece, str) else piece for piece in pieces)
+
+
+def small_library(source, *flags, **options):
+    """A workload as a seed: an ELF file with no padding or C runtime to waste mutations on."""
+    return build_workload(source, "-shared", "-fPIC", "-nostdlib",
+                          "-Wl,-z,noseparate-code,-z,norelro,-z,max-page-size=16", *flags,
+                          **options)
 
 
 def write_seeds(name, corpus):

@@ -1,0 +1,76 @@
+/* What is read back from a store: a directory's names and files, a secret, ClickHouse's answers. */
+#include "profile_checks.h"
+#include "store/bookmark.h"
+#include "store/clickhouse/query.h"
+#include "store/clickhouse/schema.h"
+#include "store/directory_query.h"
+#include "store/layout.h"
+#include "store/secret.h"
+
+static const struct store_query query = { .group_by = (const char *[]){ "pod" },
+					  .group_by_count = 1 };
+
+/* The parts are names and contents of files, in turn. */
+static void read_directory(const uint8_t *data, size_t size)
+{
+	struct profile *sum with_cleanup(profile_freep) = NULL;
+	struct cursor input = cursor_over(data, size);
+	store_entry_vec entries auto_vec = { 0 };
+
+	fuzz_dir_empty();
+	for (int i = 0; i < 4 && cursor_left(&input); i++) {
+		struct cursor name = fuzz_next_part(&input);
+
+		fuzz_file(fuzz_text(name.data, name.size), fuzz_next_part(&input));
+	}
+	FUZZ_CHECK(bookmark_highest(fuzz_dir_fd()) <= INT64_MAX);
+	FUZZ_CHECK(!layout_list(fuzz_dir_fd(), 0, 0, &entries));
+	vec_for_each(entry, &entries)
+		FUZZ_CHECK(entry->number <= INT64_MAX);
+	directory_query(fuzz_dir(), &query, &(struct query_limits){ 0 }, &sum, NULL);
+}
+
+/* A secret goes into an HTTP header, which a line break would end. */
+static void read_secret(const uint8_t *data, size_t size)
+{
+	auto_free char *secret = NULL;
+
+	if (!secret_load(fuzz_file("secret", cursor_over(data, size)), "", &secret, NULL))
+		FUZZ_CHECK(*secret && !strpbrk(secret, "\r\n"));
+}
+
+static struct cursor answers;
+
+/* The linker puts this in the place of http_post(), so nothing is sent anywhere. */
+__typeof__(http_post) __wrap_http_post; // NOLINT(*-reserved-identifier,cert-dcl*)
+
+int __wrap_http_post(struct http_client *client UNUSED, const struct http_request *request UNUSED,
+		     struct http_answer *answer, struct error *err UNUSED)
+{
+	struct cursor body = fuzz_next_part(&answers);
+
+	answer->status = 200;
+	buf_add(&answer->body, body.data, body.size);
+	return 0;
+}
+
+/* The parts are the server's answers, in turn. */
+static void read_clickhouse(const uint8_t *data, size_t size)
+{
+	const struct sql_server server = { .host = "server", .database = "kprof" };
+	struct profile *sum with_cleanup(profile_freep) = NULL;
+
+	answers = cursor_over(data, size);
+	schema_expire(&server, NS_PER_DAY, NULL);
+	answers = cursor_over(data, size);
+	if (!schema_check(&server, NULL) && !query_run(&server, &query, &sum, NULL))
+		fuzz_check_profile(sum, size);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	fuzz_parser_fn *const parsers[] = { read_directory, read_secret, read_clickhouse };
+
+	fuzz_one_of(parsers, ARRAY_SIZE(parsers), data, size);
+	return 0;
+}
