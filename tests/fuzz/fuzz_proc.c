@@ -29,12 +29,14 @@ static void read_maps(const uint8_t *data, size_t size)
 			continue;
 		FUZZ_CHECK(map_entry_path_length(&entry) <= strlen(entry.name));
 		FUZZ_CHECK(map_entry_kind(&entry) != MAP_KIND_FILE || entry.name[0] == '/');
-		FUZZ_CHECK(!process_map(process, &(struct mapping){ .start = entry.start,
-								    .end = entry.end,
-								    .file_off = entry.file_off }));
-		FUZZ_CHECK(process_find_mapping(process, entry.end - 1)->start == entry.start);
+		FUZZ_CHECK(!address_space_map(&process->mappings,
+					      &(struct mapping){ .start = entry.start,
+								 .end = entry.end,
+								 .file_off = entry.file_off }));
+		FUZZ_CHECK(address_space_find(&process->mappings, entry.end - 1)->start ==
+			   entry.start);
 	}
-	vec_for_each(mapping, &process->mappings) {
+	address_space_for_each(mapping, &process->mappings, 0) {
 		FUZZ_CHECK(end <= mapping->start && mapping->start < mapping->end);
 		end = mapping->end;
 	}

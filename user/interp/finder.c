@@ -85,14 +85,28 @@ static void relocate(struct interp_image *image, const struct mapping *mapping)
 	image->end += bias;
 }
 
-void interp_finder_find(struct interp_finder *finder, const struct process *process,
+static bool is_in_place(const struct process *process, const struct interp_image *image)
+{
+	const struct mapping *mapping = address_space_find(&process->mappings, image->eval_start);
+
+	return mapping && mapping->object && mapping->object->id == image->object_id &&
+	       mapping_file_off(mapping, image->eval_start) == image->eval_file_off;
+}
+
+void interp_finder_find(struct interp_finder *finder, const struct process *process, uint64_t since,
 			struct interp_image *image)
 {
-	*image = (struct interp_image){ 0 };
-	vec_for_each(mapping, &process->mappings) {
+	if (!since || (image->language && !is_in_place(process, image))) {
+		*image = (struct interp_image){ 0 };
+		since = 0;
+	}
+	address_space_for_each(mapping, &process->mappings, since) {
 		struct object *object = mapping->object;
 		const struct interp_image *found;
 
+		/* Where there are two, the loader binds every call to the program's own. */
+		if (image->language && process->main && image->object_id == process->main->id)
+			return;
 		/* A program of any name may have an interpreter linked in. */
 		if (!object || (object != process->main && !interp_is_likely(object->path)))
 			continue;
@@ -102,8 +116,5 @@ void interp_finder_find(struct interp_finder *finder, const struct process *proc
 			continue;
 		*image = *found;
 		relocate(image, mapping);
-		/* Where there are two, the loader binds every call to the program's own. */
-		if (object == process->main)
-			return;
 	}
 }

@@ -17,6 +17,9 @@ struct interp_finder {
 void interp_finder_init(struct interp_finder *finder);
 void interp_finder_free(struct interp_finder *finder);
 
-/* The image has runtime addresses, or no language. */
-void interp_finder_find(struct interp_finder *finder, const struct process *process,
+/*
+ * Brings `image`, which was found in generation `since` of the mappings, up to date. With `since` 0
+ * it need hold nothing. It then has runtime addresses, or no language.
+ */
+void interp_finder_find(struct interp_finder *finder, const struct process *process, uint64_t since,
 			struct interp_image *image);

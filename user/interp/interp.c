@@ -13,7 +13,7 @@
 struct known_process {
 	struct interp_image image;
 	uint64_t sent_ns; /* when BPF was last told; 0 if never */
-	uint32_t generation;
+	uint64_t generation;
 };
 
 struct interps {
@@ -57,14 +57,14 @@ static struct known_process *find_process(struct interps *interps, const struct 
 {
 	struct known_process *known = hashmap_get(&interps->processes, &process->serial);
 
-	if (!known || known->generation != process->generation) {
+	if (!known || known->generation != process->mappings.generation) {
 		if (!known && interps->processes.len >= PROCESSES_MAX)
 			hashmap_clear(&interps->processes);
 		known = hashmap_put(&interps->processes, &process->serial, NULL);
 		if (!known)
 			return NULL;
-		interp_finder_find(&interps->finder, process, &known->image);
-		known->generation = process->generation;
+		interp_finder_find(&interps->finder, process, known->generation, &known->image);
+		known->generation = process->mappings.generation;
 	}
 	return known->image.language ? known : NULL;
 }

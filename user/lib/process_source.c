@@ -41,12 +41,12 @@ static void refresh(struct process_state *state)
 	if (start_ns < state->fresh_until_ns)
 		return;
 	/* The start is worked out from two clocks, so it is not exact. */
-	if (!process_open(state->proc_fd, before->pid, &now, NULL) && now->mappings.len &&
+	if (!process_open(state->proc_fd, before->pid, &now, NULL) && now->mappings.count &&
 	    now->start_time_ns < before->start_time_ns + 5 * NS_PER_MS) {
 		if (main_id(now) != main_id(before))
 			jit_source_unref(take_ptr(state->jit));
 		else if (state->jit)
-			jit_source_update(state->jit, now);
+			jit_source_update(state->jit, now, 0);
 		state->process = now;
 		now = before;
 	}
@@ -162,7 +162,8 @@ static int symbolize_process(void *memory, const uint64_t *addresses, size_t cou
 
 	refresh(state);
 	for (size_t i = 0; !ret && i < count; i++) {
-		const struct mapping *mapping = process_find_mapping(state->process, addresses[i]);
+		const struct mapping *mapping =
+			address_space_find(&state->process->mappings, addresses[i]);
 
 		if (!mapping)
 			ret = reply_with_cause(reply, addresses[i], NULL, CAUSE_NO_MAPPING);
@@ -199,7 +200,7 @@ static int find_in_process(void *memory, const char *name, uint64_t from, uint64
 	struct process_state *state = memory;
 
 	refresh(state);
-	vec_for_each(mapping, &state->process->mappings) {
+	address_space_for_each(mapping, &state->process->mappings, 0) {
 		uint64_t found = from;
 
 		if (mapping->end > from && find_in_mapping(state, mapping, name, &found) &&

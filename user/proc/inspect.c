@@ -19,10 +19,11 @@ static int add_entry(struct object_store *store, struct process *process,
 		return ret;
 	if (object && !process->main && !strcmp(entry->name, program))
 		process->main = object_ref(object);
-	return process_map(process, &(struct mapping){ .start = entry->start,
-						       .end = entry->end,
-						       .file_off = object ? entry->file_off : 0,
-						       .object = object });
+	return address_space_map(&process->mappings,
+				 &(struct mapping){ .start = entry->start,
+						    .end = entry->end,
+						    .file_off = object ? entry->file_off : 0,
+						    .object = object });
 }
 
 static int read_maps(struct object_store *store, struct process *process, const char *program)
@@ -68,12 +69,16 @@ static bool find_code_offset(struct object *object, uint64_t *file_off)
 /* Some programs move their own code to anonymous huge pages, at the same address. */
 static void reclaim_moved_code(int proc_fd, struct process *process, const char *program)
 {
+	struct address_space reading with_cleanup(address_space_clear) =
+		address_space_copy(&process->mappings);
 	char path[PROC_PATH_BYTES];
 	struct proc_stat stat = { 0 };
 	bool has_stat = false;
 	uint64_t code_off;
 
-	vec_for_each(mapping, &process->mappings) {
+	address_space_for_each(mapping, &reading, 0) {
+		struct mapping moved = *mapping;
+
 		if (mapping->object)
 			continue;
 		if (!has_stat && procfs_read_stat(proc_fd, process->live_tid, &stat))
@@ -87,8 +92,10 @@ static void reclaim_moved_code(int proc_fd, struct process *process, const char 
 			return;
 		if (!find_code_offset(process->main, &code_off))
 			return;
-		mapping->object = object_ref(process->main);
-		mapping->file_off = code_off + (mapping->start - stat.code_start);
+		moved.object = process->main;
+		moved.file_off = code_off + (mapping->start - stat.code_start);
+		if (address_space_map(&process->mappings, &moved))
+			return;
 	}
 }
 

@@ -15,13 +15,10 @@ struct process *process_new(uint32_t pid, uint64_t serial)
 
 struct process *process_copy(const struct process *process)
 {
-	struct process *copy with_cleanup(process_freep) =
-		process_new(process->pid, process->serial);
+	struct process *copy = process_new(process->pid, process->serial);
 
-	if (!copy || vec_append(&copy->mappings, process->mappings.items, process->mappings.len))
+	if (!copy)
 		return NULL;
-	vec_for_each(mapping, &copy->mappings)
-		object_ref(mapping->object);
 	copy->inner_pid = process->inner_pid;
 	copy->live_tid = process->live_tid;
 	copy->uid = process->uid;
@@ -30,8 +27,8 @@ struct process *process_copy(const struct process *process)
 	copy->ended_ns = process->ended_ns;
 	copy->root = root_ref(process->root);
 	copy->main = object_ref(process->main);
-	copy->generation = process->generation;
-	return take_ptr(copy);
+	copy->mappings = address_space_copy(&process->mappings);
+	return copy;
 }
 
 struct process *process_ref(struct process *process)
@@ -43,11 +40,8 @@ struct process *process_ref(struct process *process)
 
 void process_unmap_all(struct process *process)
 {
-	vec_for_each(mapping, &process->mappings)
-		object_unref(mapping->object);
-	process->mappings.len = 0;
+	address_space_clear(&process->mappings);
 	object_unref(take_ptr(process->main));
-	process->generation++;
 }
 
 void process_free(struct process *process)
@@ -55,50 +49,8 @@ void process_free(struct process *process)
 	if (!process || --process->refs)
 		return;
 	process_unmap_all(process);
-	vec_free(&process->mappings);
 	root_unref(process->root);
 	free(process);
-}
-
-const struct mapping *process_find_mapping(const struct process *process, uint64_t runtime_addr)
-{
-	const size_t count = vec_upper_bound(&process->mappings, start, runtime_addr);
-	const struct mapping *mapping = count ? &process->mappings.items[count - 1] : NULL;
-
-	return mapping && runtime_addr < mapping->end ? mapping : NULL;
-}
-
-int process_map(struct process *process, const struct mapping *mapping)
-{
-	struct mapping pieces[3];
-	size_t first, last, count = 0;
-	struct mapping *old;
-
-	if (mapping->start >= mapping->end)
-		return 0;
-	if (vec_reserve(&process->mappings, 2))
-		return -ENOMEM;
-	old = process->mappings.items;
-	first = vec_upper_bound(&process->mappings, end, mapping->start);
-	last = vec_upper_bound(&process->mappings, start, mapping->end - 1);
-	if (first < last && old[first].start < mapping->start) {
-		pieces[count] = old[first];
-		pieces[count++].end = mapping->start;
-	}
-	pieces[count++] = *mapping;
-	if (first < last && old[last - 1].end > mapping->end) {
-		pieces[count] = old[last - 1];
-		pieces[count].file_off = mapping_file_off(&old[last - 1], mapping->end);
-		pieces[count++].start = mapping->end;
-	}
-	for (size_t i = 0; i < count; i++)
-		object_ref(pieces[i].object);
-	for (size_t i = first; i < last; i++)
-		object_unref(old[i].object);
-	(void)vec_splice(&process->mappings, first, last - first, count);
-	memcpy(process->mappings.items + first, pieces, count * sizeof(pieces[0]));
-	process->generation++;
-	return 0;
 }
 
 int process_read_memory(const struct process *process, uint64_t runtime_addr, void *data,

@@ -5,15 +5,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "object/object.h"
-
-/* A range of executable memory. */
-struct mapping {
-	uint64_t start, end;   /* runtime addresses */
-	uint64_t file_off;     /* of `start` */
-	uint64_t since_ns;     /* when it was mapped; 0 if before kprof looked */
-	struct object *object; /* NULL for anonymous memory */
-};
+#include "proc/address_space.h"
 
 struct process {
 	uint64_t serial;    /* new at each fork and exec, and never used twice: a key for caches */
@@ -25,29 +17,11 @@ struct process {
 	uint64_t start_time_ns; /* on the monotonic clock */
 	uint64_t ended_ns;	/* 0 while it lives */
 
-	struct root *root;	      /* NULL if it had ended before that could be opened */
-	struct object *main;	      /* the program; may be NULL */
-	VEC(struct mapping) mappings; /* sorted, and without overlap */
-	uint32_t generation;	      /* changes whenever they do */
+	struct root *root;   /* NULL if it had ended before that could be opened */
+	struct object *main; /* the program; may be NULL */
+	struct address_space mappings;
 	atomic_uint refs;
 };
-
-/* The mapping that holds an address, or NULL. It holds until the mappings change. */
-const struct mapping *process_find_mapping(const struct process *process, uint64_t runtime_addr);
-
-static inline uint64_t mapping_file_off(const struct mapping *mapping, uint64_t runtime_addr)
-{
-	return runtime_addr - mapping->start + mapping->file_off;
-}
-
-/* Generated code lies in anonymous memory, or in a file that is not ELF (.NET's memfd). */
-static inline bool mapping_is_jit(const struct mapping *mapping)
-{
-	return !mapping->object || !object_is_elf(mapping->object);
-}
-
-/* Lays a mapping over what was there, with a new reference to its object. 0 or -ENOMEM. */
-int process_map(struct process *process, const struct mapping *mapping);
 
 /* Takes every mapping away, and the program. */
 void process_unmap_all(struct process *process);

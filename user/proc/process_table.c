@@ -4,6 +4,7 @@
 #include "base/hashmap.h"
 #include "proc/inspect.h"
 #include "proc/procfs.h"
+#include "proc/rewind.h"
 
 #define LINGER_NS (20 * NS_PER_MS) /* for other threads to follow the first out */
 #define REREAD_INTERVAL_NS NS_PER_SEC
@@ -11,13 +12,11 @@
 #define SWEEP_INTERVAL_NS (60 * NS_PER_SEC)
 /* Nothing tells of munmap(), so a table that has grown this far past double is read afresh. */
 #define MAPPINGS_SLACK 512
-#define LARGE_PROCESS_MAPPINGS 256
 
 struct tracked {
 	struct process *process;
-	uint64_t read_ns;     /* when /proc was last read for it */
-	size_t read_count;    /* of mappings then */
-	uint64_t unshared_in; /* the last round in which no other thread had the process */
+	uint64_t read_ns;  /* when /proc was last read for it */
+	size_t read_count; /* of mappings then */
 	bool is_stale;
 	bool is_sampled; /* so its start time and exec count are known */
 	bool leader_ended;
@@ -33,8 +32,6 @@ struct process_table {
 	struct object_store *store;
 	struct hashmap by_pid;
 	VEC(struct departure) departures; /* oldest first */
-	size_t copied_mappings;
-	uint64_t round; /* each seal starts another */
 	uint64_t last_serial, trimmed_ns, sweep_due_ns;
 };
 
@@ -45,7 +42,6 @@ struct process_table *process_table_new(int proc_fd, const struct process_table_
 
 	if (table) {
 		table->hooks = *hooks;
-		table->round = 1;
 		table->store = take_ptr(store);
 		table->by_pid = HASHMAP_INIT(uint32_t, struct tracked);
 	}
@@ -136,47 +132,6 @@ static struct tracked *install(struct process_table *table, uint32_t pid, struct
 	return tracked;
 }
 
-/* The mapping of the process that already says all that `mapping` does, or NULL. */
-static const struct mapping *find_covering(const struct process *process,
-					   const struct mapping *mapping)
-{
-	const struct mapping *old = process_find_mapping(process, mapping->start);
-
-	if (!old || old->end < mapping->end || old->object != mapping->object)
-		return NULL;
-	return !old->object || mapping_file_off(old, mapping->start) == mapping->file_off ? old
-											  : NULL;
-}
-
-static bool is_mapped_later(const struct process_future *future, const struct mapping *mapping)
-{
-	vec_for_each(range, &future->mapped) {
-		if (mapping->object && range->start < mapping->end && mapping->start < range->end)
-			return true;
-	}
-	return false;
-}
-
-/* Makes `present` what the process was at `time_ns`, as far as that can be told. */
-static void wind_back(struct process *present, const struct process *known,
-		      const struct process_future *future, uint64_t time_ns)
-{
-	size_t kept = 0;
-
-	vec_for_each(mapping, &present->mappings) {
-		const struct mapping *old = find_covering(known, mapping);
-
-		if (!old && is_mapped_later(future, mapping)) {
-			object_unref(mapping->object);
-			continue;
-		}
-		mapping->since_ns = old ? old->since_ns : known->generation ? time_ns : 0;
-		present->mappings.items[kept++] = *mapping;
-	}
-	present->mappings.len = kept;
-	present->generation = known->generation + 1;
-}
-
 static void read_again(struct process_table *table, struct tracked *tracked, uint64_t time_ns)
 {
 	struct process *present with_cleanup(process_freep) = process_copy(tracked->process);
@@ -189,19 +144,20 @@ static void read_again(struct process_table *table, struct tracked *tracked, uin
 	}
 	if (!ret)
 		table->hooks.look_ahead(table->hooks.ctx, present->pid, &future);
-	if (!ret && !future.is_replaced) {
-		wind_back(present, tracked->process, &future, time_ns);
+	if (!ret && !future.is_replaced &&
+	    !address_space_rewind(&present->mappings, &tracked->process->mappings, &future.mapped,
+				  time_ns)) {
 		process_free(tracked->process);
 		tracked->process = take_ptr(present);
 	} else if (tracked->is_stale && !tracked->is_sampled && writable(tracked)) {
 		/* With no exec count to compare, these could be another program's mappings. */
 		process_unmap_all(tracked->process);
 	}
-	vec_free(&future.mapped);
+	address_space_clear(&future.mapped);
 	tracked->is_stale = false;
 	tracked->leader_ended |= tracked->process->live_tid != tracked->process->pid;
 	tracked->read_ns = time_ns;
-	tracked->read_count = tracked->process->mappings.len;
+	tracked->read_count = tracked->process->mappings.count;
 }
 
 static struct tracked *find_or_read(struct process_table *table, uint32_t pid, uint64_t time_ns)
@@ -249,41 +205,9 @@ void process_table_exec(struct process_table *table, uint32_t pid, uint64_t time
 /* A program's own code is never unmapped, so anonymous memory over it is that code, moved. */
 static bool is_moved_code(const struct process *process, const struct mapping *mapping)
 {
-	const struct mapping *old = process_find_mapping(process, mapping->start);
+	const struct mapping *old = address_space_find(&process->mappings, mapping->start);
 
 	return !mapping->object && old && old->object && old->object == process->main;
-}
-
-static bool is_vacant(const struct process *process, const struct mapping *mapping)
-{
-	return vec_upper_bound(&process->mappings, end, mapping->start) ==
-	       vec_upper_bound(&process->mappings, start, mapping->end - 1);
-}
-
-/* The process to lay `mapping` in; NULL if out of memory. */
-static struct process *make_room(struct process_table *table, struct tracked *tracked,
-				 const struct mapping *mapping)
-{
-	const struct process *process = tracked->process;
-
-	if (process->mappings.len >= LARGE_PROCESS_MAPPINGS && process->refs > 1) {
-		if (tracked->unshared_in == table->round && is_vacant(process, mapping))
-			return tracked->process;
-		table->copied_mappings += process->mappings.len;
-	}
-	if (!writable(tracked))
-		return NULL;
-	tracked->unshared_in = table->round;
-	return tracked->process;
-}
-
-size_t process_table_seal(struct process_table *table)
-{
-	const size_t copied = table->copied_mappings;
-
-	table->copied_mappings = 0;
-	table->round++;
-	return copied;
 }
 
 void process_table_map(struct process_table *table, uint32_t pid, uint32_t tid,
@@ -304,17 +228,18 @@ void process_table_map(struct process_table *table, uint32_t pid, uint32_t tid,
 	}
 	mapping = (struct mapping){ entry->start, entry->end, object ? entry->file_off : 0,
 				    entry->since_ns, object };
-	if (find_covering(tracked->process, &mapping) || is_moved_code(tracked->process, &mapping))
+	if (address_space_find_covering(&tracked->process->mappings, &mapping) ||
+	    is_moved_code(tracked->process, &mapping))
 		return;
-	process = make_room(table, tracked, &mapping);
-	if (!process || process_map(process, &mapping)) {
+	process = writable(tracked);
+	if (!process || address_space_map(&process->mappings, &mapping)) {
 		tracked->is_stale = true;
 		return;
 	}
 	/* exec maps the program before its loader. */
 	if (object && !process->main && !tracked->read_ns)
 		process->main = object_ref(object);
-	if (process->mappings.len > 2 * tracked->read_count + MAPPINGS_SLACK)
+	if (process->mappings.count > 2 * tracked->read_count + MAPPINGS_SLACK)
 		read_again(table, tracked, entry->since_ns);
 }
 
@@ -356,7 +281,7 @@ struct process *process_table_sample(struct process_table *table,
 		return NULL;
 	/* Nothing tells of mremap() either. */
 	if (sample->time_ns >= tracked->read_ns + REREAD_INTERVAL_NS &&
-	    !process_find_mapping(tracked->process, sample->regs.r[ARCH_REG_IP]))
+	    !address_space_find(&tracked->process->mappings, sample->regs.r[ARCH_REG_IP]))
 		read_again(table, tracked, sample->time_ns);
 	process = tracked->process;
 	if (tracked->is_sampled && process->uid == sample->uid &&

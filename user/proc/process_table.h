@@ -10,14 +10,10 @@
 #include "proc/object_store.h"
 #include "records.h"
 
-struct address_range {
-	uint64_t start, end;
-};
-
 /* What has already happened to a process, but comes later in the order. */
 struct process_future {
 	bool is_replaced; /* by an exec, or by another process of that PID */
-	VEC(struct address_range) mapped;
+	struct address_space mapped;
 };
 
 struct process_table_hooks {
@@ -61,13 +57,6 @@ void process_table_distrust(struct process_table *table);
  */
 struct process *process_table_sample(struct process_table *table,
 				     const struct sample_record *sample);
-
-/*
- * Call it before another thread gets the processes that were returned. Until then a large one gains
- * mappings in place, where it had none, since a copy for each change would take quadratic time.
- * Returns how many mappings of large processes have been copied since the last call.
- */
-size_t process_table_seal(struct process_table *table);
 
 /* Lets go of processes that had ended by `time_ns`, and of idle files. Call it often. */
 void process_table_tend(struct process_table *table, uint64_t time_ns);

@@ -11,9 +11,6 @@
 #include "recorder/thread.h"
 
 #define QUEUE_MIN_BYTES (64 * MIB)
-/* Ten times what copying takes. A pause lets one copy serve many changes. */
-#define PAUSE_PER_MAPPING_NS 200
-#define PAUSE_MAX_NS (20 * NS_PER_MS)
 
 enum request {
 	REQUEST_NONE,
@@ -43,14 +40,7 @@ struct drain {
 	struct health counted; /* since the last flush */
 	struct health flushed; /* for the thread that asked */
 	struct readings last;
-	size_t copied_mappings; /* of large processes, since the last pause */
 };
-
-static void publish(struct drain *drain, bool urgent)
-{
-	drain->copied_mappings += process_table_seal(drain->processes);
-	queue_publish(drain->queue, urgent);
-}
 
 static void on_sample(void *ctx, const struct sample_record *sample, size_t size)
 {
@@ -69,7 +59,7 @@ static void on_sample(void *ctx, const struct sample_record *sample, size_t size
 		drain->counted.causes[ret == -ENOMEM ? CAUSE_OUT_OF_MEMORY : CAUSE_QUEUE_FULL]++;
 	}
 	if (queue_is_ripe(drain->queue))
-		publish(drain, true);
+		queue_publish(drain->queue, true);
 }
 
 static void on_notice(void *ctx, const struct notice_record *notice)
@@ -93,7 +83,7 @@ static void tell_of_interpreter(struct drain *drain, struct process *process)
 {
 	if (process && capture_get_plan(drain->capture)->settings.read_interpreters &&
 	    !queue_push(drain->queue, ITEM_INTERP_LIKELY, process, NULL, 0))
-		publish(drain, true);
+		queue_publish(drain->queue, true);
 }
 
 static void on_mmap(struct drain *drain, const struct side_event *event)
@@ -160,12 +150,12 @@ struct look_ahead {
 static void note_future(void *ctx, const struct side_event *event)
 {
 	const struct look_ahead *ahead = ctx;
-	const struct address_range range = { event->addr, event->addr + event->size };
+	const struct mapping range = { .start = event->addr, .end = event->addr + event->size };
 
 	if (event->pid != ahead->pid)
 		return;
 	if (event->kind == SIDE_EXEC || event->kind == SIDE_FORK ||
-	    (event->kind == SIDE_MMAP && vec_push(&ahead->future->mapped, range)))
+	    (event->kind == SIDE_MMAP && address_space_map(&ahead->future->mapped, &range)))
 		ahead->future->is_replaced = true;
 }
 
@@ -213,7 +203,7 @@ static void serve(struct drain *drain, enum request request)
 		else
 			capture_flush(drain->capture);
 		take_readings(drain);
-		publish(drain, false);
+		queue_publish(drain->queue, false);
 	}
 	if (request == REQUEST_FLUSH) {
 		drain->flushed = drain->counted;
@@ -226,13 +216,9 @@ static void drain_once(struct drain *drain)
 {
 	capture_wait(drain->capture, capture_get_plan(drain->capture)->tick_ns);
 	process_table_tend(drain->processes, capture_read(drain->capture));
-	publish(drain, true);
+	queue_publish(drain->queue, true);
 	if (!drain->has_ended && target_has_ended(drain->target))
 		drain->has_ended = !eventfd_write(drain->ended_fd, 1);
-	if (drain->copied_mappings)
-		usleep(MIN(drain->copied_mappings * PAUSE_PER_MAPPING_NS, PAUSE_MAX_NS) /
-		       NS_PER_US);
-	drain->copied_mappings = 0;
 }
 
 static void *run(void *ctx)

@@ -104,7 +104,7 @@ int queue_push(struct queue *queue, enum item_kind kind, struct process *process
 	const size_t bytes = item_bytes(size);
 	/* Its first user is the one that makes the table copy it at the next change. */
 	const size_t weight = bytes + (process && process->refs == 1
-					       ? process->mappings.len * sizeof(struct mapping)
+					       ? sizeof(*process) + process->mappings.new_bytes
 					       : 0);
 	struct block *block = queue->writing;
 	struct queue_item *item;

@@ -250,12 +250,10 @@ int recorder_take(struct recorder *recorder, struct subscription *subscription,
 
 int recorder_tend(struct recorder *recorder, struct error *err)
 {
-	struct worker_load load;
 	int ret = 0;
 
 	kernel_symbols_tend(recorder->kernel);
-	worker_tend(recorder->worker, &load);
-	if (load.orphans > ORPHANS_MAX) {
+	if (worker_tend(recorder->worker) > ORPHANS_MAX) {
 		pthread_mutex_lock(&recorder->lock);
 		ret = hand_out(recorder, err);
 		pthread_mutex_unlock(&recorder->lock);

@@ -5,7 +5,7 @@
 
 struct jit_user {
 	struct jit_source *source;
-	uint32_t generation; /* of the mappings that it has seen */
+	uint64_t generation; /* of the mappings that it has seen */
 };
 
 struct worker {
@@ -62,9 +62,9 @@ static int find_jit_source(struct worker *worker, struct walk *walk)
 		hashmap_remove(&worker->jit_users, &process->serial);
 		return -ENOMEM;
 	}
-	if (user->generation != process->generation)
-		jit_source_update(user->source, process);
-	user->generation = process->generation;
+	if (user->generation != process->mappings.generation)
+		jit_source_update(user->source, process, user->generation);
+	user->generation = process->mappings.generation;
 	walk->jit = user->source;
 	return 0;
 }
@@ -201,7 +201,7 @@ static void handle_end(struct worker *worker, const struct process *process)
 		interps_forget(worker->interps, process);
 	if (!user)
 		return;
-	jit_source_update(user->source, process);
+	jit_source_update(user->source, process, user->generation);
 	jit_source_unref(user->source);
 	hashmap_remove(&worker->jit_users, &process->serial);
 }
@@ -333,14 +333,13 @@ int worker_cut(struct worker *worker, struct tally **tally)
 	return 0;
 }
 
-void worker_tend(struct worker *worker, struct worker_load *load)
+size_t worker_tend(struct worker *worker)
 {
 	VEC(struct jit_source *) sources auto_vec = { 0 };
+	size_t orphans;
 
 	lock(worker);
-	*load = (struct worker_load){ .orphans = tally_count_orphans(worker->tally),
-				      .new_frames = worker->tally->profile->locations.len,
-				      .awaits_jit_names = worker->tally->misses.len };
+	orphans = tally_count_orphans(worker->tally);
 	hashmap_for_each(struct jit_user, user, &worker->jit_users) {
 		if (!vec_push(&sources, user->source))
 			jit_source_ref(user->source);
@@ -350,4 +349,5 @@ void worker_tend(struct worker *worker, struct worker_load *load)
 		jit_source_tend(*source, false);
 		jit_source_unref(*source);
 	}
+	return orphans;
 }

@@ -15,12 +15,6 @@ struct worker_setup {
 	int proc_fd;
 };
 
-struct worker_load {
-	size_t orphans; /* files that are open only until their frames are named */
-	size_t new_frames;
-	bool awaits_jit_names;
-};
-
 struct worker;
 
 int worker_start(const struct worker_setup *setup, struct worker **worker, struct error *err);
@@ -29,5 +23,8 @@ void worker_free(struct worker *worker);
 /* Finishes all that the queue has published, hands the tally over, and starts another. */
 int worker_cut(struct worker *worker, struct tally **tally);
 
-/* Does the slow upkeep of JIT names on the caller's thread, and says what a cut would relieve. */
-void worker_tend(struct worker *worker, struct worker_load *load);
+/*
+ * Does the slow upkeep of JIT names on the caller's thread. Returns how many files are open only
+ * until their frames are named, which a cut would close.
+ */
+size_t worker_tend(struct worker *worker);

@@ -30,8 +30,11 @@ struct jit_source *jit_source_ref(struct jit_source *source);
 void jit_source_unref(struct jit_source *source);
 DEFINE_CLEANUP(struct jit_source *, jit_source_unref);
 
-/* The process's mappings have changed (a jitdump file announces itself so), or it has ended. */
-void jit_source_update(struct jit_source *source, const struct process *process);
+/*
+ * The process's mappings have changed after their generation `since` (a jitdump file announces
+ * itself so), or it has ended. With `since` 0, all of them are looked at.
+ */
+void jit_source_update(struct jit_source *source, const struct process *process, uint64_t since);
 
 /*
  * The name that the address had at `time_ns` (monotonic), or why there is none. It reads what the

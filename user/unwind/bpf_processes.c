@@ -76,12 +76,14 @@ struct bpf_process *bpf_processes_add(struct bpf_processes *processes,
 	*walked = (struct bpf_process){ .key = { sample->start_time_ns, sample->pid,
 						 sample->exec_count },
 					.used_at = ++processes->clock,
-					.generation = process->generation };
+					.generation = process->mappings.generation };
 	log_debug("process %u is walked in BPF from now on", process->pid);
 	/* Half the table is left for what samples turn out to need. */
-	vec_for_each(mapping, &process->mappings)
-		if (walked->ranges.len < WALK_RANGES_MAX / 2)
-			bpf_process_map(processes, walked, process, mapping);
+	address_space_for_each(mapping, &process->mappings, 0) {
+		if (walked->ranges.len >= WALK_RANGES_MAX / 2)
+			break;
+		bpf_process_map(processes, walked, process, mapping);
+	}
 	return walked;
 }
 
@@ -111,14 +113,19 @@ static const struct told_range *range_at(const struct bpf_process *walked, uint6
 static struct walk_range range_of(const struct bpf_processes *processes,
 				  const struct process *process, const struct mapping *mapping)
 {
-	const struct mapping *first = mapping, *last = mapping;
-	uint64_t id = object_id_of(processes, mapping);
+	const struct address_space *space = &process->mappings;
+	struct walk_range range = { mapping->start, mapping->end, mapping->file_off,
+				    object_id_of(processes, mapping) };
+	const struct mapping *other;
 
-	while (!id && first > process->mappings.items && !object_id_of(processes, first - 1))
-		first--;
-	while (!id && last < vec_last(&process->mappings) && !object_id_of(processes, last + 1))
-		last++;
-	return (struct walk_range){ first->start, last->end, mapping->file_off, id };
+	if (range.object_id)
+		return range;
+	while ((other = address_space_previous(space, range.start)) &&
+	       !object_id_of(processes, other))
+		range.start = other->start;
+	while ((other = address_space_next(space, range.end, 0)) && !object_id_of(processes, other))
+		range.end = other->end;
+	return range;
 }
 
 void bpf_process_map(const struct bpf_processes *processes, struct bpf_process *walked,
@@ -157,23 +164,27 @@ bool bpf_process_knew(const struct bpf_processes *processes, const struct bpf_pr
 	       describes(processes, &told->range, frame->mapping);
 }
 
+static bool is_stale(const struct bpf_processes *processes, const struct walk_range *range,
+		     const struct address_space *space, uint64_t since)
+{
+	const struct mapping *mapping = address_space_next(space, range->start, since);
+
+	while (mapping && mapping->start < range->end && describes(processes, range, mapping))
+		mapping = address_space_next(space, mapping->end, since);
+	return mapping && mapping->start < range->end;
+}
+
 static void drop_stale_ranges(const struct bpf_processes *processes, struct bpf_process *walked,
 			      const struct process *process)
 {
 	for (size_t i = walked->ranges.len; i-- > 0;) {
-		const struct walk_range *range = &walked->ranges.items[i].range;
-		size_t at = vec_upper_bound(&process->mappings, end, range->start);
-
-		for (; at < process->mappings.len && process->mappings.items[at].start < range->end;
-		     at++) {
-			if (!describes(processes, range, &process->mappings.items[at])) {
-				vec_remove(&walked->ranges, i, 1);
-				walked->is_changed = true;
-				break;
-			}
+		if (is_stale(processes, &walked->ranges.items[i].range, &process->mappings,
+			     walked->generation)) {
+			vec_remove(&walked->ranges, i, 1);
+			walked->is_changed = true;
 		}
 	}
-	walked->generation = process->generation;
+	walked->generation = process->mappings.generation;
 }
 
 void bpf_process_send(struct bpf_processes *processes, struct bpf_process *walked,
@@ -181,7 +192,7 @@ void bpf_process_send(struct bpf_processes *processes, struct bpf_process *walke
 {
 	struct walk_process table;
 
-	if (walked->generation != process->generation)
+	if (walked->generation != process->mappings.generation)
 		drop_stale_ranges(processes, walked, process);
 	if (!walked->is_changed)
 		return;

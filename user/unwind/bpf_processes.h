@@ -7,7 +7,7 @@
 struct bpf_process {
 	struct walk_process_key key;
 	uint64_t used_at;
-	uint32_t generation; /* of the mappings that the ranges were last checked against */
+	uint64_t generation; /* of the mappings that the ranges were last checked against */
 	bool is_changed;
 	VEC(struct told_range {
 		struct walk_range range;

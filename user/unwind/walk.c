@@ -16,13 +16,13 @@ static const struct mapping *find_mapping(struct walk *walk, uint64_t runtime_ad
 	const struct mapping *last = walk->mapping;
 
 	if (!last || runtime_addr < last->start || runtime_addr >= last->end)
-		walk->mapping = process_find_mapping(walk->process, runtime_addr);
+		walk->mapping = address_space_find(&walk->process->mappings, runtime_addr);
 	return walk->mapping;
 }
 
 static bool runs_jvm(const struct process *process)
 {
-	vec_for_each(mapping, &process->mappings)
+	address_space_for_each(mapping, &process->mappings, 0)
 		if (mapping->object && strstr(mapping->object->path, "/libjvm.so"))
 			return true;
 	return false;

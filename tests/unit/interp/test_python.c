@@ -314,17 +314,43 @@ TEST(interpreter_is_found_again_after_many_other_files)
 
 	interp_finder_init(&finder);
 	REQUIRE_OK(object_open_path("/usr/bin/python3", &python));
-	REQUIRE_OK(process_map(process, &(struct mapping){ GIB, 2 * GIB, .object = python }));
-	interp_finder_find(&finder, process, &first);
+	REQUIRE_OK(address_space_map(&process->mappings,
+				     &(struct mapping){ GIB, 2 * GIB, .object = python }));
+	interp_finder_find(&finder, process, 0, &first);
 	CHECK(first.language == &python_language && !first.unsupported && first.eval_start > GIB);
 	for (uint64_t id = 1; id <= INTERP_FILES_MAX; id++) {
-		struct object gone = { .id = id, .path = "python", .fd = -1 };
+		struct object gone = { .id = id, .path = "python", .fd = -1, .refs = 1 };
 
-		process->mappings.items[0].object = &gone;
-		interp_finder_find(&finder, process, &image);
-		process->mappings.items[0].object = python;
+		REQUIRE_OK(address_space_map(&process->mappings,
+					     &(struct mapping){ GIB, 2 * GIB, .object = &gone }));
+		interp_finder_find(&finder, process, 0, &image);
+		REQUIRE_OK(address_space_map(&process->mappings,
+					     &(struct mapping){ GIB, 2 * GIB, .object = python }));
 		CHECK(!image.language && finder.images.len <= INTERP_FILES_MAX);
 	}
-	interp_finder_find(&finder, process, &image);
+	interp_finder_find(&finder, process, 0, &image);
 	CHECK_EQ(image.layout.root_addr, first.layout.root_addr);
+}
+
+TEST(interpreter_is_followed_as_mappings_come_and_go)
+{
+	struct process *process with_cleanup(process_freep) = process_new(1, 1);
+	struct object *python with_cleanup(object_unrefp) = NULL;
+	struct interp_finder finder with_cleanup(interp_finder_free);
+	struct interp_image image;
+	uint64_t since = 0;
+
+	interp_finder_init(&finder);
+	REQUIRE_OK(object_open_path("/usr/bin/python3", &python));
+	for (uint64_t step = 1; step <= 300; step++) {
+		struct mapping mapping = { .start = step * 4096, .end = (step + 1) * 4096 };
+
+		if (step % 100 == 0)
+			mapping = (struct mapping){ GIB, 2 * GIB,
+						    .object = step == 200 ? NULL : python };
+		REQUIRE_OK(address_space_map(&process->mappings, &mapping));
+		interp_finder_find(&finder, process, since, &image);
+		since = process->mappings.generation;
+		CHECK_EQ(image.language != NULL, step / 100 % 2);
+	}
 }

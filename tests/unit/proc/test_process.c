@@ -5,41 +5,6 @@
 #include "proc/process.h"
 #include "unit.h"
 
-#define PAGES 64
-
-TEST(address_space_agrees_with_a_table_of_pages)
-{
-	struct process *process with_cleanup(process_freep) = process_new(1, 1);
-	struct object *objects[3] = { NULL };
-	struct mapping model[PAGES] = { { 0 } };
-
-	REQUIRE_OK(object_new(-1, "/one", NULL, &objects[1]));
-	REQUIRE_OK(object_new(-1, "/two", NULL, &objects[2]));
-	for (uint64_t step = 1; step < 2000; step++) {
-		const uint64_t start = unit_random_below(PAGES), room = MIN(PAGES - start, 12);
-		const struct mapping mapping = { start, start + 1 + unit_random_below(room),
-						 unit_random_below(1000), step,
-						 objects[unit_random_below(3)] };
-
-		REQUIRE_OK(process_map(process, &mapping));
-		for (uint64_t page = mapping.start; page < mapping.end; page++)
-			model[page] = mapping;
-		for (uint64_t page = 0; page < PAGES; page++) {
-			const struct mapping *found = process_find_mapping(process, page);
-
-			REQUIRE((found ? found->since_ns : 0) == model[page].since_ns);
-			REQUIRE(!found || (found->object == model[page].object &&
-					   mapping_file_off(found, page) ==
-						   mapping_file_off(&model[page], page)));
-		}
-	}
-	process_unmap_all(process);
-	for (size_t i = 1; i < 3; i++) {
-		CHECK_EQ(objects[i]->refs, 1);
-		object_unref(objects[i]);
-	}
-}
-
 TEST(maps_line_keeps_the_spaces_in_its_path)
 {
 	struct map_entry entry;
@@ -92,7 +57,7 @@ TEST(own_process_opens_with_its_program_whichever_allocation_fails)
 			CHECK(ret == -ENOMEM && unit_alloc_failed());
 			continue;
 		}
-		CHECK(process_find_mapping(process, (uintptr_t)process_open)->object ==
+		CHECK(address_space_find(&process->mappings, (uintptr_t)process_open)->object ==
 		      process->main);
 		CHECK_EQ(process->uid, geteuid());
 	}

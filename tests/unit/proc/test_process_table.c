@@ -12,7 +12,7 @@
 struct rig {
 	int proc_fd;
 	struct process_table *table;
-	struct address_range mapped_later;
+	struct mapping mapped_later;
 	bool replaced_later;
 	unsigned int ended, reads;
 	uint64_t time_ns;
@@ -25,7 +25,7 @@ static void look_ahead(void *ctx, uint32_t pid UNUSED, struct process_future *fu
 	rig->reads++;
 	future->is_replaced = rig->replaced_later;
 	if (rig->mapped_later.end)
-		REQUIRE_OK(vec_push(&future->mapped, rig->mapped_later));
+		REQUIRE_OK(address_space_map(&future->mapped, &rig->mapped_later));
 }
 
 static void ended(void *ctx, struct process *process)
@@ -68,7 +68,7 @@ static struct process *sample(struct rig *rig, uint32_t pid, uint32_t exec_count
 
 static const char *path_at(const struct process *process, uint64_t runtime_addr)
 {
-	const struct mapping *mapping = process_find_mapping(process, runtime_addr);
+	const struct mapping *mapping = address_space_find(&process->mappings, runtime_addr);
 
 	return !mapping ? "nothing" : mapping->object ? mapping->object->path : "anonymous";
 }
@@ -93,29 +93,6 @@ TEST(a_sample_keeps_the_mappings_of_its_time)
 	CHECK_STR(path_at(sample(&rig, PARENT, 1, CODE), 0x7000), "/gone/b.so");
 	CHECK_EQ(sample(&rig, PARENT, 1, CODE)->serial, before->serial);
 	CHECK_STR(before->main->path, "/gone/program");
-}
-
-TEST(a_large_process_is_copied_once_a_round_unless_code_is_replaced)
-{
-	struct process *sealed with_cleanup(process_freep) = NULL;
-	struct process *queued with_cleanup(process_freep) = NULL;
-	struct rig rig with_cleanup(rig_close);
-
-	rig_open(&rig);
-	start_program(&rig, PARENT, "/gone/program");
-	for (uint64_t i = 1; i < 300; i++)
-		map(&rig, PARENT, i * 0x2000, "/gone/a.so");
-	sealed = process_ref(sample(&rig, PARENT, 1, CODE));
-	CHECK_EQ(process_table_seal(rig.table), 0);
-	map(&rig, PARENT, 0x3000, "/gone/b.so");
-	queued = process_ref(sample(&rig, PARENT, 1, CODE));
-	map(&rig, PARENT, 0x5000, "/gone/c.so");
-	CHECK(sample(&rig, PARENT, 1, CODE) == queued);
-	map(&rig, PARENT, 0x3000, "/gone/d.so");
-	CHECK_STR(path_at(sealed, 0x3000), "nothing");
-	CHECK_STR(path_at(queued, 0x3000), "/gone/b.so");
-	CHECK_STR(path_at(sample(&rig, PARENT, 1, CODE), 0x3000), "/gone/d.so");
-	CHECK_EQ(process_table_seal(rig.table), 300 + 302);
 }
 
 TEST(a_child_has_its_parents_code_until_it_execs)
@@ -186,11 +163,11 @@ TEST(what_proc_shows_is_not_used_for_a_time_before_it_was_mapped)
 
 	rig_open(&rig);
 	CHECK_CONTAINS(path_at(sample(&rig, pid, 1, here), here), "/unit");
-	rig.mapped_later = (struct address_range){ here, here + 1 };
+	rig.mapped_later = (struct mapping){ .start = here, .end = here + 1 };
 	CHECK_STR(path_at(sample(&rig, pid, 2, here), here), "nothing");
-	CHECK_GT(sample(&rig, pid, 2, here)->mappings.len, 0);
+	CHECK_GT(sample(&rig, pid, 2, here)->mappings.count, 0);
 	rig.replaced_later = true;
-	CHECK_EQ(sample(&rig, pid, 3, here)->mappings.len, 0);
+	CHECK_EQ(sample(&rig, pid, 3, here)->mappings.count, 0);
 }
 
 TEST(mappings_that_are_long_gone_do_not_pile_up)
@@ -202,7 +179,7 @@ TEST(mappings_that_are_long_gone_do_not_pile_up)
 	process_table_add(rig.table, pid, rig.time_ns);
 	for (uint64_t i = 1; i < 5000; i++)
 		map(&rig, pid, i * 0x2000, "//anon");
-	CHECK_LT(sample(&rig, pid, 1, (uintptr_t)process_table_new)->mappings.len, 1000);
+	CHECK_LT(sample(&rig, pid, 1, (uintptr_t)process_table_new)->mappings.count, 1000);
 	CHECK_LT(rig.reads, 20);
 }
 
@@ -221,7 +198,7 @@ TEST(no_allocation_failure_gives_a_wrong_name)
 		kept = process_ref(sample(&rig, CHILD, 1, CODE));
 		start_program(&rig, CHILD, "/gone/ls");
 		last = sample(&rig, CHILD, 2, CODE);
-		if (!unit_alloc_failed() || (last && last->mappings.len))
+		if (!unit_alloc_failed() || (last && last->mappings.count))
 			CHECK_STR(path_at(last, CODE), "/gone/ls");
 	}
 }

@@ -44,13 +44,13 @@ static struct target target_start(void)
 
 static void target_map_file(struct target *target, const char *name)
 {
-	struct mapping mapping = { .start = 0x100000 * (target->process->mappings.len + 1) };
+	struct mapping mapping = { .start = 0x100000 * (target->process->mappings.count + 1) };
 
 	mapping.end = mapping.start + 4096;
 	REQUIRE_OK(object_open_path(unit_write_text(name, ""), &mapping.object));
-	REQUIRE_OK(process_map(target->process, &mapping));
+	REQUIRE_OK(address_space_map(&target->process->mappings, &mapping));
 	object_unref(mapping.object);
-	jit_source_update(target->source, target->process);
+	jit_source_update(target->source, target->process, 0);
 }
 
 /* The name, or the cause's. */
@@ -187,7 +187,7 @@ TEST(a_map_that_is_not_the_process_s_own_file_is_not_used)
 	CHECK_STR(answer(&target, 0x1000), "jit_map_stale");
 	REQUIRE_OK(chmod(unit_path(MAP), 0600));
 	target.process->uid++;
-	jit_source_update(target.source, target.process);
+	jit_source_update(target.source, target.process, 0);
 	CHECK_STR(answer(&target, 0x1000), "jit_map_foreign");
 }
 

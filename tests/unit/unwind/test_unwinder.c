@@ -55,11 +55,12 @@ static void scene_start(struct scene *scene, struct unwinder_options options)
 	scene->object = save_program("program");
 	scene->process = process_new(0, 1);
 	scene->process->ended_ns = 1;
-	REQUIRE_OK(
-		process_map(scene->process, &(struct mapping){ BASE + 0x1000, BASE + 0x3000, 0x1000,
-							       .object = scene->object }));
-	REQUIRE_OK(process_map(scene->process,
-			       &(struct mapping){ .start = GENERATED, .end = GENERATED + 0x1000 }));
+	REQUIRE_OK(address_space_map(&scene->process->mappings,
+				     &(struct mapping){ BASE + 0x1000, BASE + 0x3000, 0x1000,
+							.object = scene->object }));
+	REQUIRE_OK(address_space_map(
+		&scene->process->mappings,
+		&(struct mapping){ .start = GENERATED, .end = GENERATED + 0x1000 }));
 	REQUIRE_OK(unwinder_new(&options, &scene->unwinder));
 }
 
@@ -249,8 +250,9 @@ TEST(frames_from_bpf_keep_their_stack_pointers_and_end_where_a_mapping_changed)
 	CHECK_CUT(scene, walk_from_bpf(&scene), CAUSE_NONE, 3);
 	for (size_t i = 0; i < scene.result.count; i++)
 		CHECK_EQ(scene.result.frames[i].sp, STACK + 16 * i);
-	REQUIRE_OK(process_map(scene.process, &(struct mapping){ BASE + 0x1000, BASE + 0x3000,
-								 0x1000, .object = other }));
+	REQUIRE_OK(address_space_map(
+		&scene.process->mappings,
+		&(struct mapping){ BASE + 0x1000, BASE + 0x3000, 0x1000, .object = other }));
 	CHECK_CUT(scene, walk_from_bpf(&scene), CAUSE_MAPPING_CHANGED, 1);
 	/* The table is right by now, but this sample too was walked by the old one. */
 	CHECK_CUT(scene, walk_from_bpf(&scene), CAUSE_MAPPING_CHANGED, 1);

@@ -92,7 +92,7 @@ int main(void)
 	struct traced traced = { 0 };
 
 	traced_read_mappings(&traced, getpid());
-	overfill_blocks(process_find_mapping(traced.process, (uintptr_t)fputs));
+	overfill_blocks(address_space_find(&traced.process->mappings, (uintptr_t)fputs));
 	overfill_processes(traced.process);
 	puts("ok");
 	return 0;

@@ -77,7 +77,7 @@ static void compare(struct stepper *stepper)
 	struct unwind_result result;
 	bool is_prefix;
 
-	if (!process_find_mapping(stepper->traced.process, ip))
+	if (!address_space_find(&stepper->traced.process->mappings, ip))
 		traced_read_mappings(&stepper->traced, stepper->pid);
 	result = traced_unwind(&stepper->traced);
 	is_prefix = result.count <= stepper->calls.len + 1;

@@ -16,12 +16,14 @@ static const struct {
 	{ "libpython3*", CAUSE_PYTHON_NO_MAP },
 };
 
-struct runtime runtime_detect(const struct process *process)
+struct runtime runtime_detect(const struct process *process, uint64_t since, enum cause known)
 {
 	struct runtime runtime = { .without_map = CAUSE_JIT_NO_MAP };
-	size_t best = ARRAY_SIZE(runtimes);
+	size_t best = 0;
 
-	vec_for_each(mapping, &process->mappings) {
+	while (best < ARRAY_SIZE(runtimes) && runtimes[best].without_map != known)
+		best++;
+	address_space_for_each(mapping, &process->mappings, since) {
 		const char *file = mapping->object ? path_base(mapping->object->path) : NULL;
 
 		if (!file)

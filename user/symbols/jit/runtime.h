@@ -9,4 +9,5 @@ struct runtime {
 	struct object *jitdump; /* borrowed from the process; NULL if it has mapped none */
 };
 
-struct runtime runtime_detect(const struct process *process);
+/* Looks at what was mapped after generation `since`. `known` is an earlier `without_map`. */
+struct runtime runtime_detect(const struct process *process, uint64_t since, enum cause known);

@@ -273,17 +273,16 @@ void jit_source_tend(struct jit_source *source, bool settle)
 	pthread_mutex_unlock(&source->tend_lock);
 }
 
-void jit_source_update(struct jit_source *source, const struct process *process)
+void jit_source_update(struct jit_source *source, const struct process *process, uint64_t since)
 {
-	struct runtime runtime = runtime_detect(process);
+	struct runtime runtime;
 
 	pthread_mutex_lock(&source->lock);
+	runtime = runtime_detect(process, since, source->runtime.without_map);
 	source->owner.uid = process->uid;
 	source->owner.ended_ns = process->ended_ns;
-	if (runtime.without_map != CAUSE_JIT_NO_MAP) {
-		source->runtime.without_map = runtime.without_map;
-		source->runtime.is_jvm = runtime.is_jvm;
-	}
+	source->runtime.without_map = runtime.without_map;
+	source->runtime.is_jvm = runtime.is_jvm;
 	if (runtime.jitdump && !source->runtime.jitdump) {
 		source->runtime.jitdump = object_ref(runtime.jitdump);
 		source->checked_ns = 0;
@@ -329,7 +328,7 @@ int jit_source_new(const struct jit_options *options, const struct process *proc
 		made->target.pid_fd =
 			openat(options->proc_fd, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	made->jvm.is_allowed = made->target.pid_fd >= 0;
-	jit_source_update(made, process);
+	jit_source_update(made, process, 0);
 	*source = made;
 	return 0;
 }
