@@ -26,4 +26,4 @@ def run(bench):
     rates, = bench.alternate(lambda: dict(zip(
         ("table", "library"), map(float, execute(bench.program("kernel_lookup")).stdout.split()))))
     bench.value("batch of random addresses: the table", rates.table, "/s", at_least=10e6)
-    bench.value("batch of random addresses: libkprof", rates.library, "/s")
+    bench.value("batch of random addresses: libkprof", rates.library, "/s", at_least=10e6)

@@ -16,26 +16,13 @@ struct kernel_state {
 	struct kernel_module image; /* a saved kallsyms has no build IDs, so it takes --vmlinux's */
 };
 
-/* _etext mostly lies just past the last byte of .text, where it is no symbol of any code. */
-static uint64_t find_text_end(struct elf_symbols *file)
-{
-	const struct elf_parts *parts = elf_symbols_parts(file);
-	uint64_t elf_vaddr, size;
-	GElf_Shdr text;
-
-	if (!elf_symbols_find(file, "_etext", &elf_vaddr, &size))
-		return elf_vaddr;
-	if (!elf_file_section(parts->binary ?: parts->debug, ".text", &text))
-		return 0;
-	return text.sh_addr + text.sh_size;
-}
-
 /* Two builds hardly ever have text of the same length. */
 static int match_image(struct kernel_state *state, struct error *err)
 {
 	const struct symbol_sources *sources = &state->context->sources;
 	struct elf_symbols *file with_cleanup(elf_symbols_freep) = NULL;
-	uint64_t file_start, start, end, size;
+	struct code_range text;
+	uint64_t start, end;
 	int ret = kernel_image_identify(sources->vmlinux, &state->image, err);
 
 	if (ret || !kernel_module_is_core(&state->image))
@@ -43,10 +30,10 @@ static int match_image(struct kernel_state *state, struct error *err)
 	ret = finder_open_path(state->context->finder, sources->vmlinux, &file, err);
 	if (ret)
 		return ret;
-	if (elf_symbols_find(file, "_stext", &file_start, &size) ||
-	    !kernel_symbols_find_name(state->symbols, "_stext", 0, &start) ||
+	text = kernel_image_text(file);
+	if (!kernel_symbols_find_name(state->symbols, "_stext", 0, &start) ||
 	    !kernel_symbols_find_name(state->symbols, "_etext", 0, &end) ||
-	    find_text_end(file) - file_start != end - start)
+	    text.end - text.start != end - start)
 		return error_set(err, -ESTALE,
 				 "%s and %s are not of one kernel: _stext and _etext do not agree",
 				 sources->vmlinux, sources->kallsyms);

@@ -12,7 +12,7 @@ int reply_with_symbol(struct reply *reply, uint64_t address, uint64_t offset, co
 	size_t count = symbol->frame_count;
 	struct kprof_symbol result = { .address = address, .offset = offset, .module = module };
 
-	if (count > reply->names.len &&
+	if (count > reply->frames.len &&
 	    (vec_resize(&reply->frames, count) || vec_resize(&reply->names, count)))
 		return -ENOMEM;
 	for (size_t i = count; i--;) {
@@ -30,8 +30,15 @@ int reply_with_symbol(struct reply *reply, uint64_t address, uint64_t offset, co
 int reply_with_frame(struct reply *reply, uint64_t address, uint64_t offset, const char *module,
 		     const struct elf_frame *frame)
 {
-	return reply_with_symbol(reply, address, offset, module,
-				 &(struct elf_symbol){ .frames = frame, .frame_count = 1 });
+	struct kprof_frame shown = { .file = frame->file, .line = frame->line };
+	struct kprof_symbol result = {
+		.address = address, .offset = offset, .module = module, .frame = &shown
+	};
+
+	if (!reply->names.len && vec_resize(&reply->names, 1))
+		return -ENOMEM;
+	result.name = shown.name = shown_name(reply, frame->name, 0);
+	return reply->each(&result, reply->context);
 }
 
 int reply_with_cause(struct reply *reply, uint64_t address, const char *module, enum cause cause)

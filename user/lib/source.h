@@ -25,8 +25,7 @@ struct reply {
 	VEC(struct buf) names;
 };
 
-/* These return what the caller's function did, or -ENOMEM. `offset` is from the function's start.
- */
+/* These return what the caller's function did, or -ENOMEM. `offset` is within the function. */
 int reply_with_symbol(struct reply *reply, uint64_t address, uint64_t offset, const char *module,
 		      const struct elf_symbol *symbol);
 int reply_with_frame(struct reply *reply, uint64_t address, uint64_t offset, const char *module,

@@ -21,8 +21,7 @@ struct kernel_symbol {
 	/* These are set whenever the address lies in a known module, even if it has no name. */
 	char module[KERNEL_MODULE_BYTES + 2]; /* "[kernel]", "[dummy]", "[bpf]"; else empty */
 	struct build_id build_id;
-	/* From _stext, the module's base or the BPF function's start: it does not give KASLR away.
-	 */
+	/* From _stext, the module's base or the BPF function's start, so it hides KASLR. */
 	uint64_t module_off;
 };
 
@@ -66,9 +65,6 @@ void kernel_symbols_note(struct kernel_symbols *symbols, uint64_t runtime_addr, 
 			 const char *name, bool removed);
 
 /* A module was loaded or is being unloaded. These too come in time order with the lookups. */
-void kernel_symbols_modules_changed(struct kernel_symbols *symbols);
-
-/* The same with its name, which keeps modules apart that follow each other closely. */
 void kernel_symbols_note_module(struct kernel_symbols *symbols, const char *name, bool removed);
 
 /* Checks for staleness when that is due. Call it about once a second. */

@@ -1,5 +1,7 @@
+#include <ctype.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 
 #include "base/buf.h"
 #include "symbols/kernel/kallsyms.h"
@@ -105,6 +107,40 @@ TEST(the_longest_name_stays_whole_and_a_bad_line_costs_only_its_own)
 	CHECK_STR(name_at(table, 0x1100), NULL);
 	CHECK_STR(name_at(table, 0x1200), NULL);
 	CHECK_STR(name_at(table, 0x1300), "last");
+}
+
+TEST(an_address_of_sixteen_characters_is_read_only_if_all_are_digits)
+{
+	for (int c = '!'; c <= UCHAR_MAX; c++) {
+		char digits[] = "f1e2d3c4b5a69780";
+		struct ksym_table *table auto_table = NULL;
+
+		digits[2 + c % 14] = (char)c;
+		table = parse(unit_format("10 T first\n%s T f\n", digits));
+		CHECK_EQ(table->parts.count, isxdigit(c) ? 2 : 1);
+		if (isxdigit(c))
+			CHECK_STR(name_at(table, strtoull(digits, NULL, 16)), "f");
+	}
+}
+
+TEST(padding_ends_a_function_in_whatever_order_they_come)
+{
+	struct ksym_table *table auto_table = parse("1000 t a\n"
+						    "2000 t __pfx_c\n"
+						    "2010 t c_alias\n"
+						    "2010 T c\n"
+						    "2100 t __pfx_far\n"
+						    "2200 t far\n"
+						    "1100 t __pfx_b\n"
+						    "1110 t b\n");
+
+	CHECK_STR(name_at(table, 0x10ff), "a");
+	CHECK_STR(name_at(table, 0x1100), NULL);
+	CHECK_STR(name_at(table, 0x1fff), "b");
+	CHECK_STR(name_at(table, 0x2000), NULL);
+	CHECK_STR(name_at(table, 0x20ff), "c");
+	CHECK_STR(name_at(table, 0x21ff), NULL);
+	CHECK_EQ(ksym_table_find_name(table, "c_alias", 0), ksym_table_find(table, 0x2010));
 }
 
 TEST(lines_may_end_in_a_lone_carriage_return)

@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "symbols/fake_kernel.h"
-#include "symbols/kernel/generated.h"
+#include "symbols/kernel/state.h"
 #include "unit.h"
 
 #define auto_symbols with_cleanup(kernel_symbols_freep)
@@ -159,6 +159,37 @@ TEST(trampolines_from_before_the_start_come_from_kallsyms_and_never_from_the_cac
 	CHECK_STR(name_after_start(IN_BPF + 8), NULL);
 }
 
+static void list_trampoline(const char *name)
+{
+	unit_write_text("proc/kallsyms", unit_format("ffffffff9a000100 T core\n"
+						     "ffffffffc0100000 t %s\t[bpf]\n",
+						     name));
+}
+
+TEST(news_that_is_lost_again_and_again_does_not_have_kallsyms_read_each_time)
+{
+	struct kernel_symbols *symbols auto_symbols = NULL;
+	uint64_t generation;
+
+	fake_kernel_boot("one", 1);
+	symbols = fake_kernel_open();
+	REQUIRE_OK(kernel_symbols_load(symbols, NULL));
+	list_trampoline("bpf_trampoline_1");
+	kernel_symbols_recheck(symbols);
+	CHECK_STR(name_at(symbols, IN_BPF, 1), "bpf_trampoline_1 [bpf]");
+
+	list_trampoline("bpf_trampoline_2");
+	kernel_symbols_recheck(symbols);
+	symbols->trampolines_sought_ns = monotonic_ns();
+	CHECK_STR(name_at(symbols, IN_BPF, 2), NULL);
+
+	generation = kernel_symbols_generation(symbols);
+	symbols->trampolines_sought_ns -= 6 * NS_PER_SEC;
+	kernel_symbols_tend(symbols);
+	CHECK_NE(kernel_symbols_generation(symbols), generation);
+	CHECK_STR(name_at(symbols, IN_BPF, 3), "bpf_trampoline_2 [bpf]");
+}
+
 TEST(a_cold_start_reads_kallsyms_once)
 {
 	struct kernel_symbols *symbols auto_symbols = NULL;
@@ -236,7 +267,7 @@ TEST(lookups_go_on_during_reloads)
 		unsigned int lookups = reader.lookups;
 
 		fake_kernel_load(name, round, unit_format("%s_work", name));
-		kernel_symbols_modules_changed(reader.symbols);
+		kernel_symbols_note_module(reader.symbols, name, false);
 		CHECK_STR(name_at(reader.symbols, IN_MODULE, 1),
 			  unit_format("%s_work [%s]", name, name));
 		while (reader.lookups < lookups + 10)

@@ -117,7 +117,7 @@ static bool print_readable(const char *name, struct buf *out)
 const char *demangle(const char *name, struct buf *out)
 {
 	char bare[MANGLED_MAX_BYTES + 1];
-	size_t len = name[0] == '_' ? strcspn(name, "@") : 0;
+	size_t len = name[0] == '_' && (name[1] == 'Z' || name[1] == 'R') ? strcspn(name, "@") : 0;
 
 	if (!len || len > MANGLED_MAX_BYTES)
 		return name;

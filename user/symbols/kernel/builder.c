@@ -19,34 +19,39 @@ enum rank {
 struct raw_symbol {
 	uint64_t addr;
 	uint32_t name_off;
-	uint16_t module;
-	uint8_t rank;
+	uint32_t name_bytes : 10; /* with its NUL; 0 if the name is not kept */
+	uint32_t module : 12;
+	uint32_t rank : 3;
+	uint32_t padding_bytes : 7; /* just before it, in place of a symbol of RANK_PADDING */
 };
 
-struct output {
-	VEC(uint64_t) starts;
-	VEC(struct ksym_entry) entries;
-	struct buf names;
-};
+#define PADDING_MAX_BYTES 127
 
-static enum rank rank_of(char type, const char *name)
+_Static_assert(KERNEL_NAME_BYTES < 1 << 10 && KSYM_MAX_MODULES <= 1 << 12, "see raw_symbol");
+
+/* Of a global symbol that starts with '_'. */
+static enum rank rank_of_global(const char *name, size_t len)
 {
-	enum rank rank = type == 'T' ? RANK_GLOBAL : type == 't' ? RANK_LOCAL : RANK_WEAK;
-
-	if (rank == RANK_WEAK && type != 'W' && type != 'w')
-		return RANK_DATA;
-	if (name[0] != '_')
-		return rank;
-	if (starts_with(name, "__pfx_") || starts_with(name, "__cfi_"))
-		return RANK_PADDING;
-	if (rank != RANK_GLOBAL || !strstr(name, "text"))
-		return rank;
+	/* All that are sought below end in 't' or 'd', which spares most names the comparisons. */
+	if (name[len - 1] != 't' && name[len - 1] != 'd')
+		return RANK_GLOBAL;
 	if (!strcmp(name, "_etext") || !strcmp(name, "_einittext") || ends_with(name, "_text_end"))
 		return RANK_SECTION_END;
 	if (!strcmp(name, "_stext") || !strcmp(name, "_text") || !strcmp(name, "_sinittext") ||
 	    ends_with(name, "_text_start"))
 		return RANK_SECTION_START;
-	return rank;
+	return RANK_GLOBAL;
+}
+
+static enum rank rank_of(char type, const char *name, size_t len)
+{
+	if ((type | 0x20) != 't' && (type | 0x20) != 'w')
+		return RANK_DATA;
+	if (len >= 6 && (!memcmp(name, "__pfx_", 6) || !memcmp(name, "__cfi_", 6)))
+		return RANK_PADDING;
+	if (name[0] == '_' && type == 'T')
+		return rank_of_global(name, len);
+	return type == 'T' ? RANK_GLOBAL : type == 't' ? RANK_LOCAL : RANK_WEAK;
 }
 
 /* Arm's $a, $d and $x, and an assembler's labels, lie within functions. */
@@ -62,8 +67,6 @@ static int select_module(struct ksym_builder *builder, const char *name)
 
 	if (!modules->len && vec_push(modules, module))
 		return -ENOMEM;
-	if (!name)
-		builder->last_module = 0;
 	if (!name || !strcmp(modules->items[builder->last_module].name, name))
 		return 0;
 	for (builder->last_module = 0; builder->last_module < modules->len; builder->last_module++)
@@ -79,35 +82,64 @@ static int select_module(struct ksym_builder *builder, const char *name)
 	return 0;
 }
 
-int ksym_builder_add(struct ksym_builder *builder, uint64_t addr, char type, const char *name,
-		     const char *module)
+/*
+ * Half of a kernel's symbols can be padding. Where one only ends the symbol before it, the function
+ * that follows takes its place, which halves the memory and the work. Returns its size, or 0.
+ */
+static uint32_t take_padding(struct ksym_builder *builder, uint64_t addr, uint32_t module)
 {
-	struct raw_symbol symbol = { addr, (uint32_t)builder->names.len, 0, rank_of(type, name) };
-	struct kernel_module *owner;
+	const struct raw_symbol *last =
+		builder->symbols.len > 1 ? vec_last(&builder->symbols) : NULL;
+
+	if (!last || last->rank != RANK_PADDING || last->module != module ||
+	    addr - last->addr > PADDING_MAX_BYTES || last[-1].addr >= last->addr)
+		return 0;
+	builder->symbols.len--;
+	return (uint32_t)(addr - last->addr);
+}
+
+static int add_named(struct ksym_builder *builder, uint64_t addr, enum rank rank, uint32_t module,
+		     const char *name, size_t name_bytes)
+{
+	uint32_t name_off = (uint32_t)builder->names.len, padding_bytes = 0;
+
+	if (rank >= RANK_LOCAL)
+		padding_bytes = take_padding(builder, addr, module);
+	else if (!module && !strcmp(name, "_stext"))
+		builder->stext = addr;
+	else if (!module && !strcmp(name, "_etext"))
+		builder->etext = addr;
+	builder->code_count++;
+	if (vec_append(&builder->names, name, name_bytes))
+		return -ENOMEM;
+	return vec_push(&builder->symbols, (struct raw_symbol){ addr, name_off, name_bytes, module,
+								rank, padding_bytes });
+}
+
+int ksym_builder_add(struct ksym_builder *builder, uint64_t addr, char type, const char *name,
+		     size_t name_len, const char *module_name)
+{
+	enum rank rank = rank_of(type, name, name_len);
+	uint32_t module;
+	uint64_t *base;
 	int ret;
 
 	if (!addr || is_inner_label(name)) {
-		builder->hidden_count += !addr && symbol.rank != RANK_DATA;
+		builder->hidden_count += !addr && rank != RANK_DATA;
 		return 0;
 	}
-	if (builder->symbols.len == KSYM_MAX_SYMBOLS)
+	if (builder->added_count++ == KSYM_MAX_SYMBOLS)
 		return -E2BIG;
-	ret = select_module(builder, module);
-	if (ret)
+	if ((module_name || !builder->modules.len) && (ret = select_module(builder, module_name)))
 		return ret;
-	symbol.module = (uint16_t)builder->last_module;
-	owner = &builder->modules.items[symbol.module];
-	if (symbol.rank != RANK_DATA && (!owner->base || addr < owner->base))
-		owner->base = addr;
-	if (symbol.rank == RANK_SECTION_START && !module && !strcmp(name, "_stext"))
-		builder->stext = addr;
-	if (symbol.rank == RANK_SECTION_END && !module && !strcmp(name, "_etext"))
-		builder->etext = addr;
-	if (symbol.rank >= RANK_SECTION_END) {
-		buf_add(&builder->names, name, strlen(name) + 1);
-		builder->code_count++;
-	}
-	return builder->names.failed ? -ENOMEM : vec_push(&builder->symbols, symbol);
+	module = module_name ? builder->last_module : 0;
+	base = &builder->modules.items[module].base;
+	if ((!*base || addr < *base) && rank != RANK_DATA)
+		*base = addr;
+	if (rank >= RANK_SECTION_END)
+		return add_named(builder, addr, rank, module, name, name_len + 1);
+	return vec_push(&builder->symbols, (struct raw_symbol){ addr, (uint32_t)builder->names.len,
+								0, module, rank, 0 });
 }
 
 static int compare_symbols(const void *left, const void *right)
@@ -117,8 +149,28 @@ static int compare_symbols(const void *left, const void *right)
 	return a->addr != b->addr ? COMPARE(a->addr, b->addr) : COMPARE(a->name_off, b->name_off);
 }
 
+/* Sorts the symbols from `first` on, and puts their names in the same order. */
+static int sort_from(struct ksym_builder *builder, struct raw_symbol *first)
+{
+	struct raw_symbol *end = builder->symbols.items + builder->symbols.len;
+	uint32_t start_off = first->name_off, name_off = start_off;
+	auto_free char *old_names = malloc(builder->names.len - start_off + 1);
+
+	if (!old_names)
+		return -ENOMEM;
+	memcpy(old_names, builder->names.items + start_off, builder->names.len - start_off);
+	qsort(first, (size_t)(end - first), sizeof(*first), compare_symbols);
+	for (struct raw_symbol *symbol = first; symbol < end; symbol++) {
+		memcpy(builder->names.items + name_off, old_names + (symbol->name_off - start_off),
+		       symbol->name_bytes);
+		symbol->name_off = name_off;
+		name_off += symbol->name_bytes;
+	}
+	return 0;
+}
+
 /* The core comes sorted and is most of the file, so only what modules disturb is sorted. */
-static void sort_symbols(struct ksym_builder *builder)
+static int sort_symbols(struct ksym_builder *builder)
 {
 	struct raw_symbol *symbols = builder->symbols.items;
 	size_t count = builder->symbols.len, settled = 1;
@@ -130,7 +182,7 @@ static void sort_symbols(struct ksym_builder *builder)
 		lowest = MIN(lowest, symbols[i].addr);
 	while (settled && symbols[settled - 1].addr > lowest)
 		settled--;
-	qsort(symbols + settled, count - settled, sizeof(*symbols), compare_symbols);
+	return settled < count ? sort_from(builder, symbols + settled) : 0;
 }
 
 static void describe_modules(struct ksym_builder *builder, const struct kernel_identity *identity,
@@ -164,7 +216,14 @@ static bool is_better(const char *names, const struct raw_symbol *a, const struc
 	b_underscores = strspn(names + b->name_off, "_");
 	if (a_underscores != b_underscores)
 		return a_underscores < b_underscores;
-	return strlen(names + a->name_off) < strlen(names + b->name_off);
+	return a->name_bytes < b->name_bytes;
+}
+
+static uint64_t room_before(const struct raw_symbol *next, uint64_t addr)
+{
+	uint64_t room = next->addr - addr;
+
+	return room > next->padding_bytes ? room - next->padding_bytes : room;
 }
 
 /*
@@ -176,7 +235,7 @@ static uint32_t size_of(const struct ksym_builder *builder, const struct raw_sym
 {
 	const struct kernel_module *module = &builder->modules.items[symbol->module];
 	uint64_t page_left = CODE_PAGE_BYTES - symbol->addr % CODE_PAGE_BYTES;
-	uint64_t room = next ? next->addr - symbol->addr : page_left;
+	uint64_t room = next ? room_before(next, symbol->addr) : page_left;
 	uint64_t module_off = symbol->addr - module->base;
 	bool goes_on = next && next->module == symbol->module && room <= KSYM_MAX_SIZE_BYTES &&
 		       (next->rank != RANK_DATA || !symbol->module);
@@ -193,72 +252,74 @@ static uint32_t size_of(const struct ksym_builder *builder, const struct raw_sym
 	return (uint32_t)(goes_on ? room : MIN(room, page_left));
 }
 
-/* Adds the symbols from `first` up to `next`, which share an address. There is room for them. */
+/* Writes one entry for the symbols from `first` up to `next`, which share an address. */
 static void add_group(const struct ksym_builder *builder, const struct raw_symbol *first,
-		      const struct raw_symbol *next, struct output *out)
+		      const struct raw_symbol *next, struct ksym_draft *draft)
 {
-	const char *names = builder->names.data;
 	const struct raw_symbol *best = first;
-	struct ksym_entry entry = { .name_off = (uint32_t)out->names.len };
+	char *names = draft->names + first->name_off, best_name[KERNEL_NAME_BYTES];
 
 	for (const struct raw_symbol *alias = first + 1; alias < next; alias++)
-		if (is_better(names, alias, best))
+		if (is_better(draft->names, alias, best))
 			best = alias;
-	if (best->rank < RANK_SECTION_END)
+	if (!best->name_bytes)
 		return;
-	buf_add(&out->names, names + best->name_off, strlen(names + best->name_off) + 1);
-	for (const struct raw_symbol *alias = first; alias < next; alias++)
-		if (alias != best && alias->rank >= RANK_SECTION_END)
-			buf_add(&out->names, names + alias->name_off,
-				strlen(names + alias->name_off) + 1);
-	entry.module = best->module;
-	entry.size_bytes =
-		size_of(builder, best, next <= vec_last(&builder->symbols) ? next : NULL);
-	out->starts.items[out->starts.len++] = best->addr;
-	out->entries.items[out->entries.len++] = entry;
+	if (best->name_off != first->name_off) {
+		memcpy(best_name, draft->names + best->name_off, best->name_bytes);
+		memmove(names + best->name_bytes, names, best->name_off - first->name_off);
+		memcpy(names, best_name, best->name_bytes);
+	}
+	*draft->starts++ = best->addr;
+	*draft->entries++ = (struct ksym_entry){
+		first->name_off,
+		size_of(builder, best, next <= vec_last(&builder->symbols) ? next : NULL),
+		best->module,
+	};
 }
 
-static void output_free(struct output *out)
+/* The symbols must be sorted. */
+static uint32_t count_named_addresses(const struct ksym_builder *builder)
 {
-	vec_free(&out->starts);
-	vec_free(&out->entries);
-	buf_free(&out->names);
+	uint64_t last_addr = 0;
+	uint32_t count = 0;
+
+	vec_for_each(symbol, &builder->symbols)
+		if (symbol->name_bytes && symbol->addr != last_addr) {
+			last_addr = symbol->addr;
+			count++;
+		}
+	return count;
 }
 
 int ksym_builder_finish(struct ksym_builder *builder, const struct kernel_identity *identity,
 			const kernel_module_vec *loaded, struct ksym_table **table)
 {
-	struct output out with_cleanup(output_free) = { 0 };
 	const struct raw_symbol *end = builder->symbols.items + builder->symbols.len;
-	struct ksym_parts parts = { .boot_id = identity ? identity->boot_id : "" };
+	struct ksym_parts shape = { .boot_id = identity ? identity->boot_id : "",
+				    .modules = builder->modules.items,
+				    .module_count = (uint32_t)builder->modules.len,
+				    .names_bytes = (uint32_t)builder->names.len };
+	struct ksym_draft draft;
 
-	if (vec_reserve(&out.starts, builder->code_count) ||
-	    vec_reserve(&out.entries, builder->code_count) ||
-	    !buf_reserve(&out.names, builder->names.len))
+	if (sort_symbols(builder))
 		return -ENOMEM;
-	sort_symbols(builder);
 	describe_modules(builder, identity, loaded);
+	shape.count = count_named_addresses(builder);
+	if (ksym_table_new(&shape, take_ptr(builder->names.items), &draft, table))
+		return -ENOMEM;
 	for (const struct raw_symbol *first = builder->symbols.items, *next; first < end;
 	     first = next) {
 		for (next = first + 1; next < end && next->addr == first->addr;)
 			next++;
-		add_group(builder, first, next, &out);
+		add_group(builder, first, next, &draft);
 	}
-	vec_free(&builder->symbols);
-	buf_free(&builder->names);
-	parts.modules = builder->modules.items;
-	parts.module_count = (uint32_t)builder->modules.len;
-	parts.starts = out.starts.items;
-	parts.entries = out.entries.items;
-	parts.count = (uint32_t)out.entries.len;
-	parts.names = out.names.data;
-	parts.names_bytes = (uint32_t)out.names.len;
-	return ksym_table_new(&parts, table);
+	ksym_table_seal(*table);
+	return 0;
 }
 
 void ksym_builder_free(struct ksym_builder *builder)
 {
 	vec_free(&builder->symbols);
 	vec_free(&builder->modules);
-	buf_free(&builder->names);
+	vec_free(&builder->names);
 }

@@ -137,18 +137,6 @@ static struct elf_symbols *search(struct kernel_debug *debug, const struct kerne
 	return symbols;
 }
 
-/* The address of _stext. A vmlinux without symbols still has it at the start of its .text. */
-static uint64_t find_base(struct elf_symbols *symbols)
-{
-	const struct elf_parts *parts = elf_symbols_parts(symbols);
-	uint64_t vaddr, size;
-	GElf_Shdr text;
-
-	if (!elf_symbols_find(symbols, "_stext", &vaddr, &size))
-		return vaddr;
-	return elf_file_section(parts->binary ?: parts->debug, ".text", &text) ? text.sh_addr : 0;
-}
-
 static struct debug_file *find_file(struct kernel_debug *debug, const struct kernel_build *build,
 				    bool download)
 {
@@ -171,7 +159,7 @@ static struct debug_file *find_file(struct kernel_debug *debug, const struct ker
 	file->tried_download = download;
 	file->symbols = search(debug, build, download);
 	if (file->symbols && is_core(build))
-		file->base_vaddr = find_base(file->symbols);
+		file->base_vaddr = kernel_image_text(file->symbols).start;
 	return file->symbols ? file : NULL;
 }
 

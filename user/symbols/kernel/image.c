@@ -44,6 +44,21 @@ int kernel_image_identify(const char *path, struct kernel_module *image, struct 
 	return 0;
 }
 
+/* .text stands in: a vmlinux may be stripped, and _etext mostly lies just past the last code. */
+struct code_range kernel_image_text(struct elf_symbols *vmlinux)
+{
+	const struct elf_parts *parts = elf_symbols_parts(vmlinux);
+	struct code_range text = { 0 };
+	GElf_Shdr section;
+	uint64_t size;
+
+	if (elf_file_section(parts->binary ?: parts->debug, ".text", &section))
+		text = (struct code_range){ section.sh_addr, section.sh_addr + section.sh_size };
+	elf_symbols_find(vmlinux, "_stext", &text.start, &size);
+	elf_symbols_find(vmlinux, "_etext", &text.end, &size);
+	return text;
+}
+
 int kernel_image_refuse(const char *path, const struct kernel_module *image, const char *whose,
 			const struct build_id *wanted, struct error *err)
 {

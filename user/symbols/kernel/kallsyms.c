@@ -51,8 +51,40 @@ static char *cut_word(char *word, size_t *len)
 	return skip_blanks(word + *len + 1);
 }
 
+/* Eight lower-case hex digits at once, each in its own byte of a word. */
+static inline bool scan_eight_digits(const char *text, uint32_t *value)
+{
+	const uint64_t ones = UINT64_MAX / 0xff;
+	uint64_t bytes, digits, letters;
+
+	memcpy(&bytes, text, sizeof(bytes));
+	digits = ((bytes & 0x0f * ones) + 9 * (bytes >> 6 & ones)) & 0x0f * ones;
+	/* They were digits if writing them out again gives the same text. */
+	letters = (digits + 6 * ones) >> 4 & ones;
+	if (digits + '0' * ones + letters * ('a' - '0' - 10) != bytes)
+		return false;
+	digits = (digits << 4 | digits >> 8) & 0x00ff00ff00ff00ff;
+	digits = (digits << 8 | digits >> 16) & 0x0000ffff0000ffff;
+	*value = (uint32_t)(digits << 16 | digits >> 32);
+	return true;
+}
+
+/* Digit by digit, addresses are a quarter of the work, so the kernel's own form has a short cut. */
+static bool scan_address(char **text, size_t len, uint64_t *addr)
+{
+	uint32_t high = UINT32_MAX, low;
+
+	if (len <= 16 || (*text)[16] != ' ' ||
+	    (memcmp(*text, "ffffffff", 8) != 0 && !scan_eight_digits(*text, &high)) ||
+	    !scan_eight_digits(*text + 8, &low))
+		return scan_hex((const char **)text, addr);
+	*addr = (uint64_t)high << 32 | low;
+	*text += 16;
+	return true;
+}
+
 /* "ffffffffc0002010 t dummy_xmit\t[dummy]". -EINVAL for anything else. */
-static int add_line(struct ksym_builder *builder, char *line)
+static int add_line(struct ksym_builder *builder, char *line, size_t len)
 {
 	char *type = skip_blanks(line), *name, *module, *module_end;
 	size_t name_len;
@@ -61,7 +93,7 @@ static int add_line(struct ksym_builder *builder, char *line)
 
 	if (!*type || *type == '#')
 		return 0;
-	if (!scan_hex((const char **)&type, &addr) || !ends_word(*type))
+	if (!scan_address(&type, len - (size_t)(type - line), &addr) || !ends_word(*type))
 		return -EINVAL;
 	type = skip_blanks(type);
 	name = *type ? skip_blanks(type + 1) : type;
@@ -71,12 +103,13 @@ static int add_line(struct ksym_builder *builder, char *line)
 	    (module_end && (*module != '[' || *module_end != ']' || module_end == module + 1 ||
 			    module_end - module > KERNEL_MODULE_BYTES))) {
 		/* Something starts there, so the symbol before it ends. */
-		ret = ksym_builder_add(builder, addr, '?', "", NULL);
+		ret = ksym_builder_add(builder, addr, '?', "", 0, NULL);
 		return ret ? ret : -EINVAL;
 	}
 	if (module_end)
 		*module_end = '\0';
-	return ksym_builder_add(builder, addr, *type, name, module_end ? module + 1 : NULL);
+	return ksym_builder_add(builder, addr, *type, name, name_len,
+				module_end ? module + 1 : NULL);
 }
 
 static int add_lines(struct input *input, struct ksym_builder *builder)
@@ -87,12 +120,13 @@ static int add_lines(struct input *input, struct ksym_builder *builder)
 		.max_line_bytes = LINE_MAX_BYTES,
 		.cr_ends_line = true,
 	};
+	size_t len;
 	char *line;
 	int ret;
 
-	while ((ret = line_reader_next(&reader, &line, NULL))) {
+	while ((ret = line_reader_next(&reader, &line, &len))) {
 		if (ret > 0)
-			ret = add_line(builder, line);
+			ret = add_line(builder, line, len);
 		else if (ret == -E2BIG)
 			ret = -EINVAL;
 		if (ret && ret != -EINVAL)

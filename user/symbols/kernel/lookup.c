@@ -39,10 +39,14 @@ static void set_unknown(struct kernel_symbol *symbol, enum cause cause)
 static void set_place(struct kernel_symbol *symbol, const struct kernel_module *module,
 		      uint64_t addr)
 {
-	if (kernel_module_is_generated(module))
-		set_module(symbol, module->name, addr - symbol->start);
-	else
-		set_module(symbol, module->name, addr - module->base);
+	if (kernel_module_is_core(module)) {
+		strcpy(symbol->module, "[" KERNEL_CORE_NAME "]");
+		symbol->module_off = addr - module->base;
+	} else {
+		set_module(
+			symbol, module->name,
+			addr - (kernel_module_is_generated(module) ? symbol->start : module->base));
+	}
 	symbol->build_id = module->build_id;
 }
 

@@ -11,7 +11,7 @@
 
 #define CHECK_INTERVAL_NS (240 * NS_PER_SEC)
 
-/* A caller without news may cause kallsyms to be read for trampolines this often. */
+/* kallsyms is read for trampolines at most this often, however much news is lost or missing. */
 #define TRAMPOLINE_INTERVAL_NS (5 * NS_PER_SEC)
 
 static void begin_change(struct kernel_symbols *symbols)
@@ -149,6 +149,24 @@ static bool seek_module(const struct kernel_symbols *symbols, struct loaded_modu
 	return !known || !kernel_module_equal(known, &loaded->module);
 }
 
+static bool may_seek_trampolines(const struct kernel_symbols *symbols)
+{
+	return !symbols->trampolines_sought_ns ||
+	       monotonic_ns() - symbols->trampolines_sought_ns > TRAMPOLINE_INTERVAL_NS;
+}
+
+/* Whether kallsyms should be read for trampolines' sake. */
+static bool seek_trampolines(struct kernel_symbols *symbols)
+{
+	if (symbols->has_trampolines)
+		return false;
+	symbols->are_trampolines_put_off = !may_seek_trampolines(symbols);
+	if (symbols->are_trampolines_put_off)
+		return false;
+	symbols->trampolines_sought_ns = monotonic_ns();
+	return true;
+}
+
 static bool learn(struct kernel_symbols *symbols, uint64_t runtime_addr)
 {
 	bool is_stale = seek_module(symbols, kernel_state_module_at(symbols, runtime_addr));
@@ -161,7 +179,7 @@ static bool learn(struct kernel_symbols *symbols, uint64_t runtime_addr)
 		if (!is_stale)
 			return true;
 	}
-	if (!is_stale && symbols->has_trampolines)
+	if (!is_stale && !seek_trampolines(symbols))
 		return false;
 	read_kallsyms(symbols, NULL);
 	return true;
@@ -223,6 +241,13 @@ static void check_if_older(struct kernel_symbols *symbols, uint64_t age_ns)
 void kernel_symbols_tend(struct kernel_symbols *symbols)
 {
 	check_if_older(symbols, CHECK_INTERVAL_NS);
+	pthread_mutex_lock(&symbols->update_lock);
+	/* Callers remember what had no name, and would not ask again. */
+	if (symbols->are_trampolines_put_off && may_seek_trampolines(symbols)) {
+		symbols->are_trampolines_put_off = false;
+		symbols->generation++;
+	}
+	pthread_mutex_unlock(&symbols->update_lock);
 }
 
 void kernel_symbols_recheck(struct kernel_symbols *symbols)
@@ -240,13 +265,6 @@ void kernel_symbols_note(struct kernel_symbols *symbols, uint64_t runtime_addr, 
 	else
 		generated_add(&symbols->generated, runtime_addr, size, name, 0);
 	end_change(symbols);
-	pthread_mutex_unlock(&symbols->update_lock);
-}
-
-void kernel_symbols_modules_changed(struct kernel_symbols *symbols)
-{
-	pthread_mutex_lock(&symbols->update_lock);
-	sync_modules(symbols, 0);
 	pthread_mutex_unlock(&symbols->update_lock);
 }
 

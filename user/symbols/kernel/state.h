@@ -33,8 +33,8 @@ struct kernel_symbols {
 	/* The rest needs only `update_lock`. */
 	int load_failure;
 	struct error load_error;
-	bool has_programs, can_list_programs, has_trampolines;
-	uint64_t checked_ns, check_cost_ns, kallsyms_read_ns;
+	bool has_programs, can_list_programs, has_trampolines, are_trampolines_put_off;
+	uint64_t checked_ns, check_cost_ns, kallsyms_read_ns, trampolines_sought_ns;
 };
 
 /* The module whose range holds the address, or NULL. Either lock must be held. */

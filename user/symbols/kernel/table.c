@@ -5,7 +5,6 @@
 
 #include "base/buf.h"
 #include "base/error.h"
-#include "base/vec.h"
 
 #define TABLE_MAGIC "kprofsym"
 #define TABLE_VERSION 1
@@ -73,70 +72,78 @@ static bool parts_are_sound(const struct ksym_parts *parts)
 	return true;
 }
 
-int ksym_table_new(const struct ksym_parts *parts, struct ksym_table **table)
+int ksym_table_new(const struct ksym_parts *shape, char *names, struct ksym_draft *draft,
+		   struct ksym_table **table)
 {
 	struct ksym_table *made with_cleanup(ksym_table_freep) = calloc(1, sizeof(*made));
-	size_t modules_bytes = parts->module_count * sizeof(*parts->modules);
-	size_t starts_bytes = parts->count * sizeof(*parts->starts);
-	size_t entries_bytes = parts->count * sizeof(*parts->entries);
-	struct table_header *header;
-	char *next;
+	size_t modules_bytes = shape->module_count * sizeof(*shape->modules);
+	size_t names_off = sizeof(struct table_header) + modules_bytes +
+			   shape->count * (sizeof(*shape->starts) + sizeof(*shape->entries));
+	struct table_header *header = made ? realloc(names, names_off + shape->names_bytes) : NULL;
 
-	if (!made)
+	if (!header) {
+		free(names);
 		return -ENOMEM;
-	made->image_bytes =
-		sizeof(*header) + modules_bytes + starts_bytes + entries_bytes + parts->names_bytes;
-	made->image = made->heap = header = malloc(made->image_bytes);
-	if (!header)
-		return -ENOMEM;
+	}
+	made->image = made->heap = header;
+	made->image_bytes = names_off + shape->names_bytes;
+	draft->names = memmove((char *)header + names_off, header, shape->names_bytes);
 	*header = (struct table_header){ .version = TABLE_VERSION,
-					 .module_count = parts->module_count,
-					 .count = parts->count,
-					 .names_bytes = parts->names_bytes };
+					 .module_count = shape->module_count,
+					 .count = shape->count,
+					 .names_bytes = shape->names_bytes };
 	memcpy(header->magic, TABLE_MAGIC, sizeof(header->magic));
-	snprintf(header->boot_id, sizeof(header->boot_id), "%s", parts->boot_id);
-	next = mempcpy(header + 1, parts->modules, modules_bytes);
-	next = mempcpy(next, parts->starts, starts_bytes);
-	next = mempcpy(next, parts->entries, entries_bytes);
-	memcpy(next, parts->names, parts->names_bytes);
-	header->checksum = image_checksum(header, made->image_bytes);
+	snprintf(header->boot_id, sizeof(header->boot_id), "%s", shape->boot_id);
+	draft->starts = mempcpy(header + 1, shape->modules, modules_bytes);
+	draft->entries = (struct ksym_entry *)(draft->starts + shape->count);
 	locate_parts(made);
 	*table = take_ptr(made);
 	return 0;
 }
 
+void ksym_table_seal(struct ksym_table *table)
+{
+	struct table_header *header = table->heap;
+
+	header->checksum = image_checksum(header, table->image_bytes);
+}
+
+/* The bytes of a symbol's name and aliases, with their NULs. */
+static uint32_t names_bytes_of(const struct ksym_parts *parts, uint32_t index)
+{
+	uint32_t end =
+		index + 1 < parts->count ? parts->entries[index + 1].name_off : parts->names_bytes;
+
+	return end - parts->entries[index].name_off;
+}
+
 int ksym_table_slice(const struct ksym_table *whole, const struct kernel_module *module,
 		     struct ksym_table **table)
 {
+	struct ksym_parts shape = { .boot_id = "", .modules = module, .module_count = 1 };
 	const struct ksym_parts *all = &whole->parts;
-	VEC(uint64_t) starts auto_vec = { 0 };
-	VEC(struct ksym_entry) entries auto_vec = { 0 };
 	struct buf names auto_buf = { 0 };
+	struct ksym_draft draft;
 
-	for (uint32_t i = 0; i < all->count; i++) {
-		struct ksym_entry entry = all->entries[i];
-		uint32_t end = i + 1 < all->count ? all->entries[i + 1].name_off : all->names_bytes;
-		size_t size = end - entry.name_off;
-
+	for (uint32_t i = 0; i < all->count; i++)
+		if (ksym_table_module(whole, i) == module) {
+			shape.count++;
+			buf_add(&names, ksym_table_name(whole, i), names_bytes_of(all, i));
+		}
+	if (!shape.count)
+		return -ENODATA;
+	shape.names_bytes = (uint32_t)names.len;
+	if (names.failed || ksym_table_new(&shape, buf_take(&names), &draft, table))
+		return -ENOMEM;
+	for (uint32_t i = 0, name_off = 0; i < all->count; i++) {
 		if (ksym_table_module(whole, i) != module)
 			continue;
-		entry.module = 0;
-		entry.name_off = (uint32_t)names.len;
-		buf_add(&names, ksym_table_name(whole, i), size);
-		if (names.failed || vec_push(&starts, all->starts[i]) || vec_push(&entries, entry))
-			return -ENOMEM;
+		*draft.starts++ = all->starts[i];
+		*draft.entries++ = (struct ksym_entry){ name_off, all->entries[i].size_bytes, 0 };
+		name_off += names_bytes_of(all, i);
 	}
-	if (!entries.len)
-		return -ENODATA;
-	return ksym_table_new(&(struct ksym_parts){ .boot_id = "",
-						    .modules = module,
-						    .starts = starts.items,
-						    .entries = entries.items,
-						    .names = names.data,
-						    .module_count = 1,
-						    .count = (uint32_t)entries.len,
-						    .names_bytes = (uint32_t)names.len },
-			      table);
+	ksym_table_seal(*table);
+	return 0;
 }
 
 int ksym_table_map(int fd, struct ksym_table **table)
@@ -187,7 +194,9 @@ static void search_lanes(const struct ksym_parts *parts, const uint64_t *addrs, 
 		uint32_t index = (uint32_t)(at[i] - parts->starts);
 		struct ksym_entry entry = parts->entries[index];
 
+		/* Copying a name reads 32 bytes at a time, which may reach into the next line. */
 		__builtin_prefetch(parts->names + entry.name_off);
+		__builtin_prefetch(parts->names + entry.name_off + 32);
 		indexes[i] = addrs[i] >= *at[i] && addrs[i] - *at[i] < entry.size_bytes ? index
 											: KSYM_NONE;
 	}

@@ -23,13 +23,13 @@ struct kernel_module {
 	char name[KERNEL_MODULE_BYTES];
 	struct build_id build_id;
 	uint64_t base;
-	uint64_t size_bytes; /* 0 if not known. Since Linux 6.4 it counts data that lies elsewhere.
-			      */
+	/* 0 if not known. Since Linux 6.4 it counts data that lies elsewhere. */
+	uint64_t size_bytes;
 };
 
 static inline bool kernel_module_is_core(const struct kernel_module *module)
 {
-	return !strcmp(module->name, KERNEL_CORE_NAME);
+	return !memcmp(module->name, KERNEL_CORE_NAME, sizeof(KERNEL_CORE_NAME));
 }
 
 struct ksym_entry {
@@ -57,8 +57,21 @@ struct ksym_table {
 	void *heap;
 };
 
-/* Copies the parts. 0 or -ENOMEM. */
-int ksym_table_new(const struct ksym_parts *parts, struct ksym_table **table);
+/* Where the maker of a new table writes its symbols. */
+struct ksym_draft {
+	uint64_t *starts;
+	struct ksym_entry *entries;
+	char *names;
+};
+
+/*
+ * Makes a table with the boot ID, modules and counts of `shape`. `names` is from malloc(), and is
+ * taken over even on failure: it grows into the table, since fresh pages cost more than parsing.
+ * The caller fills in `draft`, and then calls ksym_table_seal(). 0 or -ENOMEM.
+ */
+int ksym_table_new(const struct ksym_parts *shape, char *names, struct ksym_draft *draft,
+		   struct ksym_table **table);
+void ksym_table_seal(struct ksym_table *table);
 
 /* A table of one of its modules alone. -ENODATA if that has no code. */
 int ksym_table_slice(const struct ksym_table *whole, const struct kernel_module *module,
