@@ -79,16 +79,23 @@ static bool answer_in_detail(struct kernel_state *state, uint64_t address,
 	return is_known;
 }
 
+/* NULL for "". */
+static const char *unbracketed(char *module)
+{
+	if (!memcmp(module, "[" KERNEL_CORE_NAME "]", sizeof(KERNEL_CORE_NAME) + 2))
+		return KERNEL_CORE_NAME;
+	if (!*module)
+		return NULL;
+	module[strlen(module) - 1] = '\0';
+	return module + 1;
+}
+
 static int answer(struct kernel_state *state, uint64_t address, struct kernel_symbol *symbol,
 		  struct reply *reply)
 {
-	char *bracket = strrchr(symbol->module, ']');
-	const char *module = symbol->module + 1;
+	const char *module = unbracketed(symbol->module);
 	int ret;
 
-	if (!bracket)
-		return reply_with_cause(reply, address, NULL, symbol->cause);
-	*bracket = '\0';
 	if (symbol->cause)
 		return reply_with_cause(reply, address, module, symbol->cause);
 	if (state->debug && answer_in_detail(state, address, symbol, module, reply, &ret))

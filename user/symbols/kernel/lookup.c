@@ -4,11 +4,6 @@
 /* Addresses that are looked up under one hold of the lock. */
 #define BATCH_SIZE 128
 
-static void copy_text(char *to, const char *text, size_t size)
-{
-	*(char *)mempcpy(to, text, strnlen(text, size - 1)) = '\0';
-}
-
 static void set_module(struct kernel_symbol *symbol, const char *name, uint64_t module_off)
 {
 	char *end = mempcpy(symbol->module + 1, name, strnlen(name, KERNEL_MODULE_BYTES - 1));
@@ -18,10 +13,14 @@ static void set_module(struct kernel_symbol *symbol, const char *name, uint64_t 
 	symbol->module_off = module_off;
 }
 
-static void set_name(struct kernel_symbol *symbol, const char *name, uint64_t start,
-		     uint64_t size_bytes)
+/* `name_bytes` may reach past the name's end, which spares a search for it. */
+static void set_name(struct kernel_symbol *symbol, const char *name, size_t name_bytes,
+		     uint64_t start, uint64_t size_bytes)
 {
-	copy_text(symbol->name, name, sizeof(symbol->name));
+	name_bytes = MIN(name_bytes, sizeof(symbol->name));
+	/* Not memcpy(), which gcc turns into a slow string instruction once it knows a bound. */
+	memmove(symbol->name, name, name_bytes);
+	symbol->name[name_bytes - 1] = '\0';
 	symbol->start = start;
 	symbol->size_bytes = (uint32_t)size_bytes;
 	symbol->cause = CAUSE_NONE;
@@ -29,7 +28,7 @@ static void set_name(struct kernel_symbol *symbol, const char *name, uint64_t st
 
 static void set_unknown(struct kernel_symbol *symbol, enum cause cause)
 {
-	set_name(symbol, "", 0, 0);
+	set_name(symbol, "", 1, 0, 0);
 	symbol->cause = cause;
 	symbol->module[0] = '\0';
 	symbol->module_off = 0;
@@ -50,11 +49,11 @@ static void set_place(struct kernel_symbol *symbol, const struct kernel_module *
 	symbol->build_id = module->build_id;
 }
 
-static void set_from_table(struct kernel_symbol *symbol, const struct ksym_table *table,
-			   uint32_t index, uint64_t addr)
+static inline void set_from_table(struct kernel_symbol *symbol, const struct ksym_table *table,
+				  uint32_t index, uint64_t addr)
 {
-	set_name(symbol, ksym_table_name(table, index), table->parts.starts[index],
-		 table->parts.entries[index].size_bytes);
+	set_name(symbol, ksym_table_name(table, index), ksym_table_names_bytes(table, index),
+		 table->parts.starts[index], table->parts.entries[index].size_bytes);
 	set_place(symbol, ksym_table_module(table, index), addr);
 }
 
@@ -75,7 +74,7 @@ static void describe_outside_core(const struct kernel_symbols *symbols, uint64_t
 
 	set_unknown(symbol, CAUSE_KERNEL_NO_SYMBOL);
 	if (generated && generated->since_ns <= time_ns) {
-		set_name(symbol, generated->name, generated->start,
+		set_name(symbol, generated->name, strlen(generated->name) + 1, generated->start,
 			 generated->end - generated->start);
 		set_module(symbol, generated_module(generated), addr - generated->start);
 	} else if (index != KSYM_NONE && symbols->is_copy) {

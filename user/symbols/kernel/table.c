@@ -108,15 +108,6 @@ void ksym_table_seal(struct ksym_table *table)
 	header->checksum = image_checksum(header, table->image_bytes);
 }
 
-/* The bytes of a symbol's name and aliases, with their NULs. */
-static uint32_t names_bytes_of(const struct ksym_parts *parts, uint32_t index)
-{
-	uint32_t end =
-		index + 1 < parts->count ? parts->entries[index + 1].name_off : parts->names_bytes;
-
-	return end - parts->entries[index].name_off;
-}
-
 int ksym_table_slice(const struct ksym_table *whole, const struct kernel_module *module,
 		     struct ksym_table **table)
 {
@@ -128,7 +119,8 @@ int ksym_table_slice(const struct ksym_table *whole, const struct kernel_module 
 	for (uint32_t i = 0; i < all->count; i++)
 		if (ksym_table_module(whole, i) == module) {
 			shape.count++;
-			buf_add(&names, ksym_table_name(whole, i), names_bytes_of(all, i));
+			buf_add(&names, ksym_table_name(whole, i),
+				ksym_table_names_bytes(whole, i));
 		}
 	if (!shape.count)
 		return -ENODATA;
@@ -140,7 +132,7 @@ int ksym_table_slice(const struct ksym_table *whole, const struct kernel_module 
 			continue;
 		*draft.starts++ = all->starts[i];
 		*draft.entries++ = (struct ksym_entry){ name_off, all->entries[i].size_bytes, 0 };
-		name_off += names_bytes_of(all, i);
+		name_off += ksym_table_names_bytes(whole, i);
 	}
 	ksym_table_seal(*table);
 	return 0;

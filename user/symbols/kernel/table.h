@@ -100,6 +100,16 @@ static inline const char *ksym_table_name(const struct ksym_table *table, uint32
 	return table->parts.names + table->parts.entries[index].name_off;
 }
 
+/* The bytes of the symbol's name and aliases, with their NULs. */
+static inline uint32_t ksym_table_names_bytes(const struct ksym_table *table, uint32_t index)
+{
+	const struct ksym_parts *parts = &table->parts;
+	uint32_t end =
+		index + 1 < parts->count ? parts->entries[index + 1].name_off : parts->names_bytes;
+
+	return end - parts->entries[index].name_off;
+}
+
 static inline const struct kernel_module *ksym_table_module(const struct ksym_table *table,
 							    uint32_t index)
 {
