@@ -28,7 +28,7 @@ struct reader {
 	struct error *err;
 	uint64_t good_lines, bad_lines, first_bad_line, lines_with_two_counts;
 
-	/* A frame with the inlined frames that follow it is one location, and is parsed once. */
+	/* A run is a frame with the inlined frames after it: one location, which is parsed once. */
 	struct strtab runs;
 	u32_vec location_of_run;
 
@@ -78,9 +78,10 @@ static int add_line(struct reader *r, const char *name, const char *end)
 
 	buf_truncate(&r->name, 0);
 	buf_add(&r->name, name, (size_t)(end - name));
-	return buf_status(&r->name) ?:
-		       profile_add_function(r->profile, r->name.data, NULL, NULL, &line.function) ?:
-		       vec_push(&r->lines, line);
+	if (r->name.failed ||
+	    profile_add_function(r->profile, r->name.data, NULL, NULL, &line.function))
+		return -ENOMEM;
+	return vec_push(&r->lines, line);
 }
 
 static int add_location(struct reader *r, const char *run, const char *end)
@@ -119,8 +120,7 @@ static int push_run(struct reader *r, const char *run, const char *end, struct s
 	return vec_push(&r->path, step);
 }
 
-/* Cuts `path` back to what the new stack shares with the last. In sorted text that is most of it.
- */
+/* Cuts `path` back to what the new stack shares with the last: in sorted text, most of it. */
 static void keep_shared_steps(struct reader *r, const char *text, size_t len)
 {
 	size_t kept = 0;
@@ -207,8 +207,7 @@ static int add_sample(struct reader *r, const char *text, const char *end, struc
 	struct profile_sample sample = { 0 };
 	unsigned int decimals = decimal_places(count);
 
-	/* If the counts so far are too large for more places, this one is as nothing beside them.
-	 */
+	/* This fails if the counts so far are huge, and then rounding this one loses nothing. */
 	if (decimals > profile->meta.decimals)
 		profile_set_decimals(profile, decimals);
 	if (!decimal_to_fixed(count, profile->meta.decimals, &sample.count))

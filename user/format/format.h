@@ -10,7 +10,7 @@ struct write_options {
 	bool colour;	      /* these three are for the table */
 	unsigned int columns; /* 0 for no limit */
 	unsigned int rows;
-	/* A recording keeps what the view leaves out, since a run cannot be had again; unless: */
+	/* Without this a recording keeps what the view leaves out: a run cannot be had again. */
 	bool filter_recording;
 };
 

@@ -1,376 +1,102 @@
-/* Reads a pprof file's tables. They come in any order, so each takes a pass of its own. */
-#include <inttypes.h>
-
-#include "base/file.h"
-#include "base/text.h"
+/* Reads a pprof file: checks its framing, reads its strings, and hands on the rest. */
 #include "format/pprof_decoder.h"
 #include "format/wire.h"
 
-/* Profile's fields. */
-enum {
-	SAMPLES = 2,
-	MAPPINGS,
-	LOCATIONS,
-	FUNCTIONS,
-	STRINGS
-};
-
-/* What one of the file's IDs stands for. */
-struct entry {
-	uint32_t id;	     /* the profile's */
-	uint32_t frames;     /* of a location: one, and its inlined calls */
-	uint64_t text_bytes; /* of a function */
-};
-
-struct mapping_entry {
-	uint32_t id;
-	uint64_t start, limit, file_off;
-	uint64_t text_bytes;
-};
-
-struct reader {
-	struct pprof_decoder d;
-	struct cursor message;
-	struct hashmap mappings, functions, locations;
-	uint64_t frames; /* in all stacks */
-
-	struct buf text;
-	u32_vec stack;
-	VEC(struct profile_line) lines;
-	VEC(struct profile_label) labels;
-	bool out_of_memory;
-	ProtobufCAllocator allocator;
-};
-
-static void reader_free(struct reader *r)
+static void decoder_free(struct pprof_decoder *d)
 {
-	if (r->d.head)
-		pb__profile__free_unpacked((Pb__Profile *)r->d.head, &r->allocator);
-	vec_free(&r->d.strings);
-	hashmap_free(&r->mappings);
-	hashmap_free(&r->functions);
-	hashmap_free(&r->locations);
-	buf_free(&r->text);
-	vec_free(&r->stack);
-	vec_free(&r->lines);
-	vec_free(&r->labels);
+	if (d->head)
+		pb__profile__free_unpacked((Pb__Profile *)d->head, &d->allocator);
+	vec_free(&d->strings);
 }
 
 /* protobuf-c gives NULL both for bad data and for want of memory; this tells them apart. */
-static void *allocate(void *reader, size_t size)
+static void *allocate(void *decoder, size_t size)
 {
 	void *memory = malloc(size);
 
-	((struct reader *)reader)->out_of_memory |= !memory;
+	((struct pprof_decoder *)decoder)->out_of_memory |= !memory;
 	return memory;
 }
 
-static void release(void *reader UNUSED, void *memory)
+static void release(void *decoder UNUSED, void *memory)
 {
 	free(memory);
 }
 
-static int check_size(struct reader *r, size_t size)
+static int check_size(struct pprof_decoder *d, size_t size)
 {
 	if (size <= READ_MAX_RECORD_BYTES)
 		return 0;
-	return error_set(r->d.err, -E2BIG, "one of its records is larger than %zu MiB, the limit",
+	return error_set(d->err, -E2BIG, "one of its records is larger than %zu MiB, the limit",
 			 READ_MAX_RECORD_BYTES / MIB);
 }
 
-static int unpack(struct reader *r, const ProtobufCMessageDescriptor *type, struct cursor bytes,
-		  ProtobufCMessage **message)
+int pprof_unpack(struct pprof_decoder *d, const ProtobufCMessageDescriptor *type,
+		 struct cursor bytes, ProtobufCMessage **message)
 {
-	*message = protobuf_c_message_unpack(type, &r->allocator, bytes.size, bytes.data);
-	if (r->out_of_memory)
+	*message = protobuf_c_message_unpack(type, &d->allocator, bytes.size, bytes.data);
+	if (d->out_of_memory)
 		return -ENOMEM;
-	return *message ? 0 : pprof_damaged(&r->d, "a record cannot be decoded");
+	return *message ? 0 : pprof_damaged(d, "a record cannot be decoded");
 }
 
-static int read_string(struct reader *r, struct cursor bytes)
+static int read_string(struct pprof_decoder *d, struct cursor bytes)
 {
 	const char *text = cursor_bytes(&bytes, bytes.size);
 	uint32_t id;
 
-	if (strtab_intern(&r->d.profile->strings, text, text ? strnlen(text, bytes.size) : 0, &id))
+	if (strtab_intern(&d->profile->strings, text, text ? strnlen(text, bytes.size) : 0, &id))
 		return -ENOMEM;
-	return vec_push(&r->d.strings, id);
+	return vec_push(&d->strings, id);
 }
 
 /* The first pass checks the framing, and reads the strings and all that is not in a table. */
-static int read_head(struct reader *r)
+static int read_head(struct pprof_decoder *d)
 {
-	struct cursor message = r->message;
+	struct cursor message = d->message;
 	struct buf head auto_buf = { 0 };
 	struct wire_field field;
 	ProtobufCMessage *unpacked;
 	int ret;
 
 	while ((ret = wire_next(&message, &field)) > 0) {
-		if (field.number < SAMPLES || field.number > STRINGS)
+		if (field.number < FIELD_SAMPLES || field.number > FIELD_STRINGS)
 			buf_add(&head, field.whole.data, field.whole.size);
 		else if (field.type != WIRE_BYTES)
-			return pprof_damaged(&r->d, "a table holds a number");
-		ret = check_size(r, MAX(head.len, field.whole.size));
-		if (!ret && field.number == STRINGS)
-			ret = read_string(r, field.content);
+			return pprof_damaged(d, "a table holds a number");
+		ret = check_size(d, MAX(head.len, field.whole.size));
+		if (!ret && field.number == FIELD_STRINGS)
+			ret = read_string(d, field.content);
 		if (ret)
 			return ret;
 	}
 	if (ret == -EBADMSG)
-		return pprof_damaged(&r->d, "it is not all protobuf");
-	if (ret || !r->d.strings.len)
-		return error_set(r->d.err, -EBADMSG, "it is a pprof file that is cut off");
-	if (r->d.strings.items[0])
-		return pprof_damaged(&r->d, "its first string is not empty");
+		return pprof_damaged(d, "it is not all protobuf");
+	if (ret || !d->strings.len)
+		return error_set(d->err, -EBADMSG, "it is a pprof file that is cut off");
+	if (d->strings.items[0])
+		return pprof_damaged(d, "its first string is not empty");
 	ret = buf_status(&head)
-		      ?: unpack(r, &pb__profile__descriptor, cursor_over(head.data, head.len),
-				&unpacked);
+		      ?: pprof_unpack(d, &pb__profile__descriptor, cursor_over(head.data, head.len),
+				      &unpacked);
 	if (!ret)
-		r->d.head = (Pb__Profile *)unpacked;
-	return ret;
-}
-
-static int define(struct reader *r, struct hashmap *table, uint64_t id, const void *value)
-{
-	bool added;
-	void *slot = hashmap_put(table, &id, &added);
-
-	if (!slot)
-		return -ENOMEM;
-	if (!id || !added)
-		return pprof_damaged(&r->d,
-				     "an ID is 0 or is used twice (to merge files, name each)");
-	memcpy(slot, value, table->value_size);
-	return 0;
-}
-
-static int read_mapping(struct reader *r, const void *message)
-{
-	const Pb__Mapping *from = message;
-	const Pb__Recording *recording = r->d.head->kprof;
-	struct mapping_entry entry = { .start = from->memory_start,
-				       .limit = from->memory_limit,
-				       .file_off = from->file_offset };
-	uint64_t bytes_before = r->d.text_bytes;
-	struct profile_mapping mapping = {
-		.path = pprof_string(&r->d, from->filename),
-		.build_id = pprof_string(&r->d, from->build_id),
-		.object_id = recording ? from->object_id : 0,
-		.segments = recording ? pprof_string(&r->d, from->segments) : 0,
-	};
-
-	if (profile_add_mapping(r->d.profile, &mapping, &entry.id))
-		return -ENOMEM;
-	if (recording ? from->id == recording->main_mapping_id : !r->mappings.len)
-		r->d.profile->meta.main_mapping = entry.id;
-	entry.text_bytes = r->d.text_bytes - bytes_before;
-	return define(r, &r->mappings, from->id, &entry);
-}
-
-static int read_function(struct reader *r, const void *message)
-{
-	const Pb__Function *from = message;
-	uint64_t bytes_before = r->d.text_bytes;
-	struct entry entry = { 0 };
-
-	if (profile_add_function(r->d.profile, pprof_text(&r->d, from->name),
-				 pprof_text(&r->d, from->system_name),
-				 pprof_text(&r->d, from->filename), &entry.id))
-		return -ENOMEM;
-	entry.text_bytes = r->d.text_bytes - bytes_before;
-	return define(r, &r->functions, from->id, &entry);
-}
-
-static int read_lines(struct reader *r, const Pb__Location *from)
-{
-	r->lines.len = 0;
-	for (size_t i = 0; i < from->n_line; i++) {
-		const Pb__Line *line = from->line[i];
-		const struct entry *function = hashmap_get(&r->functions, &line->function_id);
-		uint32_t number = line->line > 0 && line->line <= UINT32_MAX ? line->line : 0;
-
-		if (!line->function_id)
-			continue;
-		if (!function)
-			return pprof_damaged(&r->d, "a location's function is missing");
-		r->d.text_bytes += function->text_bytes;
-		if (vec_push(&r->lines, (struct profile_line){ function->id, number }))
-			return -ENOMEM;
-	}
-	return 0;
-}
-
-/* Another tool's frame gets its kind from its file's name, and without a name shows that file. */
-static int describe_foreign(struct reader *r, struct profile_location *location)
-{
-	struct profile *profile = r->d.profile;
-	uint32_t path_id =
-		location->mapping ? profile->mappings.items[location->mapping - 1].path : 0;
-	const char *path = profile_string(profile, path_id);
-	struct profile_line line = { 0 };
-
-	if (starts_with(path, "[kernel") || ends_with(path, ".ko"))
-		location->kind = FRAME_KERNEL;
-	if (r->lines.len)
-		return 0;
-	location->cause = *path ? CAUSE_NO_SYMBOL : CAUSE_NO_MAPPING;
-	if (!*path)
-		return 0;
-	buf_truncate(&r->text, 0);
-	buf_printf(&r->text, *path == '[' ? "%s" : "[%s]", path_base(path));
-	return buf_status(&r->text) ?:
-		       profile_add_function(profile, buf_str(&r->text), NULL, NULL, &line.function) ?:
-		       vec_push(&r->lines, line);
-}
-
-static int read_location(struct reader *r, const void *message)
-{
-	const Pb__Location *from = message;
-	const struct mapping_entry *mapping = hashmap_get(&r->mappings, &from->mapping_id);
-	struct profile_location location = { .offset = from->address };
-	struct entry entry = { .frames = (uint32_t)MAX(from->n_line, 1) };
-	int ret = read_lines(r, from);
-
-	if (ret)
-		return ret;
-	if (!mapping && from->mapping_id)
-		return pprof_damaged(&r->d, "a location's mapping is missing");
-	if (mapping) {
-		location.mapping = mapping->id;
-		r->d.text_bytes += mapping->text_bytes * entry.frames;
-	}
-	if (mapping && from->address >= mapping->start && from->address < mapping->limit)
-		location.offset = from->address - mapping->start + mapping->file_off;
-	if (!r->d.head->kprof) {
-		ret = describe_foreign(r, &location);
-	} else {
-		/* A kind or cause from a later version is taken for the nearest one. */
-		location.kind = from->kind <= FRAME_MARK ? from->kind : FRAME_INTERP;
-		if (from->cause)
-			location.cause =
-				cause_by_name(pprof_text(&r->d, from->cause)) ?: CAUSE_NO_SYMBOL;
-	}
-	if (ret || profile_add_lines(r->d.profile, r->lines.items, r->lines.len, &location.lines) ||
-	    profile_add_location(r->d.profile, &location, &entry.id))
-		return -ENOMEM;
-	return define(r, &r->locations, from->id, &entry);
-}
-
-static int read_stack(struct reader *r, const Pb__Sample *from, uint32_t *id)
-{
-	uint64_t frames = 0;
-
-	if (vec_resize(&r->stack, from->n_location_id))
-		return -ENOMEM;
-	for (size_t i = 0; i < from->n_location_id; i++) {
-		const struct entry *location = hashmap_get(&r->locations, &from->location_id[i]);
-
-		if (!location)
-			return pprof_damaged(&r->d, "a sample's location is missing");
-		r->stack.items[i] = location->id;
-		frames += location->frames;
-	}
-	r->frames += frames;
-	if (frames > READ_MAX_DEPTH || r->frames > READ_MAX_FRAMES)
-		return error_set(r->d.err, -E2BIG,
-				 "it is past the limit of %d frames in a stack, or %d in all",
-				 READ_MAX_DEPTH, READ_MAX_FRAMES);
-	return profile_add_stack(r->d.profile, r->stack.items, r->stack.len, id);
-}
-
-static int read_labels(struct reader *r, const Pb__Sample *from, uint32_t *id)
-{
-	if (vec_resize(&r->labels, from->n_label))
-		return -ENOMEM;
-	for (size_t i = 0; i < from->n_label; i++) {
-		struct profile_label *label = &r->labels.items[i];
-		char number[24];
-
-		label->key = pprof_string(&r->d, from->label[i]->key);
-		label->value = pprof_string(&r->d, from->label[i]->str);
-		if (label->value || r->d.head->kprof)
-			continue;
-		snprintf(number, sizeof(number), "%" PRId64, from->label[i]->num);
-		if (profile_add_string(r->d.profile, number, &label->value))
-			return -ENOMEM;
-	}
-	return profile_add_labels(r->d.profile, r->labels.items, r->labels.len, id);
-}
-
-static int read_sample(struct reader *r, const void *message)
-{
-	const Pb__Sample *from = message;
-	int64_t period = (int64_t)r->d.profile->meta.period;
-	struct profile_sample sample = { 0 };
-
-	if (from->n_value != r->d.head->n_sample_type)
-		return pprof_damaged(&r->d, "a sample has the wrong number of values");
-	sample.weight = from->value[r->d.weight_column];
-	if (r->d.count_column != NO_COLUMN)
-		sample.count = from->value[r->d.count_column];
-	else if (sample.weight)
-		sample.count = period > 1 ? MAX(sample.weight / period, 1) : 1;
-	if (sample.weight < 0 || sample.count < 0)
-		return error_set(
-			r->d.err, -EBADMSG,
-			"it has negative values, like the difference of two profiles; give "
-			"kprof diff those two");
-	return read_stack(r, from, &sample.stack) ?:
-		       read_labels(r, from, &sample.labels) ?:
-		       profile_add_sample(r->d.profile, &sample);
-}
-
-static const struct table {
-	uint64_t field;
-	const ProtobufCMessageDescriptor *type;
-	int (*read)(struct reader *r, const void *message);
-} tables[] = {
-	{ MAPPINGS, &pb__mapping__descriptor, read_mapping },
-	{ FUNCTIONS, &pb__function__descriptor, read_function },
-	{ LOCATIONS, &pb__location__descriptor, read_location },
-	{ SAMPLES, &pb__sample__descriptor, read_sample },
-};
-
-static int read_table(struct reader *r, const struct table *table)
-{
-	struct cursor rest = r->message;
-	struct wire_field field;
-	int ret = 0;
-
-	while (!ret && wire_next(&rest, &field) > 0) {
-		ProtobufCMessage *message;
-
-		if (field.number != table->field)
-			continue;
-		ret = unpack(r, table->type, field.content, &message) ?: table->read(r, message);
-		protobuf_c_message_free_unpacked(message, &r->allocator);
-		/* A small file can refer to one long name a million times, and each costs time. */
-		if (r->d.text_bytes > READ_MAX_TEXT_BYTES)
-			return error_set(r->d.err, -E2BIG,
-					 "its names come to more than %" PRIu64 " GiB, the limit",
-					 READ_MAX_TEXT_BYTES / GIB);
-	}
+		d->head = (Pb__Profile *)unpacked;
 	return ret;
 }
 
 int pprof_decode(struct cursor message, const struct read_options *options, struct profile *profile,
 		 struct error *err)
 {
-	struct reader r with_cleanup(reader_free) = {
-		.d = { .profile = profile, .err = err },
+	struct pprof_decoder d with_cleanup(decoder_free) = {
 		.message = message,
-		.mappings = HASHMAP_INIT(uint64_t, struct mapping_entry),
-		.functions = HASHMAP_INIT(uint64_t, struct entry),
-		.locations = HASHMAP_INIT(uint64_t, struct entry),
-		.allocator = { allocate, release, &r },
+		.profile = profile,
+		.err = err,
+		.allocator = { allocate, release, &d },
 	};
-	int ret = read_head(&r) ?: pprof_read_meta(&r.d, options);
+	int ret = read_head(&d) ?: pprof_read_meta(&d, options) ?: pprof_read_tables(&d);
 
-	for (size_t i = 0; !ret && i < ARRAY_SIZE(tables); i++)
-		ret = read_table(&r, &tables[i]);
-	if (!ret && r.d.has_bad_string)
-		return pprof_damaged(&r.d, "strings are missing, so it may be cut off");
+	if (!ret && d.has_bad_string)
+		return pprof_damaged(&d, "strings are missing, so it may be cut off");
 	return ret;
 }
 
@@ -388,7 +114,7 @@ bool pprof_detect(struct cursor start)
 	while (cursor_left(&bytes) && !is_binary)
 		is_binary = cursor_u8(&bytes) < '\t';
 	while ((ret = wire_next(&start, &field)) > 0) {
-		bool is_table = field.number <= STRINGS;
+		bool is_table = field.number <= FIELD_STRINGS;
 
 		if (is_table && field.type != WIRE_BYTES)
 			return false;

@@ -170,8 +170,7 @@ static void emit_code(struct encoder *e)
 
 	for (uint32_t number = 1; number <= profile->mappings.len; number++)
 		emit_mapping(e, number);
-	/* A name that equals the linker's pprof would demangle and shorten; an empty one it leaves.
-	 */
+	/* system_name stays empty where it equals the name, or pprof would demangle and shorten. */
 	vec_for_each(function, &profile->functions) {
 		int64_t name = string(e, function->name);
 		int64_t system_name = string(e, function->system_name);
