@@ -22,7 +22,7 @@ HOSTILE = [
 ]
 
 
-def wall_recording():
+def wall_recording(host="web-1", lost=3):
     """Ten seconds of two processes, written by protoc from text."""
     strings = [""]
 
@@ -46,11 +46,11 @@ def wall_recording():
         labels = "".join(f"label {{ key: {text(key)} str: {text(value)} }}"
                          for key, value in zip(["process", "thread", "tid", "state"], values))
         parts.append(f"sample {{ location_id: {frames} value: [4, {seconds * 10**9}] {labels} }}")
-    health = {"samples": 12, "lost": 3, "complete_stacks": 12, "frames": 20, "named_frames": 20}
+    health = {"samples": 12, "lost": lost, "complete_stacks": 12, "frames": 20, "named_frames": 20}
     counters = "".join(f"health {{ name: {text(name)} value: {value} }}"
                        for name, value in health.items())
-    parts.append(f"kprof {{ version: 1 measure: 2 {counters}"
-                 f"causes {{ name: {text('ring_full')} value: 3 }} }}")
+    parts.append(f"kprof {{ version: 1 measure: 2 host: {text(host)} {counters}"
+                 f"causes {{ name: {text('ring_full')} value: {lost} }} }}")
     parts.append(f"string_table: {json.dumps(strings)}")
     return run("protoc-c", "--encode=pb.Profile", "user/format/profile.proto", cwd=ROOT,
                input="\n".join(parts).encode(), text=False).stdout
@@ -69,6 +69,7 @@ def write_pages(kprof, folder):
     convert("wall", wall_recording(), extensions=["html", "svg", "speedscope.json"])
     convert("diff", "main;grew 200\nmain;same 390\nmain;gone 410\n",
             "main;grew 1200\nmain;same 800\n")
+    convert("hosts", wall_recording(), wall_recording("web-2", lost=0))
     convert("hostile", "".join(f"{name} 1\n" for name in HOSTILE))
     (folder / "hostile.json").write_text(json.dumps(HOSTILE))
     convert("large", "".join(f"main;a{n % 300};b{n // 300} 5\n" for n in range(100_000))

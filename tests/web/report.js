@@ -10,7 +10,7 @@ async function rows(page) {
 }
 
 pageTest("frames have their widths, figures and colours", "calls.html", async (page) => {
-  assert.match(await text("#facts"), /^1,000 samples/);
+  assert.match(await text(".facts"), /^1,000 samples/);
   assert.equal(await hover(0.52, 3), "parse User Total 52.5% 525 samples Self 0% 0 samples");
   assert.equal(await hover(0.53, 3), "run JIT Total 25.0% 250 samples Self 25.0% 250 samples");
   assert.equal(await hover(0.2, 5), "");
@@ -97,7 +97,7 @@ pageTest("keys alone reach any frame", "calls.html", async (page) => {
 });
 
 pageTest("waiting has its own colour, and time its unit", "wall.html", async () => {
-  assert.match(await text("#facts"), /^10 s/);
+  assert.match(await text(".facts"), /^10 s/);
   assert.match(await hover(0.1, 2), /^serve .* 8 s .* Running 20.0% 2 s Waiting 60.0% 6 s$/);
   assert.deepEqual([await hueAt(0.19, 2), await hueAt(0.21, 2)], ["orange", "blue"]);
   assert.match(await text("#legend li"), /Waiting$/);
@@ -115,7 +115,7 @@ pageTest("processes and threads filter everything", "wall.html", async (page) =>
 });
 
 pageTest("health and its fixes stand at the top", "wall.html", async () => {
-  assert.equal(await text("#health li"), "100% whole stacks|100% frames named|20.0% lost");
+  assert.equal(await text(".health li"), "100% whole stacks|100% frames named|20.0% lost");
   assert.match(await text("#causes"), /^20.0% of samples lost: .* Fix: lower the rate/);
 });
 
@@ -131,6 +131,12 @@ pageTest("a comparison is red, blue and grey, by share", "diff.html", async (pag
   assert.equal((await rows(page))[0], "−41.0% −41.0% gone");
   await page.selectOption("#width", "after");
   assert.match(await hover(0.99, 2), /^same /);
+});
+
+pageTest("a comparison describes both runs", "hosts.html", async () => {
+  assert.equal(await text("#title"), "hosts.0 → hosts.1");
+  assert.equal(await text(".facts"), "Before 10 s Wall-clock web-1|After 10 s Wall-clock web-2");
+  assert.match(await text(".health"), /20.0% lost\|.* 0% lost$/);
 });
 
 pageTest("what is noise agrees with kprof diff's table", "steps.html", async (page) => {

@@ -32,6 +32,8 @@ pageTest("the SVG zooms and searches", "calls.svg", async (page) => {
   await page.reload();
   assert.equal(await text("output"), "32.5% matched");
   assert.equal(await hueOfFrame(page, "alloc"), "pink");
+  await page.fill("[type=search]", "lex(");
+  assert.equal(await text("output"), "0.0% matched");
 });
 
 pageTest("the SVG shows waiting", "wall.svg", async (page) => {
@@ -40,6 +42,7 @@ pageTest("the SVG shows waiting", "wall.svg", async (page) => {
 });
 
 pageTest("the SVG of a comparison is red, blue and grey", "diff.svg", async (page) => {
+  assert.equal(await page.textContent("#title"), "diff.0 → diff.1");
   assert.equal(await hueOfFrame(page, "grew (20.00% before, 60.00% after, +40.00%)"), "red");
   assert.equal(await hueOfFrame(page, "same ("), "grey");
   assert.equal(await hueOfFrame(page, "gone ("), "blue");

@@ -1,23 +1,26 @@
 #include "format/html.h"
 
 #include "base/embed.h"
-#include "base/text.h"
 #include "format/html_data.h"
+#include "format/script.h"
 
-/* Each comes after those that it imports. */
+/* The files of page/. A module comes after those that it imports. */
 /* clang-format off */
 #define MODULES(X) \
-	X(data) X(dom) X(names) X(units) X(stacks) X(noise) X(weights) X(search) X(tree) \
-	X(palette) X(painter) X(graph) X(table) X(details) X(header) X(state) X(filters) \
-	X(scene) X(main)
+	X(data) X(dom) X(names) X(units) X(stacks) X(noise) X(weights) X(pattern) X(search) \
+	X(tree) X(palette) X(painter) X(graph) X(table) X(details) X(header) X(state) \
+	X(filters) X(scene) X(main)
+#define STYLES(X) X(theme) X(base) X(header) X(controls) X(graph) X(table) X(details)
 /* clang-format on */
 
 #define EMBED_MODULE(name) EMBED_FILE(page_##name##_js, "user/format/page/" #name ".js");
 #define MODULE_TEXT(name) page_##name##_js,
+#define EMBED_STYLE(name) EMBED_FILE(page_##name##_css, "user/format/page/" #name ".css");
+#define STYLE_TEXT(name) page_##name##_css,
 
 MODULES(EMBED_MODULE)
+STYLES(EMBED_STYLE)
 EMBED_FILE(page_template, "user/format/page/report.html");
-EMBED_FILE(page_style, "user/format/page/report.css");
 
 /* Writes the template up to a marker, and returns what follows that. */
 static const char *put_until(const char *text, const char *marker, FILE *out)
@@ -28,17 +31,10 @@ static const char *put_until(const char *text, const char *marker, FILE *out)
 	return text + len + strlen(marker);
 }
 
-/* The modules become one, so their imports go, and their top-level names must differ. */
-static void put_module(const char *text, FILE *out)
-{
-	while (strstr(text, "\nimport "))
-		text = strchr(put_until(text, "\nimport ", out), ';') + 1;
-	fputs(text, out);
-}
-
 static int write_page(const struct html_content *content, FILE *out)
 {
 	static const char *const modules[] = { MODULES(MODULE_TEXT) };
+	static const char *const styles[] = { STYLES(STYLE_TEXT) };
 	struct buf json auto_buf = { 0 };
 	const char *rest;
 
@@ -47,15 +43,17 @@ static int write_page(const struct html_content *content, FILE *out)
 	rest = put_until(page_template, "@policy@", out);
 	fputs(HTML_POLICY, out);
 	rest = put_until(rest, "<!--style-->", out);
-	fprintf(out, "<style>\n%s</style>", page_style);
+	fputs("<style>\n", out);
+	for (size_t i = 0; i < ARRAY_SIZE(styles); i++)
+		fputs(styles[i], out);
+	fputs("</style>", out);
 	rest = put_until(rest, "<!--data-->", out);
 	fputs("<script id=\"data\" type=\"application/json\">", out);
 	fwrite(json.data, 1, json.len, out);
 	fputs("</script>", out);
 	rest = put_until(rest, "<!--script-->", out);
-	fputs("<script type=\"module\">\n", out);
-	for (size_t i = 0; i < ARRAY_SIZE(modules); i++)
-		put_module(modules[i], out);
+	fputs("<script>\n", out);
+	script_write(modules, ARRAY_SIZE(modules), out);
 	fprintf(out, "</script>%s", rest);
 	return 0;
 }

@@ -6,8 +6,10 @@
 #include "base/text.h"
 #include "format/flame.h"
 #include "format/quantity.h"
+#include "format/script.h"
 
 EMBED_FILE(svg_style, "user/format/page/svg.css");
+EMBED_FILE(svg_pattern, "user/format/page/pattern.js");
 EMBED_FILE(svg_script, "user/format/page/svg.js");
 
 /* In pixels. page/svg.js has the same, and lays the graph out anew for the window's width. */
@@ -196,6 +198,19 @@ static void add_legend(struct picture *p)
 		add_legend_entry(&p->text, &x, "waiting", "Waiting");
 }
 
+static void add_title(struct picture *p)
+{
+	const char *title = flame_title(p->view->profile);
+	const char *before = p->diff ? flame_title(p->diff->before->profile) : title;
+	bool differs = strcmp(before, title) != 0;
+
+	if (differs) {
+		add_cut(&p->text, before, TITLE_CHARS / 2);
+		buf_puts(&p->text, " &#x2192; ");
+	}
+	add_cut(&p->text, title, differs ? TITLE_CHARS / 2 : TITLE_CHARS);
+}
+
 static void add_header(struct picture *p)
 {
 	unsigned int height = HEADER_HEIGHT + p->rows * ROW_HEIGHT + FOOTER_HEIGHT;
@@ -208,7 +223,7 @@ static void add_header(struct picture *p)
 		   "<text id=\"title\" x=\"%d\" y=\"26\">",
 		   PAGE_WIDTH, height, PAGE_WIDTH, height,
 		   p->flame.is_pruned ? " data-pruned=\"\"" : "", svg_style, MARGIN);
-	add_cut(&p->text, flame_title(p->view->profile), TITLE_CHARS);
+	add_title(p);
 	buf_puts(&p->text, "</text>\n");
 	add_summary(p);
 	add_legend(p);
@@ -224,6 +239,7 @@ static void flush(struct buf *text, FILE *out)
 
 static int draw(const struct view *view, const struct diff *diff, FILE *out)
 {
+	static const char *const modules[] = { svg_pattern, svg_script };
 	struct picture p with_cleanup(picture_free) = { .view = view, .diff = diff };
 
 	if (flame_init(&p.flame, view, diff, MIN_BOX_WIDTH / GRAPH_WIDTH))
@@ -236,7 +252,9 @@ static int draw(const struct view *view, const struct diff *diff, FILE *out)
 			return -ENOMEM;
 		flush(&p.text, out);
 	}
-	fprintf(out, "</g>\n<script><![CDATA[\n%s]]></script>\n</svg>\n", svg_script);
+	fputs("</g>\n<script><![CDATA[\n", out);
+	script_write(modules, ARRAY_SIZE(modules), out);
+	fputs("]]></script>\n</svg>\n", out);
 	return 0;
 }
 

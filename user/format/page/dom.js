@@ -33,7 +33,7 @@ export function faint(text) {
   return element("span", { class: "faint" }, text);
 }
 
-/** @param {string} colour The name of a colour in report.css. */
+/** @param {string} colour The name of a colour in theme.css. */
 export function swatch(colour) {
   return element("span", { class: "swatch", style: `background: hsl(var(--${colour}))` });
 }

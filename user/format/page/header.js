@@ -23,38 +23,30 @@ function formatDate(ns) {
   return new Date(ns / 1e6).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "long" });
 }
 
+function showTitle() {
+  const { run, before } = report;
+  const title = before && before.title !== run.title ? `${before.title} → ${run.title}` : run.title;
+  byId("title").textContent = byId("title").title = title;
+  document.title = `${title} – kprof`;
+}
+
 /**
  * @param {Run} run
  * @param {number} total
  */
-function sizeOfRun(run, total) {
-  return [
-    bold(formatAmount(total, run)),
-    run.durationNs ? ` in ${formatTime(run.durationNs)}` : "",
-  ];
-}
-
-function showFacts() {
-  const { run, before } = report;
+function listFacts(run, total) {
   const type = TYPES.get(run.type) ?? run.type;
-  const sizes = before
-    ? [
-        ["Before: ", ...sizeOfRun(before, everything.total.before)],
-        ["After: ", ...sizeOfRun(run, everything.total.value)],
-      ]
-    : [sizeOfRun(run, everything.total.value)];
+  const duration = run.durationNs ? ` in ${formatTime(run.durationNs)}` : "";
   const facts = [
     run.frequencyHz ? `${type} at ${run.frequencyHz} Hz` : type,
     run.host,
     run.kernel && `Linux ${run.kernel}`,
     run.startNs ? formatDate(run.startNs) : "",
   ];
-  for (const parts of [...sizes, ...facts.filter(Boolean).map((fact) => [fact])])
-    byId("facts").append(element("li", {}, ...parts));
-
-  const title = before && before.title !== run.title ? `${before.title} → ${run.title}` : run.title;
-  byId("title").textContent = byId("title").title = title;
-  document.title = `${title} – kprof`;
+  return [
+    element("li", {}, bold(formatAmount(total, run)), duration),
+    ...facts.filter(Boolean).map((fact) => element("li", {}, fact)),
+  ];
 }
 
 /** @param {number} share Of what went wrong. */
@@ -63,16 +55,31 @@ function toneOf(share) {
 }
 
 /** @param {Health} health */
-function showScores(health) {
+function listScores(health) {
   /** @type {(share: number, label: string, faulty: number) => HTMLElement} */
   const score = (share, label, faulty) =>
     element("li", { class: toneOf(faulty) }, bold(formatShare(share)), ` ${label}`);
   const whole = shareOf(health.completeStacks, health.samples);
   const named = shareOf(health.namedFrames, health.frames);
   const lost = shareOf(health.lost, health.samples + health.lost);
-  if (health.samples) byId("health").append(score(whole, "whole stacks", 1 - whole));
-  if (health.frames) byId("health").append(score(named, "frames named", 1 - named));
-  if (health.samples + health.lost) byId("health").append(score(lost, "lost", lost));
+  return [
+    ...(health.samples ? [score(whole, "whole stacks", 1 - whole)] : []),
+    ...(health.frames ? [score(named, "frames named", 1 - named)] : []),
+    ...(health.samples + health.lost ? [score(lost, "lost", lost)] : []),
+  ];
+}
+
+/**
+ * Adds a line that says what a run was, and how far to trust it.
+ * @param {Run} run
+ * @param {number} total
+ * @param {string} [side] In a comparison, which of the two it is.
+ */
+function showRun(run, total, side) {
+  const facts = element("ul", { class: "facts" }, ...listFacts(run, total));
+  const health = element("ul", { class: "health" }, ...(run.health ? listScores(run.health) : []));
+  if (side) facts.prepend(element("li", { class: "side" }, side));
+  byId("runs").append(element("div", { class: "summary" }, facts, health));
 }
 
 /**
@@ -109,7 +116,7 @@ function listCauses({ health, type, title }, prefix) {
     return { share, item: causeItem(tone, prefix + what, description, fix) };
   });
   const busy = shareOf(health.targetCpuNs, health.samplingNs);
-  const hasTarget = title !== "all processes";
+  const hasTarget = !title.startsWith("all processes");
   if (type === "cpu" && hasTarget && busy > 0 && busy < 0.5 && health.samplingNs > BRIEF_RUN_NS) {
     const what = `${prefix}The target ran for ${formatShare(busy)} of the time`;
     const why = "it was blocked or waiting for a CPU in the rest, which this profile does not show";
@@ -119,10 +126,9 @@ function listCauses({ health, type, title }, prefix) {
   return causes;
 }
 
-function showHealth() {
+function showCauses() {
   const { run, before } = report;
   const prefix = before ? "After: " : "";
-  if (run.health && !before) showScores(run.health);
   const causes = [...(before ? listCauses(before, "Before: ") : []), ...listCauses(run, prefix)];
   causes.sort((a, b) => b.share - a.share);
   const major = Math.min(CAUSES_IN_VIEW, causes.filter(({ share }) => share >= MINOR_SHARE).length);
@@ -149,7 +155,10 @@ function showForm() {
 }
 
 export function showHeader() {
-  showFacts();
-  showHealth();
+  const { run, before } = report;
+  showTitle();
+  if (before) showRun(before, everything.total.before, "Before");
+  showRun(run, everything.total.value, before && "After");
+  showCauses();
   showForm();
 }

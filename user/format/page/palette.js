@@ -1,4 +1,4 @@
-// The colours of frames, varied from those of report.css.
+// The colours of frames, varied from those of theme.css.
 
 import { frames, isContext, report } from "./data.js";
 import { byId, element, swatch } from "./dom.js";

@@ -1,28 +1,21 @@
 // Which frames a pattern matches, and what the stacks that hold one weigh.
 
 import { ALL, frames } from "./data.js";
+import { matcherOf } from "./pattern.js";
 import { stacks } from "./stacks.js";
 import { Weights } from "./weights.js";
 
 export class Search {
   /**
-   * @param {string} pattern A regular expression; what is not one, like "operator[", is plain text.
+   * @param {string} pattern
    * @param {Weights} weights
    * @param {boolean} showsThreads
    */
   constructor(pattern, weights, showsThreads) {
-    const flags = /[A-Z]/.test(pattern.replace(/\\./g, "")) ? "" : "i";
-    let expression;
-    try {
-      expression = new RegExp(pattern, flags);
-    } catch {
-      expression = new RegExp(pattern.replace(/\W/g, "\\$&"), flags);
-    }
+    const isMatch = matcherOf(pattern);
     this.hits = frames.map(
       ({ name, kind }, frame) =>
-        frame !== ALL &&
-        (showsThreads || kind !== "thread") &&
-        (name === pattern || expression.test(name)),
+        frame !== ALL && (showsThreads || kind !== "thread") && isMatch(name),
     );
 
     const matched = new Uint8Array(stacks.count);

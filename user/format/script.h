@@ -1,0 +1,13 @@
+/*
+ * The JavaScript modules of page/, joined into one plain script: a page that is one file has
+ * nowhere to import from, and browsers do not all run modules within an SVG.
+ */
+#pragma once
+
+#include <stdio.h>
+
+/*
+ * Each module comes after those that it imports. They share one scope, so their top-level names
+ * must differ. `import` and `export` must start a line.
+ */
+void script_write(const char *const *modules, size_t count, FILE *out);
