@@ -30,7 +30,7 @@ LIBRARY := $(BUILD)/libkprof.a $(BUILD)/libkprof.so
 
 .PHONY: all generated clean help FORCE
 
-all: $(CORE) $(if $(wildcard user/cli/main.c),$(BUILD)/kprof) $(if $(LIB_OBJS),$(LIBRARY)) ## the program and libkprof
+all: $(BUILD)/kprof $(LIBRARY) ## the program and libkprof
 
 generated: $(GEN_HEADERS)
 

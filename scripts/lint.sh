@@ -52,7 +52,7 @@ check_c() {
 }
 
 check_web() {
-	[[ -f tests/web/package.json && $(matching '\.(m?js|css|html)$') ]] || return
+	[[ $(matching '\.(m?js|css|html)$') ]] || return
 	make web-modules && npm --prefix tests/web run --silent lint || failed+=("npm run lint")
 }
 

@@ -10,6 +10,7 @@ pytest.register_assert_rewrite("harness")
 
 from harness import Kprof, Processes  # noqa: E402
 from harness.cgroup import Cgroup  # noqa: E402
+from harness.fleet import Store  # noqa: E402
 
 
 @pytest.fixture
@@ -32,6 +33,12 @@ def cgroup():
     made = Cgroup()
     yield made
     made.remove()
+
+
+@pytest.fixture
+def store(tmp_path):
+    """The place for an agent's store, which a test can also read and add to."""
+    return Store(tmp_path / "store")
 
 
 @pytest.fixture

@@ -1,28 +1,15 @@
 """The agent on one host: its recordings, their labels, and its store."""
 
-import contextlib
 import os
 import re
 import time
-from datetime import datetime, timezone
-from pathlib import Path
 
 import pytest
 from harness import build_workload, cpu_seconds, run, wait_for, wait_for_cpu
-from harness.fleet import Agent, Store
+from harness.fleet import QUICK, Agent, SmallDisk, rfc3339
 
-QUICK = ("--interval", "200ms", "-F", 499)
 DOCKER_ID, POD_CONTAINER_ID = "d" * 64, "c" * 64
 POD_UID = "0f4c3a52-7c1e-4b7e-9d0a-2f6f1b8e5c11"
-
-
-@pytest.fixture
-def store(tmp_path):
-    return Store(tmp_path / "store")
-
-
-def rfc3339(seconds):
-    return datetime.fromtimestamp(seconds, timezone.utc).isoformat()
 
 
 def lay_out_node(root):
@@ -132,6 +119,32 @@ def test_queries_select_by_time_and_label_and_read_only_their_range(kprof, store
     assert "not an agent's store" in kprof("report", damaged[0].parent, status=1).stderr
 
 
+def test_the_profile_type_is_a_label_in_a_store_and_in_a_file(kprof, store):
+    cpu = store.add([({"process": "shop"}, ["main"], 7)])
+    store.add([({"process": "shop"}, ["wait"], 1)], kind="wall")
+    for source in store, cpu:
+        chosen = kprof("report", source, "--label", "profile_type=cpu", "--group-by",
+                       "profile_type")
+        assert chosen.stdout == "profile_type=cpu;shop;main 7\n" and "warn" not in chosen.stderr
+    assert not kprof("report", cpu, "--label", "profile_type=wall").stdout
+    assert "--group-by zone: no sample has" in kprof("report", store, "--group-by", "zone").stderr
+
+
+def test_a_report_does_not_replace_a_recording_of_its_store(kprof, store):
+    file = store.add([({"process": "shop"}, ["main"], 7)])
+    assert "a recording of the store" in kprof("report", store, "-o", file, status=2).stderr
+    for _ in range(2):
+        kprof("report", store, "-o", file.with_name("sum.pb.zst"))
+    assert kprof("report", store).folded.total == 7
+
+
+def test_a_mistyped_variable_gets_the_nearest_one(kprof, spawn, store):
+    env = {"KPROF_LABELS": "a=b", "KPROF_MAX_AGE": "1d", "KPROF_LISTEN_TOKEN": "x",
+           "KPROF_PYROSCOPE_TOKEN": "y"}
+    log = Agent(kprof, store, "-p", spawn("sleep", 600).pid, env=env).stop().stderr
+    assert re.findall("ignoring.*", log) == ["ignoring KPROF_LABELS: did you mean KPROF_LABEL?"]
+
+
 def test_retention_removes_only_the_agents_own_files(kprof, spawn, store):
     old = store.add([], time.time() - 9 * 86400)
     alone = store.add([], time.time() - 8 * 86400)
@@ -170,34 +183,24 @@ def test_bad_options_are_refused_before_anything_is_made(kprof, store, args, rea
 
 
 def test_a_full_disk_costs_the_oldest_recordings_or_is_counted(kprof, spawn, tmp_path):
-    (tmp_path / "disk").mkdir()
-    holder = spawn("unshare", "--mount", "sh", "-c",
-                   'mount -t tmpfs -o size=1m none "$0" && echo ready && exec sleep 600',
-                   tmp_path / "disk", ready="ready")
-    disk = Path(f"/proc/{holder.pid}/root{tmp_path}/disk")
-    store = Store(disk / "store")
+    disk = SmallDisk(spawn, tmp_path / "disk", "1m")
+    store = disk.store
     agent = Agent(kprof, store, "-p", spawn(build_workload("hot.c")).pid, *QUICK)
     agent.wait_for_more("store_written_recordings_total", 3)
-
-    def fill():
-        with open(disk / "ballast", "ab", buffering=0) as ballast, contextlib.suppress(OSError):
-            while True:
-                ballast.write(bytes(4096))
-
-    fill()
+    disk.fill()
     agent.wait_for_more("store_evicted_recordings_total", 2)
     agent.wait_for_more("store_written_recordings_total", 2)
 
     def has_failed():
         for file in store.files:
             file.unlink(missing_ok=True)
-        fill()
+        disk.fill()
         return agent.request("/healthz")[0] == 503
 
     wait_for(has_failed, "a recording to find no room")
     assert agent.metric("store_failed_recordings_total") > 0
     agent.wait_for_more("store_failed_samples_total")
-    (disk / "ballast").unlink()
+    disk.make_room()
     wait_for(lambda: agent.request("/healthz")[0] == 200, "the agent to recover")
     agent.wait_for_more("samples_total")
     log = agent.stop().stderr

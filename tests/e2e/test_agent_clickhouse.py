@@ -1,19 +1,15 @@
 """Pushing to real ClickHouse servers, and querying them. Each test has a database of its own."""
 
-import contextlib
 import random
 import re
 import shutil
 import time
-from datetime import datetime, timezone
-from pathlib import Path
 
 import pytest
 from harness import ROOT, Processes, build_workload, wait_for
-from harness.fleet import Agent, Store, start_cluster
+from harness.fleet import QUICK, Agent, SmallDisk, Store, rfc3339, start_cluster
 
 DAY = 86400
-QUICK = ("--interval", "200ms", "-F", 499)
 
 
 @pytest.fixture(scope="module")
@@ -25,11 +21,6 @@ def cluster(tmp_path_factory):
 @pytest.fixture
 def server(cluster):
     return cluster[0]
-
-
-@pytest.fixture
-def store(tmp_path):
-    return Store(tmp_path / "store")
 
 
 @pytest.fixture
@@ -55,20 +46,14 @@ def assert_same_totals(kprof, url, *stores):
 
 
 def test_totals_match_after_kills_a_full_disk_and_an_outage(kprof, spawn, server, tmp_path):
-    (tmp_path / "disk").mkdir()
-    holder = spawn("unshare", "--mount", "sh", "-c",
-                   'mount -t tmpfs -o size=4m none "$0" && echo ready && exec sleep 600',
-                   tmp_path / "disk", ready="ready")
-    disk = Path(f"/proc/{holder.pid}/root{tmp_path}/disk")
-    store, url = Store(disk / "store"), server.url("troubled")
+    disk = SmallDisk(spawn, tmp_path / "disk", "4m")
+    store, url = disk.store, server.url("troubled")
     args = ("-p", spawn(build_workload("hot.c")).pid, *QUICK, "--push", url)
 
     agent = Agent(kprof, store, *args)
-    with open(disk / "ballast", "ab", buffering=0) as ballast, contextlib.suppress(OSError):
-        while True:
-            ballast.write(bytes(4096))
+    disk.fill()
     agent.wait_until("store_failed_recordings_total", lambda failed: failed > 0)
-    (disk / "ballast").unlink()
+    disk.make_room()
     agent.kill()
 
     moments = random.Random(6)
@@ -138,17 +123,14 @@ def test_a_store_sent_twice_counts_once_and_queries_agree_with_it(kprof, server,
     push(store, url)
     assert server.number("SELECT count() FROM twice.samples") == 2 * 13
 
-    def at(seconds):
-        return datetime.fromtimestamp(seconds, timezone.utc).isoformat()
-
     for total, *options in [
         (6021,), (6, "--label", f"note={awkward}"), (6, "--label", f"process={awkward}"),
         (3018, "--label", "version=1", "--label", "version=", "--group-by", "note"),
         (3003, "--label", "version=0", "--label", "service_name=shop", "--group-by", awkward),
-        (2005, "--since", at(now - 39.5), "--until", at(now - 19.5)),
+        (2005, "--since", rfc3339(now - 39.5), "--until", rfc3339(now - 19.5)),
         (30000, "--label", "profile_type=wall", "--group-by", "state"),
-        (30000, "--since", at(now)), (30000, "--label", "state=blocked"),
-        (0, "--label", "host=nowhere"),
+        (30000, "--since", rfc3339(now)), (30000, "--label", "state=blocked"),
+        (6021, "--group-by", "profile_type"), (0, "--label", "host=nowhere"),
     ]:
         ours, theirs = (kprof("report", source, *options).folded for source in (store, url))
         assert ours.total == total and theirs.stacks == ours.stacks, options

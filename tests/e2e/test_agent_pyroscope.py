@@ -9,12 +9,7 @@ from pathlib import Path
 
 import pytest
 from harness import build_workload, run
-from harness.fleet import Agent, Pyroscope, Store
-
-
-@pytest.fixture
-def store(tmp_path):
-    return Store(tmp_path / "store")
+from harness.fleet import Agent, Pyroscope
 
 
 @pytest.fixture

@@ -59,6 +59,7 @@ def hot():
     ("--debug-dir /no/such RUN", 1, "--debug-dir /no/such"),
     ("--as no-such-user RUN", 1, "no user 'no-such-user'"),
     ("-o a.txt -- no-such-program", 127, "no-such-program: command not found"),
+    ("-o a.txt report x", 127, "for kprof report, put the options after it"),
     ("-- /etc/passwd", 126, "/etc/passwd: Permission denied"),
 ])
 def test_mistake_is_refused_before_anything_runs(kprof, words, status, pattern):
@@ -146,6 +147,28 @@ def test_outputs_of_every_kind(kprof, spawn, hot):
 
     os.chown(folder / "fifo", 4321, 4321)
     assert_one_line(kprof("-o", "fifo", *hot, status=1).stderr, "fifo: Operation not permitted")
+
+
+@pytest.mark.parametrize("words, redirection, pattern", [
+    ("report kept.txt -o ./kept.txt", "", "kept.txt is an input too"),
+    ("report other.txt link.txt -o x.svg -o kept.txt", "", "kept.txt is an input too"),
+    ("report - -o kept.txt", "<kept.txt", "kept.txt is an input too"),
+    ("report kept.txt", ">>kept.txt", "standard output is an input too"),
+    ("report other.txt --kallsyms kept.txt -o kept.txt", "", "kept.txt is an input too"),
+    ("diff other.txt kept.txt -o kept.txt", "", "kept.txt is an input too"),
+    ("--kallsyms kept.txt -o kept.txt -- true", "", "kept.txt is an input too"),
+    ("--stats kept.txt -- ./kept.txt", "", "kept.txt is an input too"),
+    ("report other.txt -o - -o kept.txt", ">>kept.txt", "one file twice"),
+    ("--stats kept.txt -- true", ">>kept.txt", "--stats and the profile"),
+])
+def test_an_output_replaces_neither_an_input_nor_another_output(kprof, words, redirection, pattern):
+    for name in "kept.txt", "other.txt":
+        (kprof.folder / name).write_text("b 1\na 2\n")
+    (kprof.folder / "link.txt").symlink_to("kept.txt")
+    result = kprof(*words.split(), prefix=["sh", "-c", f'"$@" {redirection}', "sh"], status=2)
+    assert_one_line(result.stderr, pattern)
+    assert (kprof.folder / "kept.txt").read_text() == "b 1\na 2\n"
+    assert sorted(os.listdir(kprof.folder)) == ["home", "kept.txt", "link.txt", "other.txt"]
 
 
 def test_user_is_told_of_a_place_that_is_not_theirs(public_dir):

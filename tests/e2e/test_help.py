@@ -29,6 +29,10 @@ def test_overview_fits_a_screen_and_starts_with_examples(kprof):
         assert "No space left" in kprof("--help", stdout=full, status=1).stderr
 
 
+def test_quiet_and_verbose_may_come_before_the_command(kprof):
+    assert kprof("-q", "-v", "report", "-", input="a 1\n").stdout == "a 1\n"
+
+
 def test_help_manual_and_completion_list_the_same_options(kprof):
     manual = run("man", "--warnings", "-l", "-", input=kprof("help", "--man").stdout,
                  env={**kprof.env, "MANWIDTH": "200", "LC_ALL": "C"})

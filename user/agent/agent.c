@@ -4,6 +4,7 @@
 #include <malloc.h>
 
 #include "agent/event.h"
+#include "agent/routes.h"
 #include "agent/state.h"
 #include "base/log.h"
 
@@ -82,7 +83,8 @@ static void count_interval(struct agent *agent, const struct profile *profile, b
 		health_add(&tally->health, &profile->health);
 	if (profile && failed)
 		tally->unstored_samples += profile->health.samples;
-	++*(failed ? &tally->unstored : &tally->stored);
+	tally->stored += !failed;
+	tally->unstored += failed;
 	tally->last_interval_ns = monotonic_ns();
 	tally->last_failed = failed;
 	pthread_mutex_unlock(&agent->tally_lock);

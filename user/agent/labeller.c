@@ -56,19 +56,15 @@ int labeller_check(struct label label, struct error *err)
 /* Only a task that never leaves the kernel has ret_from_fork at the root of its stack. */
 static bool starts_in_kernel(const struct profile *profile, uint32_t stack_id)
 {
-	size_t depth, count = 0;
+	size_t depth;
 	const uint32_t *stack = profile_stack(profile, stack_id, &depth);
-	const struct profile_location *root =
-		depth ? &profile->locations.items[stack[depth - 1] - 1] : NULL;
-	const struct profile_line *lines = NULL;
+	const struct profile_location *root;
 
-	if (root && root->kind == FRAME_KERNEL)
-		lines = profile_lines(profile, root->lines, &count);
-	return count &&
-	       starts_with(
-		       profile_string(profile,
-				      profile->functions.items[lines[count - 1].function - 1].name),
-		       "ret_from_fork");
+	if (!depth)
+		return false;
+	root = &profile->locations.items[stack[depth - 1] - 1];
+	return root->kind == FRAME_KERNEL &&
+	       starts_with(profile_location_name(profile, root), "ret_from_fork");
 }
 
 static int find_kernel_threads(struct pass *pass, const struct profile *profile)

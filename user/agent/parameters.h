@@ -16,7 +16,7 @@ struct page_query {
 	const char *labels[PAGE_LABELS_MAX], *group_by[PAGE_LABELS_MAX];
 };
 
-/* `seconds`. */
+/* Reads `seconds`. Both functions give -EINVAL, with a reason that the client may see. */
 int parameters_for_pull(const label_vec *parameters, uint64_t *seconds, struct error *err);
 
 /*

@@ -1,4 +1,5 @@
-/* What the agent answers over HTTP, and to whom. */
+#include "agent/routes.h"
+
 #include "agent/event.h"
 #include "agent/page.h"
 #include "agent/parameters.h"

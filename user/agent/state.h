@@ -21,6 +21,3 @@ struct agent {
 	pthread_mutex_t tally_lock;
 	struct agent_tally tally;
 };
-
-/* In routes.c. Its context is the agent. */
-server_handler_fn routes_answer;

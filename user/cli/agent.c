@@ -1,11 +1,10 @@
-/* kprof agent: its options, and the signals that stop it. */
+/* kprof agent: turns its options into those of agent/agent.h. */
 #include "agent/agent.h"
 
-#include <signal.h>
-#include <sys/signalfd.h>
 #include <sys/utsname.h>
 
 #include "cli/sampling.h"
+#include "cli/stop_signals.h"
 #include "store/secret.h"
 
 #define DEFAULT_HZ 19
@@ -43,7 +42,7 @@ static const struct option_spec recording_specs[] = {
 	  OPTION_SIZE(struct agent_args, max_bytes), .min = 4 * KIB },
 	{ "max-age", 0, "TIME", "remove recordings older than this: 7d",
 	  OPTION_DURATION(struct agent_args, max_age_ns), .min = NS_PER_SEC },
-	{ "node-root", 0, "DIR", "the root under which /var names pods and containers: /",
+	{ "node-root", 0, "DIR", "the root of the /var that names containers: /",
 	  OPTION_DIR(struct agent_args, node_root) },
 	{ 0 },
 };
@@ -152,6 +151,7 @@ static int set_sampling(struct invocation *call, struct recorder_options *record
 static int set_up(struct invocation *call, struct setup *setup, struct error *err)
 {
 	const struct agent_args *args = call->args;
+	int ret;
 
 	if (args->push_urls.len > AGENT_TARGETS_MAX)
 		return usage_error(err, "--push can be given %d times at most", AGENT_TARGETS_MAX);
@@ -166,33 +166,15 @@ static int set_up(struct invocation *call, struct setup *setup, struct error *er
 		.push_urls = args->push_urls.items,
 		.push_count = args->push_urls.len,
 	};
-	return set_sampling(call, &setup->options.recorder, err) ?: set_labels(call, setup, err) ?:
-								    set_listening(args, setup, err);
-}
-
-/* A signal that was ignored from the start, as by nohup, stays so. */
-static int open_stop_signals(void)
-{
-	static const int numbers[] = { SIGINT, SIGTERM, SIGHUP };
-	struct sigaction hangup;
-	sigset_t signals;
-	int fd;
-
-	sigemptyset(&signals);
-	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
-		sigaddset(&signals, numbers[i]);
-	if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler == SIG_IGN)
-		sigdelset(&signals, SIGHUP);
-	sigprocmask(SIG_BLOCK, &signals, NULL);
-	fd = signalfd(-1, &signals, SFD_CLOEXEC);
-	return fd < 0 ? neg_errno() : fd;
+	ret = set_sampling(call, &setup->options.recorder, err) ?: set_labels(call, setup, err);
+	return ret ?: set_listening(args, setup, err);
 }
 
 static int run(struct invocation *call, struct error *err)
 {
 	struct setup setup with_cleanup(setup_free) = { 0 };
 	struct agent *agent with_cleanup(agent_freep) = NULL;
-	auto_close int stop_fd = open_stop_signals();
+	auto_close int stop_fd = stop_signals_open(false, NULL);
 	int ret = stop_fd < 0 ? stop_fd : set_up(call, &setup, err);
 
 	if (ret)

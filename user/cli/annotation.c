@@ -204,16 +204,11 @@ static void start_listing(struct annotation *a, const struct listing *listing,
 			  const struct hotspot *first)
 {
 	const struct profile *profile = a->profile;
-	size_t count;
-	const struct profile_line *lines = profile_lines(profile, first->location->lines, &count);
+	const struct profile_mapping *file = &profile->mappings.items[first->location->mapping - 1];
 
-	if (first->is_inlined)
-		buf_puts(&a->row, "Inlined into ");
-	buf_printf(&a->row, "%s in %s",
-		   profile_string(profile,
-				  profile->functions.items[lines[count - 1].function - 1].name),
-		   profile_string(profile,
-				  profile->mappings.items[first->location->mapping - 1].path));
+	buf_printf(&a->row, "%s%s in %s", first->is_inlined ? "Inlined into " : "",
+		   profile_location_name(profile, first->location),
+		   profile_string(profile, file->path));
 	if (listing->origin)
 		buf_printf(&a->row, ", from %s", listing->origin);
 	start_section(a, listing->origin ? "OFFSET" : "ADDRESS", "INSTRUCTION");

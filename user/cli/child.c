@@ -122,6 +122,10 @@ static int describe_failure(const char *name, const struct failure *failure, str
 		return error_set(err, STATUS_NOT_FOUND,
 				 "%s: command not found; for a running process, use -p %s", name,
 				 name);
+	if (command_by_name(name))
+		return error_set(err, STATUS_NOT_FOUND,
+				 "%s: command not found; for kprof %s, put the options after it",
+				 name, name);
 	if (!strchr(name, '/') && !access(name, X_OK))
 		return error_set(err, STATUS_NOT_FOUND, "%.400s: command not found; try ./%.400s",
 				 name, name);

@@ -1,5 +1,4 @@
-/* A command of kprof. Each has a file that defines its `struct command`, and a line in
- * commands.def. */
+/* A command of kprof: a file that defines its `struct command`, and a line in commands.def. */
 #pragma once
 
 #include "base/arena.h"

@@ -24,6 +24,14 @@ static inline const char *console_style(const struct console *console, const cha
 	return console->colour ? style : "";
 }
 
+/* What -q and -v ask for. */
+static inline enum log_level console_level(bool quiet, bool verbose)
+{
+	if (verbose)
+		return LOG_LEVEL_DEBUG;
+	return quiet ? LOG_LEVEL_WARN : LOG_LEVEL_INFO;
+}
+
 /* The sink for base/log.h. */
 void console_log(enum log_level level, const char *line);
 

@@ -128,12 +128,13 @@ static int check_samples(const struct inputs *inputs, const struct side *side,
 static int compare(struct inputs *inputs, struct side *before, struct side *after,
 		   struct diff **diff, struct error *err)
 {
-	int ret =
-		inputs_load(inputs, before->input, &before->filter, &before->profile, err)
-			?: inputs_load(inputs, after->input, &after->filter, &after->profile, err);
+	int ret = inputs_load(inputs, before->input, &before->filter, &before->profile, err);
 
+	if (!ret)
+		ret = inputs_load(inputs, after->input, &after->filter, &after->profile, err);
 	if (ret)
 		return ret;
+	inputs_check_groups(inputs, after->profile, before->profile);
 	ret = profile_check_units(before->profile, after->profile, err)
 		      ?: diff_match_scales(before->profile, after->profile);
 	if (ret)
@@ -155,7 +156,7 @@ static int write_output(const struct output *output, const struct write_options 
 	return output->format->write_diff(diff, options, output->sink->stream, err);
 }
 
-/* The message names the first that the table lists. */
+/* Of the functions that grew past the limit, the message names the first in the table. */
 static int find_regression(const struct diff *diff, double limit, struct error *err)
 {
 	const struct diff_function *worst = NULL;
@@ -203,6 +204,8 @@ static int run_diff(struct invocation *call, struct error *err)
 		ret = side_select(&inputs, &before, err) ?: side_select(&inputs, &after, err);
 	if (!ret)
 		ret = outputs_open(&outputs, &args->output, err) ?: check_formats(&outputs, err);
+	if (!ret)
+		ret = inputs_protect(&inputs, &outputs, err);
 	if (!ret)
 		ret = compare(&inputs, &before, &after, &diff, err);
 	if (!ret)

@@ -91,7 +91,7 @@ static void check_hazards(struct doctor *doctor, uint64_t version)
 	for (size_t i = 0; hazard_at(i); i++) {
 		const struct hazard *hazard = hazard_at(i);
 
-		/* Avoiding the others costs nothing. */
+		/* Only one hazard is a warning: avoiding the others costs nothing. */
 		if (hazard_affects(hazard, version))
 			report(doctor, i == HAZARD_USER_READS ? VERDICT_WARN : VERDICT_NOTE,
 			       hazard->name, "without fix %s, %s; %s", hazard->fix_commit,

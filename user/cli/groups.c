@@ -7,23 +7,6 @@
 
 #include "base/log.h"
 
-static const struct option_spec target_specs[] = {
-	{ "pid", 'p', "PID,...", "these processes, with threads and children that start later",
-	  OPTION_IDS(struct capture_target, pids) },
-	{ "tid", 't', "TID,...", "these threads", OPTION_IDS(struct capture_target, tids) },
-	{ "cgroup", 0, "PATH", "a cgroup v2 directory and all below it",
-	  OPTION_DIR(struct capture_target, cgroup) },
-	{ "all", 'a', NULL, "every process", OPTION_FLAG(struct capture_target, all) },
-	{ "idle", 0, NULL, "with -a, idle CPUs too", OPTION_FLAG(struct capture_target, idle) },
-	{ "no-children", 0, NULL, "leave out child processes",
-	  OPTION_FLAG(struct capture_target, no_children) },
-	{ "cpu", 'C', "LIST", "only these CPUs, such as 0,2-5",
-	  OPTION_CPUS(struct capture_target, cpus) },
-	{ 0 },
-};
-
-const struct option_group target_group = { "Target", target_specs };
-
 static int parse_regex(const struct option_spec *spec, const char *text, void *field,
 		       struct error *err)
 {

@@ -1,12 +1,10 @@
 /* Groups of options that several commands share. Each fills the struct named beside it. */
 #pragma once
 
-#include "capture/options.h"
-#include "cli/command.h"
+#include "cli/target_args.h"
 #include "profile/view.h"
 #include "symbols/sources.h"
 
-extern const struct option_group target_group; /* struct capture_target */
 extern const struct option_group view_group;   /* struct view_options */
 extern const struct option_group symbol_group; /* struct symbol_args */
 

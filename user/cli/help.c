@@ -110,10 +110,10 @@ int help_print_command(const struct command *command, FILE *out)
 			if (spec->help && print_option(out, spec))
 				return -ENOMEM;
 	}
-	if (command->reads_environment)
-		fputs("\nEach option can also be set in the environment: --cache-dir as "
-		      "KPROF_CACHE_DIR,\nand so on. Commas separate the items of a list.\n",
-		      out);
+	if (command->reads_environment) {
+		fputc('\n', out);
+		print_wrapped(out, HELP_ENVIRONMENT, 0);
+	}
 	return 0;
 }
 

@@ -6,6 +6,10 @@
 
 #define HELP_TAGLINE "a sampling profiler for Linux: whole stacks, true names, low cost"
 
+#define HELP_ENVIRONMENT                                                                           \
+	"Each option can also be set in the environment: --cache-dir as KPROF_CACHE_DIR, and so "  \
+	"on. Commas separate the items of a list."
+
 extern const struct command_example help_examples[];
 
 void help_print_overview(FILE *out);

@@ -21,6 +21,7 @@ static const struct definition variables[] = {
 	{ "DEBUGINFOD_URLS", "Servers to ask for debug files." },
 	{ "NO_COLOR", "If set, nothing is coloured." },
 	{ "SUDO_UID, SUDO_GID", "The owner of the files that root writes." },
+	{ "TMPDIR", "Where a profile is saved that has no other place: /tmp." },
 	{ "XDG_CACHE_HOME", "The cache is the directory kprof in it, or else ~/.cache/kprof." },
 	{ 0 },
 };
@@ -95,10 +96,7 @@ static int print_command(FILE *out, const struct command *command)
 		fputc(toupper(*c), out);
 	print_line(out, "\n", command->description, "\n");
 	if (command->reads_environment)
-		print_line(out, ".PP\n",
-			   "Each option can also be set in the environment: --cache-dir as "
-			   "KPROF_CACHE_DIR, and so on. Commas separate the items of a list.",
-			   "\n");
+		print_line(out, ".PP\n", HELP_ENVIRONMENT, "\n");
 	print_examples(out, command->examples);
 	for (const struct option_use *use = command->options; use && use->group; use++) {
 		const struct command *first = use->only ? command : first_with(use->group);

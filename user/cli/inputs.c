@@ -4,12 +4,12 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/log.h"
 #include "format/format.h"
 #include "profile/merge.h"
 #include "store/store.h"
 
 #define STDIN_NAME "-"
-#define HOST_KEY "host"
 
 static const struct option_spec input_specs[] = {
 	{ "since", 0, "TIME", "what started at or after this: 15m (ago), or an RFC 3339 time",
@@ -41,6 +41,17 @@ int inputs_open(struct inputs *inputs, struct invocation *call, const struct inp
 void inputs_close(struct inputs *inputs)
 {
 	resolver_freep(&inputs->resolver);
+}
+
+int inputs_protect(const struct inputs *inputs, const struct outputs *outputs, struct error *err)
+{
+	int ret = outputs_protect_input(outputs, inputs->naming.sources.kallsyms, err);
+
+	if (!ret)
+		ret = outputs_protect_input(outputs, inputs->naming.sources.vmlinux, err);
+	for (size_t i = 0; !ret && i < inputs->call->operands.len; i++)
+		ret = outputs_protect_input(outputs, inputs->call->operands.items[i], err);
+	return ret;
 }
 
 int sample_filter_add_label(struct sample_filter *filter, const char *option, const char *text,
@@ -159,22 +170,34 @@ static int read_file(struct inputs *inputs, const char *path, struct profile **p
 	return format_read_with(fd, name, &options, profile, err);
 }
 
-static int default_host(void *host, label_vec *labels)
+static int add_run_labels(void *profile, label_vec *labels)
 {
-	return labels_get(labels, HOST_KEY) ? 0 : labels_set(labels, HOST_KEY, host);
+	static const char *const keys[] = { LABEL_HOST, LABEL_TYPE };
+
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
+		const char *value = profile_run_label(profile, keys[i]);
+
+		if (value && !labels_get(labels, keys[i]) && labels_set(labels, keys[i], value))
+			return -ENOMEM;
+	}
+	return 0;
 }
 
-/* A recording names its host once, and that serves as a label of all its samples. */
-static int label_with_host(const struct inputs *inputs, const label_vec *wanted,
-			   struct profile **profile, struct error *err)
+/*
+ * Puts the run's host and type on each sample, if --label or --group-by asks for either: a filter
+ * sees only the samples' labels, and a merge of several runs forgets their hosts.
+ */
+static int spread_run_labels(const struct inputs *inputs, const label_vec *wanted,
+			     struct profile **profile, struct error *err)
 {
-	const char *host = profile_string(*profile, (*profile)->meta.host);
-	struct merge_options options = { .relabel = default_host, .ctx = (void *)host };
-	bool is_needed = labels_get(wanted, HOST_KEY);
+	struct merge_options options = { .relabel = add_run_labels, .ctx = *profile };
+	bool is_needed = false;
 
+	vec_for_each(label, wanted)
+		is_needed |= profile_run_label(*profile, label->key) != NULL;
 	vec_for_each(key, &inputs->args->group_by)
-		is_needed |= !strcmp(*key, HOST_KEY);
-	return is_needed && *host ? replace_with_copy(profile, &options, err) : 0;
+		is_needed |= profile_run_label(*profile, *key) != NULL;
+	return is_needed ? replace_with_copy(profile, &options, err) : 0;
 }
 
 static int select_labels(const struct inputs *inputs, const struct sample_filter *filter,
@@ -191,7 +214,7 @@ static int select_labels(const struct inputs *inputs, const struct sample_filter
 		if (!key || vec_push(&wanted, (struct label){ key, *text + len + 1 }))
 			return -ENOMEM;
 	}
-	ret = label_with_host(inputs, &wanted, profile, err);
+	ret = spread_run_labels(inputs, &wanted, profile, err);
 	options.only = wanted.items;
 	options.only_count = wanted.len;
 	return ret || !wanted.len ? ret : replace_with_copy(profile, &options, err);
@@ -211,6 +234,16 @@ static int select_time(const char *name, const struct sample_filter *filter,
 	profile_free(*profile);
 	*profile = profile_new();
 	return *profile ? 0 : -ENOMEM;
+}
+
+static int query_file(struct inputs *inputs, const char *path, const struct sample_filter *filter,
+		      struct profile **profile, struct error *err)
+{
+	int ret = read_file(inputs, path, profile, err);
+
+	if (!ret)
+		ret = select_time(inputs_name(inputs, path), filter, profile, err);
+	return ret ?: select_labels(inputs, filter, profile, err);
 }
 
 /* Other tools disagree on what an address is, so only kprof's own frames are looked up. */
@@ -235,9 +268,7 @@ int inputs_load(struct inputs *inputs, const char *input, const struct sample_fi
 	if (strcmp(input, STDIN_NAME) != 0 && store_is_source(input))
 		ret = query_store(inputs, input, filter, &read, err);
 	else
-		ret = read_file(inputs, input, &read, err) ?:
-			      select_time(name, filter, &read, err) ?:
-			      select_labels(inputs, filter, &read, err);
+		ret = query_file(inputs, input, filter, &read, err);
 	if (!ret)
 		ret = add_names(inputs, read, err);
 	if (!ret && !read->meta.target && !read->meta.command)
@@ -246,4 +277,21 @@ int inputs_load(struct inputs *inputs, const char *input, const struct sample_fi
 	if (!ret)
 		*profile = take_ptr(read);
 	return ret;
+}
+
+static bool has_label(const struct profile *profile, const char *key)
+{
+	vec_for_each(sample, &profile->samples)
+		if (profile_label(profile, sample->labels, key))
+			return true;
+	return profile_run_label(profile, key);
+}
+
+void inputs_check_groups(const struct inputs *inputs, const struct profile *profile,
+			 const struct profile *other)
+{
+	vec_for_each(key, &inputs->args->group_by)
+		if (profile->samples.len && !has_label(profile, *key) &&
+		    !(other && has_label(other, *key)))
+			log_warn("--group-by %.200s: no sample has that label", *key);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/groups.h"
+#include "cli/output.h"
 #include "resolve/resolver.h"
 
 struct input_args {
@@ -33,20 +34,29 @@ int inputs_open(struct inputs *inputs, struct invocation *call, const struct inp
 		struct error *err);
 void inputs_close(struct inputs *inputs);
 
+/* Refuses outputs that would overwrite an operand, or a file of kernel symbols. */
+int inputs_protect(const struct inputs *inputs, const struct outputs *outputs, struct error *err);
+
 /* Fills a zeroed filter from --since, --until and --label. */
 int sample_filter_init(struct sample_filter *filter, const struct inputs *inputs,
 		       struct error *err);
 void sample_filter_free(struct sample_filter *filter);
 
-/* For an option's "KEY=VALUE", or for its time. An empty time changes nothing. */
+/* Adds "KEY=VALUE". `option` names it in the error, here and below. */
 int sample_filter_add_label(struct sample_filter *filter, const char *option, const char *text,
 			    struct error *err);
+
+/* A NULL or empty text leaves `time_ns` as it is. */
 int inputs_parse_time(const struct inputs *inputs, const char *option, const char *text,
 		      uint64_t *time_ns, struct error *err);
 
 /* The chosen samples of one input, with what names can now be found. It may have none. */
 int inputs_load(struct inputs *inputs, const char *input, const struct sample_filter *filter,
 		struct profile **profile, struct error *err);
+
+/* Warns of each key of --group-by that no sample has. `other` may be NULL. */
+void inputs_check_groups(const struct inputs *inputs, const struct profile *profile,
+			 const struct profile *other);
 
 /* What to call an input in a message. A URL is cut to its scheme, as it may hold a password. */
 const char *inputs_name(const struct inputs *inputs, const char *input);

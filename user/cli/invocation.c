@@ -1,7 +1,12 @@
 #include "cli/invocation.h"
 
+#include <ctype.h>
+
+#include "base/log.h"
 #include "base/text.h"
 #include "cli/nearest.h"
+
+#define BLANKS " \t\r\n"
 
 struct parser {
 	struct invocation *call;
@@ -34,18 +39,26 @@ static struct slot find(struct invocation *call, char letter, const char *name)
 	return (struct slot){ 0 };
 }
 
-static int refuse_unknown(struct parser *parser, const char *shown, const char *name)
+/* The name of the option that `word` is closest to, or NULL. */
+static const char *nearest_option(const struct command *command, const char *word)
 {
-	const struct command *command = parser->call->command;
-	struct nearest nearest = { .word = name };
+	struct nearest nearest = { .word = word };
 
 	command_for_each_use(use, command)
 		option_for_each(spec, use)
 			if (spec->help)
 				nearest_offer(&nearest, spec->name);
-	if (nearest.best)
+	return nearest.best;
+}
+
+static int refuse_unknown(struct parser *parser, const char *shown, const char *name)
+{
+	const struct command *command = parser->call->command;
+	const char *nearest = nearest_option(command, name);
+
+	if (nearest)
 		return usage_error(parser->err, "unknown option %s: did you mean --%s?", shown,
-				   nearest.best);
+				   nearest);
 	return usage_error(parser->err, "unknown option %s: see kprof %s --help", shown,
 			   command->name);
 }
@@ -130,32 +143,67 @@ static int parse_words(struct parser *parser)
 	return ret;
 }
 
+/* A file of variables may have been saved with CRLF, or with blanks at the ends of its lines. */
+static char *trim(char *text)
+{
+	size_t len = strlen(text);
+
+	while (len && strchr(BLANKS, text[len - 1]))
+		text[--len] = '\0';
+	return text + strspn(text, BLANKS);
+}
+
 static int read_variable(struct parser *parser, struct slot slot)
 {
-	char name[OPTION_TEXT_MAX], *copy, *item;
+	const char *separators = slot.spec->type == &option_texts ? ",\r\n" : "";
+	char name[OPTION_TEXT_MAX], *copy;
 	const char *text = getenv(option_env_name(slot.spec, name));
 	int ret = 0;
 
 	vec_for_each(given, &parser->given)
 		if (*given == slot.spec)
 			return 0;
-	if (!text || !*text)
+	if (!text)
 		return 0;
-	if (slot.spec->type != &option_texts)
-		return store(parser, slot, name, text);
 	copy = arena_copy(&parser->call->arena, text, strlen(text));
 	if (!copy)
 		return -ENOMEM;
-	while (!ret && (item = strsep(&copy, ",\r\n"))) {
-		item += strspn(item, " \t");
+	while (!ret && copy) {
+		const char *item = trim(strsep(&copy, separators));
+
 		if (*item)
 			ret = store(parser, slot, name, item);
 	}
 	return ret;
 }
 
+/* `variable` is "KPROF_NAME=VALUE". Other programs may use the prefix, so this only warns. */
+static void warn_if_mistyped(struct invocation *call, const char *variable)
+{
+	const char *name = variable + strlen(OPTION_ENV_PREFIX);
+	char word[64], file_option[80], right[OPTION_TEXT_MAX];
+	int len = (int)strcspn(name, "=");
+	const char *nearest;
+
+	snprintf(word, sizeof(word), "%.*s", len, name);
+	for (char *c = word; *c; c++)
+		*c = *c == '_' ? '-' : (char)tolower((unsigned char)*c);
+	/* A secret has a variable of its own, and an option only for its file. */
+	snprintf(file_option, sizeof(file_option), "%s-file", word);
+	nearest = nearest_option(call->command, word);
+	if (!nearest || !strcmp(nearest, file_option))
+		return;
+	option_env_name(find(call, 0, nearest).spec, right);
+	/* A variable that is spelled right is its own nearest, and so is set. */
+	if (!getenv(right))
+		log_warn("ignoring " OPTION_ENV_PREFIX "%.*s: did you mean %s?", len, name, right);
+}
+
 static int read_environment(struct parser *parser)
 {
+	for (char **variable = environ; variable && *variable; variable++)
+		if (starts_with(*variable, OPTION_ENV_PREFIX))
+			warn_if_mistyped(parser->call, *variable);
 	command_for_each_use(use, parser->call->command)
 		option_for_each(spec, use) {
 			int ret = read_variable(parser, slot_of(parser->call, use, spec));

@@ -46,8 +46,10 @@ static int run(struct invocation *call, char **words, struct error *err)
 		return STATUS_DONE;
 	}
 	/* These two may come before the command. */
-	for (; is_either(words[0], "-q", "-v") && words[1] && words[1][0] != '-'; words++)
-		*(words[0][1] == 'q' ? &call->quiet : &call->verbose) = true;
+	for (; is_either(words[0], "-q", "-v") && words[1]; words++) {
+		call->quiet |= words[0][1] == 'q';
+		call->verbose |= words[0][1] == 'v';
+	}
 	if (words[0][0] != '-')
 		command = command_by_name(*words++);
 	if (!command)
@@ -58,8 +60,7 @@ static int run(struct invocation *call, char **words, struct error *err)
 		return ret;
 	if (call->help)
 		return help_print_command(command, stdout);
-	if (call->verbose || call->quiet)
-		log_setup(call->verbose ? LOG_LEVEL_DEBUG : LOG_LEVEL_WARN, console_log);
+	log_setup(console_level(call->quiet, call->verbose), console_log);
 	return command->run(call, err);
 }
 

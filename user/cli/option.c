@@ -41,7 +41,7 @@ const char *option_list_choices(option_choice_fn *choices, char text[OPTION_TEXT
 
 const char *option_env_name(const struct option_spec *spec, char text[OPTION_TEXT_MAX])
 {
-	snprintf(text, OPTION_TEXT_MAX, "KPROF_%s", spec->name);
+	snprintf(text, OPTION_TEXT_MAX, OPTION_ENV_PREFIX "%s", spec->name);
 	for (char *c = text; *c; c++)
 		*c = *c == '-' ? '_' : (char)toupper(*c);
 	return text;

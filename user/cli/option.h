@@ -21,8 +21,7 @@ struct option_type {
 	/* Stores `text`, which outlives the field. -EINVAL's error says what was expected. */
 	int (*parse)(const struct option_spec *spec, const char *text, void *field,
 		     struct error *err);
-	bool is_list; /* the field is a VEC, which grows with each use and is freed for the command
-		       */
+	bool is_list; /* the field is a VEC, which each use adds to and invocation_free() frees */
 };
 
 /* The word at `index` of a fixed list, or NULL past its end. */
@@ -85,6 +84,7 @@ const struct option_spec *option_next(const struct option_use *use,
 	     (spec) = option_next(use, spec))
 
 #define OPTION_TEXT_MAX 512
+#define OPTION_ENV_PREFIX "KPROF_"
 
 /* "a, b or c". Returns `text`. */
 const char *option_list_choices(option_choice_fn *choices, char text[OPTION_TEXT_MAX]);

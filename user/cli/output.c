@@ -2,6 +2,7 @@
 
 #include "base/buf.h"
 #include "cli/console.h"
+#include "store/store.h"
 
 /* On a terminal the table leaves this many lines for its heading, the summary and the prompt. */
 #define ROWS_BESIDE_TABLE 12
@@ -57,7 +58,8 @@ int outputs_add(struct outputs *outputs, const char *path, const struct format *
 				   format->name);
 	vec_for_each(other, &outputs->list)
 		if (sink_same_file(other->sink, sink))
-			return usage_error(err, "-o %.600s is given twice", path);
+			return usage_error(err, "-o %.400s and -o %.400s name one file twice",
+					   other->sink->path, path);
 	if (vec_push(&outputs->list, (struct output){ sink, format }))
 		return -ENOMEM;
 	sink = NULL;
@@ -72,6 +74,30 @@ int outputs_open(struct outputs *outputs, const struct output_args *args, struct
 	outputs->rows = (unsigned int)args->rows;
 	for (size_t i = 0; !ret && i < args->paths.len; i++)
 		ret = outputs_add(outputs, args->paths.items[i], format, err);
+	return ret;
+}
+
+int output_protect_input(const struct sink *sink, const char *input, struct error *err)
+{
+	const char *output = sink->is_stdout ? "standard output" : sink->path;
+	struct stat st;
+
+	if (!input || (strcmp(input, "-") ? stat(input, &st) : fstat(STDIN_FILENO, &st)))
+		return 0;
+	if (sink_overwrites(sink, &st))
+		return usage_error(err, "%.600s is an input too: write to another file", output);
+	if (sink->is_file && store_holds_recording(input, sink->path))
+		return usage_error(err, "%.600s is a recording of the store: write to another file",
+				   output);
+	return 0;
+}
+
+int outputs_protect_input(const struct outputs *outputs, const char *input, struct error *err)
+{
+	int ret = 0;
+
+	for (size_t i = 0; !ret && i < outputs->list.len; i++)
+		ret = output_protect_input(outputs->list.items[i].sink, input, err);
 	return ret;
 }
 

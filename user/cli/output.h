@@ -34,6 +34,13 @@ int outputs_open(struct outputs *outputs, const struct output_args *args, struct
 int outputs_add(struct outputs *outputs, const char *path, const struct format *format,
 		struct error *err);
 
+/*
+ * STATUS_USAGE if writing would overwrite `input`, under whatever name. That is a file, a store,
+ * "-" for standard input, or NULL.
+ */
+int output_protect_input(const struct sink *sink, const char *input, struct error *err);
+int outputs_protect_input(const struct outputs *outputs, const char *input, struct error *err);
+
 bool outputs_use_stdout(const struct outputs *outputs);
 
 /* Writes one output to output->sink->stream. `options` has the colour and size that suit it. */

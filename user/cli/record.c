@@ -1,11 +1,11 @@
 /* kprof record: sample, then write a profile. */
 #include "base/log.h"
-#include "cli/keepsake.h"
+#include "cli/autosave.h"
 #include "cli/session.h"
 #include "cli/stats.h"
 #include "cli/summary.h"
 
-#define TEND_MS 200
+#define TEND_MS 200 /* between calls of recorder_tend() */
 
 struct record_args {
 	struct session_args session;
@@ -29,6 +29,39 @@ static void record_close(struct record *record)
 	sink_free(record->stats);
 }
 
+static int open_stats(struct record *record, struct error *err)
+{
+	const char *path = record->args->stats;
+	int ret = sink_open(path, &record->stats, err);
+
+	if (ret)
+		return ret;
+	vec_for_each(output, &record->outputs.list)
+		if (sink_same_file(output->sink, record->stats))
+			return usage_error(err,
+					   "--stats and the profile both go to %.600s: name "
+					   "another file with -o",
+					   path);
+	return 0;
+}
+
+static int protect_inputs(const struct record *record, struct error *err)
+{
+	const struct symbol_args *symbols = &record->args->session.symbols;
+	const char *program = record->call->operands.items[0];
+	/* A program without a slash is not in this directory, but on the PATH. */
+	const char *const inputs[] = { symbols->kallsyms, symbols->vmlinux,
+				       program && strchr(program, '/') ? program : NULL };
+	int ret = 0;
+
+	for (size_t i = 0; !ret && i < ARRAY_SIZE(inputs); i++) {
+		ret = outputs_protect_input(&record->outputs, inputs[i], err);
+		if (!ret && record->stats)
+			ret = output_protect_input(record->stats, inputs[i], err);
+	}
+	return ret;
+}
+
 static int open_outputs(struct record *record, struct error *err)
 {
 	const struct record_args *args = record->args;
@@ -37,18 +70,11 @@ static int open_outputs(struct record *record, struct error *err)
 	record->by_default =
 		!args->output.paths.len && !args->output.format && isatty(STDOUT_FILENO);
 	if (!ret && record->by_default)
-		ret = keepsake_add(&record->outputs, record->session.name, false,
+		ret = autosave_add(&record->outputs, record->session.label.name,
 				   &record->call->arena, err);
-	if (ret || !args->stats)
-		return ret;
-	ret = sink_open(args->stats, &record->stats, err);
-	vec_for_each(output, &record->outputs.list)
-		if (!ret && sink_same_file(output->sink, record->stats))
-			ret = usage_error(err,
-					  "--stats and the profile both go to %.600s: name "
-					  "another file with -o",
-					  args->stats);
-	return ret;
+	if (!ret && args->stats)
+		ret = open_stats(record, err);
+	return ret ?: protect_inputs(record, err);
 }
 
 /* Formats with a use for lines and inlined calls, whatever the view is. */
@@ -109,22 +135,12 @@ static int sample(struct record *record, struct profile **profile, struct error 
 /* A disk that filled up or a directory that went away must not cost the run. */
 static void rescue(struct record *record, const struct profile *profile, struct error *err)
 {
-	struct outputs spare with_cleanup(outputs_close) = { 0 };
-	const char *path;
+	const char *path =
+		autosave_rescue(profile, record->session.label.name, &record->call->arena);
+	struct error failure = *err;
 
-	if (keepsake_add(&spare, record->session.name, true, &record->call->arena, NULL))
-		return;
-	vec_for_each(output, &spare.list) {
-		struct write_options options = { 0 };
-		struct error first = *err;
-
-		path = output->sink->path;
-		if (output->format->is_binary &&
-		    !output->format->write(profile, &options, output->sink->stream, NULL) &&
-		    !sink_commit(output->sink, NULL))
-			error_format(err, "%s. The profile is safe: kprof report %s", first.text,
-				     path);
-	}
+	if (path)
+		error_format(err, "%s. The profile is safe: kprof report %s", failure.text, path);
 }
 
 static int write_results(struct record *record, const struct profile *profile, struct error *err)
@@ -173,18 +189,13 @@ static const struct option_spec health_specs[] = {
 
 static const struct option_group health_group = { "Health", health_specs };
 
-#define USE(name, field)                                                                           \
-	{                                                                                          \
-		.group = &(name), .offset = offsetof(struct record_args, field)                    \
-	}
-
 static const struct option_use record_options[] = {
-	USE(target_group, session.target),
-	USE(sampling_group, session.sampling),
-	USE(output_group, output),
-	{ .group = &health_group },
-	USE(view_group, session.view),
-	USE(symbol_group, session.symbols),
+	{ &target_group, offsetof(struct record_args, session.target), NULL },
+	{ &sampling_group, offsetof(struct record_args, session.sampling), NULL },
+	{ &output_group, offsetof(struct record_args, output), NULL },
+	{ &health_group, 0, NULL },
+	{ &view_group, offsetof(struct record_args, session.view), NULL },
+	{ &symbol_group, offsetof(struct record_args, session.symbols), NULL },
 	{ 0 },
 };
 
@@ -202,12 +213,11 @@ const struct command record_command = {
 	.usage = "-p PID | -t TID | --cgroup PATH | -a [options]\n[options] -- COMMAND [ARG...]",
 	.description =
 		"Samples the target until Ctrl-C, the end of -d, or the target's own end. A "
-		"command "
-		"is sampled with its descendants from its first instruction, and its exit status "
-		"is passed on. With -a and a command, every process is sampled while it runs.\n"
+		"command is sampled with its descendants from its first instruction, and its exit "
+		"status is passed on. With -a and a command, every process is sampled while it "
+		"runs.\n"
 		"Without -o and -f, a pipe or file gets folded stacks. A terminal gets a table, "
-		"and "
-		"kprof saves kprof-NAME-TIME.html and .pb.zst.",
+		"and kprof saves kprof-NAME-TIME.html and .pb.zst.",
 	.examples = record_examples,
 	.options = record_options,
 	.args_size = sizeof(struct record_args),

@@ -27,7 +27,10 @@ static int refuse_merge(const char *earlier, const char *later, int ret, struct 
 	return error_prefix(err, ret, "cannot merge %.300s and %.300s", earlier, later);
 }
 
-/* Takes `more` over if it is the first. The result must fit `apart`, which joins it in the end. */
+/*
+ * Adds `more` to `sum`, or takes it over if it is the first. `apart` is the other sum: units are
+ * checked against it now, while it is known which input is to blame.
+ */
 static int sum_add(struct sum *sum, const struct sum *apart, struct profile **more,
 		   const char *name, struct error *err)
 {
@@ -46,7 +49,10 @@ static int sum_add(struct sum *sum, const struct sum *apart, struct profile **mo
 	return ret ? refuse_merge(apart->name, name, ret, err) : 0;
 }
 
-/* Folded text is added up apart, until it is known whether its first frames meet process labels. */
+/*
+ * Folded text has a sum of its own until the end, because only then is it known whether its first
+ * frames must become process labels; see inputs_align().
+ */
 static int load_all(struct inputs *inputs, const struct sample_filter *filter, struct profile **all,
 		    struct error *err)
 {
@@ -110,9 +116,13 @@ static int run_report(struct invocation *call, struct error *err)
 	if (!ret)
 		ret = outputs_open(&outputs, &args->output, err);
 	if (!ret)
-		ret = load_all(&inputs, &filter, &sum, err);
+		ret = inputs_protect(&inputs, &outputs, err);
 	if (!ret)
-		ret = warn_if_empty(sum, &inputs.view, &filter, err);
+		ret = load_all(&inputs, &filter, &sum, err);
+	if (ret)
+		return ret;
+	inputs_check_groups(&inputs, sum, NULL);
+	ret = warn_if_empty(sum, &inputs.view, &filter, err);
 	if (!ret)
 		ret = outputs_write_with(&outputs, &inputs.view, write_output, sum, err);
 	/* Health is that of whole runs, and says little of the samples that a label picks. */

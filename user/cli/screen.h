@@ -46,8 +46,7 @@ int screen_read_key(struct screen *screen);
 /* Starts a blank picture, which screen_show() puts on the terminal. */
 void screen_begin(struct screen *screen, int *rows, int *columns);
 
-/* Fills `width` columns with clean text, padded, or cut with a ">". What falls off the screen is
- * left out. */
+/* Fills `width` columns, as far as the screen goes, with text that is padded or cut with ">". */
 void screen_put(struct screen *screen, int row, int column, int width, enum screen_style style,
 		const char *text);
 void screen_show(struct screen *screen);

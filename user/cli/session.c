@@ -1,16 +1,14 @@
 #include "cli/session.h"
 
-#include <ctype.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/signalfd.h>
 
 #include "base/clock.h"
-#include "base/file.h"
-#include "base/text.h"
 #include "cli/console.h"
 #include "cli/figure.h"
+#include "cli/shell.h"
+#include "cli/stop_signals.h"
 
 #define DEFAULT_HZ 99
 #define DEFAULT_COMMAND_HZ 999
@@ -19,66 +17,15 @@
 /* sudo and timeout can deliver one signal twice, and that must not cost the profile. */
 #define SAME_SIGNAL_NS NS_PER_SEC
 
-static int check_target(const struct invocation *call, const struct session_args *args,
-			struct error *err)
-{
-	const struct capture_target *target = &args->target;
-	const char *command = call->operands.items[0];
-	int kinds = (target->pids.len || target->tids.len) + !!target->cgroup + target->all;
-
-	if (!kinds && !command)
-		return usage_error(err, "nothing to sample: give -p PID, -t TID, --cgroup PATH, -a "
-					"or -- COMMAND");
-	if (command && isdigit(command[0]) && target->pids.len)
-		return usage_error(err, "unexpected argument '%.200s': join PIDs with commas",
-				   command);
-	if (command && kinds && !target->all)
-		return usage_error(err, "unexpected argument '%.200s': give a target or a command",
-				   command);
-	if (kinds > 1)
-		return usage_error(err, "-p, --cgroup and -a exclude each other: give one");
-	if (target->idle && !target->all)
-		return usage_error(err, "--idle needs -a");
-	if (args->sampling.user && !command)
-		return usage_error(err, "--as needs a command to start: --as USER -- COMMAND");
-	return 0;
-}
-
-static void name_target(struct session *session, const char *command)
-{
-	const struct capture_target *target = &session->options.capture.target;
-	const u32_vec *ids = target->pids.len ? &target->pids : &target->tids;
-	size_t more = target->pids.len + target->tids.len - 1;
-	char *name = session->name, *text = session->description, path[32];
-	const size_t size = sizeof(session->name), text_size = sizeof(session->description);
-
-	if (ids->len) {
-		snprintf(path, sizeof(path), "/proc/%u/comm", ids->items[0]);
-		if (file_read_text(AT_FDCWD, path, name, size))
-			snprintf(name, size, "process");
-		snprintf(text, text_size, more ? "%s (%s %u) and %zu more" : "%s (%s %u)", name,
-			 target->pids.len ? "PID" : "TID", ids->items[0], more);
-	} else if (target->all) {
-		snprintf(name, size, "all");
-		snprintf(text, text_size, "every process");
-	} else {
-		const char *whole = target->cgroup ? target->cgroup : command;
-
-		snprintf(name, size, "%s", *path_base(whole) ? path_base(whole) : "cgroup");
-		snprintf(text, text_size, "%s%s", target->cgroup ? "cgroup " : "", whole);
-	}
-	text_clean_in_place(text);
-	for (char *c = name; *c; c++)
-		if (!isalnum((unsigned char)*c) && !strchr("+-.", *c))
-			*c = '_';
-}
-
 int session_prepare(struct session *session, struct invocation *call,
 		    const struct session_args *args, struct error *err)
 {
-	bool starts_target = call->operands.len && !args->target.all;
-	int ret = check_target(call, args, err);
+	const char *program = call->operands.items[0];
+	bool starts_target = program && !args->target.all;
+	int ret = target_args_check(&args->target, program, err);
 
+	if (!ret && args->sampling.user && !program)
+		return usage_error(err, "--as needs a command to start: --as USER -- COMMAND");
 	session->options.capture.target = args->target;
 	session->options.capture.target.from_exec = starts_target;
 	if (!ret)
@@ -92,11 +39,11 @@ int session_prepare(struct session *session, struct invocation *call,
 				      err);
 	if (ret)
 		return ret;
-	session->command.argv = call->operands.len ? call->operands.items : NULL;
+	session->command.argv = program ? call->operands.items : NULL;
 	session->command.user = args->sampling.user;
 	session->argv = call->argv;
 	session->duration_ns = args->sampling.duration_ns;
-	name_target(session, call->operands.items[0]);
+	session->label = target_args_label(&args->target, program);
 	return 0;
 }
 
@@ -129,7 +76,7 @@ static void show_progress(struct session *session)
 	if (session->duration_ns)
 		snprintf(of, sizeof(of), " of %s", figure_time(session->duration_ns).text);
 	snprintf(line, sizeof(line), "Sampling %.40s: %s%s, %s samples, %s lost. Ctrl-C stops.",
-		 session->description, figure_time(now.elapsed_ns).text, of,
+		 session->label.description, figure_time(now.elapsed_ns).text, of,
 		 figure_count(now.samples).text, figure_count(now.lost).text);
 	session_show(session, line);
 }
@@ -147,7 +94,7 @@ static void insist(struct session *session, int signal_number)
 	_exit(STATUS_SIGNAL + signal_number);
 }
 
-/* Whether it asks to stop. */
+/* Handles a pending signal, if there is one, and returns whether it asks to stop. */
 static bool take_signal(struct session *session)
 {
 	struct signalfd_siginfo info;
@@ -191,6 +138,7 @@ static void watch_sampling(struct session *session)
 	}
 }
 
+/* The watcher thread. After sampling it goes on reading signals, so that kprof can be given up. */
 static void *watch(void *ctx)
 {
 	struct session *session = ctx;
@@ -210,30 +158,14 @@ static void *watch(void *ctx)
 	return NULL;
 }
 
-static bool is_ignored(int signal_number)
-{
-	struct sigaction action;
-
-	return !sigaction(signal_number, NULL, &action) && action.sa_handler == SIG_IGN;
-}
-
 static int open_descriptors(struct session *session, sigset_t *old_mask)
 {
-	sigset_t set;
-
-	sigemptyset(&set);
-	sigaddset(&set, SIGINT);
-	sigaddset(&set, SIGTERM);
-	if (!is_ignored(SIGHUP)) /* by nohup */
-		sigaddset(&set, SIGHUP);
-	if (session->shows_progress && !is_ignored(SIGTSTP))
-		sigaddset(&set, SIGTSTP);
-	pthread_sigmask(SIG_BLOCK, &set, old_mask);
-	session->signal_fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+	session->signal_fd = stop_signals_open(session->shows_progress, old_mask);
+	if (session->signal_fd < 0)
+		return session->signal_fd;
 	session->stopped_fd = eventfd(0, EFD_CLOEXEC);
 	session->quit_fd = eventfd(0, EFD_CLOEXEC);
-	return MIN(session->signal_fd, MIN(session->stopped_fd, session->quit_fd)) < 0 ? neg_errno()
-										       : 0;
+	return session->stopped_fd < 0 || session->quit_fd < 0 ? neg_errno() : 0;
 }
 
 static int hold_command(struct session *session, const sigset_t *mask, struct error *err)
@@ -278,53 +210,42 @@ int session_start(struct session *session, struct error *err)
 	return ret ? error_sys(err, ret, "cannot start a thread") : 0;
 }
 
-/* As a shell would take it. */
-static void add_quoted(struct buf *line, const char *word)
+/* Says what was sampled, where the command line tells more than the recorder knows. */
+static int describe_target(const struct session *session, struct profile *profile)
 {
-	const char *c = word;
+	const struct capture_target *target = &session->options.capture.target;
+	struct buf text auto_buf = { 0 };
 
-	while (isalnum((unsigned char)*c) || (*c && strchr("%+,-./:=@_", *c)))
-		c++;
-	if (*word && !*c) {
-		buf_puts(line, word);
-		return;
-	}
-	buf_putc(line, '\'');
-	for (c = word; *c; c++)
-		buf_printf(line, *c == '\'' ? "'\\'%c" : "%c", *c);
-	buf_putc(line, '\'');
+	if (session->command.argv && target->all)
+		buf_printf(&text, "%s, during ", profile_string(profile, profile->meta.target));
+	if (session->command.argv)
+		shell_add_words(&text, session->command.argv);
+	else if (target->pids.len == 1)
+		buf_puts(&text, session->label.description);
+	else
+		return 0;
+	return buf_status(&text) ?: profile_add_string(profile, text.data, &profile->meta.target);
 }
 
-static int add_command_line(struct profile *profile, const char *program,
-			    const char *const *arguments, uint32_t *id)
+static int describe_command(const struct session *session, struct profile *profile)
 {
-	struct buf line auto_buf = { 0 };
+	struct buf text auto_buf = { 0 };
 
-	add_quoted(&line, program);
-	for (; *arguments; arguments++) {
-		buf_putc(&line, ' ');
-		add_quoted(&line, *arguments);
-	}
-	return buf_status(&line) ?: profile_add_string(profile, line.data, id);
+	buf_puts(&text, "kprof ");
+	shell_add_words(&text, (const char *const *)session->argv + 1);
+	return buf_status(&text) ?: profile_add_string(profile, text.data, &profile->meta.command);
 }
 
 int session_take(struct session *session, struct profile **profile, struct error *err)
 {
 	struct profile *taken with_cleanup(profile_freep) = NULL;
-	const char *const *command = session->command.argv;
 	int ret = recorder_take(session->recorder, session->subscription, &taken, err);
 
-	if (ret)
-		return ret;
-	if (command)
-		ret = add_command_line(taken, command[0], command + 1, &taken->meta.target);
-	else if (session->options.capture.target.pids.len == 1)
-		ret = profile_add_string(taken, session->description, &taken->meta.target);
-	if (ret || add_command_line(taken, "kprof", (const char *const *)session->argv + 1,
-				    &taken->meta.command))
-		return -ENOMEM;
-	*profile = take_ptr(taken);
-	return 0;
+	if (!ret)
+		ret = describe_target(session, taken) ?: describe_command(session, taken);
+	if (!ret)
+		*profile = take_ptr(taken);
+	return ret;
 }
 
 void session_end_command(struct session *session)

@@ -24,8 +24,7 @@ struct session {
 	void (*before_abandon)(void *ctx); /* a second Ctrl-C is about to end kprof */
 	void *ctx;
 
-	char name[64];	       /* of the target, fit for a file name */
-	char description[128]; /* "nginx (PID 12)" */
+	struct target_label label;
 	struct child child;
 	struct recorder *recorder;
 	struct subscription *subscription;
@@ -38,10 +37,10 @@ struct session {
 	int signal_fd, quit_fd;
 	pthread_t watcher;
 	bool has_watcher;
-	bool asked_command, ended_command; /* to end; on kprof's own account */
-	_Atomic int stop_signal;	   /* that ended sampling, or 0 */
-	_Atomic bool
-		child_was_told; /* the signal came from the terminal, so the command has it too */
+	bool asked_command;	     /* to end */
+	bool ended_command;	     /* because the time was up, and not at the user's signal */
+	_Atomic int stop_signal;     /* that ended sampling, or 0 */
+	_Atomic bool child_was_told; /* the terminal sent that signal to the command too */
 };
 
 #define SESSION_INIT                                                                               \

@@ -84,6 +84,11 @@ static int check_stream(int fd)
 	return S_ISCHR(st.st_mode) && !isatty(fd) && write(fd, "", 0) < 0 ? neg_errno() : 0;
 }
 
+static bool same_inode(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
 static int open_special(struct sink *sink, const struct stat *seen)
 {
 	const int flags = O_WRONLY | O_CLOEXEC | O_NOCTTY | O_NOFOLLOW;
@@ -98,8 +103,7 @@ static int open_special(struct sink *sink, const struct stat *seen)
 	}
 	if (sink->fd < 0 || fstat(sink->fd, &st))
 		return neg_errno();
-	return st.st_dev == seen->st_dev && st.st_ino == seen->st_ino ? check_stream(sink->fd)
-								      : -EPERM;
+	return same_inode(&st, seen) ? check_stream(sink->fd) : -EPERM;
 }
 
 /* Whether the rename at the end will be allowed, and is what the file's owner would want. */
@@ -214,13 +218,26 @@ void sink_free(struct sink *sink)
 	free(sink);
 }
 
+bool sink_overwrites(const struct sink *sink, const struct stat *file)
+{
+	struct stat own;
+
+	if (sink->is_file ? stat(sink->path, &own) : fstat(sink->fd, &own))
+		return false;
+	return S_ISREG(own.st_mode) && same_inode(&own, file);
+}
+
 bool sink_same_file(const struct sink *a, const struct sink *b)
 {
-	struct stat a_dir, b_dir;
+	struct stat a_stat, b_stat;
 
-	if (!a->is_file || !b->is_file)
-		return a->is_stdout && b->is_stdout;
-	return !strcmp(a->file.name, b->file.name) && !fstat(a->file.dir_fd, &a_dir) &&
-	       !fstat(b->file.dir_fd, &b_dir) && a_dir.st_dev == b_dir.st_dev &&
-	       a_dir.st_ino == b_dir.st_ino;
+	if (a->is_file && b->is_file)
+		return !strcmp(a->file.name, b->file.name) && !fstat(a->file.dir_fd, &a_stat) &&
+		       !fstat(b->file.dir_fd, &b_stat) && same_inode(&a_stat, &b_stat);
+	/* The shell may have redirected a stream into the file. */
+	if (a->is_file)
+		return !fstat(b->fd, &b_stat) && sink_overwrites(a, &b_stat);
+	if (b->is_file)
+		return sink_same_file(b, a);
+	return a->is_stdout && b->is_stdout;
 }

@@ -9,6 +9,7 @@
 #pragma once
 
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "base/cleanup.h"
 #include "base/outfile.h"
@@ -26,12 +27,16 @@ struct sink {
 	int write_error;
 };
 
+/* Both return 0 or -errno, and their errors say what to do. */
 int sink_open(const char *path, struct sink **result, struct error *err);
 int sink_commit(struct sink *sink, struct error *err);
 
 /* Discards a file that was not committed. */
 void sink_free(struct sink *sink);
 DEFINE_CLEANUP(struct sink *, sink_free);
+
+/* Whether writing it would replace or change this regular file. */
+bool sink_overwrites(const struct sink *sink, const struct stat *file);
 
 /* Whether both will end up as one file. */
 bool sink_same_file(const struct sink *a, const struct sink *b);

@@ -1,5 +1,4 @@
-/* The closing summary: how far a profile can be trusted, what it cost, and what would improve it.
- */
+/* The closing summary: how far a profile can be trusted, its cost, and what would improve it. */
 #pragma once
 
 #include "capture/options.h"

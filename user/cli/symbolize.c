@@ -17,7 +17,7 @@ struct symbolize_args {
 	struct symbol_args symbols;
 };
 
-struct session {
+struct answerer {
 	struct kprof_symbolizer *symbolizer;
 	bool inlines;
 	struct buf out;
@@ -25,14 +25,14 @@ struct session {
 	bool explained[CAUSE_COUNT];
 };
 
-static int flush(struct session *session)
+static int flush(struct answerer *answerer)
 {
-	int ret = buf_status(&session->out);
+	int ret = buf_status(&answerer->out);
 
-	if (!ret && session->out.len &&
-	    (!fwrite(session->out.data, session->out.len, 1, stdout) || fflush(stdout)))
+	if (!ret && answerer->out.len &&
+	    (!fwrite(answerer->out.data, answerer->out.len, 1, stdout) || fflush(stdout)))
 		ret = neg_errno();
-	buf_truncate(&session->out, 0);
+	buf_truncate(&answerer->out, 0);
 	return ret;
 }
 
@@ -42,12 +42,12 @@ static void add_text(struct buf *out, const char *before, const char *text)
 	text_add_clean(out, text, strlen(text));
 }
 
-static void add_line(struct session *session, const struct kprof_symbol *symbol,
+static void add_line(struct answerer *answerer, const struct kprof_symbol *symbol,
 		     const struct kprof_frame *frame)
 {
-	struct buf *out = &session->out;
+	struct buf *out = &answerer->out;
 
-	add_text(out, "", session->address_text);
+	add_text(out, "", answerer->address_text);
 	add_text(out, "\t", frame ? frame->name : "??");
 	if (frame && frame->caller)
 		buf_puts(out, "_[i]");
@@ -61,41 +61,41 @@ static void add_line(struct session *session, const struct kprof_symbol *symbol,
 	buf_putc(out, '\n');
 }
 
-static void explain(struct session *session, const struct kprof_symbol *symbol)
+static void explain(struct answerer *answerer, const struct kprof_symbol *symbol)
 {
-	bool *explained = &session->explained[cause_by_name(symbol->cause)];
+	bool *explained = &answerer->explained[cause_by_name(symbol->cause)];
 
 	if (!*explained && symbol->fix)
-		log_info("%s: %s: %s", session->address_text, symbol->reason, symbol->fix);
+		log_info("%s: %s: %s", answerer->address_text, symbol->reason, symbol->fix);
 	else
-		log_debug("%s: %s", session->address_text, symbol->reason);
+		log_debug("%s: %s", answerer->address_text, symbol->reason);
 	*explained = true;
 }
 
 static int print_symbol(const struct kprof_symbol *symbol, void *context)
 {
-	struct session *session = context;
+	struct answerer *answerer = context;
 
 	if (!symbol->name) {
-		explain(session, symbol);
-		add_line(session, symbol, NULL);
+		explain(answerer, symbol);
+		add_line(answerer, symbol, NULL);
 	}
 	for (const struct kprof_frame *frame = symbol->frame; frame; frame = frame->caller)
-		if (session->inlines || !frame->caller)
-			add_line(session, symbol, frame);
-	return session->out.len < FLUSH_BYTES ? 0 : flush(session);
+		if (answerer->inlines || !frame->caller)
+			add_line(answerer, symbol, frame);
+	return answerer->out.len < FLUSH_BYTES ? 0 : flush(answerer);
 }
 
-static int answer(struct session *session, const char *text, uint64_t address)
+static int answer(struct answerer *answerer, const char *text, uint64_t address)
 {
-	session->address_text = text;
-	return kprof_symbolize(session->symbolizer, &address, 1, print_symbol, session);
+	answerer->address_text = text;
+	return kprof_symbolize(answerer->symbolizer, &address, 1, print_symbol, answerer);
 }
 
 /* Whoever asks may wait for the answers before asking more, so they go out before each read. */
-static ssize_t flush_and_read(void *session, void *data, size_t size)
+static ssize_t flush_and_read(void *answerer, void *data, size_t size)
 {
-	int ret = flush(session);
+	int ret = flush(answerer);
 	ssize_t got = ret ? 0 : TEMP_FAILURE_RETRY(read(STDIN_FILENO, data, size));
 
 	return ret ? ret : got < 0 ? neg_errno() : got;
@@ -109,10 +109,10 @@ static char *trim(char *text, size_t len)
 }
 
 /* A line that is no address is answered too, so that questions and answers stay in step. */
-static int answer_input(struct session *session, struct error *err)
+static int answer_input(struct answerer *answerer, struct error *err)
 {
 	struct line_reader reader with_cleanup(line_reader_free) = {
-		.source = flush_and_read, .ctx = session, .max_line_bytes = LINE_MAX_BYTES
+		.source = flush_and_read, .ctx = answerer, .max_line_bytes = LINE_MAX_BYTES
 	};
 	uint64_t address, bad_lines = 0, first_bad_line = 0;
 	char *line;
@@ -120,13 +120,13 @@ static int answer_input(struct session *session, struct error *err)
 	int ret;
 
 	while ((ret = line_reader_next(&reader, &line, &len)) > 0) {
-		session->address_text = trim(line, len);
-		if (parse_hex(session->address_text, &address)) {
-			ret = answer(session, session->address_text, address);
+		answerer->address_text = trim(line, len);
+		if (parse_hex(answerer->address_text, &address)) {
+			ret = answer(answerer, answerer->address_text, address);
 			if (ret)
 				return ret;
-		} else if (*session->address_text) {
-			add_line(session, &(struct kprof_symbol){ 0 }, NULL);
+		} else if (*answerer->address_text) {
+			add_line(answerer, &(struct kprof_symbol){ 0 }, NULL);
 			if (!bad_lines++)
 				first_bad_line = reader.number;
 		}
@@ -143,15 +143,15 @@ static int answer_input(struct session *session, struct error *err)
 	return ret;
 }
 
-static int answer_name(struct session *session, const char *name, struct error *err)
+static int answer_name(struct answerer *answerer, const char *name, struct error *err)
 {
 	uint64_t address, from = 0;
 	char text[24];
 	int ret;
 
-	while (!(ret = kprof_find_symbol(session->symbolizer, name, from, &address))) {
+	while (!(ret = kprof_find_symbol(answerer->symbolizer, name, from, &address))) {
 		snprintf(text, sizeof(text), "0x%" PRIx64, address);
-		ret = answer(session, text, address);
+		ret = answer(answerer, text, address);
 		from = address + 1;
 		if (ret || !from)
 			return ret;
@@ -213,19 +213,19 @@ static int open_symbolizer(struct invocation *call, struct kprof_symbolizer **sy
 	return kprof_symbolizer_open(&options, symbolizer, err->text, sizeof(err->text));
 }
 
-static int answer_all(const struct invocation *call, struct session *session, struct error *err)
+static int answer_all(const struct invocation *call, struct answerer *answerer, struct error *err)
 {
 	const struct symbolize_args *args = call->args;
 	uint64_t address = 0;
 	int ret = 0;
 
 	if (args->name)
-		return answer_name(session, args->name, err);
+		return answer_name(answerer, args->name, err);
 	if (!call->operands.len)
-		return answer_input(session, err);
+		return answer_input(answerer, err);
 	for (size_t i = 0; !ret && i < call->operands.len; i++) {
 		parse_hex(call->operands.items[i], &address);
-		ret = answer(session, call->operands.items[i], address);
+		ret = answer(answerer, call->operands.items[i], address);
 	}
 	return ret;
 }
@@ -233,7 +233,7 @@ static int answer_all(const struct invocation *call, struct session *session, st
 static int run_symbolize(struct invocation *call, struct error *err)
 {
 	const struct symbolize_args *args = call->args;
-	struct session session = { .inlines = args->inlines };
+	struct answerer answerer = { .inlines = args->inlines };
 	uint64_t address;
 	int ret, flushed;
 
@@ -244,13 +244,13 @@ static int run_symbolize(struct invocation *call, struct error *err)
 			return usage_error(
 				err, "'%.100s' is not an address in hex; for a name, use --name",
 				*text);
-	ret = open_symbolizer(call, &session.symbolizer, err);
+	ret = open_symbolizer(call, &answerer.symbolizer, err);
 	if (ret)
 		return ret;
-	ret = answer_all(call, &session, err);
-	flushed = flush(&session);
-	kprof_symbolizer_close(session.symbolizer);
-	buf_free(&session.out);
+	ret = answer_all(call, &answerer, err);
+	flushed = flush(&answerer);
+	kprof_symbolizer_close(answerer.symbolizer);
+	buf_free(&answerer.out);
 	ret = ret ? ret : flushed;
 	return ret && ferror(stdout) ? error_sys(err, ret, "cannot write to standard output") : ret;
 }

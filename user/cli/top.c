@@ -3,9 +3,9 @@
 #include <stdatomic.h>
 
 #include "base/clock.h"
+#include "cli/autosave.h"
 #include "cli/console.h"
 #include "cli/figure.h"
-#include "cli/keepsake.h"
 #include "cli/session.h"
 #include "cli/summary.h"
 #include "cli/top_screen.h"
@@ -47,7 +47,7 @@ static void close_screen(struct top *top)
 	if (!top->ui.screen)
 		return;
 	screen_leave(top->ui.screen);
-	log_setup(top->call->quiet ? LOG_LEVEL_WARN : LOG_LEVEL_INFO, console_log);
+	log_setup(console_level(top->call->quiet, top->call->verbose), console_log);
 	free(atomic_exchange(&remark, NULL));
 }
 
@@ -70,7 +70,7 @@ static int take_snapshot(struct top *top, struct error *err)
 		return ret;
 	health = &top->snapshot.profile->health;
 	snprintf(top->title, sizeof(top->title), "%.60s: %s samples in the last %s, %s lost",
-		 top->session.description, figure_count(health->samples).text,
+		 top->session.label.description, figure_count(health->samples).text,
 		 figure_time(health->sampling_ns).text, figure_count(health->lost).text);
 	return top_list_build(&top->ui.list, &top->snapshot.functions);
 }
@@ -107,7 +107,7 @@ static void save(struct top *top)
 {
 	struct outputs outputs with_cleanup(outputs_close) = { 0 };
 	struct error err = { 0 };
-	int ret = keepsake_add(&outputs, top->session.name, false, &top->call->arena, &err);
+	int ret = autosave_add(&outputs, top->session.label.name, &top->call->arena, &err);
 
 	if (!ret)
 		ret = outputs_write(&outputs, top->snapshot.profile, &top->args->session.view,
@@ -261,10 +261,8 @@ const struct command top_command = {
 		"output.\n"
 		"Keys: the arrows, j, k, Page Up, Page Down, Home and End move. Enter opens a "
 		"function's callers and callees, and Esc goes back. s sorts by self or total time. "
-		"/ "
-		"filters by name or module. p or Space pauses the display. w saves the samples "
-		"that "
-		"are shown as kprof-NAME-TIME.html and .pb.zst. z forgets the past. q quits.",
+		"/ filters by name or module. p or Space pauses the display. w saves the samples "
+		"that are shown as kprof-NAME-TIME.html and .pb.zst. z forgets the past. q quits.",
 	.examples = top_examples,
 	.options = top_options,
 	.args_size = sizeof(struct top_args),

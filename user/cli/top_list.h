@@ -1,5 +1,4 @@
-/* The rows of `kprof top`, and the user's place in them. Zeroed is the hottest functions by self.
- */
+/* The rows of `kprof top`, and the user's place in them. Zeroed, it lists functions by self. */
 #pragma once
 
 #include "base/strtab.h"
@@ -24,12 +23,13 @@ struct top_list {
 	const struct function_stats *subject; /* that one, or NULL if it has no samples now */
 };
 
-/* Call it after any change but a move. This and those below return 0 or -ENOMEM. */
+/* Call it after any change but a move. Each int here is 0 or -ENOMEM. */
 int top_list_build(struct top_list *list, const struct functions *functions);
 
 /* Moves the selection by that many rows, over headings and no further than the ends. */
 int top_list_move(struct top_list *list, long rows);
 
+/* Opens the selected function; goes back to where the last one was opened from. */
 int top_list_open(struct top_list *list);
 void top_list_back(struct top_list *list);
 

@@ -24,7 +24,7 @@ enum top_request {
 	TOP_FORGET
 };
 
-/* One of those, or -ENOMEM. */
+/* Acts on a key. Returns an enum top_request, or -ENOMEM. */
 int top_screen_press(struct top_screen *top, int key, const struct top_snapshot *snapshot);
 
 /* The list must have been built from the snapshot. */

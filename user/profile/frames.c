@@ -179,8 +179,10 @@ static int expand_labels(struct frame_namer *namer, uint32_t id, struct expansio
 	to->is_waiting = state && (!strcmp(state, "blocked") || !strcmp(state, "runnable"));
 	for (size_t i = 0; i < options->group_by_count; i++) {
 		const char *key = options->group_by[i];
+		const char *value =
+			profile_label(profile, id, key) ?: profile_run_label(profile, key);
 
-		buf_printf(&namer->raw, "%s=%s", key, profile_label(profile, id, key) ?: "");
+		buf_printf(&namer->raw, "%s=%s", key, value ?: "");
 		if (add_frame(namer, to, "", VIEW_GROUP))
 			return -ENOMEM;
 	}

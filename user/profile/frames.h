@@ -1,5 +1,4 @@
-/* Turns samples into a view's frames. It serves views and selections, and nothing outside profile/.
- */
+/* Turns samples into a view's frames. Only view.c and select.c use it. */
 #pragma once
 
 #include <regex.h>
@@ -32,8 +31,9 @@ struct frame_namer {
 
 	struct hashmap frame_index; /* frame_key to index */
 	VEC(struct expansion) locations, label_sets;
-	u32_vec pool, stack;
-	struct buf raw, clean;
+	u32_vec pool;	       /* the frames of all expansions */
+	u32_vec stack;	       /* of the sample last gathered */
+	struct buf raw, clean; /* the name being built, before and after cleaning */
 };
 
 /* `view` has its profile and options, and gets its unit, frames and names. Free it either way. */

@@ -74,8 +74,9 @@ static int compare_heat(const void *left, const void *right, void *list)
 	const struct function_stats *a = (struct function_stats *)list + *(const uint32_t *)left;
 	const struct function_stats *b = (struct function_stats *)list + *(const uint32_t *)right;
 
-	return COMPARE(b->self.value, a->self.value) ?:
-		       COMPARE(b->total.value, a->total.value) ?: COMPARE(a, b);
+	if (a->self.value != b->self.value)
+		return COMPARE(b->self.value, a->self.value);
+	return COMPARE(b->total.value, a->total.value) ?: COMPARE(a, b);
 }
 
 int functions_init(struct functions *functions, const struct view *view)

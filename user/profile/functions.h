@@ -24,8 +24,9 @@ struct functions {
 	const struct view *view;	 /* borrowed */
 	VEC(struct function_stats) list; /* in the order of the view's frames */
 	VEC(uint32_t) of_frame;		 /* for each of those frames, its index in the list */
-	VEC(uint32_t)
-	hottest; /* indexes by self, then total; no process and the like without self */
+	/* Indexes in the list, by self and then total. A process or thread needs self to be here.
+	 */
+	VEC(uint32_t) hottest;
 	struct tally all;
 };
 

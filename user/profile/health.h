@@ -6,8 +6,7 @@
 struct health {
 	uint64_t samples; /* kept */
 	uint64_t lost;
-	uint64_t taken; /* counted apart, where samples start: samples + lost, once sampling has
-			   stopped */
+	uint64_t taken; /* as BPF counted them; once sampling has stopped, samples + lost */
 	uint64_t complete_stacks;
 	uint64_t kernel_only_stacks; /* of the complete ones: those with no user stack to find */
 	uint64_t frames, named_frames;
@@ -15,10 +14,9 @@ struct health {
 	uint64_t sent_bytes;			 /* through the ring buffer */
 
 	uint64_t sampling_ns;	/* wall time */
-	uint64_t target_cpu_ns; /* that the target used meanwhile, by the scheduler; 0 if not known
-				 */
-	uint64_t bpf_ns,
-		bpf_timed_samples; /* time in the BPF program, over the samples that were timed */
+	uint64_t target_cpu_ns; /* used meanwhile, by the scheduler's account; 0 if not known */
+	uint64_t bpf_ns;	/* in the BPF program, over the samples that were timed */
+	uint64_t bpf_timed_samples;
 	uint64_t collector_cpu_ns;
 	uint64_t peak_rss_bytes; /* merges as the larger */
 
@@ -27,7 +25,7 @@ struct health {
 
 void health_add(struct health *sum, const struct health *more);
 
-/* The members before `causes`. Recordings store them by these names, which so never change. */
+/* The members before `causes`. Recordings store them by these names, so those never change. */
 struct health_field {
 	const char *name;
 	size_t offset;

@@ -1,14 +1,31 @@
 #include "profile/hotspots.h"
 
+#include "base/file.h"
 #include "base/parse.h"
+#include "base/text.h"
+
+/* Whether `text` is "NAME (FILE)", as views show an interpreted function. */
+static bool is_name_with_file(const char *text, const char *name, const char *file)
+{
+	const char *const parts[] = { name, " (", path_base(file), ")" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+		if (!starts_with(text, parts[i]))
+			return false;
+		text += strlen(parts[i]);
+	}
+	return !*text;
+}
 
 static bool has_name(const struct profile *profile, uint32_t id, const char *name)
 {
 	const struct profile_function *function = &profile->functions.items[id - 1];
+	const char *own = profile_string(profile, function->name);
 
-	return !strcmp(profile_string(profile, function->name), name) ||
-	       (function->system_name &&
-		!strcmp(profile_string(profile, function->system_name), name));
+	if (function->system_name && !strcmp(profile_string(profile, function->system_name), name))
+		return true;
+	return !strcmp(own, name) ||
+	       is_name_with_file(name, own, profile_string(profile, function->file));
 }
 
 /* Adds a spot for a location of the function, and gives its index plus one, or else 0. */
@@ -45,7 +62,7 @@ static int compare_spots(const void *left, const void *right)
 static void add_sample(const struct profile *profile, const struct profile_sample *sample,
 		       const u32_vec *spot_numbers, hotspot_vec *spots)
 {
-	int64_t value = profile->meta.measure == MEASURE_COUNT ? sample->count : sample->weight;
+	int64_t value = profile_sample_value(profile, sample);
 	size_t depth;
 	const uint32_t *stack = profile_stack(profile, sample->stack, &depth);
 

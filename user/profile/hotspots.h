@@ -19,9 +19,9 @@ struct hotspot {
 typedef VEC(struct hotspot) hotspot_vec;
 
 /*
- * Finds the locations of the functions with this name, demangled or not, sorted by mapping and
- * offset. A stack counts once, at its innermost frame of that name, so the spots add up to the
- * function's total. `spots` starts empty. 0 or -ENOMEM.
+ * Finds the locations of the functions with this name, sorted by mapping and offset. The name may
+ * be the linker's, or have the form "f (file.py)". A stack counts once, at its innermost frame of
+ * that name, so the spots add up to the function's total. `spots` starts empty. 0 or -ENOMEM.
  */
 int hotspots_find(const struct profile *profile, const char *name, hotspot_vec *spots);
 

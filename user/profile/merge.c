@@ -236,7 +236,8 @@ static void merge_measures(struct merger *m, const struct profile_meta *more)
 		meta->measure = MEASURE_WEIGHT;
 }
 
-/* It says nothing about units: it is new, or is an empty result that was saved and read back. */
+/* Whether it says nothing of units: it is new, or is an empty result that was saved and read back.
+ */
 static bool is_blank(const struct profile *profile)
 {
 	return !profile->meta.type || (!profile->samples.len && !profile_has_weights(profile));
@@ -298,8 +299,11 @@ int profile_check_units(const struct profile *a, const struct profile *b, struct
 int profile_merge_with(struct profile *into, const struct profile *from,
 		       const struct merge_options *options, struct error *err)
 {
-	struct merger m with_cleanup(
-		merger_free) = { .into = into, .from = from, .options = options };
+	struct merger m with_cleanup(merger_free) = {
+		.into = into,
+		.from = from,
+		.options = options,
+	};
 	int ret = profile_check_units(into, from, err) ?: merge_meta(&m) ?: copy_samples(&m);
 
 	if (ret == -EOVERFLOW)

@@ -9,8 +9,7 @@ typedef int relabel_fn(void *ctx, label_vec *labels);
 
 /* Zeroed takes everything as it is. The steps are taken in this order. */
 struct merge_options {
-	size_t first_sample,
-		sample_count; /* a slice of the samples; a count of 0 is all the rest */
+	size_t first_sample, sample_count;		 /* a slice; a count of 0 is all the rest */
 	const bool *dropped_samples, *dropped_locations; /* NULL, or one for each in the profile */
 	bool no_inline;
 	bool root_is_process;	  /* each stack's first frame becomes its process label */

@@ -8,7 +8,7 @@ double noise_samples(struct tally tally)
 	return tally.squares > 0 ? (double)tally.value * (double)tally.value / tally.squares : 0;
 }
 
-/* The value of the sample that a random unit of the sum lies in. */
+/* The mean value of a sample, where each sample counts in proportion to its value. */
 static double grain(double value, double squares)
 {
 	return value > 0 ? fmax(squares, 0) / value : 0;
@@ -28,7 +28,7 @@ static double pooled_grain(struct tally part1, struct tally all1, struct tally p
 	       share * grain(all - part, all1.squares + all2.squares - inside);
 }
 
-/* One cell's term. The terms that this adds cancel over the table, and keep each one positive. */
+/* One cell's term of G. The `excess` parts cancel over the table, and keep each term positive. */
 static double deviance(double seen, double expected)
 {
 	double excess = seen - expected;

@@ -200,6 +200,29 @@ const char *profile_label(const struct profile *profile, uint32_t labels, const 
 	return NULL;
 }
 
+const char *profile_run_label(const struct profile *profile, const char *key)
+{
+	uint32_t value = 0;
+
+	if (!strcmp(key, LABEL_HOST))
+		value = profile->meta.host;
+	else if (!strcmp(key, LABEL_TYPE) && !profile->meta.from_text)
+		value = profile->meta.type;
+	return value ? profile_string(profile, value) : NULL;
+}
+
+const char *profile_location_name(const struct profile *profile,
+				  const struct profile_location *location)
+{
+	size_t count;
+	const struct profile_line *lines = profile_lines(profile, location->lines, &count);
+
+	if (!count)
+		return "";
+	return profile_string(profile,
+			      profile->functions.items[lines[count - 1].function - 1].name);
+}
+
 bool profile_has_weights(const struct profile *profile)
 {
 	uint32_t type = profile->meta.type;

@@ -17,6 +17,10 @@
 #define LABEL_CGROUP "cgroup" /* its path, if asked for */
 #define LABEL_STATE "state"   /* with waits only: "running", "blocked" or "runnable" */
 
+/* Labels of a whole run; see profile_run_label(). */
+#define LABEL_HOST "host"
+#define LABEL_TYPE "profile_type"
+
 /* Leaves room to add two totals, and to round. */
 #define PROFILE_MAX_TOTAL (INT64_MAX / 2)
 
@@ -46,7 +50,7 @@ struct profile_mapping {
 };
 
 struct profile_function {
-	uint32_t name;	      /* demangled; strings all */
+	uint32_t name;	      /* demangled; all three are strings */
 	uint32_t system_name; /* the linker's; 0 if the same */
 	uint32_t file;
 };
@@ -61,8 +65,8 @@ struct profile_line {
  * but neither a line nor a cause has not been resolved yet.
  */
 struct profile_location {
-	uint64_t offset; /* in the file, or from _stext or the module's base; within the instruction
-			  */
+	/* In the file, or from _stext or the module's base. It lies within the instruction. */
+	uint64_t offset;
 	uint32_t mapping;
 	uint32_t lines; /* from profile_add_lines() */
 	uint32_t kind;	/* enum frame_kind */
@@ -163,6 +167,21 @@ bool profile_has_weights(const struct profile *profile);
 /* A label's value, or NULL. */
 const char *profile_label(const struct profile *profile, uint32_t labels, const char *key);
 
+/* The run's host for LABEL_HOST, and its type for LABEL_TYPE. NULL if unknown, or for other keys.
+ */
+const char *profile_run_label(const struct profile *profile, const char *key);
+
+/* The name of the function that really holds a location's code; "" if it has none. */
+const char *profile_location_name(const struct profile *profile,
+				  const struct profile_location *location);
+
+/* A sample's count or its weight, whichever the profile is measured by. */
+static inline int64_t profile_sample_value(const struct profile *profile,
+					   const struct profile_sample *sample)
+{
+	return profile->meta.measure == MEASURE_COUNT ? sample->count : sample->weight;
+}
+
 /*
  * Multiplies every value so that meta.decimals becomes `decimals`, which is no smaller. -EOVERFLOW
  * leaves it as it was.
@@ -172,6 +191,5 @@ int profile_set_decimals(struct profile *profile, unsigned int decimals);
 /* Ten to the power of `decimals`. */
 int64_t decimal_scale(unsigned int decimals);
 
-/* Works out health's frames, named frames and causes of missing names afresh. Marks do not count.
- */
+/* Recounts health's frames, named frames and causes of missing names. Marks do not count. */
 void profile_count_names(struct profile *profile);

@@ -15,8 +15,7 @@ static void reverse(uint32_t *frames, size_t depth)
 static int add_sample(struct frame_namer *namer, const struct profile_sample *sample)
 {
 	struct view *view = namer->view;
-	int64_t value =
-		namer->profile->meta.measure == MEASURE_COUNT ? sample->count : sample->weight;
+	int64_t value = profile_sample_value(namer->profile, sample);
 	struct view_stack *stack;
 	bool is_dropped;
 	uint32_t id;

@@ -49,8 +49,7 @@ struct view {
 	int64_t total;
 	int64_t total_weight;	       /* of the same samples, in the profile's unit */
 	VEC(struct view_frame) frames; /* distinct by name and kind, and sorted so */
-	VEC(struct view_stack)
-	stacks; /* distinct, and sorted by their frames; none is empty or 0 */
+	VEC(struct view_stack) stacks; /* distinct, sorted by their frames; none is empty or 0 */
 
 	struct strtab names, frame_lists; /* what those point into */
 };

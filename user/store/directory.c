@@ -48,8 +48,7 @@ static int take_lock(struct directory *directory, const char *path, struct error
 	return layout_check_version(fd, path, err);
 }
 
-/* A kill leaves these only on a file system without O_TMPFILE, and only in the day being written.
- */
+/* A kill leaves these behind, on a file system without O_TMPFILE. */
 static void remove_temporaries(int store_fd, const char *day)
 {
 	auto_closedir DIR *folder = NULL;

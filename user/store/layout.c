@@ -50,6 +50,13 @@ static bool parse_entry(uint64_t day_ns, const char *name, struct store_entry *e
 	return !strcmp(layout_name(entry).file, name);
 }
 
+bool layout_is_recording_name(const char *name)
+{
+	struct store_entry entry;
+
+	return parse_entry(0, name, &entry);
+}
+
 int layout_check_version(int marker_fd, const char *path, struct error *err)
 {
 	char text[sizeof(LAYOUT_MARKER_TEXT)] = "";

@@ -35,6 +35,9 @@ struct entry_name {
 
 struct entry_name layout_name(const struct store_entry *entry);
 
+/* Whether a file of this name, in a day's folder, is taken for a recording. */
+bool layout_is_recording_name(const char *name);
+
 /* Whether `marker_fd` tells of a version that this kprof reads. `path` is for the error. */
 int layout_check_version(int marker_fd, const char *path, struct error *err);
 

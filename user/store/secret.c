@@ -24,6 +24,8 @@ int secret_load(const char *path, const char *variable, char **secret, struct er
 
 	if (ret)
 		return error_sys(err, ret, "cannot read the secret in %s", path);
+	if (strlen(text) < content.len)
+		return error_set(err, -EINVAL, "%s is binary or UTF-16: save it as UTF-8", path);
 	if (starts_with(text, BYTE_ORDER_MARK))
 		text += strlen(BYTE_ORDER_MARK);
 	text += strspn(text, BLANKS);

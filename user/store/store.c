@@ -1,7 +1,8 @@
 #include "store/store.h"
 
-#include <sys/stat.h>
+#include <limits.h>
 
+#include "base/file.h"
 #include "store/backend.h"
 #include "store/directory_query.h"
 
@@ -10,6 +11,18 @@ bool store_is_source(const char *source)
 	struct stat st;
 
 	return backend_type_of(source) || (!stat(source, &st) && S_ISDIR(st.st_mode));
+}
+
+bool store_holds_recording(const char *source, const char *path)
+{
+	const char *name = path_base(path);
+	struct stat store, above;
+	char above_path[PATH_MAX];
+
+	snprintf(above_path, sizeof(above_path), "%.*s..", (int)(name - path), path);
+	return layout_is_recording_name(name) && !stat(source, &store) &&
+	       !stat(above_path, &above) && store.st_dev == above.st_dev &&
+	       store.st_ino == above.st_ino;
 }
 
 int store_query(const char *source, const struct store_query *query, struct profile **profile,

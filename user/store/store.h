@@ -4,15 +4,8 @@
 #include "base/error.h"
 #include "profile/profile.h"
 
-/* Labels that the agent gives every sample. */
-#define LABEL_HOST "host"
+/* The agent gives every sample this label, and LABEL_HOST. */
 #define LABEL_SERVICE "service_name"
-
-/*
- * In a query, this key stands for a profile's type: "cpu", "wall" or "off_cpu". Types are never
- * added together: of several that match, one is chosen, with a warning.
- */
-#define LABEL_TYPE "profile_type"
 
 struct store_query {
 	/*
@@ -21,7 +14,10 @@ struct store_query {
 	 */
 	uint64_t since_ns, until_ns;
 
-	/* "KEY=VALUE". A sample must match every key, by any of the values given for that key. */
+	/*
+	 * "KEY=VALUE". A sample must match every key, by any of the values given for that key.
+	 * Values of LABEL_TYPE are never added together: of several, one is chosen, with a warning.
+	 */
 	const char *const *labels;
 	size_t label_count;
 
@@ -32,6 +28,9 @@ struct store_query {
 
 /* Whether `source` is a directory or has a back end's scheme, rather than being one profile. */
 bool store_is_source(const char *source);
+
+/* Whether `path` is where the store directory `source` keeps, or would keep, a recording. */
+bool store_holds_recording(const char *source, const char *path);
 
 /*
  * The sum of what matches, which the caller owns. It has no samples if nothing does. A damaged file

@@ -1,8 +1,10 @@
 """Agents, their stores, and the servers that they push to."""
 
-from .agent import Agent
+from .agent import QUICK, Agent
 from .clickhouse import ClickHouse, start_cluster
 from .pyroscope import Pyroscope
-from .store import Store
+from .store import SmallDisk, Store, rfc3339
 
-__all__ = ["Agent", "ClickHouse", "Pyroscope", "Store", "start_cluster"]
+__all__ = [
+    "QUICK", "Agent", "ClickHouse", "Pyroscope", "SmallDisk", "Store", "rfc3339", "start_cluster",
+]

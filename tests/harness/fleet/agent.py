@@ -6,6 +6,9 @@ import signal
 
 from ..process import wait_for
 
+# Options that give many recordings and samples in little time.
+QUICK = ("--interval", "200ms", "-F", 499)
+
 
 class Agent:
     """Starts an agent on a port of its choice, and returns once it samples."""

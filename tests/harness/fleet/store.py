@@ -1,12 +1,18 @@
 """Store directories, read and written from their description in docs/fleet.md."""
 
+import contextlib
 import time
+from datetime import datetime, timezone
 from pathlib import Path
 
 from ..process import run
 from .protobuf import Pprof, encode
 
 PERIOD_NS = 10_000_000
+
+
+def rfc3339(seconds):
+    return datetime.fromtimestamp(seconds, timezone.utc).isoformat()
 
 
 def _recording(samples, start_ns, kind, host):
@@ -68,3 +74,24 @@ class Store:
         data = _recording(samples, seconds * 10**9 + ns, kind, host)
         file.write_bytes(run("zstd", input=data, text=False).stdout)
         return file
+
+
+class SmallDisk:
+    """A file system of `size` that holds `store`. It is mounted only in a process of `spawn`."""
+
+    def __init__(self, spawn, folder, size):
+        folder.mkdir()
+        holder = spawn("unshare", "--mount", "sh", "-c",
+                       f'mount -t tmpfs -o size={size} none "$0" && echo ready && exec sleep 600',
+                       folder, ready="ready")
+        root = Path(f"/proc/{holder.pid}/root{folder}")
+        self.store = Store(root / "store")
+        self._ballast = root / "ballast"
+
+    def fill(self):
+        with open(self._ballast, "ab", buffering=0) as ballast, contextlib.suppress(OSError):
+            while True:
+                ballast.write(bytes(4096))
+
+    def make_room(self):
+        self._ballast.unlink()

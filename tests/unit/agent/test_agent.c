@@ -1,7 +1,7 @@
 #include "agent/agent.h"
 #include "agent/node.h"
 #include "agent/pusher.h"
-#include "store/sample_profile.h"
+#include "profile/made.h"
 #include "store/store.h"
 #include "unit.h"
 
@@ -64,20 +64,16 @@ TEST(docker_name_is_the_outermost)
 
 TEST(kernel_threads_are_one_service_and_the_users_labels_win)
 {
-	struct profile *profile with_cleanup(profile_freep) = sample_profile_new(1);
+	struct profile *profile auto_profile = made_cpu(100);
 	struct labeller labeller = { "here",
 				     unit_tmpdir(),
 				     { &(struct label){ LABEL_HOST, "there" }, 1, 1 } };
-	const char *in_pod = POD "/" ID;
 	static const char *const services[] = { "kernel", "exiting", "pause" };
 
 	unit_write_text("var/log/pods/shop_web-1_" UID "/0.log", "");
-	sample_profile_add(profile, "ret_from_fork_asm", FRAME_KERNEL,
-			   (const char *[]){ "process", "kworker/0:1", "cgroup", "/", NULL });
-	sample_profile_add(profile, "do_syscall_64", FRAME_KERNEL,
-			   (const char *[]){ "process", "exiting", "cgroup", "/", NULL });
-	sample_profile_add(profile, "main", FRAME_USER,
-			   (const char *[]){ "process", "pause", "cgroup", in_pod, NULL });
+	made_add(profile, "process=kworker/0:1,cgroup=/", "ret_from_fork_asm_[k]", 1);
+	made_add(profile, "process=exiting,cgroup=/", "do_syscall_64_[k]", 1);
+	made_add(profile, "process=pause,cgroup=" POD "/" ID, "main", 1);
 	FOR_EACH_ALLOC_FAILURE {
 		int ret = labeller_apply(&labeller, &profile, NULL);
 

@@ -96,8 +96,8 @@ TEST(environment_fills_only_what_was_not_given)
 	const struct args *args;
 
 	setenv("KPROF_NAME", "loses", 1);
-	setenv("KPROF_MAX_SIZE", "2K", 1);
-	setenv("KPROF_LABEL", "a=b, c=d,", 1);
+	setenv("KPROF_MAX_SIZE", "2K \r", 1);
+	setenv("KPROF_LABEL", "a=b, c=d ,", 1);
 	setenv("KPROF_ALL", "false", 1);
 	CHECK_OK(invocation_parse(&call, &command, WORDS("-n", "wins"), NULL));
 	clearenv();

@@ -1,31 +1,15 @@
 #include "base/clock.h"
 #include "cli/top_list.h"
 #include "cli/top_window.h"
+#include "profile/made.h"
 #include "unit.h"
 
 /* One second in which main() spent `a` samples in alpha() and `b` in beta(). */
-static struct profile *second_of(int64_t a, int64_t b)
+static struct profile *second_of(int a, int b)
 {
-	static const char *const names[] = { "main", "alpha", "beta" };
-	struct profile *profile = profile_new();
-	uint32_t locations[3];
+	struct profile *profile = made_from_text(unit_format("main;alpha %d\nmain;beta %d", a, b));
 
-	REQUIRE(profile);
 	profile->health.sampling_ns = NS_PER_SEC;
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
-		struct profile_location location = { 0 };
-		struct profile_sample sample = { .count = i == 1 ? a : b };
-		struct profile_line line = { 0 };
-
-		REQUIRE_OK(profile_add_function(profile, names[i], NULL, NULL, &line.function));
-		REQUIRE_OK(profile_add_lines(profile, &line, 1, &location.lines));
-		REQUIRE_OK(profile_add_location(profile, &location, &locations[i]));
-		if (!i || !sample.count)
-			continue;
-		REQUIRE_OK(profile_add_stack(profile, (uint32_t[]){ locations[i], locations[0] }, 2,
-					     &sample.stack));
-		REQUIRE_OK(profile_add_sample(profile, &sample));
-	}
 	return profile;
 }
 
@@ -39,7 +23,7 @@ TEST(window_forgets_old_intervals)
 	struct top_window window with_cleanup(top_window_clear) = { .length_ns = 3 * NS_PER_SEC };
 	struct top_snapshot snapshot with_cleanup(top_snapshot_free) = { 0 };
 
-	for (int64_t count = 1; count <= 10000; count *= 10)
+	for (int count = 1; count <= 10000; count *= 10)
 		REQUIRE_OK(top_window_add(&window, second_of(count, 0)));
 	FOR_EACH_ALLOC_FAILURE {
 		int ret = top_snapshot_take(&snapshot, &window, &(struct view_options){ 0 }, NULL);
@@ -54,7 +38,7 @@ TEST(selection_follows_its_function_through_new_snapshots)
 	struct top_window window with_cleanup(top_window_clear) = { .length_ns = NS_PER_SEC };
 	struct top_snapshot snapshot with_cleanup(top_snapshot_free) = { 0 };
 	struct top_list list with_cleanup(top_list_free) = { 0 };
-	const int64_t seconds[][2] = { { 9, 1 }, { 1, 9 }, { 5, 0 } };
+	const int seconds[][2] = { { 9, 1 }, { 1, 9 }, { 5, 0 } };
 
 	for (size_t i = 0; i < ARRAY_SIZE(seconds); i++) {
 		REQUIRE_OK(top_window_add(&window, second_of(seconds[i][0], seconds[i][1])));

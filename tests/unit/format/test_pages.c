@@ -1,15 +1,8 @@
 #include "format/html.h"
 #include "format/speedscope.h"
 #include "format/svg.h"
+#include "profile/made.h"
 #include "unit.h"
-
-static struct profile *profile_of(const char *folded)
-{
-	struct profile *profile = NULL;
-
-	REQUIRE_OK(format_read_memory(folded, strlen(folded), "text", &profile, NULL));
-	return profile;
-}
 
 static FILE *open_output(void)
 {
@@ -29,7 +22,7 @@ TEST(writers_report_a_lack_of_memory)
 {
 	static format_write_fn *const writers[] = { svg_write, html_write, speedscope_write };
 	const char *text = unit_format("main;a_[k] 3\nmain;%0300d 1\n", 0);
-	struct profile *profile with_cleanup(profile_freep) = profile_of(text);
+	struct profile *profile auto_profile = made_from_text(text);
 	struct diff *diff with_cleanup(diff_freep) = NULL;
 	struct write_options options = { .view.reverse = true };
 	auto_fclose FILE *out = open_output();
@@ -52,12 +45,9 @@ TEST(writers_report_a_lack_of_memory)
 
 TEST(svg_says_when_it_leaves_narrow_frames_out)
 {
-	struct profile *profile with_cleanup(profile_freep) = profile_of("a 1\nb 2\nc 19997\n");
-	auto_fclose FILE *out = open_output();
-	const char *svg;
+	struct profile *profile auto_profile = made_from_text("a 1\nb 2\nc 19997\n");
+	const char *svg = made_write(profile, "svg", NULL);
 
-	REQUIRE_OK(svg_write(profile, &(struct write_options){ 0 }, out, NULL));
-	svg = output_of(out);
 	CHECK(!strstr(svg, "<title>a ("));
 	CHECK_CONTAINS(svg, " data-pruned=");
 	CHECK_CONTAINS(svg, "data-box=\"1 0.000050000 0.000100000 ");
@@ -66,13 +56,11 @@ TEST(svg_says_when_it_leaves_narrow_frames_out)
 TEST(svg_cuts_a_label_between_characters)
 {
 	/* 40 pixels hold five characters. */
-	struct profile *profile with_cleanup(profile_freep) =
-		profile_of("é<éééé 40\nééééé 40\nrest 1100\n");
-	auto_fclose FILE *out = open_output();
+	struct profile *profile auto_profile = made_from_text("é<éééé 40\nééééé 40\nrest 1100\n");
+	const char *svg = made_write(profile, "svg", NULL);
 
-	REQUIRE_OK(svg_write(profile, &(struct write_options){ 0 }, out, NULL));
-	CHECK_CONTAINS(output_of(out), ">é&lt;é..</text>");
-	CHECK_CONTAINS(output_of(out), ">ééééé</text>");
+	CHECK_CONTAINS(svg, ">é&lt;é..</text>");
+	CHECK_CONTAINS(svg, ">ééééé</text>");
 }
 
 TEST(a_form_holds_any_text)
@@ -80,7 +68,7 @@ TEST(a_form_holds_any_text)
 	static const char *const suggestions[] = { "a=b", "</script>" };
 	static const struct html_field field = { "label", "Label", "\"", NULL, suggestions, 2 };
 	struct html_form form = { &field, 1, "<!--" };
-	struct profile *profile with_cleanup(profile_freep) = profile_new();
+	struct profile *profile auto_profile = profile_new();
 	auto_fclose FILE *out = open_output();
 
 	REQUIRE_OK(html_write_with_form(profile, &(struct write_options){ 0 }, &form, out, NULL));

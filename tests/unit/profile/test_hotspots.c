@@ -31,7 +31,7 @@ TEST(a_recursive_stack_counts_at_its_innermost_frame)
 	uint32_t calls = add_location(profile, 20, NULL, "f");
 	uint32_t works = add_location(profile, 10, "small", "f");
 	uint32_t other = add_location(profile, 90, NULL, "g");
-	hotspot_vec inlined auto_vec = { 0 };
+	hotspot_vec inlined auto_vec = { 0 }, by_file auto_vec = { 0 };
 
 	add_sample(profile, (uint32_t[]){ works, recurs, recurs }, 3, 5);
 	add_sample(profile, (uint32_t[]){ other, calls, recurs }, 3, 7);
@@ -51,4 +51,8 @@ TEST(a_recursive_stack_counts_at_its_innermost_frame)
 	REQUIRE_OK(hotspots_find(profile, "small", &inlined));
 	REQUIRE_EQ(inlined.len, 1);
 	CHECK(inlined.items[0].line == 1 && inlined.items[0].is_inlined);
+	REQUIRE_OK(hotspots_find(profile, "g (b.c)", &by_file));
+	CHECK_EQ(by_file.len, 0);
+	REQUIRE_OK(hotspots_find(profile, "g (a.c)", &by_file));
+	CHECK_EQ(by_file.len, 1);
 }

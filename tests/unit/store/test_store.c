@@ -1,9 +1,10 @@
+#include "profile/made.h"
 #include "store/backend.h"
 #include "store/bookmark.h"
 #include "store/clickhouse/batch.h"
 #include "store/directory.h"
 #include "store/directory_query.h"
-#include "store/sample_profile.h"
+#include "store/secret.h"
 #include "unit.h"
 
 #define MARCH_FIRST_NS (1772323200 * NS_PER_SEC) /* date -ud 2026-03-01 +%s */
@@ -86,12 +87,32 @@ TEST(bad_url_is_refused_without_being_repeated)
 	}
 }
 
+TEST(a_secret_is_its_files_one_line_and_never_a_part_of_it)
+{
+	static const char utf16[] = "a\0b\0";
+	auto_free char *secret = NULL;
+	struct error err = { 0 };
+
+	CHECK_ERR(secret_load(unit_write_file("utf16", utf16, 4), "", &secret, &err), -EINVAL);
+	CHECK_CONTAINS(err.text, "UTF-16");
+	CHECK_ERR(secret_load(unit_write_text("two", "a\nb\n"), "", &secret, NULL), -EINVAL);
+	CHECK_OK(secret_load(unit_write_text("one", "\xef\xbb\xbf a b\r\n\n"), "", &secret, NULL));
+	CHECK_STR(secret, "a b");
+}
+
+static struct profile *recording_from(uint64_t start_ns)
+{
+	struct profile *profile = made_cpu(100);
+
+	profile->meta.start_ns = start_ns;
+	return profile;
+}
+
 static void add_recording(struct directory *directory, uint64_t start_ns)
 {
-	struct profile *profile with_cleanup(profile_freep) = sample_profile_new(start_ns);
+	struct profile *profile auto_profile = recording_from(start_ns);
 
-	sample_profile_add(profile, unit_format("f%lu", start_ns), FRAME_USER,
-			   (const char *[]){ "env", "prod", NULL });
+	made_add(profile, "env=prod", unit_format("f%lu", start_ns), 1);
 	REQUIRE_OK(directory_add(directory, profile, NULL));
 }
 
@@ -122,7 +143,7 @@ TEST(numbers_rise_when_the_clock_goes_back_or_the_files_are_gone)
 
 TEST(links_in_a_store_are_not_followed)
 {
-	struct profile *profile with_cleanup(profile_freep) = sample_profile_new(MARCH_FIRST_NS);
+	struct profile *profile auto_profile = recording_from(MARCH_FIRST_NS);
 	struct directory *directory with_cleanup(directory_closep) = NULL;
 	const char *outside = unit_write_text("outside/000000.000000000-1.pb.zst", "precious");
 
@@ -161,14 +182,14 @@ TEST(query_stops_at_its_limits_and_survives_no_memory)
 
 TEST(stacks_are_sent_again_only_in_a_new_hour_or_after_too_many)
 {
-	struct profile *profile with_cleanup(profile_freep) = sample_profile_new(MARCH_FIRST_NS);
+	struct profile *profile auto_profile = recording_from(MARCH_FIRST_NS);
 	struct batch batch with_cleanup(batch_free) = BATCH_INIT;
 	const struct buf *stacks = &batch.rows[TABLE_STACKS];
 	const size_t row_bytes = 2 + 8 + 1 + 8; /* the day, the ID and an array of one ID */
 	struct store_entry entry = { 0 };
 
-	sample_profile_add(profile, "main", FRAME_USER, (const char *[]){ "a", "1", NULL });
-	sample_profile_add(profile, "main", FRAME_USER, (const char *[]){ "a", "2", NULL });
+	made_add(profile, "a=1", "main", 1);
+	made_add(profile, "a=2", "main", 1);
 	FOR_EACH_ALLOC_FAILURE {
 		int ret;
 

@@ -189,12 +189,13 @@ static int describe(struct search *search, struct error *err)
 		      "FROM `%s`.intervals FINAL WHERE %s FORMAT RowBinary",
 		      database, where.data);
 	ret = ret ?: read_description(search, err);
-	ret = ret
-		      ?: sql_run(search->server, &search->rows, err,
-				 "SELECT cause, sum(n) FROM `%s`.intervals FINAL "
-				 "ARRAY JOIN causes AS cause, cause_counts AS n WHERE %s "
-				 "GROUP BY cause FORMAT RowBinary",
-				 database, where.data);
+	if (ret)
+		return ret;
+	ret = sql_run(search->server, &search->rows, err,
+		      "SELECT cause, sum(n) FROM `%s`.intervals FINAL "
+		      "ARRAY JOIN causes AS cause, cause_counts AS n WHERE %s "
+		      "GROUP BY cause FORMAT RowBinary",
+		      database, where.data);
 	return ret ?: read_causes(search, err);
 }
 
@@ -254,7 +255,8 @@ static int read_sums(struct search *search, struct error *err)
  *
  * The server groups by one number faster than by strings, so labels are hashed, and asked for
  * afterwards. Naming the hash in PREWHERE has it worked out once a row, and not once a stack. A
- * subquery would too, but would take the adding up away from the shards.
+ * subquery would too, but would take the adding up away from the shards. The one number is the
+ * stack's ID XORed with that hash, which read_sums() undoes.
  */
 static int sum_samples(struct search *search, struct error *err)
 {

@@ -168,16 +168,17 @@ int schema_create(const struct sql_server *server, const char *cluster, struct e
 	if (ret != -ENOENT)
 		return ret;
 	ret = cluster ? check_cluster(server, cluster, err) : 0;
-	ret = ret
-		      ?: sql_run(server, NULL, err, "CREATE DATABASE IF NOT EXISTS `%s`",
-				 server->database);
+	if (!ret)
+		ret = sql_run(server, NULL, err, "CREATE DATABASE IF NOT EXISTS `%s`",
+			      server->database);
 	for (size_t i = 0; !ret && i < TABLE_COUNT; i++)
 		ret = create_table(server, &tables[i], cluster, err);
-	return ret
-		       ?: sql_run(server, NULL, err,
-				  "CREATE VIEW IF NOT EXISTS `%s`.schema_version AS "
-				  "SELECT %d AS version, '%s' AS cluster",
-				  server->database, SCHEMA_VERSION, cluster ?: "");
+	if (ret)
+		return ret;
+	return sql_run(server, NULL, err,
+		       "CREATE VIEW IF NOT EXISTS `%s`.schema_version AS "
+		       "SELECT %d AS version, '%s' AS cluster",
+		       server->database, SCHEMA_VERSION, cluster ?: "");
 }
 
 /* Columns are named, so that the operator or a later release can add more. */

@@ -193,9 +193,9 @@ int stack_set_fetch(struct stack_set *set, const struct sql_server *server, stru
 	int ret = select_rows(&fetch, "frame_ids", "stacks", &set->stacks, &fetch.stack_rows, err);
 
 	ret = ret ?: want_frames(&fetch, err);
-	ret = ret
-		      ?: select_rows(&fetch, FRAME_COLUMNS, "frames", &fetch.frames,
-				     &fetch.frame_rows, err);
+	if (!ret)
+		ret = select_rows(&fetch, FRAME_COLUMNS, "frames", &fetch.frames, &fetch.frame_rows,
+				  err);
 	ret = ret ?: read_frames(&fetch, err) ?: add_stacks(&fetch, set);
 	if (!ret && fetch.incomplete)
 		log_warn("%s lacks some of the stacks that its samples refer to, so those are "
