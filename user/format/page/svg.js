@@ -136,7 +136,7 @@ search.oninput = () => {
   save(false);
 };
 reset.onclick = () => zoom(boxes[0]);
-form.onsubmit = (event) => event.preventDefault();
+form.addEventListener("submit", (event) => event.preventDefault());
 addEventListener("keydown", (event) => {
   if (event.target === search) return;
   if (event.key === "Escape") zoom(boxes[0]);
