@@ -38,11 +38,12 @@ static void read_table(const uint8_t *data, size_t size)
 static void read_btf(const uint8_t *data, size_t size)
 {
 	auto_buf struct buf excerpt = { 0 };
+	struct btf_query query = { "task", BTF_KIND_TYPEDEF, 0 };
 	static struct btf *wanted;
 
 	if (!wanted)
 		FUZZ_CHECK(btf__add_struct(wanted = btf__new_empty(), "task", 0) > 0);
-	if (!btf_excerpt(cursor_over(data, size), wanted, &excerpt))
+	if (!btf_excerpt(cursor_over(data, size), wanted, &(btf_query_vec){ &query, 1, 1 }, &excerpt))
 		FUZZ_CHECK(excerpt.len > sizeof(struct btf_header));
 }
 

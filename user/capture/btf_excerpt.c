@@ -72,7 +72,15 @@ static uint32_t copy_string(struct excerpt *excerpt, uint32_t offset)
 	return (uint32_t)at;
 }
 
-static void index_types(struct excerpt *excerpt, const struct strtab *names)
+/* Nearly all names differ in their first bytes, and this does not read them to their end. */
+static bool has_name(struct excerpt *excerpt, const struct btf_type *type, const char *name)
+{
+	struct cursor at = cursor_at(excerpt->strings, type->name_off);
+
+	return cursor_u8(&at) == (uint8_t)*name && !strcmp(string_at(excerpt, type->name_off), name);
+}
+
+static void index_types(struct excerpt *excerpt, const struct strtab *names, btf_query_vec *queries)
 {
 	struct cursor at = excerpt->types;
 	struct btf_type type;
@@ -82,6 +90,10 @@ static void index_types(struct excerpt *excerpt, const struct strtab *names)
 		excerpt->failed = vec_push(&excerpt->offsets, (uint32_t)at.pos);
 		cursor_read(&at, &type, sizeof(type));
 		cursor_skip(&at, body_bytes(&type));
+		vec_for_each(query, queries) {
+			if (!query->id && query->kind == btf_kind(&type) && has_name(excerpt, &type, query->name))
+				query->id = (uint32_t)excerpt->offsets.len;
+		}
 		if (btf_is_struct(&type) && type.name_off) {
 			const char *name = string_at(excerpt, type.name_off);
 
@@ -159,7 +171,7 @@ static void excerpt_free(struct excerpt *excerpt)
 	buf_free(&excerpt->new_strings);
 }
 
-int btf_excerpt(struct cursor kernel, const struct btf *local, struct buf *excerpt)
+int btf_excerpt(struct cursor kernel, const struct btf *local, btf_query_vec *queries, struct buf *excerpt)
 {
 	struct excerpt made with_cleanup(
 		excerpt_free) = { .numbers = HASHMAP_INIT(uint32_t, uint32_t) };
@@ -174,7 +186,7 @@ int btf_excerpt(struct cursor kernel, const struct btf *local, struct buf *excer
 	made.strings = cursor_take(&at, header.str_len);
 	if (at.failed || header.magic != BTF_MAGIC || list_structs(local, &names))
 		return -ENOTSUP;
-	index_types(&made, &names);
+	index_types(&made, &names, queries);
 	buf_putc(&made.new_strings, '\0');
 	for (size_t i = 0; i < made.chosen.len; i++)
 		copy_type(&made, made.chosen.items[i]);
@@ -192,16 +204,16 @@ int btf_excerpt(struct cursor kernel, const struct btf *local, struct buf *excer
 	return buf_status(excerpt);
 }
 
-static int save(struct cursor kernel, const struct btf *local, int fd)
+static int save(struct cursor kernel, const struct btf *local, btf_query_vec *queries, int fd)
 {
 	auto_buf struct buf excerpt = { 0 };
 
-	if (btf_excerpt(kernel, local, &excerpt))
+	if (btf_excerpt(kernel, local, queries, &excerpt))
 		return file_write_all(fd, kernel.data, kernel.size);
 	return file_write_all(fd, excerpt.data, excerpt.len);
 }
 
-int btf_excerpt_save(const struct btf *local, int fd)
+int btf_excerpt_save(const struct btf *local, btf_query_vec *queries, int fd)
 {
 	struct stat st;
 	auto_close int kernel_fd = file_open_regular(AT_FDCWD, HOST_BTF_PATH, &st);
@@ -215,8 +227,8 @@ int btf_excerpt_save(const struct btf *local, int fd)
 	mapped = mmap(NULL, (size_t)st.st_size, PROT_READ, MAP_PRIVATE, kernel_fd, 0);
 	if (mapped == MAP_FAILED)
 		return file_read_fd(kernel_fd, BTF_MAX_BYTES, &copy)
-			       ?: save(cursor_over(copy.data, copy.len), local, fd);
-	ret = save(cursor_over(mapped, (size_t)st.st_size), local, fd);
+			       ?: save(cursor_over(copy.data, copy.len), local, queries, fd);
+	ret = save(cursor_over(mapped, (size_t)st.st_size), local, queries, fd);
 	munmap(mapped, (size_t)st.st_size);
 	return ret;
 }

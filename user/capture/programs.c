@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 
 #include "base/log.h"
-#include "capture/btf_excerpt.h"
 #include "capture/host.h"
+#include "capture/typed_hooks.h"
 #include "kprof.skel.h"
 
 #define FIRST_PID_NAMESPACE_INODE 0xeffffffcU
@@ -169,20 +169,27 @@ static int attach(struct programs *programs, struct error *err)
 static int load(struct programs *programs, const struct capture_plan *plan)
 {
 	auto_close int btf_fd = memfd_create("btf", MFD_CLOEXEC);
+	btf_query_vec hooks auto_vec = { 0 };
 	char btf_path[32];
 	LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = btf_path);
+	struct bpf_object *object;
+	int ret;
 
 	if (btf_fd < 0)
 		return neg_errno();
 	snprintf(btf_path, sizeof(btf_path), "/proc/self/fd/%d", btf_fd);
+	typed_hooks_register();
 	programs->object = kprof_bpf__open_opts(&options);
 	if (!programs->object)
 		return neg_errno();
 	programs->object->rodata->settings = plan->settings;
 	size_maps(programs, plan);
 	choose_programs(programs->object, plan);
-	return btf_excerpt_save(bpf_object__btf(programs->object->obj), btf_fd)
-		       ?: kprof_bpf__load(programs->object);
+	object = programs->object->obj;
+	ret = typed_hooks_list(object, &hooks);
+	ret = ret ?: btf_excerpt_save(bpf_object__btf(object), &hooks, btf_fd);
+	ret = ret ?: typed_hooks_assign(object, &hooks);
+	return ret ?: kprof_bpf__load(programs->object);
 }
 
 int programs_load(struct capture_plan *plan, const struct capture_options *options,

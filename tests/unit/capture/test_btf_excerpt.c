@@ -24,7 +24,7 @@ TEST(the_excerpt_has_the_layout_that_libbpf_reads_in_the_whole)
 
 	REQUIRE(whole && btf__add_struct(local, "task_struct", 0) > 0);
 	REQUIRE_OK(file_read(AT_FDCWD, HOST_BTF_PATH, GIB, &kernel));
-	REQUIRE_OK(btf_excerpt(cursor_over(kernel.data, kernel.len), local, &excerpt));
+	REQUIRE_OK(btf_excerpt(cursor_over(kernel.data, kernel.len), local, &(btf_query_vec){ 0 }, &excerpt));
 	part = btf__new(excerpt.data, (uint32_t)excerpt.len);
 	REQUIRE(part);
 	got = find_struct(part, "task_struct");
@@ -38,5 +38,23 @@ TEST(the_excerpt_has_the_layout_that_libbpf_reads_in_the_whole)
 			 btf__resolve_size(whole, btf_members(want)[i].type));
 	}
 	CHECK(find_struct(part, "sched_entity") && !find_struct(part, "mm_struct"));
-	CHECK_ERR(btf_excerpt(cursor_over(kernel.data, kernel.len / 2), local, &excerpt), -ENOTSUP);
+	CHECK_ERR(btf_excerpt(cursor_over(kernel.data, kernel.len / 2), local, &(btf_query_vec){ 0 }, &excerpt), -ENOTSUP);
+}
+
+TEST(queries_get_the_numbers_that_libbpf_finds)
+{
+	struct btf *local with_cleanup(btf__freep) = btf__new_empty();
+	struct btf *whole with_cleanup(btf__freep) = btf__parse_raw(HOST_BTF_PATH);
+	struct btf_query asked[] = { { "bpf_iter_task", BTF_KIND_FUNC, 0 },
+				     { "btf_trace_sched_switch", BTF_KIND_TYPEDEF, 0 },
+				     { "btf_trace_sched_switch", BTF_KIND_FUNC, 0 } };
+	btf_query_vec queries = { .items = asked, .len = ARRAY_SIZE(asked) };
+	auto_buf struct buf kernel = { 0 }, excerpt = { 0 };
+
+	REQUIRE(whole && local);
+	REQUIRE_OK(file_read(AT_FDCWD, HOST_BTF_PATH, GIB, &kernel));
+	REQUIRE_OK(btf_excerpt(cursor_over(kernel.data, kernel.len), local, &queries, &excerpt));
+	for (size_t i = 0; i < 2; i++)
+		CHECK_EQ(asked[i].id, btf__find_by_name_kind(whole, asked[i].name, asked[i].kind));
+	CHECK_EQ(asked[2].id, 0);
 }
