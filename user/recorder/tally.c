@@ -1,24 +1,9 @@
 #include "recorder/tally.h"
 
-#include <fnmatch.h>
-
 #include "proc/object_store.h"
+#include "recorder/tally_parts.h"
 
 #define JIT_MAPPING "[jit]"
-/* The tracepoint's own frames lie above the scheduler's, and there are at most this many. */
-#define TRACING_FRAMES_MAX 6
-
-struct kernel_frame {
-	uint32_t location;
-	bool is_scheduler, is_entry;
-};
-
-struct label_key {
-	uint64_t cgroup_id;
-	uint32_t pid, tid;
-	char process_name[SAMPLE_NAME_BYTES], thread_name[SAMPLE_NAME_BYTES];
-	uint64_t state;
-};
 
 struct tally *tally_new(const struct tally_context *context)
 {
@@ -55,9 +40,8 @@ void tally_free(struct tally *tally)
 	free(tally);
 }
 
-/* `object` may be NULL. `identity` tells mappings apart that have no build ID. */
-static int add_mapping(struct tally *tally, const char *path, const struct build_id *build_id,
-		       uint64_t identity, struct object *object, uint32_t *id)
+int tally_add_mapping(struct tally *tally, const char *path, const struct build_id *build_id,
+		      uint64_t identity, struct object *object, uint32_t *id)
 {
 	struct profile_mapping mapping = { .object_id = build_id->size ? 0 : identity };
 	char text[BUILD_ID_TEXT_BYTES];
@@ -82,20 +66,21 @@ static int add_object(struct tally *tally, struct object *object, uint32_t *id)
 		*id = *known;
 		return 0;
 	}
-	ret = add_mapping(tally, object->path, object_build_id(object), object->id, object, id);
+	ret = tally_add_mapping(tally, object->path, object_build_id(object), object->id, object,
+				id);
 	known = ret ? NULL : hashmap_put(&tally->mappings, &object->id, NULL);
 	if (known)
 		*known = *id;
 	return ret;
 }
 
-static int add_name(struct profile *profile, const char *name, const char *file, uint32_t line,
-		    uint32_t *lines)
+int tally_add_name(struct tally *tally, const char *name, const char *file, uint32_t line,
+		   uint32_t *lines)
 {
 	struct profile_line only = { .line = line };
 
-	return profile_add_function(profile, name, NULL, file, &only.function)
-		       ?: profile_add_lines(profile, &only, 1, lines);
+	return profile_add_function(tally->profile, name, NULL, file, &only.function)
+		       ?: profile_add_lines(tally->profile, &only, 1, lines);
 }
 
 /* The stack has room for it. */
@@ -109,93 +94,15 @@ static int push_mark(struct tally *tally, const char *name)
 {
 	struct profile_location location = { .kind = FRAME_MARK };
 
-	return add_name(tally->profile, name, NULL, 0, &location.lines) ?: push(tally, &location);
-}
-
-/* Where an interrupt or a fault enters the kernel, on x86-64 and arm64. */
-static bool is_entry_code(const char *name)
-{
-	static const char *const patterns[] = {
-		"asm_sysvec_*", "asm_exc_*",   "asm_*_interrupt", "asm_fred_entrypoint_kernel",
-		"el1h_64_irq",	"el1h_64_fiq", "el1h_64_sync",
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(patterns); i++)
-		if (*name == *patterns[i] && !fnmatch(patterns[i], name, 0))
-			return true;
-	return false;
-}
-
-static int name_kernel_frame(struct tally *tally, uint64_t runtime_addr, uint64_t time_ns,
-			     struct kernel_frame *frame)
-{
-	struct profile_location location = { .kind = FRAME_KERNEL };
-	struct kernel_symbol symbol;
-	int ret = 0;
-
-	location.cause =
-		kernel_symbols_lookup(tally->context->kernel, runtime_addr, time_ns, &symbol);
-	if (symbol.module[0]) {
-		location.offset = symbol.module_off;
-		ret = add_mapping(tally, symbol.module, &symbol.build_id, 0, NULL,
-				  &location.mapping);
-	}
-	if (!ret && !location.cause)
-		ret = add_name(tally->profile, symbol.name, NULL, 0, &location.lines);
-	frame->is_scheduler = !location.cause && !strcmp(symbol.name, "__schedule");
-	frame->is_entry = is_entry_code(symbol.name);
-	return ret ?: profile_add_location(tally->profile, &location, &frame->location);
-}
-
-static int find_kernel_frame(struct tally *tally, uint64_t runtime_addr, uint64_t time_ns,
-			     struct kernel_frame *frame)
-{
-	struct kernel_frame *known = hashmap_get(&tally->kernel_frames, &runtime_addr);
-	int ret;
-
-	if (known) {
-		*frame = *known;
-		return 0;
-	}
-	ret = name_kernel_frame(tally, runtime_addr, time_ns, frame);
-	known = ret ? NULL : hashmap_put(&tally->kernel_frames, &runtime_addr, NULL);
-	if (known)
-		*known = *frame;
-	return ret;
-}
-
-static int push_kernel_frames(struct tally *tally, const struct sample_record *sample)
-{
-	const uint64_t generation = kernel_symbols_generation(tally->context->kernel);
-	const bool is_wait = sample->state != THREAD_RUNNING;
-	const size_t base = tally->stack.len;
-	bool is_return = is_wait;
-
-	if (generation != tally->kernel_generation)
-		hashmap_clear(&tally->kernel_frames);
-	tally->kernel_generation = generation;
-	for (size_t i = 0; i < sample->kernel_frames; i++) {
-		struct kernel_frame frame;
-		int ret = find_kernel_frame(tally, sample_kernel_frames(sample)[i] - is_return,
-					    sample->time_ns, &frame);
-
-		if (ret)
-			return ret;
-		if (is_wait && frame.is_scheduler && i <= TRACING_FRAMES_MAX)
-			tally->stack.len = base;
-		tally->stack.items[tally->stack.len++] = frame.location;
-		/* Interrupted code made no call, and may be at its function's first byte. */
-		is_return = !frame.is_entry;
-	}
-	return 0;
+	return tally_add_name(tally, name, NULL, 0, &location.lines) ?: push(tally, &location);
 }
 
 static int name_jit_frame(struct tally *tally, uint32_t *lines)
 {
 	const struct jit_symbol *symbol = &tally->symbol;
 
-	return add_name(tally->profile, buf_str(&symbol->name), buf_str(&symbol->file),
-			symbol->line, lines);
+	return tally_add_name(tally, buf_str(&symbol->name), buf_str(&symbol->file), symbol->line,
+			      lines);
 }
 
 static int push_jit_frame(struct tally *tally, const struct walk *walk, uint64_t runtime_addr)
@@ -211,8 +118,8 @@ static int push_jit_frame(struct tally *tally, const struct walk *walk, uint64_t
 	location.offset = runtime_addr;
 	ret = vec_reserve(&tally->misses, 1);
 	ret = ret
-		      ?: add_mapping(tally, JIT_MAPPING, &(struct build_id){ 0 },
-				     walk->process->serial, NULL, &location.mapping);
+		      ?: tally_add_mapping(tally, JIT_MAPPING, &(struct build_id){ 0 },
+					   walk->process->serial, NULL, &location.mapping);
 	ret = ret ?: push(tally, &location);
 	if (!ret && tally->profile->locations.len > locations_before)
 		tally->misses.items[tally->misses.len++] =
@@ -232,8 +139,8 @@ static int push_interp_frames(struct tally *tally, const struct interp_stack *st
 		const struct interp_frame *frame = &stack->frames[*next];
 		struct profile_location location = { .kind = FRAME_INTERP };
 
-		ret = add_name(tally->profile, stack->text + frame->function,
-			       stack->text + frame->file, frame->line, &location.lines)
+		ret = tally_add_name(tally, stack->text + frame->function,
+				     stack->text + frame->file, frame->line, &location.lines)
 			      ?: push(tally, &location);
 	}
 	return ret;
@@ -289,62 +196,6 @@ static int push_user_frames(struct tally *tally, const struct walk *walk)
 	return ret ?: push_interp_frames(tally, &walk->interp, SIZE_MAX, &next_interp);
 }
 
-static int make_labels(struct tally *tally, const struct label_key *key, uint32_t pid, uint32_t *id)
-{
-	static const char *const states[] = { "running", "blocked", "runnable" };
-	const struct tally_context *context = tally->context;
-	char pid_text[16], tid_text[16];
-	const char *const texts[][2] = {
-		{ LABEL_PROCESS, key->process_name },
-		{ LABEL_THREAD, context->task_labels ? key->thread_name : NULL },
-		{ LABEL_PID, context->task_labels ? pid_text : NULL },
-		{ LABEL_TID, context->task_labels ? tid_text : NULL },
-		{ LABEL_STATE, context->state_label ? states[key->state] : NULL },
-		{ LABEL_CGROUP, context->cgroups
-					? cgroup_names_get(context->cgroups, key->cgroup_id, pid)
-					: NULL },
-	};
-	struct profile_label labels[ARRAY_SIZE(texts)];
-	size_t count = 0;
-
-	snprintf(pid_text, sizeof(pid_text), "%u", key->pid);
-	snprintf(tid_text, sizeof(tid_text), "%u", key->tid);
-	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
-		if (!texts[i][1])
-			continue;
-		if (profile_add_string(tally->profile, texts[i][0], &labels[count].key) ||
-		    profile_add_string(tally->profile, texts[i][1], &labels[count].value))
-			return -ENOMEM;
-		count++;
-	}
-	return profile_add_labels(tally->profile, labels, count, id);
-}
-
-static int find_labels(struct tally *tally, const struct sample_record *sample,
-		       enum thread_state state, uint32_t *id)
-{
-	struct label_key key = { .cgroup_id = sample->cgroup_id, .state = state };
-	uint32_t *known;
-	int ret;
-
-	memcpy(key.process_name, sample->process_name, SAMPLE_NAME_BYTES - 1);
-	if (tally->context->task_labels) {
-		key.pid = sample->pid;
-		key.tid = sample->tid;
-		memcpy(key.thread_name, sample->thread_name, SAMPLE_NAME_BYTES - 1);
-	}
-	known = hashmap_get(&tally->label_sets, &key);
-	if (known) {
-		*id = *known;
-		return 0;
-	}
-	ret = make_labels(tally, &key, sample->pid, id);
-	known = ret ? NULL : hashmap_put(&tally->label_sets, &key, NULL);
-	if (known)
-		*known = *id;
-	return ret;
-}
-
 static int note_main_program(struct tally *tally, const struct process *process)
 {
 	if (tally->profile->meta.main_mapping || !process || !process->main ||
@@ -366,14 +217,14 @@ int tally_add(struct tally *tally, const struct walk *walk, enum thread_state st
 	if (!ret && state == THREAD_RUNNABLE)
 		ret = push_mark(tally, FRAME_NAME_RUNNABLE);
 	if (!ret && walk->sample->kernel_frames)
-		ret = push_kernel_frames(tally, walk->sample);
+		ret = tally_push_kernel_frames(tally, walk->sample);
 	ret = ret ?: push_user_frames(tally, walk);
 	if (!ret && walk->user.cause)
 		ret = push_mark(tally, FRAME_NAME_TRUNCATED);
 	ret = ret
 		      ?: profile_add_stack(tally->profile, tally->stack.items, tally->stack.len,
 					   &sample.stack);
-	ret = ret ?: find_labels(tally, walk->sample, state, &sample.labels);
+	ret = ret ?: tally_find_labels(tally, walk->sample, state, &sample.labels);
 	return ret ?: profile_add_sample(tally->profile, &sample);
 }
 

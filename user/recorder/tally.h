@@ -38,6 +38,7 @@ struct tally {
 	VEC(struct object *) objects; /* as resolver_run() takes them */
 	VEC(struct jit_miss) misses;
 
+	/* The rest is its own. */
 	const struct tally_context *context;
 	struct hashmap mappings, kernel_frames, label_sets;
 	uint64_t kernel_generation;
