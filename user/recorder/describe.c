@@ -3,10 +3,7 @@
 #include <fcntl.h>
 #include <sys/utsname.h>
 
-#include "base/file.h"
-#include "object/build_id.h"
-
-#define NOTES_MAX_BYTES (64 * KIB)
+#include "symbols/kernel/identity.h"
 
 static int describe_measure(struct profile *profile, const struct capture_options *options,
 			    const struct capture_plan *plan)
@@ -34,18 +31,19 @@ static int describe_measure(struct profile *profile, const struct capture_option
 static int describe_host(struct profile *profile)
 {
 	struct profile_meta *meta = &profile->meta;
-	auto_buf struct buf notes = { 0 };
+	auto_close int root_fd = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
 	char text[BUILD_ID_TEXT_BYTES];
-	struct build_id id = { 0 };
+	struct kernel_identity kernel;
 	struct utsname host = { 0 };
 
 	uname(&host);
-	if (!file_read(AT_FDCWD, "/sys/kernel/notes", NOTES_MAX_BYTES, &notes))
-		build_id_from_notes(cursor_over(notes.data, notes.len), 4, &id);
+	/* The recorder's kernel symbols have no build ID if they come from --kallsyms. */
+	kernel_identity_read(root_fd, &kernel);
 	if (profile_add_string(profile, host.nodename, &meta->host) ||
 	    profile_add_string(profile, host.release, &meta->kernel_release))
 		return -ENOMEM;
-	return profile_add_string(profile, build_id_format(&id, text), &meta->kernel_build_id);
+	return profile_add_string(profile, build_id_format(&kernel.build_id, text),
+				  &meta->kernel_build_id);
 }
 
 int describe_recording(struct profile *profile, const struct capture_options *options,
