@@ -64,7 +64,7 @@ static __always_inline __u32 larger(__u32 a, __u32 b)
 	return a > b ? a : b;
 }
 
-/* Sends the time of a stratum's unwalked waits, or keeps it if the ring is full. */
+/* Sends the time of a stratum's unwalked waits. If the ring is full, it keeps it and returns 1. */
 __noinline int wait_report_unwalked(__u32 tid, __u32 index)
 {
 	struct notice_record notice = { .kind = NOTICE_WAIT, .tid = tid, .stratum = index };
@@ -79,17 +79,21 @@ __noinline int wait_report_unwalked(__u32 tid, __u32 index)
 	notice.place = state->strata[index % WAIT_STRATA].place;
 	notice.time.blocked_ns = __sync_lock_test_and_set(&kept->blocked_ns, 0);
 	notice.time.runnable_ns = __sync_lock_test_and_set(&kept->runnable_ns, 0);
-	if (!notice_send(&notice)) {
-		__sync_fetch_and_add(&kept->blocked_ns, notice.time.blocked_ns);
-		__sync_fetch_and_add(&kept->runnable_ns, notice.time.runnable_ns);
-	}
-	return 0;
+	if (notice_send(&notice))
+		return 0;
+	__sync_fetch_and_add(&kept->blocked_ns, notice.time.blocked_ns);
+	__sync_fetch_and_add(&kept->runnable_ns, notice.time.runnable_ns);
+	return 1;
 }
 
-static __always_inline void wait_report_all_unwalked(__u32 tid)
+/* Returns how many strata kept their time. */
+static __always_inline __u32 wait_report_all_unwalked(__u32 tid)
 {
+	__u32 kept = 0;
+
 	for (__u32 index = 0; index < WAIT_STRATA; index++)
-		wait_report_unwalked(tid, index);
+		kept += wait_report_unwalked(tid, index);
+	return kept;
 }
 
 /* Puts the wait that begins in its place's stratum. A place of 0 is preemption. */
@@ -122,8 +126,8 @@ __noinline int wait_classify(__u32 tid, __u32 place, __u64 now_ns)
 		if (!stratum->place)
 			break;
 	}
-	if (idle) {
-		wait_report_unwalked(tid, idle);
+	/* A stratum is not given to another place while it has time to report. */
+	if (idle && !wait_report_unwalked(tid, idle)) {
 		state->strata[idle % WAIT_STRATA] = (struct wait_stratum){ .place = place };
 		state->stratum = idle;
 	}
@@ -254,10 +258,12 @@ static __always_inline void wait_end(struct task_struct *task)
 static __always_inline void wait_forget(__u32 tid)
 {
 	struct notice_record notice = { .kind = NOTICE_THREAD_ENDED, .tid = tid };
+	__u32 unsent;
 
 	if (!wait_state_of(tid))
 		return;
-	wait_report_all_unwalked(tid);
+	unsent = wait_report_all_unwalked(tid);
+	COUNT(unsent_waits, unsent);
 	notice_send(&notice);
 	bpf_map_delete_elem(&waits, &tid);
 }
@@ -307,8 +313,7 @@ static __always_inline void wait_scan(struct task_struct *task)
 		return;
 	}
 	if (!state) {
-		/* Without it, the compiler tests the pointer and the flag in one, which is refused.
-		 */
+		/* Or the compiler tests pointer and flag in one, which the verifier refuses. */
 		barrier_var(waiting);
 		state = waiting && wait_is_timed(task) ? wait_adopt(task, tid) : NULL;
 		needs_stack = true;

@@ -51,6 +51,7 @@ struct shared_state {
 struct counters {
 	__u64 taken, ring_full, bpf_ns;
 	__u64 untimed_waits; /* the table of threads was full */
+	__u64 unsent_waits;  /* the ring was full, and their time could not be kept for later */
 };
 
 /*

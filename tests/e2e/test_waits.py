@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import subprocess
 import time
 from pathlib import Path
@@ -18,6 +19,14 @@ FAVOURED = ("nice", "-n", "-15")
 
 def own_times(result):
     return {name: int(us) for name, us in re.findall(r"^time (\w+) (\d+)$", result.stderr, re.M)}
+
+
+def dump_map(pid, name):
+    """The content of one of a running kprof's BPF maps."""
+    infos = "".join(path.read_text() for path in Path(f"/proc/{pid}/fdinfo").iterdir())
+    (number,) = set(re.findall(r"^map_id:\s+(\d+)", infos, re.M)) & set(
+        re.findall(rf"^(\d+): \w+ +name {name} ", run("bpftool", "map").stdout, re.M))
+    return run("bpftool", "map", "dump", "id", number).stdout
 
 
 @pytest.fixture
@@ -90,18 +99,37 @@ def become_sleep():
 threading.Thread(target=become_sleep).start()"""
     target = spawn("/usr/bin/python3", "-c", script, ready="ready", stdin=subprocess.PIPE)
     running = kprof.start_record("--off-cpu", "-p", target.pid)
-    infos = "".join(path.read_text() for path in Path(f"/proc/{running.pid}/fdinfo").iterdir())
-    (table,) = set(re.findall(r"^map_id:\s+(\d+)", infos, re.M)) & set(
-        re.findall(r"^(\d+): hash +name waits ", run("bpftool", "map").stdout, re.M))
 
     def timed():
-        dump = run("bpftool", "map", "dump", "id", table).stdout
-        return set(map(int, re.findall(r'"key": (\d+)', dump)))
+        return set(map(int, re.findall(r'"key": (\d+)', dump_map(running.pid, "waits"))))
 
     wait_for(lambda: len(timed()) == 2, "both threads to be timed")
     target.stdin.close()
     wait_for(lambda: "nanosleep" in Path(f"/proc/{target.pid}/wchan").read_text(), "the exec")
     assert timed() == {target.pid}
+
+
+def test_waits_of_threads_that_end_at_a_full_ring_are_counted_as_left_out(kprof, spawn):
+    script = """import sys, threading, time
+def nap():
+    while True:
+        time.sleep(0.003)
+for _ in range(64):
+    threading.Thread(target=nap, daemon=True).start()
+print("ready", flush=True)
+sys.stdin.read()"""
+    target = spawn("/usr/bin/python3", "-c", script, ready="ready", stdin=subprocess.PIPE)
+    running = kprof.start_record("--off-cpu", "-F", 50, "-p", target.pid)
+
+    def lost():
+        return sum(map(int, re.findall(r'"ring_full": (\d+)', dump_map(running.pid, "counters"))))
+
+    running.process.send_signal(signal.SIGSTOP)
+    wait_for(lambda: lost() > 200, "the ring to fill")
+    target.stdin.close()
+    target.wait()
+    running.process.send_signal(signal.SIGCONT)
+    assert running.wait().stats["causes"]["wait_without_stack"] >= 32
 
 
 def test_waits_of_a_cgroup_and_of_one_thread(kprof, deadlocked, cgroup):

@@ -276,6 +276,7 @@ int programs_read_counters(const struct programs *programs, struct counters *sum
 		sum->ring_full += each[cpu].ring_full;
 		sum->bpf_ns += each[cpu].bpf_ns;
 		sum->untimed_waits += each[cpu].untimed_waits;
+		sum->unsent_waits += each[cpu].unsent_waits;
 	}
 	return 0;
 }

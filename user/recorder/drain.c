@@ -191,6 +191,8 @@ static void take_readings(struct drain *drain)
 	health->causes[CAUSE_RING_FULL] += now.counters.ring_full - last->counters.ring_full;
 	health->causes[CAUSE_WAIT_NOT_TIMED] +=
 		now.counters.untimed_waits - last->counters.untimed_waits;
+	health->causes[CAUSE_WAIT_WITHOUT_STACK] +=
+		now.counters.unsent_waits - last->counters.unsent_waits;
 	drain->last = now;
 }
 
@@ -226,8 +228,7 @@ static void *run(void *ctx)
 	struct drain *drain = ctx;
 	eventfd_t ignored;
 
-	/* It must get its turn on a crowded machine, and it uses little. This needs CAP_SYS_NICE.
-	 */
+	/* It uses little, and must get its turn on a crowded machine. It needs CAP_SYS_NICE. */
 	setpriority(PRIO_PROCESS, (id_t)gettid(), -20);
 	for (;;) {
 		enum request request;
