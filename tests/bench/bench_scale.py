@@ -4,7 +4,7 @@ from harness import build_workload
 from harness.bench.peers import with_kprof
 
 HZ = 10000
-COUNTS = {"threads": 2000, "processes": 1000, "mappings": 5000, "stacks": 5000}
+COUNTS = {"threads": 2000, "processes": 1000, "residents": 1000, "mappings": 5000, "stacks": 5000}
 
 
 def compare(bench, kind, count, command):

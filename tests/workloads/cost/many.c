@@ -1,9 +1,14 @@
-/* many KIND COUNT: makes that many threads, processes, mappings or stacks, and works in each. */
+/*
+ * many KIND COUNT: makes that many threads, processes, residents, mappings or stacks, and works in
+ * each. A resident is a new program that lives until the end.
+ */
 #include <fcntl.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -34,6 +39,29 @@ static int add_process(long number)
 	if (!child)
 		_exit(!work(&number));
 	return child < 0 || waitpid(child, NULL, 0) < 0;
+}
+
+static int add_resident(long number __attribute__((unused)))
+{
+	int ready[2];
+	char ignored;
+
+	if (pipe(ready))
+		return 1;
+	if (!fork()) {
+		dup2(ready[1], STDOUT_FILENO);
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
+		execl("/proc/self/exe", "many", "reside", NULL);
+		_exit(1);
+	}
+	close(ready[1]);
+	return read(ready[0], &ignored, 1) != 1 || close(ready[0]);
+}
+
+static int reside(void)
+{
+	work(NULL);
+	return write(STDOUT_FILENO, "", 1) != 1 || pause();
 }
 
 static int add_mapping(long number)
@@ -72,9 +100,12 @@ int main(int argc, char **argv)
 		int (*add)(long number);
 	} kinds[] = { { "threads", add_thread },
 		      { "processes", add_process },
+		      { "residents", add_resident },
 		      { "mappings", add_mapping },
 		      { "stacks", add_stack } };
 
+	if (argc == 2 && !strcmp(argv[1], "reside"))
+		return reside();
 	for (size_t i = 0; argc == 3 && i < sizeof(kinds) / sizeof(kinds[0]); i++) {
 		if (strcmp(argv[1], kinds[i].name) != 0)
 			continue;
