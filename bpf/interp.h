@@ -4,8 +4,8 @@
 
 #include "python.h"
 
-/* Nothing is deleted, since a process's children may outlive it. Userspace puts back what falls
- * out. */
+/* Nothing is deleted, as a process's children may outlive it. Userspace puts back what falls out.
+ */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, INTERP_LAYOUTS_MAX);

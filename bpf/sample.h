@@ -41,6 +41,13 @@ static __always_inline bool task_has_user_stack(struct task_struct *task)
 	return task->mm && !(task->flags & (PF_KTHREAD | PF_EXITING)) && !task_in_execve(task);
 }
 
+/* Two loads cost less than a helper. The kernel pads a name with zeros. */
+static __always_inline void sample_copy_name(char *name, struct task_struct *task)
+{
+	((__u64 *)name)[0] = ((const __u64 *)task->comm)[0];
+	((__u64 *)name)[1] = ((const __u64 *)task->comm)[1];
+}
+
 static __always_inline void sample_begin(struct draft *draft, struct task_struct *task,
 					 __u64 time_ns)
 {
@@ -56,9 +63,8 @@ static __always_inline void sample_begin(struct draft *draft, struct task_struct
 	sample->uid = task->real_cred->euid.val;
 	sample->exec_count = task->self_exec_id;
 	sample->thread_pointer = task_thread_pointer(task);
-	bpf_probe_read_kernel_str(sample->thread_name, SAMPLE_NAME_BYTES, task->comm);
-	bpf_probe_read_kernel_str(sample->process_name, SAMPLE_NAME_BYTES,
-				  task->group_leader->comm);
+	sample_copy_name(sample->thread_name, task);
+	sample_copy_name(sample->process_name, task->group_leader);
 	if (task_has_user_stack(task))
 		sample_read_regs(sample, task);
 	/* The kernel's workers within a process, such as io_uring's, have no stack pointer. */

@@ -307,8 +307,7 @@ __noinline int stack_walk(__u32 slot)
 	return loop.end == UNWIND_AT_TOP || loop.end == UNWIND_AT_MAX_DEPTH;
 }
 
-/* After a copy that may not hold all: userspace must send rules before the next one can be whole.
- */
+/* After a copy that was cut, userspace must send rules before the next stack can be whole. */
 __noinline int stack_walk_ask_for_rules(__u32 slot)
 {
 	struct walker *walker = walker_at(slot);

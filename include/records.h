@@ -14,8 +14,7 @@
 #define STACK_PIECE_BYTES 4096
 
 enum sample_flags {
-	/* A kernel thread, or a task inside execve or exit. It has no registers and no user parts.
-	 */
+	/* A kernel thread, or a task inside execve or exit. It has no registers or user parts. */
 	SAMPLE_NO_USER_STACK = 1 << 0,
 	SAMPLE_IN_KERNEL = 1 << 1,
 	SAMPLE_32_BIT = 1 << 2,
@@ -54,8 +53,7 @@ struct sample_record {
 	__u32 inner_pid;      /* in the process's own */
 	__u32 uid;
 	__u32 exec_count;
-	__u32 walk_version; /* of the address table that the walk in BPF used; 0 if it did not run
-			     */
+	__u32 walk_version; /* of the address table that the walk in BPF used, or 0 */
 	char process_name[SAMPLE_NAME_BYTES], thread_name[SAMPLE_NAME_BYTES];
 
 	__u16 flags;

@@ -43,7 +43,8 @@ static void read_btf(const uint8_t *data, size_t size)
 
 	if (!wanted)
 		FUZZ_CHECK(btf__add_struct(wanted = btf__new_empty(), "task", 0) > 0);
-	if (!btf_excerpt(cursor_over(data, size), wanted, &(btf_query_vec){ &query, 1, 1 }, &excerpt))
+	if (!btf_excerpt(cursor_over(data, size), wanted, &(btf_query_vec){ &query, 1, 1 },
+			 &excerpt))
 		FUZZ_CHECK(excerpt.len > sizeof(struct btf_header));
 }
 

@@ -27,7 +27,8 @@ def test_every_online_cpu_is_sampled_as_they_come_and_go(boot_vm):
         for n in 0 1 3; do taskset -c $n /tmp/cpu$n 0.2; done
         echo 0 >cpu1/online; echo 1 >cpu1/online; echo 1 >cpu2/online; sleep 1.5
         taskset -c 2 /tmp/cpu2 0.2; taskset -c 1 /tmp/cpu1-again 0.2""")
-    text = vm.run("echo 0 >/sys/devices/system/cpu/cpu2/online; kprof -F 99 -- sh /tmp/plug").stdout
+    text = vm.run("echo 0 >/sys/devices/system/cpu/cpu2/online; "
+                  "kprof -F 99 --rings 4 -- sh /tmp/plug").stdout
     assert {stack[0] for stack in Folded(text).through("main", "hot").stacks} == \
         {"cpu0", "cpu1", "cpu2", "cpu3", "cpu1-again"}
 

@@ -77,7 +77,8 @@ static bool has_name(struct excerpt *excerpt, const struct btf_type *type, const
 {
 	struct cursor at = cursor_at(excerpt->strings, type->name_off);
 
-	return cursor_u8(&at) == (uint8_t)*name && !strcmp(string_at(excerpt, type->name_off), name);
+	return cursor_u8(&at) == (uint8_t)*name &&
+	       !strcmp(string_at(excerpt, type->name_off), name);
 }
 
 static void index_types(struct excerpt *excerpt, const struct strtab *names, btf_query_vec *queries)
@@ -91,7 +92,8 @@ static void index_types(struct excerpt *excerpt, const struct strtab *names, btf
 		cursor_read(&at, &type, sizeof(type));
 		cursor_skip(&at, body_bytes(&type));
 		vec_for_each(query, queries) {
-			if (!query->id && query->kind == btf_kind(&type) && has_name(excerpt, &type, query->name))
+			if (!query->id && query->kind == btf_kind(&type) &&
+			    has_name(excerpt, &type, query->name))
 				query->id = (uint32_t)excerpt->offsets.len;
 		}
 		if (btf_is_struct(&type) && type.name_off) {
@@ -171,7 +173,8 @@ static void excerpt_free(struct excerpt *excerpt)
 	buf_free(&excerpt->new_strings);
 }
 
-int btf_excerpt(struct cursor kernel, const struct btf *local, btf_query_vec *queries, struct buf *excerpt)
+int btf_excerpt(struct cursor kernel, const struct btf *local, btf_query_vec *queries,
+		struct buf *excerpt)
 {
 	struct excerpt made with_cleanup(
 		excerpt_free) = { .numbers = HASHMAP_INIT(uint32_t, uint32_t) };

@@ -21,9 +21,11 @@ typedef VEC(struct btf_query) btf_query_vec;
 
 /*
  * Appends raw BTF that has each struct of `kernel` whose name is that of a struct in `local`, with
- * all that it holds by value. Pointers lead nowhere. It answers `queries` on its way. -ENOTSUP for BTF that it cannot read.
+ * all that it holds by value. Pointers lead nowhere. It answers `queries` on its way. -ENOTSUP for
+ * BTF that it cannot read.
  */
-int btf_excerpt(struct cursor kernel, const struct btf *local, btf_query_vec *queries, struct buf *excerpt);
+int btf_excerpt(struct cursor kernel, const struct btf *local, btf_query_vec *queries,
+		struct buf *excerpt);
 
 /* Writes the running kernel's excerpt to `fd`, or failing that, all of its BTF. */
 int btf_excerpt_save(const struct btf *local, btf_query_vec *queries, int fd);

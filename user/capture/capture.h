@@ -32,8 +32,7 @@ bool capture_wait_lasts(const struct capture *capture, const struct sample_recor
 /* Has capture_wait() return when `fd` becomes readable. */
 int capture_watch(struct capture *capture, int fd);
 
-/* Sleeps until BPF asks for haste, a buffer fills, a watched descriptor is ready, or at most so
- * long. */
+/* Sleeps until BPF asks for haste, a buffer fills, a watched descriptor is ready, or time is up. */
 void capture_wait(struct capture *capture, uint64_t timeout_ns);
 
 /* Hands over what has come. Returns the time up to which the stream is complete. */

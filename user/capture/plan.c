@@ -92,8 +92,7 @@ int capture_plan_make(struct capture_plan *plan, const struct capture_options *o
 	settings->walk = setup->walk;
 	settings->read_interpreters = setup->read_interpreters;
 	settings->cpu_count = possible_cpus;
-	/* Each part asks for room for the most that it may need, the stack for a whole last piece.
-	 */
+	/* Each part asks for the most room that it may need, the stack for a whole last piece. */
 	settings->tail_bytes =
 		sizeof(__u64) * (2 * SAMPLE_KERNEL_FRAMES_MAX + 2 * settings->max_depth) +
 		(setup->read_interpreters ? SAMPLE_INTERP_BYTES_MAX : 0) + SAMPLE_STACK_BYTES_MAX +

@@ -13,8 +13,7 @@
 int ring_open(struct ring *ring, int fd, size_t size, size_t record_max)
 {
 	const size_t page = (size_t)getpagesize();
-	/* The kernel offers the data twice in a row, so that no record wraps. Little more is used.
-	 */
+	/* The kernel offers the data twice in a row. One record's worth of the second is enough. */
 	const size_t bytes =
 		page + size + MIN(size, ALIGN_UP(record_max + BPF_RINGBUF_HDR_SZ, page));
 	void *consumer = mmap(NULL, page, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);

@@ -40,7 +40,8 @@ static int attach(const struct bpf_program *program, long attach_type, struct bp
 
 static void register_kinds(void)
 {
-	for (const struct hook_kind *kind = hook_kinds; kind < hook_kinds + ARRAY_SIZE(hook_kinds); kind++) {
+	for (const struct hook_kind *kind = hook_kinds; kind < hook_kinds + ARRAY_SIZE(hook_kinds);
+	     kind++) {
 		LIBBPF_OPTS(libbpf_prog_handler_opts, options, .cookie = kind->attach_type,
 			    .prog_prepare_load_fn = prepare_load, .prog_attach_fn = attach);
 
@@ -83,7 +84,8 @@ int typed_hooks_list(const struct bpf_object *object, btf_query_vec *queries)
 		if (!kind)
 			continue;
 		query.kind = kind->btf_kind;
-		snprintf(query.name, sizeof(query.name), "%s%s", kind->btf_prefix, hook_of(program));
+		snprintf(query.name, sizeof(query.name), "%s%s", kind->btf_prefix,
+			 hook_of(program));
 		if (vec_push(queries, query))
 			return -ENOMEM;
 	}
@@ -100,7 +102,8 @@ int typed_hooks_assign(struct bpf_object *object, const btf_query_vec *queries)
 
 		if (!kind_of(program))
 			continue;
-		ret = bpf_program__set_attach_target(program, (int)query->id, query->id ? NULL : hook_of(program));
+		ret = bpf_program__set_attach_target(program, (int)query->id,
+						     query->id ? NULL : hook_of(program));
 		if (ret)
 			return ret;
 		query++;

@@ -20,8 +20,7 @@ struct recorder_options {
 	bool jvm_attach;
 	bool no_interp;	     /* leave interpreters' own frames as they are */
 	bool label_cgroup;   /* add LABEL_CGROUP */
-	bool no_task_labels; /* leave out PID, TID and thread, so that like processes share stacks
-			      */
+	bool no_task_labels; /* no PID, TID or thread, so that like processes share stacks */
 };
 
 struct recorder_progress {

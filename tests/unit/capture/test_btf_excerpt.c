@@ -24,7 +24,8 @@ TEST(the_excerpt_has_the_layout_that_libbpf_reads_in_the_whole)
 
 	REQUIRE(whole && btf__add_struct(local, "task_struct", 0) > 0);
 	REQUIRE_OK(file_read(AT_FDCWD, HOST_BTF_PATH, GIB, &kernel));
-	REQUIRE_OK(btf_excerpt(cursor_over(kernel.data, kernel.len), local, &(btf_query_vec){ 0 }, &excerpt));
+	REQUIRE_OK(btf_excerpt(cursor_over(kernel.data, kernel.len), local, &(btf_query_vec){ 0 },
+			       &excerpt));
 	part = btf__new(excerpt.data, (uint32_t)excerpt.len);
 	REQUIRE(part);
 	got = find_struct(part, "task_struct");
@@ -38,7 +39,9 @@ TEST(the_excerpt_has_the_layout_that_libbpf_reads_in_the_whole)
 			 btf__resolve_size(whole, btf_members(want)[i].type));
 	}
 	CHECK(find_struct(part, "sched_entity") && !find_struct(part, "mm_struct"));
-	CHECK_ERR(btf_excerpt(cursor_over(kernel.data, kernel.len / 2), local, &(btf_query_vec){ 0 }, &excerpt), -ENOTSUP);
+	CHECK_ERR(btf_excerpt(cursor_over(kernel.data, kernel.len / 2), local,
+			      &(btf_query_vec){ 0 }, &excerpt),
+		  -ENOTSUP);
 }
 
 TEST(queries_get_the_numbers_that_libbpf_finds)
