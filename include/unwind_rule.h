@@ -57,8 +57,7 @@ _Static_assert(sizeof(struct unwind_rule) == 32, "it has no padding, and so serv
 enum frame_stage {
 	FRAME_SET,
 	FRAME_ABSENT,
-	FRAME_PUSHED, /* its record is at the stack pointer, but the frame pointer is the caller's
-		       */
+	FRAME_PUSHED, /* its record is at the stack pointer; the frame pointer is the caller's */
 };
 
 #define UNWIND_INLINE static inline __attribute__((always_inline))

@@ -16,18 +16,21 @@ enum unwind_end {
 struct unwind_state {
 	/* Zero stands for a value that is lost. */
 	struct user_regs regs;
-	/* Where a saved register lies, if not in `regs`. Few are ever needed, so they are not read.
-	 */
+	/* Where a saved register lies, if not in `regs`. It is read only when it is needed. */
 	__u64 saved_at[ARCH_SAVED_COUNT];
 	__u64 code_mask;    /* clears a signature from a return address */
 	__u64 go_system_sp; /* of the next call from C to Go; 0 for the innermost */
 	struct user_regs scratch;
 	__u8 word_bytes;
 	__u8 stack_switches;
-	/* A leaf, or a frame that a signal stopped: all registers hold, and no call is under way.
-	 */
+	/* A leaf, or a frame that a signal stopped: every register holds its true value. */
 	bool is_interrupted;
 	bool is_guessed; /* by the last step */
+	/*
+	 * The last step followed a frame pointer. On arm64 the record that it points to can lie
+	 * anywhere in its frame, so the stack pointer may be too low.
+	 */
+	bool is_sp_loose;
 };
 
 /* Whoever includes this defines these. A word that is shorter than 8 bytes is zero-extended. */
@@ -51,7 +54,7 @@ UNWIND_INLINE void unwind_start(struct unwind_state *state, const struct user_re
 	state->word_bytes = word_bytes;
 	state->stack_switches = 0;
 	state->is_interrupted = true;
-	state->is_guessed = false;
+	state->is_guessed = state->is_sp_loose = false;
 }
 
 /* An address within the frame's current instruction, by which its rule and its name are found. */

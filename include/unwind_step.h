@@ -25,6 +25,7 @@ UNWIND_INLINE void unwind_move(struct unwind_state *state, __u64 ip, __u64 cfa, 
 	state->regs.r[ARCH_REG_SP] = cfa;
 	state->is_interrupted = flags & RULE_INJECTED;
 	state->is_guessed = flags & RULE_GUESSED;
+	state->is_sp_loose = false;
 }
 
 UNWIND_INLINE enum unwind_end unwind_signal(struct unwind_state *state,
@@ -51,7 +52,7 @@ UNWIND_INLINE enum unwind_end unwind_signal(struct unwind_state *state,
 		state->saved_at[i] = 0;
 	state->stack_switches++;
 	state->is_interrupted = true;
-	state->is_guessed = false;
+	state->is_guessed = state->is_sp_loose = false;
 	return UNWIND_GOES_ON;
 }
 
@@ -83,7 +84,22 @@ UNWIND_INLINE enum unwind_end unwind_frame_pointer(struct unwind_state *state, _
 		state->saved_at[ARCH_SAVED_FP] = record;
 	}
 	unwind_move(state, ip, record + 2 * word, flags);
+	state->is_sp_loose = true;
 	return UNWIND_GOES_ON;
+}
+
+/*
+ * On arm64, musl's entry code clears the frame pointer and the link register, and only jumps from
+ * then on. So the first function to make a call has two zeros for a record, at its frame's bottom.
+ */
+UNWIND_INLINE bool unwind_has_first_record(const struct unwind_state *state,
+					   struct unwind_memory *memory)
+{
+	__u64 sp = state->regs.r[ARCH_REG_SP], fp, ip;
+
+	return ARCH_LINK_REG != RULE_NO_REG && unwind_reg(state, memory, ARCH_REG_FP) == sp &&
+	       unwind_read_word(memory, sp, &fp) && !fp && unwind_read_word(memory, sp + 8, &ip) &&
+	       !ip;
 }
 
 UNWIND_INLINE __u64 unwind_saved_distance(const struct unwind_state *state,
@@ -103,9 +119,9 @@ UNWIND_INLINE enum unwind_end unwind_find_cfa(const struct unwind_state *state,
 		base = go_sp_before_switch(state, rule, memory);
 		if (!base)
 			return UNWIND_UNREADABLE;
-	} else if (ARCH_LINK_REG != RULE_NO_REG && state->is_guessed &&
+	} else if (ARCH_LINK_REG != RULE_NO_REG && state->is_sp_loose &&
 		   fp_slot != RULE_SAVED_SAME && fp_slot != RULE_SAVED_LOST) {
-		/* A record can lie anywhere in its frame, so the callee's did not tell the sp. */
+		/* The frame pointer points to where this frame has saved its caller's. */
 		base = unwind_reg(state, memory, ARCH_REG_FP);
 		offset = -unwind_saved_distance(state, rule, ARCH_SAVED_FP);
 	} else if (rule->cfa_reg == ARCH_REG_SP) {
@@ -145,7 +161,7 @@ UNWIND_INLINE enum unwind_end unwind_frame(struct unwind_state *state,
 					   const struct unwind_rule *rule,
 					   struct unwind_memory *memory)
 {
-	__u64 cfa = 0, ip = 0;
+	__u64 cfa = 0, ip = 0, pushed_bytes = 0;
 	enum unwind_end end = unwind_find_cfa(state, rule, memory, &cfa);
 
 	if (end != UNWIND_GOES_ON)
@@ -159,20 +175,24 @@ UNWIND_INLINE enum unwind_end unwind_frame(struct unwind_state *state,
 	} else if (!unwind_read_word(memory, cfa + (__u64)rule->return_offset, &ip)) {
 		return UNWIND_UNREADABLE;
 	}
+#ifdef ARCH_REG_LR
+	/* To fake a call, Go's signal handler first pushes the link register. */
+	if (rule->flags & RULE_INJECTED) {
+		__u64 link = 0;
+
+		if (!unwind_read_word(memory, cfa, &link))
+			return UNWIND_UNREADABLE;
+		state->regs.r[ARCH_REG_LR] = link;
+		pushed_bytes = 16;
+	}
+#endif
 	if (rule->kind == RULE_GO_CALLED_BY_C)
 		state->go_system_sp =
 			go_word(memory, cfa, ARCH_GO_OUTER_SP_OFFSET - (__s64)rule->cfa_offset);
 	unwind_note_saved(state, rule,
 			  rule->flags & RULE_SAVED_FROM_FP ? unwind_reg(state, memory, ARCH_REG_FP)
 							   : cfa);
-#ifdef ARCH_REG_LR
-	/* To fake a call, Go's signal handler first pushes the link register. */
-	if (rule->flags & RULE_INJECTED) {
-		state->regs.r[ARCH_REG_LR] = go_word(memory, cfa, 0);
-		cfa += 16;
-	}
-#endif
-	unwind_move(state, ip, cfa, rule->flags);
+	unwind_move(state, ip, cfa + pushed_bytes, rule->flags);
 	return UNWIND_GOES_ON;
 }
 

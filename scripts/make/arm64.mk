@@ -11,8 +11,5 @@ arm64: ## cross-build into build/arm64; needs scripts/install-deps.sh arm64
 	+$(Q)root=$$(KPROF_ARCH=arm64 $(HARNESS).sysroot) && $(MAKE) BUILD=$(BUILD)/arm64 \
 		CROSS_COMPILE=$(ARM64_TOOLS) CC="$(ARM64_TOOLS)gcc --sysroot=$$root" all
 
-# The other VM tests copy the host's own programs into the guest.
-ARM64_TESTS := annotate_kernel arm64 kernel_names rig unwind waits
-
 test-arm64: all arm64 ## end-to-end tests in an emulated arm64 machine; T= as for test-vm
-	$(Q)KPROF_ARCH=arm64 $(PYTEST) $(ARM64_TESTS:%=tests/vm/test_%.py)
+	$(Q)KPROF_ARCH=arm64 $(PYTEST) tests/vm

@@ -2,7 +2,7 @@
 
 import re
 
-from harness import ROOT, build_workload, tool, wait_for
+from harness import ROOT, build_workload, wait_for
 
 IN_MODULE = re.compile(r"^dummy_xmit_\[k\]$")
 
@@ -14,7 +14,7 @@ def as_the_unit_would(vm):
     if vm.version != "6.1":
         vm.run("sysctl kernel.perf_event_paranoid=2")
         kept = kept.replace("CAP_SYS_ADMIN", "")
-    return [vm.put(tool("setpriv")), "--no-new-privs", "--bounding-set",
+    return [vm.put_installed("/usr/bin/setpriv"), "--no-new-privs", "--bounding-set",
             ",".join(["-all", *kept.lower().replace("cap_", "+").split()])]
 
 

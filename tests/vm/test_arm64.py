@@ -1,6 +1,7 @@
 """What differs on arm64: the link register, signed return addresses, the vDSO and the code."""
 
 import re
+import struct
 
 import pytest
 
@@ -8,6 +9,7 @@ from harness import WORKLOADS, build_workload
 from harness.stacks import (
     ANY, CHAINS, LARGE_CHAINS, TRUNCATED, build_shapes, check_shapes, whole, with_chain,
 )
+from harness.sysroot import sysroot
 
 RATE = ("-F", 199, "--no-inline")
 PLAIN = ("-fomit-frame-pointer",)
@@ -41,6 +43,15 @@ def test_stacks_without_frame_pointers_are_whole(vm, flags, walked):
     assert result.stats["samples"] + result.stats["lost"] == result.stats["taken"]
 
 
+def test_kernel_stacks_name_the_entries_that_kprof_looks_for(vm):
+    """What such an entry interrupted made no call, so its address is not taken as a return's."""
+    names = set(vm.run("grep -o ' el1h_64_[a-z]*$' /proc/kallsyms").stdout.split())
+    assert names >= {"el1h_64_irq", "el1h_64_fiq", "el1h_64_sync"}
+    faulting = "for n in 1 2 3 4; do dd if=/dev/zero of=/dev/null bs=64M count=1; done"
+    folded = vm.record("-F", 199, "-K", "--", "sh", "-c", faulting).folded
+    assert with_chain(folded, (re.compile("clear_user"), "el1h_64_sync_[k]")).total
+
+
 def test_frame_pointer_mode_strips_signatures(vm):
     flags = ("-fno-omit-frame-pointer", "-mbranch-protection=standard")
     folded = record(vm, flags, ["--unwind", "fp"], "alloca", "deep").folded
@@ -48,8 +59,28 @@ def test_frame_pointer_mode_strips_signatures(vm):
     assert with_chain(folded, LARGE_CHAINS["deep"]).total
 
 
-def test_go_stacks_cross_to_c_and_back(vm):
-    program = vm.put(build_workload("unwind/crossing.go"))
+def test_musl_is_whole_without_tables(vm):
+    headers, lib = (sysroot() / f"usr/{each}/aarch64-linux-musl" for each in ("include", "lib"))
+    flags = (*PLAIN, "-fno-asynchronous-unwind-tables", "-fno-unwind-tables", "-g0", "-static",
+             "-nostdinc", f"-I{headers}", "-nostdlib", f"{lib}/crt1.o", f"{lib}/libc.a", "-lgcc")
+    shapes = ["leaf", "vdso", "alloca", "signal", "thread", "recursion"]
+    folded = record(vm, flags, [], *shapes).folded
+    check_shapes(folded, {shape: CHAINS[shape] for shape in shapes})
+    assert folded.count("tiny") == with_chain(whole(folded), CHAINS["leaf"]).total
+
+
+def with_vdso_lookup_mended(go_program, copy):
+    """Go 1.19 has wrong hashes for __kernel_clock_gettime, and so never calls 6.12's vdso."""
+    wrong = struct.pack("<II", 0xd35ec75, 0x6e43a318)
+    right = struct.pack("<II", 0xb0cd725, 0xdfa941fd)
+    copy.write_bytes(go_program.read_bytes().replace(wrong, right))
+    copy.chmod(0o755)
+    return copy
+
+
+def test_go_stacks_cross_to_c_and_back(vm, tmp_path):
+    program = with_vdso_lookup_mended(build_workload("unwind/crossing.go"), tmp_path / "crossing")
+    vm.put(program)
     # An emulated guest takes seconds to send the rules that crossing stacks needs.
     folded = vm.record("-F", 49, "--no-inline", "-U", "--", program, 5).folded
     root = (re.compile("^runtime.goexit"), "runtime.main", "main.main")

@@ -4,7 +4,8 @@ import re
 
 import pytest
 
-from harness import Folded, build_workload, tool
+from harness import Folded, build_workload
+from harness.paths import ARCH
 from harness.vm import KERNELS
 
 
@@ -19,8 +20,12 @@ def test_whole_system_leaves_idle_out_unless_asked(vm):
 
 @pytest.mark.parametrize("kernel_version", KERNELS[:1])  # it needs a boot of its own
 def test_every_online_cpu_is_sampled_as_they_come_and_go(boot_vm):
-    vm = boot_vm("possible_cpus=384", smp=4)
-    assert vm.run("cat /sys/devices/system/cpu/possible").stdout == "0-383\n"
+    # On arm64 a CPU is possible only if the machine has it, and emulating hundreds is too slow.
+    boot_args, smp, possible = \
+        ("maxcpus=4", 8, "0-7") if ARCH == "arm64" else ("possible_cpus=384", 4, "0-383")
+    vm = boot_vm(boot_args, smp=smp)
+    assert vm.run("cd /sys/devices/system/cpu; cat possible online").stdout.split() == \
+        [possible, "0-3"]
     for name in ("cpu0", "cpu1", "cpu2", "cpu3", "cpu1-again"):
         vm.put(build_workload("hot.c"), f"/tmp/{name}")
     vm.write("/tmp/plug", """cd /sys/devices/system/cpu
@@ -41,7 +46,7 @@ def test_kernel_settings_are_explained(boot_vm):
 
     vm.run("sysctl -w kernel.perf_event_paranoid=3")
     assert re.fullmatch("kprof: .*sysctl kernel.perf_event_paranoid=2\n", refusal(
-        f"{vm.put(tool('setpriv'))} --bounding-set=-sys_admin kprof -- true"))
+        f"{vm.put_installed('/usr/bin/setpriv')} --bounding-set=-sys_admin kprof -- true"))
 
     vm.run("sysctl -w kernel.perf_event_max_sample_rate=500 kernel.kptr_restrict=2")
     assert re.fullmatch("kprof: 600 Hz .* limit of 500: use -F 500, .*\n",

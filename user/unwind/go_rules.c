@@ -25,8 +25,10 @@ static const struct special_function {
 	{ "runtime.cgocallback", RULE_GO_CALLED_BY_C, RULE_SWITCHES_STACK },
 	{ "runtime.asyncPreempt", RULE_FRAME, RULE_INJECTED },
 	{ "runtime.sigpanic", RULE_FRAME, RULE_INJECTED },
+	/* Whatever their flags say, these have callers, and their frames are as the table says. */
 	{ "runtime.sigtramp", RULE_FRAME, 0 },
 	{ "runtime.clone", RULE_FRAME, 0 },
+	/* Signal trampolines, which are known by their bytes. */
 	{ "runtime.sigreturn", RULE_UNKNOWN, 0 },
 	{ "runtime.sigreturn__sigaction", RULE_UNKNOWN, 0 },
 };
@@ -54,9 +56,10 @@ static void apply_special(const struct go_table *table, const struct go_function
 }
 
 /* Such a function calls the vdso or C on the system stack, or aligns its own. */
-static void use_frame_pointer(const struct go_run *run, uint64_t elf_vaddr, struct rule_span *span)
+static void use_frame_pointer(const struct go_frame *frame, uint64_t elf_vaddr,
+			      struct rule_span *span)
 {
-	uint64_t start = run->start + PROLOGUE_BYTES, end = run->end - EPILOGUE_BYTES;
+	uint64_t start = frame->start + PROLOGUE_BYTES, end = frame->end - EPILOGUE_BYTES;
 
 	if (start >= end || elf_vaddr >= end)
 		return;
@@ -64,34 +67,51 @@ static void use_frame_pointer(const struct go_run *run, uint64_t elf_vaddr, stru
 	if (elf_vaddr < start)
 		return;
 	span->rule.cfa_reg = ARCH_REG_FP;
-	span->rule.cfa_offset = machine_go_fp_offset(run->value);
+	span->rule.cfa_offset = machine_go_fp_offset(frame);
 	span->rule.flags |= RULE_SWITCHES_STACK;
+}
+
+static bool find_frame(const struct go_table *table, const struct go_function *function,
+		       uint64_t elf_vaddr, struct go_frame *frame)
+{
+	struct go_run run = go_run_before(table, function, function->sp_values);
+	int32_t prologue_bytes = 0;
+
+	while (run.end <= elf_vaddr) {
+		if (!go_run_next(table, &run))
+			return false;
+		prologue_bytes = prologue_bytes > 0 ? prologue_bytes : run.value;
+	}
+	*frame = (struct go_frame){ .file = table->file,
+				    .name = function->name,
+				    .start = run.start,
+				    .end = MIN(run.end, function->end),
+				    .bytes = run.value,
+				    .prologue_bytes = MIN(prologue_bytes, run.value) };
+	return run.value >= 0 && run.value <= INT32_MAX / 2;
 }
 
 bool go_rule_at(const struct go_table *table, uint64_t elf_vaddr, struct rule_span *span)
 {
 	const struct special_function *special;
 	struct go_function function;
-	struct go_run run;
+	struct go_frame frame;
 
-	if (!go_table_find(table, elf_vaddr, &function))
+	if (!go_table_find(table, elf_vaddr, &function) ||
+	    !find_frame(table, &function, elf_vaddr, &frame))
 		return false;
 	special = find_special(function.name);
-	run = go_run_before(table, &function, function.sp_values);
-	while (run.end <= elf_vaddr)
-		if (!go_run_next(table, &run))
-			return false;
-	if ((special && special->kind == RULE_UNKNOWN) || run.value < 0 ||
-	    run.value > INT32_MAX / 2)
+	if (special && special->kind == RULE_UNKNOWN)
 		return false;
-	span->end = MIN(run.end, function.end);
-	span->rule = table->word_bytes == 8 ? machine_go_rule(function.name, run.value)
-					    : rule_of_narrow_frame(run.value + 4, 0);
+	if (table->word_bytes == 8)
+		*span = machine_go_rule(&frame, elf_vaddr);
+	else
+		*span = (struct rule_span){ rule_of_narrow_frame(frame.bytes + 4, 0), frame.end };
 	if (special)
 		apply_special(table, &function, special, &span->rule);
 	else if (function.flags & GO_FUNCTION_TOP_FRAME)
 		span->rule = rule_of_kind(RULE_TOP, 0);
-	else if (function.flags & GO_FUNCTION_WRITES_SP && run.value && table->word_bytes == 8)
-		use_frame_pointer(&run, elf_vaddr, span);
+	else if (function.flags & GO_FUNCTION_WRITES_SP && frame.bytes && table->word_bytes == 8)
+		use_frame_pointer(&frame, elf_vaddr, span);
 	return true;
 }

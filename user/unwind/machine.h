@@ -42,11 +42,20 @@ uint64_t machine_entry_end(const struct elf_file *file);
 struct unwind_rule machine_read_rule(const struct elf_file *file, uint64_t elf_vaddr,
 				     bool is_return);
 
-/* The rule for a Go function that has moved the stack pointer by `frame_bytes`. */
-struct unwind_rule machine_go_rule(const char *name, int32_t frame_bytes);
+/* A Go function's frame, as its table gives it for a stretch of its code. */
+struct go_frame {
+	const struct elf_file *file;
+	const char *name;
+	uint64_t start, end;	/* ELF addresses of the stretch */
+	int32_t bytes;		/* by which the function has moved the stack pointer */
+	int32_t prologue_bytes; /* of those; assembly may move it further around a call */
+};
+
+/* `elf_vaddr` lies in the frame's stretch. */
+struct rule_span machine_go_rule(const struct go_frame *frame, uint64_t elf_vaddr);
 
 /* From the frame pointer of such a function to its CFA. */
-int32_t machine_go_fp_offset(int32_t frame_bytes);
+int32_t machine_go_fp_offset(const struct go_frame *frame);
 
 /* Where runtime.asmcgocall, whose code this is, keeps the goroutine in its frame; or -1. */
 int32_t machine_go_goroutine_offset(struct cursor code);

@@ -2,50 +2,13 @@
 
 #ifdef ARCH_ARM64
 
-#define INSTRUCTIONS_MAX 256
+#include "unwind/arm64_instruction.h"
+#include "unwind/arm64_paths.h"
+
 #define ENTRY_INSTRUCTIONS_MAX 48
 
 /* Addresses have 48 bits unless a program asks for more. */
 #define ADDRESS_MASK ((UINT64_C(1) << 48) - 1)
-
-static bool is_call(uint32_t word)
-{
-	/* bl; blr and its authenticating forms */
-	return (word & 0xfc000000) == 0x94000000 || (word & 0xfefff000) == 0xd63f0000;
-}
-
-static bool is_jump(uint32_t word)
-{
-	return (word & 0xfc000000) == 0x14000000;
-}
-
-/* br and ret */
-static bool is_computed_jump(uint32_t word)
-{
-	return (word & 0xfebff000) == 0xd61f0000;
-}
-
-/* ret; or br x16 or x17, which end a PLT entry or a veneer */
-static bool leaves(uint32_t word)
-{
-	return word == 0xd65f03c0 || (word & ~0x20U) == 0xd61f0200;
-}
-
-/* add or sub with sp as its target; a load or store, of one or two, that writes back to sp */
-static bool moves_sp(uint32_t word)
-{
-	return (word & 0xbf80001f) == 0x9100001f || (word & 0xbfe0001f) == 0x8b20001f ||
-	       (word & 0x3a8003e0) == 0x288003e0 || (word & 0x3b2007e0) == 0x380007e0;
-}
-
-/* ldp with x30 as either target; ldr x30 */
-static bool loads_link(uint32_t word)
-{
-	bool is_pair = (word & 0xfe400000) == 0xa8400000;
-
-	return ((is_pair || (word & 0xfec00000) == 0xf8400000) && (word & 31) == ARCH_REG_LR) ||
-	       (is_pair && (word >> 10 & 31) == ARCH_REG_LR);
-}
 
 bool machine_runs(const struct elf_file *file)
 {
@@ -60,8 +23,7 @@ uint8_t machine_reg(uint64_t dwarf_reg, uint8_t word_bytes UNUSED)
 uint64_t machine_code_mask(void)
 {
 #ifdef __aarch64__
-	/* xpaclri clears the bits that this kernel leaves for a signature; old processors skip it.
-	 */
+	/* xpaclri clears the bits that are left for a signature. Old processors skip it. */
 	register uint64_t link __asm__("x30") = ADDRESS_MASK;
 
 	__asm__("hint #7" : "+r"(link));
@@ -74,8 +36,9 @@ uint64_t machine_code_mask(void)
 bool machine_follows_call(const struct elf_file *file, uint64_t elf_vaddr)
 {
 	struct cursor code = elf_file_at_vaddr(file, elf_vaddr - 4);
+	int64_t distance;
 
-	return elf_vaddr % 4 == 0 && is_call(cursor_u32(&code));
+	return elf_vaddr % 4 == 0 && arm64_flow_of(cursor_u32(&code), &distance) == ARM64_CALL;
 }
 
 const struct known_code *machine_known_code(void)
@@ -100,60 +63,51 @@ uint64_t machine_entry_end(const struct elf_file *file)
 	bool has_call = false;
 
 	for (int i = 0; i < ENTRY_INSTRUCTIONS_MAX; i++) {
-		uint32_t word = cursor_u32(&code);
+		int64_t distance;
+		const enum arm64_flow flow = arm64_flow_of(cursor_u32(&code), &distance);
 
-		has_call |= is_call(word);
-		if (is_jump(word) || is_computed_jump(word) || !word)
+		has_call |= flow == ARM64_CALL;
+		if (flow != ARM64_NEXT && flow != ARM64_CALL && flow != ARM64_BRANCH)
 			return has_call ? file->header.e_entry + code.pos : 0;
 	}
 	return 0;
 }
 
-/* Whether the code leaves, or starts its frame, before it touches the stack or link register. */
-static bool has_no_frame(const struct elf_file *file, uint64_t elf_vaddr)
-{
-	for (int i = 0; i < INSTRUCTIONS_MAX; i++) {
-		struct cursor code = elf_file_at_vaddr(file, elf_vaddr);
-		uint32_t word = cursor_u32(&code);
-
-		if (leaves(word) || arch_frame_stage(word) == FRAME_ABSENT)
-			return true;
-		if (!word || is_call(word) || is_computed_jump(word) || moves_sp(word) ||
-		    loads_link(word))
-			break;
-		elf_vaddr += is_jump(word) ? (uint64_t)((int32_t)(word << 6) >> 4) : 4;
-	}
-	return false;
-}
-
 struct unwind_rule machine_read_rule(const struct elf_file *file, uint64_t elf_vaddr,
 				     bool is_return)
 {
-	if (!is_return && has_no_frame(file, elf_vaddr))
-		return rule_of_frame(ARCH_REG_SP, 0, RULE_GUESSED);
-	/* As for generated code, the step tells a frame that is half made by its instruction. */
-	return rule_of_kind(RULE_FRAME_POINTER, RULE_GUESSED | RULE_GENERATED);
+	return arm64_paths_rule(file, elf_vaddr, is_return);
 }
 
-/* The link register lies at the bottom of a frame, and the caller's frame pointer below that. */
-struct unwind_rule machine_go_rule(const char *name, int32_t frame_bytes)
+/* What C calls lays out its frame by hand, and differently in each release. */
+static struct rule_span read_crosscall_rule(const struct elf_file *file, uint64_t elf_vaddr)
 {
-	struct unwind_rule rule = rule_of_frame(ARCH_REG_SP, frame_bytes, 0);
+	const uint64_t start = ALIGN_DOWN(elf_vaddr, 4);
+
+	return (struct rule_span){ arm64_paths_rule(file, start, false), start + 4 };
+}
+
+/* The link register lies at the bottom of the prologue's frame, and the frame pointer below that.
+ */
+struct rule_span machine_go_rule(const struct go_frame *frame, uint64_t elf_vaddr)
+{
+	struct rule_span span = { rule_of_frame(ARCH_REG_SP, frame->bytes, 0), frame->end };
 	struct saved_regs saved = saved_regs_all(SAVED_SAME);
 
-	if (!frame_bytes)
-		return rule;
-	rule.return_reg = RULE_NO_REG;
-	/* What C calls lays out its own frame, with the record on top. */
-	rule.return_offset = strcmp(name, "crosscall2") ? -frame_bytes : -8;
-	saved.offsets[ARCH_SAVED_FP] = rule.return_offset - 8;
-	rule_set_saved(&rule, &saved, 8);
-	return rule;
+	if (!frame->bytes)
+		return span;
+	if (!strcmp(frame->name, "crosscall2"))
+		return read_crosscall_rule(frame->file, elf_vaddr);
+	span.rule.return_reg = RULE_NO_REG;
+	span.rule.return_offset = -frame->prologue_bytes;
+	saved.offsets[ARCH_SAVED_FP] = span.rule.return_offset - 8;
+	rule_set_saved(&span.rule, &saved, 8);
+	return span;
 }
 
-int32_t machine_go_fp_offset(int32_t frame_bytes)
+int32_t machine_go_fp_offset(const struct go_frame *frame)
 {
-	return frame_bytes + 8;
+	return frame->prologue_bytes + 8;
 }
 
 int32_t machine_go_goroutine_offset(struct cursor code UNUSED)

@@ -55,10 +55,10 @@ const struct known_code *machine_known_code(void)
 		{ "\xf3\x0f\x1e\xfa\x48\x89\xdc\x48\x8b\x3c\x24", 11, RULE_TOP, true, 0 },
 		/* A new thread in musl's clone(): xor %ebp,%ebp; pop %rdi; call *%r9 */
 		{ "\x31\xed\x5f\x41\xff\xd1", 6, RULE_TOP, false, 0 },
-		/* 32-bit: mov $SYS_sigreturn,%eax; int $0x80, after and with its pop; rt_sigreturn
-		 */
+		/* 32-bit: mov $SYS_sigreturn,%eax; int $0x80, without and with the pop before it */
 		{ "\xb8\x77\0\0\0\xcd\x80", 7, RULE_SIGNAL, true, 16 },
 		{ "\x58\xb8\x77\0\0\0\xcd\x80", 8, RULE_SIGNAL, true, 20 },
+		/* 32-bit: mov $SYS_rt_sigreturn,%eax; int $0x80 */
 		{ "\xb8\xad\0\0\0\xcd\x80", 7, RULE_SIGNAL, true, 176 },
 		{ 0 },
 	};
@@ -71,8 +71,7 @@ uint64_t machine_entry_end(const struct elf_file *file)
 	return x86_paths_entry_end(file);
 }
 
-/* 32-bit code goes by frame pointers, but for the thunk that each function calls for its address.
- */
+/* 32-bit code goes by frame pointers, except the thunk that tells a function its own address. */
 static struct unwind_rule read_narrow_rule(const struct elf_file *file, uint64_t elf_vaddr,
 					   bool is_return)
 {
@@ -93,18 +92,18 @@ struct unwind_rule machine_read_rule(const struct elf_file *file, uint64_t elf_v
 	return x86_paths_rule(file, elf_vaddr, is_return);
 }
 
-struct unwind_rule machine_go_rule(const char *name UNUSED, int32_t frame_bytes)
+struct rule_span machine_go_rule(const struct go_frame *frame, uint64_t elf_vaddr UNUSED)
 {
-	struct unwind_rule rule = rule_of_frame(ARCH_REG_SP, frame_bytes + 8, 0);
+	struct rule_span span = { rule_of_frame(ARCH_REG_SP, frame->bytes + 8, 0), frame->end };
 	struct saved_regs saved = saved_regs_all(SAVED_SAME);
 
-	if (frame_bytes)
+	if (frame->bytes)
 		saved.offsets[ARCH_SAVED_FP] = -16;
-	rule_set_saved(&rule, &saved, 8);
-	return rule;
+	rule_set_saved(&span.rule, &saved, 8);
+	return span;
 }
 
-int32_t machine_go_fp_offset(int32_t frame_bytes UNUSED)
+int32_t machine_go_fp_offset(const struct go_frame *frame UNUSED)
 {
 	return 16;
 }

@@ -111,8 +111,9 @@ static bool move_to_root(struct walk *walk)
 
 	for (int i = 0; i < ROOT_SEARCH_WORDS && unwind_read_word(&walk->memory, slot, &word);
 	     i++) {
-		const struct mapping *mapping = find_mapping(walk, word - 1);
-		uint64_t file_off = mapping ? mapping_file_off(mapping, word - 1) : 0;
+		const uint64_t runtime_addr = (word & state->code_mask) - 1;
+		const struct mapping *mapping = find_mapping(walk, runtime_addr);
+		uint64_t file_off = mapping ? mapping_file_off(mapping, runtime_addr) : 0;
 		struct cached_rule *cached;
 
 		slot += state->word_bytes;
@@ -158,6 +159,8 @@ static enum cause step(struct walk *walk, const struct cached_rule *found)
 		rule = rule_of_kind(RULE_FRAME_POINTER, RULE_GUESSED);
 	else if (found->cause)
 		return found->cause;
+	if (rule.flags & RULE_NO_RETURN && unwind_has_first_record(&walk->state, &walk->memory))
+		return CAUSE_NONE;
 	if (rule.flags & RULE_NO_RETURN && move_to_root(walk))
 		return GOES_ON;
 	end = unwind_step(&walk->state, &rule, &walk->memory);
@@ -215,13 +218,15 @@ static enum cause check_bpf_frames(struct walk *walk, walk_was_known_fn *was_kno
 		uint64_t word = cursor_u64(&words);
 		uint64_t distance = word >> WALKED_ADDRESS_BITS & WALKED_SP_FOLLOWS;
 		enum cause cause;
+		bool needs_rule;
 
 		state->regs.r[ARCH_REG_SP] += distance * WALKED_DISTANCE_UNIT;
 		if (distance == WALKED_SP_FOLLOWS)
 			state->regs.r[ARCH_REG_SP] = cursor_u64(&words);
 		state->regs.r[ARCH_REG_IP] = (word & WALKED_ADDRESS_MASK) +
 					     (!state->is_interrupted && !(word & WALKED_PLANTED));
-		cause = add_frame(walk, state->is_guessed || word & WALKED_PLANTED ? &found : NULL);
+		needs_rule = state->is_guessed || word & (WALKED_PLANTED | WALKED_CALLER_GUESSED);
+		cause = add_frame(walk, needs_rule ? &found : NULL);
 		walk->checked_count = walk->count;
 		if (cause != GOES_ON)
 			return cause;
@@ -235,6 +240,7 @@ static enum cause check_bpf_frames(struct walk *walk, walk_was_known_fn *was_kno
 		}
 		known = walk->mapping;
 		state->is_guessed = word & WALKED_CALLER_GUESSED;
+		state->is_sp_loose = state->is_guessed && found.rule.kind == RULE_FRAME_POINTER;
 		state->is_interrupted = word & WALKED_CALLER_INTERRUPTED;
 	}
 	state->regs = walk->sample->regs;

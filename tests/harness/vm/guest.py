@@ -10,8 +10,9 @@ from pathlib import Path
 
 from ..kprof import Result
 from ..paths import GUEST_KPROF
+from ..sysroot import sysroot
 from .kernel import Kernel
-from .libraries import libraries_of, library
+from .libraries import libraries_of
 from .qemu import Qemu
 
 KERNEL_FAULT = re.compile(r"BUG: |WARNING: CPU|Oops|Kernel panic")
@@ -71,9 +72,14 @@ class Vm:
         self._libraries |= files.keys()
         return path
 
+    def put_installed(self, pattern):
+        """Copies a file of Debian's, for the guest's architecture, and returns its path."""
+        source = next(sysroot().glob(pattern.lstrip("/")))
+        return self.put(source, "/" / source.relative_to(sysroot()))
+
     def put_library(self, pattern):
         """Copies a library that kprof loads only when it needs it."""
-        self.put(*library(pattern))
+        self.put_installed(f"/usr/lib/*-linux-gnu/{pattern}")
 
     def write(self, path, data):
         self.run(f"cat >{shlex.quote(str(path))}", input=data)

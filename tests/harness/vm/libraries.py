@@ -19,13 +19,6 @@ def libraries_of(program):
     return {path: Path(path) for path in re.findall(r"(/\S+) \(0x", listing)}
 
 
-def library(pattern):
-    """The path here and the path in the guest of one library."""
-    root = Path("/") if ARCH == HOST_ARCH else sysroot()
-    path = next(root.glob(f"usr/lib/*-linux-gnu/{pattern}"))
-    return path, f"/{path.relative_to(root)}"
-
-
 def _from_sysroot(program, found):
     root = sysroot()
     headers = run("readelf", "--dynamic", "--segments", "--wide", program).stdout

@@ -46,8 +46,9 @@ TEST(fde_index_is_built_again_after_memory_ran_out)
 
 TEST(go_tables_of_every_release_give_bounds_names_and_lines)
 {
-	static const struct image_go_function functions[] = { { "main.first", 32, 0, 0 },
-							      { "main.(*T).second", 48, 0, 24 } };
+	static const struct image_go_function functions[] = {
+		{ "main.first", 32, 0, 0, 0 }, { "main.(*T).second", 48, 0, 24, 0 }
+	};
 
 	for (enum image_go_release release = IMAGE_GO_1_15; release <= IMAGE_GO_1_26; release++) {
 		struct image image = { .machine = EM_X86_64 };

@@ -64,7 +64,10 @@ static void add_go_function(struct go_parts *go, uint64_t address, int line,
 	start_string(go);
 	add_run(go, 1, function->frame_bytes ? 4 : function->code_bytes);
 	if (function->frame_bytes)
-		add_run(go, function->frame_bytes, function->code_bytes - 4);
+		add_run(go, function->frame_bytes,
+			function->code_bytes - 4 - (function->more_bytes ? 8 : 0));
+	if (function->more_bytes)
+		add_run(go, function->more_bytes, 8);
 	start_string(go);
 	add_run(go, 2, function->code_bytes); /* file 1 */
 	start_string(go);

@@ -30,6 +30,7 @@ struct image_go_function {
 	uint32_t code_bytes;
 	uint8_t flags;
 	uint8_t frame_bytes; /* from its second instruction on */
+	uint8_t more_bytes;  /* added to that for its last 8 bytes of code */
 };
 
 enum image_go_release {

@@ -1,5 +1,8 @@
 /* arm64's rules and step, compiled for it on whatever host runs the tests. */
 #define __TARGET_ARCH_arm64
+#define arm64_access_of own_arm64_access_of
+#define arm64_flow_of own_arm64_flow_of
+#define arm64_paths_rule own_arm64_paths_rule
 #define cfi_expression_reduce arm64_cfi_expression_reduce
 #define cfi_rule_at arm64_cfi_rule_at
 #define file_rules_bytes arm64_file_rules_bytes
@@ -22,6 +25,8 @@
 #define machine_runs arm64_runs
 
 /* NOLINTBEGIN(bugprone-suspicious-include) */
+#include "unwind/arm64_instruction.c"
+#include "unwind/arm64_paths.c"
 #include "unwind/cfi.c"
 #include "unwind/cfi_expression.c"
 #include "unwind/file_rules.c"
@@ -114,6 +119,8 @@ static void load(struct thread *thread)
 	static const uint32_t entry[] = { 0x910003e0, 0x94000040, 0xd61f02a0 };
 	/* nop; mov x8, #139; svc #0 */
 	static const uint32_t trampoline[] = { 0xd503201f, 0xd2801168, 0xd4000001 };
+	/* stp x29, x30, [sp, #-48]!; mov x29, sp; bl */
+	static const uint32_t never_returns[] = { 0xa9bd7bfd, 0x910003fd, 0x94000040 };
 	struct image image = { .machine = EM_AARCH64 };
 
 	image_add_code(&image, IMAGE_CODE_VADDR, entry, sizeof(entry));
@@ -123,7 +130,9 @@ static void load(struct thread *thread)
 	image_add_code(&image, 0x1200, function, sizeof(function));
 	image_add_code(&image, 0x1300, plt, sizeof(plt));
 	image_add_code(&image, 0x1400, trampoline, sizeof(trampoline));
-	REQUIRE_OK(file_rules_open(image_open(&image), &thread->rules));
+	image_add_code(&image, 0x1500, never_returns, sizeof(never_returns));
+	image_add_code(&image, 0x150c, function, sizeof(function));
+	REQUIRE(!file_rules_open(image_open(&image), &thread->rules));
 }
 
 TEST(signed_return_address_is_found_at_every_instruction)
@@ -140,7 +149,7 @@ TEST(signed_return_address_is_found_at_every_instruction)
 			STACK + (has_frame ? 0 : 48), index == 3 || index == 4 ? STACK : 0xf0,
 			index == 4 ? 0xbad0 : SIGNATURE | 0x1008);
 		thread.memory.code = function[index];
-		CHECK_CALLER(&thread, 0x1008, STACK + (has_frame && !has_tables ? 16 : 48), 0xf0);
+		CHECK_CALLER(&thread, 0x1008, STACK + 48, 0xf0);
 		CHECK_EQ(step(&thread), UNWIND_AT_TOP);
 	}
 }
@@ -151,10 +160,93 @@ TEST(frame_after_a_frame_pointer_step_is_placed_by_its_own_record)
 		thread_free) = { .memory.words = { STACK + 48, 0x1110, [6] = 0xf0, 0x1008 } };
 
 	load(&thread);
-	stop_at(&thread, 0x1308, STACK, STACK, 0x1210);
-	CHECK_CALLER(&thread, 0x1210, STACK, STACK);
+	stop_at(&thread, 0x1308, STACK, STACK, 0x150c);
+	CHECK_CALLER(&thread, 0x150c, STACK, STACK);
 	CHECK_CALLER(&thread, 0x1110, STACK + 16, STACK + 48);
 	CHECK_CALLER(&thread, 0x1008, STACK + 96, 0xf0);
+}
+
+TEST(caller_of_a_plt_entry_may_use_x29_for_anything)
+{
+	struct thread thread with_cleanup(thread_free) = { .memory.words = { 0xf0, 0x1008 } };
+
+	load(&thread);
+	stop_at(&thread, 0x1308, STACK, 1, 0x1110);
+	CHECK_CALLER(&thread, 0x1110, STACK, 1);
+	CHECK_CALLER(&thread, 0x1008, STACK + 48, 0xf0);
+}
+
+TEST(record_of_zeros_is_the_first_only_at_the_bottom_of_its_frame)
+{
+	struct thread thread with_cleanup(thread_free) = { .memory.words = { [5] = 0x1008 } };
+
+	load(&thread);
+	CHECK(file_rules_from_code(thread.rules, 0x150c - 1, true).flags & RULE_NO_RETURN);
+	CHECK(!(file_rules_from_code(thread.rules, 0x1210 - 1, true).flags & RULE_NO_RETURN));
+	stop_at(&thread, 0x1508, STACK, STACK, 0);
+	CHECK(unwind_has_first_record(&thread.state, &thread.memory));
+	stop_at(&thread, 0x1508, STACK, STACK + 16, 0);
+	CHECK(!unwind_has_first_record(&thread.state, &thread.memory));
+	stop_at(&thread, 0x1508, STACK + 32, STACK + 32, 0);
+	CHECK(!unwind_has_first_record(&thread.state, &thread.memory));
+}
+
+#define SP ARCH_REG_SP
+#define FP ARCH_REG_FP
+#define IN_LINK 0
+
+/* A rule for the first instruction. `x19_offset` is 0 if that register is not saved. */
+static const struct reading {
+	const char *text;
+	uint32_t code[8];
+	uint8_t cfa_reg;
+	int32_t cfa_offset, return_offset, x19_offset;
+} readings[] = {
+	/* clang-format off */
+	{ "add sp, sp, #32; ret",
+	  { 0x910083ff, 0xd65f03c0 }, SP, 32, IN_LINK, 0 },
+	{ "bl .; ldp x19, x30, [sp], #16; ret",
+	  { 0x94000000, 0xa8c17bf3, 0xd65f03c0 }, SP, 16, -8, -16 },
+	{ "ldr x19, [sp, #16]; ldr x30, [sp], #32; b .+8; udf #0; retaa",
+	  { 0xf9400bf3, 0xf84207fe, 0x14000002, 0x0, 0xd65f0bff }, SP, 32, -32, -16 },
+	{ "str x30, [sp, #8]; bl .; ldr x30, [sp, #8]; add sp, sp, #16; ret",
+	  { 0xf90007fe, 0x94000000, 0xf94007fe, 0x910043ff, 0xd65f03c0 }, SP, 16, IN_LINK, 0 },
+	{ "sub sp, sp, x0; mov sp, x29; ldp x29, x30, [sp], #48; ret",
+	  { 0xcb2063ff, 0x910003bf, 0xa8c37bfd, 0xd65f03c0 }, FP, 48, -40, 0 },
+	{ "ldp x29, x30, [sp]; mov x12, #5008; add sp, sp, x12; br x1",
+	  { 0xa9407bfd, 0xd282720c, 0x8b2c63ff, 0xd61f0020 }, SP, 5008, -5000, 0 },
+	{ "ldp q8, q9, [sp], #32; ldr d10, [sp], #16; add sp, sp, #1, lsl #12; ret",
+	  { 0xacc127e8, 0xfc4107ea, 0x914007ff, 0xd65f03c0 }, SP, 4144, IN_LINK, 0 },
+	{ "tbz w0, #1, .+12; bl .; ret; add sp, sp, #16; ret",
+	  { 0x36080060, 0x94000000, 0xd65f03c0, 0x910043ff, 0xd65f03c0 }, SP, 16, IN_LINK, 0 },
+	{ "stp x29, x30, [sp, #-16]!; bl .; brk #0",
+	  { 0xa9bf7bfd, 0x94000000, 0xd4200000 }, SP, 0, IN_LINK, 0 },
+	{ "and sp, x0, #-16; ret",
+	  { 0x927cec1f, 0xd65f03c0 }, RULE_NO_REG, 0, 0, 0 },
+	{ "bl .; sub sp, sp, #16; str x30, [sp]; ldr x30, [sp], #16; ret",
+	  { 0x94000000, 0xd10043ff, 0xf90003fe, 0xf84107fe, 0xd65f03c0 }, RULE_NO_REG, 0, 0, 0 },
+	{ "br x1",
+	  { 0xd61f0020 }, RULE_NO_REG, 0, 0, 0 },
+	/* clang-format on */
+};
+
+TEST(code_without_tables_is_followed_to_its_return)
+{
+	for (const struct reading *want = readings; want < readings + ARRAY_SIZE(readings);
+	     want++) {
+		struct image image = { .machine = EM_AARCH64 };
+		struct elf_file *file with_cleanup(elf_file_closep) = NULL;
+		struct unwind_rule rule;
+
+		image_add_code(&image, 0x1100, want->code, sizeof(want->code));
+		file = image_open(&image);
+		rule = machine_read_rule(file, 0x1100, false);
+		CHECK_MSG(rule.cfa_reg == want->cfa_reg && rule.cfa_offset == want->cfa_offset &&
+				  rule.return_offset == want->return_offset &&
+				  (rule.saved[0] ? rule.saved_offset + 8 * (rule.saved[0] - 1)
+						 : 0) == want->x19_offset,
+			  "%s", want->text);
+	}
 }
 
 TEST(link_register_is_not_used_twice)
@@ -184,10 +276,11 @@ TEST(signal_frame_restores_the_link_register)
 
 TEST(go_keeps_the_link_register_at_the_bottom_of_a_frame)
 {
-	static const struct image_go_function functions[] = { { "runtime.asyncPreempt", 32, 0, 32 },
-							      { "main.leaf", 32, 0, 0 },
-							      { "main.caller", 32, 0, 48 },
-							      { "runtime.goexit", 32, 0, 0 } };
+	static const struct image_go_function functions[] = { { "runtime.asyncPreempt", 32, 0, 32,
+								0 },
+							      { "main.leaf", 32, 0, 0, 0 },
+							      { "main.caller", 32, 0, 48, 0 },
+							      { "runtime.goexit", 32, 0, 0, 0 } };
 	struct thread thread with_cleanup(thread_free) = {
 		.memory.words = { [1] = 0xe0, 0x1128, [6] = 0x1150, 0xf0, 0x1164 }
 	};
@@ -200,4 +293,43 @@ TEST(go_keeps_the_link_register_at_the_bottom_of_a_frame)
 	CHECK_CALLER(&thread, 0x1150, STACK + 64, 0xe0);
 	CHECK_CALLER(&thread, 0x1164, STACK + 112, 0xf0);
 	CHECK_EQ(step(&thread), UNWIND_AT_TOP);
+	/* The link register that a faked call has pushed may lie outside the copy. */
+	stop_at(&thread, 0x1100, STACK + 0x10000, 0, 0x1128);
+	CHECK_EQ(step(&thread), UNWIND_UNREADABLE);
+}
+
+TEST(go_assembly_may_make_room_below_its_link_register)
+{
+	static const struct image_go_function calls_c = { "runtime.callCgoMmap", 32, 0, 16, 16 };
+	struct thread thread with_cleanup(thread_free) = { .memory.words = { [1] = 0xf0, 0x1008 } };
+	struct image image = { .machine = EM_AARCH64 };
+
+	image_add_go(&image, IMAGE_GO_1_18, 0x1100, &calls_c, 1);
+	REQUIRE_OK(file_rules_open(image_open(&image), &thread.rules));
+	stop_at(&thread, 0x1110, STACK + 16, STACK + 8, 0xbad0);
+	CHECK_CALLER(&thread, 0x1008, STACK + 32, 0xf0);
+	stop_at(&thread, 0x1118, STACK, STACK + 8, 0xbad0);
+	CHECK_CALLER(&thread, 0x1008, STACK + 32, 0xf0);
+}
+
+TEST(way_from_c_into_go_is_unwound_at_every_instruction)
+{
+	/* sub sp, sp, #48; stp x29, x30, [sp, #16]; bl; ldp x29, x30, [sp, #16]; add sp, ...; ret
+	 */
+	static const uint32_t code[] = { 0xd100c3ff, 0xa9017bfd, 0x94000040,
+					 0xa9417bfd, 0x9100c3ff, 0xd65f03c0 };
+	static const struct image_go_function crosscall = { "crosscall2", sizeof(code), 0, 48, 0 };
+	struct thread thread with_cleanup(thread_free) = { 0 };
+	struct image image = { .machine = EM_AARCH64 };
+
+	image_add_code(&image, 0x1100, code, sizeof(code));
+	image_add_go(&image, IMAGE_GO_1_18, 0x1100, &crosscall, 1);
+	REQUIRE_OK(file_rules_open(image_open(&image), &thread.rules));
+	for (uint64_t i = 0; i < ARRAY_SIZE(code); i++) {
+		thread.memory.words[2] = i < 2 ? 0 : 0xf0;
+		thread.memory.words[3] = i < 2 ? 0 : 0x1008;
+		stop_at(&thread, 0x1100 + 4 * i, STACK + (i % 5 ? 0 : 48), 0xf0,
+			i == 3 ? 0xbad0 : 0x1008);
+		CHECK_CALLER(&thread, 0x1008, STACK + 48, 0xf0);
+	}
 }

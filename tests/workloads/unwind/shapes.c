@@ -187,8 +187,8 @@ static const char generated_code[] = "\x55\x48\x89\xe5\xff\xd7\x5d\xc3";
 #define HAS_ASSEMBLY
 __asm__(".text\n"
 	".type bare_assembly, %function\n"
-	"bare_assembly: stp x29, x30, [sp, #-64]!; mov x29, sp; blr x0; ldp x29, x30, [sp], #64; "
-	"ret\n"
+	"bare_assembly: stp x30, x29, [sp, #-32]!; sub sp, sp, #32; mov x29, #1; blr x0\n"
+	"  add sp, sp, #32; ldp x30, x29, [sp], #32; ret\n"
 	".size bare_assembly, . - bare_assembly\n"
 	".type stored_cfa, %function\n"
 	"stored_cfa: .cfi_startproc; stp x29, x30, [sp, #-16]!; .cfi_def_cfa_offset 16\n"
