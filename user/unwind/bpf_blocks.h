@@ -10,9 +10,9 @@ struct bpf_blocks {
 	size_t blocks_max, rules_max;
 
 	struct hashmap blocks;	     /* those that are in the map */
-	struct hashmap rule_numbers; /* the same */
+	struct hashmap rule_numbers; /* by rule: its index in the map of rules */
 	struct hashmap reaches;	     /* by object: how far around a costly miss to go next */
-	uint64_t clock;
+	uint64_t clock;		     /* counts the blocks that were added */
 };
 
 /* The descriptors stay the caller's. */

@@ -44,8 +44,7 @@ void bpf_processes_remove(struct bpf_processes *processes, uint64_t serial)
 	hashmap_remove(&processes->by_serial, &serial);
 }
 
-/* One that was sampled lately keeps its place: it may have samples on the way that need its table.
- */
+/* One that was sampled lately stays: samples that need its table may still be on the way. */
 static bool make_room(struct bpf_processes *processes)
 {
 	struct bpf_process *oldest = NULL;

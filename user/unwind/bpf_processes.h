@@ -28,7 +28,9 @@ struct bpf_processes {
 void bpf_processes_init(struct bpf_processes *processes, int fd, bool is_fp_only);
 void bpf_processes_free(struct bpf_processes *processes);
 
-/* These give NULL if it is not walked, or for lack of memory. It holds until one is added or goes.
+/*
+ * The first gives NULL if the process is not walked, and the second if there is no room for it. The
+ * result holds until a process is added or removed.
  */
 struct bpf_process *bpf_processes_find(struct bpf_processes *processes,
 				       const struct process *process);

@@ -16,7 +16,9 @@ uint8_t file_rules_word_bytes(const struct file_rules *rules);
 /* The heap memory that it holds. */
 size_t file_rules_bytes(const struct file_rules *rules);
 
-/* From Go's table or an FDE; `end` is a file offset. 0, -ENOENT if neither covers it, or -ENOMEM.
+/*
+ * From Go's table or an FDE. The span's end is a file offset. Returns 0, -ENOENT if neither covers
+ * the offset, or -ENOMEM.
  */
 int file_rules_from_tables(struct file_rules *rules, uint64_t file_off, struct rule_span *span);
 

@@ -1,5 +1,4 @@
-/* The rules of the addresses that were sampled, and the files that they came from. Both are
- * bounded. */
+/* A bounded cache of the rules at sampled addresses, and of the files that they came from. */
 #pragma once
 
 #include "base/hashmap.h"

@@ -1,5 +1,4 @@
-/* The memory that a walk in userspace can read: a sample's copy, or a blocked thread's own stack.
- */
+/* What a walk in userspace can read: a sample's copy, or a blocked thread's own stack. */
 #pragma once
 
 #include "proc/process.h"
@@ -13,14 +12,14 @@ struct unwind_memory {
 	uint64_t start, size; /* of `bytes`, in the process */
 	uint32_t absent_pieces;
 	uint8_t word_bytes;
-	bool is_in_place;
+	bool is_in_place;     /* it reads the thread's own stack, one `piece` at a time */
 	uint64_t failed_addr; /* of the last read that failed */
-	const struct outer_word *outer_words;
+	const struct outer_word *outer_words; /* single words from beyond the copy */
 	size_t outer_count;
 	bool used_outer_word;
+	/* Where the first words that were read lie, as in struct walk_slots. */
 	size_t asked_count;
-	uint32_t
-		asked[WALK_SLOTS_MAX]; /* the first words that were read, as in struct walk_slots */
+	uint32_t asked[WALK_SLOTS_MAX];
 	unsigned char piece[STACK_PIECE_BYTES];
 };
 
@@ -30,6 +29,7 @@ void stack_memory_start(struct unwind_memory *memory, const struct process *proc
 /* From now on it reads the thread's own stack, as that is at the time. */
 void stack_memory_leave_copy(struct unwind_memory *memory);
 
+/* On failure it sets `failed_addr`. */
 bool stack_memory_read(struct unwind_memory *memory, uint64_t addr, void *data, size_t size);
 
 /* Whether the copy was meant to hold the address. */

@@ -21,8 +21,7 @@ struct unwinder_options {
 };
 
 struct unwind_frame {
-	/* Within the instruction: a return address is less one, a leaf or interrupted frame is not.
-	 */
+	/* Within the current instruction: for a frame in a call, the return address less one. */
 	uint64_t runtime_addr;
 	/*
 	 * The frame's lowest address, whether it was walked in BPF or here. It is 0 for the callers

@@ -1,5 +1,4 @@
-/* One sample's walk in userspace: it checks the frames that the kernel found, and finds the rest.
- */
+/* One sample's walk in userspace: checks the frames that the kernel found, and finds the rest. */
 #pragma once
 
 #include "unwind/rule_cache.h"
@@ -27,7 +26,7 @@ struct walk {
 	const struct process *process;
 	const struct sample_record *sample;
 	const struct mapping *mapping; /* the last that was found */
-	bool has_left_stack;
+	bool has_left_stack;	       /* a signal frame has led to a stack outside the copy */
 	struct unwind_state state;
 	struct unwind_memory memory;
 };
