@@ -10,6 +10,7 @@ struct python_layout {
 	__u8 thread_next, thread_id, thread_native_id, thread_cframe, thread_frame;
 	__u8 cframe_previous, cframe_frame;
 	__u8 frame_previous, frame_code, frame_instruction, frame_is_entry, frame_owner;
+	__u8 frame_generator, frame_stack_depth;
 	__u8 frame_bytes; /* as many as hold those fields, here and below */
 	__u8 code_name, code_file, code_lines, code_first_line, code_first_traceable;
 	__u8 code_bytes; /* from 3.11 on, the instructions follow */
@@ -23,6 +24,7 @@ struct python_layout {
 #define PYTHON_STRING_CHAR_BYTES(state) ((state) >> 2 & 7)
 #define PYTHON_STRING_IS_COMPACT(state) ((state) >> 5 & 1)
 #define PYTHON_STRING_IS_ASCII(state) ((state) >> 6 & 1)
+#define PYTHON_OWNED_BY_GENERATOR 1
 #define PYTHON_OWNED_BY_C_STACK 3
 #define PYTHON_CODE_UNIT_BYTES 2
 

@@ -11,8 +11,8 @@ from harness.pythons import scene_frame as frame
 
 IN_PYTHON = re.compile(r"\.py(:\d+)?\)$")
 EVAL = re.compile("^_PyEval_EvalFrameDefault")
-TOUR = ["split", "callback", "build", "generators", "coroutines", "threads", "wide_names",
-        "long_function", "reuse", "calls", "forks", "deep"]
+TOUR = ["split", "callback", "build", "generators", "coroutines", "throws", "threads",
+        "wide_names", "long_function", "reuse", "calls", "forks", "deep"]
 
 
 @pytest.fixture(scope="module", params=["debian", *OTHER_VERSIONS])
@@ -78,6 +78,7 @@ def test_native_frames_lie_between_a_caller_and_its_callback(tour):
 @pytest.mark.parametrize("names", [
     ["<module>", "build", "__init__", "spin"],
     ["<module>", "generators", "produce", "spin"],
+    ["<module>", "throws", "relay", "relay", "catch", "spin"],
     ["<module>", "wide_names", "größe_函数", "spin"],
     ["<module>", "forks", "in_child", "spin"],
     ["run", "callback", "sort_key", "spin"],
@@ -85,7 +86,8 @@ def test_native_frames_lie_between_a_caller_and_its_callback(tour):
 def test_calls_are_shown_whole_with_nothing_added(tour, names):
     stacks = scripted(tour.folded).through(*frames(names[0], names[1], "spin"))
     assert stacks.total > 50
-    assert stacks.ending(*frames(*names)).where(lambda s: len(s) == 4).total == stacks.total
+    exact = stacks.ending(*frames(*names)).where(lambda stack: len(stack) == len(names))
+    assert exact.total == stacks.total
     assert not tour.folded.count(re.compile(r"\((__init__|<shim>)\)$"))
 
 

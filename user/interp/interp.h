@@ -14,8 +14,8 @@ struct interp_frame {
 };
 
 struct interp_stack {
-	const struct interp_frame
-		*frames; /* leaf first; they and the text hold until the next call */
+	/* Leaf first. They and the text hold until the next call. */
+	const struct interp_frame *frames;
 	size_t count;
 	const char *text;
 	size_t text_bytes;

@@ -13,9 +13,9 @@ struct interp_image {
 	const struct interp_language *language; /* NULL if the file holds none */
 	enum cause unsupported;			/* why it cannot be read, or CAUSE_NONE */
 	struct interp_layout layout;
-	uint64_t eval_start,
-		eval_end;    /* the evaluation function, less any part that was moved out */
-	uint64_t start, end; /* all of the file's segments */
+	/* The evaluation function, less any part that the compiler has moved out of it. */
+	uint64_t eval_start, eval_end;
+	uint64_t start, end; /* of all the file's segments */
 	uint64_t object_id, eval_file_off;
 };
 
@@ -52,7 +52,9 @@ struct interp_language {
 	void *(*reader_new)(void);
 	void (*reader_free)(void *reader);
 
-	/* Does for a waiting thread what BPF does for a running one. The part holds until the next.
+	/*
+	 * Does for a waiting thread what BPF does for a running one, and gives the sample's part: a
+	 * struct interp_part and its items. That holds until the next call.
 	 */
 	struct cursor (*walk)(void *reader, const struct interp_subject *subject,
 			      uint32_t max_depth);

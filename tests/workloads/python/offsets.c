@@ -92,6 +92,8 @@ static void check_frames(const struct python_layout *l)
 	IN(l->frame_previous, l->frame_bytes, PyFrameObject, f_back);
 	IN(l->frame_code, l->frame_bytes, PyFrameObject, f_code);
 	IN(l->frame_instruction, l->frame_bytes, PyFrameObject, f_lasti);
+	IN(l->frame_generator, l->frame_bytes, PyFrameObject, f_gen);
+	IN(l->frame_stack_depth, l->frame_bytes, PyFrameObject, f_stackdepth);
 #elif PY_MINOR_VERSION <= 12
 	IN(l->frame_previous, l->frame_bytes, _PyInterpreterFrame, previous);
 	IN(l->frame_code, l->frame_bytes, _PyInterpreterFrame, f_code);
@@ -101,10 +103,13 @@ static void check_frames(const struct python_layout *l)
 	IN(l->frame_code, l->frame_bytes, _PyInterpreterFrame, f_executable);
 	IN(l->frame_instruction, l->frame_bytes, _PyInterpreterFrame, instr_ptr);
 #endif
+#if PY_MINOR_VERSION >= 11
+	IN(l->frame_owner, l->frame_bytes, _PyInterpreterFrame, owner);
+#endif
 #if PY_MINOR_VERSION == 11
+	SAME(PYTHON_OWNED_BY_GENERATOR, FRAME_OWNED_BY_GENERATOR);
 	IN(l->frame_is_entry, l->frame_bytes, _PyInterpreterFrame, is_entry);
 #elif PY_MINOR_VERSION >= 12
-	IN(l->frame_owner, l->frame_bytes, _PyInterpreterFrame, owner);
 	SAME(PYTHON_OWNED_BY_C_STACK, FRAME_OWNED_BY_CSTACK);
 #endif
 }

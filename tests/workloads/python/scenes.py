@@ -61,6 +61,25 @@ def generators(seconds):
         pass
 
 
+def catch(seconds):
+    try:
+        yield
+    except ValueError:
+        spin(seconds)
+    yield
+
+
+def relay(inner):
+    yield from inner
+
+
+def throws(seconds):
+    """The exception passes through two generators that are not resumed for it."""
+    outer = relay(relay(catch(seconds)))
+    next(outer)
+    outer.throw(ValueError)
+
+
 def coroutines(seconds):
     import asyncio
 

@@ -189,20 +189,45 @@ static bool ends_with_foreign_place(const struct interp_subject *subject,
 	return placement_find(subject->native, 0, draft->places.items[0].stack_addr) != 0;
 }
 
+/* The frames of each place go to the next, whose own go to the one after it. */
+static void drop_leaf_place(struct interp_draft *draft)
+{
+	for (size_t i = draft->places.len - 1; i; i--)
+		draft->places.items[i].frames_end = draft->places.items[i - 1].frames_end;
+	vec_remove(&draft->places, 0, 1);
+}
+
+/* Each place gets the frames of the next, and the last gets the frame that had none. */
+static void drop_leaf_frame(struct interp_draft *draft)
+{
+	struct interp_place *places = draft->places.items;
+	const size_t count = draft->places.len;
+
+	for (size_t i = 0; i < count; i++)
+		places[i].frames_end =
+			(i + 1 < count ? places[i + 1].frames_end : draft->frames.len) - 1;
+	vec_remove(&draft->frames, 0, 1);
+}
+
 /*
  * In 3.10 frames and places are two lists, which a call or a return changes one after the other.
- * So the leaf of either can lack its partner, and they are paired from the root.
+ * The walk pairs them from the leaf, so if either leaf lacks its partner, one is left at the root.
  */
 static int pair_from_root(const struct interp_subject *subject, struct interp_draft *draft)
 {
-	if (draft->places.len > draft->frames.len)
-		vec_remove(&draft->places,
-			   ends_with_foreign_place(subject, draft) ? draft->places.len - 1 : 0, 1);
-	else if (draft->places.len < draft->frames.len)
-		vec_remove(&draft->frames, 0, 1);
-	for (size_t i = 0; i < draft->places.len; i++)
-		draft->places.items[i].frames_end = i + 1;
-	return draft->places.len == draft->frames.len ? 0 : -EINVAL;
+	const size_t count = draft->places.len;
+	const size_t placed = count ? draft->places.items[count - 1].frames_end : 0;
+	const size_t placed_before = count > 1 ? draft->places.items[count - 2].frames_end : 0;
+
+	if (placed + 1 < draft->frames.len)
+		return -EINVAL;
+	if (placed < draft->frames.len)
+		drop_leaf_frame(draft);
+	else if (count && placed == placed_before && ends_with_foreign_place(subject, draft))
+		draft->places.len--;
+	else if (count && placed == placed_before)
+		drop_leaf_place(draft);
+	return 0;
 }
 
 int python_decode(struct python_decoder *decoder, const struct interp_subject *subject,

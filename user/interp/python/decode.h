@@ -1,5 +1,4 @@
-/* Turns the items of a walk into named frames. They are copies of a target's memory, and untrusted.
- */
+/* Turns the items of a walk, which are untrusted copies of a target's memory, into frames. */
 #pragma once
 
 #include "interp/python/line_cache.h"
