@@ -24,7 +24,6 @@ typedef __u32 __wsum;
 
 #define BPF_ANY 0
 #define BPF_NOEXIST 1
-#define BPF_F_NO_PREALLOC (1 << 0)
 #define BPF_F_MMAPABLE (1 << 10)
 #define BPF_F_USER_STACK (1 << 8)
 

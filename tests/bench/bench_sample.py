@@ -7,13 +7,29 @@ less the gaps under a BPF program that does nothing.
 
 import os
 import re
+import statistics
 
 from harness import build_workload
-from harness.bench.peers import with_kprof, with_perf
+from harness.bench.peers import perf_record, with_kprof, with_perf
 
 SECONDS = 3
 LOW_HZ, HIGH_HZ = 999, 10000
 LOSSLESS_HZ = (10000, 20000, 40000)
+PAIRS, PAIR_SECONDS = 7, 0.4
+
+
+def steady(seconds):
+    return ("taskset", "-c", max(os.sched_getaffinity(0)),
+            build_workload("cost/steady.c", "-fno-omit-frame-pointer"), seconds)
+
+
+def doing_nothing(bench, hz, *target):
+    return bench.measure(bench.program("idle_sampler"), hz, *target)
+
+
+def percent_interrupted(cost):
+    interrupted, ran = map(int, re.search(r"interrupted (\d+) of (\d+)", cost.stderr).groups())
+    return 100 * interrupted / ran
 
 
 def observed(profile):
@@ -21,9 +37,7 @@ def observed(profile):
         result = {}
         for name, hz in (("low", LOW_HZ), ("high", HIGH_HZ)):
             cost = profile(hz)
-            said = re.search(r"interrupted (\d+) of (\d+)", cost.stderr)
-            interrupted, ran = map(int, said.groups())
-            result |= {f"{name}_percent": 100 * interrupted / ran, f"{name}_cpu_s": cost.cpu_s}
+            result |= {f"{name}_percent": percent_interrupted(cost), f"{name}_cpu_s": cost.cpu_s}
         more = (HIGH_HZ - LOW_HZ) * SECONDS
         result["kernel_s"] = (result["high_percent"] - result["low_percent"]) / 100 * SECONDS / more
         result["user_s"] = (result["high_cpu_s"] - result["low_cpu_s"]) / more
@@ -32,13 +46,12 @@ def observed(profile):
 
 
 def measure_one_sample(bench):
-    target = ("taskset", "-c", max(os.sched_getaffinity(0)),
-              build_workload("cost/steady.c", "-fno-omit-frame-pointer"), SECONDS)
+    target = steady(SECONDS)
     ours, dwarf, fp, idle = bench.alternate(
         observed(lambda hz: with_kprof(bench, hz, *target)),
         observed(lambda hz: with_perf(bench, hz, "dwarf", *target)),
         observed(lambda hz: with_perf(bench, hz, "fp", *target)),
-        observed(lambda hz: bench.measure(bench.program("idle_sampler"), hz, *target)),
+        observed(lambda hz: doing_nothing(bench, hz, *target)),
         warm_up=False)
 
     def whole(rounds):
@@ -49,13 +62,28 @@ def measure_one_sample(bench):
     bench.value("one sample: userspace", ours.user_s, "s")
     bench.ratio("one sample", whole(ours), "perf dwarf", whole(dwarf), "s", at_most=0.1)
     bench.ratio("one sample", whole(ours), "perf -g", whole(fp), "s", at_most=1)
-    for key, hz in (("low_percent", LOW_HZ), ("high_percent", HIGH_HZ)):
-        floor = getattr(idle, key)
-        bench.value(f"slowdown at {hz} Hz: doing nothing", floor, "%")
-        bench.value(f"slowdown at {hz} Hz: kprof adds", getattr(ours, key) - floor, "points",
-                    at_most=1)
-        bench.value(f"slowdown at {hz} Hz: perf dwarf adds", getattr(dwarf, key) - floor, "points")
-        bench.value(f"slowdown at {hz} Hz: perf -g adds", getattr(fp, key) - floor, "points")
+
+
+def measure_slowdown(bench, hz):
+    """What an interrupt costs drifts by the second, so each round is many short pairs of runs."""
+    target = steady(PAIR_SECONDS)
+
+    def beside_nothing(profile):
+        def contender():
+            pairs = [(percent_interrupted(doing_nothing(bench, hz, *target)),
+                      percent_interrupted(profile())) for _ in range(PAIRS)]
+            return {"floor": statistics.median(floor for floor, _ in pairs),
+                    "added": statistics.median(slowed - floor for floor, slowed in pairs)}
+        return contender
+
+    ours, dwarf, fp = bench.alternate(
+        beside_nothing(lambda: with_kprof(bench, hz, *target)),
+        beside_nothing(lambda: perf_record(bench, hz, "dwarf", *target)),
+        beside_nothing(lambda: perf_record(bench, hz, "fp", *target)), runs=3, warm_up=False)
+    bench.value(f"slowdown at {hz} Hz: doing nothing", ours.floor, "%")
+    bench.value(f"slowdown at {hz} Hz: kprof adds", ours.added, "points", at_most=1)
+    bench.value(f"slowdown at {hz} Hz: perf dwarf adds", dwarf.added, "points")
+    bench.value(f"slowdown at {hz} Hz: perf -g adds", fp.added, "points")
 
 
 def measure_highest_rate(bench):
@@ -78,4 +106,6 @@ def measure_highest_rate(bench):
 
 def run(bench):
     measure_one_sample(bench)
+    for hz in (LOW_HZ, HIGH_HZ):
+        measure_slowdown(bench, hz)
     measure_highest_rate(bench)
