@@ -40,18 +40,42 @@ PYTHON_INLINE __u64 python_measure_text(const struct python_walker *walker,
 							   : walker->layout.compact_bytes);
 }
 
+/* The offset of the object's text in the part, or 0. A set has its latest text first. */
+PYTHON_INLINE __u16 python_find_seen(__u64 *set, __u64 addr)
+{
+	for (int i = 0; i < PYTHON_SEEN_WAYS; i++) {
+		const __u64 entry = set[i];
+
+		if (entry >> 16 == addr) {
+			set[i] = set[0];
+			set[0] = entry;
+			return (__u16)entry;
+		}
+	}
+	return 0;
+}
+
+PYTHON_INLINE void python_note_seen(__u64 *set, __u64 addr, __u32 offset)
+{
+	for (int i = PYTHON_SEEN_WAYS - 1; i; i--)
+		set[i] = set[i - 1];
+	set[0] = addr << 16 | offset;
+}
+
 /* Adds up to `limit` bytes of an object. Returns the text's offset, or minus an interp_end. */
 PYTHON_STEP int python_add_text(python_handle handle, __u64 addr, __u32 tag, __u32 limit)
 {
 	struct python_walker *walker = python_walker_of(handle);
 	struct python_text *text;
 	__u64 *seen, from, size;
+	__u16 offset;
 
 	if (!walker || !addr)
 		return -INTERP_BROKEN;
-	seen = &walker->seen[(addr >> 4 ^ addr >> 10) % PYTHON_SEEN_TEXTS];
-	if (*seen >> 16 == addr)
-		return (__u16)*seen;
+	seen = walker->seen[(addr >> 4 ^ addr >> 9) % PYTHON_SEEN_SETS];
+	offset = python_find_seen(seen, addr);
+	if (offset)
+		return offset;
 	text = python_item(handle, walker, sizeof(*text) + PYTHON_TEXT_BYTES_MAX);
 	if (!text)
 		return -INTERP_OUT_OF_ROOM;
@@ -69,9 +93,10 @@ PYTHON_STEP int python_add_text(python_handle handle, __u64 addr, __u32 tag, __u
 		else
 			text->char_bytes = 0;
 	}
-	*seen = addr << 16 | walker->used_bytes;
+	offset = (__u16)walker->used_bytes;
+	python_note_seen(seen, addr, offset);
 	python_item_done(handle, walker, sizeof(*text) + ((text->size_bytes + 7U) & ~7U));
-	return (__u16)*seen;
+	return offset;
 }
 
 PYTHON_INLINE int python_add_code_text(python_handle handle, struct python_walker *walker,

@@ -10,7 +10,8 @@
 #define PYTHON_INLINE static inline __attribute__((always_inline))
 
 #define PYTHON_HINTS 4096
-#define PYTHON_SEEN_TEXTS 64
+#define PYTHON_SEEN_SETS 32
+#define PYTHON_SEEN_WAYS 4
 
 struct python_walker {
 	struct python_layout layout;
@@ -27,7 +28,11 @@ struct python_walker {
 	__u64 code;	      /* the code object that was read last */
 	__u64 code_words[32]; /* its start */
 	__u64 small_words[5]; /* a cframe, or the start of a string */
-	__u64 seen[PYTHON_SEEN_TEXTS]; /* an object's address, and below it its text's offset */
+	/*
+	 * The texts that the part holds, each as its object's address with its offset below that.
+	 * Two that displaced each other would be written anew for each frame of a recursion.
+	 */
+	__u64 seen[PYTHON_SEEN_SETS][PYTHON_SEEN_WAYS];
 };
 
 /* The host defines these five. */

@@ -222,6 +222,22 @@ TEST(sample_keeps_its_names_and_gets_no_line_from_another_table)
 	CHECK(world->draft.lacks_line);
 }
 
+TEST(recursion_holds_each_text_once_wherever_the_texts_lie)
+{
+	struct world *world with_cleanup(world_freep) = world_new();
+	char *texts[3];
+
+	/* Only high bits tell these addresses apart. */
+	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
+		world->used = (i + 1) * 64 * KIB;
+		texts[i] = make_text(world, unit_format("%0400zu", i));
+	}
+	for (size_t i = 0; i < 200; i++)
+		call(world, texts[i % 2], texts[2], 0);
+	read_whole(world);
+	CHECK_EQ(world->draft.frames.len, 200);
+}
+
 TEST(line_far_into_a_table_is_found_unless_memory_runs_out)
 {
 	struct world *world with_cleanup(world_freep) = world_new();
