@@ -249,6 +249,32 @@ TEST(code_without_tables_is_followed_to_its_return)
 	}
 }
 
+TEST(any_code_gives_a_frame_that_lies_above_its_stack_pointer)
+{
+	struct image image = { .machine = EM_AARCH64 };
+	struct elf_file *file with_cleanup(elf_file_closep) = NULL;
+	size_t frames = 0;
+
+	/* Instructions that matter, half of them with one bit changed. */
+	for (uint64_t at = IMAGE_CODE_VADDR; at < IMAGE_DATA_VADDR; at += 4) {
+		const struct reading *from = &readings[unit_random_below(ARRAY_SIZE(readings))];
+		const uint32_t word = from->code[unit_random_below(3)] ^
+				      (uint32_t)(1ULL << unit_random_below(64));
+
+		image_add_code(&image, at, &word, sizeof(word));
+	}
+	file = image_open(&image);
+	for (uint64_t at = IMAGE_CODE_VADDR; at < IMAGE_DATA_VADDR; at += 4) {
+		const struct unwind_rule rule = machine_read_rule(file, at, at % 8);
+
+		frames += rule.cfa_reg == SP;
+		CHECK(rule.cfa_reg != SP ||
+		      (rule.return_offset <= 0 && rule.cfa_offset + rule.return_offset >= 0));
+		CHECK(at % 8 == 0 || rule.return_reg != ARCH_REG_LR);
+	}
+	CHECK_GT(frames, 100);
+}
+
 TEST(link_register_is_not_used_twice)
 {
 	struct thread thread with_cleanup(thread_free) = { 0 };
