@@ -1,11 +1,31 @@
 #include "base/file.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <linux/openat2.h>
 #include <string.h>
 #include <sys/syscall.h>
+#include <sys/vfs.h>
 
 #include "base/error.h"
+
+/* Files of /proc, /sys and their kin are called regular, but opening or reading one runs a driver.
+ */
+static bool is_made_by_kernel(int fd, const struct stat *st)
+{
+	static const uint32_t types[] = { PROC_SUPER_MAGIC,   SYSFS_MAGIC,	   DEBUGFS_MAGIC,
+					  TRACEFS_MAGIC,      SECURITYFS_MAGIC,	   SELINUX_MAGIC,
+					  CGROUP_SUPER_MAGIC, CGROUP2_SUPER_MAGIC, BPF_FS_MAGIC };
+	struct statfs fs;
+
+	/* None of them has blocks, and fstatfs() is a round trip on a network's file system. */
+	if (st->st_blocks || fstatfs(fd, &fs))
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(types); i++)
+		if ((uint32_t)fs.f_type == types[i])
+			return true;
+	return false;
+}
 
 /* Opening a device can act on it, so the type is checked on an O_PATH descriptor first. */
 static int reopen_regular(int path_fd, struct stat *st)
@@ -16,7 +36,7 @@ static int reopen_regular(int path_fd, struct stat *st)
 
 	if (fstat(path_fd, st ? st : (st = &own)))
 		return neg_errno();
-	if (!S_ISREG(st->st_mode))
+	if (!S_ISREG(st->st_mode) || is_made_by_kernel(path_fd, st))
 		return S_ISLNK(st->st_mode) ? -ELOOP : -ENOTSUP;
 	snprintf(link, sizeof(link), "/proc/self/fd/%d", path_fd);
 	/* O_NONBLOCK: do not wait for the holder of a lease. */
@@ -118,6 +138,20 @@ int file_write_all(int fd, const void *data, size_t size)
 	return 0;
 }
 
+uint64_t file_hole_bytes(int fd, uint64_t size_bytes)
+{
+	uint64_t hole_bytes = 0;
+
+	for (off_t at = 0, hole;
+	     (hole = lseek(fd, at, SEEK_HOLE)) >= at && (uint64_t)hole < size_bytes;) {
+		at = lseek(fd, hole, SEEK_DATA);
+		if (at <= hole)
+			return hole_bytes + size_bytes - (uint64_t)hole;
+		hole_bytes += (uint64_t)(at - hole);
+	}
+	return hole_bytes;
+}
+
 int file_make_dirs(const char *path, mode_t mode)
 {
 	auto_free char *partial = strdup(path);
@@ -135,6 +169,26 @@ int file_make_dirs(const char *path, mode_t mode)
 	if (errno != EEXIST || stat(path, &st))
 		return neg_errno();
 	return S_ISDIR(st.st_mode) ? 0 : -ENOTDIR;
+}
+
+int file_open_dir_to_fill(const char *path, mode_t mode)
+{
+	const int flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC;
+	auto_free char *bare = strdup(path);
+	int fd, ret = bare ? file_make_dirs(path, mode) : -ENOMEM;
+	struct stat st;
+
+	if (ret)
+		return ret;
+	/* With a slash after it, a link would be followed. */
+	for (size_t len = strlen(bare); len > 1 && bare[len - 1] == '/';)
+		bare[--len] = '\0';
+	if (lstat(bare, &st))
+		return neg_errno();
+	if (S_ISLNK(st.st_mode) && st.st_uid && st.st_uid != geteuid())
+		return -ELOOP;
+	fd = open(bare, S_ISLNK(st.st_mode) ? flags : flags | O_NOFOLLOW);
+	return fd < 0 ? neg_errno() : fd;
 }
 
 const char *path_base(const char *path)

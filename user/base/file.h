@@ -7,8 +7,8 @@
 #include "base/buf.h"
 
 /*
- * Opens a regular file for reading, and returns its descriptor. A FIFO, device or directory is
- * never opened, and gives -ENOTSUP. `st` may be NULL.
+ * Opens a regular file for reading, and returns its descriptor. A FIFO, device or directory, or a
+ * file of /proc or /sys, is never opened, and gives -ENOTSUP. `st` may be NULL.
  */
 int file_open_regular(int dir_fd, const char *path, struct stat *st);
 
@@ -33,8 +33,17 @@ int file_read_at(int fd, void *data, size_t size, uint64_t offset);
 
 int file_write_all(int fd, const void *data, size_t size);
 
+/* How many of a file's `size_bytes` lie in holes. It moves the descriptor's offset. */
+uint64_t file_hole_bytes(int fd, uint64_t size_bytes);
+
 /* Makes a directory, and those above it that are missing. */
 int file_make_dirs(const char *path, mode_t mode);
+
+/*
+ * The same, and returns its descriptor. -ELOOP if the path's last part is a link that belongs to
+ * neither root nor the caller, since another user would then choose where files go.
+ */
+int file_open_dir_to_fill(const char *path, mode_t mode);
 
 /* What follows the last slash. */
 const char *path_base(const char *path);

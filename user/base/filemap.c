@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/file.h"
 
 /* More than the kernel's default limit on mappings. Only the guards in use cost memory. */
 #define GUARD_COUNT 65536
@@ -77,6 +78,9 @@ int filemap_open(struct filemap *map, int fd, size_t size)
 	struct filemap_guard *guard;
 	void *data;
 
+	if (size > FILEMAP_MAX_BYTES ||
+	    (size > FILEMAP_HOLES_MAX_BYTES && file_hole_bytes(fd, size) > FILEMAP_HOLES_MAX_BYTES))
+		return -EFBIG;
 	pthread_once(&once, install_handler);
 	data = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, fd, 0);
 	if (data == MAP_FAILED)

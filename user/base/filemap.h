@@ -10,13 +10,17 @@
 
 #include "base/macros.h"
 
+/* A parser may search all of a file, and holes give a file any size at no cost to its owner. */
+#define FILEMAP_MAX_BYTES (32 * GIB)
+#define FILEMAP_HOLES_MAX_BYTES GIB
+
 struct filemap {
 	void *data;
 	size_t size;
 	struct filemap_guard *guard;
 };
 
-/* Maps the first `size` bytes. 0 or -errno. The descriptor may be closed afterwards. */
+/* Maps a file of `size` bytes. 0, -EFBIG past a limit, or -errno. `fd` may be closed afterwards. */
 int filemap_open(struct filemap *map, int fd, size_t size);
 
 /* Whether zeros have been put in. */

@@ -219,13 +219,13 @@ static int save(struct cursor kernel, const struct btf *local, btf_query_vec *qu
 int btf_excerpt_save(const struct btf *local, btf_query_vec *queries, int fd)
 {
 	struct stat st;
-	auto_close int kernel_fd = file_open_regular(AT_FDCWD, HOST_BTF_PATH, &st);
+	auto_close int kernel_fd = open(HOST_BTF_PATH, O_RDONLY | O_CLOEXEC);
 	auto_buf struct buf copy = { 0 };
 	void *mapped;
 	int ret;
 
-	if (kernel_fd < 0)
-		return kernel_fd;
+	if (kernel_fd < 0 || fstat(kernel_fd, &st))
+		return neg_errno();
 	/* Since Linux 6.16 it can be mapped. */
 	mapped = mmap(NULL, (size_t)st.st_size, PROT_READ, MAP_PRIVATE, kernel_fd, 0);
 	if (mapped == MAP_FAILED)

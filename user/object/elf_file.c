@@ -8,6 +8,8 @@
 
 #define LARGE_FILE_BYTES (32 * MIB)
 #define LOOKUPS_PER_RELEASE 256
+#define SECTIONS_MAX (256 * KIB)
+#define NOTES_BYTES_MAX MIB /* searched for the build ID, in all; sections can overlap */
 
 static void start_libelf(void)
 {
@@ -21,21 +23,47 @@ static struct cursor file_range(const struct elf_file *file, uint64_t file_off, 
 	return cursor_take(&rest, size);
 }
 
+static bool search_notes(struct elf_file *file, uint64_t file_off, uint64_t size, uint64_t align,
+			 uint64_t *budget_bytes)
+{
+	size = MIN(size, *budget_bytes);
+	*budget_bytes -= size;
+	return build_id_from_notes(file_range(file, file_off, size), align == 8 ? 8 : 4,
+				   &file->build_id);
+}
+
 static void find_build_id(struct elf_file *file)
 {
+	uint64_t budget_bytes = NOTES_BYTES_MAX;
 	GElf_Shdr header;
 
 	/* Sections first: a debug file's segments can point at bytes that it does not have. */
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));)
 		if (gelf_getshdr(section, &header) && header.sh_type == SHT_NOTE &&
-		    build_id_from_notes(file_range(file, header.sh_offset, header.sh_size),
-					header.sh_addralign == 8 ? 8 : 4, &file->build_id))
+		    search_notes(file, header.sh_offset, header.sh_size, header.sh_addralign,
+				 &budget_bytes))
 			return;
+	budget_bytes = NOTES_BYTES_MAX;
 	vec_for_each(segment, &file->segments)
 		if (segment->p_type == PT_NOTE &&
-		    build_id_from_notes(file_range(file, segment->p_offset, segment->p_filesz),
-					segment->p_align == 8 ? 8 : 4, &file->build_id))
+		    search_notes(file, segment->p_offset, segment->p_filesz, segment->p_align,
+				 &budget_bytes))
 			return;
+}
+
+/* libelf allocates for each section at once. A count over 16 bits is the first section's size. */
+static uint64_t count_sections(struct cursor file, bool is_64)
+{
+	const size_t word = is_64 ? 8 : 4;
+	struct cursor count = cursor_at(file, is_64 ? offsetof(Elf64_Ehdr, e_shnum)
+						    : offsetof(Elf32_Ehdr, e_shnum));
+	struct cursor table = cursor_at(file, is_64 ? offsetof(Elf64_Ehdr, e_shoff)
+						    : offsetof(Elf32_Ehdr, e_shoff));
+	const uint64_t table_off = cursor_uint(&table, word);
+	struct cursor first = cursor_at(file, table_off);
+
+	cursor_skip(&first, is_64 ? offsetof(Elf64_Shdr, sh_size) : offsetof(Elf32_Shdr, sh_size));
+	return cursor_u16(&count) ?: table_off ? cursor_uint(&first, word) : 0;
 }
 
 static int parse_headers(struct elf_file *file, void *image, size_t size)
@@ -49,6 +77,8 @@ static int parse_headers(struct elf_file *file, void *image, size_t size)
 	ident = cursor_bytes(&start, EI_NIDENT);
 	if (!ident || memcmp(ident, ELFMAG, SELFMAG) != 0 || ident[EI_DATA] != ELFDATA2LSB)
 		return -ENOEXEC;
+	if (count_sections(file->bytes, ident[EI_CLASS] != ELFCLASS32) > SECTIONS_MAX)
+		return -EFBIG;
 	pthread_once(&once, start_libelf);
 	file->elf = elf_memory(image, size);
 	if (!file->elf || !gelf_getehdr(file->elf, &file->header))

@@ -25,7 +25,10 @@ struct elf_file {
 	unsigned int lookups;
 };
 
-/* 0, -ENOEXEC if it is not little-endian ELF, or another -errno. `fd` stays the caller's. */
+/*
+ * 0, -ENOEXEC if it is not little-endian ELF, -EFBIG if it is over a limit, or another -errno. `fd`
+ * stays the caller's.
+ */
 int elf_file_open(int fd, struct elf_file **file);
 
 /* The same for an image from malloc(), which it takes over even when it fails. */

@@ -12,6 +12,9 @@
 #define DWARF_BYTES_MAX (6 * MIB)
 #define LOOKUPS_BETWEEN_RESTS 64
 
+/* What one file may add to a profile. Its names can overlap, so a small file can have gigabytes. */
+#define NAMES_BYTES_MAX (64 * MIB)
+
 struct resolver {
 	struct finder *finder;
 	struct kernel_resolver *kernel;
@@ -133,6 +136,8 @@ static int resolve_location(struct job *job, const struct pending *pending)
 
 static int run_job(struct job *job, const struct pending *pending, size_t count)
 {
+	const struct arena *names = &job->profile->strings.arena;
+	const size_t full_bytes = names->total_bytes + NAMES_BYTES_MAX;
 	const struct elf_file *binary = NULL;
 	int ret = 0;
 
@@ -143,6 +148,10 @@ static int run_job(struct job *job, const struct pending *pending, size_t count)
 	if (binary)
 		ret = segments_note(job->profile, job->mapping, binary);
 	for (size_t i = 0; i < count && !ret; i++) {
+		if (names->total_bytes > full_bytes) {
+			job->symbols = NULL;
+			job->missing = CAUSE_BAD_ELF;
+		}
 		ret = resolve_location(job, &pending[i]);
 		if (job->symbols && (i + 1) % LOOKUPS_BETWEEN_RESTS == 0)
 			elf_symbols_rest(job->symbols);

@@ -13,6 +13,7 @@
 #define OPEN_UNIT_BYTES (16 * KIB)
 #define LINE_BYTES 64
 
+#define LINE_TABLE_BYTES_MAX (16 * MIB)
 #define SLOW_LOOKUP_NS (100 * NS_PER_MS)
 
 struct dwarf_file {
@@ -194,6 +195,22 @@ static int collect_calls(Dwarf_Die *entry, uint32_t depth, void *ctx)
 	}
 }
 
+/* libdw expands a unit's whole table at once, and each of its bytes can be a row. */
+static bool has_too_many_lines(const struct dwarf_reader *reader, Dwarf_Die *unit)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word table_off;
+	struct cursor table;
+	uint32_t size;
+
+	if (dwarf_formudata(dwarf_attr(unit, DW_AT_stmt_list, &attribute), &table_off))
+		return false;
+	table = cursor_at(elf_file_section_bytes(reader->main.file, ".debug_line"), table_off);
+	size = cursor_u32(&table);
+	return (size == UINT32_MAX ? cursor_u64(&table) : size) > LINE_TABLE_BYTES_MAX ||
+	       table.failed;
+}
+
 /* A unit's functions are sorted; a function's calls stay in the tree's order, callers first. */
 static int parse(struct dwarf_reader *reader, Dwarf_Die *entry, bool is_unit, struct parsed *result)
 {
@@ -203,7 +220,9 @@ static int parse(struct dwarf_reader *reader, Dwarf_Die *entry, bool is_unit, st
 
 	if (!parsed)
 		return -ENOMEM;
-	if (added) {
+	if (added && is_unit && has_too_many_lines(reader, entry)) {
+		parsed->status = -EINVAL;
+	} else if (added) {
 		struct collector collector = { reader->layout, parsed };
 		size_t line_count = 0;
 		Dwarf_Lines *lines;
