@@ -9,6 +9,14 @@
 #define TAB_COLUMNS 8
 #define BOM "\xef\xbb\xbf"
 
+/* The profiled program chose the path, so root does not read a private file on its word. */
+static int open_unless_private(int dir_fd, const char *path, struct stat *st)
+{
+	auto_close int fd = file_open_regular(dir_fd, path, st);
+
+	return fd < 0 || geteuid() || st->st_mode & S_IROTH ? take_fd(fd) : -EACCES;
+}
+
 static int find_file(const char *source_dir, const char *path, struct stat *st)
 {
 	auto_close int dir_fd =
@@ -18,11 +26,13 @@ static int find_file(const char *source_dir, const char *path, struct stat *st)
 		int fd;
 
 		end += strspn(end, "/");
-		fd = file_open_regular(dir_fd, end, st);
+		fd = file_open_in_root(dir_fd, end, true, st);
+		if (fd < 0) /* a link may lead out of the directory */
+			fd = open_unless_private(dir_fd, end, st);
 		if (fd >= 0)
 			return fd;
 	}
-	return file_open_regular(AT_FDCWD, path, st);
+	return open_unless_private(AT_FDCWD, path, st);
 }
 
 static int read_lines(struct source_file *file)
@@ -31,8 +41,7 @@ static int read_lines(struct source_file *file)
 	auto_close int fd = find_file(file->source_dir, file->path, &st);
 	size_t at;
 
-	/* Files of /proc, some of which never end, have no size. */
-	if (fd < 0 || !st.st_size || file_read_fd(fd, SOURCE_MAX_BYTES, &file->text))
+	if (fd < 0 || file_read_fd(fd, SOURCE_MAX_BYTES, &file->text))
 		return -EIO;
 	file->modified_ns = timespec_ns(st.st_mtim);
 	at = starts_with(buf_str(&file->text), BOM) ? strlen(BOM) : 0;

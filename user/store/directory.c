@@ -88,13 +88,16 @@ static int load_entries(struct directory *directory)
 
 static int open_top(struct directory *directory, const char *path, struct error *err)
 {
-	int ret = file_make_dirs(path, LAYOUT_DIR_MODE);
 	struct stat st;
 
-	if (ret)
-		return error_sys(err, ret, "cannot make the store %s", path);
-	directory->fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (directory->fd < 0 || fstat(directory->fd, &st))
+	directory->fd = file_open_dir_to_fill(path, LAYOUT_DIR_MODE);
+	if (directory->fd == -ELOOP)
+		return error_set(err, -EPERM,
+				 "%s is another user's link: give --store the directory itself",
+				 path);
+	if (directory->fd < 0)
+		return error_sys(err, directory->fd, "cannot make the store %s", path);
+	if (fstat(directory->fd, &st))
 		return error_sys(err, neg_errno(), "cannot open the store %s", path);
 	if (st.st_mode & S_IWOTH)
 		return error_set(err, -EPERM,

@@ -7,12 +7,10 @@
 
 #define FILE_NAME_BYTES 32
 
-static int open_dir(const char *cache_dir, char name[FILE_NAME_BYTES])
+static const char *file_name(char name[FILE_NAME_BYTES])
 {
-	int fd = open(cache_dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
-
 	snprintf(name, FILE_NAME_BYTES, "kernel-%u.table", geteuid());
-	return fd < 0 ? neg_errno() : fd;
+	return name;
 }
 
 int boot_cache_load(const char *cache_dir, const struct kernel_identity *identity,
@@ -21,8 +19,9 @@ int boot_cache_load(const char *cache_dir, const struct kernel_identity *identit
 	struct ksym_table *saved with_cleanup(ksym_table_freep) = NULL;
 	char name[FILE_NAME_BYTES];
 	struct stat st = { 0 };
-	auto_close int dir_fd = open_dir(cache_dir, name);
-	auto_close int fd = dir_fd < 0 ? dir_fd : file_open_in_root(dir_fd, name, false, &st);
+	auto_close int dir_fd = open(cache_dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	auto_close int fd =
+		dir_fd < 0 ? neg_errno() : file_open_in_root(dir_fd, file_name(name), false, &st);
 	int ret;
 
 	if (fd < 0)
@@ -43,10 +42,9 @@ int boot_cache_load(const char *cache_dir, const struct kernel_identity *identit
 int boot_cache_save(const char *cache_dir, const struct ksym_table *table)
 {
 	char name[FILE_NAME_BYTES];
-	int ret = file_make_dirs(cache_dir, 0700);
-	auto_close int dir_fd = ret ? ret : open_dir(cache_dir, name);
+	auto_close int dir_fd = file_open_dir_to_fill(cache_dir, 0700);
 
 	if (dir_fd < 0)
 		return dir_fd;
-	return outfile_save(dir_fd, name, 0600, table->image, table->image_bytes, false);
+	return outfile_save(dir_fd, file_name(name), 0600, table->image, table->image_bytes, false);
 }
