@@ -1,4 +1,5 @@
 /* The first byte picks a command, and NULs separate its arguments. */
+#include "base/pattern.h"
 #include "capture/host_hazard.h"
 #include "cli/invocation.h"
 #include "fuzz.h"
@@ -11,7 +12,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	size_t count = 0;
 	int ret;
 
-	/* An expression is the user's own, and regcomp() may take any time over it. */
+	pattern_is_small(text);
+	/* Within that limit, regcomp() can still take seconds over an expression. */
 	if (!size || !command_at(data[0]) || memchr(data, '{', size) || memchr(data, '(', size))
 		return 0;
 	for (char *word = text + 1; word < text + size && count < 15; word += strlen(word) + 1)

@@ -6,14 +6,21 @@
 #include <sys/stat.h>
 
 #include "base/log.h"
+#include "base/pattern.h"
 
 static int parse_regex(const struct option_spec *spec, const char *text, void *field,
 		       struct error *err)
 {
 	char reason[128];
 	regex_t regex;
-	int code = regcomp(&regex, text, REG_EXTENDED | REG_NOSUB);
+	int code;
 
+	if (!pattern_is_small(text))
+		return error_set(
+			err, -EINVAL,
+			"with its repetitions written out, it is over the limit of %d characters",
+			PATTERN_MAX_BYTES);
+	code = regcomp(&regex, text, REG_EXTENDED | REG_NOSUB);
 	if (code) {
 		regerror(code, &regex, reason, sizeof(reason));
 		return error_set(err, -EINVAL, "not an extended regular expression: %s", reason);

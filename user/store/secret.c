@@ -8,22 +8,28 @@
 #define BLANKS " \t\r\n"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-static int read_secret_file(const char *path, struct buf *text)
+static int read_secret_file(const char *path, struct buf *text, struct error *err)
 {
 	auto_close int fd = file_open_regular(AT_FDCWD, path, NULL);
+	int ret = fd < 0 ? fd : file_read_fd(fd, SECRET_BYTES_MAX, text);
 
-	return fd < 0 ? fd : file_read_fd(fd, SECRET_BYTES_MAX, text);
+	if (ret == -ENOTSUP)
+		return error_set(err, ret, "%s is not a regular file, as a secret's must be", path);
+	if (ret == -EFBIG)
+		return error_set(err, ret, "%s is over the limit for a secret: %d bytes", path,
+				 SECRET_BYTES_MAX);
+	return ret ? error_sys(err, ret, "cannot read the secret in %s", path) : 0;
 }
 
 int secret_load(const char *path, const char *variable, char **secret, struct error *err)
 {
 	auto_buf struct buf content = { 0 };
-	int ret = path ? read_secret_file(path, &content) : 0;
+	int ret = path ? read_secret_file(path, &content, err) : 0;
 	const char *text = path ? buf_str(&content) : (getenv(variable) ?: "");
 	size_t len;
 
 	if (ret)
-		return error_sys(err, ret, "cannot read the secret in %s", path);
+		return ret;
 	if (strlen(text) < content.len)
 		return error_set(err, -EINVAL, "%s is binary or UTF-16: save it as UTF-8", path);
 	if (starts_with(text, BYTE_ORDER_MARK))

@@ -4,6 +4,7 @@
 #include "base/cursor.h"
 #include "base/lines.h"
 #include "base/parse.h"
+#include "base/pattern.h"
 #include "base/text.h"
 #include "unit.h"
 
@@ -33,6 +34,21 @@ TEST(cpu_lists_are_sorted_without_repeats)
 	REQUIRE_OK(parse_cpu_list("5,0-1,1", &cpus));
 	REQUIRE_EQ(cpus.len, 3);
 	CHECK_MEM(cpus.items, ((const uint32_t[]){ 0, 1, 5 }), 3 * sizeof(uint32_t));
+}
+
+TEST(a_pattern_is_as_large_as_its_repetitions_make_it)
+{
+	static const char *const small[] = { "",	   "^(a|b)+.*$",	"a{8192}",
+					     "(ab){2048}", "a{90}{90}",		"[{]9999}",
+					     "\\{9999}",   "[[:alpha:]{9999}]", ")[\\" };
+	static const char *const large[] = { "a{8193}",	       "(ab){2049}", "a{91}{91}",
+					     "a{,9999}",       "a{8192,}",   "(a{99}[)]){99}",
+					     "a++++++++++++++" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(small); i++)
+		CHECK_MSG(pattern_is_small(small[i]), "%s", small[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(large); i++)
+		CHECK_MSG(!pattern_is_small(large[i]), "%s", large[i]);
 }
 
 TEST(any_bytes_become_clean_text)
