@@ -7,6 +7,7 @@
 #define STACK_BYTES_LIKELY_MAX (64 * MIB)
 #define ROOT_SEARCH_WORDS 16
 #define LOOK_BEYOND_FRAMES 128
+#define JVM_SEARCHED_MAPPINGS_MAX 512
 
 /* What a part of the walk returns when the next may go on. */
 #define GOES_ON CAUSE_COUNT
@@ -20,11 +21,17 @@ static const struct mapping *find_mapping(struct walk *walk, uint64_t runtime_ad
 	return walk->mapping;
 }
 
+/* This is asked for each cut stack, and only picks the advice, so the search is kept short. */
 static bool runs_jvm(const struct process *process)
 {
-	address_space_for_each(mapping, &process->mappings, 0)
+	size_t searched = 0;
+
+	address_space_for_each(mapping, &process->mappings, 0) {
 		if (mapping->object && strstr(mapping->object->path, "/libjvm.so"))
 			return true;
+		if (++searched == JVM_SEARCHED_MAPPINGS_MAX)
+			break;
+	}
 	return false;
 }
 
