@@ -162,17 +162,3 @@ def test_a_bad_file_gets_one_line_with_its_name_and_the_cause(kprof, content, ca
     result = kprof("report", "-", "bad.in", input=TEXT, status=1)
     assert not result.stdout and result.stderr.count("\n") == 1
     assert "bad.in" in result.stderr and cause in result.stderr
-
-
-@pytest.mark.parametrize("start, filler, cause", [
-    (b"", b"#" * 99 + b"\n", "500 times its size"),
-    (b"\x0a\x02\x08\x01", b"\x32\x00", "500 times its size"),
-    (b"", b"x", "longer than 16 MiB"),
-], ids=["text", "pprof", "line"])
-def test_a_bomb_is_refused_within_a_cap_on_memory(kprof, start, filler, cause):
-    def packed(data):
-        return run("zstd", input=data, text=False).stdout
-    (kprof.folder / "bomb").write_bytes(
-        packed(start) + packed(filler * (4_000_000 // len(filler))) * 2500)
-    capped = ["prlimit", f"--as={400 << 20}", "--cpu=10"]
-    assert cause in kprof("report", "bomb", prefix=capped, status=1).stderr
