@@ -119,8 +119,8 @@ static void run_move(struct path *path, const struct x86_instruction *instructio
 	} else if (op == 0x8d) {
 		assign(path, reg, is_wide ? instruction->base : X86_NO_REG,
 		       instruction->displacement);
-	} else if ((op == 0x81 || op == 0x83) &&
-		   action != 7) { /* 0 adds, 5 subtracts, 7 compares */
+	} else if ((op == 0x81 || op == 0x83) && action != 7) {
+		/* With a constant. Action 0 adds, 5 subtracts, and 7 only compares. */
 		assign(path, rm, is_wide && (action == 0 || action == 5) ? rm : X86_NO_REG,
 		       action ? -instruction->immediate : instruction->immediate);
 	} else if (op < 0x38 && (op & 5) == 1) { /* arithmetic between registers */
