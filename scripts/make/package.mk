@@ -1,6 +1,6 @@
 # What is handed out: the tarball, the Debian packages and the static program.
 
-.PHONY: dist deb static test-packages test-readme
+.PHONY: dist deb static test-packages test-readme test-service
 
 TARBALL := $(BUILD)/kprof-$(VERSION).tar.gz
 
@@ -28,3 +28,6 @@ test-packages: deb static ## each way of installing kprof runs it, as root; T= a
 
 test-readme: ## the README's commands, each in a fresh Debian, as root; T=demo or T=suite picks one
 	$(Q)$(PYTEST) --capture=no tests/packages/test_readme.py
+
+test-service: all ## the agent's unit under systemd, in the VM
+	$(Q)$(PYTEST) tests/packages/test_service.py
