@@ -112,6 +112,8 @@ def test_queries_select_by_time_and_label_and_read_only_their_range(kprof, store
     by_time = kprof("diff", store, "--label", "process=shop", "--before", f"3d..{release}",
                     "--after", f"{release}..").stdout
     assert by_label == by_time == "shop;main;new 0 100\nshop;main;old 100 0\n"
+    assert "version=1 in store &#x2192; version=2 in store" in kprof(
+        "diff", store, "--before", "version=1", "--after", "version=2", "-f", "svg").stdout
 
     (store.path / "kprof-store").write_text("kprof store 2\n")
     assert "upgrade kprof" in kprof("report", store, status=1).stderr
@@ -127,7 +129,8 @@ def test_the_profile_type_is_a_label_in_a_store_and_in_a_file(kprof, store):
                        "profile_type")
         assert chosen.stdout == "profile_type=cpu;shop;main 7\n" and "warn" not in chosen.stderr
     assert not kprof("report", cpu, "--label", "profile_type=wall").stdout
-    assert "--group-by zone: no sample has" in kprof("report", store, "--group-by", "zone").stderr
+    for absent in ["--group-by", "zone"], ["--pids"], ["--threads"]:
+        assert f"{' '.join(absent)}: no sample has" in kprof("report", store, *absent).stderr
 
 
 def test_a_report_does_not_replace_a_recording_of_its_store(kprof, store):

@@ -78,6 +78,9 @@ def test_totals_match_after_kills_a_full_disk_and_an_outage(kprof, spawn, server
     agent.wait_until_pushed()
     assert "works again" in agent.stop().stderr
     assert_same_totals(kprof, url, store)
+    annotated = kprof("annotate", "hot", url)
+    assert annotated.stdout == kprof("annotate", "hot", store, "--no-code").stdout
+    assert "keeps no addresses" in annotated.stderr
 
 
 def test_several_agents_share_a_sharded_cluster(kprof, spawn, cluster, tmp_path):

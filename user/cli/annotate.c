@@ -137,10 +137,12 @@ static int print_code(struct annotation *annotation, const hotspot_vec *spots,
 	return buf_status(&annotation->row);
 }
 
-static int annotate(const struct profile *profile, const char *name, const char *input,
+static int annotate(const struct profile *profile, const char *name, const char *operand,
 		    const struct inputs *inputs, struct error *err)
 {
 	const struct annotate_args *args = inputs->call->args;
+	const char *input = inputs_name(inputs, operand);
+	bool is_server = strstr(operand, "://"); /* which keeps no addresses of named frames */
 	struct annotation annotation with_cleanup(annotation_free) = {
 		.profile = profile,
 		.function = name,
@@ -158,7 +160,7 @@ static int annotate(const struct profile *profile, const char *name, const char 
 	vec_for_each(spot, &spots) {
 		heat_add(&annotation.heat, spot->heat);
 		any_line |= spot->file && spot->line;
-		any_code |= has_code(spot) && !args->no_code;
+		any_code |= has_code(spot) && !args->no_code && !is_server;
 	}
 	if (!any_line && !any_code)
 		return error_set(err, -ENOENT, "%s has no source lines%s for %s", input,
@@ -166,6 +168,8 @@ static int annotate(const struct profile *profile, const char *name, const char 
 	annotation_print_heading(&annotation);
 	if (annotation_print_lines(&annotation, &spots))
 		return -ENOMEM;
+	if (is_server && !args->no_code && !fflush(stdout))
+		log_info("%s keeps no addresses; for instructions, use the host's own store", input);
 	return any_code ? print_code(&annotation, &spots, inputs, err) : 0;
 }
 
@@ -198,12 +202,11 @@ static int run_annotate(struct invocation *call, struct error *err)
 			      ?: inputs_load(&inputs, input, &filter, &profile, err);
 	if (ret)
 		return ret;
-	input = inputs_name(&inputs, input);
 	if (profile->meta.from_text)
 		return error_set(err, -EINVAL,
 				 "%s holds folded text, which has no addresses: record with "
 				 "-o FILE.pb.zst",
-				 input);
+				 inputs_name(&inputs, input));
 	return annotate(profile, name, input, &inputs, err);
 }
 

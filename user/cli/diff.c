@@ -2,6 +2,7 @@
 #include "cli/inputs.h"
 #include "cli/output.h"
 #include "format/decimal.h"
+#include "format/flame.h"
 #include "profile/merge.h"
 
 #define RANGE_MARK ".."
@@ -125,16 +126,35 @@ static int check_samples(const struct inputs *inputs, const struct side *side,
 			 is_filtered ? " that match" : "");
 }
 
+/* Two sides of one source would otherwise have the same title. */
+static int side_add_choices_to_title(const struct side *side)
+{
+	struct profile *profile = side->profile;
+	struct buf title auto_buf = { 0 };
+
+	if (!side->choices->len)
+		return 0;
+	vec_for_each(choice, side->choices)
+		buf_printf(&title, "%s ", *choice);
+	buf_printf(&title, "in %s", flame_title(profile));
+	return buf_status(&title) ?: profile_add_string(profile, title.data, &profile->meta.target);
+}
+
+static int side_load(struct inputs *inputs, struct side *side, struct error *err)
+{
+	int ret = inputs_load(inputs, side->input, &side->filter, &side->profile, err);
+
+	return ret ?: side_add_choices_to_title(side);
+}
+
 static int compare(struct inputs *inputs, struct side *before, struct side *after,
 		   struct diff **diff, struct error *err)
 {
-	int ret = inputs_load(inputs, before->input, &before->filter, &before->profile, err);
+	int ret = side_load(inputs, before, err) ?: side_load(inputs, after, err);
 
-	if (!ret)
-		ret = inputs_load(inputs, after->input, &after->filter, &after->profile, err);
 	if (ret)
 		return ret;
-	inputs_check_groups(inputs, after->profile, before->profile);
+	inputs_check_labels(inputs, after->profile, before->profile);
 	ret = profile_check_units(before->profile, after->profile, err)
 		      ?: diff_match_scales(before->profile, after->profile);
 	if (ret)

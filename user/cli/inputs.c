@@ -287,11 +287,24 @@ static bool has_label(const struct profile *profile, const char *key)
 	return profile_run_label(profile, key);
 }
 
-void inputs_check_groups(const struct inputs *inputs, const struct profile *profile,
+static bool either_has(const struct profile *profile, const struct profile *other, const char *key)
+{
+	return has_label(profile, key) || (other && has_label(other, key));
+}
+
+void inputs_check_labels(const struct inputs *inputs, const struct profile *profile,
 			 const struct profile *other)
 {
+	const char *why = "an agent's recordings and folded text keep none";
+
+	if (!profile->samples.len)
+		return;
 	vec_for_each(key, &inputs->args->group_by)
-		if (profile->samples.len && !has_label(profile, *key) &&
-		    !(other && has_label(other, *key)))
+		if (!either_has(profile, other, *key))
 			log_warn("--group-by %.200s: no sample has that label", *key);
+	if (inputs->view.pids && !either_has(profile, other, LABEL_PID))
+		log_warn("--pids: no sample has a PID; %s", why);
+	if (inputs->view.threads && !either_has(profile, other, LABEL_THREAD) &&
+	    !either_has(profile, other, LABEL_TID))
+		log_warn("--threads: no sample has a thread; %s", why);
 }

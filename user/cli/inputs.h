@@ -54,8 +54,8 @@ int inputs_parse_time(const struct inputs *inputs, const char *option, const cha
 int inputs_load(struct inputs *inputs, const char *input, const struct sample_filter *filter,
 		struct profile **profile, struct error *err);
 
-/* Warns of each key of --group-by that no sample has. `other` may be NULL. */
-void inputs_check_groups(const struct inputs *inputs, const struct profile *profile,
+/* Warns if no sample has what --group-by, --pids or --threads shows. `other` may be NULL. */
+void inputs_check_labels(const struct inputs *inputs, const struct profile *profile,
 			 const struct profile *other);
 
 /* What to call an input in a message. A URL is cut to its scheme, as it may hold a password. */

@@ -121,7 +121,7 @@ static int run_report(struct invocation *call, struct error *err)
 		ret = load_all(&inputs, &filter, &sum, err);
 	if (ret)
 		return ret;
-	inputs_check_groups(&inputs, sum, NULL);
+	inputs_check_labels(&inputs, sum, NULL);
 	ret = warn_if_empty(sum, &inputs.view, &filter, err);
 	if (!ret)
 		ret = outputs_write_with(&outputs, &inputs.view, write_output, sum, err);
