@@ -169,7 +169,8 @@ static int annotate(const struct profile *profile, const char *name, const char 
 	if (annotation_print_lines(&annotation, &spots))
 		return -ENOMEM;
 	if (is_server && !args->no_code && !fflush(stdout))
-		log_info("%s keeps no addresses; for instructions, use the host's own store", input);
+		log_info("%s keeps no addresses; for instructions, use the host's own store",
+			 input);
 	return any_code ? print_code(&annotation, &spots, inputs, err) : 0;
 }
 

@@ -1,4 +1,5 @@
 /* kprof diff: what got hotter and what got colder. */
+#include "base/buf.h"
 #include "cli/inputs.h"
 #include "cli/output.h"
 #include "format/decimal.h"

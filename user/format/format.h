@@ -52,6 +52,6 @@ int format_read(int fd, const char *name, struct profile **profile, struct error
 int format_read_with(int fd, const char *name, const struct read_options *options,
 		     struct profile **profile, struct error *err);
 
-/* The same from memory. */
+/* The same from memory, as the tests and fuzzers need it. */
 int format_read_memory(const void *data, size_t size, const char *name, struct profile **profile,
 		       struct error *err);

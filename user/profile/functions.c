@@ -57,7 +57,6 @@ static int add_up(struct functions *functions)
 
 		tally_add(&functions->all, tally);
 		tally_add(&leaf->self, tally);
-		leaf->self_waiting += stack->waiting;
 		for (uint32_t i = 0; i < stack->depth; i++) {
 			uint32_t function = function_at(functions, stack, i);
 

@@ -17,7 +17,6 @@ struct function_stats {
 	const struct view_frame *frame; /* of kind VIEW_INLINED only if it was always inlined */
 	struct tally self;		/* stacks that end in it */
 	struct tally total;		/* stacks that hold it, once each however often it recurs */
-	int64_t self_waiting;		/* the part of self that was spent off the CPU */
 };
 
 struct functions {
