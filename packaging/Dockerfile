@@ -8,7 +8,7 @@ RUN scripts/install-deps.sh build && make -j"$(nproc)" build/kprof
 FROM debian:12-slim
 RUN apt-get update && \
     apt-get install -y --no-install-recommends ca-certificates libbpf1 libcurl4 libdebuginfod1 \
-        libdeflate0 libdw1 libelf1 liblzma5 libmicrohttpd12 libprotobuf-c1 libxxhash0 libzstd1 \
+        libdw1 libelf1 liblzma5 libmicrohttpd12 libprotobuf-c1 libxxhash0 libzstd1 \
         zlib1g && \
     rm -rf /var/lib/apt/lists/*
 COPY --from=build /src/build/kprof /usr/bin/kprof

@@ -26,7 +26,6 @@ if command -v "${cc[0]}" >/dev/null; then
 		elfutils/debuginfod.h libdebuginfod-dev
 		zstd.h libzstd-dev
 		zlib.h zlib1g-dev
-		libdeflate.h libdeflate-dev
 		lzma.h liblzma-dev
 		xxhash.h libxxhash-dev
 		libiberty/demangle.h libiberty-dev

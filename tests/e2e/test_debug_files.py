@@ -133,6 +133,28 @@ def test_dwarf_shared_through_dwz(kprof, tmp_path):
     assert INLINED in hot_chains(kprof, copies[0], inlined(), "--debug-dir", "dir")
 
 
+@pytest.mark.parametrize("build", ["gcc -gdwarf-4", "gcc -flto", "clang", "gcc, then dwz"])
+def test_compressed_dwarf_is_found_wherever_it_lies(kprof, tmp_path, build):
+    """Fillers put the unit, what it refers to and its strings in pieces that are unpacked apart."""
+    for filler in "ab":
+        names = ",".join(f"{filler}_filler_{number}" for number in range(50_000))
+        (tmp_path / f"{filler}.c").write_text(f"enum {{{names}}} {filler};\n")
+    run(*build.split(",")[0].split(), "-g", "-O2", f"-I{WORKLOADS}", "a.c",
+        WORKLOADS / "names/inlined.c", "b.c", "-o", "program", cwd=tmp_path)
+    files = ["program"]
+    if "dwz" in build:
+        put(tmp_path / "program", tmp_path / "twin")
+        run("dwz", "-m", "common", "-r", "program", "twin", cwd=tmp_path)
+        files.append("common")
+    ask = ("symbolize", "--elf", "program", "--inlines",
+           *map(hex, code_of(tmp_path / "program", "hot")))
+    plain = kprof(*ask).stdout
+    for name in files:
+        run("eu-elfcompress", "-q", "-t", "zlib", name, cwd=tmp_path)
+    assert kprof(*ask).stdout == plain
+    assert re.search(r"\tinner_\[i\]\t.*/names/inlined\.c:", plain)
+
+
 @pytest.mark.parametrize("flag, skipped, damage", [
     ("-gdwarf-4", 0, b"\xff" * 64), ("-gz", 40, bytes(64)), ("-gz", 8, struct.pack("Q", 1 << 40)),
 ], ids=["nonsense", "bad stream", "bomb"])

@@ -42,7 +42,7 @@ def test_debian_packages_bring_what_they_need_and_leave_nothing(fresh_root):
     assert not list(fresh_root.path.glob("etc/systemd/system/*/kprof*"))
 
     fresh_root.run(f"{apt} --no-install-recommends install ./libkprof0_* ./libkprof-dev_* pkgconf")
-    assert "-ldeflate" in fresh_root.run("pkg-config --static --libs libkprof").stdout
+    assert "-lxxhash" in fresh_root.run("pkg-config --static --libs libkprof").stdout
     fresh_root.run(f"{apt} purge kprof libkprof0 libkprof-dev")
     assert fresh_root.run("sudo find /etc /usr -name '*kprof*'").stdout == ""
 

@@ -1,6 +1,5 @@
 #include "symbols/elf/dwarf_image.h"
 
-#include <libdeflate.h>
 #include <sys/mman.h>
 #include <zstd.h>
 
@@ -75,34 +74,39 @@ bool dwarf_is_present(const struct elf_file *file)
 	return file && find_source(file, ".debug_info").number;
 }
 
-/* This is most of the time that naming takes, and zlib needs three times as long. */
-static bool inflate_all(const void *packed, size_t packed_size, void *out, size_t size)
+static int inflate_whole(const struct elf_file *file, const struct source *source,
+			 unsigned char *out)
 {
-	struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
-	bool is_whole = inflater && libdeflate_zlib_decompress(inflater, packed, packed_size, out,
-							       size, NULL) == LIBDEFLATE_SUCCESS;
+	struct packed_section section with_cleanup(packed_section_free) = { 0 };
+	int ret = packed_section_open(&section, file, source->bytes, out, source->size);
 
-	libdeflate_free_decompressor(inflater);
-	return is_whole;
+	if (ret)
+		return ret;
+	packed_section_fetch(&section, 0, source->size);
+	return section.is_damaged ? -ENOEXEC : 0;
 }
 
-static bool unpack(struct source source, unsigned char *out)
+static int unpack_whole(const struct elf_file *file, const struct source *source,
+			unsigned char *out)
 {
-	size_t packed_size = cursor_left(&source.bytes);
-	const void *packed = cursor_bytes(&source.bytes, packed_size);
+	struct cursor bytes = source->bytes;
+	size_t packed_size = cursor_left(&bytes);
+	const void *packed = cursor_bytes(&bytes, packed_size);
 
 	if (!packed)
-		return false;
-	switch (source.compression) {
+		return -ENOEXEC;
+	switch (source->compression) {
 	case 0:
 		memcpy(out, packed, packed_size);
-		return true;
+		return 0;
 	case ELFCOMPRESS_ZLIB:
-		return inflate_all(packed, packed_size, out, source.size);
+		return inflate_whole(file, source, out);
 	case ELFCOMPRESS_ZSTD:
-		return ZSTD_decompress(out, source.size, packed, packed_size) == source.size;
+		return ZSTD_decompress(out, source->size, packed, packed_size) == source->size
+			       ? 0
+			       : -ENOEXEC;
 	default:
-		return false;
+		return -ENOEXEC;
 	}
 }
 
@@ -179,37 +183,62 @@ static void start_image(const struct elf_file *file, struct image_head *head)
 	memcpy(head->names, wanted, sizeof(wanted));
 }
 
-/* All of the image will be written, and a fault for each small page costs a quarter as much again.
- */
-static void ask_for_huge_pages(char *image, size_t size)
+/* Huge pages fill a whole section a fifth faster, and would fill the gaps in any other. */
+static void advise_pages(unsigned char *out, size_t size, bool is_whole)
 {
-	size_t skipped = ALIGN_UP((uintptr_t)image, HUGE_PAGE_BYTES) - (uintptr_t)image;
+	size_t skipped = ALIGN_UP((uintptr_t)out, HUGE_PAGE_BYTES) - (uintptr_t)out;
 
 	if (size > skipped + HUGE_PAGE_BYTES)
-		madvise(image + skipped, ALIGN_DOWN(size - skipped, HUGE_PAGE_BYTES),
-			MADV_HUGEPAGE);
+		madvise(out + skipped, ALIGN_DOWN(size - skipped, HUGE_PAGE_BYTES),
+			is_whole ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
 }
 
-static int build_image(const struct elf_file *file, const struct source *sources, size_t size,
-		       struct elf_file **image)
+/* NULL for a section that is unpacked at once. */
+static struct packed_section *on_demand(struct dwarf_image *image, const char *name)
+{
+	if (!strcmp(name, ".debug_info"))
+		return &image->info;
+	if (!strcmp(name, ".debug_line"))
+		return &image->line;
+	return strcmp(name, ".debug_str") ? NULL : &image->str;
+}
+
+static int add_section(struct dwarf_image *image, const struct elf_file *file, const char *name,
+		       const struct source *source, unsigned char *out)
+{
+	bool relocates = needs_relocating(file);
+	struct packed_section *later = source->compression == ELFCOMPRESS_ZLIB && !relocates
+					       ? on_demand(image, name)
+					       : NULL;
+	int ret;
+
+	advise_pages(out, source->size, !later);
+	if (later)
+		return packed_section_open(later, file, source->bytes, out, source->size);
+	image->whole_bytes += source->size;
+	ret = unpack_whole(file, source, out);
+	if (!ret && relocates)
+		ret = relocate(file, source, out);
+	elf_file_release_pages(file);
+	return ret;
+}
+
+static int build_image(struct dwarf_image *image, const struct elf_file *file,
+		       const struct source *sources, size_t size)
 {
 	auto_free struct image_head *head = calloc(1, size);
 	size_t offset = sizeof(*head);
-	int ret;
 
 	if (!head)
 		return -ENOMEM;
-	ask_for_huge_pages((char *)head, size);
 	start_image(file, head);
 	for (size_t i = 0; i < ARRAY_SIZE(wanted); i++) {
-		unsigned char *out = (unsigned char *)head + offset;
+		int ret;
 
 		if (!sources[i].number)
 			continue;
-		ret = unpack(sources[i], out) ? 0 : -ENOEXEC;
-		if (!ret && needs_relocating(file))
-			ret = relocate(file, &sources[i], out);
-		elf_file_release_pages(file);
+		ret = add_section(image, file, wanted[i], &sources[i],
+				  (unsigned char *)head + offset);
 		if (ret)
 			return ret;
 		head->sections[i] =
@@ -219,7 +248,7 @@ static int build_image(const struct elf_file *file, const struct source *sources
 				      .sh_size = sources[i].size };
 		offset += sources[i].size + 1;
 	}
-	return elf_file_adopt(take_ptr(head), size, image);
+	return elf_file_adopt(take_ptr(head), size, &image->made);
 }
 
 /* libdw unpacks every section that it knows, and reads strings until it meets a NUL. */
@@ -247,14 +276,15 @@ static bool serves_as_it_is(const struct elf_file *file)
 	return true;
 }
 
-int dwarf_image_make(const struct elf_file *file, struct elf_file **image)
+int dwarf_image_open(struct dwarf_image *image, const struct elf_file *file)
 {
 	uint64_t limit = MIN(DWARF_IMAGE_BYTES_MAX, DWARF_IMAGE_GROWTH_MAX * file->bytes.size);
 	struct source sources[ARRAY_SIZE(wanted)];
 	uint64_t size = sizeof(struct image_head);
+	int ret;
 
 	if (serves_as_it_is(file)) {
-		*image = NULL;
+		image->file = file;
 		return 0;
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(wanted); i++) {
@@ -263,5 +293,18 @@ int dwarf_image_make(const struct elf_file *file, struct elf_file **image)
 		if (sources[i].size > limit || size > limit)
 			return -ENOEXEC;
 	}
-	return build_image(file, sources, size, image);
+	ret = build_image(image, file, sources, size);
+	image->file = image->made;
+	if (ret)
+		dwarf_image_close(image);
+	return ret;
+}
+
+void dwarf_image_close(struct dwarf_image *image)
+{
+	packed_section_free(&image->info);
+	packed_section_free(&image->line);
+	packed_section_free(&image->str);
+	elf_file_close(image->made);
+	*image = (struct dwarf_image){ 0 };
 }

@@ -2,19 +2,47 @@
  * A file's DWARF in the form that libdw is given. Left to itself, libdw would unpack every section,
  * without a limit, and knows neither zstd nor relocations. So where sections are compressed or need
  * relocating, those that tell names and lines are put in an ELF image of their own.
+ *
+ * The three large sections of a file that zlib has compressed start as zeros. Before libdw reads
+ * from them, dwarf_fetch.h must have put that part in place.
  */
 #pragma once
 
 #include "symbols/elf/layout.h"
+#include "symbols/elf/packed_section.h"
 
 /* An image holds at most this much, and at most so many times the size of its file. */
 #define DWARF_IMAGE_BYTES_MAX (2 * GIB)
 #define DWARF_IMAGE_GROWTH_MAX 64
 
+/* Zeroed is closed. */
+struct dwarf_image {
+	const struct elf_file *file; /* what libdw reads */
+	struct elf_file *made;	     /* the same, unless the original serves as it is */
+	size_t whole_bytes;	     /* of the sections that were unpacked at once */
+
+	struct packed_section info, line, str;
+	uint64_t heads_end; /* the units before this offset have their first bytes in place */
+};
+
 bool dwarf_is_present(const struct elf_file *file);
 
 /*
- * Sets `image` to a new file, or to NULL if `file` serves as it is. 0, -ENOEXEC if sections are
- * damaged or past the limits, or -ENOMEM.
+ * `file` must outlive the image. 0, -ENOEXEC if sections are damaged or past the limits, or
+ * -ENOMEM; it is then closed.
  */
-int dwarf_image_make(const struct elf_file *file, struct elf_file **image);
+int dwarf_image_open(struct dwarf_image *image, const struct elf_file *file);
+void dwarf_image_close(struct dwarf_image *image);
+
+/* Whether something could not be fetched, so that libdw may have read zeros in its place. */
+static inline bool dwarf_image_is_damaged(const struct dwarf_image *image)
+{
+	return image->info.is_damaged || image->line.is_damaged || image->str.is_damaged;
+}
+
+/* About how much memory it holds. */
+static inline size_t dwarf_image_bytes(const struct dwarf_image *image)
+{
+	return image->whole_bytes + image->info.held_bytes + image->line.held_bytes +
+	       image->str.held_bytes;
+}

@@ -4,14 +4,15 @@
 
 #include "base/text.h"
 #include "symbols/elf/demangle.h"
+#include "symbols/elf/dwarf_fetch.h"
 
 #define ORIGINS_MAX 16
 #define SCOPES_MAX 32
 
-void dwarf_names_init(struct dwarf_names *names, const struct elf_file *file,
-		      const struct elf_file *shared)
+void dwarf_names_init(struct dwarf_names *names, struct dwarf_image *image,
+		      struct dwarf_image *shared)
 {
-	*names = (struct dwarf_names){ .files = { file, shared },
+	*names = (struct dwarf_names){ .images = { image, shared },
 				       .by_entry = HASHMAP_INIT(void *, uint32_t) };
 }
 
@@ -25,9 +26,10 @@ const char *dwarf_names_text(const struct dwarf_names *names, Dwarf_Attribute *a
 {
 	const char *text = dwarf_formstring(attribute);
 
-	for (size_t i = 0; text && i < ARRAY_SIZE(names->files) && names->files[i]; i++) {
-		struct cursor bytes = names->files[i]->bytes;
+	for (size_t i = 0; text && i < ARRAY_SIZE(names->images) && names->images[i]->file; i++) {
+		struct cursor bytes = names->images[i]->file->bytes;
 
+		dwarf_fetch_text(names->images[i], text, DEMANGLED_MAX_BYTES);
 		cursor_seek(&bytes, (uintptr_t)text - (uintptr_t)bytes.data);
 		bytes = cursor_take(&bytes, MIN(cursor_left(&bytes), DEMANGLED_MAX_BYTES));
 		if (*cursor_str(&bytes))
@@ -43,14 +45,14 @@ static const char *text_of(const struct dwarf_names *names, Dwarf_Die *entry, un
 	return dwarf_names_text(names, dwarf_attr(entry, name, &attribute));
 }
 
-static bool step_to_origin(Dwarf_Die *entry)
+static bool step_to_origin(const struct dwarf_names *names, Dwarf_Die *entry)
 {
 	Dwarf_Attribute attribute;
 	Dwarf_Die origin;
 
 	if ((!dwarf_attr(entry, DW_AT_abstract_origin, &attribute) &&
 	     !dwarf_attr(entry, DW_AT_specification, &attribute)) ||
-	    !dwarf_formref_die(&attribute, &origin))
+	    !dwarf_fetch_reference(names->images[0], names->images[1], &attribute, &origin))
 		return false;
 	*entry = origin;
 	return true;
@@ -72,7 +74,7 @@ static const char *find_name(const struct dwarf_names *names, Dwarf_Die *entry, 
 		if (*is_mangled)
 			return linkage;
 		plain = plain ?: text_of(names, entry, DW_AT_name);
-		if (!step_to_origin(entry))
+		if (!step_to_origin(names, entry))
 			break;
 	}
 	return plain;
@@ -142,7 +144,7 @@ int dwarf_names_get(struct dwarf_names *names, Dwarf_Die *entry, bool is_scoped,
 	uint32_t *known, id;
 
 	if (dwarf_tag(entry) == DW_TAG_inlined_subroutine)
-		step_to_origin(&function);
+		step_to_origin(names, &function);
 	known = hashmap_get(&names->by_entry, &function.addr);
 	if (!known) {
 		if (make_name(names, function, is_scoped, &id) ||

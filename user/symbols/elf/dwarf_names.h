@@ -5,16 +5,16 @@
 
 #include "base/hashmap.h"
 #include "base/strtab.h"
-#include "object/elf_file.h"
+#include "symbols/elf/dwarf_image.h"
 
 struct dwarf_names {
-	const struct elf_file *files[2]; /* what libdw reads; the second may be NULL */
-	struct hashmap by_entry;	 /* an entry's address in memory -> number in `texts` */
+	struct dwarf_image *images[2]; /* what libdw reads; the second, dwz's, may be closed */
+	struct hashmap by_entry;       /* an entry's address in memory -> number in `texts` */
 	struct strtab texts;
 };
 
-void dwarf_names_init(struct dwarf_names *names, const struct elf_file *file,
-		      const struct elf_file *shared);
+void dwarf_names_init(struct dwarf_names *names, struct dwarf_image *image,
+		      struct dwarf_image *shared);
 void dwarf_names_free(struct dwarf_names *names);
 
 /* An attribute's text, or NULL. libdw does not check that a string ends within the file. */

@@ -4,7 +4,7 @@
 #include <setjmp.h>
 
 #include "base/text.h"
-#include "symbols/elf/dwarf_image.h"
+#include "symbols/elf/dwarf_fetch.h"
 #include "symbols/elf/dwarf_names.h"
 #include "symbols/elf/dwarf_units.h"
 
@@ -17,8 +17,7 @@
 #define SLOW_LOOKUP_NS (100 * NS_PER_MS)
 
 struct dwarf_file {
-	const struct elf_file *file; /* what libdw reads */
-	struct elf_file *image;	     /* the same, if that was made for it */
+	struct dwarf_image image;
 	Dwarf *dwarf;
 };
 
@@ -58,16 +57,16 @@ __attribute__((noreturn)) static void leave_libdw(void)
 static int start_libdw(struct dwarf_file *file)
 {
 	GElf_Shdr link, hidden;
-	Elf_Scn *section = elf_file_section(file->file, ".gnu_debugaltlink", &link);
+	Elf_Scn *section = elf_file_section(file->image.file, ".gnu_debugaltlink", &link);
 
 	if (section) {
 		hidden = link;
 		hidden.sh_name = 0;
 		if (!gelf_update_shdr(section, &hidden) ||
-		    elf_file_section(file->file, ".gnu_debugaltlink", &hidden))
+		    elf_file_section(file->image.file, ".gnu_debugaltlink", &hidden))
 			return -ENOEXEC;
 	}
-	file->dwarf = dwarf_begin_elf(file->file->elf, DWARF_C_READ, NULL);
+	file->dwarf = dwarf_begin_elf(file->image.file->elf, DWARF_C_READ, NULL);
 	if (section)
 		gelf_update_shdr(section, &link);
 	if (!file->dwarf)
@@ -80,7 +79,7 @@ static int start(struct dwarf_reader *reader)
 {
 	if (start_libdw(&reader->main))
 		return -EINVAL;
-	if (reader->shared.file && !start_libdw(&reader->shared))
+	if (reader->shared.image.file && !start_libdw(&reader->shared))
 		dwarf_setalt(reader->main.dwarf, reader->shared.dwarf);
 	return 0;
 }
@@ -96,15 +95,6 @@ static void forget(struct dwarf_reader *reader)
 	reader->units.reached_off = reader->units.reached_count = reader->parsed_bytes = 0;
 }
 
-static int prepare_file(const struct elf_file *file, struct dwarf_file *prepared)
-{
-	int ret = dwarf_image_make(file, &prepared->image);
-
-	if (!ret)
-		prepared->file = prepared->image ?: file;
-	return ret;
-}
-
 int dwarf_reader_new(const struct elf_file *file, const struct elf_file *shared,
 		     const struct layout *layout, struct dwarf_reader **reader)
 {
@@ -115,10 +105,10 @@ int dwarf_reader_new(const struct elf_file *file, const struct elf_file *shared,
 		return -ENOMEM;
 	made->layout = layout;
 	made->parsed = HASHMAP_INIT(uint64_t, struct parsed);
-	ret = prepare_file(file, &made->main);
-	if (!ret && shared && prepare_file(shared, &made->shared) == -ENOMEM)
+	ret = dwarf_image_open(&made->main.image, file);
+	if (!ret && shared && dwarf_image_open(&made->shared.image, shared) == -ENOMEM)
 		ret = -ENOMEM;
-	dwarf_names_init(&made->names, made->main.file, made->shared.file);
+	dwarf_names_init(&made->names, &made->main.image, &made->shared.image);
 	if (ret)
 		dwarf_reader_free(made);
 	else
@@ -131,8 +121,8 @@ void dwarf_reader_free(struct dwarf_reader *reader)
 	if (!reader)
 		return;
 	forget(reader);
-	elf_file_close(reader->main.image);
-	elf_file_close(reader->shared.image);
+	dwarf_image_close(&reader->main.image);
+	dwarf_image_close(&reader->shared.image);
 	vec_free(&reader->units.spans);
 	buf_free(&reader->path);
 	free(reader);
@@ -147,8 +137,7 @@ size_t dwarf_reader_bytes(const struct dwarf_reader *reader)
 {
 	return parsed_bytes(reader) + reader->units.reached_count * UNIT_HEADER_BYTES +
 	       reader->units.spans.capacity * sizeof(struct dwarf_span) +
-	       (reader->main.image ? reader->main.image->bytes.size : 0) +
-	       (reader->shared.image ? reader->shared.image->bytes.size : 0);
+	       dwarf_image_bytes(&reader->main.image) + dwarf_image_bytes(&reader->shared.image);
 }
 
 static int collect(const struct collector *collector, Dwarf_Die *entry, uint32_t depth)
@@ -205,10 +194,35 @@ static bool has_too_many_lines(const struct dwarf_reader *reader, Dwarf_Die *uni
 
 	if (dwarf_formudata(dwarf_attr(unit, DW_AT_stmt_list, &attribute), &table_off))
 		return false;
-	table = cursor_at(elf_file_section_bytes(reader->main.file, ".debug_line"), table_off);
+	table = cursor_at(elf_file_section_bytes(reader->main.image.file, ".debug_line"), table_off);
 	size = cursor_u32(&table);
 	return (size == UINT32_MAX ? cursor_u64(&table) : size) > LINE_TABLE_BYTES_MAX ||
 	       table.failed;
+}
+
+static const char *compiler_dir(struct dwarf_reader *reader, Dwarf_Die *unit)
+{
+	Dwarf_Attribute attribute;
+
+	return dwarf_names_text(&reader->names, dwarf_attr(unit, DW_AT_comp_dir, &attribute));
+}
+
+static int parse_unit(struct dwarf_reader *reader, Dwarf_Die *unit, struct collector *collector)
+{
+	size_t line_count = 0;
+	Dwarf_Lines *lines;
+	int ret;
+
+	dwarf_fetch_unit(&reader->main.image, unit);
+	dwarf_fetch_lines(&reader->main.image, unit);
+	compiler_dir(reader, unit); /* fetches it, for libdw's table of files */
+	if (has_too_many_lines(reader, unit))
+		return -EINVAL;
+	ret = dwarf_tree_walk(unit, collect_functions, collector);
+	dwarf_spans_sort(&collector->parsed->spans);
+	dwarf_getsrclines(unit, &lines, &line_count);
+	reader->parsed_bytes += OPEN_UNIT_BYTES + line_count * LINE_BYTES;
+	return ret;
 }
 
 /* A unit's functions are sorted; a function's calls stay in the tree's order, callers first. */
@@ -217,23 +231,13 @@ static int parse(struct dwarf_reader *reader, Dwarf_Die *entry, bool is_unit, st
 	uint64_t entry_off = dwarf_dieoffset(entry);
 	bool added;
 	struct parsed *parsed = hashmap_put(&reader->parsed, &entry_off, &added);
+	struct collector collector = { reader->layout, parsed };
 
 	if (!parsed)
 		return -ENOMEM;
-	if (added && is_unit && has_too_many_lines(reader, entry)) {
-		parsed->status = -EINVAL;
-	} else if (added) {
-		struct collector collector = { reader->layout, parsed };
-		size_t line_count = 0;
-		Dwarf_Lines *lines;
-
-		parsed->status = dwarf_tree_walk(entry, is_unit ? collect_functions : collect_calls,
-						 &collector);
-		if (is_unit) {
-			dwarf_spans_sort(&parsed->spans);
-			dwarf_getsrclines(entry, &lines, &line_count);
-			reader->parsed_bytes += OPEN_UNIT_BYTES + line_count * LINE_BYTES;
-		}
+	if (added) {
+		parsed->status = is_unit ? parse_unit(reader, entry, &collector)
+					 : dwarf_tree_walk(entry, collect_calls, &collector);
 		reader->parsed_bytes +=
 			2 * sizeof(*parsed) + parsed->spans.capacity * sizeof(struct dwarf_span);
 	}
@@ -245,14 +249,13 @@ static int parse(struct dwarf_reader *reader, Dwarf_Die *entry, bool is_unit, st
 static int set_file(struct dwarf_reader *reader, Dwarf_Die *unit, const char *file,
 		    struct elf_frame *frame)
 {
-	Dwarf_Attribute attribute;
 	const char *dir;
 	uint32_t id;
 
 	frame->file = file;
 	if (!file || *file == '/')
 		return 0;
-	dir = dwarf_names_text(&reader->names, dwarf_attr(unit, DW_AT_comp_dir, &attribute));
+	dir = compiler_dir(reader, unit);
 	if (!dir || (starts_with(file, dir) && file[strlen(dir)] == '/'))
 		return 0;
 	buf_truncate(&reader->path, 0);
@@ -354,7 +357,7 @@ static int find_unit(struct dwarf_reader *reader, uint64_t elf_vaddr, Dwarf_Die 
 {
 	if (!reader->main.dwarf && start(reader))
 		return -EINVAL;
-	return dwarf_units_find(&reader->units, reader->main.dwarf, reader->main.file,
+	return dwarf_units_find(&reader->units, reader->main.dwarf, &reader->main.image,
 				reader->layout, elf_vaddr, unit);
 }
 
@@ -400,5 +403,8 @@ int dwarf_reader_lookup(struct dwarf_reader *reader, uint64_t elf_vaddr, size_t 
 	ret = look_up_guarded(reader, elf_vaddr, max_bytes, frames, code);
 	if (monotonic_ns() - wall_ns > SLOW_LOOKUP_NS)
 		reader->stalled_ns += dwarf_cpu_ns() - started_ns;
+	if (dwarf_image_is_damaged(&reader->main.image) ||
+	    dwarf_image_is_damaged(&reader->shared.image))
+		return -EINVAL;
 	return ret;
 }

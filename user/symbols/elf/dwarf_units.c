@@ -1,7 +1,7 @@
 #include "symbols/elf/dwarf_units.h"
 
 #include "base/hashmap.h"
-#include "symbols/elf/dwarf_image.h"
+#include "symbols/elf/dwarf_fetch.h"
 
 /* Each header that is read brings in the pages around it. */
 #define HEADERS_BETWEEN_RELEASES 32
@@ -51,37 +51,40 @@ static int add_listed(struct dwarf_units *units, const struct elf_file *file,
 }
 
 /* 0, 1 after the last unit, or -1. */
-static int open_unit(Dwarf *dwarf, uint64_t unit_off, Dwarf_Off *next_off, Dwarf_Die *root)
+static int open_unit(Dwarf *dwarf, struct dwarf_image *image, uint64_t unit_off,
+		     Dwarf_Off *next_off, Dwarf_Die *root)
 {
 	size_t header_bytes;
-	int status = dwarf_next_unit(dwarf, unit_off, next_off, &header_bytes, NULL, NULL, NULL,
-				     NULL, NULL, NULL);
+	int status;
 
+	dwarf_fetch_heads(image, unit_off);
+	status = dwarf_next_unit(dwarf, unit_off, next_off, &header_bytes, NULL, NULL, NULL, NULL,
+				 NULL, NULL);
 	if (status)
 		return status;
 	return *next_off > unit_off && dwarf_offdie(dwarf, unit_off + header_bytes, root) ? 0 : -1;
 }
 
 /* libdw reads the header of every unit before the one asked for; this lets it do so in steps. */
-static int reach_unit(struct dwarf_units *units, Dwarf *dwarf, const struct elf_file *file,
+static int reach_unit(struct dwarf_units *units, Dwarf *dwarf, struct dwarf_image *image,
 		      uint64_t unit_off, Dwarf_Off *next_off, Dwarf_Die *root)
 {
 	uint64_t started_ns = units->reached_off <= unit_off ? dwarf_cpu_ns() : 0;
 
 	while (units->reached_off <= unit_off &&
-	       !open_unit(dwarf, units->reached_off, next_off, root)) {
+	       !open_unit(dwarf, image, units->reached_off, next_off, root)) {
 		units->reached_off = *next_off;
 		if (++units->reached_count % HEADERS_BETWEEN_RELEASES)
 			continue;
-		elf_file_release_pages(file);
+		elf_file_release_pages(image->file);
 		if (units->reached_count > UNITS_MAX || dwarf_is_overdue(started_ns))
 			return -1;
 	}
-	return open_unit(dwarf, unit_off, next_off, root);
+	return open_unit(dwarf, image, unit_off, next_off, root);
 }
 
 /* clang writes no .debug_aranges, and a program may mix its units with gcc's. */
-static int add_unlisted(struct dwarf_units *units, Dwarf *dwarf, const struct elf_file *file,
+static int add_unlisted(struct dwarf_units *units, Dwarf *dwarf, struct dwarf_image *image,
 			const struct layout *layout)
 {
 	struct hashmap listed with_cleanup(hashmap_free) = HASHMAP_INIT(uint64_t, bool);
@@ -98,12 +101,13 @@ static int add_unlisted(struct dwarf_units *units, Dwarf *dwarf, const struct el
 
 		status = dwarf_is_overdue(started_ns)
 				 ? -1
-				 : reach_unit(units, dwarf, file, off, &next_off, &root);
+				 : reach_unit(units, dwarf, image, off, &next_off, &root);
 		if (status)
 			break;
-		ret = hashmap_get(&listed, &off)
-			      ? 0
-			      : dwarf_spans_add_entry(&units->spans, layout, &root, 0);
+		if (hashmap_get(&listed, &off))
+			continue;
+		dwarf_fetch_root(image, &root);
+		ret = dwarf_spans_add_entry(&units->spans, layout, &root, 0);
 		units->is_damaged |= ret == -EINVAL;
 		for (size_t i = first; i < units->spans.len; i++)
 			units->spans.items[i].entry_off = off;
@@ -114,21 +118,21 @@ static int add_unlisted(struct dwarf_units *units, Dwarf *dwarf, const struct el
 	return units->has_all ? 0 : ret;
 }
 
-int dwarf_units_find(struct dwarf_units *units, Dwarf *dwarf, const struct elf_file *file,
+int dwarf_units_find(struct dwarf_units *units, Dwarf *dwarf, struct dwarf_image *image,
 		     const struct layout *layout, uint64_t elf_vaddr, Dwarf_Die *root)
 {
 	const struct dwarf_span *span;
 	Dwarf_Off next_off;
 
-	if (!units->has_listed && add_listed(units, file, layout))
+	if (!units->has_listed && add_listed(units, image->file, layout))
 		return -ENOMEM;
 	span = dwarf_spans_find(&units->spans, elf_vaddr);
 	if (!span && !units->has_all) {
-		if (add_unlisted(units, dwarf, file, layout))
+		if (add_unlisted(units, dwarf, image, layout))
 			return -ENOMEM;
 		span = dwarf_spans_find(&units->spans, elf_vaddr);
 	}
 	if (!span)
 		return units->is_damaged ? -EINVAL : -ENOENT;
-	return reach_unit(units, dwarf, file, span->entry_off, &next_off, root) ? -EINVAL : 0;
+	return reach_unit(units, dwarf, image, span->entry_off, &next_off, root) ? -EINVAL : 0;
 }

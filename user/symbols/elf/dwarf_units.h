@@ -1,6 +1,7 @@
 /* Which compilation unit holds an address. Zeroed is unread. */
 #pragma once
 
+#include "symbols/elf/dwarf_image.h"
 #include "symbols/elf/dwarf_tree.h"
 
 struct dwarf_units {
@@ -12,8 +13,8 @@ struct dwarf_units {
 };
 
 /*
- * Finds the unit's root entry. `file` is what `dwarf` reads. 0, -ENOENT, -EINVAL if the unit may be
- * among damaged ones, or -ENOMEM.
+ * Finds the unit's root entry, but does not fetch the unit. `image` is what `dwarf` reads. 0,
+ * -ENOENT, -EINVAL if the unit may be among damaged ones, or -ENOMEM.
  */
-int dwarf_units_find(struct dwarf_units *units, Dwarf *dwarf, const struct elf_file *file,
+int dwarf_units_find(struct dwarf_units *units, Dwarf *dwarf, struct dwarf_image *image,
 		     const struct layout *layout, uint64_t elf_vaddr, Dwarf_Die *root);

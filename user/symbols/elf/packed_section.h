@@ -1,0 +1,38 @@
+/*
+ * A section that zlib has compressed, unpacked only where it is asked for. DEFLATE must be read
+ * from its start, but nothing past the last request is read, and little is kept of what is passed
+ * over. So the stream's checksum, which comes last, goes unchecked.
+ */
+#pragma once
+
+#include "object/elf_file.h"
+#include "symbols/elf/inflate.h"
+
+/* Zeroed, it stands for a section that is all there: every request succeeds. */
+struct packed_section {
+	const struct elf_file *file;
+	struct cursor stream;
+	unsigned char *out;
+	size_t size, piece_bytes;
+
+	VEC(struct packed_piece) pieces; /* those reached so far, and then where the next starts */
+	unsigned char *scratch;
+	size_t scratch_piece; /* which one it holds */
+	size_t held_bytes;    /* about how much memory has been written */
+	bool is_damaged;
+};
+
+/*
+ * `stream` lies in `file`, which must outlive the section. `out` has `size` bytes, and each of them
+ * either stays as it is or gets its true value. 0, -ENOEXEC or -ENOMEM; free it even then.
+ */
+int packed_section_open(struct packed_section *section, const struct elf_file *file,
+			struct cursor stream, unsigned char *out, size_t size);
+void packed_section_free(struct packed_section *section);
+
+/*
+ * Both put a range in `out`, as far as it lies in the section, or set `is_damaged`. The first keeps
+ * what is around it too. The second does not, and is for small ranges in ascending order.
+ */
+void packed_section_fetch(struct packed_section *section, uint64_t offset, uint64_t size);
+void packed_section_glimpse(struct packed_section *section, uint64_t offset, uint64_t size);
