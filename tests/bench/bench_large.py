@@ -1,11 +1,20 @@
-"""Large programs: memory for rustc and Chromium, and the time to inlined frames."""
+"""Large programs: memory for rustc and Chromium, and the time to inlined frames.
+
+The first run downloads 260 MB of Debian's Ceph packages, and compiles Rust for a minute or two.
+"""
 
 import os
+import time
 
-from harness import ROOT, build_workload, tool
-from harness.bench.peers import perf_record, perf_script, with_kprof
+from harness import KPROF, ROOT, build_workload, debian, tool
+from harness.bench.peers import perf_script, with_kprof
+from harness.elf_files import by_build_id
+from harness.paths import HOST_ARCH
+from harness.peer_names import compare
 
 HZ = 999
+SECONDS = 3
+COMPARED = 1000
 PAGE = "data:text/html,<script>for (let i = 0; i < 3e4; i++) document.write('<p>' + i)</script>"
 
 
@@ -27,24 +36,61 @@ def measure_memory(bench):
         bench.value(f"{name}: lost", [s["lost"] for s in stats], at_most=0)
 
 
-def measure_inlined_frames(bench):
-    for name, program in (("C++", build_workload("unwind/busy.cc")),
-                          ("Rust", build_workload("unwind/busy.rs", "-O", "-g"))):
-        command = ("sh", "-c", f"timeout 3 {program} 60; true")
+def ceph(bench):
+    """Debian's crushtool, whose library has 240 MB of compressed DWARF; and that debug file."""
+    root = debian.unpacked("ceph", HOST_ARCH, ["ceph-base", "ceph-base-dbg", "librados2",
+                                               "librados2-dbg", "libboost-thread1.74.0"])
+    library = next(root.glob("usr/lib/*/ceph/libceph-common.so.2"))
+    program = root / "usr/bin/crushtool"
+    # Every tool looks for the file that .gnu_debuglink names beside the binary.
+    for binary in program, library:
+        debug = by_build_id(binary, root / "usr/lib/debug")
+        if not binary.with_name(debug.name).exists():
+            os.link(debug, binary.with_name(debug.name))
+    crushtool = ("env", f"LD_LIBRARY_PATH={library.parent}:{library.parent.parent}", program)
+    bench.measure(*crushtool, "--build", "--num_osds", 2000, "host", "straw2", 10, "rack",
+                  "straw2", 10, "root", "straw2", 0, "-o", "map")
+    return (*crushtool, "-i", bench.folder / "map", "--test", "--num-rep", 3, "--min-x", 0,
+            "--max-x", 10**8), debug
 
-        def ours():
-            cost = with_kprof(bench, HZ, *command, options=())
-            return cost.wall_s - cost.stats["seconds"]
 
-        def theirs():
-            perf_record(bench, HZ, "dwarf", *command)
-            return perf_script(bench, inline=True).wall_s
+def rust(bench):
+    """Debian 12's main archive has no large Rust program with DWARF, so this one is generated."""
+    program = build_workload("names/many_types.rs", "-O", "-g", "-Ccodegen-units=256")
+    return (program,), program
 
-        kprof, perf = bench.alternate(ours, theirs, runs=3)
-        bench.ratio(f"{name}: all the time outside sampling, with inlined frames", kprof,
-                    "perf script", perf, "s", at_most=0.1)
+
+def measure_inlined_frames(bench, name, command, dwarf_file):
+    target = bench.spawn(*command)
+    output = bench.folder / "out.folded"
+
+    def ours():
+        output.unlink(missing_ok=True)
+        running = bench.start(KPROF, "-F", HZ, "-o", output, "-p", target.pid)
+        time.sleep(SECONDS)
+        cost = running.stop()
+        assert "_[i]" in output.read_text(), "kprof found no inlined frame"
+        return cost
+
+    def theirs():
+        running = bench.start("perf", "record", "-qN", "--no-bpf-event", "--no-buildid", "-e",
+                              "cpu-clock", "-F", HZ, "--call-graph", "dwarf", "-p", target.pid,
+                              status=130)
+        time.sleep(SECONDS)
+        running.stop()
+        return perf_script(bench, inline=True)
+
+    kprof, perf = bench.alternate(ours, theirs, runs=3, warm_up=False)
+    target.kill()
+    bench.ratio(f"{name}: stop to output, with inlined frames", kprof.stop_s, "perf script",
+                perf.wall_s, "s", at_most=0.1)
+    bench.value(f"{name}: peak RSS", kprof.peak_rss_bytes, "B")
+    kinds, _ = compare(dwarf_file, COMPARED)
+    bench.value(f"{name}: of {COMPARED} addresses, named unlike llvm-symbolizer for no known cause",
+                kinds["unexplained"], at_most=0)
 
 
 def run(bench):
     measure_memory(bench)
-    measure_inlined_frames(bench)
+    for name, prepare in ("C++", ceph), ("Rust", rust):
+        measure_inlined_frames(bench, name, *prepare(bench))
