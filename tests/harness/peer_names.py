@@ -81,7 +81,8 @@ class Judge:
             return "unexplained"
         if not all(map(same_function, ours[:-1], theirs[:-1])):
             return "unexplained"
-        if not theirs[-1].name and any(not size for _, size in self.ranges[ours[-1].name]):
+        has_no_function = not theirs[-1].name or theirs[-1].name.startswith("..@")
+        if has_no_function and any(not size for _, size in self.ranges[ours[-1].name]):
             return "label"
         if ours[-1].name != theirs[-1].name:
             return "alias" if self.covers(ours[-1].name, address) else "unexplained"

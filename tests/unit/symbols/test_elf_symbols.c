@@ -65,7 +65,7 @@ TEST(symbol_never_reaches_past_its_end)
 		       "\\name: .skip \\bytes\n.size \\name, \\bytes\n.endm\n"
 		       "fn sized, 8\n.skip 8\n"
 		       "fn around, 4\nfn within, 4\n.skip 8\n.size around, 16\n"
-		       ".globl label\nlabel: .skip 16\n"
+		       ".globl label\nlabel: .skip 8\n\"..@1.inner\": .skip 8\n"
 		       ".globl framed\nframed: .cfi_startproc\n.skip 8\n.cfi_endproc\n"
 		       ".cfi_startproc\n.skip 8\n.cfi_endproc\n");
 	struct elf_symbols *whole with_cleanup(elf_symbols_freep) = NULL;
@@ -123,7 +123,10 @@ TEST(relocatable_file_has_inlined_calls)
 TEST(parsed_dwarf_is_dropped_past_its_limit)
 {
 	struct elf_symbols *symbols with_cleanup(elf_symbols_freep) = NULL;
-	const char *path = compile("a", SOURCE " -DHOT=other tests/workloads/names/plugin.c");
+	/* Units that .debug_aranges lists are read one at a time, and would be dropped anyway. */
+	const char *path = compile("a", unit_format("%s -DHOT=other tests/workloads/names/plugin.c "
+						    "&& objcopy -R .debug_aranges %s",
+						    SOURCE, unit_path("a")));
 	size_t bytes[2];
 
 	for (size_t limited = 0; limited < 2; limited++) {

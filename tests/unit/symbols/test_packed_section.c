@@ -6,7 +6,8 @@
 #define DATA_BYTES (MIB + 12345)
 #define UNTOUCHED 0xa5
 
-static unsigned char data[DATA_BYTES], packed[2 * DATA_BYTES], out[DATA_BYTES];
+static unsigned char data[DATA_BYTES], packed[2 * DATA_BYTES],
+	out[DATA_BYTES + INFLATE_SLACK_BYTES];
 
 /* Runs of every kind: noise, bytes so uneven that some get long code words, and repeats. */
 static void make_data(void)
@@ -43,12 +44,15 @@ static struct cursor pack(size_t size, int level, int strategy)
 static bool unpacks(struct cursor stream, size_t size)
 {
 	struct packed_section section with_cleanup(packed_section_free) = { 0 };
+	bool is_whole = packed_section_unpack(stream, out, size);
 
+	CHECK(!is_whole || !memcmp(out, data, size));
 	memset(out, UNTOUCHED, size);
 	if (packed_section_open(&section, NULL, stream, out, size))
 		return false;
 	packed_section_fetch(&section, 0, UINT64_MAX);
-	return !section.is_damaged;
+	CHECK_EQ(!section.is_damaged, is_whole);
+	return is_whole;
 }
 
 TEST(every_kind_of_block_comes_back_as_zlib_was_given_it)
@@ -111,6 +115,7 @@ TEST(a_stream_of_endless_empty_blocks_is_refused)
 	static const unsigned char empty[] = { 0, 0, 0, 0xff, 0xff };
 	static const unsigned char last[] = { 1, 1, 0, 0xfe, 0xff, 'x' };
 
+	data[0] = 'x';
 	for (size_t count = 10; count <= 1000; count *= 100) {
 		unsigned char *end = mempcpy(packed, "\x78\x01", 2);
 

@@ -4,6 +4,7 @@
 
 /* A unit's header, and nearly always its root entry. */
 #define HEAD_BYTES 256
+#define EXTENT_BYTES_MAX 12
 
 static struct cursor bytes_at(const struct packed_section *section, uint64_t offset)
 {
@@ -29,9 +30,38 @@ static uint64_t end_of(const struct packed_section *section, uint64_t offset)
 	return read_extent(&bytes, &offset_bytes);
 }
 
+bool dwarf_fetch_narrow(struct dwarf_image *image, uint64_t unit_off)
+{
+	GElf_Shdr header;
+	Elf_Data *data = elf_getdata(elf_file_section(image->file, ".debug_info", &header), NULL);
+	struct cursor unit;
+	size_t offset_bytes;
+	uint64_t size;
+
+	dwarf_fetch_widen(image);
+	if (!data || !data->d_buf || unit_off >= data->d_size)
+		return false;
+	packed_section_glimpse(&image->info, unit_off, EXTENT_BYTES_MAX);
+	unit = cursor_at(cursor_over(data->d_buf, data->d_size), unit_off);
+	size = read_extent(&unit, &offset_bytes) - unit_off;
+	packed_section_glimpse(&image->info, unit_off, size);
+	image->narrowed = data;
+	image->whole_info = *data;
+	data->d_buf = (char *)data->d_buf + unit_off;
+	data->d_size = size;
+	return true;
+}
+
+void dwarf_fetch_widen(struct dwarf_image *image)
+{
+	if (image->narrowed)
+		*take_ptr(image->narrowed) = image->whole_info;
+}
+
 void dwarf_fetch_heads(struct dwarf_image *image, uint64_t offset)
 {
-	while (image->heads_end <= offset && image->heads_end < image->info.size) {
+	while (!image->narrowed && image->heads_end <= offset &&
+	       image->heads_end < image->info.size) {
 		packed_section_glimpse(&image->info, image->heads_end, HEAD_BYTES);
 		image->heads_end = end_of(&image->info, image->heads_end);
 	}
@@ -46,7 +76,8 @@ void dwarf_fetch_unit(struct dwarf_image *image, Dwarf_Die *entry)
 {
 	uint64_t start = unit_offset(entry);
 
-	packed_section_fetch(&image->info, start, end_of(&image->info, start) - start);
+	if (!image->narrowed)
+		packed_section_fetch(&image->info, start, end_of(&image->info, start) - start);
 }
 
 /* If the root's first child seems to lie within the head, it does, and so does all before it. */
@@ -82,13 +113,16 @@ static bool has_paths_in_str(struct cursor table)
 
 void dwarf_fetch_lines(struct dwarf_image *image, Dwarf_Die *root)
 {
+	/* While units come one at a time they come in order, and so do their tables. */
+	void (*fetch)(struct packed_section *, uint64_t, uint64_t) =
+		image->narrowed ? packed_section_glimpse : packed_section_fetch;
 	Dwarf_Attribute attribute;
 	Dwarf_Word start;
 
 	if (dwarf_formudata(dwarf_attr(root, DW_AT_stmt_list, &attribute), &start))
 		return;
-	packed_section_fetch(&image->line, start, sizeof(uint32_t) + sizeof(uint64_t));
-	packed_section_fetch(&image->line, start, end_of(&image->line, start) - start);
+	fetch(&image->line, start, EXTENT_BYTES_MAX);
+	fetch(&image->line, start, end_of(&image->line, start) - start);
 	if (image->str.size &&
 	    has_paths_in_str(cursor_at(elf_file_section_bytes(image->file, ".debug_line"), start)))
 		packed_section_fetch(&image->str, 0, image->str.size);
@@ -151,6 +185,9 @@ bool dwarf_fetch_reference(struct dwarf_image *image, struct dwarf_image *shared
 	default:
 		return dwarf_formref_die(attribute, entry);
 	}
+	image->needs_other_units = image->narrowed;
+	if (image->needs_other_units)
+		return false;
 	/* DWARF 5's two forms mean the shared file, though libdw 0.188 looks in the same one. */
 	if (attribute->form != DW_FORM_GNU_ref_alt)
 		dwarf_fetch_heads(source, offset);

@@ -8,6 +8,14 @@
 
 #include "symbols/elf/dwarf_image.h"
 
+/*
+ * To find a unit, libdw reads the header of each one before it, and keeps a kilobyte for each. So
+ * the first of these makes .debug_info seem to hold one unit alone, at offset 0; it fails if there
+ * is none at `unit_off`. The second undoes that. No libdw handle may be open on the image.
+ */
+bool dwarf_fetch_narrow(struct dwarf_image *image, uint64_t unit_off);
+void dwarf_fetch_widen(struct dwarf_image *image);
+
 /* The headers of all units up to an offset in .debug_info: libdw reads them to find that offset. */
 void dwarf_fetch_heads(struct dwarf_image *image, uint64_t offset);
 
@@ -24,7 +32,8 @@ void dwarf_fetch_text(struct dwarf_image *image, const char *text, size_t max_by
 
 /*
  * dwarf_formref_die(), with the unit that it leads to. Either may lie in `shared`, the image of
- * dwz's file, which may be closed.
+ * dwz's file, which may be closed. It sets `needs_other_units` and fails if narrowing is in the
+ * way.
  */
 bool dwarf_fetch_reference(struct dwarf_image *image, struct dwarf_image *shared,
 			   Dwarf_Attribute *attribute, Dwarf_Die *entry);

@@ -12,6 +12,9 @@
 #define NAME_BYTES 24
 #define HUGE_PAGE_BYTES (2 * MIB)
 
+/* Zeros after each section end its last string, and give unpacking room to overshoot. */
+#define GAP_BYTES INFLATE_SLACK_BYTES
+
 static const char wanted[][NAME_BYTES] = {
 	".debug_info", ".debug_abbrev",	     ".debug_aranges", ".debug_line",	".debug_line_str",
 	".debug_str",  ".debug_str_offsets", ".debug_addr",    ".debug_ranges", ".debug_rnglists",
@@ -74,39 +77,24 @@ bool dwarf_is_present(const struct elf_file *file)
 	return file && find_source(file, ".debug_info").number;
 }
 
-static int inflate_whole(const struct elf_file *file, const struct source *source,
-			 unsigned char *out)
-{
-	struct packed_section section with_cleanup(packed_section_free) = { 0 };
-	int ret = packed_section_open(&section, file, source->bytes, out, source->size);
-
-	if (ret)
-		return ret;
-	packed_section_fetch(&section, 0, source->size);
-	return section.is_damaged ? -ENOEXEC : 0;
-}
-
-static int unpack_whole(const struct elf_file *file, const struct source *source,
-			unsigned char *out)
+static bool unpack_whole(const struct source *source, unsigned char *out)
 {
 	struct cursor bytes = source->bytes;
 	size_t packed_size = cursor_left(&bytes);
 	const void *packed = cursor_bytes(&bytes, packed_size);
 
 	if (!packed)
-		return -ENOEXEC;
+		return false;
 	switch (source->compression) {
 	case 0:
 		memcpy(out, packed, packed_size);
-		return 0;
+		return true;
 	case ELFCOMPRESS_ZLIB:
-		return inflate_whole(file, source, out);
+		return packed_section_unpack(source->bytes, out, source->size);
 	case ELFCOMPRESS_ZSTD:
-		return ZSTD_decompress(out, source->size, packed, packed_size) == source->size
-			       ? 0
-			       : -ENOEXEC;
+		return ZSTD_decompress(out, source->size, packed, packed_size) == source->size;
 	default:
-		return -ENOEXEC;
+		return false;
 	}
 }
 
@@ -215,8 +203,7 @@ static int add_section(struct dwarf_image *image, const struct elf_file *file, c
 	advise_pages(out, source->size, !later);
 	if (later)
 		return packed_section_open(later, file, source->bytes, out, source->size);
-	image->whole_bytes += source->size;
-	ret = unpack_whole(file, source, out);
+	ret = unpack_whole(source, out) ? 0 : -ENOEXEC;
 	if (!ret && relocates)
 		ret = relocate(file, source, out);
 	elf_file_release_pages(file);
@@ -246,7 +233,7 @@ static int build_image(struct dwarf_image *image, const struct elf_file *file,
 				      .sh_type = SHT_PROGBITS,
 				      .sh_offset = offset,
 				      .sh_size = sources[i].size };
-		offset += sources[i].size + 1;
+		offset += sources[i].size + GAP_BYTES;
 	}
 	return elf_file_adopt(take_ptr(head), size, &image->made);
 }
@@ -289,7 +276,7 @@ int dwarf_image_open(struct dwarf_image *image, const struct elf_file *file)
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(wanted); i++) {
 		sources[i] = find_source(file, wanted[i]);
-		size += sources[i].size + 1; /* a NUL follows each */
+		size += sources[i].size + GAP_BYTES;
 		if (sources[i].size > limit || size > limit)
 			return -ENOEXEC;
 	}
@@ -298,6 +285,16 @@ int dwarf_image_open(struct dwarf_image *image, const struct elf_file *file)
 	if (ret)
 		dwarf_image_close(image);
 	return ret;
+}
+
+size_t dwarf_image_bytes(const struct dwarf_image *image)
+{
+	const struct packed_section *sections[] = { &image->info, &image->line, &image->str };
+	size_t bytes = image->made ? image->made->bytes.size : 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(sections); i++)
+		bytes += sections[i]->held_bytes - sections[i]->size;
+	return bytes;
 }
 
 void dwarf_image_close(struct dwarf_image *image)

@@ -19,10 +19,13 @@
 struct dwarf_image {
 	const struct elf_file *file; /* what libdw reads */
 	struct elf_file *made;	     /* the same, unless the original serves as it is */
-	size_t whole_bytes;	     /* of the sections that were unpacked at once */
 
 	struct packed_section info, line, str;
 	uint64_t heads_end; /* the units before this offset have their first bytes in place */
+
+	/* While libdw is shown one unit alone: libelf's view of .debug_info, and what that was. */
+	Elf_Data *narrowed, whole_info;
+	bool needs_other_units; /* a reference has led out of that unit */
 };
 
 bool dwarf_is_present(const struct elf_file *file);
@@ -41,8 +44,4 @@ static inline bool dwarf_image_is_damaged(const struct dwarf_image *image)
 }
 
 /* About how much memory it holds. */
-static inline size_t dwarf_image_bytes(const struct dwarf_image *image)
-{
-	return image->whole_bytes + image->info.held_bytes + image->line.held_bytes +
-	       image->str.held_bytes;
-}
+size_t dwarf_image_bytes(const struct dwarf_image *image);

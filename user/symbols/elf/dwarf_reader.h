@@ -19,8 +19,9 @@ void dwarf_reader_free(struct dwarf_reader *reader);
 /*
  * Appends the calls that are active at an address, innermost first, and sets `code` to the part of
  * the function that holds it. Assembly has lines but may have no function: the name is then NULL.
- * Strings hold until the next call. Before it reads another unit, it forgets all that it has parsed
- * if that takes more than `max_bytes`. 0, -ENOENT, -EINVAL if the DWARF is damaged, or -ENOMEM.
+ * Strings hold until the next call. Before it reads another unit, it forgets all that it has
+ * parsed, at the latest once that takes more than `max_bytes`. 0, -ENOENT, -EINVAL if the DWARF is
+ * damaged, or -ENOMEM.
  */
 int dwarf_reader_lookup(struct dwarf_reader *reader, uint64_t elf_vaddr, size_t max_bytes,
 			elf_frame_vec *frames, struct code_range *code);

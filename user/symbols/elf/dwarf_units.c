@@ -118,21 +118,38 @@ static int add_unlisted(struct dwarf_units *units, Dwarf *dwarf, struct dwarf_im
 	return units->has_all ? 0 : ret;
 }
 
-int dwarf_units_find(struct dwarf_units *units, Dwarf *dwarf, struct dwarf_image *image,
-		     const struct layout *layout, uint64_t elf_vaddr, Dwarf_Die *root)
+int dwarf_units_find_listed(struct dwarf_units *units, const struct dwarf_image *image,
+			    const struct layout *layout, uint64_t elf_vaddr, uint64_t *unit_off)
 {
 	const struct dwarf_span *span;
-	Dwarf_Off next_off;
 
 	if (!units->has_listed && add_listed(units, image->file, layout))
 		return -ENOMEM;
 	span = dwarf_spans_find(&units->spans, elf_vaddr);
-	if (!span && !units->has_all) {
-		if (add_unlisted(units, dwarf, image, layout))
-			return -ENOMEM;
-		span = dwarf_spans_find(&units->spans, elf_vaddr);
-	}
-	if (!span)
-		return units->is_damaged ? -EINVAL : -ENOENT;
-	return reach_unit(units, dwarf, image, span->entry_off, &next_off, root) ? -EINVAL : 0;
+	if (span)
+		*unit_off = span->entry_off;
+	return span ? 0 : -ENOENT;
+}
+
+int dwarf_units_first(Dwarf *dwarf, struct dwarf_image *image, Dwarf_Die *root)
+{
+	Dwarf_Off next_off;
+
+	return open_unit(dwarf, image, 0, &next_off, root) ? -EINVAL : 0;
+}
+
+int dwarf_units_find(struct dwarf_units *units, Dwarf *dwarf, struct dwarf_image *image,
+		     const struct layout *layout, uint64_t elf_vaddr, Dwarf_Die *root)
+{
+	uint64_t unit_off;
+	Dwarf_Off next_off;
+	int ret = dwarf_units_find_listed(units, image, layout, elf_vaddr, &unit_off);
+
+	if (ret == -ENOENT && !units->has_all)
+		ret = add_unlisted(units, dwarf, image, layout)
+			      ?: dwarf_units_find_listed(units, image, layout, elf_vaddr,
+							 &unit_off);
+	if (ret)
+		return ret == -ENOENT && units->is_damaged ? -EINVAL : ret;
+	return reach_unit(units, dwarf, image, unit_off, &next_off, root) ? -EINVAL : 0;
 }

@@ -18,6 +18,16 @@ static bool skip_zlib_header(struct cursor *stream)
 	return (method & 0x0f) == 8 && !(flags & 0x20) && !((method << 8 | flags) % 31);
 }
 
+bool packed_section_unpack(struct cursor stream, unsigned char *out, size_t size)
+{
+	struct inflate_place place = { 0 };
+	size_t len = 0;
+	bool is_whole = skip_zlib_header(&stream) && inflate_some(stream, &place, out, &len, size);
+
+	memset(out + size, 0, INFLATE_SLACK_BYTES);
+	return is_whole && len == size;
+}
+
 int packed_section_open(struct packed_section *section, const struct elf_file *file,
 			struct cursor stream, unsigned char *out, size_t size)
 {
@@ -100,7 +110,7 @@ static bool fetch_from(struct packed_section *section, size_t index, size_t star
 	end = keep ? piece[1].offset : MIN(end, piece[1].offset);
 	copy_out(section, start, end);
 	piece->is_kept = keep;
-	section->held_bytes += keep ? end - start : 4 * KIB;
+	section->held_bytes += ALIGN_UP(end - start, 4 * KIB);
 	section->held_bytes = MIN(section->held_bytes, section->size + section->piece_bytes);
 	return true;
 }

@@ -8,6 +8,9 @@
 #include "object/elf_file.h"
 #include "symbols/elf/inflate.h"
 
+/* All of one at once. `out` has INFLATE_SLACK_BYTES more than `size`, which are left zero. */
+bool packed_section_unpack(struct cursor stream, unsigned char *out, size_t size);
+
 /* Zeroed, it stands for a section that is all there: every request succeeds. */
 struct packed_section {
 	const struct elf_file *file;
@@ -32,7 +35,7 @@ void packed_section_free(struct packed_section *section);
 
 /*
  * Both put a range in `out`, as far as it lies in the section, or set `is_damaged`. The first keeps
- * what is around it too. The second does not, and is for small ranges in ascending order.
+ * what is around it too. The second does not, and is for ranges in ascending order.
  */
 void packed_section_fetch(struct packed_section *section, uint64_t offset, uint64_t size);
 void packed_section_glimpse(struct packed_section *section, uint64_t offset, uint64_t size);

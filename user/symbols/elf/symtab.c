@@ -16,9 +16,11 @@ static bool names_code(const struct symbol_section *section, const GElf_Sym *sym
 		return symbol->st_name;
 	if (GELF_ST_TYPE(symbol->st_info) != STT_NOTYPE)
 		return false;
-	/* Arm marks code and data with $x and $d, and .L labels are the assembler's own. */
+	/* Arm marks code and data with $x and $d. Labels in .L and NASM's ..@ lie within functions.
+	 */
 	cursor_read(&text, name, MIN(cursor_left(&text), sizeof(name) - 1));
-	return *name && *name != '$' && !starts_with(name, ".L") && !starts_with(name, ".annobin");
+	return *name && *name != '$' && !starts_with(name, ".L") && !starts_with(name, "..@") &&
+	       !starts_with(name, ".annobin");
 }
 
 int symtab_add(struct symtab *table, const struct elf_file *file, uint32_t type)
