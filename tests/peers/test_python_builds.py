@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from harness import WORKLOADS, Folded, cpu_seconds, run
+from harness import WORKLOADS, Folded, run
 from harness.pythons import OTHER_VERSIONS, SCENES, Python, conda_prefix, py_spy
 
 
@@ -13,16 +13,13 @@ from harness.pythons import OTHER_VERSIONS, SCENES, Python, conda_prefix, py_spy
 def test_shares_agree_with_py_spy_and_stacks_are_whole(kprof, spawn, tmp_path, name):
     target = spawn(Python.named(name).program, WORKLOADS / "python/mix.py", 5, ready="ready")
     ours = kprof.record_pid(target.pid, cpu_seconds=3)
-    spy, cpu_before = py_spy(), cpu_seconds(target.pid)
-    run(spy, "record", "-p", target.pid, "-d", 6, "-r", 200, "-f", "raw",
+    run(py_spy(), "record", "-p", target.pid, "-d", 6, "-r", 200, "-f", "raw",
         "-o", tmp_path / "spy")
     theirs = Folded((tmp_path / "spy").read_text())
-    # py-spy samples by the clock, and only repeats itself while the target waits for a CPU.
-    distinct = min(theirs.total, 200 * (cpu_seconds(target.pid) - cpu_before))
     for function in "arithmetic", "serialise", "order", "recurse":
         frame = re.compile(rf"^{function} \(.*mix\.py")
         share = theirs.share(frame)
-        error = math.sqrt(share * (1 - share) * (1 / distinct + 1 / ours.folded.total))
+        error = math.sqrt(share * (1 - share) * (1 / theirs.total + 1 / ours.folded.total))
         assert ours.folded.share(frame) == pytest.approx(share, abs=4 * error), function
     assert ours.folded.share("_start", "<module> (mix.py)", "serve (mix.py)") >= 0.99
 
