@@ -121,6 +121,8 @@ static void set_measure(struct profile *sum, uint64_t min_period, uint64_t max_p
 		sum->meta.period = min_period;
 		sum->meta.frequency_hz = is_time ? (NS_PER_SEC + min_period / 2) / min_period : 0;
 	}
+	if (!profile_has_weights(sum))
+		return;
 	if (!sum->meta.period || !strcmp(type, "wall") || !strcmp(type, "off_cpu"))
 		sum->meta.measure = is_time ? MEASURE_WEIGHT_US : MEASURE_WEIGHT;
 }
