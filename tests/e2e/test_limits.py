@@ -16,7 +16,7 @@ from harness.hostile import GIB, HUGE_BYTES, Elf, capped, sparse
 
 MIB = 1 << 20
 PPROF_START = b"\x0a\x02\x08\x01\x32\x00"  # a sample type, and the empty string
-SHT_NOTE, SHF_COMPRESSED = 7, 0x800
+SHF_COMPRESSED = 0x800
 
 
 def refusal(kprof, *args, status=1, **options):
@@ -108,6 +108,13 @@ def test_elf_file_of_holes(kprof, elf):
 def test_elf_file_with_millions_of_sections(kprof, elf):
     elf.sections[0]["size"] = 4_000_000
     sparse(elf.save(count=0), 300 * MIB)
+    assert "limits" in refusal(kprof, "symbolize", "--elf", elf.path, 1)
+
+
+def test_elf_file_with_thousands_of_segments(kprof, elf):
+    with open(sparse(elf.path, 4 * MIB), "r+b") as file:
+        file.seek(elf.PHNUM_AT)
+        file.write(struct.pack("<H", 60000))
     assert "limits" in refusal(kprof, "symbolize", "--elf", elf.path, 1)
 
 

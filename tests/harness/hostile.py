@@ -28,7 +28,7 @@ class Elf:
 
     SECTION = struct.Struct("<IIQQQQIIQQ")
     FIELDS = "name type flags addr offset size link info addralign entsize".split()
-    SHOFF_AT, SHNUM_AT = 40, 60
+    SHOFF_AT, PHNUM_AT, SHNUM_AT = 40, 56, 60
 
     def __init__(self, source, path):
         self.path = put(source, Path(path))

@@ -8,6 +8,7 @@
 
 #define LARGE_FILE_BYTES (32 * MIB)
 #define LOOKUPS_PER_RELEASE 256
+#define SEGMENTS_MAX 1024 /* each address is looked for in all of them */
 #define SECTIONS_MAX (256 * KIB)
 #define NOTES_BYTES_MAX MIB /* searched for the build ID, in all; sections can overlap */
 
@@ -83,6 +84,8 @@ static int parse_headers(struct elf_file *file, void *image, size_t size)
 	file->elf = elf_memory(image, size);
 	if (!file->elf || !gelf_getehdr(file->elf, &file->header))
 		return -ENOEXEC;
+	if (file->header.e_phnum > SEGMENTS_MAX)
+		return -EFBIG;
 	for (int i = 0; i < file->header.e_phnum && gelf_getphdr(file->elf, i, &segment); i++)
 		if (vec_push(&file->segments, segment))
 			return -ENOMEM;
