@@ -106,8 +106,10 @@ static int read_user(struct code_reader *reader, uint64_t file_off, struct funct
 	if (ret)
 		return ret;
 	binary = elf_symbols_parts(reader->symbols)->binary;
-	if (elf_file_off_to_vaddr(binary, file_off, &elf_vaddr))
-		elf_symbols_lookup(reader->symbols, elf_vaddr, ELF_FUNCTION, &symbol);
+	if (elf_file_off_to_vaddr(binary, file_off, &elf_vaddr) &&
+	    elf_symbols_lookup(reader->symbols, elf_vaddr, ELF_FUNCTION, &symbol) ==
+		    CAUSE_OUT_OF_MEMORY)
+		return -ENOMEM;
 	if (elf_vaddr - symbol.start >= symbol.size)
 		return error_set(err, -ENOENT,
 				 "%s does not tell where the function at offset 0x%" PRIx64
