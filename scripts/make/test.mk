@@ -9,7 +9,7 @@ UNIT_ALL := $(sort $(wildcard tests/unit/*/test_*.c))
 UNIT_SRCS := $(or $(strip $(foreach f,$(UNIT_ALL),$(if $(findstring $(T),$(f:tests/unit/%=%)),$f))),$(UNIT_ALL))
 UNIT_HELPERS := $(filter-out $(UNIT_ALL),$(wildcard tests/unit/*.c tests/unit/*/*.c))
 UNIT_WRAPPED := malloc calloc realloc reallocarray aligned_alloc posix_memalign strdup strndup \
-	asprintf vasprintf
+	asprintf vasprintf http_post
 
 $(BUILD)/obj/tests/%.o: private ALL_CPPFLAGS += -Itests/unit
 
@@ -31,13 +31,15 @@ test-unit: generated ## unit tests under ASan and UBSan; T=text picks by path or
 	+$(Q)$(call sanitized,asan,address$(comma)undefined) unit-program
 	$(Q)$(BUILD)/asan/unit $(T)
 
-TSAN_RUN = TSAN_OPTIONS='halt_on_error=1 die_after_fork=0' setarch -R
-
-test-tsan: generated ## unit tests under ThreadSanitizer
-	+$(Q)$(call sanitized,tsan,thread) unit-program
-	$(Q)$(TSAN_RUN) $(BUILD)/tsan/unit $(T)
-
 PYTEST = KPROF_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest $(if $(T),-k '$(T)') $(PYTEST_FLAGS)
+
+# ThreadSanitizer's memory layout does not allow for all the randomness that newer kernels use.
+TSAN_RUN = setarch -R env TSAN_OPTIONS='halt_on_error=1 die_after_fork=0'
+
+test-tsan: generated ## the unit tests, then kprof itself, under ThreadSanitizer, as root
+	+$(Q)$(call sanitized,tsan,thread) unit-program $(BUILD)/tsan/kprof
+	$(Q)$(TSAN_RUN) $(BUILD)/tsan/unit
+	$(Q)$(TSAN_RUN) KPROF=$(abspath $(BUILD))/tsan/kprof $(PYTEST) tests/tsan
 
 # The linters and the browser driver of the report page.
 web-modules: $(patsubst %/package-lock.json,%/node_modules/.package-lock.json,$(wildcard tests/web/package-lock.json))
