@@ -30,6 +30,5 @@ const char *fuzz_dir(void);
 int fuzz_dir_fd(void);
 void fuzz_dir_empty(void);
 
-/* Writes a file there, and makes its parents. Its path, until the next call; NULL for a bad name.
- */
+/* Writes a file there, with its parents. Its path, until the next call; NULL for a bad name. */
 const char *fuzz_file(const char *name, struct cursor contents);

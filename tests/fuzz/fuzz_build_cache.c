@@ -1,5 +1,4 @@
-/* The input is a build's directory name, an item's name, and the item, which is its name file too.
- */
+/* The input is a build's directory name, an item's name, and the bytes of the item and .name. */
 #include <limits.h>
 
 #include "base/text.h"

@@ -1,5 +1,4 @@
-/* Python's objects in a process's memory, the items that a walk of them gives, and Python's file.
- */
+/* Python's objects in a process's memory, the items that a walk of them gives, and its ELF file. */
 #include <sys/mman.h>
 
 #include "fuzz.h"

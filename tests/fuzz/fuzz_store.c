@@ -42,7 +42,7 @@ static void read_secret(const uint8_t *data, size_t size)
 static struct cursor answers;
 
 /* The linker puts this in the place of http_post(), so nothing is sent anywhere. */
-__typeof__(http_post) __wrap_http_post; // NOLINT(*-reserved-identifier,cert-dcl*)
+__typeof__(http_post) __wrap_http_post;
 
 int __wrap_http_post(struct http_client *client UNUSED, const struct http_request *request UNUSED,
 		     struct http_answer *answer, struct error *err UNUSED)

@@ -1,5 +1,4 @@
-/* Time in nanoseconds. Samples, the side band and jitdump files are all stamped by monotonic_ns().
- */
+/* Time in nanoseconds. Samples, the side band and jitdump files are on the monotonic clock. */
 #pragma once
 
 #include <stdint.h>

@@ -49,6 +49,7 @@ static inline void cursor_seek(struct cursor *cursor, uint64_t pos)
 		cursor->pos = pos;
 }
 
+/* Copies the next `size` bytes, or zeros. */
 static inline void cursor_read(struct cursor *cursor, void *out, size_t size)
 {
 	const void *bytes = cursor_bytes(cursor, size);

@@ -15,6 +15,7 @@ struct error {
 	char text[1024];
 };
 
+/* What the setters below call. Use these where no code is returned. */
 void error_format(struct error *err, const char *format, ...) PRINTF_LIKE(2);
 void error_format_sys(struct error *err, int code, const char *format, ...) PRINTF_LIKE(3);
 void error_format_prefix(struct error *err, int code, const char *format, ...) PRINTF_LIKE(3);

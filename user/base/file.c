@@ -9,8 +9,7 @@
 
 #include "base/error.h"
 
-/* Files of /proc, /sys and their kin are called regular, but opening or reading one runs a driver.
- */
+/* Files of /proc, /sys and their kin are called regular, but opening one can run a driver. */
 static bool is_made_by_kernel(int fd, const struct stat *st)
 {
 	static const uint32_t types[] = { PROC_SUPER_MAGIC,   SYSFS_MAGIC,	   DEBUGFS_MAGIC,

@@ -18,7 +18,7 @@ struct filemap_guard {
 	atomic_bool taken, shrank;
 };
 
-/* A signal handler takes no argument, so this is the process's own. */
+/* Global, because a signal handler can be given no context. */
 static struct {
 	struct filemap_guard guards[GUARD_COUNT];
 	struct sigaction previous;

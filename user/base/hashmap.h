@@ -38,8 +38,7 @@ const void *hashmap_key(const struct hashmap *map, const void *value);
 /* The value after `previous` (NULL for the first), in no useful order; NULL at the end. */
 void *hashmap_next(const struct hashmap *map, const void *previous);
 
-/* Declares `value`, a pointer to each value of `type` in turn. The map must not change meanwhile.
- */
+/* Declares `value`, a pointer to each value of `type` in turn. The map must not change. */
 #define hashmap_for_each(type, value, map)                                                         \
 	for (__typeof__(type) *value = hashmap_next(map, NULL); (value);                           \
 	     (value) = hashmap_next(map, value))

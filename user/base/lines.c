@@ -1,11 +1,9 @@
 #include "base/lines.h"
 
-#include <string.h>
-
 #include "base/error.h"
+#include "base/text.h"
 
 #define CHUNK_BYTES (64 * KIB)
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 static ssize_t read_chunk(struct line_reader *reader, char *room)
 {
@@ -72,9 +70,9 @@ static int cut_line(struct line_reader *reader, size_t end, char **line, size_t 
 		size--;
 	text[size] = '\0';
 	/* Files joined with cat have a mark on later lines too. */
-	if (!strncmp(text, BYTE_ORDER_MARK, 3)) {
-		text += 3;
-		size -= 3;
+	if (starts_with(text, BYTE_ORDER_MARK)) {
+		text += strlen(BYTE_ORDER_MARK);
+		size -= strlen(BYTE_ORDER_MARK);
 	}
 	if (size > reader->max_line_bytes)
 		return -E2BIG;

@@ -20,9 +20,10 @@ struct line_reader {
 	bool cr_ends_line; /* also with no newline after it, as old Macs save text */
 	uint64_t number;   /* of the line last returned, from 1 */
 
-	struct buf pending;
-	size_t start, searched;
-	bool ended, skipping, after_cr;
+	struct buf pending;	/* read, and from `start` on not yet returned */
+	size_t start, searched; /* there is no newline between the two */
+	bool skipping;		/* the rest of a line that is over the limit */
+	bool ended, after_cr;
 };
 
 static inline struct line_reader line_reader_over(int fd, size_t max_line_bytes)

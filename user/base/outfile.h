@@ -8,8 +8,7 @@
 
 #include "base/error.h"
 
-/* Temporary names start so. One is left behind only by a kill, on a file system without O_TMPFILE.
- */
+/* Starts a temporary name. A kill can leave one behind on a file system without O_TMPFILE. */
 #define OUTFILE_TEMP_PREFIX ".kprof-tmp-"
 
 struct outfile {

@@ -72,7 +72,7 @@ bool parse_hex(const char *text, uint64_t *value)
 	return parse_whole(scan_hex, text, value);
 }
 
-/* A decimal number, perhaps with a fraction, and the first of the units that follows it. */
+/* A number such as 1.5 and its unit, which it returns. The list's last suffix must be empty. */
 static const struct unit *scan_quantity(const char **text, const struct unit *unit, uint64_t *value)
 {
 	const char *next = *text;

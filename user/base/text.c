@@ -33,6 +33,16 @@ static bool is_control(uint32_t code_point)
 	return code_point < 0x20 || (code_point >= 0x7f && code_point < 0xa0);
 }
 
+static bool is_barred_from_xml(uint32_t code_point)
+{
+	return code_point == 0xfffe || code_point == 0xffff;
+}
+
+static bool ends_javascript_line(uint32_t code_point)
+{
+	return code_point == 0x2028 || code_point == 0x2029;
+}
+
 /* How many bytes at the start are clean. */
 static size_t clean_span(const char *text, size_t size)
 {
@@ -42,7 +52,7 @@ static size_t clean_span(const char *text, size_t size)
 		uint32_t code_point;
 		size_t len = utf8_decode(text + pos, size - pos, &code_point);
 
-		if (!len || is_control(code_point) || (code_point | 1) == 0xffff)
+		if (!len || is_control(code_point) || is_barred_from_xml(code_point))
 			break;
 		pos += len;
 	}
@@ -101,7 +111,7 @@ void text_add_json(struct buf *buf, const char *text)
 		size_t len = utf8_decode(text + pos, size - pos, &c);
 
 		if (len && !is_control(c) && c != '"' && c != '\\' && c != '<' &&
-		    (c | 1) != 0x2029) {
+		    !ends_javascript_line(c)) {
 			pos += len;
 			continue;
 		}

@@ -7,7 +7,6 @@
 #include "base/text.h"
 
 #define TAB_COLUMNS 8
-#define BOM "\xef\xbb\xbf"
 
 /* The profiled program chose the path, so root does not read a private file on its word. */
 static int open_unless_private(int dir_fd, const char *path, struct stat *st)
@@ -44,7 +43,7 @@ static int read_lines(struct source_file *file)
 	if (fd < 0 || file_read_fd(fd, SOURCE_MAX_BYTES, &file->text))
 		return -EIO;
 	file->modified_ns = timespec_ns(st.st_mtim);
-	at = starts_with(buf_str(&file->text), BOM) ? strlen(BOM) : 0;
+	at = starts_with(buf_str(&file->text), BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
 	while (at < file->text.len) {
 		const char *end = memchr(file->text.data + at, '\n', file->text.len - at);
 

@@ -6,7 +6,6 @@
 #include "base/text.h"
 
 #define BLANKS " \t\r\n"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 static int read_secret_file(const char *path, struct buf *text, struct error *err)
 {
