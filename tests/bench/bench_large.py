@@ -1,6 +1,6 @@
 """Large programs: memory for rustc and Chromium, and the time to inlined frames.
 
-The first run downloads 260 MB of Debian's Ceph packages, and compiles Rust for a minute or two.
+The first run downloads 260 MB of Debian's Ceph packages, and compiles Rust for a minute.
 """
 
 import os

@@ -30,8 +30,7 @@ static uint64_t main_id(const struct process *process)
 	return process->main ? process->main->id : 0;
 }
 
-/* Reads its mappings again, for a tenth of the time at most. Once it has ended the last ones stay.
- */
+/* Rereads the mappings, for at most a tenth of the time. An ended process keeps its last. */
 static void refresh(struct process_state *state)
 {
 	struct process *now with_cleanup(process_freep) = NULL;

@@ -22,8 +22,7 @@ static const struct {
 	[KPROF_SOURCE_PERF_MAP] = { &perf_map_source, true },
 };
 
-/* A caller that was built against a later header may use this release if it leaves the new unset.
- */
+/* A caller built against a later header is served, unless it sets an option that is new. */
 static int read_options(const struct kprof_options *given, struct kprof_options *options,
 			struct error *err)
 {

@@ -259,8 +259,7 @@ int build_cache_remove(struct build_cache *cache, const struct build_id *id)
 	return 0;
 }
 
-/* Removes idle builds until the rest, with `more_bytes`, fit and were all used since `oldest_ns`.
- */
+/* Removes idle builds last used before `oldest_ns`, and others until `more_bytes` fit. */
 static int evict(struct build_cache *cache, uint64_t more_bytes, uint64_t oldest_ns,
 		 cached_build_vec *removed, struct error *err)
 {

@@ -45,8 +45,7 @@ struct object *object_ref(struct object *object);
 void object_unref(struct object *object);
 DEFINE_CLEANUP(struct object *, object_unref);
 
-/* These two read the file's headers on first use. A gone file has no build ID, and counts as ELF.
- */
+/* Both read the file's headers on first use. A gone file has no build ID, and counts as ELF. */
 const struct build_id *object_build_id(struct object *object);
 bool object_is_elf(struct object *object);
 

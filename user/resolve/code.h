@@ -26,8 +26,7 @@ int code_reader_new(const struct profile *profile, const struct symbol_sources *
 void code_reader_free(struct code_reader *reader);
 DEFINE_CLEANUP(struct code_reader *, code_reader_free);
 
-/* The function that holds a user or kernel location. An error says how to supply what is missing.
- */
+/* The function that holds a user or kernel location. An error says what to supply. */
 int code_reader_read(struct code_reader *reader, const struct profile_location *location,
 		     struct function_code *code, struct error *err);
 

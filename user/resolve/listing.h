@@ -21,8 +21,7 @@ struct listing {
 	struct strtab strings;
 };
 
-/* Lists the function that holds the first of `count` sorted spots. Call listing_free() either way.
- */
+/* Lists the function that holds the first of `count` sorted spots. Free it even on failure. */
 int listing_init(struct listing *listing, struct code_reader *reader, const struct hotspot *spots,
 		 size_t count, bool intel_syntax, struct error *err);
 void listing_free(struct listing *listing);

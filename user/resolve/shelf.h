@@ -6,8 +6,7 @@
 #define SHELF_FILES_MAX 512
 #define SHELF_BYTES_MAX (48 * MIB)
 
-/* None is kept longer, so a debug file that is installed meanwhile is found, and a deleted file
- * goes. */
+/* So that a debug file that is installed meanwhile is found, and a deleted file is let go. */
 #define SHELF_SECONDS_MAX 600
 
 struct shelved {

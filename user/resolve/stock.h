@@ -19,6 +19,5 @@ int stock_add_file(struct build_cache *cache, const char *cache_dir, const char 
 int stock_add_profile(struct build_cache *cache, const struct symbol_sources *sources,
 		      const struct profile *profile, size_t *missing, struct error *err);
 
-/* Warns of the profile's kernel and modules that the cache lacks. Their names are in the profile.
- */
+/* Warns of the profile's kernel and modules that the cache lacks, which only annotate needs. */
 int stock_check_kernel(const char *cache_dir, const struct profile *profile, struct error *err);

@@ -43,9 +43,7 @@ void jit_source_update(struct jit_source *source, const struct process *process,
 enum cause jit_source_lookup(struct jit_source *source, uint64_t runtime_addr, uint64_t time_ns,
 			     struct jit_symbol *symbol);
 
-/* The lowest address of at least `from` at which a function of that name starts, of those read so
- * far.
- */
+/* The lowest start, from `from` on, of a function of that name, among those read so far. */
 bool jit_source_find_name(struct jit_source *source, const char *name, uint64_t from,
 			  uint64_t *runtime_addr);
 

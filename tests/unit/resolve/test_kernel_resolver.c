@@ -124,49 +124,66 @@ TEST(resolving_kernel_frames_survives_allocation_failure)
 	}
 }
 
+/* The test's directory is the --debug-dir, and the test program stands in for a kernel's file. */
+struct search {
+	const char *dir;
+	struct symbol_sources sources;
+	struct finder *finder;
+	struct kernel_debug *debug;
+	struct build_id own_id;
+};
+
+static void search_start(struct search *search)
+{
+	struct object *own with_cleanup(object_unrefp) = NULL;
+
+	search->dir = unit_tmpdir();
+	search->sources.debug_dirs = &search->dir;
+	search->sources.debug_dir_count = 1;
+	REQUIRE_OK(finder_new(&search->sources, &search->finder));
+	REQUIRE_OK(kernel_debug_new(&search->sources, search->finder, &search->debug));
+	REQUIRE_OK(object_open_path("/proc/self/exe", &own));
+	search->own_id = *object_build_id(own);
+}
+
+static void search_end(struct search *search)
+{
+	kernel_debug_free(search->debug);
+	finder_free(search->finder);
+}
+
 TEST(a_debug_file_that_was_missing_is_sought_again_once_it_is_forgotten)
 {
-	const char *dir = unit_tmpdir();
-	const struct symbol_sources sources = { .debug_dirs = &dir, .debug_dir_count = 1 };
-	struct finder *finder with_cleanup(finder_freep) = NULL;
-	struct object *own with_cleanup(object_unrefp) = NULL;
+	struct search search with_cleanup(search_end) = { 0 };
 	struct kernel_build build = kernel_build_named("[kernel]", ""), other = build;
-	struct kernel_debug *debug = NULL;
 
-	REQUIRE_OK(finder_new(&sources, &finder) ?: kernel_debug_new(&sources, finder, &debug));
-	REQUIRE_OK(object_open_path("/proc/self/exe", &own));
-	build.build_id = *object_build_id(own);
-	CHECK(!kernel_debug_find(debug, &build, false));
+	search_start(&search);
+	build.build_id = search.own_id;
+	CHECK(!kernel_debug_find(search.debug, &build, false));
 	REQUIRE_OK(symlink("/proc/self/exe", unit_path("vmlinux")));
-	CHECK(!kernel_debug_find(debug, &build, false));
+	CHECK(!kernel_debug_find(search.debug, &build, false));
 	for (int i = 0; i < KERNEL_DEBUG_MAX_FILES; i++) {
 		other.build_id = fake_build_id((uint8_t)i);
-		CHECK(!kernel_debug_find(debug, &other, false));
+		CHECK(!kernel_debug_find(search.debug, &other, false));
 	}
-	CHECK(kernel_debug_find(debug, &build, false));
-	kernel_debug_free(debug);
+	CHECK(kernel_debug_find(search.debug, &build, false));
 }
 
 TEST(a_module_is_found_in_a_debug_package_that_has_no_links_by_build_id)
 {
 	static const char *const folders[] = { "lib", "lib/modules", "lib/modules/6.1",
 					       "lib/modules/6.1/crypto" };
-	const char *dir = unit_tmpdir();
-	const struct symbol_sources sources = { .debug_dirs = &dir, .debug_dir_count = 1 };
-	struct finder *finder with_cleanup(finder_freep) = NULL;
-	struct object *own with_cleanup(object_unrefp) = NULL;
+	struct search search with_cleanup(search_end) = { 0 };
 	struct kernel_build build = kernel_build_named("[aes_x]", "6.1"), other = build;
-	struct kernel_debug *debug = NULL;
 
 	for (size_t i = 0; i < ARRAY_SIZE(folders); i++)
 		REQUIRE_OK(mkdir(unit_path(folders[i]), 0700));
 	REQUIRE_OK(symlink("/proc/self/exe", unit_path("lib/modules/6.1/crypto/aes-x.ko")));
-	REQUIRE_OK(finder_new(&sources, &finder) ?: kernel_debug_new(&sources, finder, &debug));
-	REQUIRE_OK(object_open_path("/proc/self/exe", &own));
-	build.build_id = *object_build_id(own);
+	search_start(&search);
+	build.build_id = search.own_id;
 	other.build_id = fake_build_id(1);
-	CHECK(kernel_debug_find(debug, &build, false) && !kernel_debug_find(debug, &other, false));
-	kernel_debug_free(debug);
+	CHECK(kernel_debug_find(search.debug, &build, false) &&
+	      !kernel_debug_find(search.debug, &other, false));
 }
 
 TEST(kcore_is_read_through_its_segments)

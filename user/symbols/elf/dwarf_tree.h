@@ -29,8 +29,7 @@ enum {
 /* Returns WALK_ENTER to be shown the entry's children too, WALK_SKIP, or -errno to stop. */
 typedef int dwarf_visit_fn(Dwarf_Die *entry, uint32_t depth, void *ctx);
 
-/* Visits what lies below `root`, parents first. 0, -EINVAL if it is damaged, or what `visit` gave.
- */
+/* Visits what lies below `root`, parents first. 0, -EINVAL if damaged, or the visitor's error. */
 int dwarf_tree_walk(Dwarf_Die *root, dwarf_visit_fn *visit, void *ctx);
 
 /* A run of code and the entry that describes it. */

@@ -26,8 +26,7 @@ struct elf_symbol {
 	/* With a name, at least one: the innermost inlined call first, and `name` last. */
 	const struct elf_frame *frames;
 	size_t frame_count;
-	bool bad_dwarf; /* lines or inlined calls are missing because debug information is damaged
-			 */
+	bool bad_dwarf; /* damaged debug information has cost lines or inlined calls */
 };
 
 enum elf_detail {

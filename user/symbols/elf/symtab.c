@@ -16,8 +16,7 @@ static bool names_code(const struct symbol_section *section, const GElf_Sym *sym
 		return symbol->st_name;
 	if (GELF_ST_TYPE(symbol->st_info) != STT_NOTYPE)
 		return false;
-	/* Arm marks code and data with $x and $d. Labels in .L and NASM's ..@ lie within functions.
-	 */
+	/* Arm's $x and $d, an assembler's .L labels and NASM's ..@ all lie within functions. */
 	cursor_read(&text, name, MIN(cursor_left(&text), sizeof(name) - 1));
 	return *name && *name != '$' && !starts_with(name, ".L") && !starts_with(name, "..@") &&
 	       !starts_with(name, ".annobin");
@@ -88,8 +87,7 @@ static struct alias alias_of(const struct symtab *table, const struct symtab_ent
 			       .is_weak = GELF_ST_BIND(symbol.st_info) == STB_WEAK };
 }
 
-/* The name that a programmer wrote comes first: `write` before `__write` and `__GI___libc_write`.
- */
+/* The name that a programmer wrote comes first: `write` before `__GI___libc_write`. */
 static int compare_aliases(const struct alias *a, const struct alias *b)
 {
 	const int order[] = {

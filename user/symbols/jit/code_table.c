@@ -113,7 +113,7 @@ static struct place seek(const struct code_table *table, uint64_t addr)
 
 	if (!table->blocks.len)
 		return (struct place){ 0 };
-	/* Neither a branch to guess nor one cache miss after another: these are most of a load. */
+	/* Mispredicted branches and serial cache misses were most of loading a map. */
 	for (size_t left = table->blocks.len; left > 1; left -= left / 2)
 		shelf += left / 2 & -(size_t)(shelf[left / 2 - 1].end <= addr);
 	for (size_t off = 0; off < sizeof(*shelf->block); off += CACHE_LINE_BYTES)

@@ -14,8 +14,7 @@ static bool is_own(const struct map_owner *owner, const struct stat *st)
 
 static bool was_written_in_its_life(const struct map_owner *owner, const struct stat *st)
 {
-	/* The monotonic clock stands still in suspend, so the boot's time is known only in bounds.
-	 */
+	/* The monotonic clock stops during suspend, so the time of boot has two bounds. */
 	uint64_t now_ns = realtime_ns(), written_ns = timespec_ns(st->st_mtim);
 	uint64_t earliest_boot_ns = now_ns - clock_ns(CLOCK_BOOTTIME);
 	uint64_t latest_boot_ns = now_ns - monotonic_ns();

@@ -1,5 +1,4 @@
-/* Reads a perf map, lines of "START SIZE name" in hex, while a runtime adds to it or rewrites it.
- */
+/* Reads a perf map, lines of "START SIZE name" in hex, while a runtime extends or rewrites it. */
 #pragma once
 
 #include <sys/stat.h>

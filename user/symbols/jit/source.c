@@ -15,8 +15,7 @@
 #define SETTLE_BUDGET_NS (5 * NS_PER_SEC)
 #define MISS_RECHECK_NS (10 * NS_PER_MS)
 
-/* A JVM's map is a snapshot. It is renewed often while code is new, and for 2% of the time at most.
- */
+/* A JVM's map is a snapshot, renewed often while code is new, but for at most 2% of the time. */
 #define JVM_FIRST_WAIT_NS (200 * NS_PER_MS)
 #define JVM_LONGEST_WAIT_NS (10 * NS_PER_SEC)
 #define JVM_WAIT_PER_COST 50
