@@ -103,17 +103,46 @@ TEST(a_stream_that_is_cut_or_shorter_than_its_section_is_damaged)
 		struct cursor stream = pack(2000, level, Z_DEFAULT_STRATEGY);
 
 		CHECK(!unpacks(stream, 2001));
-		/* The checksum, and the code word that ends the last block, are not needed. */
-		for (size_t size = 0; size < stream.size - 6; size++)
+		for (size_t size = 0; size < stream.size; size++)
 			CHECK(!unpacks(cursor_over(packed, size), 2000));
 	}
+}
+
+TEST(no_flipped_bit_that_zlib_notices_gives_other_bytes)
+{
+	struct cursor stream;
+
+	make_data();
+	stream = pack(1000, 6, Z_DEFAULT_STRATEGY);
+	for (size_t bit = 0; bit < stream.size * 8; bit += 3) {
+		packed[bit / 8] ^= 1 << bit % 8;
+		/* Adler-32 is weak: now and then other bytes have the same sum. */
+		if (uncompress(out, &(uLongf){ 1000 }, packed, stream.size) != Z_OK)
+			CHECK(!unpacks(stream, 1000) || !memcmp(out, data, 1000));
+		packed[bit / 8] ^= 1 << bit % 8;
+	}
+	CHECK(unpacks(cursor_over(packed, stream.size + 7), 1000));
+}
+
+TEST(damage_to_an_early_piece_shows_once_the_end_is_reached)
+{
+	struct packed_section section with_cleanup(packed_section_free) = { 0 };
+	struct cursor stream;
+
+	make_data();
+	stream = pack(DATA_BYTES, 0, Z_DEFAULT_STRATEGY);
+	packed[100] ^= 1;
+	REQUIRE_OK(packed_section_open(&section, NULL, stream, out, DATA_BYTES));
+	packed_section_fetch(&section, 0, 200);
+	packed_section_check(&section);
+	CHECK(section.is_damaged);
 }
 
 TEST(a_stream_of_endless_empty_blocks_is_refused)
 {
 	/* A stored block's header, and its length with that length's complement. */
 	static const unsigned char empty[] = { 0, 0, 0, 0xff, 0xff };
-	static const unsigned char last[] = { 1, 1, 0, 0xfe, 0xff, 'x' };
+	static const unsigned char last[] = { 1, 1, 0, 0xfe, 0xff, 'x', 0, 'x' + 1, 0, 'x' + 1 };
 
 	data[0] = 'x';
 	for (size_t count = 10; count <= 1000; count *= 100) {

@@ -91,8 +91,29 @@ void dwarf_fetch_root(struct dwarf_image *image, Dwarf_Die *root)
 		dwarf_fetch_unit(image, root);
 }
 
-/* DWARF 5 lets a table keep its paths in .debug_str, though compilers use .debug_line_str. */
-static bool has_paths_in_str(struct cursor table)
+static bool needs_no_str(uint64_t form)
+{
+	return form == DW_FORM_line_strp || form == DW_FORM_string;
+}
+
+/* False unless the list has what compilers write: paths alone, none of them in .debug_str. */
+static bool skip_plain_directories(struct cursor *table, size_t offset_bytes)
+{
+	uint8_t columns = cursor_u8(table);
+	uint64_t content = cursor_uleb(table), form = cursor_uleb(table);
+
+	if (columns != 1 || content != DW_LNCT_path || !needs_no_str(form))
+		return false;
+	for (uint64_t count = cursor_uleb(table); count && !table->failed; count--) {
+		if (form == DW_FORM_string)
+			cursor_str(table);
+		else
+			cursor_skip(table, offset_bytes);
+	}
+	return true;
+}
+
+bool dwarf_lines_may_need_str(struct cursor table)
 {
 	size_t offset_bytes;
 
@@ -102,11 +123,13 @@ static bool has_paths_in_str(struct cursor table)
 	/* Two sizes, the header's length, and five numbers that steer the line program. */
 	cursor_skip(&table, 2 + offset_bytes + 5);
 	cursor_skip(&table, cursor_u8(&table) - 1U);
+	if (!skip_plain_directories(&table, offset_bytes))
+		return true;
 	for (unsigned int columns = cursor_u8(&table); columns; columns--) {
 		uint64_t content = cursor_uleb(&table), form = cursor_uleb(&table);
 
-		if (content == DW_LNCT_path)
-			return form != DW_FORM_line_strp && form != DW_FORM_string;
+		if (content == DW_LNCT_path && !needs_no_str(form))
+			return true;
 	}
 	return false;
 }
@@ -123,8 +146,8 @@ void dwarf_fetch_lines(struct dwarf_image *image, Dwarf_Die *root)
 		return;
 	fetch(&image->line, start, EXTENT_BYTES_MAX);
 	fetch(&image->line, start, end_of(&image->line, start) - start);
-	if (image->str.size &&
-	    has_paths_in_str(cursor_at(elf_file_section_bytes(image->file, ".debug_line"), start)))
+	if (image->str.size && dwarf_lines_may_need_str(cursor_at(
+				       elf_file_section_bytes(image->file, ".debug_line"), start)))
 		packed_section_fetch(&image->str, 0, image->str.size);
 }
 
@@ -142,6 +165,8 @@ void dwarf_fetch_text(struct dwarf_image *image, const char *text, size_t max_by
 		more = strnlen(text + len, max_bytes - len);
 		len += more;
 	} while (more);
+	/* Damage here would show as a name that is wrong, and in no other way. */
+	packed_section_check(&image->str);
 }
 
 /* The offset in .debug_info that a reference to another unit holds. */

@@ -27,6 +27,9 @@ void dwarf_fetch_root(struct dwarf_image *image, Dwarf_Die *root);
 void dwarf_fetch_unit(struct dwarf_image *image, Dwarf_Die *entry);
 void dwarf_fetch_lines(struct dwarf_image *image, Dwarf_Die *root);
 
+/* DWARF 5 lets a table of lines keep paths in .debug_str, though compilers use .debug_line_str. */
+bool dwarf_lines_may_need_str(struct cursor table);
+
 /* Up to `max_bytes` of a string that libdw has pointed to, which may lie in another image. */
 void dwarf_fetch_text(struct dwarf_image *image, const char *text, size_t max_bytes);
 

@@ -2,6 +2,7 @@
 
 #include <setjmp.h>
 
+#include "symbols/elf/dwarf_budget.h"
 #include "symbols/elf/dwarf_fetch.h"
 #include "symbols/elf/dwarf_frames.h"
 #include "symbols/elf/dwarf_units.h"
@@ -11,8 +12,6 @@
 
 /* Addresses in order meet the units in order, but for their cold and their start-up code. */
 #define STEPS_BACK_MAX 16
-
-#define SLOW_LOOKUP_NS (100 * NS_PER_MS)
 
 struct dwarf_file {
 	struct dwarf_image image;
@@ -30,7 +29,7 @@ struct dwarf_reader {
 	unsigned int steps_back;
 
 	struct dwarf_frames frames;
-	uint64_t stalled_ns; /* CPU time of the lookups that were slow */
+	struct dwarf_budget budget;
 };
 
 /* When memory runs out, libdw calls a handler that has no arguments and must not return. */
@@ -90,6 +89,7 @@ int dwarf_reader_new(const struct elf_file *file, const struct elf_file *shared,
 	if (!made)
 		return -ENOMEM;
 	made->layout = layout;
+	made->budget = dwarf_budget_for(file->bytes.size);
 	made->shows_all_units = shared;
 	ret = dwarf_image_open(&made->main.image, file);
 	if (!ret && shared && dwarf_image_open(&made->shared.image, shared) == -ENOMEM)
@@ -207,11 +207,12 @@ int dwarf_reader_lookup(struct dwarf_reader *reader, uint64_t elf_vaddr, size_t 
 	uint64_t started_ns = dwarf_cpu_ns(), wall_ns = monotonic_ns();
 	int ret;
 
-	if (reader->stalled_ns > DWARF_CPU_SECONDS_MAX * NS_PER_SEC)
+	if (!reader->budget.left_ns)
 		return -EINVAL;
 	ret = look_up_guarded(reader, elf_vaddr, max_bytes, frames, code);
-	if (monotonic_ns() - wall_ns > SLOW_LOOKUP_NS)
-		reader->stalled_ns += dwarf_cpu_ns() - started_ns;
+	/* The CPU clock is a system call, which a quick lookup is spared. */
+	if (monotonic_ns() - wall_ns > DWARF_FREE_LOOKUP_NS)
+		dwarf_budget_charge(&reader->budget, dwarf_cpu_ns() - started_ns);
 	if (dwarf_image_is_damaged(&reader->main.image) ||
 	    dwarf_image_is_damaged(&reader->shared.image))
 		return -EINVAL;

@@ -1,5 +1,7 @@
 #include "symbols/elf/packed_section.h"
 
+#include <zlib.h>
+
 /* Each piece that is passed over leaves a window behind, from which the next can be unpacked. */
 #define PIECE_BYTES_MIN (256 * KIB)
 #define PIECES_MAX 256
@@ -18,6 +20,16 @@ static bool skip_zlib_header(struct cursor *stream)
 	return (method & 0x0f) == 8 && !(flags & 0x20) && !((method << 8 | flags) % 31);
 }
 
+/* The Adler-32 comes after the last byte of data and what closes the stream. Padding may follow. */
+static bool has_checksum(struct cursor stream, const struct inflate_place *end, uint32_t checksum)
+{
+	uint32_t stored = __builtin_bswap32(checksum);
+	size_t left = cursor_left(&stream);
+
+	cursor_skip(&stream, MIN(end->bit / 8, left - sizeof(stored)));
+	return cursor_find(&stream, &stored, sizeof(stored));
+}
+
 bool packed_section_unpack(struct cursor stream, unsigned char *out, size_t size)
 {
 	struct inflate_place place = { 0 };
@@ -25,7 +37,8 @@ bool packed_section_unpack(struct cursor stream, unsigned char *out, size_t size
 	bool is_whole = skip_zlib_header(&stream) && inflate_some(stream, &place, out, &len, size);
 
 	memset(out + size, 0, INFLATE_SLACK_BYTES);
-	return is_whole && len == size;
+	return is_whole && len == size &&
+	       has_checksum(stream, &place, (uint32_t)adler32_z(1, out, size));
 }
 
 int packed_section_open(struct packed_section *section, const struct elf_file *file,
@@ -35,13 +48,10 @@ int packed_section_open(struct packed_section *section, const struct elf_file *f
 
 	if (!skip_zlib_header(&stream))
 		return -ENOEXEC;
-	*section = (struct packed_section){ file,
-					    stream,
-					    out,
-					    size,
-					    piece_bytes,
-					    .scratch_piece = SIZE_MAX,
-					    .held_bytes = piece_bytes };
+	*section = (struct packed_section){ file,	   stream,
+					    out,	   size,
+					    piece_bytes,   .scratch_piece = SIZE_MAX,
+					    .checksum = 1, .held_bytes = piece_bytes };
 	section->scratch = malloc(INFLATE_WINDOW_BYTES + piece_bytes + INFLATE_SLACK_BYTES);
 	if (!section->scratch || vec_reserve(&section->pieces, PIECES_MAX + 1))
 		return -ENOMEM;
@@ -84,7 +94,10 @@ static bool unpack_piece(struct packed_section *section, size_t index)
 	/* The file may have changed since the piece was first unpacked. */
 	if (index + 1 < section->pieces.len)
 		return next.offset == piece[1].offset;
-	if (next.offset > section->size)
+	section->checksum = (uint32_t)adler32_z(section->checksum, start + window, len - window);
+	if (next.offset > section->size ||
+	    (next.offset == section->size &&
+	     !has_checksum(section->stream, &next.place, section->checksum)))
 		return false;
 	section->pieces.items[section->pieces.len++] = next;
 	if (next.offset < section->size) {
@@ -130,6 +143,12 @@ static void fetch(struct packed_section *section, uint64_t start, uint64_t size,
 void packed_section_fetch(struct packed_section *section, uint64_t offset, uint64_t size)
 {
 	fetch(section, offset, size, true);
+}
+
+void packed_section_check(struct packed_section *section)
+{
+	if (section->size && vec_last(&section->pieces)->offset < section->size)
+		fetch(section, section->size - 1, 1, false);
 }
 
 void packed_section_glimpse(struct packed_section *section, uint64_t offset, uint64_t size)

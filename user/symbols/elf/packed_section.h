@@ -1,7 +1,8 @@
 /*
  * A section that zlib has compressed, unpacked only where it is asked for. DEFLATE must be read
  * from its start, but nothing past the last request is read, and little is kept of what is passed
- * over. So the stream's checksum, which comes last, goes unchecked.
+ * over. So the stream's checksum, which comes last, is checked only once a request reaches the
+ * last piece.
  */
 #pragma once
 
@@ -22,6 +23,7 @@ struct packed_section {
 	unsigned char *scratch;
 	size_t scratch_piece; /* which one it holds */
 	size_t held_bytes;    /* about how much memory has been written */
+	uint32_t checksum;    /* of the pieces reached */
 	bool is_damaged;
 };
 
@@ -39,3 +41,6 @@ void packed_section_free(struct packed_section *section);
  */
 void packed_section_fetch(struct packed_section *section, uint64_t offset, uint64_t size);
 void packed_section_glimpse(struct packed_section *section, uint64_t offset, uint64_t size);
+
+/* Reads on to the end, unless that was done, so that `is_damaged` tells of the checksum too. */
+void packed_section_check(struct packed_section *section);
