@@ -1,10 +1,13 @@
 """Each input past its limit is refused, with its cause, under caps on memory and CPU time."""
 
+import contextlib
 import gzip
 import lzma
 import os
+import socket
 import struct
 import subprocess
+import threading
 import zlib
 
 import pytest
@@ -179,6 +182,43 @@ def test_secret_and_url_past_their_limits(kprof, tmp_path):
     assert "8192 bytes" in refusal(kprof, *agent, env={"KPROF_LISTEN_TOKEN": "x" * 8193})
     url = "pyroscope://127.0.0.1:1/" + "x" * 16384
     assert "16384 bytes" in refusal(kprof, *agent, "--push", url, status=2)
+
+
+@contextlib.contextmanager
+def endless_answer(size):
+    """A server on loopback that answers one request with zeros, until its client hangs up."""
+    def serve():
+        with contextlib.suppress(OSError), server.accept()[0] as client:
+            client.recv(65536)
+            client.sendall(f"HTTP/1.1 200 OK\r\nContent-Length: {size}\r\n\r\n".encode())
+            while True:
+                client.sendall(bytes(MIB))
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        threading.Thread(target=serve, daemon=True).start()
+        yield f"127.0.0.1:{server.getsockname()[1]}"
+
+
+def test_answer_from_clickhouse_without_end(kprof):
+    with endless_answer(HUGE_BYTES) as host:
+        assert "over 1024 MiB" in refusal(kprof, "report", f"clickhouse://{host}/kprof",
+                                          env={"no_proxy": "127.0.0.1"})
+
+
+def test_download_past_its_limit(kprof, tmp_path):
+    stripped = split(build_workload("hot.c"), tmp_path / "stripped")
+    address = hex(code_of(build_workload("hot.c"), "hot").start)
+    with endless_answer(9 * GIB) as host:
+        result = kprof("symbolize", "--elf", stripped, address, prefix=capped(),
+                       env={"DEBUGINFOD_URLS": f"http://{host}", "no_proxy": "127.0.0.1"})
+    assert "8 GiB" in result.stderr and result.stdout.split()[1] == "??"
+
+
+def test_source_file_past_its_limit(kprof, tmp_path):
+    kprof("-o", "run.pb.zst", "--", build_workload("hot.c"), 0.05)
+    sparse(tmp_path / "hot.c")
+    shown = kprof("annotate", "hot", "run.pb.zst", "--source-dir", tmp_path, prefix=capped()).stdout
+    assert "hot.c (over the limit of 64 MiB)" in shown
 
 
 def test_http_request_past_a_limit(kprof, spawn):

@@ -82,7 +82,10 @@ static void start_file(struct annotation *a, const char *path)
 	const struct profile_meta *meta = &a->profile->meta;
 
 	buf_puts(&a->row, path);
-	if (!source_file_open(&a->source, path))
+	if (!source_file_open(&a->source, path) && a->source.is_too_large)
+		buf_printf(&a->row, " (over the limit of %zu MiB)",
+			   (size_t)(SOURCE_MAX_BYTES / MIB));
+	else if (!a->source.line_starts.len)
 		buf_puts(&a->row, " (cannot be read; try --source-dir DIR)");
 	else if (meta->start_ns && a->source.modified_ns > meta->start_ns + meta->duration_ns)
 		buf_puts(&a->row, " (newer than the profile, so its lines may have moved)");

@@ -40,7 +40,8 @@ static int read_lines(struct source_file *file)
 	auto_close int fd = find_file(file->source_dir, file->path, &st);
 	size_t at;
 
-	if (fd < 0 || file_read_fd(fd, SOURCE_MAX_BYTES, &file->text))
+	file->is_too_large = fd >= 0 && (uint64_t)st.st_size > SOURCE_MAX_BYTES;
+	if (fd < 0 || file->is_too_large || file_read_fd(fd, SOURCE_MAX_BYTES, &file->text))
 		return -EIO;
 	file->modified_ns = timespec_ns(st.st_mtim);
 	at = starts_with(buf_str(&file->text), BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;

@@ -13,6 +13,7 @@ struct source_file {
 	struct buf text, line;
 	u32_vec line_starts; /* empty if the file cannot be read */
 	uint64_t modified_ns;
+	bool is_too_large;
 };
 
 /* Whether the file can be read. */

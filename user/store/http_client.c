@@ -195,6 +195,7 @@ static int prepare(struct transfer *transfer)
 	set_option(transfer, CURLOPT_NOSIGNAL, 1L);
 	set_option(transfer, CURLOPT_CONNECTTIMEOUT, CONNECT_TIMEOUT_SECONDS);
 	set_option(transfer, CURLOPT_TIMEOUT, (long)request->timeout_seconds);
+	set_option(transfer, CURLOPT_MAXFILESIZE_LARGE, (curl_off_t)request->max_answer_bytes);
 	set_option(transfer, CURLOPT_ERRORBUFFER, transfer->reason);
 	set_option(transfer, CURLOPT_WRITEFUNCTION, receive);
 	set_option(transfer, CURLOPT_WRITEDATA, transfer);
@@ -254,6 +255,8 @@ static int judge(struct transfer *transfer, CURLcode result, struct error *err)
 		return -ECANCELED;
 	if (result == CURLE_OUT_OF_MEMORY || transfer->answer->body.failed)
 		return -ENOMEM;
+	/* libcurl goes by the length that an answer announces, and receive() by what comes. */
+	transfer->too_large |= result == CURLE_FILESIZE_EXCEEDED;
 	if (result && !transfer->too_large)
 		return error_set(err, -ECOMM, "cannot reach %s: %s", request->host,
 				 *transfer->reason ? transfer->reason

@@ -62,6 +62,21 @@ TEST(docker_name_is_the_outermost)
 	CHECK_STR(names.container, "web");
 }
 
+TEST(docker_configuration_past_its_limit_gives_no_name)
+{
+	const char *path = unit_write_text("var/lib/docker/containers/" ID "/config.v2.json",
+					   "{\"Name\":\"/web\"}");
+	const struct cgroup_facts facts = cgroup_path_parse("/docker/" ID);
+	struct node node with_cleanup(node_free) = { .root = unit_tmpdir() };
+	struct node_names names;
+
+	CHECK_OK(node_find_names(&node, &facts, &names));
+	CHECK_STR(names.container, "web");
+	REQUIRE_OK(truncate(path, 100 * GIB));
+	CHECK_OK(node_find_names(&node, &facts, &names));
+	CHECK_STR(names.container, "");
+}
+
 TEST(kernel_threads_are_one_service_and_the_users_labels_win)
 {
 	struct profile *profile auto_profile = made_cpu(100);

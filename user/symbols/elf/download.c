@@ -94,6 +94,13 @@ static int transfer_file(const struct download_client *client, const struct buil
 	return fd < 0 && transfer.stopped ? transfer.stopped : fd;
 }
 
+static const char *describe_failure(int code, const struct error *err)
+{
+	if (code == -EFBIG)
+		return "it is over the limit of 8 GiB";
+	return code == -ETIME ? "it took too long" : error_text(err, code);
+}
+
 int download_file(struct downloader *downloader, const struct build_id *id, bool is_debug,
 		  const char *name)
 {
@@ -109,7 +116,7 @@ int download_file(struct downloader *downloader, const struct build_id *id, bool
 	if (ret >= 0 || ret == -ENOENT)
 		return ret;
 	log_warn("debuginfod gave nothing for %s: %s; going on without it (see DEBUGINFOD_URLS)",
-		 name, ret == -ETIME ? "it took too long" : error_text(&err, ret));
+		 name, describe_failure(ret, &err));
 	if (ret != -EFBIG)
 		downloader->paused_until_ns = monotonic_ns() + DOWNLOAD_PAUSE_SECONDS * NS_PER_SEC;
 	return ret;
