@@ -142,6 +142,15 @@ def test_thousands_of_names_of_a_megabyte_do_not_fill_memory(kprof, spawn, tmp_p
     assert result.stats["causes"]["bad_elf"] and result.stats["peak_rss_bytes"] < 600e6
 
 
+def test_ever_new_stacks_stop_at_the_profiles_limit_and_are_counted(kprof):
+    result = kprof.record("-e", "page-faults", "-c", 1, "-U", "--no-inline", "--max-profile-size",
+                          "1M", "--", build_workload("capture/paths.c"), prefix=capped(2048))
+    # Each of the 50,000 stacks has 21 frames, which take 84 bytes.
+    assert 1000 < len(result.folded.stacks) < (1 << 20) / 84
+    assert result.stats["causes"]["profile_full"] > 10000 and "--max-profile-size" in result.stderr
+    assert result.stats["samples"] + result.stats["lost"] == result.stats["taken"]
+
+
 def test_library_that_is_cut_while_it_is_sampled_costs_only_its_own_frames(kprof, spawn, tmp_path):
     library = put(build_workload("hostile/shrinker.c", "-DLIBRARY", "-shared", "-fPIC"),
                   tmp_path / "library.so")

@@ -55,6 +55,9 @@ static const struct option_spec sampling_specs[] = {
 	  OPTION_CHOICE(struct sampling_args, unwind, unwind_name_at) },
 	{ "max-depth", 0, "N", "frames kept per stack: 1024, at most 8192", NUMBER(max_depth),
 	  .max = UNWIND_DEPTH_MAX },
+	{ "max-profile-size", 0, "SIZE",
+	  "drop later samples once the profile takes this much memory: 1G",
+	  OPTION_SIZE(struct sampling_args, profile_bytes_max), .min = MIB },
 	{ "no-jvm-attach", 0, NULL, "do not ask a JVM to write its perf map", FLAG(no_jvm_attach) },
 	{ "no-interp", 0, NULL, "show an interpreter's own frames, not Python functions",
 	  FLAG(no_interp) },
@@ -98,6 +101,7 @@ int sampling_args_get(const struct sampling_args *args, uint64_t default_hz,
 	capture->no_bpf_loop = args->no_bpf_loop;
 	options->unwind = args->unwind;
 	options->max_depth = args->max_depth ? (uint32_t)args->max_depth : UNWIND_DEPTH_DEFAULT;
+	options->profile_bytes_max = args->profile_bytes_max;
 	options->jvm_attach = !args->no_jvm_attach;
 	options->no_interp = args->no_interp;
 	if (capture->mode != CAPTURE_CPU && capture->target.cpus.len)

@@ -5,7 +5,7 @@
 #include "recorder/recorder.h"
 
 struct sampling_args {
-	uint64_t frequency_hz, period, duration_ns, max_depth, ring_count;
+	uint64_t frequency_hz, period, duration_ns, max_depth, ring_count, profile_bytes_max;
 	const char *event, *user;
 	enum unwind_mode unwind;
 	bool off_cpu, wall;

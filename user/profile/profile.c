@@ -1,5 +1,7 @@
 #include "profile/profile.h"
 
+#define ITEM_BYTES 64 /* on average, with its place in an index */
+
 struct mapping_key {
 	uint32_t path, build_id;
 	uint64_t object_id;
@@ -39,6 +41,20 @@ void profile_free(struct profile *profile)
 	hashmap_free(&profile->location_index);
 	hashmap_free(&profile->sample_index);
 	free(profile);
+}
+
+size_t profile_size_bytes(const struct profile *profile)
+{
+	const struct strtab *const tables[] = { &profile->strings, &profile->line_lists,
+						&profile->stacks, &profile->label_sets };
+	size_t bytes = 0, items = profile->mappings.len + profile->functions.len +
+				  profile->locations.len + profile->samples.len;
+
+	for (size_t i = 0; i < ARRAY_SIZE(tables); i++) {
+		bytes += tables[i]->arena.total_bytes;
+		items += tables[i]->entries.len;
+	}
+	return bytes + items * ITEM_BYTES;
 }
 
 /* Finds the number of `key`, or gives it the next one. The caller has made room for that item. */

@@ -161,14 +161,16 @@ const uint32_t *profile_stack(const struct profile *profile, uint32_t id, size_t
 const struct profile_label *profile_labels(const struct profile *profile, uint32_t id,
 					   size_t *count);
 
+/* About how much memory it takes. */
+size_t profile_size_bytes(const struct profile *profile);
+
 /* False if it has only counts, or no type yet. */
 bool profile_has_weights(const struct profile *profile);
 
 /* A label's value, or NULL. */
 const char *profile_label(const struct profile *profile, uint32_t labels, const char *key);
 
-/* The run's host for LABEL_HOST, and its type for LABEL_TYPE. NULL if unknown, or for other keys.
- */
+/* The run's host for LABEL_HOST and its type for LABEL_TYPE; NULL if unknown, or for other keys. */
 const char *profile_run_label(const struct profile *profile, const char *key);
 
 /* The name of the function that really holds a location's code; "" if it has none. */

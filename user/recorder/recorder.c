@@ -99,6 +99,8 @@ int recorder_start(const struct recorder_options *options, struct recorder **rec
 				   .proc_fd = procfs_open(err),
 				   .drain_lock = PTHREAD_MUTEX_INITIALIZER,
 				   .lock = PTHREAD_MUTEX_INITIALIZER };
+	made->options.profile_bytes_max =
+		options->profile_bytes_max ?: RECORDER_PROFILE_BYTES_DEFAULT;
 	options = &made->options;
 	ret = MIN(made->proc_fd, 0);
 	ret = ret ?: target_open(&made->target, &options->capture.target, made->proc_fd, err);
@@ -192,6 +194,26 @@ static int cut(struct recorder *recorder, struct profile **profile, struct error
 	return 0;
 }
 
+/* The worker may add what the largest profile that waits for its subscriber leaves. */
+static void share_room(struct recorder *recorder)
+{
+	const uint64_t limit_bytes = recorder->options.profile_bytes_max;
+	uint64_t used_bytes = 0;
+
+	vec_for_each(subscription, &recorder->subscriptions) {
+		if ((*subscription)->pending)
+			used_bytes = MAX(used_bytes, profile_size_bytes((*subscription)->pending));
+	}
+	worker_set_room(recorder->worker, limit_bytes - MIN(used_bytes, limit_bytes));
+}
+
+/* Ends a change to the subscriptions or their profiles. */
+static void unlock(struct recorder *recorder)
+{
+	share_room(recorder);
+	pthread_mutex_unlock(&recorder->lock);
+}
+
 static int hand_out(struct recorder *recorder, struct error *err)
 {
 	struct profile *profile with_cleanup(profile_freep) = NULL;
@@ -218,7 +240,7 @@ int recorder_subscribe(struct recorder *recorder, struct subscription **subscrip
 
 	pthread_mutex_lock(&recorder->lock);
 	ret = hand_out(recorder, err) ?: add_subscription(recorder, subscription);
-	pthread_mutex_unlock(&recorder->lock);
+	unlock(recorder);
 	return ret;
 }
 
@@ -232,7 +254,7 @@ void recorder_unsubscribe(struct recorder *recorder, struct subscription *subscr
 			break;
 		}
 	}
-	pthread_mutex_unlock(&recorder->lock);
+	unlock(recorder);
 }
 
 int recorder_take(struct recorder *recorder, struct subscription *subscription,
@@ -244,7 +266,7 @@ int recorder_take(struct recorder *recorder, struct subscription *subscription,
 	ret = hand_out(recorder, err);
 	if (!ret)
 		*profile = take_ptr(subscription->pending);
-	pthread_mutex_unlock(&recorder->lock);
+	unlock(recorder);
 	return ret;
 }
 
@@ -256,7 +278,7 @@ int recorder_tend(struct recorder *recorder, struct error *err)
 	if (worker_tend(recorder->worker) > ORPHANS_MAX) {
 		pthread_mutex_lock(&recorder->lock);
 		ret = hand_out(recorder, err);
-		pthread_mutex_unlock(&recorder->lock);
+		unlock(recorder);
 	}
 	return ret;
 }
@@ -264,7 +286,8 @@ int recorder_tend(struct recorder *recorder, struct error *err)
 void recorder_get_progress(struct recorder *recorder, struct recorder_progress *progress)
 {
 	struct counters counters = { 0 };
-	const uint64_t dropped = drain_count_dropped(recorder->drain);
+	const uint64_t dropped =
+		drain_count_dropped(recorder->drain) + worker_count_dropped(recorder->worker);
 
 	capture_read_counters(drain_capture(recorder->drain), &counters);
 	progress->lost = MIN(counters.ring_full + dropped, counters.taken);

@@ -12,11 +12,15 @@
 #include "resolve/resolver.h"
 #include "unwind/unwinder.h"
 
+/* A target can make up new stacks for ever. Past this size of profile, samples count as lost. */
+#define RECORDER_PROFILE_BYTES_DEFAULT GIB
+
 struct recorder_options {
 	struct capture_options capture;
 	struct resolver_options resolver;
 	enum unwind_mode unwind;
 	uint32_t max_depth;
+	uint64_t profile_bytes_max; /* of what one subscriber has yet to take; 0 for the default */
 	bool jvm_attach;
 	bool no_interp;	     /* leave interpreters' own frames as they are */
 	bool label_cgroup;   /* add LABEL_CGROUP */

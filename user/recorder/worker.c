@@ -13,6 +13,7 @@ struct worker {
 	struct tally_context context;
 	pthread_t thread;
 	bool has_thread;
+	_Atomic(uint64_t) room_bytes, dropped;
 
 	/* Whoever holds `lock` is the worker. `gate` keeps a busy thread from taking it forever. */
 	pthread_mutex_t lock, gate;
@@ -146,23 +147,35 @@ static void count_kept(struct health *health, const struct walk *walk)
 		health->copied_samples++;
 }
 
+static int add_sample(struct worker *worker, struct walk *walk)
+{
+	const struct sample_record *sample = walk->sample;
+	int ret;
+
+	if (profile_size_bytes(worker->tally->profile) >= worker->room_bytes)
+		return -ENOSPC;
+	ret = walk_user_stack(worker, walk);
+	if (ret)
+		return ret;
+	if (sample->state != THREAD_RUNNING)
+		return waits_add_stack(&worker->waits, walk);
+	return tally_add(worker->tally, walk, THREAD_RUNNING, 1, (int64_t)sample->weight);
+}
+
 static void handle_sample(struct worker *worker, const struct sample_record *sample,
 			  struct process *process)
 {
 	struct health *health = &worker->tally->profile->health;
 	struct walk walk = { .sample = sample, .process = process };
-	int ret = walk_user_stack(worker, &walk);
+	const int ret = add_sample(worker, &walk);
 
-	if (!ret && sample->state == THREAD_RUNNING)
-		ret = tally_add(worker->tally, &walk, THREAD_RUNNING, 1, (int64_t)sample->weight);
-	else if (!ret)
-		ret = waits_add_stack(&worker->waits, &walk);
-	if (ret) {
-		health->lost++;
-		health->causes[CAUSE_OUT_OF_MEMORY]++;
-	} else {
+	if (!ret) {
 		count_kept(health, &walk);
+		return;
 	}
+	worker->dropped++;
+	health->lost++;
+	health->causes[ret == -ENOSPC ? CAUSE_PROFILE_FULL : CAUSE_OUT_OF_MEMORY]++;
 }
 
 static void add_wait_time(void *ctx, const struct walk *walk, enum thread_state state,
@@ -282,6 +295,7 @@ int worker_start(const struct worker_setup *setup, struct worker **worker, struc
 	if (!made)
 		return -ENOMEM;
 	*made = (struct worker){ .setup = *setup,
+				 .room_bytes = setup->options->profile_bytes_max,
 				 .lock = PTHREAD_MUTEX_INITIALIZER,
 				 .gate = PTHREAD_MUTEX_INITIALIZER,
 				 .jit_users = HASHMAP_INIT(uint64_t, struct jit_user) };
@@ -314,6 +328,16 @@ void worker_free(struct worker *worker)
 	interps_free(worker->interps);
 	cgroup_names_free(worker->context.cgroups);
 	free(worker);
+}
+
+void worker_set_room(struct worker *worker, uint64_t size_bytes)
+{
+	worker->room_bytes = size_bytes;
+}
+
+uint64_t worker_count_dropped(const struct worker *worker)
+{
+	return worker->dropped;
 }
 
 int worker_cut(struct worker *worker, struct tally **tally)

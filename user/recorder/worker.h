@@ -20,6 +20,12 @@ struct worker;
 int worker_start(const struct worker_setup *setup, struct worker **worker, struct error *err);
 void worker_free(struct worker *worker);
 
+/* Samples are lost while the tally is larger than this. Any thread may call it. */
+void worker_set_room(struct worker *worker, uint64_t size_bytes);
+
+/* Samples that reached the worker and were lost there. Any thread may call it. */
+uint64_t worker_count_dropped(const struct worker *worker);
+
 /* Finishes all that the queue has published, hands the tally over, and starts another. */
 int worker_cut(struct worker *worker, struct tally **tally);
 
