@@ -8,8 +8,7 @@ enum arm64_flow {
 	ARM64_CALL,
 	ARM64_BRANCH, /* to `distance`, or to the next */
 	ARM64_JUMP,
-	ARM64_RETURN, /* or a jump through x16 or x17, which ends a PLT entry, veneer or tail call
-		       */
+	ARM64_RETURN, /* or a jump through x16 or x17, as a PLT entry or a tail call has */
 	ARM64_COMPUTED_JUMP,
 	ARM64_STOP,
 };

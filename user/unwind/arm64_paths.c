@@ -201,6 +201,17 @@ static int64_t bytes_pushed_for_loader(const struct elf_file *file, uint64_t jum
 	return cursor_u32(&code) == 0xa9bf7bf0 ? 16 : 0;
 }
 
+/* x16 and x17 are for leaving a function, but a switch or a computed goto may use them too. */
+static bool jumps_by_index(const struct elf_file *file, uint64_t jump_vaddr)
+{
+	struct cursor code = elf_file_at_vaddr(file, jump_vaddr - 4);
+	const uint32_t before = cursor_u32(&code), jump = cursor_u32(&code);
+
+	return (jump & 0xffffffdf) == 0xd61f0200 && (before & 31) == (jump >> 5 & 31) &&
+	       ((before & 0xff000000) == 0x8b000000 || /* add: register */
+		(before & 0xffe00c00) == 0xf8600800);  /* ldr: register */
+}
+
 static bool follow(struct search *search, struct path path, struct unwind_rule *rule)
 {
 	struct cursor code = elf_file_at_vaddr(search->file, path.elf_vaddr);
@@ -209,10 +220,12 @@ static bool follow(struct search *search, struct path path, struct unwind_rule *
 	for (; search->instructions_left; path.elf_vaddr += 4) {
 		const uint32_t word = cursor_u32(&code);
 		int64_t distance = 0;
-		const enum arm64_flow flow = arm64_flow_of(word, &distance);
+		enum arm64_flow flow = arm64_flow_of(word, &distance);
 		const bool has_loaded_link = link->base == BASE_SP || link->base == BASE_FP;
 
 		search->instructions_left--;
+		if (flow == ARM64_RETURN && jumps_by_index(search->file, path.elf_vaddr))
+			flow = ARM64_COMPUTED_JUMP;
 		if (flow == ARM64_RETURN)
 			path.sp.offset += bytes_pushed_for_loader(search->file, path.elf_vaddr);
 		if (flow == ARM64_RETURN || pushes_link(word) ||

@@ -225,6 +225,12 @@ static const struct reading {
 	  { 0x927cec1f, 0xd65f03c0 }, RULE_NO_REG, 0, 0, 0 },
 	{ "bl .; sub sp, sp, #16; str x30, [sp]; ldr x30, [sp], #16; ret",
 	  { 0x94000000, 0xd10043ff, 0xf90003fe, 0xf84107fe, 0xd65f03c0 }, RULE_NO_REG, 0, 0, 0 },
+	{ "mov x16, x1; br x16",
+	  { 0xaa0103f0, 0xd61f0200 }, SP, 0, IN_LINK, 0 },
+	{ "add x16, x1, w0, sxtb #2; br x16",
+	  { 0x8b208830, 0xd61f0200 }, RULE_NO_REG, 0, 0, 0 },
+	{ "ldr x17, [x1, x0, lsl #3]; br x17",
+	  { 0xf8607831, 0xd61f0220 }, RULE_NO_REG, 0, 0, 0 },
 	{ "br x1",
 	  { 0xd61f0020 }, RULE_NO_REG, 0, 0, 0 },
 	/* clang-format on */
