@@ -110,6 +110,9 @@ void interp_finder_find(struct interp_finder *finder, const struct process *proc
 		/* A program of any name may have an interpreter linked in. */
 		if (!object || (object != process->main && !interp_is_likely(object->path)))
 			continue;
+		/* Of two libraries the higher one counts, in whatever order they were seen. */
+		if (image->language && object != process->main && mapping->end <= image->eval_start)
+			continue;
 		found = image_of(finder, object);
 		if (!found || !found->language ||
 		    found->eval_file_off - mapping->file_off >= mapping->end - mapping->start)

@@ -348,6 +348,31 @@ TEST(interpreter_is_found_again_after_many_other_files)
 	CHECK_EQ(image.layout.root_addr, first.layout.root_addr);
 }
 
+TEST(of_two_interpreters_the_same_one_counts_whatever_is_mapped_later)
+{
+	struct process *process with_cleanup(process_freep) = process_new(1, 1);
+	struct object *python with_cleanup(object_unrefp) = NULL;
+	struct interp_finder finder with_cleanup(interp_finder_free);
+	struct interp_image image;
+	uint64_t since = 0;
+
+	interp_finder_init(&finder);
+	REQUIRE_OK(object_open_path("/usr/bin/python3", &python));
+	for (uint64_t start = 3 * GIB; start > 0; start -= GIB) {
+		REQUIRE_OK(address_space_map(
+			&process->mappings,
+			&(struct mapping){ start, start + GIB, .object = python }));
+		for (uint64_t page = 1; page < 100; page++) {
+			interp_finder_find(&finder, process, since, &image);
+			since = process->mappings.generation;
+			REQUIRE(image.language && image.eval_start > 3 * GIB);
+			REQUIRE_OK(address_space_map(
+				&process->mappings,
+				&(struct mapping){ .start = page, .end = page + 1 }));
+		}
+	}
+}
+
 TEST(interpreter_is_followed_as_mappings_come_and_go)
 {
 	struct process *process with_cleanup(process_freep) = process_new(1, 1);
