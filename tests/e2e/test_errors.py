@@ -150,9 +150,9 @@ def test_outputs_of_every_kind(kprof, spawn, hot):
 
 
 @pytest.mark.parametrize("words, redirection, pattern", [
-    ("report kept.txt -o ./kept.txt", "", "kept.txt is an input too"),
-    ("report other.txt link.txt -o x.svg -o kept.txt", "", "kept.txt is an input too"),
-    ("report - -o kept.txt", "<kept.txt", "kept.txt is an input too"),
+    ("report kept.txt -f table -o ./kept.txt", "", "kept.txt is an input too"),
+    ("report other.txt link.txt -f pprof -o x.pprof -o kept.txt", "", "kept.txt is an input too"),
+    ("report - -f svg -o kept.txt", "<kept.txt", "kept.txt is an input too"),
     ("report kept.txt", ">>kept.txt", "standard output is an input too"),
     ("report other.txt --kallsyms kept.txt -o kept.txt", "", "kept.txt is an input too"),
     ("diff other.txt kept.txt -o kept.txt", "", "kept.txt is an input too"),
@@ -169,6 +169,13 @@ def test_an_output_replaces_neither_an_input_nor_another_output(kprof, words, re
     assert_one_line(result.stderr, pattern)
     assert (kprof.folder / "kept.txt").read_text() == "b 1\na 2\n"
     assert sorted(os.listdir(kprof.folder)) == ["home", "kept.txt", "link.txt", "other.txt"]
+
+
+@pytest.mark.parametrize("name", ["sum.txt", "sum.pb.gz", "sum.pb.zst"])
+def test_report_adds_to_a_sum_in_place(kprof, name):
+    kprof("report", "-", "-o", name, input="a 2\n")
+    kprof("report", name, "-", "-o", name, input="a 1\nb 5\n")
+    assert kprof("report", name).stdout == "a 3\nb 5\n"
 
 
 def test_user_is_told_of_a_place_that_is_not_theirs(public_dir):

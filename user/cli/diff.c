@@ -226,7 +226,7 @@ static int run_diff(struct invocation *call, struct error *err)
 	if (!ret)
 		ret = outputs_open(&outputs, &args->output, err) ?: check_formats(&outputs, err);
 	if (!ret)
-		ret = inputs_protect(&inputs, &outputs, err);
+		ret = inputs_protect(&inputs, &outputs, false, err);
 	if (!ret)
 		ret = compare(&inputs, &before, &after, &diff, err);
 	if (!ret)

@@ -43,14 +43,16 @@ void inputs_close(struct inputs *inputs)
 	resolver_freep(&inputs->resolver);
 }
 
-int inputs_protect(const struct inputs *inputs, const struct outputs *outputs, struct error *err)
+int inputs_protect(const struct inputs *inputs, const struct outputs *outputs, bool is_sum,
+		   struct error *err)
 {
 	int ret = outputs_protect_input(outputs, inputs->naming.sources.kallsyms, err);
 
 	if (!ret)
 		ret = outputs_protect_input(outputs, inputs->naming.sources.vmlinux, err);
 	for (size_t i = 0; !ret && i < inputs->call->operands.len; i++)
-		ret = outputs_protect_input(outputs, inputs->call->operands.items[i], err);
+		ret = (is_sum ? outputs_protect_summand : outputs_protect_input)(
+			outputs, inputs->call->operands.items[i], err);
 	return ret;
 }
 

@@ -34,8 +34,12 @@ int inputs_open(struct inputs *inputs, struct invocation *call, const struct inp
 		struct error *err);
 void inputs_close(struct inputs *inputs);
 
-/* Refuses outputs that would overwrite an operand, or a file of kernel symbols. */
-int inputs_protect(const struct inputs *inputs, const struct outputs *outputs, struct error *err);
+/*
+ * Refuses outputs that would overwrite an operand, or a file of kernel symbols. If the outputs are
+ * the operands' sum, they may update an operand in place.
+ */
+int inputs_protect(const struct inputs *inputs, const struct outputs *outputs, bool is_sum,
+		   struct error *err);
 
 /* Fills a zeroed filter from --since, --until and --label. */
 int sample_filter_init(struct sample_filter *filter, const struct inputs *inputs,

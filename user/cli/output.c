@@ -77,19 +77,44 @@ int outputs_open(struct outputs *outputs, const struct output_args *args, struct
 	return ret;
 }
 
+static int protect_store(const struct sink *sink, const char *input, struct error *err)
+{
+	if (sink->is_file && store_holds_recording(input, sink->path))
+		return usage_error(err, "%.600s is a recording of the store: write to another file",
+				   sink->path);
+	return 0;
+}
+
 int output_protect_input(const struct sink *sink, const char *input, struct error *err)
 {
-	const char *output = sink->is_stdout ? "standard output" : sink->path;
 	struct stat st;
 
 	if (!input || (strcmp(input, "-") ? stat(input, &st) : fstat(STDIN_FILENO, &st)))
 		return 0;
 	if (sink_overwrites(sink, &st))
-		return usage_error(err, "%.600s is an input too: write to another file", output);
-	if (sink->is_file && store_holds_recording(input, sink->path))
-		return usage_error(err, "%.600s is a recording of the store: write to another file",
-				   output);
-	return 0;
+		return usage_error(err, "%.600s is an input too: write to another file",
+				   sink->is_stdout ? "standard output" : sink->path);
+	return protect_store(sink, input, err);
+}
+
+/* Such a file keeps its format, and is replaced only once every input has been read. */
+static bool can_update(const struct output *output)
+{
+	return output->sink->is_file && output->format->is_read &&
+	       output->format == format_by_extension(output->sink->path);
+}
+
+int outputs_protect_summand(const struct outputs *outputs, const char *input, struct error *err)
+{
+	int ret = 0;
+
+	for (size_t i = 0; !ret && i < outputs->list.len; i++) {
+		const struct output *output = &outputs->list.items[i];
+
+		ret = can_update(output) ? protect_store(output->sink, input, err)
+					 : output_protect_input(output->sink, input, err);
+	}
+	return ret;
 }
 
 int outputs_protect_input(const struct outputs *outputs, const char *input, struct error *err)

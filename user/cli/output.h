@@ -41,6 +41,9 @@ int outputs_add(struct outputs *outputs, const char *path, const struct format *
 int output_protect_input(const struct sink *sink, const char *input, struct error *err);
 int outputs_protect_input(const struct outputs *outputs, const char *input, struct error *err);
 
+/* The same for a profile that the outputs hold too. They may replace it, in its own format. */
+int outputs_protect_summand(const struct outputs *outputs, const char *input, struct error *err);
+
 bool outputs_use_stdout(const struct outputs *outputs);
 
 /* Writes one output to output->sink->stream. `options` has the colour and size that suit it. */

@@ -116,7 +116,7 @@ static int run_report(struct invocation *call, struct error *err)
 	if (!ret)
 		ret = outputs_open(&outputs, &args->output, err);
 	if (!ret)
-		ret = inputs_protect(&inputs, &outputs, err);
+		ret = inputs_protect(&inputs, &outputs, true, err);
 	if (!ret)
 		ret = load_all(&inputs, &filter, &sum, err);
 	if (ret)

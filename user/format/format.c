@@ -10,13 +10,18 @@
 #include "format/table.h"
 
 static const struct format formats[] = {
-	{ "folded", { ".folded", ".collapsed", ".txt" }, false, folded_write, folded_write_diff },
-	{ "table", { NULL }, false, table_write, table_write_diff },
-	{ "svg", { ".svg" }, false, svg_write, svg_write_diff },
-	{ "html", { ".html", ".htm" }, false, html_write, html_write_diff },
-	{ "pprof", { ".pb.gz", ".pprof" }, true, pprof_write, NULL },
-	{ "recording", { ".pb.zst" }, true, recording_write, NULL },
-	{ "speedscope", { ".speedscope.json" }, false, speedscope_write, NULL },
+	{ "folded",
+	  { ".folded", ".collapsed", ".txt" },
+	  false,
+	  true,
+	  folded_write,
+	  folded_write_diff },
+	{ "table", { NULL }, false, false, table_write, table_write_diff },
+	{ "svg", { ".svg" }, false, false, svg_write, svg_write_diff },
+	{ "html", { ".html", ".htm" }, false, false, html_write, html_write_diff },
+	{ "pprof", { ".pb.gz", ".pprof" }, true, true, pprof_write, NULL },
+	{ "recording", { ".pb.zst" }, true, true, recording_write, NULL },
+	{ "speedscope", { ".speedscope.json" }, false, false, speedscope_write, NULL },
 };
 
 const struct format *format_at(size_t index)

@@ -26,6 +26,7 @@ struct format {
 	const char *name;
 	const char *extensions[4]; /* ended by NULL */
 	bool is_binary;
+	bool is_read; /* kprof reads it too */
 	format_write_fn *write;
 	format_diff_fn *write_diff; /* NULL if it cannot show a comparison */
 };
