@@ -59,14 +59,9 @@ static int open_by_identity(struct code_reader *reader, const char *path, uint64
 static int open_by_build_id(struct code_reader *reader, const struct wanted_build *wanted,
 			    struct error *err)
 {
-	struct object *vdso with_cleanup(object_unrefp) = NULL;
+	const enum cause cause = finder_open_build(reader->finder, wanted, &reader->symbols);
 	char id[BUILD_ID_TEXT_BYTES];
-	enum cause cause;
 
-	if (!object_open_vdso(&vdso) && build_id_equal(object_build_id(vdso), &wanted->build_id))
-		cause = finder_open_object(reader->finder, vdso, &reader->symbols);
-	else
-		cause = finder_open_build(reader->finder, wanted, &reader->symbols);
 	if (cause == CAUSE_OUT_OF_MEMORY)
 		return -ENOMEM;
 	if (!cause && elf_symbols_parts(reader->symbols)->binary)
