@@ -4,11 +4,9 @@
  */
 #include <fcntl.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -41,27 +39,37 @@ static int add_process(long number)
 	return child < 0 || waitpid(child, NULL, 0) < 0;
 }
 
-static int add_resident(long number __attribute__((unused)))
+/* The last one ends them all, and waits: thousands of orphans could use up the host's PIDs. */
+static int add_resident(long number)
 {
+	static int alive[2];
 	int ready[2];
 	char ignored;
 
-	if (pipe(ready))
+	if ((!alive[1] && pipe(alive)) || pipe(ready))
 		return 1;
 	if (!fork()) {
+		dup2(alive[0], STDIN_FILENO);
 		dup2(ready[1], STDOUT_FILENO);
-		prctl(PR_SET_PDEATHSIG, SIGKILL);
+		close(alive[1]);
 		execl("/proc/self/exe", "many", "reside", NULL);
 		_exit(1);
 	}
 	close(ready[1]);
-	return read(ready[0], &ignored, 1) != 1 || close(ready[0]);
+	if (read(ready[0], &ignored, 1) != 1 || close(ready[0]))
+		return 1;
+	if (number == 1)
+		for (close(alive[1]); wait(NULL) > 0;)
+			;
+	return 0;
 }
 
 static int reside(void)
 {
+	char ignored;
+
 	work(NULL);
-	return write(STDOUT_FILENO, "", 1) != 1 || pause();
+	return write(STDOUT_FILENO, "", 1) != 1 || read(STDIN_FILENO, &ignored, 1);
 }
 
 static int add_mapping(long number)
