@@ -43,11 +43,23 @@ static bool ends_javascript_line(uint32_t code_point)
 	return code_point == 0x2028 || code_point == 0x2029;
 }
 
+/* Whether eight bytes are all printable ASCII. A carry comes only from a byte that is not. */
+static bool is_plain_word(const char *text)
+{
+	const uint64_t ones = UINT64_MAX / 0xff;
+	uint64_t bytes;
+
+	memcpy(&bytes, text, sizeof(bytes));
+	return !((bytes | (bytes + ones) | (bytes - ' ' * ones)) & 0x80 * ones);
+}
+
 /* How many bytes at the start are clean. */
 static size_t clean_span(const char *text, size_t size)
 {
 	size_t pos = 0;
 
+	while (size - pos >= sizeof(uint64_t) && is_plain_word(text + pos))
+		pos += sizeof(uint64_t);
 	while (pos < size) {
 		uint32_t code_point;
 		size_t len = utf8_decode(text + pos, size - pos, &code_point);

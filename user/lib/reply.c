@@ -1,26 +1,23 @@
 #include "lib/source.h"
 #include "symbols/elf/demangle.h"
 
-static const char *shown_name(struct reply *reply, const char *name, size_t index)
-{
-	return reply->flags & KPROF_NO_DEMANGLE ? name : demangle(name, &reply->names.items[index]);
-}
-
 int reply_with_symbol(struct reply *reply, uint64_t address, uint64_t offset, const char *module,
 		      const struct elf_symbol *symbol)
 {
 	size_t count = symbol->frame_count;
 	struct kprof_symbol result = { .address = address, .offset = offset, .module = module };
 
-	if (count > reply->frames.len &&
-	    (vec_resize(&reply->frames, count) || vec_resize(&reply->names, count)))
+	if (count > reply->frames.len && vec_resize(&reply->frames, count))
 		return -ENOMEM;
+	name_cache_trim(reply->names);
 	for (size_t i = count; i--;) {
 		const struct elf_frame *frame = &symbol->frames[i];
+		const char *name = frame->name;
 
+		if (!(reply->flags & KPROF_NO_DEMANGLE))
+			name = name_cache_readable(reply->names, name);
 		reply->frames.items[i] =
-			(struct kprof_frame){ shown_name(reply, frame->name, i), frame->file,
-					      frame->line, result.frame };
+			(struct kprof_frame){ name, frame->file, frame->line, result.frame };
 		result.frame = &reply->frames.items[i];
 	}
 	result.name = reply->frames.items[count - 1].name;
@@ -30,14 +27,16 @@ int reply_with_symbol(struct reply *reply, uint64_t address, uint64_t offset, co
 int reply_with_frame(struct reply *reply, uint64_t address, uint64_t offset, const char *module,
 		     const struct elf_frame *frame)
 {
-	struct kprof_frame shown = { .file = frame->file, .line = frame->line };
+	struct kprof_frame shown = { .name = frame->name,
+				     .file = frame->file,
+				     .line = frame->line };
 	struct kprof_symbol result = {
 		.address = address, .offset = offset, .module = module, .frame = &shown
 	};
 
-	if (!reply->names.len && vec_resize(&reply->names, 1))
-		return -ENOMEM;
-	result.name = shown.name = shown_name(reply, frame->name, 0);
+	if (!(reply->flags & KPROF_NO_DEMANGLE))
+		shown.name = demangle(frame->name, &reply->lone_name);
+	result.name = shown.name;
 	return reply->each(&result, reply->context);
 }
 
@@ -67,8 +66,6 @@ int reply_from_elf(struct reply *reply, uint64_t address, const char *module,
 
 void reply_free(struct reply *reply)
 {
-	vec_for_each(name, &reply->names)
-		buf_free(name);
-	vec_free(&reply->names);
+	buf_free(&reply->lone_name);
 	vec_free(&reply->frames);
 }

@@ -3,7 +3,7 @@
 
 #include <kprof/symbolize.h>
 
-#include "base/buf.h"
+#include "lib/name_cache.h"
 #include "symbols/elf/finder.h"
 
 #define JIT_MODULE "jit"
@@ -14,6 +14,7 @@ struct source_context {
 	struct symbol_sources sources;
 	struct finder *finder;
 	pthread_mutex_t lock;
+	struct name_cache names; /* under the lock */
 };
 
 /* One call of kprof_symbolize(). */
@@ -22,10 +23,14 @@ struct reply {
 	void *context;
 	uint32_t flags;
 	VEC(struct kprof_frame) frames;
-	VEC(struct buf) names;
+	struct name_cache *names;
+	struct buf lone_name;
 };
 
-/* These return what the caller's function did, or -ENOMEM. `offset` is within the function. */
+/*
+ * These return what the caller's function did, or -ENOMEM. `offset` is within the function. The
+ * first needs the context's lock.
+ */
 int reply_with_symbol(struct reply *reply, uint64_t address, uint64_t offset, const char *module,
 		      const struct elf_symbol *symbol);
 int reply_with_frame(struct reply *reply, uint64_t address, uint64_t offset, const char *module,

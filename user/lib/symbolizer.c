@@ -117,6 +117,7 @@ void kprof_symbolizer_close(struct kprof_symbolizer *symbolizer)
 		symbolizer->kind->close(symbolizer->state);
 	free(symbolizer->state);
 	finder_free(symbolizer->context.finder);
+	name_cache_free(&symbolizer->context.names);
 	arena_free(&symbolizer->strings);
 	free(symbolizer);
 }
@@ -137,7 +138,10 @@ int kprof_symbolize(struct kprof_symbolizer *symbolizer, const uint64_t *address
 		    kprof_symbol_fn *each, void *context)
 {
 	struct reply reply with_cleanup(reply_free) = {
-		.each = each, .context = context, .flags = symbolizer->context.options.flags
+		.each = each,
+		.context = context,
+		.flags = symbolizer->context.options.flags,
+		.names = &symbolizer->context.names,
 	};
 	int ret;
 

@@ -67,6 +67,17 @@ TEST(any_bytes_become_clean_text)
 	}
 }
 
+TEST(an_unclean_byte_is_found_at_any_place_in_long_text)
+{
+	for (int byte = 0; byte < 256; byte++)
+		for (size_t place = 0; place < 20; place++) {
+			char text[] = " ~ ~~  ~~~  ~ ~~ ~ ~";
+
+			text[place] = (char)byte;
+			REQUIRE_EQ(text_is_clean(text, 20), byte >= ' ' && byte <= '~');
+		}
+}
+
 TEST(lines_read_alike_however_they_were_saved_and_a_long_one_costs_only_itself)
 {
 	const char *path = unit_write_text("lines", unit_format("\xef\xbb\xbf"
