@@ -153,6 +153,9 @@ def test_outputs_of_every_kind(kprof, spawn, hot):
     ("report kept.txt -f table -o ./kept.txt", "", "kept.txt is an input too"),
     ("report other.txt link.txt -f pprof -o x.pprof -o kept.txt", "", "kept.txt is an input too"),
     ("report - -f svg -o kept.txt", "<kept.txt", "kept.txt is an input too"),
+    *((f"report kept.txt {option} -o kept.txt", "", "kept.txt is an input too")
+      for option in ("--focus a", "--ignore a", "-K", "--no-inline", "--plain", "--reverse",
+                     "--label a=b", "--group-by host", "--since 1h", "--sample-type samples")),
     ("report kept.txt", ">>kept.txt", "standard output is an input too"),
     ("report other.txt --kallsyms kept.txt -o kept.txt", "", "kept.txt is an input too"),
     ("diff other.txt kept.txt -o kept.txt", "", "kept.txt is an input too"),
@@ -176,6 +179,17 @@ def test_report_adds_to_a_sum_in_place(kprof, name):
     kprof("report", "-", "-o", name, input="a 2\n")
     kprof("report", name, "-", "-o", name, input="a 1\nb 5\n")
     assert kprof("report", name).stdout == "a 3\nb 5\n"
+
+
+def test_report_replaces_no_input_that_holds_more_than_the_sum(kprof):
+    run(build_workload("go_profiles.go"), kprof.folder / "heap.pb.gz", kprof.folder / "cpu")
+    kprof("-f", "recording", "-o", "recording.txt", "--", "true")
+    (kprof.folder / "damaged.txt").write_text("a 1\nb 2\nc\n")
+    (kprof.folder / "commented.txt").write_text("# the night's run\na 1\n")
+    for name in "heap.pb.gz", "recording.txt", "damaged.txt", "commented.txt":
+        before = (kprof.folder / name).read_bytes()
+        assert f"{name} is an input too" in kprof("report", name, "-o", name, status=2).stderr
+        assert (kprof.folder / name).read_bytes() == before
 
 
 def test_user_is_told_of_a_place_that_is_not_theirs(public_dir):

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "format/format.h"
 #include "profile/merge.h"
+#include "profile/select.h"
 #include "store/store.h"
 
 #define STDIN_NAME "-"
@@ -43,6 +44,16 @@ void inputs_close(struct inputs *inputs)
 	resolver_freep(&inputs->resolver);
 }
 
+/* Whether an option leaves out a part of the inputs, or shows them in another way. */
+static bool is_altered(const struct inputs *inputs)
+{
+	const struct input_args *args = inputs->args;
+	const struct view_options *view = &inputs->view;
+
+	return args->since || args->until || args->sample_type || args->labels.len ||
+	       args->group_by.len || view_selects(view) || view->plain || view->reverse;
+}
+
 int inputs_protect(const struct inputs *inputs, const struct outputs *outputs, bool is_sum,
 		   struct error *err)
 {
@@ -50,9 +61,13 @@ int inputs_protect(const struct inputs *inputs, const struct outputs *outputs, b
 
 	if (!ret)
 		ret = outputs_protect_input(outputs, inputs->naming.sources.vmlinux, err);
-	for (size_t i = 0; !ret && i < inputs->call->operands.len; i++)
-		ret = (is_sum ? outputs_protect_summand : outputs_protect_input)(
-			outputs, inputs->call->operands.items[i], err);
+	for (size_t i = 0; !ret && i < inputs->call->operands.len; i++) {
+		const char *input = inputs->call->operands.items[i];
+
+		ret = is_sum && !is_altered(inputs)
+			      ? outputs_protect_summand(outputs, input, NULL, err)
+			      : outputs_protect_input(outputs, input, err);
+	}
 	return ret;
 }
 

@@ -36,7 +36,7 @@ void inputs_close(struct inputs *inputs);
 
 /*
  * Refuses outputs that would overwrite an operand, or a file of kernel symbols. If the outputs are
- * the operands' sum, they may update an operand in place.
+ * the operands' sum and no option alters it, they may update an operand in place.
  */
 int inputs_protect(const struct inputs *inputs, const struct outputs *outputs, bool is_sum,
 		   struct error *err);

@@ -97,22 +97,27 @@ int output_protect_input(const struct sink *sink, const char *input, struct erro
 	return protect_store(sink, input, err);
 }
 
-/* Such a file keeps its format, and is replaced only once every input has been read. */
-static bool can_update(const struct output *output)
+/* Such a file is replaced only once every input has been read, and by all that it held. */
+static bool can_update(const struct output *output, const struct profile *read)
 {
-	return output->sink->is_file && output->format->is_read &&
-	       output->format == format_by_extension(output->sink->path);
+	const struct format *format = output->format;
+
+	if (read && (read->meta.is_partial || !(format->is_binary || read->meta.from_text)))
+		return false;
+	return output->sink->is_file && format->is_read &&
+	       format == format_by_extension(output->sink->path);
 }
 
-int outputs_protect_summand(const struct outputs *outputs, const char *input, struct error *err)
+int outputs_protect_summand(const struct outputs *outputs, const char *input,
+			    const struct profile *read, struct error *err)
 {
 	int ret = 0;
 
 	for (size_t i = 0; !ret && i < outputs->list.len; i++) {
 		const struct output *output = &outputs->list.items[i];
 
-		ret = can_update(output) ? protect_store(output->sink, input, err)
-					 : output_protect_input(output->sink, input, err);
+		ret = can_update(output, read) ? protect_store(output->sink, input, err)
+					       : output_protect_input(output->sink, input, err);
 	}
 	return ret;
 }

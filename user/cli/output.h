@@ -41,8 +41,12 @@ int outputs_add(struct outputs *outputs, const char *path, const struct format *
 int output_protect_input(const struct sink *sink, const char *input, struct error *err);
 int outputs_protect_input(const struct outputs *outputs, const char *input, struct error *err);
 
-/* The same for a profile that the outputs hold too. They may replace it, in its own format. */
-int outputs_protect_summand(const struct outputs *outputs, const char *input, struct error *err);
+/*
+ * The same for a profile that the outputs hold too. They may replace it if nothing of it is lost.
+ * Ask before it is read, with a NULL `read`, and again with what was read.
+ */
+int outputs_protect_summand(const struct outputs *outputs, const char *input,
+			    const struct profile *read, struct error *err);
 
 bool outputs_use_stdout(const struct outputs *outputs);
 

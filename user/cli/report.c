@@ -53,8 +53,8 @@ static int sum_add(struct sum *sum, const struct sum *apart, struct profile **mo
  * Folded text has a sum of its own until the end, because only then is it known whether its first
  * frames must become process labels; see inputs_align().
  */
-static int load_all(struct inputs *inputs, const struct sample_filter *filter, struct profile **all,
-		    struct error *err)
+static int load_all(struct inputs *inputs, const struct sample_filter *filter,
+		    const struct outputs *outputs, struct profile **all, struct error *err)
 {
 	struct sum text with_cleanup(sum_free) = { 0 }, other with_cleanup(sum_free) = { 0 };
 	int ret = 0;
@@ -63,7 +63,8 @@ static int load_all(struct inputs *inputs, const struct sample_filter *filter, s
 		struct profile *profile with_cleanup(profile_freep) = NULL;
 		const char *name = inputs_name(inputs, *input);
 
-		ret = inputs_load(inputs, *input, filter, &profile, err);
+		ret = inputs_load(inputs, *input, filter, &profile, err)
+			      ?: outputs_protect_summand(outputs, *input, profile, err);
 		if (!ret)
 			ret = profile->meta.from_text ? sum_add(&text, &other, &profile, name, err)
 						      : sum_add(&other, &text, &profile, name, err);
@@ -118,7 +119,7 @@ static int run_report(struct invocation *call, struct error *err)
 	if (!ret)
 		ret = inputs_protect(&inputs, &outputs, true, err);
 	if (!ret)
-		ret = load_all(&inputs, &filter, &sum, err);
+		ret = load_all(&inputs, &filter, &outputs, &sum, err);
 	if (ret)
 		return ret;
 	inputs_check_labels(&inputs, sum, NULL);

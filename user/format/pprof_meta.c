@@ -109,5 +109,6 @@ int pprof_read_meta(struct pprof_decoder *decoder, const struct read_options *op
 		meta->period = (uint64_t)MAX(head->period, 0);
 	meta->start_ns = (uint64_t)MAX(head->time_nanos, 0);
 	meta->duration_ns = (uint64_t)MAX(head->duration_nanos, 0);
+	meta->is_partial = !head->kprof;
 	return head->kprof ? read_recording(decoder, head->kprof, options->sample_type) : 0;
 }

@@ -102,6 +102,7 @@ struct profile_meta {
 	uint64_t duration_ns;
 	bool has_health; /* false for another tool's file */
 	bool from_text; /* folded text: no weights or labels, and the process, if any, is a frame */
+	bool is_partial;       /* its file may hold more: skipped lines, or another tool's fields */
 	unsigned int decimals; /* text with fractions is scaled by ten to this: 0, 3, 6 or 9 */
 };
 
