@@ -151,6 +151,15 @@ def test_ever_new_stacks_stop_at_the_profiles_limit_and_are_counted(kprof):
     assert result.stats["samples"] + result.stats["lost"] == result.stats["taken"]
 
 
+def test_the_agent_counts_what_passes_the_profiles_limit_and_starts_afresh(kprof, spawn):
+    target = spawn(build_workload("capture/wander.c"), ready="ready")
+    agent = Agent(kprof, "store", "-p", target.pid, "-F", 999, "--interval", "4s",
+                  "--max-profile-size", "1M")
+    agent.wait_until("lost_samples_total", lambda lost: lost > 0, "profile_full")
+    agent.wait_for_more("store_written_recordings_total")
+    agent.wait_for_more("samples_total", 100)
+
+
 def test_library_that_is_cut_while_it_is_sampled_costs_only_its_own_frames(kprof, spawn, tmp_path):
     library = put(build_workload("hostile/shrinker.c", "-DLIBRARY", "-shared", "-fPIC"),
                   tmp_path / "library.so")

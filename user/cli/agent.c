@@ -210,7 +210,7 @@ const struct command agent_command = {
 			{ &network_group, 0, NULL },
 			{ &target_group, offsetof(struct agent_args, target), "pid cgroup" },
 			{ &sampling_group, offsetof(struct agent_args, sampling),
-			  "wall off-cpu unwind max-depth no-jvm-attach no-interp "
+			  "wall off-cpu unwind max-depth max-profile-size no-jvm-attach no-interp "
 			  "assume-safe-kernel" },
 			{ &symbol_group, offsetof(struct agent_args, symbols), NULL },
 			{ 0 },
