@@ -186,11 +186,16 @@ def test_secret_and_url_past_their_limits(kprof, tmp_path):
 
 @contextlib.contextmanager
 def endless_answer(size):
-    """A server on loopback that answers one request with zeros, until its client hangs up."""
+    """A server on loopback that answers one request with zeros, until its client hangs up.
+
+    It announces `size`, unless that is None.
+    """
+    length = f"Content-Length: {size}\r\n" if size else ""
+
     def serve():
         with contextlib.suppress(OSError), server.accept()[0] as client:
             client.recv(65536)
-            client.sendall(f"HTTP/1.1 200 OK\r\nContent-Length: {size}\r\n\r\n".encode())
+            client.sendall(f"HTTP/1.1 200 OK\r\n{length}\r\n".encode())
             while True:
                 client.sendall(bytes(MIB))
 
@@ -203,6 +208,15 @@ def test_answer_from_clickhouse_without_end(kprof):
     with endless_answer(HUGE_BYTES) as host:
         assert "over 1024 MiB" in refusal(kprof, "report", f"clickhouse://{host}/kprof",
                                           env={"no_proxy": "127.0.0.1"})
+
+
+def test_answer_to_a_push_without_end_or_length(kprof, spawn, store):
+    store.add([({"service_name": "shop"}, ["main"], 1)])
+    with endless_answer(None) as host:
+        agent = Agent(kprof, store, "-p", spawn("sleep", 600).pid, "--push", f"pyroscope://{host}",
+                      prefix=capped(2048), env={"no_proxy": "127.0.0.1"})
+        agent.wait_until("push_failures_total", lambda failures: failures > 0)
+    assert "is over 64 KiB" in agent.stop().stderr
 
 
 def test_download_past_its_limit(kprof, tmp_path):

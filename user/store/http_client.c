@@ -249,6 +249,7 @@ static int judge(struct transfer *transfer, CURLcode result, struct error *err)
 {
 	struct http_client *client = transfer->client;
 	const struct http_request *request = transfer->request;
+	bool is_small = request->max_answer_bytes < MIB;
 	long status = 0;
 
 	if (result == CURLE_ABORTED_BY_CALLBACK)
@@ -266,8 +267,9 @@ static int judge(struct transfer *transfer, CURLcode result, struct error *err)
 	if (status / 100 != 2)
 		return describe_refusal(transfer, err);
 	if (transfer->too_large)
-		return error_set(err, -EFBIG, "the answer from %s is over %zu MiB", request->host,
-				 request->max_answer_bytes / MIB);
+		return error_set(err, -EFBIG, "the answer from %s is over %zu %s", request->host,
+				 request->max_answer_bytes / (is_small ? KIB : MIB),
+				 is_small ? "KiB" : "MiB");
 	client->sent_bytes += request->compress ? transfer->compressed.len : request->body->len;
 	return 0;
 }
