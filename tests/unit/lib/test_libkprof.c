@@ -1,8 +1,11 @@
 #include <errno.h>
 #include <kprof/symbolize.h>
+#include <pthread.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
+#include "base/macros.h"
 #include "unit.h"
 
 #define NAME_BYTES 64
@@ -60,6 +63,60 @@ TEST(the_callback_can_end_a_batch)
 	CHECK_EQ(kprof_symbolize(symbolizer, addresses, 3, keep_name, name), 7);
 	CHECK_STR(name, "jit_no_entry");
 	kprof_symbolizer_close(symbolizer);
+}
+
+struct lookups {
+	pthread_t thread;
+	struct kprof_symbolizer *symbolizer;
+	uint64_t address;
+	int right;
+};
+
+static void *look_up_often(void *arg)
+{
+	struct lookups *lookups = arg;
+	char name[NAME_BYTES];
+
+	for (int i = 0; i < 1000; i++)
+		lookups->right += !kprof_symbolize(lookups->symbolizer, &lookups->address, 1,
+						   keep_name, name) &&
+				  !strcmp(name, "a::f");
+	return NULL;
+}
+
+static void share_between_threads(struct kprof_options options, uint64_t address)
+{
+	struct kprof_symbolizer *symbolizer;
+	struct lookups lookups[4];
+
+	REQUIRE_OK(kprof_symbolizer_open(&options, &symbolizer, NULL, 0));
+	for (size_t i = 0; i < ARRAY_SIZE(lookups); i++) {
+		lookups[i] = (struct lookups){ .symbolizer = symbolizer, .address = address };
+		REQUIRE_OK(-pthread_create(&lookups[i].thread, NULL, look_up_often, &lookups[i]));
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(lookups); i++) {
+		pthread_join(lookups[i].thread, NULL);
+		CHECK_EQ(lookups[i].right, 1000);
+	}
+	kprof_symbolizer_close(symbolizer);
+}
+
+static void with_a_mangled_name(void) __asm__("_ZN1a1fEv");
+static void with_a_mangled_name(void)
+{
+}
+
+TEST(threads_share_a_symbolizer)
+{
+	struct kprof_options options = perf_map_options();
+
+	share_between_threads(options, 0x10);
+	options.source = KPROF_SOURCE_KALLSYMS;
+	options.path = unit_write_text("kallsyms", "1000 T _ZN1a1fEv\n");
+	share_between_threads(options, 0x1000);
+	options.source = KPROF_SOURCE_PROCESS;
+	options.pid = (uint64_t)getpid();
+	share_between_threads(options, (uintptr_t)with_a_mangled_name);
 }
 
 static void survive_allocation_failure(struct kprof_options options, uint64_t address,

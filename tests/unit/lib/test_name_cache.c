@@ -1,22 +1,27 @@
-#include "lib/name_cache.h"
+#include "lib/source.h"
 #include "unit.h"
+
+static int compare_names(const struct kprof_symbol *symbol, void *readable)
+{
+	return strcmp(symbol->frame->name, readable) != 0 || strcmp(symbol->name, "_start") != 0;
+}
 
 TEST(cached_names_are_right_and_their_memory_is_bounded)
 {
 	struct name_cache cache with_cleanup(name_cache_free) = { 0 };
+	char mangled[128], readable[128];
+	struct reply reply with_cleanup(
+		reply_free) = { .each = compare_names, .context = readable, .names = &cache };
+	const struct elf_frame frames[] = { { .name = mangled }, { .name = "_start" } };
+	const struct elf_symbol symbol = { .frames = frames, .frame_count = ARRAY_SIZE(frames) };
 	size_t most_bytes = 0;
 
-	for (int i = 0; i < 300000; i++) {
+	for (int i = 0; i < 100000; i++) {
 		unsigned int number = (unsigned int)unit_random_below(i % 2 ? 10 : 1000000);
-		char mangled[32], readable[32];
-		const char *first;
 
-		snprintf(mangled, sizeof(mangled), "_ZN2ns7f%06uEv", number);
-		snprintf(readable, sizeof(readable), "ns::f%06u", number);
-		name_cache_trim(&cache);
-		first = name_cache_readable(&cache, mangled);
-		REQUIRE(!strcmp(name_cache_readable(&cache, "_start"), "_start"));
-		REQUIRE(!strcmp(first, readable));
+		snprintf(mangled, sizeof(mangled), "_ZN2ns100f%099uEv", number);
+		snprintf(readable, sizeof(readable), "ns::f%099u", number);
+		REQUIRE(!reply_with_symbol(&reply, 0, 0, NULL, &symbol));
 		most_bytes = MAX(most_bytes, cache.texts.arena.total_bytes);
 	}
 	CHECK_GT(most_bytes, NAME_CACHE_BYTES);
