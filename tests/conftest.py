@@ -1,6 +1,7 @@
 """The fixtures of all pytest tests, and the rule that a skipped test is a failed one."""
 
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -11,6 +12,13 @@ pytest.register_assert_rewrite("harness")
 from harness import Kprof, Processes  # noqa: E402
 from harness.cgroup import Cgroup  # noqa: E402
 from harness.fleet import Store  # noqa: E402
+
+
+def pytest_configure():
+    """Under nohup or `&` some signals are ignored. Children inherit that, but not a handler."""
+    for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture
