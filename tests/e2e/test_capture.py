@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import statistics
 import subprocess
 from collections import Counter
 from pathlib import Path
@@ -97,10 +98,13 @@ def test_churn_of_binaries_levels_off(kprof, cgroup, tmp_path):
 
     # Only a binary that is sampled enters the caches, and the largest holds 512.
     churn(range(1, 2600))
-    _, bytes_before = usage_of(running.pid)
-    churn(range(2600, 3400))
-    wait_for(lambda: usage_of(running.pid)[0] < 600, "descriptors to level off", 10)
-    assert usage_of(running.pid)[1] - bytes_before < 4e6
+    sizes = [usage_of(running.pid)[1]]
+    for first in range(2600, 5000, 800):
+        churn(range(first, first + 800))
+        wait_for(lambda: usage_of(running.pid)[0] < 600, "descriptors to level off", 10)
+        sizes.append(usage_of(running.pid)[1])
+    # A leak shows in every round, and a cost that is paid once shows in one.
+    assert statistics.median(after - before for before, after in zip(sizes, sizes[1:])) < 3e6
     assert len({stack[0] for stack in running.stop().folded.through("main", "hot").stacks}) > 50
 
 
