@@ -3,6 +3,7 @@
 The first run downloads 260 MB of Debian's Ceph packages, and compiles Rust for a minute.
 """
 
+import json
 import os
 import time
 
@@ -62,14 +63,16 @@ def rust(bench):
 
 def measure_inlined_frames(bench, name, command, dwarf_file):
     target = bench.spawn(*command)
-    output = bench.folder / "out.folded"
+    output, stats = bench.folder / "out.folded", bench.folder / "stats.json"
+    lost = []
 
     def ours():
         output.unlink(missing_ok=True)
-        running = bench.start(KPROF, "-F", HZ, "-o", output, "-p", target.pid)
+        running = bench.start(KPROF, "-F", HZ, "-o", output, "--stats", stats, "-p", target.pid)
         time.sleep(SECONDS)
         cost = running.stop()
         assert "_[i]" in output.read_text(), "kprof found no inlined frame"
+        lost.append(json.loads(stats.read_text())["lost"])
         return cost
 
     def theirs():
@@ -85,6 +88,7 @@ def measure_inlined_frames(bench, name, command, dwarf_file):
     bench.ratio(f"{name}: stop to output, with inlined frames", kprof.stop_s, "perf script",
                 perf.wall_s, "s", at_most=0.1)
     bench.value(f"{name}: peak RSS", kprof.peak_rss_bytes, "B")
+    bench.value(f"{name}: lost", max(lost), at_most=0)
     kinds, _ = compare(dwarf_file, COMPARED)
     bench.value(f"{name}: of {COMPARED} addresses, named unlike llvm-symbolizer for no known cause",
                 kinds["unexplained"], at_most=0)

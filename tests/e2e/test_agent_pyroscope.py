@@ -25,6 +25,7 @@ def test_a_silent_server_holds_up_neither_sampling_nor_another_target(kprof, spa
         agent.wait_for_more("push_recordings_total", 4, server.host)
         assert agent.metric("push_recordings_total", "clickhouse") == 0
         assert agent.metric("push_failures_total") == 0
+        assert agent.metric("lost_samples_total") == 0
         assert "until the next start" in agent.stop().stderr
     stored = Counter()
     for recording in map(store.read, store.files):
