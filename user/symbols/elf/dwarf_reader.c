@@ -210,7 +210,7 @@ int dwarf_reader_lookup(struct dwarf_reader *reader, uint64_t elf_vaddr, size_t 
 	if (!reader->budget.left_ns)
 		return -EINVAL;
 	ret = look_up_guarded(reader, elf_vaddr, max_bytes, frames, code);
-	/* The CPU clock is a system call, which a quick lookup is spared. */
+	/* The CPU clock is a system call, and a quick lookup needs no second one. */
 	if (monotonic_ns() - wall_ns > DWARF_FREE_LOOKUP_NS)
 		dwarf_budget_charge(&reader->budget, dwarf_cpu_ns() - started_ns);
 	if (dwarf_image_is_damaged(&reader->main.image) ||
