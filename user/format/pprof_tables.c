@@ -41,6 +41,16 @@ static void reader_free(struct reader *r)
 	vec_free(&r->labels);
 }
 
+/* A small file can refer to one long name a million times, and each costs time. */
+static int check_text(struct reader *r)
+{
+	if (r->d->text_bytes <= READ_MAX_TEXT_BYTES)
+		return 0;
+	return error_set(r->d->err, -E2BIG,
+			 "its names come to more than %" PRIu64 " GiB, the limit",
+			 READ_MAX_TEXT_BYTES / GIB);
+}
+
 static int define(struct reader *r, struct hashmap *table, uint64_t id, const void *value)
 {
 	bool added;
@@ -207,7 +217,8 @@ static int read_labels(struct reader *r, const Pb__Sample *from, uint32_t *id)
 		if (profile_add_string(r->d->profile, number, &label->value))
 			return -ENOMEM;
 	}
-	return profile_add_labels(r->d->profile, r->labels.items, r->labels.len, id);
+	return check_text(r)
+		       ?: profile_add_labels(r->d->profile, r->labels.items, r->labels.len, id);
 }
 
 static int read_sample(struct reader *r, const void *message)
@@ -259,11 +270,7 @@ static int read_table(struct reader *r, const struct table *table)
 		ret = pprof_unpack(r->d, table->type, field.content, &message)
 			      ?: table->read(r, message);
 		protobuf_c_message_free_unpacked(message, &r->d->allocator);
-		/* A small file can refer to one long name a million times, and each costs time. */
-		if (r->d->text_bytes > READ_MAX_TEXT_BYTES)
-			return error_set(r->d->err, -E2BIG,
-					 "its names come to more than %" PRIu64 " GiB, the limit",
-					 READ_MAX_TEXT_BYTES / GIB);
+		ret = check_text(r) ?: ret;
 	}
 	return ret;
 }

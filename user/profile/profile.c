@@ -130,18 +130,21 @@ int profile_add_stack(struct profile *profile, const uint32_t *locations, size_t
 	return strtab_intern(&profile->stacks, locations, count * sizeof(*locations), id);
 }
 
-static int compare_labels(const void *left, const void *right)
+/* pprof lets a key repeat. Its first value is the one shown, so their order must outlast a copy. */
+static int compare_labels(const void *left, const void *right, void *profile)
 {
 	const struct profile_label *a = left, *b = right;
 
-	return COMPARE(a->key, b->key) ?: COMPARE(a->value, b->value);
+	if (a->key != b->key || a->value == b->value)
+		return COMPARE(a->key, b->key);
+	return strcmp(profile_string(profile, a->value), profile_string(profile, b->value));
 }
 
 int profile_add_labels(struct profile *profile, struct profile_label *labels, size_t count,
 		       uint32_t *id)
 {
 	if (count > 1)
-		qsort(labels, count, sizeof(*labels), compare_labels);
+		qsort_r(labels, count, sizeof(*labels), compare_labels, profile);
 	return strtab_intern(&profile->label_sets, labels, count * sizeof(*labels), id);
 }
 

@@ -32,6 +32,24 @@ TEST(view_options_shape_the_stacks)
 	CHECK_STR(FOLDED(p, .focus = "^db$", .ignore = "_\\[k]"), "db;[truncated];run_[j] 2\n");
 }
 
+TEST(a_repeated_label_shows_the_same_value_however_the_strings_are_numbered)
+{
+	static const char *const values[] = { "db", "web", "db" };
+
+	for (size_t first = 0; first < 2; first++) {
+		struct profile *p auto_profile = profile_new();
+		struct profile_label labels[2];
+		uint32_t set;
+
+		for (size_t i = 0; i < 2; i++) {
+			REQUIRE_OK(profile_add_string(p, LABEL_PROCESS, &labels[i].key));
+			REQUIRE_OK(profile_add_string(p, values[first + i], &labels[i].value));
+		}
+		REQUIRE_OK(profile_add_labels(p, labels, 2, &set));
+		CHECK_STR(profile_label(p, set, LABEL_PROCESS), "db");
+	}
+}
+
 TEST(lines_linker_names_and_missing_names_are_shown_and_counted)
 {
 	struct profile *p auto_profile = made_cpu(100);
