@@ -12,9 +12,11 @@ from harness.pythons import OTHER_VERSIONS, SCENES, Python, conda_prefix, py_spy
 @pytest.mark.parametrize("name", ["debian", *OTHER_VERSIONS])
 def test_shares_agree_with_py_spy_and_stacks_are_whole(kprof, spawn, tmp_path, name):
     target = spawn(Python.named(name).program, WORKLOADS / "python/mix.py", 5, ready="ready")
-    ours = kprof.record_pid(target.pid, cpu_seconds=3)
+    # Both watch the same seconds, because the true shares drift with the machine's load.
+    running = kprof.start_record("-p", target.pid, "-F", 999)
     run(py_spy(), "record", "-p", target.pid, "-d", 6, "-r", 200, "-f", "raw",
         "-o", tmp_path / "spy")
+    ours = running.stop()
     theirs = Folded((tmp_path / "spy").read_text())
     for function in "arithmetic", "serialise", "order", "recurse":
         frame = re.compile(rf"^{function} \(.*mix\.py")
