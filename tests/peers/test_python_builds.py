@@ -14,7 +14,8 @@ def test_shares_agree_with_py_spy_and_stacks_are_whole(kprof, spawn, tmp_path, n
     target = spawn(Python.named(name).program, WORKLOADS / "python/mix.py", 5, ready="ready")
     # Both watch the same seconds, because the true shares drift with the machine's load.
     running = kprof.start_record("-p", target.pid, "-F", 999)
-    run(py_spy(), "record", "-p", target.pid, "-d", 6, "-r", 200, "-f", "raw",
+    # At 200 Hz py-spy's shares scatter nearly twice as much as independent samples would.
+    run(py_spy(), "record", "-p", target.pid, "-d", 12, "-r", 100, "-f", "raw",
         "-o", tmp_path / "spy")
     ours = running.stop()
     theirs = Folded((tmp_path / "spy").read_text())
