@@ -27,7 +27,6 @@ struct reader {
 	struct profile *profile;
 	struct error *err;
 	uint64_t good_lines, bad_lines, first_bad_line, lines_with_two_counts;
-	bool has_comments;
 
 	/* A run is a frame with the inlined frames after it: one location, which is parsed once. */
 	struct strtab runs;
@@ -222,11 +221,12 @@ static int read_line(struct reader *r, char *line, size_t len, uint64_t number)
 	char *text = line + strspn(line, " \t"), *end = trim_end(text, line + len);
 	struct decimal count, other;
 
-	r->has_comments |= *text == '#';
+	r->profile->meta.is_partial |= *text == '#';
 	if (text == end || *text == '#')
 		return 0;
 	end = memchr(line, 0, len) ? NULL : before_count(text, end, &count);
 	if (!end) {
+		r->profile->meta.is_partial = true;
 		r->bad_lines++;
 		r->first_bad_line = r->first_bad_line ?: number;
 		return 0;
@@ -294,6 +294,5 @@ int folded_read(line_source_fn *source, void *ctx, const char *name, struct prof
 		if (ret)
 			return ret;
 	}
-	profile->meta.is_partial = r.bad_lines || r.has_comments;
 	return judge(&r, name);
 }
