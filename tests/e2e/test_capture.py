@@ -104,7 +104,8 @@ def test_churn_of_binaries_levels_off(kprof, cgroup, tmp_path):
         wait_for(lambda: usage_of(running.pid)[0] < 600, "descriptors to level off", 10)
         sizes.append(usage_of(running.pid)[1])
     # A leak shows in every round, and a cost that is paid once shows in one.
-    assert statistics.median(after - before for before, after in zip(sizes, sizes[1:])) < 3e6
+    growth = [after - before for before, after in zip(sizes, sizes[1:])]
+    assert statistics.median(growth) < 3e6 and max(growth) < 16e6
     assert len({stack[0] for stack in running.stop().folded.through("main", "hot").stacks}) > 50
 
 
