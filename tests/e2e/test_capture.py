@@ -93,20 +93,23 @@ def test_churn_of_binaries_levels_off(kprof, cgroup, tmp_path):
             path = tmp_path / f"churn-{number}"
             path.write_bytes(original.replace(b"\xab" * 20, number.to_bytes(20, "little")))
             path.chmod(0o755)
-        run(*cgroup.command("sh", "-c", "for each in churn-*; do ./$each 1e-5; done; rm churn-*"),
+        run(*cgroup.command("sh", "-c", "for each in churn-*; do ./$each 1.1e-3; done; rm churn-*"),
             cwd=tmp_path)
 
-    # Only a binary that is sampled enters the caches, and the largest holds 512.
-    churn(range(1, 2600))
+    # Only a binary that is sampled enters the caches, so each runs for longer than a period.
+    # The largest cache holds 512.
+    for first in range(0, 4000, 800):
+        churn(range(first, first + 800))
     sizes = [usage_of(running.pid)[1]]
-    for first in range(2600, 5000, 800):
+    for first in range(4000, 11200, 800):
         churn(range(first, first + 800))
         wait_for(lambda: usage_of(running.pid)[0] < 600, "descriptors to level off", 10)
         sizes.append(usage_of(running.pid)[1])
-    # A leak shows in every round, and a cost that is paid once shows in one.
+    # A leak shows in every round. A large unit of libc's DWARF, a copy of the kernel's table
+    # or a hash table that doubles each shows in one.
     growth = [after - before for before, after in zip(sizes, sizes[1:])]
     assert statistics.median(growth) < 3e6 and max(growth) < 16e6
-    assert len({stack[0] for stack in running.stop().folded.through("main", "hot").stacks}) > 50
+    assert len({stack[0] for stack in running.stop().folded.through("main", "hot").stacks}) > 5000
 
 
 def test_capabilities_stand_in_for_root(spawn, public_dir):
