@@ -15,8 +15,8 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 
 include scripts/make/toolchain.mk
 
-SRCS := $(sort $(wildcard user/*/*.c user/*/*/*.c))
-PROTOS := $(wildcard user/*/*.proto user/*/*/*.proto)
+SRCS := $(sort $(shell find user -name '*.c'))
+PROTOS := $(sort $(shell find user -name '*.proto'))
 BPF_OBJS := $(patsubst bpf/%.c,$(GEN)/%.o,$(wildcard bpf/*.bpf.c))
 GEN_HEADERS := $(BPF_OBJS:.bpf.o=.skel.h) $(PROTOS:user/%.proto=$(GEN)/%.pb-c.h)
 

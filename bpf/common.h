@@ -2,9 +2,9 @@
 /* What every part of the BPF object needs: the helpers, the settings and the counters. */
 #pragma once
 
-#include "control.h"
 #include "kernel_regs.h"
 #include "kernel_task.h"
+#include "wire/control.h"
 
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>

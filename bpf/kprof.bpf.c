@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* The entry points. Userspace loads only those that a run needs. */
-#include "cpu_time.h"
 #include "sample.h"
-#include "user_stack.h"
-#include "waits.h"
+#include "source/cpu_time.h"
+#include "source/waits.h"
+#include "walk/user_stack.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 

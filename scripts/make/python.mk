@@ -5,4 +5,4 @@
 PYTHONS ?= 3.10 3.11 3.12 3.13
 
 test-python: all ## each of PYTHONS, and py-spy as a second opinion, as root; needs micromamba
-	$(Q)KPROF_PYTHONS='$(PYTHONS)' $(PYTEST) tests/e2e/test_python.py tests/peers/test_python_builds.py
+	$(Q)KPROF_PYTHONS='$(PYTHONS)' $(PYTEST) tests/e2e/runtimes/test_python.py tests/peers/test_python_builds.py

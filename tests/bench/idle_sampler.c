@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 
 #include "base/clock.h"
-#include "capture/cpu_events.h"
+#include "capture/perf/cpu_events.h"
 
 int main(int argc, char **argv)
 {

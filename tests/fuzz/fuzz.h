@@ -1,7 +1,7 @@
 /* What every fuzzer includes. A fuzzer defines LLVMFuzzerTestOneInput(), which returns 0. */
 #pragma once
 
-#include "base/cursor.h"
+#include "base/io/cursor.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

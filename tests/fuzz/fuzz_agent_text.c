@@ -1,10 +1,10 @@
 /* The agent's parsers of text: HTTP parameters, addresses, URLs, cgroup paths and Docker's file. */
 #include "agent/node.h"
 #include "agent/parameters.h"
-#include "agent/server.h"
 #include "base/clock.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "fuzz.h"
+#include "serve/server.h"
 #include "store/backend.h"
 #include "store/selection.h"
 

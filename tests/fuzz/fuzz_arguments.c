@@ -1,7 +1,7 @@
 /* The first byte picks a command, and NULs separate its arguments. */
-#include "base/pattern.h"
-#include "capture/host_hazard.h"
-#include "cli/invocation.h"
+#include "base/text/pattern.h"
+#include "capture/host/hazard.h"
+#include "cli/options/invocation.h"
 #include "fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,7 +1,7 @@
 /* The input is a build's directory name, an item's name, and the bytes of the item and .name. */
 #include <limits.h>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "fuzz.h"
 #include "resolve/kernel_copy.h"
 #include "resolve/segments.h"

@@ -3,7 +3,7 @@
 #include <zlib.h>
 
 #include "fuzz.h"
-#include "symbols/elf/inflate.h"
+#include "symbols/dwarf/inflate.h"
 
 #define OUT_BYTES (96 * KIB)
 

@@ -1,8 +1,8 @@
 /* Binary data about the kernel: its symbol table in the cache, BTF, the side band, /proc/kcore. */
 #include <xxhash.h>
 
-#include "capture/btf_excerpt.h"
-#include "capture/sideband.h"
+#include "capture/bpf/btf_excerpt.h"
+#include "capture/perf/sideband.h"
 #include "fuzz.h"
 #include "symbols/kernel/kcore.h"
 #include "symbols/kernel/table.h"

@@ -2,9 +2,9 @@
 #include <sys/mman.h>
 
 #include "fuzz.h"
-#include "interp/placement.h"
-#include "interp/python/python.h"
-#include "interp/python/versions.h"
+#include "runtime/placement.h"
+#include "runtime/python/python.h"
+#include "runtime/python/versions.h"
 
 /* Low, so that mutations find pointers. fuzz_python.py has the same numbers. */
 #define MEMORY_ADDR 0x10000

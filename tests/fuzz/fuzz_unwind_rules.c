@@ -1,9 +1,9 @@
 /* An ELF file's code and unwind tables. Its rules are followed with its own bytes as the stack. */
-#include "base/hashmap.h"
+#include "base/container/hashmap.h"
 #include "elf_mutator.h"
 #include "object/disassembler.h"
-#include "unwind/file_rules.h"
-#include "unwind_step.h"
+#include "unwind/rules/file_rules.h"
+#include "walk/unwind_step.h"
 
 #define LOOKUPS 32
 #define DISASSEMBLED_BYTES 16

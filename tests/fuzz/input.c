@@ -4,7 +4,7 @@
 #include <limits.h>
 #include <sys/mman.h>
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "fuzz.h"
 #include "object/elf_file.h"
 

@@ -1,8 +1,8 @@
 /* What must hold for any profile that a reader accepts. */
 #pragma once
 
-#include "base/text.h"
-#include "format/pprof.h"
+#include "base/text/text.h"
+#include "format/pprof/pprof.h"
 #include "fuzz.h"
 
 static inline char *fuzz_folded_text(const struct profile *profile)

@@ -1,7 +1,7 @@
 /* Without libFuzzer, whose main() wins, a fuzzer runs once on each file that it is given. */
 #include <fcntl.h>
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "fuzz.h"
 
 __attribute__((weak)) int main(int argc, char **argv)

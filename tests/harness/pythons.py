@@ -69,6 +69,6 @@ def scene_frame(name, line=False):
 
 
 def build_with_kprof_source(workload, source, *flags):
-    """A workload that is linked with one file of user/interp/python."""
-    return build_workload([workload, ROOT / "user/interp/python" / source], f"-I{ROOT}/user",
+    """A workload that is linked with one file of user/runtime/python."""
+    return build_workload([workload, ROOT / "user/runtime/python" / source], f"-I{ROOT}/user",
                           f"-I{ROOT}/include", *flags)

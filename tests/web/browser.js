@@ -1,4 +1,4 @@
-// Opens the files of $KPROF_PAGES in $CHROMIUM. tests/e2e/test_report_page.py sets both.
+// Opens the files of $KPROF_PAGES in $CHROMIUM. tests/e2e/reports/test_report_page.py sets both.
 
 import assert from "node:assert/strict";
 import { after, test } from "node:test";

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "agent/labeller.h"
-#include "agent/server.h"
 #include "recorder/recorder.h"
+#include "serve/server.h"
 #include "store/directory.h"
 
 #define AGENT_TARGETS_MAX 8

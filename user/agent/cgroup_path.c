@@ -2,8 +2,8 @@
 
 #include <limits.h>
 
-#include "base/parse.h"
-#include "base/text.h"
+#include "base/text/parse.h"
+#include "base/text/text.h"
 
 #define HEX_DIGITS "0123456789abcdef"
 

@@ -3,7 +3,7 @@
 #include <ctype.h>
 
 #include "agent/node.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "profile/merge.h"
 #include "store/store.h"
 

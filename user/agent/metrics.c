@@ -3,9 +3,9 @@
 #include <fcntl.h>
 
 #include "agent/agent.h"
-#include "base/file.h"
-#include "base/parse.h"
-#include "base/text.h"
+#include "base/io/file.h"
+#include "base/text/parse.h"
+#include "base/text/text.h"
 
 struct metric {
 	const char *name; /* after "kprof_"; a counter's ends in "_total" */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/pusher.h"
-#include "base/buf.h"
+#include "base/container/buf.h"
 
 /* What the agent's loop counts. */
 struct agent_tally {

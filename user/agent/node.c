@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <limits.h>
 
-#include "base/file.h"
-#include "base/text.h"
+#include "base/io/file.h"
+#include "base/text/text.h"
 
 #define POD_LOGS "/var/log/pods"	     /* NAMESPACE_POD_UID */
 #define CONTAINER_LOGS "/var/log/containers" /* POD_NAMESPACE_CONTAINER-ID.log */

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "agent/cgroup_path.h"
-#include "base/strtab.h"
+#include "base/container/strtab.h"
 
 struct node {
 	const char *root; /* where the node's /var is found: "" or "/" for here */

@@ -1,7 +1,7 @@
 #include "agent/page.h"
 
 #include "agent/parameters.h"
-#include "format/html.h"
+#include "format/flame/html.h"
 #include "store/directory_query.h"
 
 #define QUERY_SECONDS_MAX 10

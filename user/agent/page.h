@@ -1,7 +1,7 @@
 /* The agent's page: the store's flame graph, under a form that picks the time and labels. */
 #pragma once
 
-#include "agent/server.h"
+#include "serve/server.h"
 #include "store/directory.h"
 
 /* A query that fails gets the form again with the reason, and a status to match. */

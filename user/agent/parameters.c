@@ -1,6 +1,6 @@
 #include "agent/parameters.h"
 
-#include "base/parse.h"
+#include "base/text/parse.h"
 
 static const char *value_or(const label_vec *parameters, const char *key, const char *otherwise)
 {

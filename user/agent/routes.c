@@ -4,7 +4,7 @@
 #include "agent/page.h"
 #include "agent/parameters.h"
 #include "agent/state.h"
-#include "format/pprof.h"
+#include "format/pprof/pprof.h"
 #include "store/endpoint.h"
 
 #define PULLS_MAX 4

@@ -4,7 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 static enum log_level log_level;
 static log_sink_fn *log_sink;

@@ -6,11 +6,11 @@
 #include <sys/socket.h>
 
 #include "base/clock.h"
-#include "base/text.h"
-#include "capture/cpu_events.h"
-#include "capture/host.h"
-#include "capture/programs.h"
-#include "capture/ring.h"
+#include "base/text/text.h"
+#include "capture/bpf/programs.h"
+#include "capture/bpf/ring.h"
+#include "capture/host/host.h"
+#include "capture/perf/cpu_events.h"
 
 /* A sample is stamped a little before it can be read, so younger news is held back. */
 #define HOLD_BACK_NS (250 * NS_PER_US)

@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "capture/perf/sideband.h"
 #include "capture/plan.h"
-#include "capture/sideband.h"
 
 /* What they are given holds only during the call. */
 struct capture_handlers {

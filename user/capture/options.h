@@ -1,7 +1,7 @@
 /* What to sample, and how often. Everything is borrowed for as long as the capture lasts. */
 #pragma once
 
-#include "base/parse.h"
+#include "base/text/parse.h"
 
 struct capture_target {
 	u32_vec pids, tids;

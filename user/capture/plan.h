@@ -2,9 +2,9 @@
 #pragma once
 
 #include "base/error.h"
-#include "capture/event.h"
 #include "capture/options.h"
-#include "control.h"
+#include "capture/perf/event.h"
+#include "wire/control.h"
 
 /* What the layers above have worked out. */
 struct capture_setup {

@@ -1,8 +1,8 @@
 /* A command of kprof: a file that defines its `struct command`, and a line in commands.def. */
 #pragma once
 
-#include "base/arena.h"
-#include "cli/option.h"
+#include "base/container/arena.h"
+#include "cli/options/option.h"
 
 enum exit_status {
 	STATUS_DONE,

@@ -2,10 +2,10 @@
 #include <fcntl.h>
 #include <signal.h>
 
-#include "cli/console.h"
-#include "cli/help.h"
-#include "cli/invocation.h"
-#include "cli/sink.h"
+#include "cli/files/sink.h"
+#include "cli/options/help.h"
+#include "cli/options/invocation.h"
+#include "cli/terminal/console.h"
 
 /* No file may take the number of a closed stream. Using the stand-in fails, as it should. */
 static void hold_standard_streams(void)

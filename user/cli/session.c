@@ -5,10 +5,10 @@
 #include <sys/signalfd.h>
 
 #include "base/clock.h"
-#include "cli/console.h"
-#include "cli/figure.h"
-#include "cli/shell.h"
 #include "cli/stop_signals.h"
+#include "cli/terminal/console.h"
+#include "cli/terminal/figure.h"
+#include "cli/terminal/shell.h"
 
 #define DEFAULT_HZ 99
 #define DEFAULT_COMMAND_HZ 999

@@ -7,7 +7,7 @@
 #include <pthread.h>
 
 #include "cli/child.h"
-#include "cli/sampling.h"
+#include "cli/options/sampling.h"
 
 struct session_args {
 	struct capture_target target;

@@ -2,11 +2,11 @@
 
 #include <strings.h>
 
-#include "format/folded.h"
-#include "format/html.h"
-#include "format/pprof.h"
+#include "format/flame/html.h"
+#include "format/flame/svg.h"
+#include "format/folded/folded.h"
+#include "format/pprof/pprof.h"
 #include "format/speedscope.h"
-#include "format/svg.h"
 #include "format/table.h"
 
 static const struct format formats[] = {

@@ -3,9 +3,9 @@
 
 #include <sys/types.h>
 
-#include "base/buf.h"
-#include "base/cursor.h"
+#include "base/container/buf.h"
 #include "base/error.h"
+#include "base/io/cursor.h"
 
 enum packing {
 	PACKING_NONE,

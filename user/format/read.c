@@ -1,8 +1,8 @@
 /* Tells a profile's format from its first bytes, and hands it to that format's reader. */
-#include "format/folded.h"
+#include "format/folded/folded.h"
+#include "format/folded/utf16.h"
 #include "format/input.h"
-#include "format/pprof.h"
-#include "format/utf16.h"
+#include "format/pprof/pprof.h"
 
 #define WHAT_IS_READ "kprof reads recordings, pprof and folded text"
 

@@ -1,7 +1,7 @@
 #include "format/speedscope.h"
 
-#include "base/text.h"
-#include "format/flame.h"
+#include "base/text/text.h"
+#include "format/flame/flame.h"
 #include "format/quantity.h"
 
 #define SCHEMA "https://www.speedscope.app/file-format-schema.json"

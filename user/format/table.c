@@ -1,6 +1,6 @@
 #include "format/table.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "format/quantity.h"
 
 #define BOLD "\033[1m"

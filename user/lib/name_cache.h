@@ -1,8 +1,8 @@
 /* Demangled names, kept because the same few are inlined everywhere. Zeroed is empty. */
 #pragma once
 
-#include "base/buf.h"
-#include "base/strtab.h"
+#include "base/container/buf.h"
+#include "base/container/strtab.h"
 
 #define NAME_CACHE_BYTES (4 * MIB)
 

@@ -1,5 +1,5 @@
 /* libkprof's entry points. */
-#include "base/arena.h"
+#include "base/container/arena.h"
 #include "lib/source.h"
 
 #define KNOWN_FLAGS (KPROF_NO_LINES | KPROF_NO_DEMANGLE | KPROF_JVM_ATTACH | KPROF_DEBUGINFOD)

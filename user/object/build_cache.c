@@ -6,10 +6,10 @@
 #include <sys/file.h>
 
 #include "base/clock.h"
-#include "base/file.h"
+#include "base/io/file.h"
+#include "base/io/outfile.h"
 #include "base/log.h"
-#include "base/outfile.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 #define BUILDS_DIR "builds-v1"
 #define NAME_FILE ".name"

@@ -7,9 +7,9 @@
  */
 #pragma once
 
-#include "base/buf.h"
+#include "base/container/buf.h"
+#include "base/container/vec.h"
 #include "base/error.h"
-#include "base/vec.h"
 #include "object/build_id.h"
 
 #define BUILD_CACHE_DEFAULT_BYTES (4 * GIB)

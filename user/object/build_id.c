@@ -2,8 +2,8 @@
 
 #include <elf.h>
 
-#include "base/parse.h"
-#include "base/text.h"
+#include "base/text/parse.h"
+#include "base/text/text.h"
 
 bool build_id_equal(const struct build_id *a, const struct build_id *b)
 {

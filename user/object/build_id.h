@@ -1,7 +1,7 @@
 /* The bytes that tell one build of a file from another. */
 #pragma once
 
-#include "base/cursor.h"
+#include "base/io/cursor.h"
 
 #define BUILD_ID_MAX_BYTES 63
 #define BUILD_ID_TEXT_BYTES (2 * BUILD_ID_MAX_BYTES + 1)

@@ -4,7 +4,7 @@
 #include <elf.h>
 
 #include "base/dynlib.h"
-#include "base/parse.h"
+#include "base/text/parse.h"
 
 #define TEXT_OF(number) #number
 #define SONAME(major) "libcapstone.so." TEXT_OF(major)

@@ -6,8 +6,8 @@
 
 #include <gelf.h>
 
-#include "base/filemap.h"
-#include "base/vec.h"
+#include "base/container/vec.h"
+#include "base/io/filemap.h"
 #include "object/build_id.h"
 
 /* A search of a file's contents looks at no more segments than this, since they can overlap. */

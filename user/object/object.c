@@ -5,9 +5,9 @@
 #include <sys/mman.h>
 
 #include "base/clock.h"
+#include "base/container/hashmap.h"
 #include "base/error.h"
-#include "base/file.h"
-#include "base/hashmap.h"
+#include "base/io/file.h"
 
 static int identify(struct object *object)
 {

@@ -5,7 +5,7 @@
  */
 #include "proc/address_space.h"
 
-#include "base/hashmap.h"
+#include "base/container/hashmap.h"
 
 struct address_node {
 	struct mapping mapping;

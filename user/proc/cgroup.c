@@ -7,11 +7,11 @@
 #include <sys/vfs.h>
 
 #include "base/clock.h"
-#include "base/file.h"
-#include "base/hashmap.h"
-#include "base/parse.h"
-#include "base/strtab.h"
-#include "base/text.h"
+#include "base/container/hashmap.h"
+#include "base/container/strtab.h"
+#include "base/io/file.h"
+#include "base/text/parse.h"
+#include "base/text/text.h"
 #include "proc/procfs.h"
 
 #define FILEID_KERNFS 0xfe /* a file handle that is a cgroup's ID */

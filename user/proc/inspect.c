@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <limits.h>
 
-#include "base/file.h"
-#include "base/lines.h"
+#include "base/io/file.h"
+#include "base/io/lines.h"
 #include "proc/procfs.h"
 
 #define MAPS_LINE_MAX_BYTES (5 * PATH_MAX) /* a newline in a path takes four bytes */

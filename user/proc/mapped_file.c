@@ -10,7 +10,7 @@
 #include <sys/vfs.h>
 
 #include "base/clock.h"
-#include "base/file.h"
+#include "base/io/file.h"
 #include "proc/procfs.h"
 
 static bool lies_on(int fd, unsigned long magic)

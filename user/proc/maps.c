@@ -2,8 +2,8 @@
 
 #include <sys/sysmacros.h>
 
-#include "base/parse.h"
-#include "base/text.h"
+#include "base/text/parse.h"
+#include "base/text/text.h"
 
 #define DELETED " (deleted)"
 

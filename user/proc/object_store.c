@@ -5,8 +5,8 @@
 #include <sys/resource.h>
 
 #include "base/clock.h"
-#include "base/file.h"
-#include "base/hashmap.h"
+#include "base/container/hashmap.h"
+#include "base/io/file.h"
 #include "proc/mapped_file.h"
 #include "proc/procfs.h"
 

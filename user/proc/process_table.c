@@ -1,7 +1,7 @@
 #include "proc/process_table.h"
 
 #include "base/clock.h"
-#include "base/hashmap.h"
+#include "base/container/hashmap.h"
 #include "proc/inspect.h"
 #include "proc/procfs.h"
 #include "proc/rewind.h"

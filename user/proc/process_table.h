@@ -8,7 +8,7 @@
 #pragma once
 
 #include "proc/object_store.h"
-#include "records.h"
+#include "wire/records.h"
 
 /* What has already happened to a process, but comes later in the order. */
 struct process_future {

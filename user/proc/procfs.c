@@ -4,8 +4,8 @@
 #include <sys/mount.h>
 
 #include "base/clock.h"
-#include "base/file.h"
-#include "base/parse.h"
+#include "base/io/file.h"
+#include "base/text/parse.h"
 
 #define STATUS_MAX_BYTES MIB /* a process may be in 65,536 groups */
 #define STAT_FIELD_STATE 3

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "base/parse.h"
+#include "base/text/parse.h"
 #include "profile/merge.h"
 #include "profile/noise.h"
 

@@ -1,7 +1,7 @@
 #include "profile/frames.h"
 
-#include "base/file.h"
-#include "base/text.h"
+#include "base/io/file.h"
+#include "base/text/text.h"
 
 struct frame_key {
 	uint32_t name, kind;

@@ -3,8 +3,8 @@
 
 #include <regex.h>
 
-#include "base/buf.h"
-#include "base/parse.h"
+#include "base/container/buf.h"
+#include "base/text/parse.h"
 #include "profile/view.h"
 
 enum match {

@@ -1,8 +1,8 @@
 #include "profile/hotspots.h"
 
-#include "base/file.h"
-#include "base/parse.h"
-#include "base/text.h"
+#include "base/io/file.h"
+#include "base/text/parse.h"
+#include "base/text/text.h"
 
 /* Whether `text` is "NAME (FILE)", as views show an interpreted function. */
 static bool is_name_with_file(const char *text, const char *name, const char *file)

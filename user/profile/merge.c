@@ -1,6 +1,6 @@
 #include "profile/merge.h"
 
-#include "base/parse.h"
+#include "base/text/parse.h"
 #include "profile/view.h"
 
 #define LEFT_OUT UINT32_MAX

@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "base/hashmap.h"
-#include "base/strtab.h"
+#include "base/container/hashmap.h"
+#include "base/container/strtab.h"
 #include "profile/health.h"
 
 /* Labels that the recorder gives each sample. Numbers are in decimal. */

@@ -6,9 +6,9 @@
 #include <sys/resource.h>
 
 #include "base/clock.h"
-#include "interp/interp.h"
 #include "proc/process_table.h"
 #include "recorder/thread.h"
+#include "runtime/interp.h"
 
 #define QUEUE_MIN_BYTES (64 * MIB)
 

@@ -5,7 +5,7 @@
 #include <sys/syscall.h>
 
 #include "base/clock.h"
-#include "base/file.h"
+#include "base/io/file.h"
 #include "proc/cgroup.h"
 #include "proc/procfs.h"
 

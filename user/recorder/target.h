@@ -1,7 +1,7 @@
 /* What the user named: whether it exists, whether it still does, and the CPU time it has used. */
 #pragma once
 
-#include "base/buf.h"
+#include "base/container/buf.h"
 #include "capture/capture.h"
 
 struct target {

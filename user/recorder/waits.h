@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "base/hashmap.h"
+#include "base/container/hashmap.h"
 #include "recorder/walk.h"
 
 /* `count` is 1 the first time that a walk is given time, and 0 after. */

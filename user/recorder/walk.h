@@ -1,7 +1,7 @@
 /* A sample whose user stack has been walked. */
 #pragma once
 
-#include "interp/interp.h"
+#include "runtime/interp.h"
 #include "symbols/jit.h"
 #include "unwind/unwinder.h"
 

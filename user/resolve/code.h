@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/buf.h"
+#include "base/container/buf.h"
 #include "profile/profile.h"
 #include "symbols/elf/finder.h"
 

@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "base/file.h"
-#include "base/text.h"
+#include "base/io/file.h"
+#include "base/text/text.h"
 #include "symbols/elf/demangle.h"
 
 int frames_name_location(struct profile *profile, uint32_t location,

@@ -1,7 +1,7 @@
 #include "resolve/kernel.h"
 
 #include "base/log.h"
-#include "base/parse.h"
+#include "base/text/parse.h"
 #include "resolve/frames.h"
 #include "resolve/kernel_copy.h"
 #include "resolve/kernel_tables.h"

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <sys/utsname.h>
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "base/log.h"
 #include "symbols/kernel/kallsyms.h"
 #include "symbols/kernel/kcore.h"

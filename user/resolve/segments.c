@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "base/buf.h"
-#include "base/parse.h"
+#include "base/container/buf.h"
+#include "base/text/parse.h"
 
 #define SEGMENTS_MAX 16
 

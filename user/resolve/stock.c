@@ -1,7 +1,7 @@
 #include "resolve/stock.h"
 
 #include "base/log.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "symbols/elf/contents.h"
 
 static bool has_better(const char *cache_dir, const char *item, const struct elf_file *file)

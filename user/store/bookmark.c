@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <inttypes.h>
 
-#include "base/file.h"
-#include "base/parse.h"
+#include "base/io/file.h"
+#include "base/text/parse.h"
 #include "store/layout.h"
 
 #define TEXT_FORMAT "%020" PRIu64 " %020" PRIu64 "\n"

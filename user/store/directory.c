@@ -4,11 +4,11 @@
 #include <pthread.h>
 #include <sys/file.h>
 
-#include "base/file.h"
+#include "base/io/file.h"
+#include "base/io/outfile.h"
 #include "base/log.h"
-#include "base/outfile.h"
-#include "base/text.h"
-#include "format/pprof.h"
+#include "base/text/text.h"
+#include "format/pprof/pprof.h"
 #include "store/bookmark.h"
 
 #define BLOCK_BYTES 4096

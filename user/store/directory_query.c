@@ -2,7 +2,7 @@
 
 #include <fcntl.h>
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "base/log.h"
 #include "profile/merge.h"
 #include "store/layout.h"

@@ -2,8 +2,8 @@
 
 #include <arpa/inet.h>
 
-#include "base/parse.h"
-#include "base/text.h"
+#include "base/text/parse.h"
+#include "base/text/text.h"
 #include "store/layout.h"
 
 #define RETENTION_DEFAULT_NS (30 * NS_PER_DAY)

@@ -5,9 +5,9 @@
  */
 #pragma once
 
-#include "base/arena.h"
+#include "base/container/arena.h"
+#include "base/container/vec.h"
 #include "base/error.h"
-#include "base/vec.h"
 
 #define ENDPOINT_URL_BYTES_MAX 16384
 

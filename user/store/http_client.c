@@ -5,7 +5,7 @@
 
 #include "base/dynlib.h"
 #include "base/log.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "format/packing.h"
 #include "store/secret.h"
 

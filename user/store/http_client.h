@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/buf.h"
+#include "base/container/buf.h"
 #include "store/endpoint.h"
 
 struct http_request {

@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <inttypes.h>
 
-#include "base/file.h"
-#include "base/parse.h"
+#include "base/io/file.h"
+#include "base/text/parse.h"
 #include "format/format.h"
 #include "store/store.h"
 

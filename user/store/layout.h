@@ -11,8 +11,8 @@
 #pragma once
 
 #include "base/clock.h"
+#include "base/container/vec.h"
 #include "base/error.h"
-#include "base/vec.h"
 
 #define LAYOUT_MARKER "kprof-store"
 #define LAYOUT_MARKER_TEXT "kprof store 1\n"

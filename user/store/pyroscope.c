@@ -3,8 +3,8 @@
  * since a request with several can half succeed. Other labels travel on the samples, and the server
  * makes series of them.
  */
-#include "base/text.h"
-#include "format/pprof.h"
+#include "base/text/text.h"
+#include "format/pprof/pprof.h"
 #include "profile/merge.h"
 #include "store/backend.h"
 #include "store/pyroscope.pb-c.h"

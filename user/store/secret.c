@@ -2,8 +2,8 @@
 
 #include <fcntl.h>
 
-#include "base/file.h"
-#include "base/text.h"
+#include "base/io/file.h"
+#include "base/text/text.h"
 
 #define BLANKS " \t\r\n"
 

@@ -2,7 +2,7 @@
 
 #include <limits.h>
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "store/backend.h"
 #include "store/directory_query.h"
 

@@ -2,7 +2,7 @@
 #include <ctype.h>
 
 #include "base/clock.h"
-#include "base/parse.h"
+#include "base/text/parse.h"
 #include "store/store.h"
 
 #define YEAR_MAX 2500 /* nanoseconds since 1970 fit 64 bits until 2554 */

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/buf.h"
+#include "base/container/buf.h"
 #include "proc/process.h"
 
 #define JIT_SHARED_MAX_BYTES (512 * MIB)

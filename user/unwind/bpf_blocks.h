@@ -2,7 +2,7 @@
 #pragma once
 
 #include "unwind/walk.h"
-#include "walk_tables.h"
+#include "wire/walk_tables.h"
 
 struct bpf_blocks {
 	int blocks_fd, rules_fd;

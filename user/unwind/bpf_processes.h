@@ -2,7 +2,7 @@
 #pragma once
 
 #include "unwind/walk.h"
-#include "walk_tables.h"
+#include "wire/walk_tables.h"
 
 struct bpf_process {
 	struct walk_process_key key;

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "object/elf_file.h"
-#include "unwind/rule.h"
+#include "unwind/rules/rule.h"
 
 /* Whether the file's code runs on this processor, as 64-bit or as 32-bit code. */
 bool machine_runs(const struct elf_file *file);

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "proc/process.h"
-#include "records.h"
-#include "unwind_state.h"
-#include "walk_tables.h"
+#include "walk/unwind_state.h"
+#include "wire/records.h"
+#include "wire/walk_tables.h"
 
 struct unwind_memory {
 	const struct process *process;

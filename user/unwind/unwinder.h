@@ -2,7 +2,7 @@
 #pragma once
 
 #include "proc/process.h"
-#include "records.h"
+#include "wire/records.h"
 
 #define UNWIND_DEPTH_DEFAULT 1024
 #define UNWIND_DEPTH_MAX SAMPLE_WALKED_FRAMES_MAX

@@ -1,7 +1,7 @@
 #include "unwind/walk.h"
 
-#include "unwind_step.h"
-#include "walk_tables.h"
+#include "walk/unwind_step.h"
+#include "wire/walk_tables.h"
 
 /* A frame pointer that is further above the copy than this is taken for garbage. */
 #define STACK_BYTES_LIKELY_MAX (64 * MIB)

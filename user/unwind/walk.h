@@ -1,7 +1,7 @@
 /* One sample's walk in userspace: checks the frames that the kernel found, and finds the rest. */
 #pragma once
 
-#include "unwind/rule_cache.h"
+#include "unwind/rules/rule_cache.h"
 #include "unwind/stack_memory.h"
 #include "unwind/unwinder.h"
 

@@ -1,5 +1,5 @@
-#include "base/hashmap.h"
-#include "base/strtab.h"
+#include "base/container/hashmap.h"
+#include "base/container/strtab.h"
 #include "unit.h"
 
 #define KEYS 300

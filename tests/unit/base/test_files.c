@@ -1,9 +1,9 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "base/file.h"
-#include "base/filemap.h"
-#include "base/outfile.h"
+#include "base/io/file.h"
+#include "base/io/filemap.h"
+#include "base/io/outfile.h"
 #include "unit.h"
 
 TEST(no_link_leads_out_of_a_root_and_no_fifo_is_opened)

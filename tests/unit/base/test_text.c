@@ -1,11 +1,11 @@
 #include <fcntl.h>
 
 #include "base/clock.h"
-#include "base/cursor.h"
-#include "base/lines.h"
-#include "base/parse.h"
-#include "base/pattern.h"
-#include "base/text.h"
+#include "base/io/cursor.h"
+#include "base/io/lines.h"
+#include "base/text/parse.h"
+#include "base/text/pattern.h"
+#include "base/text/text.h"
 #include "unit.h"
 
 TEST(durations_and_sizes_parse_or_are_refused)

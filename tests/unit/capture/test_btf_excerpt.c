@@ -1,8 +1,8 @@
 #include <fcntl.h>
 
-#include "base/file.h"
-#include "capture/btf_excerpt.h"
-#include "capture/host.h"
+#include "base/io/file.h"
+#include "capture/bpf/btf_excerpt.h"
+#include "capture/host/host.h"
 #include "unit.h"
 
 DEFINE_CLEANUP(struct btf *, btf__free);

@@ -1,8 +1,8 @@
 #include <linux/capability.h>
 #include <string.h>
 
-#include "capture/host.h"
-#include "capture/host_hazard.h"
+#include "capture/host/hazard.h"
+#include "capture/host/host.h"
 #include "unit.h"
 
 #define CAP(name) (UINT64_C(1) << CAP_##name)

@@ -2,7 +2,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#include "capture/ring.h"
+#include "capture/bpf/ring.h"
 #include "unit.h"
 
 struct record {

@@ -1,5 +1,5 @@
 /* The buffers here are laid out as perf_event_open(2) describes. */
-#include "capture/sideband.h"
+#include "capture/perf/sideband.h"
 #include "unit.h"
 
 #define DATA_BYTES 8192

@@ -1,5 +1,5 @@
 #include "base/clock.h"
-#include "cli/figure.h"
+#include "cli/terminal/figure.h"
 #include "unit.h"
 
 TEST(only_all_and_none_are_round_shares)

@@ -1,6 +1,6 @@
 #include "base/clock.h"
-#include "cli/groups.h"
-#include "cli/invocation.h"
+#include "cli/options/groups.h"
+#include "cli/options/invocation.h"
 #include "unit.h"
 
 struct args {

@@ -1,6 +1,6 @@
 #include "base/clock.h"
-#include "cli/top_list.h"
-#include "cli/top_window.h"
+#include "cli/top/list.h"
+#include "cli/top/window.h"
 #include "profile/made.h"
 #include "unit.h"
 

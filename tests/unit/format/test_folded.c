@@ -1,6 +1,6 @@
-#include "base/buf.h"
+#include "base/container/buf.h"
 #include "base/log.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "profile/made.h"
 #include "profile/merge.h"
 #include "unit.h"

@@ -1,6 +1,6 @@
-#include "format/html.h"
+#include "format/flame/html.h"
+#include "format/flame/svg.h"
 #include "format/speedscope.h"
-#include "format/svg.h"
 #include "profile/made.h"
 #include "unit.h"
 

@@ -1,7 +1,7 @@
 #include <fcntl.h>
 
 #include "format/input.h"
-#include "format/pprof.h"
+#include "format/pprof/pprof.h"
 #include "profile/made.h"
 #include "profile/merge.h"
 #include "unit.h"

@@ -1,7 +1,7 @@
 #include <elf.h>
 #include <string.h>
 
-#include "base/buf.h"
+#include "base/container/buf.h"
 #include "object/disassembler.h"
 #include "unit.h"
 

@@ -1,6 +1,6 @@
 #include <fcntl.h>
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "proc/cgroup.h"
 #include "unit.h"
 

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "base/buf.h"
+#include "base/container/buf.h"
 #include "profile/merge.h"
 #include "unit.h"
 

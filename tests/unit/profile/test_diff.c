@@ -1,6 +1,6 @@
 #include <math.h>
 
-#include "base/buf.h"
+#include "base/container/buf.h"
 #include "profile/made.h"
 #include "profile/noise.h"
 #include "unit.h"

@@ -1,4 +1,4 @@
-#include "base/text.h"
+#include "base/text/text.h"
 #include "symbols/elf/demangle.h"
 #include "unit.h"
 

@@ -1,7 +1,7 @@
 #include <dwarf.h>
 
-#include "symbols/elf/dwarf_budget.h"
-#include "symbols/elf/dwarf_fetch.h"
+#include "symbols/dwarf/budget.h"
+#include "symbols/dwarf/fetch.h"
 #include "unit.h"
 
 /* How many such lookups a file gets, up to a million. */

@@ -1,7 +1,7 @@
 #include <fcntl.h>
 
-#include "base/file.h"
-#include "base/text.h"
+#include "base/io/file.h"
+#include "base/text/text.h"
 #include "symbols/elf/finder.h"
 #include "unit.h"
 

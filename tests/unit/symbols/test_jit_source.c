@@ -2,7 +2,7 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
-#include "base/file.h"
+#include "base/io/file.h"
 #include "symbols/jit.h"
 #include "symbols/jit/jitdump.h"
 #include "symbols/jit/perf_map.h"

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <limits.h>
 
-#include "base/buf.h"
+#include "base/container/buf.h"
 #include "symbols/kernel/kallsyms.h"
 #include "unit.h"
 

@@ -1,6 +1,6 @@
 #include <zlib.h>
 
-#include "symbols/elf/packed_section.h"
+#include "symbols/dwarf/packed_section.h"
 #include "unit.h"
 
 #define DATA_BYTES (MIB + 12345)

@@ -1,7 +1,7 @@
 /* Small ELF files without section headers, built in memory: code, FDEs and a Go table. */
 #pragma once
 
-#include "base/buf.h"
+#include "base/container/buf.h"
 #include "object/object.h"
 
 /* File offsets and addresses are the same. The entry point is the start of the code. */

@@ -25,18 +25,18 @@
 #define machine_runs arm64_runs
 
 /* NOLINTBEGIN(bugprone-suspicious-include) */
-#include "unwind/arm64_instruction.c"
-#include "unwind/arm64_paths.c"
-#include "unwind/cfi.c"
-#include "unwind/cfi_expression.c"
-#include "unwind/file_rules.c"
-#include "unwind/go_rules.c"
-#include "unwind/machine_arm64.c"
+#include "unwind/arm64/instruction.c"
+#include "unwind/arm64/machine.c"
+#include "unwind/arm64/paths.c"
+#include "unwind/rules/cfi.c"
+#include "unwind/rules/cfi_expression.c"
+#include "unwind/rules/file_rules.c"
+#include "unwind/rules/go_rules.c"
 /* NOLINTEND(bugprone-suspicious-include) */
 
 #include "unit.h"
 #include "unwind/image.h"
-#include "unwind_step.h"
+#include "walk/unwind_step.h"
 
 #define STACK 0x7000000
 #define SIGNATURE 0x003a000000000000

@@ -6,9 +6,9 @@
 
 #include "object/object.h"
 #include "unit.h"
-#include "unwind/cfi.h"
 #include "unwind/machine.h"
-#include "unwind/x86_instruction.h"
+#include "unwind/rules/cfi.h"
+#include "unwind/x86/instruction.h"
 
 struct library {
 	struct elf_file *file;

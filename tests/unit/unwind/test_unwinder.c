@@ -1,9 +1,9 @@
 /* Walks of stacks that are built by hand, for what real programs seldom show. */
 #include "unit.h"
 #include "unwind/image.h"
-#include "unwind/rule_cache.h"
+#include "unwind/rules/rule_cache.h"
 #include "unwind/unwinder.h"
-#include "walk_tables.h"
+#include "wire/walk_tables.h"
 
 #ifdef ARCH_X86_64
 

@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "interp/python/lines.h"
+#include "runtime/python/lines.h"
 
 static unsigned int next_number(void)
 {

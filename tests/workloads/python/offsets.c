@@ -14,7 +14,7 @@
 #include <internal/pycore_frame.h>
 #endif
 
-#include "interp/python/versions.h"
+#include "runtime/python/versions.h"
 
 static int checked;
 

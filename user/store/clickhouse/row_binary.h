@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "base/buf.h"
-#include "base/cursor.h"
+#include "base/container/buf.h"
 #include "base/error.h"
+#include "base/io/cursor.h"
 
 static inline void row_add_uint(struct buf *row, uint64_t value, size_t size)
 {

@@ -1,7 +1,7 @@
 #include "store/clickhouse/stacks.h"
 
 #include "base/log.h"
-#include "base/parse.h"
+#include "base/text/parse.h"
 #include "store/clickhouse/row_binary.h"
 #include "store/clickhouse/schema.h"
 

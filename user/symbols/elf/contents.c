@@ -2,7 +2,7 @@
 
 #include <zlib.h>
 
-#include "symbols/elf/dwarf_image.h"
+#include "symbols/dwarf/image.h"
 #include "symbols/elf/symbol_section.h"
 
 #define CRC_BYTES_MAX (4 * GIB)

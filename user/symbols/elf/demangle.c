@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <setjmp.h>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "symbols/elf/demangle_guard.h"
 
 struct printer {

@@ -1,7 +1,7 @@
 /* C++ and Rust names as a person reads them: no parameter lists, return types or hashes. */
 #pragma once
 
-#include "base/buf.h"
+#include "base/container/buf.h"
 
 #define MANGLED_MAX_BYTES 4096
 #define DEMANGLED_MAX_BYTES (64 * KIB)

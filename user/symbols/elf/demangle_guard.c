@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 /* libiberty takes 64 bytes of stack for each pair of a template and a reference to a parameter. */
 #define TEMPLATE_PAIRS_MAX 16384

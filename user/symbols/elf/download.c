@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/dynlib.h"
 #include "base/log.h"
-#include "base/parse.h"
+#include "base/text/parse.h"
 
 #define PROGRESS_INTERVAL_NS (2 * NS_PER_SEC)
 

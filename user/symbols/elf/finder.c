@@ -1,6 +1,6 @@
 #include "symbols/elf/finder.h"
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "base/log.h"
 #include "symbols/elf/contents.h"
 #include "symbols/elf/download.h"

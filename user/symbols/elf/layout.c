@@ -1,6 +1,6 @@
 #include "symbols/elf/layout.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 static int compare_ranges(const void *a, const void *b)
 {

@@ -1,7 +1,7 @@
 #include "symbols/elf/lookup.h"
 
-#include "base/text.h"
-#include "symbols/elf/dwarf_image.h"
+#include "base/text/text.h"
+#include "symbols/dwarf/image.h"
 #include "symbols/elf/mini_debug.h"
 
 #define GO_CALLS_MAX 128

@@ -3,7 +3,7 @@
 
 #include "object/fde_table.h"
 #include "object/go_table.h"
-#include "symbols/elf/dwarf_reader.h"
+#include "symbols/dwarf/reader.h"
 #include "symbols/elf/plt.h"
 #include "symbols/elf/symtab.h"
 

@@ -2,7 +2,7 @@
 
 #include <lzma.h>
 
-#include "base/buf.h"
+#include "base/container/buf.h"
 
 #define STEP_BYTES (64 * KIB)
 

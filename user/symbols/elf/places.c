@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <limits.h>
 
-#include "base/file.h"
-#include "base/text.h"
+#include "base/io/file.h"
+#include "base/text/text.h"
 #include "object/build_cache.h"
 
 #define SYSTEM_DEBUG_DIR "/usr/lib/debug"

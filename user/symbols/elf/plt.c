@@ -1,6 +1,6 @@
 #include "symbols/elf/plt.h"
 
-#include "base/hashmap.h"
+#include "base/container/hashmap.h"
 #include "symbols/elf/symbol_section.h"
 
 #define PLT_BYTES_MAX (16 * MIB)

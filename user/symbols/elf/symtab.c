@@ -1,6 +1,6 @@
 #include "symbols/elf/symtab.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 /* How far a lookup goes back for a symbol around others, and how many aliases it weighs. */
 #define NESTED_MAX 64

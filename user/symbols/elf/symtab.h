@@ -1,7 +1,7 @@
 /* The code symbols of a build's symbol tables, sorted. Names stay in the files. Zeroed is empty. */
 #pragma once
 
-#include "base/buf.h"
+#include "base/container/buf.h"
 #include "symbols/elf/layout.h"
 #include "symbols/elf/symbol_section.h"
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/vec.h"
+#include "base/container/vec.h"
 
 #define CODE_TABLE_MAX_BYTES (256 * MIB)
 #define CODE_TABLE_PAST_MAX (16 * KIB)

@@ -1,10 +1,10 @@
 #include "symbols/jit/jitdump.h"
 
 #include "base/clock.h"
-#include "base/cursor.h"
 #include "base/error.h"
-#include "base/file.h"
-#include "base/text.h"
+#include "base/io/cursor.h"
+#include "base/io/file.h"
+#include "base/text/text.h"
 
 #define JITDUMP_MAGIC 0x4a695444
 #define FILE_HEADER_BYTES 40

@@ -1,7 +1,7 @@
 /* Reads a jitdump file while a runtime adds to it. Linux's tools/perf specifies the format. */
 #pragma once
 
-#include "base/buf.h"
+#include "base/container/buf.h"
 #include "symbols/jit/code_table.h"
 
 #define JITDUMP_MAX_BYTES (16 * GIB)

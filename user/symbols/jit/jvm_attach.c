@@ -9,8 +9,8 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/file.h"
-#include "base/text.h"
+#include "base/io/file.h"
+#include "base/text/text.h"
 #include "symbols/jit/jvm_probe.h"
 
 #define TIMEOUT_NS (3 * NS_PER_SEC)

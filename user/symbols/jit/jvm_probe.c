@@ -5,10 +5,10 @@
 #include <signal.h>
 
 #include "base/error.h"
-#include "base/file.h"
-#include "base/lines.h"
-#include "base/parse.h"
-#include "base/text.h"
+#include "base/io/file.h"
+#include "base/io/lines.h"
+#include "base/text/parse.h"
+#include "base/text/text.h"
 
 #define STATUS_MAX_BYTES MIB
 #define SEARCHED_MAX_BYTES (8 * MIB)

@@ -1,7 +1,7 @@
 #include "symbols/jit/map_file.h"
 
 #include "base/clock.h"
-#include "base/file.h"
+#include "base/io/file.h"
 
 /* File times lag by up to a tick, and a process's start is known to a hundredth of a second. */
 #define TIME_SLACK_NS (30 * NS_PER_MS)

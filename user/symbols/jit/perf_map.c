@@ -4,10 +4,10 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
-#include "base/hashmap.h"
-#include "base/lines.h"
+#include "base/container/hashmap.h"
+#include "base/io/lines.h"
 #include "base/log.h"
-#include "base/parse.h"
+#include "base/text/parse.h"
 
 /* How much is compared, at the start and where reading stopped, to tell a rewrite from growth. */
 #define FINGERPRINT_BYTES 256

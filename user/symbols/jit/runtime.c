@@ -2,7 +2,7 @@
 
 #include <fnmatch.h>
 
-#include "base/file.h"
+#include "base/io/file.h"
 
 /* One runtime may embed another; the earlier row wins. */
 static const struct {

@@ -2,8 +2,8 @@
 
 #include <fcntl.h>
 
-#include "base/file.h"
-#include "base/outfile.h"
+#include "base/io/file.h"
+#include "base/io/outfile.h"
 
 #define FILE_NAME_BYTES 32
 

@@ -1,6 +1,6 @@
 #include "symbols/kernel/builder.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 /* Code is mapped in pages of at least this size. */
 #define CODE_PAGE_BYTES 4096

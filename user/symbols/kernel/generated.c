@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "symbols/kernel/identity.h"
 
 #define PROGRAM_PREFIX "bpf_prog_"

@@ -1,7 +1,7 @@
 /* Code that the kernel generates as it runs: BPF programs, and BPF's and ftrace's trampolines. */
 #pragma once
 
-#include "base/vec.h"
+#include "base/container/vec.h"
 #include "symbols/kernel/table.h"
 
 #define GENERATED_MAX_SYMBOLS (256 * KIB)

@@ -3,10 +3,10 @@
 #include <fcntl.h>
 
 #include "base/error.h"
-#include "base/file.h"
-#include "base/lines.h"
-#include "base/parse.h"
-#include "base/text.h"
+#include "base/io/file.h"
+#include "base/io/lines.h"
+#include "base/text/parse.h"
+#include "base/text/text.h"
 
 #define MODULE_LINE_MAX_BYTES (64 * KIB)
 

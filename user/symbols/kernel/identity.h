@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/vec.h"
+#include "base/container/vec.h"
 #include "symbols/kernel/table.h"
 
 typedef VEC(struct kernel_module) kernel_module_vec;

@@ -2,8 +2,8 @@
 
 #include <fcntl.h>
 
-#include "base/file.h"
-#include "base/text.h"
+#include "base/io/file.h"
+#include "base/text/text.h"
 #include "object/elf_file.h"
 
 /* A module's debug file has no .modinfo, but is still called NAME.ko. */

@@ -4,9 +4,9 @@
 #include <inttypes.h>
 
 #include "base/cause.h"
-#include "base/lines.h"
+#include "base/io/lines.h"
 #include "base/log.h"
-#include "base/parse.h"
+#include "base/text/parse.h"
 #include "symbols/kernel/builder.h"
 
 #define LINE_MAX_BYTES (4 * KIB)

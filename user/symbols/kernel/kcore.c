@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "base/file.h"
+#include "base/io/file.h"
 
 int kcore_read(const char *path, uint64_t runtime_addr, void *data, size_t size, uint16_t *machine)
 {

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 
 #include "base/clock.h"
-#include "base/file.h"
+#include "base/io/file.h"
 #include "base/log.h"
 #include "symbols/kernel/boot_cache.h"
 #include "symbols/kernel/image.h"

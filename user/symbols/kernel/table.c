@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 #include <xxhash.h>
 
-#include "base/buf.h"
+#include "base/container/buf.h"
 #include "base/error.h"
 
 #define TABLE_MAGIC "kprofsym"

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/cleanup.h"
-#include "base/filemap.h"
+#include "base/io/filemap.h"
 #include "object/build_id.h"
 
 #define KERNEL_CORE_NAME "kernel"

@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Runs the walk of python_walk.h on the current task, into a draft. */
+#pragma once
+
+#include "draft.h"
+
+typedef __u32 python_handle; /* the draft's slot */
+#define PYTHON_STEP __noinline
+
+#include "walk/python_walk.h"
+
+/* One for the timer, and one for the scheduler's tracepoint, which the timer can interrupt. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 2);
+	__type(key, __u32);
+	__type(value, struct python_walker);
+} python_walkers SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, PYTHON_HINTS);
+	__type(key, __u32);
+	__type(value, __u64);
+} python_hints SEC(".maps");
+
+PYTHON_INLINE struct python_walker *python_walker_of(python_handle slot)
+{
+	const __u32 key = slot >= settings.cpu_count;
+
+	return bpf_map_lookup_elem(&python_walkers, &key);
+}
+
+PYTHON_INLINE bool python_read(python_handle slot, void *data, __u64 size, __u64 addr)
+{
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr): a user address */
+	return !bpf_probe_read_user(data, size, (const void *)addr);
+}
+
+PYTHON_INLINE void *python_room(python_handle slot, __u64 size)
+{
+	struct draft *draft = draft_at(slot);
+
+	return draft ? draft_room(draft, size) : NULL;
+}
+
+PYTHON_INLINE void python_commit(python_handle slot, __u32 size)
+{
+	struct draft *draft = draft_at(slot);
+
+	if (draft) {
+		draft->used_bytes += size;
+		draft->sample.interp_bytes += size;
+	}
+}
+
+PYTHON_INLINE __u64 *python_hint(python_handle slot, __u32 index)
+{
+	return bpf_map_lookup_elem(&python_hints, &index);
+}
+
+struct python_loop {
+	__u32 slot;
+	int end;
+};
+
+static long python_search_next(__u32 index, struct python_loop *loop)
+{
+	loop->end = python_search_step(loop->slot);
+	return loop->end ? 1 : 0;
+}
+
+static long python_frame_next(__u32 index, struct python_loop *loop)
+{
+	loop->end = python_frame_step(loop->slot);
+	return loop->end ? 1 : 0;
+}
+
+/* Appends the items after a part's start. Returns an enum interp_end. */
+static __always_inline int python_walk(__u32 slot, const struct sample_record *sample,
+				       const struct interp_layout *layout)
+{
+	struct python_walker *walker = python_walker_of(slot);
+	struct python_loop loop = { .slot = slot };
+
+	if (!walker)
+		return INTERP_BROKEN;
+	python_aim(walker, layout, sample, settings.max_depth);
+	loop.end = python_begin(slot, layout->root_addr);
+	if (loop.end == INTERP_GOES_ON)
+		bpf_loop(PYTHON_THREADS_MAX, python_search_next, &loop, 0);
+	if (loop.end != INTERP_WHOLE)
+		return loop.end ?: INTERP_BROKEN;
+	bpf_loop(PYTHON_FRAME_STEPS(settings.max_depth), python_frame_next, &loop, 0);
+	python_end(slot, walker, loop.end);
+	return loop.end ?: INTERP_AT_MAX_DEPTH;
+}

@@ -1,0 +1,335 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/*
+ * Time off the CPU. Every wait is timed, but a stack can be read only as its thread leaves the CPU,
+ * before the wait's length is known. So a random share of waits is walked, and userspace spreads
+ * the time of the others over those. A scan finds the waits that are long, or older than the run,
+ * while they last.
+ */
+#pragma once
+
+#include "sample.h"
+#include "walk/user_stack.h"
+
+#define WAIT_WINDOW_SHIFT 27	/* rates are counted in windows of 134 ms */
+#define WAIT_LONG_NS 20000000	/* a scan gives such a wait a stack of its own */
+#define WAIT_REPORT_NS 10000000 /* unwalked time is sent in portions of this much */
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct wait_state);
+} waits SEC(".maps");
+
+struct wait_rate {
+	__u64 window;
+	__u32 count, last_count;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct wait_rate);
+} wait_rates SEC(".maps");
+
+static const struct wait_state fresh_wait_state;
+
+static __always_inline struct wait_state *wait_state_of(__u32 tid)
+{
+	return bpf_map_lookup_elem(&waits, &tid);
+}
+
+static __always_inline struct wait_state *wait_state_add(__u32 tid)
+{
+	struct wait_state *state;
+
+	bpf_map_update_elem(&waits, &tid, &fresh_wait_state, BPF_NOEXIST);
+	state = wait_state_of(tid);
+	if (!state)
+		COUNT(untimed_waits, 1);
+	return state;
+}
+
+/* Never 0. The stack pointer tells most callers of one system call apart. */
+static __always_inline __u32 wait_place_of(struct task_struct *task)
+{
+	const struct saved_regs *regs = task_saved_regs(task);
+
+	return (regs->sp * 31 + regs->ip) * 0x9e3779b97f4a7c15ULL >> 33 | 1;
+}
+
+static __always_inline __u32 larger(__u32 a, __u32 b)
+{
+	return a > b ? a : b;
+}
+
+/* Sends the time of a stratum's unwalked waits. If the ring is full, it keeps it and returns 1. */
+__noinline int wait_report_unwalked(__u32 tid, __u32 index)
+{
+	struct notice_record notice = { .kind = NOTICE_WAIT, .tid = tid, .stratum = index };
+	struct wait_state *state = wait_state_of(tid);
+	struct wait_time *kept;
+
+	if (!state)
+		return 0;
+	kept = &state->strata[index % WAIT_STRATA].unwalked;
+	if (!kept->blocked_ns && !kept->runnable_ns)
+		return 0;
+	notice.place = state->strata[index % WAIT_STRATA].place;
+	notice.time.blocked_ns = __sync_lock_test_and_set(&kept->blocked_ns, 0);
+	notice.time.runnable_ns = __sync_lock_test_and_set(&kept->runnable_ns, 0);
+	if (notice_send(&notice))
+		return 0;
+	__sync_fetch_and_add(&kept->blocked_ns, notice.time.blocked_ns);
+	__sync_fetch_and_add(&kept->runnable_ns, notice.time.runnable_ns);
+	return 1;
+}
+
+/* Returns how many strata kept their time. */
+static __always_inline __u32 wait_report_all_unwalked(__u32 tid)
+{
+	__u32 kept = 0;
+
+	for (__u32 index = 0; index < WAIT_STRATA; index++)
+		kept += wait_report_unwalked(tid, index);
+	return kept;
+}
+
+/* Puts the wait that begins in its place's stratum. A place of 0 is preemption. */
+__noinline int wait_classify(__u32 tid, __u32 place, __u64 now_ns)
+{
+	const __u64 window = now_ns >> WAIT_WINDOW_SHIFT;
+	struct wait_state *state = wait_state_of(tid);
+	__u32 idle = 0;
+
+	if (!state)
+		return 0;
+	if (state->window != window) {
+		for (int i = 0; i < WAIT_STRATA; i++) {
+			state->strata[i].last_count = state->strata[i].count;
+			state->strata[i].count = 0;
+		}
+		state->window = window;
+	}
+	state->stratum = 0;
+	for (__u32 i = 1; place && i < WAIT_STRATA; i++) {
+		const struct wait_stratum *stratum = &state->strata[i];
+
+		if (stratum->place == place) {
+			state->stratum = i;
+			return 0;
+		}
+		/* The last idle one is chosen, so those never used go first. */
+		if (!stratum->count && !stratum->last_count)
+			idle = i;
+		if (!stratum->place)
+			break;
+	}
+	/* A stratum is not given to another place while it has time to report. */
+	if (idle && !wait_report_unwalked(tid, idle)) {
+		state->strata[idle % WAIT_STRATA] = (struct wait_stratum){ .place = place };
+		state->stratum = idle;
+	}
+	return 0;
+}
+
+/*
+ * Whether to walk the wait that begins now: 0, or N if it was picked with a chance of one in N.
+ * The chance depends only on earlier waits, so weighting by it is unbiased.
+ */
+__noinline __u32 wait_pick(__u32 tid)
+{
+	struct wait_rate *cpu = only_value(&wait_rates);
+	struct wait_state *state = wait_state_of(tid);
+	struct wait_stratum *stratum;
+	__u32 by_place, by_cpu;
+
+	if (!cpu || !state)
+		return 0;
+	stratum = &state->strata[state->stratum % WAIT_STRATA];
+	stratum->count += stratum->count != 0xffff;
+	if (!stratum->has_stack)
+		return 1;
+	by_place = 1 + larger(stratum->count, stratum->last_count) * 2 / settings.waits_per_window;
+	if (by_place > 1 && bpf_get_prandom_u32() % by_place)
+		return 0;
+	if (cpu->window != state->window)
+		*cpu = (struct wait_rate){ .window = state->window, .last_count = cpu->count };
+	by_cpu = 1 + larger(++cpu->count, cpu->last_count) / settings.waits_per_window;
+	return by_cpu > 1 && bpf_get_prandom_u32() % by_cpu ? 0 : by_place * by_cpu;
+}
+
+/* Accounts for a part of the thread's current wait, which the caller alone has claimed. */
+__noinline int wait_report(__u32 tid, __u64 from_ns, __u64 to_ns)
+{
+	struct notice_record notice = { .kind = NOTICE_WAIT, .tid = tid };
+	struct wait_state *state = wait_state_of(tid);
+	struct wait_time *kept;
+	__u64 woken_ns;
+
+	if (!state || to_ns <= from_ns)
+		return 0;
+	woken_ns = state->woken_ns;
+	if (!woken_ns || woken_ns > to_ns)
+		woken_ns = to_ns;
+	if (woken_ns < from_ns)
+		woken_ns = from_ns;
+	notice.time = (struct wait_time){ woken_ns - from_ns, to_ns - woken_ns };
+	notice.stack_ns = state->stack_ns;
+	notice.one_in = state->one_in;
+	notice.stratum = state->stratum;
+	notice.place = state->strata[state->stratum % WAIT_STRATA].place;
+	if (notice.stack_ns && notice_send(&notice))
+		return 0;
+	kept = &state->strata[state->stratum % WAIT_STRATA].unwalked;
+	__sync_fetch_and_add(&kept->blocked_ns, notice.time.blocked_ns);
+	__sync_fetch_and_add(&kept->runnable_ns, notice.time.runnable_ns);
+	if (kept->blocked_ns + kept->runnable_ns >= WAIT_REPORT_NS)
+		wait_report_unwalked(tid, state->stratum);
+	return 0;
+}
+
+static __always_inline void wait_send_stack(struct wait_state *state, struct draft *draft,
+					    __u32 slot, __u32 one_in)
+{
+	const __u64 time_ns = draft->sample.time_ns;
+
+	draft->sample.state = state->woken_ns ? THREAD_RUNNABLE : THREAD_BLOCKED;
+	if (!draft_send(slot))
+		return;
+	state->one_in = one_in;
+	state->stack_ns = time_ns;
+	state->strata[state->stratum % WAIT_STRATA].has_stack = true;
+}
+
+static __always_inline bool wait_is_timed(struct task_struct *task)
+{
+	return task->pid && !(task->flags & PF_EXITING) && task_is_target(task);
+}
+
+/* `task` is the current one, and is leaving the CPU. */
+static __always_inline void wait_begin(void *ctx, struct task_struct *task, bool preempted)
+{
+	const __u32 tid = task_tid(task), slot = DRAFT_SLOT_SWITCH;
+	struct wait_state *state;
+	struct draft *draft;
+	__u64 now_ns;
+	__u32 one_in;
+
+	state = tid ? wait_state_of(tid) ?: wait_state_add(tid) : NULL;
+	if (!state)
+		return;
+	now_ns = bpf_ktime_get_ns();
+	state->stack_ns = 0;
+	state->woken_ns = preempted || task->__state == TASK_RUNNING ? now_ns : 0;
+	wait_classify(tid, state->woken_ns ? 0 : wait_place_of(task), now_ns);
+	state->since_ns = now_ns;
+	one_in = wait_pick(tid);
+	draft = one_in ? draft_at(slot) : NULL;
+	if (!draft)
+		return;
+	sample_begin(draft, task, now_ns);
+	sample_note_kernel_stack(draft, bpf_get_stack(ctx, draft->tail, KERNEL_STACK_BYTES, 0));
+	user_stack_add(ctx, draft, slot);
+	wait_send_stack(state, draft, slot, one_in);
+	/* The walk is no part of the wait: it would make brief waits stand for too much. */
+	state->since_ns = bpf_ktime_get_ns();
+}
+
+static __always_inline void wait_note_wakeup(struct task_struct *task)
+{
+	struct wait_state *state = wait_state_of(task_tid(task));
+
+	if (state && state->since_ns && !state->woken_ns)
+		state->woken_ns = bpf_ktime_get_ns();
+}
+
+static __always_inline void wait_end(struct task_struct *task)
+{
+	const __u32 tid = task_tid(task);
+	struct wait_state *state = tid ? wait_state_of(tid) : NULL;
+	const __u64 since_ns = state ? __sync_lock_test_and_set(&state->since_ns, 0) : 0;
+
+	if (since_ns)
+		wait_report(tid, since_ns, bpf_ktime_get_ns());
+}
+
+static __always_inline void wait_forget(__u32 tid)
+{
+	struct notice_record notice = { .kind = NOTICE_THREAD_ENDED, .tid = tid };
+	__u32 unsent;
+
+	if (!wait_state_of(tid))
+		return;
+	unsent = wait_report_all_unwalked(tid);
+	COUNT(unsent_waits, unsent);
+	notice_send(&notice);
+	bpf_map_delete_elem(&waits, &tid);
+}
+
+/* Sends what can be seen of a task from outside it. Userspace reads its stack in place. */
+static __always_inline void wait_scan_stack(struct task_struct *task, struct wait_state *state)
+{
+	struct draft *draft = draft_at(DRAFT_SLOT_SCAN);
+
+	if (!draft)
+		return;
+	sample_begin(draft, task, bpf_ktime_get_ns());
+	sample_note_kernel_stack(draft,
+				 bpf_get_task_stack(task, draft->tail, KERNEL_STACK_BYTES, 0));
+	/* The helper leaves the scheduler's own frames out, which may be all that there are. */
+	if (!draft->sample.kernel_frames)
+		draft->sample.flags &= ~SAMPLE_KERNEL_STACK_CUT;
+	draft->sample.flags |= SAMPLE_STILL_BLOCKED;
+	wait_send_stack(state, draft, DRAFT_SLOT_SCAN, 1);
+}
+
+/* A task that was waiting before it became a target. */
+static __always_inline struct wait_state *wait_adopt(struct task_struct *task, __u32 tid)
+{
+	struct wait_state *state = wait_state_add(tid);
+	const __u64 since_ns =
+		task->start_time > shared.scan_from_ns ? task->start_time : shared.scan_from_ns;
+
+	if (!state || __sync_val_compare_and_swap(&state->since_ns, 0, since_ns))
+		return state;
+	state->woken_ns = task->__state == TASK_RUNNING ? since_ns : 0;
+	wait_classify(tid, state->woken_ns ? 0 : wait_place_of(task), since_ns);
+	return state;
+}
+
+static __always_inline void wait_scan(struct task_struct *task)
+{
+	const __u64 to_ns = shared.scan_to_ns;
+	const __u32 tid = task_tid(task);
+	struct wait_state *state = wait_state_of(tid);
+	bool waiting = !task_on_cpu(task);
+	bool needs_stack = false;
+	__u64 since_ns;
+
+	if (ring_is_half_full()) {
+		shared.scan_unfinished = true;
+		return;
+	}
+	if (!state) {
+		/* Or the compiler tests pointer and flag in one, which the verifier refuses. */
+		barrier_var(waiting);
+		state = waiting && wait_is_timed(task) ? wait_adopt(task, tid) : NULL;
+		needs_stack = true;
+	}
+	if (!state)
+		return;
+	since_ns = state->since_ns;
+	if (waiting && since_ns && since_ns < to_ns) {
+		if (to_ns - since_ns >= WAIT_LONG_NS && !(state->stack_ns && state->one_in == 1))
+			needs_stack = true;
+		if (needs_stack)
+			wait_scan_stack(task, state);
+		if (shared.scan_reports_all &&
+		    __sync_val_compare_and_swap(&state->since_ns, since_ns, to_ns) == since_ns)
+			wait_report(tid, since_ns, to_ns);
+	}
+	if (shared.scan_reports_all)
+		wait_report_all_unwalked(tid);
+}

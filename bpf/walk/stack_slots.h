@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/*
+ * Sends single words of a stack that is too large to copy. Outer frames seldom move, so the words
+ * that recent walks read are likely to finish this one, whatever code its leaf is in.
+ */
+#pragma once
+
+#include "draft.h"
+#include "wire/walk_tables.h"
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1 << WALK_THREAD_BITS);
+	__type(key, __u32);
+	__type(value, struct walk_slots);
+} walk_slots SEC(".maps");
+
+static __always_inline const struct walk_slots *stack_slots_of(const struct sample_record *sample)
+{
+	const __u64 owner = walk_slots_owner(sample);
+	const __u32 index = walk_slots_index(owner);
+	const struct walk_slots *slots = bpf_map_lookup_elem(&walk_slots, &index);
+
+	return slots && slots->owner == owner ? slots : NULL;
+}
+
+/* Appends the `index`th slot, if it lies between the copy and `top`. Returns whether to go on. */
+__noinline int stack_slot_copy(__u32 slot, __u64 index, __u64 top)
+{
+	struct draft *draft = draft_at(slot);
+	const struct walk_slots *slots = draft ? stack_slots_of(&draft->sample) : NULL;
+	struct outer_word *word;
+	__u64 addr;
+
+	barrier_var(index);
+	if (!slots || index >= WALK_SLOTS_MAX || index >= slots->count)
+		return false;
+	addr = draft->sample.stack_addr + draft->sample.stack_bytes;
+	addr = (addr + (__u32)(slots->addrs[index] - (__u32)addr)) & ~7ULL;
+	if (addr >= top)
+		return true;
+	word = draft_room(draft, sizeof(*word));
+	if (!word)
+		return false;
+	word->addr = addr;
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr): a user address */
+	if (bpf_probe_read_user(&word->value, sizeof(word->value), (const void *)addr))
+		return true;
+	draft->used_bytes += sizeof(*word);
+	return ++draft->sample.outer_words < SAMPLE_OUTER_WORDS_MAX;
+}
+
+struct slot_loop {
+	__u64 top;
+	__u32 slot;
+};
+
+static long stack_slot_next(__u32 index, struct slot_loop *loop)
+{
+	return stack_slot_copy(loop->slot, index, loop->top) ? 0 : 1;
+}
+
+/* Follows the copy. `top` is a multiple of 8, within the stack's mapping. */
+__noinline int stack_slots_copy(__u32 slot, __u64 top)
+{
+	struct slot_loop loop = { top, slot };
+
+	if (settings.walk && settings.has_loop)
+		bpf_loop(WALK_SLOTS_MAX, stack_slot_next, &loop, 0);
+	return 0;
+}

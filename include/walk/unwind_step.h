@@ -1,0 +1,218 @@
+/* One step from a frame to its caller. BPF and userspace run this same code. */
+#pragma once
+
+#include "walk/unwind_go.h"
+
+/* A caller's frame lies above its callee's, unless it is on another stack: at least this far. */
+#define UNWIND_OTHER_STACK_BYTES 65536
+#define UNWIND_STACK_SWITCHES_MAX 64
+
+/* Whether the caller's stack pointer can be `cfa`. This is what ends a cycle in a corrupt stack. */
+UNWIND_INLINE bool unwind_may_move(const struct unwind_state *state, __u64 cfa, __u8 flags)
+{
+	__u64 sp = state->regs.r[ARCH_REG_SP];
+
+	if (cfa > sp || (cfa == sp && state->is_interrupted))
+		return true;
+	return (flags & RULE_SWITCHES_STACK || sp - cfa >= UNWIND_OTHER_STACK_BYTES) &&
+	       state->stack_switches < UNWIND_STACK_SWITCHES_MAX;
+}
+
+UNWIND_INLINE void unwind_move(struct unwind_state *state, __u64 ip, __u64 cfa, __u8 flags)
+{
+	state->stack_switches += cfa < state->regs.r[ARCH_REG_SP];
+	state->regs.r[ARCH_REG_IP] = ip & state->code_mask;
+	state->regs.r[ARCH_REG_SP] = cfa;
+	state->is_interrupted = flags & RULE_INJECTED;
+	state->is_guessed = flags & RULE_GUESSED;
+	state->is_sp_loose = false;
+}
+
+UNWIND_INLINE enum unwind_end unwind_signal(struct unwind_state *state,
+					    const struct unwind_rule *rule,
+					    struct unwind_memory *memory)
+{
+	const bool is_narrow = state->word_bytes == 4;
+	const __u64 offset = is_narrow ? (__u64)rule->saved_offset : ARCH_SIGNAL_REGS_OFFSET;
+
+	if (state->stack_switches >= UNWIND_STACK_SWITCHES_MAX)
+		return UNWIND_BAD_FRAME;
+	if (!unwind_read_regs(memory, state->regs.r[ARCH_REG_SP] + offset, &state->scratch))
+		return UNWIND_UNREADABLE;
+	if (is_narrow) {
+#pragma GCC unroll 33
+		for (__u32 reg = 0; reg < ARCH_REG_COUNT; reg++)
+			state->regs.r[reg] = arch_narrow_signal_reg(&state->scratch, reg);
+	} else {
+#pragma GCC unroll 33
+		for (__u32 reg = 0; reg < ARCH_REG_COUNT; reg++)
+			state->regs.r[reg] = arch_signal_reg(&state->scratch, reg);
+	}
+	for (__u32 i = 0; i < ARCH_SAVED_COUNT; i++)
+		state->saved_at[i] = 0;
+	state->stack_switches++;
+	state->is_interrupted = true;
+	state->is_guessed = state->is_sp_loose = false;
+	return UNWIND_GOES_ON;
+}
+
+/* A frame record is the caller's frame pointer, and after it the return address. */
+UNWIND_INLINE enum unwind_end unwind_frame_pointer(struct unwind_state *state, __u8 flags,
+						   struct unwind_memory *memory)
+{
+	__u64 word = state->word_bytes, sp = state->regs.r[ARCH_REG_SP], code = 0, ip = 0, record;
+	enum frame_stage stage = FRAME_SET;
+
+	if (flags & RULE_GENERATED && state->is_interrupted && word == 8 &&
+	    unwind_read_code(memory, state->regs.r[ARCH_REG_IP], &code))
+		stage = arch_frame_stage(code);
+	if (stage == FRAME_ABSENT && ARCH_LINK_REG != RULE_NO_REG) {
+		unwind_move(state, unwind_reg(state, memory, ARCH_LINK_REG), sp, flags);
+		return UNWIND_GOES_ON;
+	}
+	if (stage == FRAME_SET)
+		record = unwind_reg(state, memory, ARCH_REG_FP);
+	else
+		record = stage == FRAME_PUSHED ? sp : sp - word;
+	if (!record || record & (word - 1) || !unwind_may_move(state, record + 2 * word, flags))
+		return UNWIND_BAD_FRAME;
+	if (!unwind_read_word(memory, record + word, &ip))
+		return UNWIND_UNREADABLE;
+	if (stage == FRAME_SET) {
+		for (__u32 i = 0; i < ARCH_SAVED_COUNT; i++)
+			state->regs.r[arch_saved_reg(i)] = state->saved_at[i] = 0;
+		state->saved_at[ARCH_SAVED_FP] = record;
+	}
+	unwind_move(state, ip, record + 2 * word, flags);
+	state->is_sp_loose = true;
+	return UNWIND_GOES_ON;
+}
+
+/*
+ * On arm64, musl's entry code clears the frame pointer and the link register, and only jumps from
+ * then on. So the first function to make a call has two zeros for a record, at its frame's bottom.
+ */
+UNWIND_INLINE bool unwind_has_first_record(const struct unwind_state *state,
+					   struct unwind_memory *memory)
+{
+	__u64 sp = state->regs.r[ARCH_REG_SP], fp, ip;
+
+	return ARCH_LINK_REG != RULE_NO_REG && unwind_reg(state, memory, ARCH_REG_FP) == sp &&
+	       unwind_read_word(memory, sp, &fp) && !fp && unwind_read_word(memory, sp + 8, &ip) &&
+	       !ip;
+}
+
+UNWIND_INLINE __u64 unwind_saved_distance(const struct unwind_state *state,
+					  const struct unwind_rule *rule, __u32 index)
+{
+	return (__u64)rule->saved_offset + (__u64)(rule->saved[index] - 1) * state->word_bytes;
+}
+
+UNWIND_INLINE enum unwind_end unwind_find_cfa(const struct unwind_state *state,
+					      const struct unwind_rule *rule,
+					      struct unwind_memory *memory, __u64 *cfa)
+{
+	__u64 base, offset = (__u64)rule->cfa_offset;
+	__u8 fp_slot = rule->saved[ARCH_SAVED_FP];
+
+	if (rule->kind != RULE_FRAME) {
+		base = go_sp_before_switch(state, rule, memory);
+		if (!base)
+			return UNWIND_UNREADABLE;
+	} else if (ARCH_LINK_REG != RULE_NO_REG && state->is_sp_loose &&
+		   fp_slot != RULE_SAVED_SAME && fp_slot != RULE_SAVED_LOST) {
+		/* The frame pointer points to where this frame has saved its caller's. */
+		base = unwind_reg(state, memory, ARCH_REG_FP);
+		offset = -unwind_saved_distance(state, rule, ARCH_SAVED_FP);
+	} else if (rule->cfa_reg == ARCH_REG_SP) {
+		base = state->regs.r[ARCH_REG_SP];
+	} else {
+		base = unwind_reg(state, memory, rule->cfa_reg);
+	}
+	if (!base)
+		return UNWIND_BAD_RULE;
+	*cfa = base + offset;
+	if (!(rule->flags & RULE_CFA_IS_STORED))
+		return UNWIND_GOES_ON;
+	if (rule->index_reg != RULE_NO_REG) {
+		if (!state->is_interrupted)
+			return UNWIND_BAD_RULE;
+		*cfa += 8 * unwind_reg(state, memory, rule->index_reg);
+	}
+	if (!unwind_read_word(memory, *cfa, cfa))
+		return UNWIND_UNREADABLE;
+	*cfa += (__u64)rule->addend;
+	return UNWIND_GOES_ON;
+}
+
+UNWIND_INLINE void unwind_note_saved(struct unwind_state *state, const struct unwind_rule *rule,
+				     __u64 base)
+{
+#pragma GCC unroll 11
+	for (__u32 i = 0; i < ARCH_SAVED_COUNT; i++) {
+		if (rule->saved[i] == RULE_SAVED_LOST)
+			state->regs.r[arch_saved_reg(i)] = state->saved_at[i] = 0;
+		else if (rule->saved[i] != RULE_SAVED_SAME)
+			state->saved_at[i] = base + unwind_saved_distance(state, rule, i);
+	}
+}
+
+UNWIND_INLINE enum unwind_end unwind_frame(struct unwind_state *state,
+					   const struct unwind_rule *rule,
+					   struct unwind_memory *memory)
+{
+	__u64 cfa = 0, ip = 0, pushed_bytes = 0;
+	enum unwind_end end = unwind_find_cfa(state, rule, memory, &cfa);
+
+	if (end != UNWIND_GOES_ON)
+		return end;
+	if (!unwind_may_move(state, cfa, rule->flags))
+		return UNWIND_BAD_FRAME;
+	if (rule->return_reg != RULE_NO_REG) {
+		ip = unwind_reg(state, memory, rule->return_reg);
+		if (!ip)
+			return UNWIND_BAD_RULE;
+	} else if (!unwind_read_word(memory, cfa + (__u64)rule->return_offset, &ip)) {
+		return UNWIND_UNREADABLE;
+	}
+#ifdef ARCH_REG_LR
+	/* To fake a call, Go's signal handler first pushes the link register. */
+	if (rule->flags & RULE_INJECTED) {
+		__u64 link = 0;
+
+		if (!unwind_read_word(memory, cfa, &link))
+			return UNWIND_UNREADABLE;
+		state->regs.r[ARCH_REG_LR] = link;
+		pushed_bytes = 16;
+	}
+#endif
+	if (rule->kind == RULE_GO_CALLED_BY_C)
+		state->go_system_sp =
+			go_word(memory, cfa, ARCH_GO_OUTER_SP_OFFSET - (__s64)rule->cfa_offset);
+	unwind_note_saved(state, rule,
+			  rule->flags & RULE_SAVED_FROM_FP ? unwind_reg(state, memory, ARCH_REG_FP)
+							   : cfa);
+	unwind_move(state, ip, cfa + pushed_bytes, rule->flags);
+	return UNWIND_GOES_ON;
+}
+
+/* Moves `state` to the caller. On any result but UNWIND_GOES_ON it stays where it was. */
+UNWIND_INLINE enum unwind_end unwind_step(struct unwind_state *state,
+					  const struct unwind_rule *rule,
+					  struct unwind_memory *memory)
+{
+	switch (rule->kind) {
+	case RULE_UNKNOWN:
+		return UNWIND_NO_RULE;
+	case RULE_DAMAGED:
+		return UNWIND_BAD_RULE;
+	case RULE_TOP:
+		return UNWIND_AT_TOP;
+	case RULE_SIGNAL:
+		return unwind_signal(state, rule, memory);
+	case RULE_FRAME_POINTER:
+		return unwind_frame_pointer(state, rule->flags, memory);
+	default:
+		return unwind_frame(state, rule, memory);
+	}
+}

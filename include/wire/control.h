@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* What userspace tells the BPF programs, and what it reads from their maps. */
+#pragma once
+
+#include "wire/records.h"
+
+#define PID_LIMIT (1 << 22) /* the most that kernel.pid_max can be */
+#define PID_SET_WORDS (PID_LIMIT / 64)
+#define RINGS_MAX 8
+
+/* One bit for each PID or TID of kprof's namespace. */
+struct pid_set {
+	__u64 words[PID_SET_WORDS];
+};
+
+/* Fixed before the programs load, so the verifier drops the code that a run does not need. */
+struct settings {
+	__u64 cgroup_id;  /* 0 if no cgroup is a target */
+	__u64 period;	  /* each sample's weight; 0 if the kernel varies it */
+	__u32 held_pid;	  /* a child that is no target until it has exec'ed */
+	__u32 max_depth;  /* of user frames */
+	__u32 tail_bytes; /* a sample's room for its parts */
+	__u32 ring_count; /* a power of two */
+	__u32 ring_bytes;
+	__u32 cpu_count;	  /* possible ones */
+	__u32 waits_per_window;	  /* how many each CPU walks */
+	bool all, by_pid, by_tid; /* the other targets */
+	bool idle, children;
+	bool nested;	    /* kprof is not in the first PID namespace */
+	bool count_in_bpf;  /* the program runs at each event, and keeps one in `period` */
+	bool waits;	    /* waits are timed */
+	bool no_user_reads; /* they could hang this kernel */
+	bool has_loop;	    /* bpf_loop() */
+	bool has_find_vma;  /* bpf_find_vma() */
+	bool walk;	    /* stacks may be walked in BPF */
+	bool read_interpreters;
+};
+
+/* What changes during a run. */
+struct shared_state {
+	__u64 exited_cpu_ns; /* of target threads that have ended */
+	__u64 live_cpu_ns;   /* of the others, as the last census found */
+
+	__u64 scan_from_ns, scan_to_ns; /* when the last scan of waits began, and this one */
+	bool scan_reports_all;		/* it reports the time of every wait so far */
+	bool scan_unfinished;		/* it left tasks out, to keep room in the ring */
+	bool timing_waits;
+};
+
+/* One set for each CPU. */
+struct counters {
+	__u64 taken, ring_full, bpf_ns;
+	__u64 untimed_waits; /* the table of threads was full */
+	__u64 unsent_waits;  /* the ring was full, and their time could not be kept for later */
+};
+
+/*
+ * A thread's waits are sorted into strata by the place that they start from, so that a place that
+ * seldom waits is always walked, however often the thread waits elsewhere. The first stratum is
+ * for preemption, and for places that find none free.
+ */
+#define WAIT_STRATA 8
+
+struct wait_stratum {
+	struct wait_time unwalked; /* not yet reported */
+	__u16 count, last_count;   /* of waits in this window and the one before */
+	__u32 place : 31;	   /* a hash of the user's instruction and stack pointers */
+	__u32 has_stack : 1;
+};
+
+struct wait_state {
+	__u64 since_ns; /* from when the current wait is unreported; 0 while the thread runs */
+	__u64 woken_ns; /* 0 while it is blocked */
+	__u64 stack_ns; /* the time of the sample that shows this wait, or 0 */
+	__u32 one_in;	/* that sample's chance */
+	__u32 stratum;
+	__u64 window;
+	struct wait_stratum strata[WAIT_STRATA];
+};

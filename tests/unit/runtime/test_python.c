@@ -1,0 +1,397 @@
+/* The test's own process stands in for Python 3.12: its objects are laid out in `heap`. */
+#include "runtime/finder.h"
+#include "runtime/placement.h"
+#include "runtime/python/line_cache.h"
+#include "runtime/python/python.h"
+#include "runtime/python/versions.h"
+#include "unit.h"
+
+#define THREAD_POINTER 0x70000
+#define DEPTH_MAX 8192
+#define EVAL_ADDR 100
+
+struct world {
+	_Alignas(8) char heap[1 << 19];
+	size_t used;
+	const struct python_layout *layout;
+	char *interpreter, *cframe, *shim;
+
+	struct object object;
+	struct mapping mapping;
+	struct unwind_frame frames[4];
+	struct unwind_result native;
+	struct interp_image image;
+	struct process process;
+	struct sample_record sample;
+	struct interp_subject subject;
+	struct interp_draft draft;
+	void *reader;
+};
+
+static char *carve(struct world *world, size_t size)
+{
+	world->used += ALIGN_UP(size, 16);
+	REQUIRE(world->used <= sizeof(world->heap));
+	return world->heap + world->used - ALIGN_UP(size, 16);
+}
+
+static void set(char *object, size_t offset, uint64_t value)
+{
+	memcpy(object + offset, &value, sizeof(value));
+}
+
+static char *add_thread(struct world *world, uint64_t id)
+{
+	char *thread = carve(world, 256), *cframe = carve(world, 16);
+
+	set(thread, world->layout->thread_id, id);
+	set(thread, world->layout->thread_cframe, (uintptr_t)cframe);
+	memcpy(thread + world->layout->thread_next,
+	       world->interpreter + world->layout->interpreter_threads, 8);
+	set(world->interpreter, world->layout->interpreter_threads, (uintptr_t)thread);
+	return cframe;
+}
+
+static void world_free(struct world *world)
+{
+	python_language.reader_free(world->reader);
+	vec_free(&world->draft.frames);
+	vec_free(&world->draft.places);
+	buf_free(&world->draft.text);
+	free(world);
+}
+DEFINE_CLEANUP(struct world *, world_free);
+
+/* Its thread is in one call of the evaluation function, the second of four native frames. */
+static struct world *world_new(void)
+{
+	struct world *world = calloc(1, sizeof(*world));
+	char *root;
+
+	REQUIRE(world);
+	world->layout = &python_version_find(12)->layout;
+	root = carve(world, 8);
+	world->interpreter = carve(world, 128);
+	set(root, 0, (uintptr_t)world->interpreter);
+	world->cframe = add_thread(world, THREAD_POINTER);
+	world->shim = carve(world, 80);
+	world->shim[world->layout->frame_owner] = PYTHON_OWNED_BY_C_STACK;
+	set(world->cframe, world->layout->cframe_frame, (uintptr_t)world->shim);
+	world->mapping.object = &world->object;
+	for (size_t i = 0; i < 4; i++)
+		world->frames[i] = (struct unwind_frame){ i == 1 ? EVAL_ADDR : 1,
+							  (uintptr_t)world->shim + 64 * i - 72,
+							  &world->mapping };
+	world->native = (struct unwind_result){ world->frames, 4, CAUSE_NONE };
+	world->image = (struct interp_image){ .layout = { .root_addr = (uintptr_t)root,
+							  .python = *world->layout },
+					      .eval_start = EVAL_ADDR,
+					      .eval_end = EVAL_ADDR + 1 };
+	world->process.pid = (uint32_t)getpid();
+	world->sample.thread_pointer = THREAD_POINTER;
+	world->subject = (struct interp_subject){ &world->image, &world->process, &world->sample,
+						  &world->native };
+	world->reader = python_language.reader_new();
+	REQUIRE(world->reader);
+	return world;
+}
+
+static char *make_string(struct world *world, const void *chars, size_t length, size_t char_bytes)
+{
+	char *string = carve(world, world->layout->compact_bytes + length * char_bytes);
+
+	set(string, PYTHON_OBJECT_SIZE, length);
+	set(string, PYTHON_STRING_STATE, char_bytes << 2 | 1 << 5);
+	memcpy(string + world->layout->compact_bytes, chars, length * char_bytes);
+	return string;
+}
+
+static char *make_text(struct world *world, const char *text)
+{
+	return make_string(world, text, strlen(text), 1);
+}
+
+/* Each instruction is one line below the last. */
+static char *make_lines(struct world *world, size_t instructions)
+{
+	char *table = carve(world, PYTHON_BYTES_DATA + 3 * instructions + 8);
+
+	set(table, PYTHON_OBJECT_SIZE, 3 * instructions);
+	for (size_t i = 0; i < instructions; i++)
+		table[PYTHON_BYTES_DATA + 3 * i] = (char)(0x80 | 11 << 3);
+	return table;
+}
+
+/* Calls a function that starts in line 10, and returns its frame. */
+static char *call(struct world *world, const char *name, const char *file, size_t instruction)
+{
+	const struct python_layout *layout = world->layout;
+	char *code = carve(world, layout->code_bytes), *frame = carve(world, layout->frame_bytes);
+
+	set(code, PYTHON_OBJECT_SIZE, instruction + 1);
+	set(code, layout->code_first_line, 10);
+	set(code, layout->code_name, (uintptr_t)name);
+	set(code, layout->code_file, (uintptr_t)file);
+	set(code, layout->code_lines, (uintptr_t)make_lines(world, instruction + 1));
+	set(frame, layout->frame_code, (uintptr_t)code);
+	set(frame, layout->frame_instruction,
+	    (uintptr_t)code + layout->code_bytes + 2 * instruction);
+	memcpy(frame + layout->frame_previous, world->cframe + layout->cframe_frame, 8);
+	set(world->cframe, layout->cframe_frame, (uintptr_t)frame);
+	return frame;
+}
+
+static enum interp_end walk(struct world *world, struct cursor *part)
+{
+	struct interp_part start;
+
+	*part = python_language.walk(world->reader, &world->subject, DEPTH_MAX);
+	cursor_read(part, &start, sizeof(start));
+	return (enum interp_end)start.end;
+}
+
+static int decode(struct world *world, struct cursor part, enum interp_end end)
+{
+	vec_free(&world->draft.frames);
+	vec_free(&world->draft.places);
+	buf_free(&world->draft.text);
+	return python_language.decode(world->reader, &world->subject, part, end, &world->draft);
+}
+
+static void read_whole(struct world *world)
+{
+	struct cursor part;
+
+	REQUIRE_EQ(walk(world, &part), INTERP_WHOLE);
+	REQUIRE_OK(decode(world, part, INTERP_WHOLE));
+}
+
+static const char *describe(const struct world *world, size_t index)
+{
+	const struct interp_frame *frame = &world->draft.frames.items[index];
+
+	return unit_format("%s %s:%u", world->draft.text.data + frame->function,
+			   world->draft.text.data + frame->file, frame->line);
+}
+
+TEST(thread_is_found_past_others_and_past_a_state_without_frames)
+{
+	struct world *world with_cleanup(world_freep) = world_new();
+	struct cursor part;
+
+	call(world, make_text(world, "outer"), make_text(world, "a.py"), 0);
+	call(world, make_text(world, "inner"), make_text(world, "b.py"), 4);
+	add_thread(world, THREAD_POINTER);
+	for (uint64_t i = 1; i <= 100; i++)
+		add_thread(world, THREAD_POINTER + (i << 16));
+	world->sample.thread_pointer += 0x7c0; /* as on arm64 */
+	read_whole(world);
+	REQUIRE_EQ(world->draft.frames.len, 2);
+	CHECK_STR(describe(world, 0), "inner b.py:15");
+	CHECK_STR(describe(world, 1), "outer a.py:11");
+	CHECK(placement_run(&world->subject, &world->draft, false));
+	CHECK_EQ(world->draft.frames.items[0].native_index, 1);
+	world->sample.thread_pointer = 1;
+	CHECK_EQ(walk(world, &part), INTERP_NO_FRAMES);
+}
+
+TEST(names_become_utf8_and_long_ones_keep_what_matters)
+{
+	const uint32_t wide[] = { 0xe9, 0x51fd, 0x1f40d, 0xdc80, 0, 0x110000 };
+	struct world *world with_cleanup(world_freep) = world_new();
+
+	call(world, make_text(world, unit_format("n%0600d", 1)),
+	     make_text(world, unit_format("d%0600d/f.py", 1)), 0);
+	call(world, make_string(world, wide, ARRAY_SIZE(wide), 4), make_text(world, "\xe9.py"), 0);
+	read_whole(world);
+	CHECK_STR(describe(world, 0), "é函🐍\ufffd\ufffd\ufffd é.py:11");
+	CHECK_STR(describe(world, 1), unit_format("n%0511d... ...%0507d/f.py:11", 0, 1));
+}
+
+TEST(sample_keeps_its_names_and_gets_no_line_from_another_table)
+{
+	struct world *world with_cleanup(world_freep) = world_new();
+	char *name = make_text(world, "old");
+	struct cursor part;
+
+	call(world, name, name, 999);
+	REQUIRE_EQ(walk(world, &part), INTERP_WHOLE);
+	memset(world->heap, 0x88, world->used);
+	CHECK_OK(decode(world, part, INTERP_WHOLE));
+	CHECK_STR(describe(world, 0), "old old:0");
+	CHECK(world->draft.lacks_line);
+}
+
+TEST(recursion_holds_each_text_once_wherever_the_texts_lie)
+{
+	struct world *world with_cleanup(world_freep) = world_new();
+	char *texts[3];
+
+	/* Only high bits tell these addresses apart. */
+	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
+		world->used = (i + 1) * 64 * KIB;
+		texts[i] = make_text(world, unit_format("%0400zu", i));
+	}
+	for (size_t i = 0; i < 200; i++)
+		call(world, texts[i % 2], texts[2], 0);
+	read_whole(world);
+	CHECK_EQ(world->draft.frames.len, 200);
+}
+
+TEST(line_far_into_a_table_is_found_unless_memory_runs_out)
+{
+	struct world *world with_cleanup(world_freep) = world_new();
+	struct cursor part;
+
+	call(world, make_text(world, "f"), make_text(world, "f.py"), 999);
+	REQUIRE_EQ(walk(world, &part), INTERP_WHOLE);
+	FOR_EACH_ALLOC_FAILURE {
+		const int ret = decode(world, part, INTERP_WHOLE);
+
+		CHECK(!ret || (ret == -ENOMEM && unit_alloc_failed()));
+		if (!ret && world->draft.frames.items[0].line != 1010)
+			CHECK(unit_alloc_failed() && world->draft.lacks_line);
+	}
+	CHECK_STR(describe(world, 0), "f f.py:1010");
+}
+
+TEST(loops_and_garbage_end_a_walk)
+{
+	struct world *world with_cleanup(world_freep) = world_new();
+	char *name = make_text(world, "f"), *frame = call(world, name, name, 0);
+	struct cursor part;
+
+	set(frame, world->layout->frame_previous, (uintptr_t)frame);
+	CHECK_EQ(walk(world, &part), INTERP_OUT_OF_ROOM);
+	CHECK_LE(part.size, SAMPLE_INTERP_BYTES_MAX);
+	set(name, PYTHON_STRING_STATE, 0xff);
+	CHECK_EQ(walk(world, &part), INTERP_BROKEN);
+	set(frame, world->layout->frame_instruction, 8);
+	CHECK_EQ(walk(world, &part), INTERP_BROKEN);
+}
+
+TEST(frames_that_fit_no_native_frame_are_refused_unless_that_stack_is_truncated)
+{
+	struct world *world with_cleanup(world_freep) = world_new();
+
+	call(world, make_text(world, "f"), make_text(world, "f.py"), 0);
+	read_whole(world);
+	world->frames[1].mapping = &(struct mapping){ 0 };
+	CHECK(!placement_run(&world->subject, &world->draft, false));
+	world->native.count = 1;
+	CHECK(!placement_run(&world->subject, &world->draft, false));
+	world->native.cause = CAUSE_STACK_TOO_LARGE;
+	CHECK(placement_run(&world->subject, &world->draft, false));
+	CHECK_EQ(world->draft.frames.items[0].native_index, 1);
+}
+
+TEST(depth_limit_counts_a_replaced_native_frame_once)
+{
+	struct world *world with_cleanup(world_freep) = world_new();
+
+	for (int i = 0; i < 3; i++)
+		call(world, make_text(world, "f"), make_text(world, "f.py"), 0);
+	read_whole(world);
+	REQUIRE(placement_run(&world->subject, &world->draft, false));
+	placement_limit(&world->draft, &world->native, 6);
+	CHECK_EQ(world->native.cause, CAUSE_NONE);
+	placement_limit(&world->draft, &world->native, 5);
+	CHECK(world->draft.frames.len == 3 && world->native.count == 3);
+	placement_limit(&world->draft, &world->native, 3);
+	CHECK(world->draft.frames.len == 2 && world->native.count == 2);
+	CHECK_EQ(world->native.cause, CAUSE_MAX_DEPTH);
+}
+
+TEST(line_cache_stays_within_its_bound)
+{
+	struct world *world with_cleanup(world_freep) = world_new();
+	struct line_cache cache with_cleanup(line_cache_free);
+	char *table = make_lines(world, 80000), *bytes = table + PYTHON_BYTES_DATA;
+	const struct python_text text = { PYTHON_LINES, 8, 1, 240000, (uintptr_t)table };
+
+	line_cache_init(&cache);
+	for (char owner = 1; owner < 40; owner++) {
+		struct cursor found;
+
+		bytes[100] = owner;
+		found = cursor_at(
+			line_cache_get(&cache, &world->process, &text, bytes, (uint8_t)owner), 100);
+		CHECK_EQ(cursor_u8(&found), owner);
+		CHECK_LE(cache.index.len * text.full_bytes, LINE_CACHE_BYTES_MAX);
+	}
+}
+
+TEST(interpreter_is_found_again_after_many_other_files)
+{
+	struct process *process with_cleanup(process_freep) = process_new(1, 1);
+	struct object *python with_cleanup(object_unrefp) = NULL;
+	struct interp_finder finder with_cleanup(interp_finder_free);
+	struct interp_image first, image;
+
+	interp_finder_init(&finder);
+	REQUIRE_OK(object_open_path("/usr/bin/python3", &python));
+	REQUIRE_OK(address_space_map(&process->mappings,
+				     &(struct mapping){ GIB, 2 * GIB, .object = python }));
+	interp_finder_find(&finder, process, 0, &first);
+	CHECK(first.language == &python_language && !first.unsupported && first.eval_start > GIB);
+	for (uint64_t id = 1; id <= INTERP_FILES_MAX; id++) {
+		struct object gone = { .id = id, .path = "python", .fd = -1, .refs = 1 };
+
+		REQUIRE_OK(address_space_map(&process->mappings,
+					     &(struct mapping){ GIB, 2 * GIB, .object = &gone }));
+		interp_finder_find(&finder, process, 0, &image);
+		REQUIRE_OK(address_space_map(&process->mappings,
+					     &(struct mapping){ GIB, 2 * GIB, .object = python }));
+		CHECK(!image.language && finder.images.len <= INTERP_FILES_MAX);
+	}
+	interp_finder_find(&finder, process, 0, &image);
+	CHECK_EQ(image.layout.root_addr, first.layout.root_addr);
+}
+
+TEST(of_two_interpreters_the_same_one_counts_whatever_is_mapped_later)
+{
+	struct process *process with_cleanup(process_freep) = process_new(1, 1);
+	struct object *python with_cleanup(object_unrefp) = NULL;
+	struct interp_finder finder with_cleanup(interp_finder_free);
+	struct interp_image image;
+	uint64_t since = 0;
+
+	interp_finder_init(&finder);
+	REQUIRE_OK(object_open_path("/usr/bin/python3", &python));
+	for (uint64_t start = 3 * GIB; start > 0; start -= GIB) {
+		REQUIRE_OK(address_space_map(
+			&process->mappings,
+			&(struct mapping){ start, start + GIB, .object = python }));
+		for (uint64_t page = 1; page < 100; page++) {
+			interp_finder_find(&finder, process, since, &image);
+			since = process->mappings.generation;
+			REQUIRE(image.language && image.eval_start > 3 * GIB);
+			REQUIRE_OK(address_space_map(
+				&process->mappings,
+				&(struct mapping){ .start = page, .end = page + 1 }));
+		}
+	}
+}
+
+TEST(interpreter_is_followed_as_mappings_come_and_go)
+{
+	struct process *process with_cleanup(process_freep) = process_new(1, 1);
+	struct object *python with_cleanup(object_unrefp) = NULL;
+	struct interp_finder finder with_cleanup(interp_finder_free);
+	struct interp_image image;
+	uint64_t since = 0;
+
+	interp_finder_init(&finder);
+	REQUIRE_OK(object_open_path("/usr/bin/python3", &python));
+	for (uint64_t step = 1; step <= 300; step++) {
+		struct mapping mapping = { .start = step * 4096, .end = (step + 1) * 4096 };
+
+		if (step % 100 == 0)
+			mapping = (struct mapping){ GIB, 2 * GIB,
+						    .object = step == 200 ? NULL : python };
+		REQUIRE_OK(address_space_map(&process->mappings, &mapping));
+		interp_finder_find(&finder, process, since, &image);
+		since = process->mappings.generation;
+		CHECK_EQ(image.language != NULL, step / 100 % 2);
+	}
+}

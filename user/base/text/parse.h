@@ -1,0 +1,25 @@
+/* Numbers in text. Outputs are untouched on failure, and a value that overflows is a failure. */
+#pragma once
+
+#include "base/container/vec.h"
+
+#define CPU_NUMBER_MAX 8191
+
+typedef VEC(uint32_t) u32_vec;
+
+/* These read a number at *text and move past it. Hex may start with 0x. */
+bool scan_dec(const char **text, uint64_t *value);
+bool scan_hex(const char **text, uint64_t *value);
+
+/* These take the whole text. */
+bool parse_dec(const char *text, uint64_t *value);
+bool parse_hex(const char *text, uint64_t *value);
+
+/* "10" (seconds), "1.5s", "500ms", "2m", "1h", "7d", "2w", "1h30m". */
+bool parse_duration(const char *text, uint64_t *duration_ns);
+
+/* "4096", "64K", "1.5G", "2MB", "1GiB"; always powers of 1024. */
+bool parse_size(const char *text, uint64_t *size_bytes);
+
+/* "0,2-5", sorted and without repeats. 0, -EINVAL or -ENOMEM. `cpus` starts empty. */
+int parse_cpu_list(const char *text, u32_vec *cpus);

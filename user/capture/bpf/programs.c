@@ -1,0 +1,322 @@
+#include "capture/bpf/programs.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "base/log.h"
+#include "capture/bpf/typed_hooks.h"
+#include "capture/host/host.h"
+#include "kprof.skel.h"
+
+#define FIRST_PID_NAMESPACE_INODE 0xeffffffcU
+#define DRAFT_HEADER_BYTES (8 + sizeof(struct sample_record))
+
+struct programs {
+	struct kprof_bpf *object;
+	struct settings settings;
+	struct pid_set *sets[PID_SET_COUNT];
+};
+
+/* What libbpf and the verifier say is for -v. */
+static int log_libbpf(enum libbpf_print_level level, const char *format, va_list args)
+{
+	auto_free char *text = NULL;
+	char *rest, *line;
+
+	if (level == LIBBPF_DEBUG || !log_enabled(LOG_LEVEL_DEBUG))
+		return 0;
+	if (vasprintf(&text, format, args) < 0) {
+		text = NULL;
+		return 0;
+	}
+	for (line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
+		log_debug("%s", line);
+	return 0;
+}
+
+static bool has_helper(enum bpf_func_id helper)
+{
+	return libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, helper, NULL) > 0;
+}
+
+static void probe_kernel(struct settings *settings, const struct capture_options *options)
+{
+	struct stat st;
+
+	settings->nested =
+		!stat("/proc/self/ns/pid", &st) && st.st_ino != FIRST_PID_NAMESPACE_INODE;
+	settings->no_user_reads = !options->assume_safe_kernel && host_user_reads_unsafe();
+	settings->has_find_vma = has_helper(BPF_FUNC_find_vma);
+	settings->has_loop = !options->no_bpf_loop && has_helper(BPF_FUNC_loop);
+	if (!settings->has_loop || settings->no_user_reads)
+		settings->walk = settings->read_interpreters = false;
+}
+
+static struct bpf_map *set_map(const struct programs *programs, enum pid_set_name set)
+{
+	struct bpf_map *const maps[] = { programs->object->maps.target_pids,
+					 programs->object->maps.target_tids,
+					 programs->object->maps.cgroup_pids };
+
+	return maps[set];
+}
+
+static bool uses_set(const struct settings *settings, enum pid_set_name set)
+{
+	const bool used[] = { settings->by_pid, settings->by_tid, settings->cgroup_id };
+
+	return used[set];
+}
+
+static struct bpf_map *ring_map(const struct programs *programs, unsigned int index)
+{
+	char name[16];
+
+	snprintf(name, sizeof(name), "ring%u", index);
+	return bpf_object__find_map_by_name(programs->object->obj, name);
+}
+
+static void size_maps(struct programs *programs, const struct capture_plan *plan)
+{
+	const struct settings *settings = &plan->settings;
+	struct kprof_bpf *object = programs->object;
+
+	for (unsigned int i = 0; i < settings->ring_count; i++)
+		bpf_map__set_max_entries(ring_map(programs, i), settings->ring_bytes);
+	for (enum pid_set_name set = 0; set < PID_SET_COUNT; set++) {
+		if (!uses_set(settings, set))
+			bpf_map__set_max_entries(set_map(programs, set), 1);
+	}
+	if (!settings->by_pid && !settings->by_tid)
+		bpf_map__set_max_entries(object->maps.exited_tasks, 1);
+	if (!settings->walk) {
+		bpf_map__set_max_entries(object->maps.walk_processes, 1);
+		bpf_map__set_max_entries(object->maps.walk_blocks, 1);
+		bpf_map__set_max_entries(object->maps.walk_rules, 1);
+		bpf_map__set_max_entries(object->maps.walk_slots, 1);
+	}
+	bpf_map__set_value_size(object->maps.drafts, DRAFT_HEADER_BYTES + settings->tail_bytes);
+	bpf_map__set_max_entries(object->maps.drafts, settings->waits ? 2 * settings->cpu_count + 1
+								      : settings->cpu_count);
+	bpf_map__set_max_entries(object->maps.waits, plan->waiting_threads_max ?: 1);
+}
+
+static void choose_programs(struct kprof_bpf *object, const struct capture_plan *plan)
+{
+	const struct settings *settings = &plan->settings;
+	const bool by_number = settings->by_pid || settings->by_tid;
+	const bool has_modules = !access("/proc/modules", F_OK);
+
+	bpf_program__set_autoload(object->progs.kprof_sample, plan->event);
+	bpf_program__set_autoload(object->progs.kprof_fork, by_number || settings->cgroup_id);
+	bpf_program__set_autoload(object->progs.kprof_exit, by_number || settings->waits);
+	bpf_program__set_autoload(object->progs.kprof_free, by_number);
+	bpf_program__set_autoload(object->progs.kprof_exec, settings->waits);
+	bpf_program__set_autoload(object->progs.kprof_census, by_number);
+	bpf_program__set_autoload(object->progs.kprof_switch, settings->waits);
+	bpf_program__set_autoload(object->progs.kprof_wakeup, settings->waits);
+	bpf_program__set_autoload(object->progs.kprof_scan, settings->waits);
+	bpf_program__set_autoload(object->progs.kprof_mod_load, has_modules);
+	bpf_program__set_autoload(object->progs.kprof_mod_free, has_modules);
+	bpf_program__set_autoload(object->progs.kprof_locate, settings->nested);
+}
+
+static int explain_refusal(int code, struct error *err)
+{
+	if (code == -EPERM)
+		return error_set(
+			err, code,
+			"the kernel did not permit kprof's BPF programs: a security module or "
+			"a seccomp filter may forbid them; run kprof doctor");
+	if (code == -ENOMEM)
+		return error_set(err, code,
+				 "no memory for kprof's BPF maps; raise its limit, or lower -F");
+	return error_sys(err, code,
+			 "this kernel refused kprof's BPF programs (6.1 and later are supported; "
+			 "-v shows the verifier's reasons)");
+}
+
+static int map_sets(struct programs *programs)
+{
+	for (enum pid_set_name set = 0; set < PID_SET_COUNT; set++) {
+		void *words;
+
+		if (!uses_set(&programs->settings, set))
+			continue;
+		words = mmap(NULL, sizeof(struct pid_set), PROT_READ | PROT_WRITE, MAP_SHARED,
+			     bpf_map__fd(set_map(programs, set)), 0);
+		if (words == MAP_FAILED)
+			return neg_errno();
+		programs->sets[set] = words;
+	}
+	return 0;
+}
+
+static int attach(struct programs *programs, struct error *err)
+{
+	struct kprof_bpf *object = programs->object;
+	LIBBPF_OPTS(bpf_test_run_opts, run);
+	int ret = map_sets(programs);
+
+	if (!ret && programs->settings.nested)
+		ret = bpf_prog_test_run_opts(bpf_program__fd(object->progs.kprof_locate), &run);
+	ret = ret ?: kprof_bpf__attach(object);
+	return ret ? error_sys(err, ret, "cannot attach to the kernel's tracepoints") : 0;
+}
+
+static int load(struct programs *programs, const struct capture_plan *plan)
+{
+	auto_close int btf_fd = memfd_create("btf", MFD_CLOEXEC);
+	btf_query_vec hooks auto_vec = { 0 };
+	char btf_path[32];
+	LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = btf_path);
+	struct bpf_object *object;
+	int ret;
+
+	if (btf_fd < 0)
+		return neg_errno();
+	snprintf(btf_path, sizeof(btf_path), "/proc/self/fd/%d", btf_fd);
+	typed_hooks_register();
+	programs->object = kprof_bpf__open_opts(&options);
+	if (!programs->object)
+		return neg_errno();
+	programs->object->rodata->settings = plan->settings;
+	size_maps(programs, plan);
+	choose_programs(programs->object, plan);
+	object = programs->object->obj;
+	ret = typed_hooks_list(object, &hooks);
+	ret = ret ?: btf_excerpt_save(bpf_object__btf(object), &hooks, btf_fd);
+	ret = ret ?: typed_hooks_assign(object, &hooks);
+	return ret ?: kprof_bpf__load(programs->object);
+}
+
+int programs_load(struct capture_plan *plan, const struct capture_options *options,
+		  struct programs **programs, struct error *err)
+{
+	struct programs *made = calloc(1, sizeof(*made));
+	int ret;
+
+	if (!made)
+		return -ENOMEM;
+	libbpf_set_print(log_libbpf);
+	probe_kernel(&plan->settings, options);
+	made->settings = plan->settings;
+	ret = load(made, plan);
+	ret = ret ? explain_refusal(ret, err) : attach(made, err);
+	if (ret)
+		programs_free(made);
+	else
+		*programs = made;
+	return ret;
+}
+
+void programs_free(struct programs *programs)
+{
+	if (!programs)
+		return;
+	for (enum pid_set_name set = 0; set < PID_SET_COUNT; set++) {
+		if (programs->sets[set])
+			munmap(programs->sets[set], sizeof(struct pid_set));
+	}
+	kprof_bpf__destroy(programs->object);
+	free(programs);
+}
+
+int programs_sampler_fd(const struct programs *programs)
+{
+	return bpf_program__fd(programs->object->progs.kprof_sample);
+}
+
+int programs_ring_fd(const struct programs *programs, unsigned int index)
+{
+	return bpf_map__fd(ring_map(programs, index));
+}
+
+int programs_map_fd(const struct programs *programs, const char *name)
+{
+	const struct bpf_map *map = bpf_object__find_map_by_name(programs->object->obj, name);
+
+	return map ? bpf_map__fd(map) : -ENOENT;
+}
+
+struct shared_state *programs_shared(const struct programs *programs)
+{
+	return &programs->object->bss->shared;
+}
+
+bool programs_set_has(const struct programs *programs, enum pid_set_name set, uint32_t pid)
+{
+	return programs->sets[set] && pid < PID_LIMIT &&
+	       __atomic_load_n(&programs->sets[set]->words[pid / 64], __ATOMIC_RELAXED) >>
+			       pid % 64 &
+		       1;
+}
+
+void programs_set_add(struct programs *programs, enum pid_set_name set, uint32_t pid)
+{
+	if (programs->sets[set] && pid < PID_LIMIT)
+		__atomic_fetch_or(&programs->sets[set]->words[pid / 64], 1ULL << pid % 64,
+				  __ATOMIC_RELAXED);
+}
+
+int programs_read_counters(const struct programs *programs, struct counters *sum)
+{
+	auto_free struct counters *each = calloc(programs->settings.cpu_count, sizeof(*each));
+	const uint32_t key = 0;
+
+	if (!each)
+		return -ENOMEM;
+	if (bpf_map_lookup_elem(bpf_map__fd(programs->object->maps.counters), &key, each))
+		return neg_errno();
+	*sum = (struct counters){ 0 };
+	for (uint32_t cpu = 0; cpu < programs->settings.cpu_count; cpu++) {
+		sum->taken += each[cpu].taken;
+		sum->ring_full += each[cpu].ring_full;
+		sum->bpf_ns += each[cpu].bpf_ns;
+		sum->untimed_waits += each[cpu].untimed_waits;
+		sum->unsent_waits += each[cpu].unsent_waits;
+	}
+	return 0;
+}
+
+/* The programs write nothing, so one read runs them over every task. */
+static int iterate(const struct bpf_link *link)
+{
+	auto_close int fd = link ? bpf_iter_create(bpf_link__fd(link)) : -ENOTSUP;
+	char nothing;
+
+	if (fd < 0)
+		return fd;
+	while (read(fd, &nothing, sizeof(nothing)) < 0) {
+		if (errno != EAGAIN && errno != EINTR)
+			return neg_errno();
+	}
+	return 0;
+}
+
+int programs_read_target_cpu(struct programs *programs, uint64_t *cpu_ns)
+{
+	struct shared_state *shared = programs_shared(programs);
+	int ret;
+
+	shared->live_cpu_ns = 0;
+	ret = iterate(programs->object->links.kprof_census);
+	if (!ret)
+		*cpu_ns = shared->live_cpu_ns + shared->exited_cpu_ns;
+	return ret;
+}
+
+int programs_scan_waits(struct programs *programs)
+{
+	return iterate(programs->object->links.kprof_scan);
+}
+
+bool programs_wait_lasts(const struct programs *programs, uint32_t tid, uint64_t stack_ns)
+{
+	struct wait_state state;
+
+	return !bpf_map_lookup_elem(bpf_map__fd(programs->object->maps.waits), &tid, &state) &&
+	       state.since_ns && state.stack_ns == stack_ns;
+}

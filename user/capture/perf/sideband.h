@@ -1,0 +1,61 @@
+/* What perf tells of mappings, processes and kernel symbols, from all CPUs, in time order. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "base/container/vec.h"
+
+enum side_kind {
+	SIDE_MMAP,
+	SIDE_FORK, /* of a process, not a thread */
+	SIDE_EXEC,
+	SIDE_EXIT, /* of any thread */
+	SIDE_KSYMBOL,
+	SIDE_THROTTLED,
+	SIDE_LOST, /* events from this time on may be missing */
+};
+
+struct side_event {
+	uint64_t time_ns;
+	uint64_t order; /* of reading, which settles equal times */
+	enum side_kind kind;
+	uint32_t pid, tid, parent_pid;
+	uint64_t addr, size, file_off;
+	uint64_t device, inode, generation;
+	bool removed; /* a kernel symbol */
+	char name[];
+};
+
+/* One CPU's buffer. */
+struct side_ring {
+	struct perf_event_mmap_page *control; /* NULL if it has none */
+	uint64_t last_ns;		      /* of its last event */
+	bool overflowed; /* that was told, and perf's own word is yet to come */
+};
+
+/* Zeroed is empty. */
+struct sideband {
+	VEC(struct side_event *) events;
+	size_t first; /* those before it have been taken */
+	uint64_t count;
+	bool is_unsorted;
+	bool dropped; /* one could not be kept for want of memory */
+};
+
+/* Sets what an event's attributes need for its buffer to be read here. */
+void sideband_describe(struct perf_event_attr *attr, uint32_t buffer_bytes);
+
+/* Takes in all that the buffer holds. */
+void sideband_read(struct sideband *sideband, struct side_ring *ring);
+
+void sideband_add_loss(struct sideband *sideband, uint64_t time_ns);
+
+/* The oldest event, if it is no later than `time_ns`; else NULL. The caller frees it. */
+struct side_event *sideband_take(struct sideband *sideband, uint64_t time_ns);
+
+static inline bool sideband_is_empty(const struct sideband *sideband)
+{
+	return sideband->first == sideband->events.len;
+}
+
+void sideband_free(struct sideband *sideband);

@@ -1,0 +1,275 @@
+/* kprof diff: what got hotter and what got colder. */
+#include "base/container/buf.h"
+#include "cli/files/inputs.h"
+#include "cli/files/output.h"
+#include "format/flame/flame.h"
+#include "format/folded/decimal.h"
+#include "profile/merge.h"
+
+#define RANGE_MARK ".."
+#define PERCENT_PLACES 6
+#define NO_LIMIT (-1.0)
+#define SHARE_ROUNDING 1e-12 /* 0.4 - 0.3 is a little more than 0.1 */
+
+struct diff_args {
+	text_vec before, after;
+	double fail_above; /* a share */
+	struct input_args input;
+	struct output_args output;
+	struct view_options view;
+	struct symbol_args symbols;
+};
+
+struct side {
+	const char *option, *input;
+	const text_vec *choices;
+	struct sample_filter filter;
+	struct profile *profile;
+};
+
+static void side_free(struct side *side)
+{
+	sample_filter_free(&side->filter);
+	profile_free(side->profile);
+}
+
+static int parse_percent(const struct option_spec *spec UNUSED, const char *text, void *field,
+			 struct error *err)
+{
+	int64_t all = 100 * decimal_scale(PERCENT_PLACES), part;
+	size_t len = strlen(text);
+	struct decimal number;
+
+	if (len && text[len - 1] == '%')
+		len--;
+	if (!decimal_parse(text, len, &number) ||
+	    !decimal_to_fixed(number, PERCENT_PLACES, &part) || part > all)
+		return error_set(err, -EINVAL, "expected a percentage from 0 to 100, such as 2.5");
+	*(double *)field = (double)part / (double)all;
+	return 0;
+}
+
+static const struct option_type option_percent = { parse_percent, false };
+
+static const struct option_spec diff_specs[] = {
+	{ "before", 0, "CHOICE",
+	  "the first profile's samples: KEY=VALUE, or TIME..TIME as in 2h..1h; may be repeated",
+	  OPTION_TEXTS(struct diff_args, before) },
+	{ "after", 0, "CHOICE", "the second profile's, likewise; 1h.. runs until now",
+	  OPTION_TEXTS(struct diff_args, after) },
+	{ "fail-above", 0, "PERCENT",
+	  "exit 3 if a function's self or total share grew by more than this many percentage "
+	  "points, and by more than noise",
+	  OPTION_FIELD(option_percent, double, struct diff_args, fail_above) },
+	{ 0 },
+};
+
+static const struct option_group diff_group = { "Comparison", diff_specs };
+
+static int choose(const struct inputs *inputs, struct side *side, const char *choice,
+		  struct error *err)
+{
+	struct sample_filter *filter = &side->filter;
+	const char *mark = strstr(choice, RANGE_MARK), *since;
+	int ret;
+
+	if (strchr(choice, '='))
+		return sample_filter_add_label(filter, side->option, choice, err);
+	if (!mark)
+		return usage_error(err,
+				   "%s '%.200s' is neither KEY=VALUE nor a range such as 2h..1h",
+				   side->option, choice);
+	since = arena_copy(&inputs->call->arena, choice, (size_t)(mark - choice));
+	if (!since)
+		return -ENOMEM;
+	ret = inputs_parse_time(inputs, side->option, since, &filter->since_ns, err)
+		      ?: inputs_parse_time(inputs, side->option, mark + strlen(RANGE_MARK),
+					   &filter->until_ns, err);
+	if (!ret && filter->until_ns && filter->since_ns >= filter->until_ns)
+		return usage_error(err, "%s %.200s ends before it starts", side->option, choice);
+	return ret;
+}
+
+static int side_select(const struct inputs *inputs, struct side *side, struct error *err)
+{
+	int ret = sample_filter_init(&side->filter, inputs, err);
+
+	for (size_t i = 0; !ret && i < side->choices->len; i++)
+		ret = choose(inputs, side, side->choices->items[i], err);
+	return ret;
+}
+
+static int check_formats(const struct outputs *outputs, struct error *err)
+{
+	vec_for_each(output, &outputs->list) {
+		if (!output->format->write_diff)
+			return usage_error(
+				err,
+				"the %s format cannot hold a comparison: use table, svg, "
+				"html or folded",
+				output->format->name);
+	}
+	return 0;
+}
+
+/* Against nothing every change is noise, and --fail-above would pass without a word. */
+static int check_samples(const struct inputs *inputs, const struct side *side,
+			 const struct view *view, struct error *err)
+{
+	const struct sample_filter *chosen = &side->filter;
+	bool is_filtered = chosen->since_ns || chosen->until_ns || chosen->labels.len ||
+			   inputs->view.focus || inputs->view.ignore;
+
+	if (view->total)
+		return 0;
+	return error_set(err, -ENODATA, "nothing to compare %s: %.600s has no samples%s",
+			 side->option + strlen("--"), inputs_name(inputs, side->input),
+			 is_filtered ? " that match" : "");
+}
+
+/* Two sides of one source would otherwise have the same title. */
+static int side_add_choices_to_title(const struct side *side)
+{
+	struct profile *profile = side->profile;
+	struct buf title auto_buf = { 0 };
+
+	if (!side->choices->len)
+		return 0;
+	vec_for_each(choice, side->choices)
+		buf_printf(&title, "%s ", *choice);
+	buf_printf(&title, "in %s", flame_title(profile));
+	return buf_status(&title) ?: profile_add_string(profile, title.data, &profile->meta.target);
+}
+
+static int side_load(struct inputs *inputs, struct side *side, struct error *err)
+{
+	int ret = inputs_load(inputs, side->input, &side->filter, &side->profile, err);
+
+	return ret ?: side_add_choices_to_title(side);
+}
+
+static int compare(struct inputs *inputs, struct side *before, struct side *after,
+		   struct diff **diff, struct error *err)
+{
+	int ret = side_load(inputs, before, err) ?: side_load(inputs, after, err);
+
+	if (ret)
+		return ret;
+	inputs_check_labels(inputs, after->profile, before->profile);
+	ret = profile_check_units(before->profile, after->profile, err)
+		      ?: diff_match_scales(before->profile, after->profile);
+	if (ret)
+		return error_prefix(err, ret, "cannot compare %.300s and %.300s",
+				    inputs_name(inputs, before->input),
+				    inputs_name(inputs, after->input));
+	ret = inputs_align(&before->profile, after->profile, err)
+		      ?: inputs_align(&after->profile, before->profile, err);
+	if (!ret)
+		ret = diff_new(before->profile, after->profile, &inputs->view, diff, err);
+	if (!ret)
+		ret = check_samples(inputs, before, (*diff)->before, err);
+	return ret ?: check_samples(inputs, after, (*diff)->after, err);
+}
+
+static int write_output(const struct output *output, const struct write_options *options,
+			void *diff, struct error *err)
+{
+	return output->format->write_diff(diff, options, output->sink->stream, err);
+}
+
+/* Of the functions that grew past the limit, the message names the first in the table. */
+static int find_regression(const struct diff *diff, double limit, struct error *err)
+{
+	const struct diff_function *worst = NULL;
+	const struct share_change *change;
+	size_t count = 0;
+
+	vec_for_each(function, &diff->functions) {
+		if (diff_growth(function) <= limit + SHARE_ROUNDING)
+			continue;
+		count++;
+		worst = worst ?: function;
+	}
+	if (!worst)
+		return 0;
+	change = !worst->self.is_noise && worst->self.after - worst->self.before > limit
+			 ? &worst->self
+			 : &worst->total;
+	return error_set(err, STATUS_REGRESSION,
+			 "%zu function%s grew by more than %g points: the %s share of %.300s went "
+			 "from %.2f%% to %.2f%%",
+			 count, count > 1 ? "s" : "", 100 * limit,
+			 change == &worst->self ? "self" : "total", worst->frame->name,
+			 100 * change->before, 100 * change->after);
+}
+
+static int run_diff(struct invocation *call, struct error *err)
+{
+	const struct diff_args *args = call->args;
+	struct inputs inputs with_cleanup(inputs_close) = { 0 };
+	struct side before with_cleanup(side_free) = { .option = "--before",
+						       .input = call->operands.items[0],
+						       .choices = &args->before };
+	struct side after with_cleanup(side_free) = { .option = "--after",
+						      .input = *vec_last(&call->operands),
+						      .choices = &args->after };
+	struct outputs outputs with_cleanup(outputs_close) = { 0 };
+	struct diff *diff with_cleanup(diff_freep) = NULL;
+	int ret;
+
+	if (call->operands.len == 1 && !args->before.len && !args->after.len)
+		return usage_error(err,
+				   "give two profiles, or one source with --before and --after");
+	ret = inputs_open(&inputs, call, &args->input, &args->view, &args->symbols, err);
+	if (!ret)
+		ret = side_select(&inputs, &before, err) ?: side_select(&inputs, &after, err);
+	if (!ret)
+		ret = outputs_open(&outputs, &args->output, err) ?: check_formats(&outputs, err);
+	if (!ret)
+		ret = inputs_protect(&inputs, &outputs, false, err);
+	if (!ret)
+		ret = compare(&inputs, &before, &after, &diff, err);
+	if (!ret)
+		ret = outputs_write_with(&outputs, &inputs.view, write_output, diff, err);
+	if (ret || args->fail_above < 0)
+		return ret;
+	return find_regression(diff, args->fail_above, err);
+}
+
+const struct command diff_command = {
+	.name = "diff",
+	.summary = "what got hotter and what got colder",
+	.usage = "BEFORE AFTER [OPTION...]\nSOURCE --before CHOICE --after CHOICE [OPTION...]",
+	.description =
+		"Compares two profiles by share, so that runs of different length compare. The "
+		"inputs are those of kprof report.\n"
+		"The table lists the largest changes, and marks those within sampling noise. svg "
+		"and html are flame graphs with growth in red and shrinkage in blue. Folded text "
+		"has two counts on each line, the first scaled to the total of the second.",
+	.examples =
+		(const struct command_example[]){
+			{ "kprof diff old.pb.zst new.pb.zst -o change.svg",
+			  "a red and blue graph" },
+			{ "kprof diff old.pb.zst new.pb.zst -f table --fail-above 2",
+			  "a check in CI" },
+			{ "kprof diff /var/lib/kprof --before 25h..24h --after 1h..",
+			  "this hour against yesterday's" },
+			{ "kprof diff /var/lib/kprof --before version=1.4 --after version=1.5",
+			  "two releases" },
+			{ 0 },
+		},
+	.options =
+		(const struct option_use[]){
+			{ &diff_group, 0, NULL },
+			{ &input_group, offsetof(struct diff_args, input), NULL },
+			{ &output_group, offsetof(struct diff_args, output), NULL },
+			{ &view_group, offsetof(struct diff_args, view), NULL },
+			{ &symbol_group, offsetof(struct diff_args, symbols), NULL },
+			{ 0 },
+		},
+	.args_size = sizeof(struct diff_args),
+	.defaults = &(const struct diff_args){ .fail_above = NO_LIMIT },
+	.min_operands = 1,
+	.max_operands = 2,
+	.run = run_diff,
+};

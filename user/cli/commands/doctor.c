@@ -1,0 +1,175 @@
+/* kprof doctor: what works on this host, and how to fix what does not. */
+#include <inttypes.h>
+#include <stdarg.h>
+#include <sys/utsname.h>
+
+#include "base/clock.h"
+#include "base/text/text.h"
+#include "capture/host/hazard.h"
+#include "capture/host/host.h"
+#include "cli/options/sampling.h"
+#include "cli/terminal/console.h"
+
+#define OLDEST_TESTED LINUX(6, 1, 0)
+#define TRIAL_HZ 999
+#define TRIAL_CPU_NS (50 * NS_PER_MS)
+
+enum verdict {
+	VERDICT_OK,
+	VERDICT_NOTE,
+	VERDICT_WARN,
+	VERDICT_FAIL
+};
+
+struct doctor {
+	struct host host;
+	struct console console;
+	unsigned int counts[VERDICT_FAIL + 1];
+};
+
+static PRINTF_LIKE(4) void report(struct doctor *doctor, enum verdict verdict, const char *name,
+				  const char *format, ...)
+{
+	static const struct {
+		const char *word, *style;
+	} looks[] = { { "ok", STYLE_GREEN },
+		      { "note", STYLE_BOLD },
+		      { "warn", STYLE_YELLOW },
+		      { "FAIL", STYLE_RED } };
+	char text[sizeof(struct error)];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	text_clean_in_place(text);
+	doctor->counts[verdict]++;
+	if (verdict >= VERDICT_WARN || log_enabled(LOG_LEVEL_INFO))
+		printf("%s%-4s%s  %-14s %s\n",
+		       console_style(&doctor->console, looks[verdict].style), looks[verdict].word,
+		       console_style(&doctor->console, STYLE_PLAIN), name, text);
+}
+
+static void check_kernel(struct doctor *doctor, uint64_t version)
+{
+	struct utsname name = { 0 };
+
+	uname(&name);
+	report(doctor, version < OLDEST_TESTED ? VERDICT_WARN : VERDICT_OK, "kernel",
+	       "%s on %s, which is Linux %u.%u.%u%s", name.release, name.machine,
+	       (uint16_t)(version >> 32), (uint16_t)(version >> 16), (uint16_t)version,
+	       version < OLDEST_TESTED ? ": kprof is tested on 6.1 and later" : "");
+}
+
+static void check_host(struct doctor *doctor)
+{
+	for (size_t i = 0; host_check_at(i); i++) {
+		const struct host_check *check = host_check_at(i);
+		struct error err = { 0 };
+
+		if (check->run(&doctor->host, &err))
+			report(doctor, check->is_required ? VERDICT_FAIL : VERDICT_WARN,
+			       check->name, "%s", err.text);
+		else
+			report(doctor, VERDICT_OK, check->name, "%s", check->passed);
+	}
+}
+
+static void check_frequency(struct doctor *doctor)
+{
+	struct error err = { 0 };
+
+	if (host_check_frequency(TRIAL_HZ, &err))
+		report(doctor, VERDICT_WARN, "frequency", "%s", err.text);
+	else
+		report(doctor, VERDICT_OK, "frequency", "up to %" PRIu64 " Hz",
+		       host_max_frequency_hz());
+}
+
+static void check_hazards(struct doctor *doctor, uint64_t version)
+{
+	for (size_t i = 0; hazard_at(i); i++) {
+		const struct hazard *hazard = hazard_at(i);
+
+		/* Only one hazard is a warning: avoiding the others costs nothing. */
+		if (hazard_affects(hazard, version))
+			report(doctor, i == HAZARD_USER_READS ? VERDICT_WARN : VERDICT_NOTE,
+			       hazard->name, "without fix %s, %s; %s", hazard->fix_commit,
+			       hazard->description, hazard->avoidance);
+		else
+			report(doctor, VERDICT_OK, hazard->name,
+			       "this version is free of the fault fixed by %s", hazard->fix_commit);
+	}
+}
+
+static void spin(void)
+{
+	uint64_t end_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) + TRIAL_CPU_NS;
+
+	while (clock_ns(CLOCK_THREAD_CPUTIME_ID) < end_ns)
+		continue;
+}
+
+static int sample_self(struct health *health, struct error *err)
+{
+	struct recorder *recorder with_cleanup(recorder_freep) = NULL;
+	struct profile *profile with_cleanup(profile_freep) = NULL;
+	uint32_t pid = (uint32_t)getpid();
+	struct recorder_options options = { .capture.target.pids = { &pid, 1, 1 },
+					    .resolver.no_dwarf = true };
+	struct subscription *subscription;
+	int ret = sampling_args_get(&(struct sampling_args){ 0 }, TRIAL_HZ, &options, err);
+
+	if (!ret)
+		ret = recorder_start(&options, &recorder, &subscription, err);
+	if (ret)
+		return ret;
+	spin();
+	recorder_stop(recorder);
+	ret = recorder_take(recorder, subscription, &profile, err);
+	if (!ret)
+		*health = profile->health;
+	return ret;
+}
+
+static void check_trial(struct doctor *doctor)
+{
+	struct health health = { 0 };
+	struct error err = { 0 };
+	int ret = sample_self(&health, &err);
+
+	if (ret)
+		report(doctor, VERDICT_FAIL, "trial", "%s", error_text(&err, ret));
+	else
+		report(doctor, health.complete_stacks ? VERDICT_OK : VERDICT_WARN, "trial",
+		       "kprof took %" PRIu64 " samples of itself, %" PRIu64 " with whole stacks",
+		       health.samples, health.complete_stacks);
+}
+
+static int run_doctor(struct invocation *call UNUSED, struct error *err)
+{
+	struct doctor doctor = { .console = console_of(STDOUT_FILENO) };
+	uint64_t version = kernel_version_running();
+
+	host_read(&doctor.host);
+	check_kernel(&doctor, version);
+	check_host(&doctor);
+	check_frequency(&doctor);
+	check_hazards(&doctor, version);
+	if (!doctor.counts[VERDICT_FAIL])
+		check_trial(&doctor);
+	if (doctor.counts[VERDICT_FAIL])
+		return error_set(err, STATUS_FAILED, "cannot sample here until each FAIL is fixed");
+	return 0;
+}
+
+const struct command doctor_command = {
+	.name = "doctor",
+	.summary = "what works on this host, and how to fix what does not",
+	.usage = "[options]",
+	.description =
+		"Checks privileges, the kernel's settings and its known hazards, then "
+		"samples itself for a moment. Run it as you would run kprof. It exits with 1 "
+		"if kprof cannot sample; -q shows only what needs attention.",
+	.run = run_doctor,
+};

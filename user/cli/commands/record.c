@@ -1,0 +1,227 @@
+/* kprof record: sample, then write a profile. */
+#include "base/log.h"
+#include "cli/files/autosave.h"
+#include "cli/files/stats.h"
+#include "cli/session.h"
+#include "cli/terminal/summary.h"
+
+#define TEND_MS 200 /* between calls of recorder_tend() */
+
+struct record_args {
+	struct session_args session;
+	struct output_args output;
+	const char *stats;
+};
+
+struct record {
+	struct invocation *call;
+	const struct record_args *args;
+	struct session session;
+	struct outputs outputs;
+	struct sink *stats;
+	bool by_default; /* a table on the terminal, and files that kprof named */
+};
+
+static void record_close(struct record *record)
+{
+	session_close(&record->session);
+	outputs_close(&record->outputs);
+	sink_free(record->stats);
+}
+
+static int open_stats(struct record *record, struct error *err)
+{
+	const char *path = record->args->stats;
+	int ret = sink_open(path, &record->stats, err);
+
+	if (ret)
+		return ret;
+	vec_for_each(output, &record->outputs.list)
+		if (sink_same_file(output->sink, record->stats))
+			return usage_error(err,
+					   "--stats and the profile both go to %.600s: name "
+					   "another file with -o",
+					   path);
+	return 0;
+}
+
+static int protect_inputs(const struct record *record, struct error *err)
+{
+	const struct symbol_args *symbols = &record->args->session.symbols;
+	const char *program = record->call->operands.items[0];
+	/* A program without a slash is not in this directory, but on the PATH. */
+	const char *const inputs[] = { symbols->kallsyms, symbols->vmlinux,
+				       program && strchr(program, '/') ? program : NULL };
+	int ret = 0;
+
+	for (size_t i = 0; !ret && i < ARRAY_SIZE(inputs); i++) {
+		ret = outputs_protect_input(&record->outputs, inputs[i], err);
+		if (!ret && record->stats)
+			ret = output_protect_input(record->stats, inputs[i], err);
+	}
+	return ret;
+}
+
+static int open_outputs(struct record *record, struct error *err)
+{
+	const struct record_args *args = record->args;
+	int ret = outputs_open(&record->outputs, &args->output, err);
+
+	record->by_default =
+		!args->output.paths.len && !args->output.format && isatty(STDOUT_FILENO);
+	if (!ret && record->by_default)
+		ret = autosave_add(&record->outputs, record->session.label.name,
+				   &record->call->arena, err);
+	if (!ret && args->stats)
+		ret = open_stats(record, err);
+	return ret ?: protect_inputs(record, err);
+}
+
+/* Formats with a use for lines and inlined calls, whatever the view is. */
+static bool keeps_detail(const struct outputs *outputs)
+{
+	vec_for_each(output, &outputs->list)
+		if (output->format->is_binary || !strcmp(output->format->name, "html"))
+			return true;
+	return false;
+}
+
+/*
+ * The recorder learns of a task's last moments only some time after it was reaped. They are much of
+ * a brief program, and the command's own account has them.
+ */
+static void complete_cpu_time(const struct session *session, struct health *health)
+{
+	const struct capture_target *target = &session->options.capture.target;
+
+	if (target->from_exec && !target->no_children && health->target_cpu_ns)
+		health->target_cpu_ns = MAX(health->target_cpu_ns, child_cpu_ns(&session->child));
+}
+
+static int sample(struct record *record, struct profile **profile, struct error *err)
+{
+	const struct view_options *view = &record->args->session.view;
+	struct session *session = &record->session;
+	bool tends = true;
+	int ret;
+
+	session->shows_progress = true;
+	session->command.stdout_to_stderr =
+		outputs_use_stdout(&record->outputs) || (record->stats && record->stats->is_stdout);
+	session->options.resolver.no_dwarf =
+		view->no_inline && !view->lines && !keeps_detail(&record->outputs);
+	ret = session_start(session, err);
+	if (ret)
+		return ret;
+	while (!session_wait(session, TEND_MS)) {
+		struct error why = { 0 };
+
+		/* What has been sampled may still be worth having. */
+		ret = tends ? recorder_tend(session->recorder, &why) : 0;
+		if (ret) {
+			log_warn("%s", error_text(&why, ret));
+			tends = false;
+		}
+	}
+	session_show(session, "Naming frames...");
+	ret = session_take(session, profile, err);
+	session_show(session, NULL);
+	if (!ret)
+		complete_cpu_time(session, &(*profile)->health);
+	session_end_command(session);
+	return ret;
+}
+
+/* A disk that filled up or a directory that went away must not cost the run. */
+static void rescue(struct record *record, const struct profile *profile, struct error *err)
+{
+	const char *path =
+		autosave_rescue(profile, record->session.label.name, &record->call->arena);
+	struct error failure = *err;
+
+	if (path)
+		error_format(err, "%s. The profile is safe: kprof report %s", failure.text, path);
+}
+
+static int write_results(struct record *record, const struct profile *profile, struct error *err)
+{
+	const struct view_options *view = &record->args->session.view;
+	int ret = 0;
+
+	if (profile->health.samples || !record->by_default)
+		ret = outputs_write(&record->outputs, profile, view, err);
+	if (ret < 0 && ret != -EPIPE)
+		rescue(record, profile, err);
+	if (record->stats) {
+		int stats_ret;
+
+		stats_print(&profile->health, record->stats->stream);
+		stats_ret = sink_commit(record->stats, ret ? NULL : err);
+		ret = ret ? ret : stats_ret;
+	}
+	if (ret)
+		return ret;
+	summary_print(profile, view, &record->session.options.capture);
+	return view_args_warn_if_empty(view, profile, err);
+}
+
+static int run_record(struct invocation *call, struct error *err)
+{
+	struct record record with_cleanup(record_close) = { call, call->args,
+							    .session = SESSION_INIT };
+	struct profile *profile with_cleanup(profile_freep) = NULL;
+	int ret = session_prepare(&record.session, call, &record.args->session, err);
+
+	if (!ret)
+		ret = open_outputs(&record, err);
+	if (!ret)
+		ret = sample(&record, &profile, err);
+	if (!ret)
+		ret = write_results(&record, profile, err);
+	return ret ? ret : session_status(&record.session);
+}
+
+static const struct option_spec health_specs[] = {
+	{ "stats", 0, "FILE", "write the run's health as JSON",
+	  OPTION_FILE(struct record_args, stats) },
+	{ 0 },
+};
+
+static const struct option_group health_group = { "Health", health_specs };
+
+static const struct option_use record_options[] = {
+	{ &target_group, offsetof(struct record_args, session.target), NULL },
+	{ &sampling_group, offsetof(struct record_args, session.sampling), NULL },
+	{ &output_group, offsetof(struct record_args, output), NULL },
+	{ &health_group, 0, NULL },
+	{ &view_group, offsetof(struct record_args, session.view), NULL },
+	{ &symbol_group, offsetof(struct record_args, session.symbols), NULL },
+	{ 0 },
+};
+
+static const struct command_example record_examples[] = {
+	{ "sudo kprof -- ./app --flag", "run a command" },
+	{ "sudo kprof -p 1234 -d 10 -o app.svg", "a flame graph of ten seconds" },
+	{ "sudo kprof -a -d 30 -o host.pb.zst", "everything, for kprof report" },
+	{ "sudo kprof -p 1234 --wall --threads", "where each thread waits" },
+	{ 0 },
+};
+
+const struct command record_command = {
+	.name = "record",
+	.summary = "sample, then write a profile (the default command)",
+	.usage = "-p PID | -t TID | --cgroup PATH | -a [options]\n[options] -- COMMAND [ARG...]",
+	.description =
+		"Samples the target until Ctrl-C, the end of -d, or the target's own end. A "
+		"command is sampled with its descendants from its first instruction, and its exit "
+		"status is passed on. With -a and a command, every process is sampled while it "
+		"runs.\n"
+		"Without -o and -f, a pipe or file gets folded stacks. A terminal gets a table, "
+		"and kprof saves kprof-NAME-TIME.html and .pb.zst.",
+	.examples = record_examples,
+	.options = record_options,
+	.args_size = sizeof(struct record_args),
+	.max_operands = SIZE_MAX,
+	.runs_program = true,
+	.run = run_record,
+};

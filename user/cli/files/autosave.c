@@ -1,0 +1,85 @@
+#include "cli/files/autosave.h"
+
+#include <limits.h>
+#include <sys/stat.h>
+#include <time.h>
+
+#define PAGE ".html"
+#define RECORDING ".pb.zst"
+
+/* A path without its extension. */
+struct stem {
+	char text[PATH_MAX - sizeof(RECORDING)];
+};
+
+static bool exists(const struct stem *stem, const char *extension)
+{
+	char path[PATH_MAX];
+	struct stat st;
+
+	snprintf(path, sizeof(path), "%s%s", stem->text, extension);
+	return !lstat(path, &st);
+}
+
+/* `dir` is NULL for the current directory. */
+static struct stem unused_stem(const char *dir, const char *name)
+{
+	char when[32], suffix[16] = "";
+	time_t now = time(NULL);
+	struct stem stem;
+	struct tm local;
+
+	strftime(when, sizeof(when), "%Y%m%d-%H%M%S", localtime_r(&now, &local));
+	for (unsigned int next = 2;; next++) {
+		snprintf(stem.text, sizeof(stem.text), "%.2000s%skprof-%s-%s%s", dir ?: "",
+			 dir ? "/" : "", name, when, suffix);
+		if (!exists(&stem, PAGE) && !exists(&stem, RECORDING))
+			return stem;
+		snprintf(suffix, sizeof(suffix), "-%u", next);
+	}
+}
+
+static const char *temporary_dir(void)
+{
+	const char *dir = getenv("TMPDIR");
+
+	return dir && *dir ? dir : P_tmpdir;
+}
+
+static int add_file(struct outputs *outputs, const struct stem *stem, const char *extension,
+		    struct arena *arena, struct error *err)
+{
+	char path[PATH_MAX];
+	int len = snprintf(path, sizeof(path), "%s%s", stem->text, extension);
+	const char *kept = arena_copy(arena, path, (size_t)len);
+
+	return kept ? outputs_add(outputs, kept, NULL, err) : -ENOMEM;
+}
+
+int autosave_add(struct outputs *outputs, const char *name, struct arena *arena, struct error *err)
+{
+	struct stem stem = unused_stem(NULL, name);
+	int ret = add_file(outputs, &stem, PAGE, arena, NULL);
+
+	if (ret) {
+		stem = unused_stem(temporary_dir(), name);
+		ret = add_file(outputs, &stem, PAGE, arena, err);
+	}
+	return ret ?: add_file(outputs, &stem, RECORDING, arena, err);
+}
+
+const char *autosave_rescue(const struct profile *profile, const char *name, struct arena *arena)
+{
+	struct outputs spare with_cleanup(outputs_close) = { 0 };
+	struct stem stem = unused_stem(temporary_dir(), name);
+	const struct output *output;
+
+	if (add_file(&spare, &stem, RECORDING, arena, NULL))
+		return NULL;
+	output = vec_last(&spare.list);
+	if (output->format->write(profile, &(struct write_options){ 0 }, output->sink->stream,
+				  NULL) ||
+	    sink_commit(output->sink, NULL))
+		return NULL;
+	return output->sink->path;
+}

@@ -1,0 +1,13 @@
+/* The files that kprof saves when the user named none: kprof-NAME-TIME.html and .pb.zst. */
+#pragma once
+
+#include "cli/files/output.h"
+
+/*
+ * Adds both to `outputs`: in the current directory, or in the temporary one if that cannot be
+ * written. They replace nothing. The paths are kept in `arena`.
+ */
+int autosave_add(struct outputs *outputs, const char *name, struct arena *arena, struct error *err);
+
+/* Saves only a recording, in the temporary directory. Its path, or NULL if that fails too. */
+const char *autosave_rescue(const struct profile *profile, const char *name, struct arena *arena);

@@ -1,0 +1,72 @@
+/* Saved profiles as the command line names them: files, standard input, stores and servers. */
+#pragma once
+
+#include "cli/files/output.h"
+#include "cli/options/groups.h"
+#include "resolve/resolver.h"
+
+struct input_args {
+	const char *since, *until, *sample_type;
+	text_vec labels, group_by;
+};
+
+extern const struct option_group input_group; /* struct input_args */
+
+/* Which samples are wanted. Its strings are borrowed. */
+struct sample_filter {
+	uint64_t since_ns, until_ns; /* since 1970; 0 for no limit */
+	text_vec labels;	     /* "KEY=VALUE" */
+};
+
+struct inputs {
+	struct invocation *call;
+	const struct input_args *args;
+	struct view_options view; /* with --group-by */
+	struct resolver_options naming;
+	struct resolver *resolver; /* made for the first recording */
+	uint64_t now_ns;
+	bool used_stdin;
+};
+
+/* These return 0, STATUS_USAGE or -errno. Call inputs_close() either way. */
+int inputs_open(struct inputs *inputs, struct invocation *call, const struct input_args *args,
+		const struct view_options *view, const struct symbol_args *symbols,
+		struct error *err);
+void inputs_close(struct inputs *inputs);
+
+/*
+ * Refuses outputs that would overwrite an operand, or a file of kernel symbols. If the outputs are
+ * the operands' sum and no option alters it, they may update an operand in place.
+ */
+int inputs_protect(const struct inputs *inputs, const struct outputs *outputs, bool is_sum,
+		   struct error *err);
+
+/* Fills a zeroed filter from --since, --until and --label. */
+int sample_filter_init(struct sample_filter *filter, const struct inputs *inputs,
+		       struct error *err);
+void sample_filter_free(struct sample_filter *filter);
+
+/* Adds "KEY=VALUE". `option` names it in the error, here and below. */
+int sample_filter_add_label(struct sample_filter *filter, const char *option, const char *text,
+			    struct error *err);
+
+/* A NULL or empty text leaves `time_ns` as it is. */
+int inputs_parse_time(const struct inputs *inputs, const char *option, const char *text,
+		      uint64_t *time_ns, struct error *err);
+
+/* The chosen samples of one input, with what names can now be found. It may have none. */
+int inputs_load(struct inputs *inputs, const char *input, const struct sample_filter *filter,
+		struct profile **profile, struct error *err);
+
+/* Warns if no sample has what --group-by, --pids or --threads shows. `other` may be NULL. */
+void inputs_check_labels(const struct inputs *inputs, const struct profile *profile,
+			 const struct profile *other);
+
+/* What to call an input in a message. A URL is cut to its scheme, as it may hold a password. */
+const char *inputs_name(const struct inputs *inputs, const char *input);
+
+/*
+ * Folded text has its process as a frame, and a recording has it as a label. If `text` is the one
+ * and `other` the other, this replaces `text` with a copy that is like `other`.
+ */
+int inputs_align(struct profile **text, const struct profile *other, struct error *err);

@@ -1,0 +1,218 @@
+#include "cli/files/output.h"
+
+#include "base/container/buf.h"
+#include "cli/terminal/console.h"
+#include "store/store.h"
+
+/* On a terminal the table leaves this many lines for its heading, the summary and the prompt. */
+#define ROWS_BESIDE_TABLE 12
+#define ROWS_MIN 10
+#define ROWS_MAX 30
+
+static const char *format_name_at(size_t index)
+{
+	return format_at(index) ? format_at(index)->name : NULL;
+}
+
+static const struct option_spec output_specs[] = {
+	{ "output", 'o', "FILE",
+	  "write here, in the format of the extension: .html, .svg, .folded, .pb.gz, .pb.zst (a "
+	  "recording) or .speedscope.json. May be repeated; - is standard output",
+	  OPTION_TEXTS(struct output_args, paths), .completion = "file" },
+	{ "format", 'f', "FORMAT", "the format, whatever the extension",
+	  OPTION_TEXT(struct output_args, format), .choices = format_name_at },
+	{ "rows", 'n', "N", "functions in the table: a screenful on a terminal, or else all",
+	  OPTION_NUMBER(struct output_args, rows), .min = 1, .max = INT32_MAX },
+	{ 0 },
+};
+
+const struct option_group output_group = { "Output", output_specs };
+
+static int refuse_extension(const char *path, struct error *err)
+{
+	struct buf known auto_buf = { 0 };
+
+	for (size_t i = 0; format_at(i); i++)
+		if (format_at(i)->extensions[0])
+			buf_printf(&known, "%s, ", format_at(i)->extensions[0]);
+	return usage_error(err, "cannot tell a format from the name %.600s: end it in %sor give -f",
+			   path, buf_str(&known));
+}
+
+int outputs_add(struct outputs *outputs, const char *path, const struct format *format,
+		struct error *err)
+{
+	struct sink *sink with_cleanup(sink_freep) = NULL;
+	int ret = sink_open(path, &sink, err);
+
+	if (ret)
+		return ret;
+	if (!format)
+		format = format_by_extension(path);
+	if (!format && !sink->is_file)
+		format = format_by_name(isatty(sink->fd) ? "table" : "folded");
+	if (!format)
+		return refuse_extension(path, err);
+	if (format->is_binary && isatty(sink->fd))
+		return usage_error(err, "the %s format is binary: write it to a file with -o FILE",
+				   format->name);
+	vec_for_each(other, &outputs->list)
+		if (sink_same_file(other->sink, sink))
+			return usage_error(err, "-o %.400s and -o %.400s name one file twice",
+					   other->sink->path, path);
+	if (vec_push(&outputs->list, (struct output){ sink, format }))
+		return -ENOMEM;
+	sink = NULL;
+	return 0;
+}
+
+int outputs_open(struct outputs *outputs, const struct output_args *args, struct error *err)
+{
+	const struct format *format = args->format ? format_by_name(args->format) : NULL;
+	int ret = args->paths.len ? 0 : outputs_add(outputs, SINK_STDOUT, format, err);
+
+	outputs->rows = (unsigned int)args->rows;
+	for (size_t i = 0; !ret && i < args->paths.len; i++)
+		ret = outputs_add(outputs, args->paths.items[i], format, err);
+	return ret;
+}
+
+static int protect_store(const struct sink *sink, const char *input, struct error *err)
+{
+	if (sink->is_file && store_holds_recording(input, sink->path))
+		return usage_error(err, "%.600s is a recording of the store: write to another file",
+				   sink->path);
+	return 0;
+}
+
+int output_protect_input(const struct sink *sink, const char *input, struct error *err)
+{
+	struct stat st;
+
+	if (!input || (strcmp(input, "-") ? stat(input, &st) : fstat(STDIN_FILENO, &st)))
+		return 0;
+	if (sink_overwrites(sink, &st))
+		return usage_error(err, "%.600s is an input too: write to another file",
+				   sink->is_stdout ? "standard output" : sink->path);
+	return protect_store(sink, input, err);
+}
+
+/* Such a file is replaced only once every input has been read, and by all that it held. */
+static bool can_update(const struct output *output, const struct profile *read)
+{
+	const struct format *format = output->format;
+
+	if (read && (read->meta.is_partial || !(format->is_binary || read->meta.from_text)))
+		return false;
+	return output->sink->is_file && format->is_read &&
+	       format == format_by_extension(output->sink->path);
+}
+
+int outputs_protect_summand(const struct outputs *outputs, const char *input,
+			    const struct profile *read, struct error *err)
+{
+	int ret = 0;
+
+	for (size_t i = 0; !ret && i < outputs->list.len; i++) {
+		const struct output *output = &outputs->list.items[i];
+
+		ret = can_update(output, read) ? protect_store(output->sink, input, err)
+					       : output_protect_input(output->sink, input, err);
+	}
+	return ret;
+}
+
+int outputs_protect_input(const struct outputs *outputs, const char *input, struct error *err)
+{
+	int ret = 0;
+
+	for (size_t i = 0; !ret && i < outputs->list.len; i++)
+		ret = output_protect_input(outputs->list.items[i].sink, input, err);
+	return ret;
+}
+
+bool outputs_use_stdout(const struct outputs *outputs)
+{
+	vec_for_each(output, &outputs->list)
+		if (output->sink->is_stdout)
+			return true;
+	return false;
+}
+
+static struct write_options options_for(const struct outputs *outputs, const struct sink *sink,
+					const struct view_options *view)
+{
+	struct console console = console_of(sink->fd);
+	int fit = MIN(MAX((int)console.rows - ROWS_BESIDE_TABLE, ROWS_MIN), ROWS_MAX);
+
+	return (struct write_options){
+		.view = *view,
+		.colour = console.colour,
+		.columns = console.columns,
+		.rows = outputs->rows || !console.is_terminal ? outputs->rows : (unsigned int)fit,
+	};
+}
+
+struct writing {
+	const struct view_options *view;
+	output_write_fn *write;
+	void *ctx;
+	struct buf paths; /* of the files written */
+	int failure;	  /* the latest, which `err` describes */
+	struct error *err;
+};
+
+static void write_one(const struct outputs *outputs, const struct output *output,
+		      struct writing *job)
+{
+	struct write_options options = options_for(outputs, output->sink, job->view);
+	struct error own = { 0 };
+	int ret = job->write(output, &options, job->ctx, &own);
+
+	if (!ret || output->sink->write_error)
+		ret = sink_commit(output->sink, &own);
+	if (!ret && output->sink->is_file)
+		buf_printf(&job->paths, "%s%s", job->paths.len ? ", " : "", output->sink->path);
+	if (!ret)
+		return;
+	if (job->failure && strcmp(error_text(job->err, job->failure), error_text(&own, ret)) != 0)
+		log_warn("%s", error_text(job->err, job->failure));
+	job->failure = error_set(job->err, ret, "%s", error_text(&own, ret));
+}
+
+int outputs_write_with(struct outputs *outputs, const struct view_options *view,
+		       output_write_fn *write, void *ctx, struct error *err)
+{
+	struct writing job = { view, write, ctx, .err = err };
+
+	/* Files come first: a pipe's reader may be slow, or may never read. */
+	vec_for_each(output, &outputs->list)
+		if (output->sink->is_file)
+			write_one(outputs, output, &job);
+	vec_for_each(output, &outputs->list)
+		if (!output->sink->is_file)
+			write_one(outputs, output, &job);
+	if (job.paths.len)
+		log_info("Wrote %s", job.paths.data);
+	buf_free(&job.paths);
+	return job.failure;
+}
+
+static int write_profile(const struct output *output, const struct write_options *options,
+			 void *profile, struct error *err)
+{
+	return output->format->write(profile, options, output->sink->stream, err);
+}
+
+int outputs_write(struct outputs *outputs, const struct profile *profile,
+		  const struct view_options *view, struct error *err)
+{
+	return outputs_write_with(outputs, view, write_profile, (void *)profile, err);
+}
+
+void outputs_close(struct outputs *outputs)
+{
+	vec_for_each(output, &outputs->list)
+		sink_free(output->sink);
+	vec_free(&outputs->list);
+}

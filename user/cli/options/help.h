@@ -1,0 +1,26 @@
+/* What kprof says about itself. All of it comes from the commands' descriptions. */
+#pragma once
+
+#include "base/container/buf.h"
+#include "cli/command.h"
+
+#define HELP_TAGLINE "a sampling profiler for Linux: whole stacks, true names, low cost"
+
+#define HELP_ENVIRONMENT                                                                           \
+	"Each option can also be set in the environment: --cache-dir as KPROF_CACHE_DIR, and so "  \
+	"on. Commas separate the items of a list."
+
+extern const struct command_example help_examples[];
+
+void help_print_overview(FILE *out);
+int help_print_command(const struct command *command, FILE *out);
+
+/* kprof(1), in roff. */
+int help_print_man(FILE *out);
+void help_print_bash_completion(FILE *out);
+
+/* An option's help, followed by its choices. */
+void help_describe_option(const struct option_spec *spec, struct buf *text);
+
+/* STATUS_USAGE, with the nearest command. */
+int help_refuse_command(const char *name, struct error *err);

@@ -1,0 +1,23 @@
+/* The options that say how to sample, and what they mean to the recorder. */
+#pragma once
+
+#include "cli/options/groups.h"
+#include "recorder/recorder.h"
+
+struct sampling_args {
+	uint64_t frequency_hz, period, duration_ns, max_depth, ring_count, profile_bytes_max;
+	const char *event, *user;
+	enum unwind_mode unwind;
+	bool off_cpu, wall;
+	bool no_jvm_attach, no_interp, assume_safe_kernel, no_bpf_loop;
+};
+
+extern const struct option_group sampling_group; /* struct sampling_args */
+
+/*
+ * Fills in all of `options` but the resolver's, the labels, and the target, which it checks.
+ * Returns 0, STATUS_USAGE or -errno. `default_hz` applies without -F and -c, as far as the kernel
+ * allows.
+ */
+int sampling_args_get(const struct sampling_args *args, uint64_t default_hz,
+		      struct recorder_options *options, struct error *err);

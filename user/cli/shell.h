@@ -1,7 +1,0 @@
-/* A command line as text that can be pasted into a shell. */
-#pragma once
-
-#include "base/buf.h"
-
-/* Appends the words, which end with NULL, and quotes those that need it. */
-void shell_add_words(struct buf *line, const char *const *words);

@@ -1,0 +1,245 @@
+#include "cli/terminal/summary.h"
+
+#include "base/clock.h"
+#include "base/io/file.h"
+#include "base/log.h"
+#include "base/text/text.h"
+#include "capture/perf/event.h"
+#include "cli/terminal/figure.h"
+
+#define WARNINGS_MAX 3
+#define FILES_MAX 3
+/* Below this share of the samples a cause is no warning, and only the largest is mentioned. */
+#define WARNING_PERCENT 1
+
+struct summary {
+	const struct profile *profile;
+	const struct health *health;
+	const struct view_options *view;
+	const struct capture_options *capture;
+};
+
+struct finding {
+	enum cause cause;
+	uint64_t samples; /* that it touched */
+};
+
+static bool is_shown(const struct summary *summary, const struct profile_location *location)
+{
+	return location->kind == FRAME_KERNEL ? !summary->view->user_only
+					      : !summary->view->kernel_only;
+}
+
+/*
+ * The samples that have a frame without a name for this cause. `by_mapping`, unless NULL, gets
+ * the same for the file of the innermost such frame.
+ */
+static uint64_t count_unnamed(const struct summary *summary, enum cause cause, uint64_t *by_mapping)
+{
+	const struct profile *profile = summary->profile;
+	uint64_t samples = 0;
+
+	vec_for_each(sample, &profile->samples) {
+		size_t depth;
+		const uint32_t *stack = profile_stack(profile, sample->stack, &depth);
+
+		for (size_t i = 0; i < depth; i++) {
+			const struct profile_location *at = &profile->locations.items[stack[i] - 1];
+
+			if (at->cause != cause || !is_shown(summary, at))
+				continue;
+			samples += (uint64_t)sample->count;
+			if (by_mapping)
+				by_mapping[at->mapping] += (uint64_t)sample->count;
+			break;
+		}
+	}
+	return samples;
+}
+
+/* " in libfoo.so, bar" */
+static void add_files(const struct summary *summary, enum cause cause, struct buf *text)
+{
+	const struct profile *profile = summary->profile;
+	auto_free uint64_t *samples = calloc(profile->mappings.len + 1, sizeof(*samples));
+
+	if (!samples)
+		return;
+	count_unnamed(summary, cause, samples);
+	samples[0] = 0;
+	for (int shown = 0; shown <= FILES_MAX; shown++) {
+		size_t top = 0;
+
+		for (size_t id = 1; id <= profile->mappings.len; id++)
+			if (samples[id] > samples[top])
+				top = id;
+		if (!top)
+			return;
+		samples[top] = 0;
+		buf_printf(text, "%s%s", shown ? ", " : " in ",
+			   shown == FILES_MAX
+				   ? "..."
+				   : path_base(profile_string(
+					     profile, profile->mappings.items[top - 1].path)));
+	}
+}
+
+static void print_finding(const struct summary *summary, const struct finding *finding,
+			  enum log_level level)
+{
+	static const char *const effects[] = {
+		[EFFECT_LOST] = "were lost",
+		[EFFECT_TRUNCATED] = "have a cut stack",
+		[EFFECT_UNNAMED] = "have unnamed frames",
+	};
+	const struct cause_info *info = cause_info(finding->cause);
+	const struct health *health = summary->health;
+	uint64_t whole = health->samples + (info->effect == EFFECT_LOST ? health->lost : 0);
+	struct buf files auto_buf = { 0 };
+
+	if (info->effect == EFFECT_UNNAMED)
+		add_files(summary, finding->cause, &files);
+	log_line(level, "%s of samples %s%s: %s.%s%s", figure_share(finding->samples, whole).text,
+		 effects[info->effect], buf_str(&files), info->description,
+		 info->fix ? " Fix: " : "", info->fix ? info->fix : "");
+}
+
+static int compare_findings(const void *a, const void *b)
+{
+	const struct finding *x = a, *y = b;
+
+	return x->samples != y->samples ? COMPARE(y->samples, x->samples)
+					: COMPARE(x->cause, y->cause);
+}
+
+static uint64_t samples_touched(const struct summary *summary, enum cause cause)
+{
+	uint64_t count = summary->health->causes[cause];
+
+	switch (cause_info(cause)->effect) {
+	case EFFECT_LOST:
+		return count;
+	case EFFECT_TRUNCATED:
+		return summary->view->kernel_only ? 0 : count;
+	case EFFECT_UNNAMED:
+		return count ? count_unnamed(summary, cause, NULL) : 0;
+	default:
+		return 0;
+	}
+}
+
+static void print_findings(const struct summary *summary)
+{
+	struct finding findings[CAUSE_COUNT] = { 0 };
+
+	for (enum cause cause = CAUSE_NONE + 1; cause < CAUSE_COUNT; cause++)
+		findings[cause] = (struct finding){ cause, samples_touched(summary, cause) };
+	qsort(findings, CAUSE_COUNT, sizeof(findings[0]), compare_findings);
+	for (size_t i = 0; findings[i].samples; i++) {
+		bool is_large =
+			findings[i].samples * 100 >= summary->health->samples * WARNING_PERCENT;
+		bool is_loss = cause_info(findings[i].cause)->effect == EFFECT_LOST;
+		enum log_level level = i ? LOG_LEVEL_DEBUG : LOG_LEVEL_INFO;
+
+		if (is_large && (is_loss || (i < WARNINGS_MAX && log_enabled(LOG_LEVEL_INFO))))
+			level = LOG_LEVEL_WARN;
+		print_finding(summary, &findings[i], level);
+	}
+}
+
+static void print_notes(const struct health *health)
+{
+	for (enum cause cause = CAUSE_NONE + 1; cause < CAUSE_COUNT; cause++) {
+		const struct cause_info *info = cause_info(cause);
+
+		if (info->effect == EFFECT_NOTE && health->causes[cause])
+			log_line(info->fix ? LOG_LEVEL_INFO : LOG_LEVEL_DEBUG, "Note: %s (%s).%s%s",
+				 info->description, figure_count(health->causes[cause]).text,
+				 info->fix ? " Fix: " : "", info->fix ? info->fix : "");
+	}
+}
+
+/* Whether the samples should add up to the target's CPU time. */
+static bool follows_cpu_time(const struct summary *summary)
+{
+	const struct capture_options *capture = summary->capture;
+
+	return capture && capture->mode == CAPTURE_CPU && !capture->target.cpus.len &&
+	       !capture->target.idle && perf_event_kind_by_name(capture->event)->is_clock;
+}
+
+static void print_totals(const struct summary *summary)
+{
+	const struct health *health = summary->health;
+	char expected[128] = "";
+
+	if (follows_cpu_time(summary) && health->target_cpu_ns) {
+		const struct capture_options *capture = summary->capture;
+		double period_ns = capture->period ? (double)capture->period
+						   : 1e9 / (double)capture->frequency_hz;
+
+		snprintf(expected, sizeof(expected), " (%s of CPU time predicts %s)",
+			 figure_time(health->target_cpu_ns).text,
+			 figure_count((uint64_t)((double)health->target_cpu_ns / period_ns + 0.5))
+				 .text);
+	}
+	log_info("%s sample%s in %s%s, %s lost.", figure_count(health->samples).text,
+		 health->samples == 1 ? "" : "s", figure_time(health->sampling_ns).text, expected,
+		 health->lost ? figure_count(health->lost).text : "none");
+	log_info("%s of stacks whole, %s of frames named. kprof used %s of CPU and %.0f MB.",
+		 figure_share(health->complete_stacks, health->samples).text,
+		 figure_share(health->named_frames, health->frames).text,
+		 figure_time(health->collector_cpu_ns + health->bpf_ns).text,
+		 (double)health->peak_rss_bytes / 1e6);
+	log_debug("Stacks: %s copied, %s walked in BPF, %s with no user part; %s bytes sent a "
+		  "sample.",
+		  figure_count(health->copied_samples).text,
+		  figure_count(health->walked_samples).text,
+		  figure_count(health->kernel_only_stacks).text,
+		  figure_count(health->sent_bytes / MAX(health->samples, 1)).text);
+}
+
+static const char *why_no_samples(const struct summary *summary)
+{
+	const struct capture_options *capture = summary->capture;
+
+	if (!capture)
+		return "the target may have been idle";
+	if (capture->mode != CAPTURE_CPU)
+		return "the target may never have waited; try without --off-cpu or --wall";
+	if (capture->target.cpus.len)
+		return "the target may not have run on those CPUs; try without -C, or with --wall";
+	if (!perf_event_kind_by_name(capture->event)->is_clock)
+		return "the event may have been too rare; try -c 1";
+	if (summary->health->sampling_ns * MAX(capture->frequency_hz, 1) < 10 * NS_PER_SEC)
+		return "the run was too brief; run it in a loop, raise -F, or try --wall";
+	return "the target was idle; to see where it waits, try --wall";
+}
+
+static void print_waiting(const struct summary *summary)
+{
+	const struct health *health = summary->health;
+
+	if (follows_cpu_time(summary) && !summary->capture->target.all && health->target_cpu_ns &&
+	    health->sampling_ns > 100 * NS_PER_MS &&
+	    health->target_cpu_ns < health->sampling_ns / 2)
+		log_info("The target ran for %s of the time, and was blocked or waiting for a CPU "
+			 "in the rest. To see where, add --wall.",
+			 figure_share(health->target_cpu_ns, health->sampling_ns).text);
+}
+
+void summary_print(const struct profile *profile, const struct view_options *view,
+		   const struct capture_options *capture)
+{
+	const struct summary summary = { profile, &profile->health, view, capture };
+
+	if (!profile->health.samples && !profile->health.lost) {
+		log_info("No samples in %s: %s.", figure_time(profile->health.sampling_ns).text,
+			 why_no_samples(&summary));
+		return;
+	}
+	print_totals(&summary);
+	print_waiting(&summary);
+	print_findings(&summary);
+	print_notes(&profile->health);
+}

@@ -1,0 +1,39 @@
+/* The rows of `kprof top`, and the user's place in them. Zeroed, it lists functions by self. */
+#pragma once
+
+#include "base/container/strtab.h"
+#include "profile/functions.h"
+
+struct top_row {
+	const char *heading;		       /* if it has no function */
+	const struct function_stats *function; /* of the snapshot that the rows were built from */
+	int64_t call_value;		       /* under an opened function: of that call */
+};
+
+struct top_list {
+	bool by_total;
+	char filter[64]; /* a part of a name or module, in any case */
+	VEC(struct top_row) rows;
+	size_t selected;
+
+	/* Functions are remembered by name, since each snapshot numbers them anew. */
+	struct strtab keys;
+	uint32_t selected_key; /* 0 until the user moves, so the selection stays on the top row */
+	VEC(uint32_t) opened;  /* the last is shown with its callers and callees */
+	const struct function_stats *subject; /* that one, or NULL if it has no samples now */
+};
+
+/* Call it after any change but a move. Each int here is 0 or -ENOMEM. */
+int top_list_build(struct top_list *list, const struct functions *functions);
+
+/* Moves the selection by that many rows, over headings and no further than the ends. */
+int top_list_move(struct top_list *list, long rows);
+
+/* Opens the selected function; goes back to where the last one was opened from. */
+int top_list_open(struct top_list *list);
+void top_list_back(struct top_list *list);
+
+/* The name of the function that is open, or NULL. */
+const char *top_list_opened(const struct top_list *list);
+
+void top_list_free(struct top_list *list);

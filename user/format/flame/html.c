@@ -1,0 +1,99 @@
+#include "format/flame/html.h"
+
+#include "base/embed.h"
+#include "format/flame/html_data.h"
+#include "format/flame/script.h"
+
+/* The files of page/. A module comes after those that it imports. */
+/* clang-format off */
+#define MODULES(X) \
+	X(data) X(dom) X(names) X(units) X(stacks) X(noise) X(weights) X(pattern) X(search) \
+	X(tree) X(palette) X(painter) X(graph) X(table) X(details) X(header) X(state) \
+	X(filters) X(scene) X(main)
+#define STYLES(X) X(theme) X(base) X(header) X(controls) X(graph) X(table) X(details)
+/* clang-format on */
+
+#define EMBED_MODULE(name) EMBED_FILE(page_##name##_js, "user/page/" #name ".js");
+#define MODULE_TEXT(name) page_##name##_js,
+#define EMBED_STYLE(name) EMBED_FILE(page_##name##_css, "user/page/" #name ".css");
+#define STYLE_TEXT(name) page_##name##_css,
+
+MODULES(EMBED_MODULE)
+STYLES(EMBED_STYLE)
+EMBED_FILE(page_template, "user/page/report.html");
+
+/* Writes the template up to a marker, and returns what follows that. */
+static const char *put_until(const char *text, const char *marker, FILE *out)
+{
+	size_t len = (size_t)(strstr(text, marker) - text);
+
+	fwrite(text, 1, len, out);
+	return text + len + strlen(marker);
+}
+
+static int write_page(const struct html_content *content, FILE *out)
+{
+	static const char *const modules[] = { MODULES(MODULE_TEXT) };
+	static const char *const styles[] = { STYLES(STYLE_TEXT) };
+	struct buf json auto_buf = { 0 };
+	const char *rest;
+
+	if (html_data_add(&json, content))
+		return -ENOMEM;
+	rest = put_until(page_template, "@policy@", out);
+	fputs(HTML_POLICY, out);
+	rest = put_until(rest, "<!--style-->", out);
+	fputs("<style>\n", out);
+	for (size_t i = 0; i < ARRAY_SIZE(styles); i++)
+		fputs(styles[i], out);
+	fputs("</style>", out);
+	rest = put_until(rest, "<!--data-->", out);
+	fputs("<script id=\"data\" type=\"application/json\">", out);
+	fwrite(json.data, 1, json.len, out);
+	fputs("</script>", out);
+	rest = put_until(rest, "<!--script-->", out);
+	fputs("<script>\n", out);
+	script_write(modules, ARRAY_SIZE(modules), out);
+	fprintf(out, "</script>%s", rest);
+	return 0;
+}
+
+int html_write_with_form(const struct profile *profile, const struct write_options *options,
+			 const struct html_form *form, FILE *out, struct error *err)
+{
+	struct view *view with_cleanup(view_freep) = NULL;
+	struct view_options full = options->view;
+	int ret;
+
+	/* The page inverts stacks and merges threads by itself. */
+	full.reverse = false;
+	full.threads = true;
+	full.threads_never_match = !options->view.threads;
+	ret = view_new(profile, &full, &view, err);
+	return ret ?: write_page(&(struct html_content){ view, NULL, form, &options->view }, out);
+}
+
+int html_write(const struct profile *profile, const struct write_options *options, FILE *out,
+	       struct error *err)
+{
+	return html_write_with_form(profile, options, NULL, out, err);
+}
+
+int html_write_diff(const struct diff *diff, const struct write_options *options, FILE *out,
+		    struct error *err)
+{
+	struct diff *upright with_cleanup(diff_freep) = NULL;
+
+	if (options->view.reverse) {
+		struct view_options root_first = options->view;
+		int ret;
+
+		root_first.reverse = false;
+		ret = diff_new(diff->before->profile, diff->after->profile, &root_first, &upright,
+			       err);
+		if (ret)
+			return ret;
+		diff = upright;
+	}
+	return write_page(&(struct html_content){ &diff->both, diff, NULL, &options->view }, out);
+}

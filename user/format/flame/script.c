@@ -1,0 +1,27 @@
+#include "format/flame/script.h"
+
+#include "base/text/text.h"
+
+static void write_module(const char *text, FILE *out)
+{
+	while (*text) {
+		size_t len;
+
+		if (starts_with(text, "import "))
+			text = strchr(text, ';') + 1;
+		if (starts_with(text, "export "))
+			text += strlen("export ");
+		len = strcspn(text, "\n");
+		len += text[len] == '\n';
+		fwrite(text, 1, len, out);
+		text += len;
+	}
+}
+
+void script_write(const char *const *modules, size_t count, FILE *out)
+{
+	fputs("(() => {\n\"use strict\";\n", out);
+	for (size_t i = 0; i < count; i++)
+		write_module(modules[i], out);
+	fputs("})();\n", out);
+}

@@ -1,0 +1,354 @@
+/*
+ * Protobuf messages merge when they are joined, so each sample, location and string is packed as a
+ * Profile of its own, and the whole never stands in memory as structs.
+ */
+#include "base/text/text.h"
+#include "format/pprof/pprof.h"
+#include "format/pprof/profile.pb-c.h"
+#include "profile/select.h"
+
+/* pprof tells mappings apart by their size too, so it is the same in every file. */
+#define MAPPING_LIMIT (UINT64_C(1) << 47)
+
+/* Running out of memory latches in `out`. */
+struct encoder {
+	const struct profile *profile;
+	const struct pprof_options *options;
+	struct buf out, clean;
+	struct strtab strings;
+	VEC(uint32_t) string_numbers; /* of the profile's strings, once they are used */
+
+	VEC(uint64_t) ids;
+	VEC(Pb__Label) labels;
+	VEC(Pb__Line) lines;
+	VEC(Pb__Counter) counters;
+	VEC(void *) pointers;
+
+	/* These get the numbers after the profile's own, in the order of their first use. */
+	uint64_t function_count, location_count, unknown_function, truncated_location;
+};
+
+static void encoder_free(struct encoder *e)
+{
+	buf_free(&e->out);
+	buf_free(&e->clean);
+	strtab_free(&e->strings);
+	vec_free(&e->string_numbers);
+	vec_free(&e->ids);
+	vec_free(&e->labels);
+	vec_free(&e->lines);
+	vec_free(&e->counters);
+	vec_free(&e->pointers);
+}
+
+static bool failed(struct encoder *e, int ret)
+{
+	e->out.failed |= ret != 0;
+	return e->out.failed;
+}
+
+static void emit(struct encoder *e, const Pb__Profile *part)
+{
+	char *room = buf_reserve(&e->out, pb__profile__get_packed_size(part));
+
+	if (room)
+		buf_commit(&e->out, pb__profile__pack(part, (uint8_t *)room));
+}
+
+#define emit_one(e, field, item)                                                                   \
+	do {                                                                                       \
+		Pb__Profile part_ = PB__PROFILE__INIT;                                             \
+		__typeof__(*part_.field) item_ = (item);                                           \
+		part_.n_##field = 1;                                                               \
+		part_.field = &item_;                                                              \
+		emit(e, &part_);                                                                   \
+	} while (0)
+
+/* protobuf-c takes a repeated message as an array of pointers. */
+static void *point_at(struct encoder *e, void *items, size_t count, size_t item_size)
+{
+	if (failed(e, vec_resize(&e->pointers, count)))
+		return NULL;
+	for (size_t i = 0; i < count; i++)
+		e->pointers.items[i] = (char *)items + i * item_size;
+	return e->pointers.items;
+}
+
+#define pointers_to(e, vec) point_at(e, (vec)->items, (vec)->len, vec_item_size(vec))
+
+/* Strict readers refuse a whole file for one string that is not UTF-8. */
+static int64_t text(struct encoder *e, const char *string)
+{
+	uint32_t id = 0;
+
+	buf_truncate(&e->clean, 0);
+	text_add_clean(&e->clean, string, strlen(string));
+	failed(e, buf_status(&e->clean) ?: strtab_intern_str(&e->strings, buf_str(&e->clean), &id));
+	return id;
+}
+
+static int64_t string(struct encoder *e, uint32_t id)
+{
+	uint32_t *number = &e->string_numbers.items[id];
+
+	if (id && !*number)
+		*number = (uint32_t)text(e, profile_string(e->profile, id));
+	return *number;
+}
+
+/* The main mapping and the first change places. */
+static uint32_t mapping_number(const struct encoder *e, uint32_t id)
+{
+	uint32_t main = e->profile->meta.main_mapping ?: 1;
+
+	return id == main ? 1 : id == 1 ? main : id;
+}
+
+static void emit_mapping(struct encoder *e, uint32_t number)
+{
+	const struct profile_mapping *from =
+		&e->profile->mappings.items[mapping_number(e, number) - 1];
+	Pb__Mapping mapping = PB__MAPPING__INIT;
+
+	mapping.id = number;
+	mapping.memory_limit = MAPPING_LIMIT;
+	mapping.filename = string(e, from->path);
+	mapping.build_id = string(e, from->build_id);
+	/* Without these pprof looks for the files again, and may put other names in. */
+	mapping.has_functions = mapping.has_filenames = true;
+	mapping.has_line_numbers = mapping.has_inline_frames = true;
+	if (!e->options->standard_only) {
+		mapping.object_id = from->object_id;
+		mapping.segments = string(e, from->segments);
+	}
+	emit_one(e, mapping, &mapping);
+}
+
+static uint64_t emit_function(struct encoder *e, int64_t name, int64_t system_name, int64_t file)
+{
+	Pb__Function function = PB__FUNCTION__INIT;
+
+	function.id = ++e->function_count;
+	function.name = name;
+	function.system_name = system_name;
+	function.filename = file;
+	emit_one(e, function, &function);
+	return function.id;
+}
+
+static void add_line(struct encoder *e, uint64_t function, uint32_t number)
+{
+	Pb__Line line = PB__LINE__INIT;
+
+	line.function_id = function;
+	line.line = number;
+	failed(e, vec_push(&e->lines, line));
+}
+
+/* Its lines are those added since the last location. */
+static uint64_t emit_location(struct encoder *e, const struct profile_location *from)
+{
+	Pb__Location location = PB__LOCATION__INIT;
+
+	location.id = ++e->location_count;
+	location.mapping_id = mapping_number(e, from->mapping);
+	location.address = from->offset;
+	location.line = pointers_to(e, &e->lines);
+	location.n_line = location.line ? e->lines.len : 0;
+	if (!e->options->standard_only) {
+		location.kind = from->kind;
+		location.cause = from->cause ? text(e, cause_info(from->cause)->name) : 0;
+	}
+	emit_one(e, location, &location);
+	e->lines.len = 0;
+	return location.id;
+}
+
+static void emit_code(struct encoder *e)
+{
+	const struct profile *profile = e->profile;
+
+	for (uint32_t number = 1; number <= profile->mappings.len; number++)
+		emit_mapping(e, number);
+	/* system_name stays empty where it equals the name, or pprof would demangle and shorten. */
+	vec_for_each(function, &profile->functions) {
+		int64_t name = string(e, function->name);
+		int64_t system_name = string(e, function->system_name);
+
+		emit_function(e, name, system_name, string(e, function->file));
+	}
+	vec_for_each(location, &profile->locations) {
+		size_t count;
+		const struct profile_line *lines = profile_lines(profile, location->lines, &count);
+
+		for (size_t i = 0; i < count; i++)
+			add_line(e, lines[i].function, lines[i].line);
+		if (!count && e->options->standard_only) {
+			if (!e->unknown_function)
+				e->unknown_function =
+					emit_function(e, text(e, FRAME_NAME_UNKNOWN), 0, 0);
+			add_line(e, e->unknown_function, 0);
+		}
+		emit_location(e, location);
+	}
+}
+
+static uint64_t truncated_location(struct encoder *e)
+{
+	if (!e->truncated_location) {
+		add_line(e, emit_function(e, text(e, FRAME_NAME_TRUNCATED), 0, 0), 0);
+		e->truncated_location =
+			emit_location(e, &(struct profile_location){ .kind = FRAME_MARK });
+	}
+	return e->truncated_location;
+}
+
+static void emit_sample(struct encoder *e, const struct profile_sample *from)
+{
+	size_t depth, label_count, limit = e->options->max_depth ?: SIZE_MAX;
+	const uint32_t *stack = profile_stack(e->profile, from->stack, &depth);
+	const struct profile_label *labels = profile_labels(e->profile, from->labels, &label_count);
+	int64_t values[] = { from->count, from->weight };
+	Pb__Sample sample = PB__SAMPLE__INIT;
+
+	if (failed(e,
+		   vec_resize(&e->ids, MIN(depth, limit)) ?: vec_resize(&e->labels, label_count)))
+		return;
+	for (size_t i = 0; i < e->ids.len; i++)
+		e->ids.items[i] = stack[i];
+	if (depth > limit)
+		*vec_last(&e->ids) = truncated_location(e);
+	for (size_t i = 0; i < label_count; i++) {
+		e->labels.items[i] = (Pb__Label)PB__LABEL__INIT;
+		e->labels.items[i].key = string(e, labels[i].key);
+		e->labels.items[i].str = string(e, labels[i].value);
+	}
+	sample.n_location_id = e->ids.len;
+	sample.location_id = e->ids.items;
+	sample.n_value = profile_has_weights(e->profile) ? 2 : 1;
+	sample.value = values;
+	sample.label = pointers_to(e, &e->labels);
+	sample.n_label = sample.label ? label_count : 0;
+	emit_one(e, sample, &sample);
+}
+
+static void emit_head(struct encoder *e)
+{
+	const struct profile_meta *meta = &e->profile->meta;
+	Pb__ValueType count = PB__VALUE_TYPE__INIT, weight = PB__VALUE_TYPE__INIT;
+	Pb__ValueType *types[] = { &count, &weight };
+	Pb__Profile head = PB__PROFILE__INIT;
+
+	count.type = text(e, TYPE_SAMPLES);
+	count.unit = text(e, meta->decimals ? view_unit(e->profile) : UNIT_COUNT);
+	weight.type = string(e, meta->type);
+	weight.unit = string(e, meta->unit);
+	head.n_sample_type = profile_has_weights(e->profile) ? 2 : 1;
+	head.sample_type = types;
+	head.period_type = types[head.n_sample_type - 1];
+	head.period = (int64_t)meta->period;
+	head.time_nanos = (int64_t)meta->start_ns;
+	head.duration_nanos = (int64_t)meta->duration_ns;
+	emit(e, &head);
+}
+
+static void add_counter(struct encoder *e, const char *name, uint64_t value)
+{
+	Pb__Counter counter = PB__COUNTER__INIT;
+
+	counter.name = text(e, name);
+	counter.value = value;
+	failed(e, vec_push(&e->counters, counter));
+}
+
+static void describe_health(struct encoder *e, Pb__Recording *recording)
+{
+	const struct health *health = &e->profile->health;
+
+	for (size_t i = 0; i < health_field_count; i++)
+		add_counter(e, health_fields[i].name, health_get(health, &health_fields[i]));
+	for (enum cause cause = CAUSE_NONE + 1; cause < CAUSE_COUNT; cause++) {
+		if (health->causes[cause])
+			add_counter(e, cause_info(cause)->name, health->causes[cause]);
+	}
+	recording->health = pointers_to(e, &e->counters);
+	if (!recording->health)
+		return;
+	recording->n_health = health_field_count;
+	recording->causes = recording->health + health_field_count;
+	recording->n_causes = e->counters.len - health_field_count;
+}
+
+static void emit_recording(struct encoder *e)
+{
+	const struct profile_meta *meta = &e->profile->meta;
+	Pb__Recording recording = PB__RECORDING__INIT;
+	Pb__Profile part = PB__PROFILE__INIT;
+
+	recording.version = RECORDING_VERSION;
+	recording.measure = meta->measure;
+	recording.event = string(e, meta->event);
+	recording.command = string(e, meta->command);
+	recording.target = string(e, meta->target);
+	recording.host = string(e, meta->host);
+	recording.kernel_release = string(e, meta->kernel_release);
+	recording.kernel_build_id = string(e, meta->kernel_build_id);
+	recording.main_mapping_id = mapping_number(e, meta->main_mapping);
+	recording.frequency_hz = meta->frequency_hz;
+	recording.from_text = meta->from_text;
+	recording.decimals = meta->decimals;
+	if (meta->has_health)
+		describe_health(e, &recording);
+	part.kprof = &recording;
+	emit(e, &part);
+}
+
+int pprof_encode(const struct profile *profile, const struct pprof_options *options,
+		 struct buf *out, size_t *plain_bytes)
+{
+	struct encoder e with_cleanup(encoder_free) = { .profile = profile, .options = options };
+
+	if (vec_resize(&e.string_numbers, strtab_count(&profile->strings)))
+		return -ENOMEM;
+	emit_head(&e);
+	if (!options->standard_only)
+		emit_recording(&e);
+	emit_code(&e);
+	vec_for_each(sample, &profile->samples)
+		emit_sample(&e, sample);
+	for (uint32_t id = 0; id < strtab_count(&e.strings); id++)
+		emit_one(&e, string_table, (char *)strtab_str(&e.strings, id));
+	if (buf_status(&e.out) || packing_pack(options->packing, e.out.data, e.out.len, out))
+		return -ENOMEM;
+	if (plain_bytes)
+		*plain_bytes = e.out.len;
+	return 0;
+}
+
+static int write_packed(const struct profile *profile, const struct view_options *view,
+			enum packing packing, FILE *out, struct error *err)
+{
+	struct profile *chosen with_cleanup(profile_freep) = NULL;
+	struct pprof_options options = { .packing = packing };
+	struct buf data auto_buf = { 0 };
+	int ret = view && view_selects(view) ? profile_select(profile, view, &chosen, err) : 0;
+
+	if (!ret)
+		ret = pprof_encode(chosen ?: profile, &options, &data, NULL);
+	if (!ret)
+		fwrite(data.data, 1, data.len, out);
+	return ret;
+}
+
+int pprof_write(const struct profile *profile, const struct write_options *options, FILE *out,
+		struct error *err)
+{
+	return write_packed(profile, &options->view, PACKING_GZIP, out, err);
+}
+
+int recording_write(const struct profile *profile, const struct write_options *options, FILE *out,
+		    struct error *err)
+{
+	return write_packed(profile, options->filter_recording ? &options->view : NULL,
+			    PACKING_ZSTD, out, err);
+}

@@ -1,0 +1,32 @@
+/* The inlined calls and source lines at an address of a unit. What it parses, it keeps. */
+#pragma once
+
+#include "base/container/buf.h"
+#include "symbols/dwarf/names.h"
+#include "symbols/dwarf/reader.h"
+
+struct dwarf_frames {
+	struct dwarf_image *image;
+	const struct layout *layout;
+
+	struct hashmap parsed; /* an entry's offset -> struct parsed */
+	struct dwarf_names names;
+	struct buf path;
+	size_t parsed_bytes;
+};
+
+/* `shared` is the image of dwz's file, which may be closed. The arguments must outlive it. */
+void dwarf_frames_init(struct dwarf_frames *state, struct dwarf_image *image,
+		       struct dwarf_image *shared, const struct layout *layout);
+
+/* Frees all, and leaves it usable. It must be called when libdw's handles are closed. */
+void dwarf_frames_forget(struct dwarf_frames *state);
+
+/* As dwarf_reader_lookup(), for an address in the unit that has this root. */
+int dwarf_frames_find(struct dwarf_frames *state, Dwarf_Die *unit, uint64_t elf_vaddr,
+		      elf_frame_vec *frames, struct code_range *code);
+
+bool dwarf_frames_has_unit(const struct dwarf_frames *state, Dwarf_Die *unit);
+
+/* About how much memory it holds, with what libdw holds for the same units. */
+size_t dwarf_frames_bytes(const struct dwarf_frames *state);

@@ -1,0 +1,118 @@
+#include "unwind/machine.h"
+
+#ifdef ARCH_ARM64
+
+#include "unwind/arm64/instruction.h"
+#include "unwind/arm64/paths.h"
+
+#define ENTRY_INSTRUCTIONS_MAX 48
+
+/* Addresses have 48 bits unless a program asks for more. */
+#define ADDRESS_MASK ((UINT64_C(1) << 48) - 1)
+
+bool machine_runs(const struct elf_file *file)
+{
+	return file->header.e_machine == EM_AARCH64 && elf_file_word_bytes(file) == 8;
+}
+
+uint8_t machine_reg(uint64_t dwarf_reg, uint8_t word_bytes UNUSED)
+{
+	return dwarf_reg < ARCH_REG_COUNT ? (uint8_t)dwarf_reg : RULE_NO_REG;
+}
+
+uint64_t machine_code_mask(void)
+{
+#ifdef __aarch64__
+	/* xpaclri clears the bits that are left for a signature. Old processors skip it. */
+	register uint64_t link __asm__("x30") = ADDRESS_MASK;
+
+	__asm__("hint #7" : "+r"(link));
+	return link;
+#else
+	return ADDRESS_MASK;
+#endif
+}
+
+bool machine_follows_call(const struct elf_file *file, uint64_t elf_vaddr)
+{
+	struct cursor code = elf_file_at_vaddr(file, elf_vaddr - 4);
+	int64_t distance;
+
+	return elf_vaddr % 4 == 0 && arm64_flow_of(cursor_u32(&code), &distance) == ARM64_CALL;
+}
+
+const struct known_code *machine_known_code(void)
+{
+	static const struct known_code known[] = {
+		/* mov x8, #SYS_rt_sigreturn; svc #0 */
+		{ "\x68\x11\x80\xd2\x01\0\0\xd4", 8, RULE_SIGNAL, true, 0 },
+		/* Where glibc's makecontext() ends: nop or bti c; mov x0, x19; cbnz x0 */
+		{ "\x1f\x20\x03\xd5\xe0\x03\x13\xaa\xc0\xf9\xff\xb5", 12, RULE_TOP, true, 0 },
+		{ "\x5f\x24\x03\xd5\xe0\x03\x13\xaa\xc0\xf9\xff\xb5", 12, RULE_TOP, true, 0 },
+		/* A new thread in musl's clone(): ldp x1, x0, [sp], #16; blr x1 */
+		{ "\xe1\x03\xc1\xa8\x20\0\x3f\xd6", 8, RULE_TOP, false, 0 },
+		{ 0 },
+	};
+
+	return known;
+}
+
+uint64_t machine_entry_end(const struct elf_file *file)
+{
+	struct cursor code = elf_file_at_vaddr(file, file->header.e_entry);
+	bool has_call = false;
+
+	for (int i = 0; i < ENTRY_INSTRUCTIONS_MAX; i++) {
+		int64_t distance;
+		const enum arm64_flow flow = arm64_flow_of(cursor_u32(&code), &distance);
+
+		has_call |= flow == ARM64_CALL;
+		if (flow != ARM64_NEXT && flow != ARM64_CALL && flow != ARM64_BRANCH)
+			return has_call ? file->header.e_entry + code.pos : 0;
+	}
+	return 0;
+}
+
+struct unwind_rule machine_read_rule(const struct elf_file *file, uint64_t elf_vaddr,
+				     bool is_return)
+{
+	return arm64_paths_rule(file, elf_vaddr, is_return);
+}
+
+/* What C calls lays out its frame by hand, and differently in each release. */
+static struct rule_span read_crosscall_rule(const struct elf_file *file, uint64_t elf_vaddr)
+{
+	const uint64_t start = ALIGN_DOWN(elf_vaddr, 4);
+
+	return (struct rule_span){ arm64_paths_rule(file, start, false), start + 4 };
+}
+
+/* The link register lies at the bottom of the prologue's frame, and the frame pointer below that.
+ */
+struct rule_span machine_go_rule(const struct go_frame *frame, uint64_t elf_vaddr)
+{
+	struct rule_span span = { rule_of_frame(ARCH_REG_SP, frame->bytes, 0), frame->end };
+	struct saved_regs saved = saved_regs_all(SAVED_SAME);
+
+	if (!frame->bytes)
+		return span;
+	if (!strcmp(frame->name, "crosscall2"))
+		return read_crosscall_rule(frame->file, elf_vaddr);
+	span.rule.return_reg = RULE_NO_REG;
+	span.rule.return_offset = -frame->prologue_bytes;
+	saved.offsets[ARCH_SAVED_FP] = span.rule.return_offset - 8;
+	rule_set_saved(&span.rule, &saved, 8);
+	return span;
+}
+
+int32_t machine_go_fp_offset(const struct go_frame *frame)
+{
+	return frame->prologue_bytes + 8;
+}
+
+int32_t machine_go_goroutine_offset(struct cursor code UNUSED)
+{
+	return 0;
+}
+
+#endif

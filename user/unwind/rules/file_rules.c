@@ -1,0 +1,152 @@
+#include "unwind/rules/file_rules.h"
+
+#include "unwind/machine.h"
+#include "unwind/rules/cfi.h"
+#include "unwind/rules/go_rules.h"
+
+struct file_rules {
+	struct elf_file *file;
+	struct fde_table *fdes;
+	struct go_table go;
+	bool is_go;
+	struct cfi_run run;
+};
+
+int file_rules_open(struct elf_file *file, struct file_rules **rules)
+{
+	struct file_rules *made with_cleanup(file_rules_closep) = calloc(1, sizeof(*made));
+
+	if (!made) {
+		elf_file_close(file);
+		return -ENOMEM;
+	}
+	made->file = file;
+	if (!machine_runs(file))
+		return -ENOEXEC;
+	if (fde_table_open(file, &made->fdes))
+		return -ENOMEM;
+	made->is_go = go_table_open(file, &made->go);
+	*rules = take_ptr(made);
+	return 0;
+}
+
+void file_rules_close(struct file_rules *rules)
+{
+	if (!rules)
+		return;
+	fde_table_close(rules->fdes);
+	elf_file_close(rules->file);
+	free(rules);
+}
+
+uint8_t file_rules_word_bytes(const struct file_rules *rules)
+{
+	return elf_file_word_bytes(rules->file);
+}
+
+size_t file_rules_bytes(const struct file_rules *rules)
+{
+	return sizeof(*rules) + fde_table_bytes(rules->fdes);
+}
+
+/* Go's linker writes FDEs too, which say no more than its table, and are slow to unpack. */
+static bool is_in_go_text(const struct file_rules *rules, uint64_t elf_vaddr)
+{
+	return rules->is_go && go_table_spans(&rules->go, elf_vaddr);
+}
+
+static int rule_from_tables(struct file_rules *rules, uint64_t elf_vaddr, struct rule_span *span)
+{
+	struct fde fde;
+	int ret;
+
+	if (is_in_go_text(rules, elf_vaddr))
+		return go_rule_at(&rules->go, elf_vaddr, span) ? 0 : -ENOENT;
+	ret = fde_table_find(rules->fdes, elf_vaddr, &fde);
+	/* There are two kinds, which their code tells apart more simply. */
+	if (!ret && fde.cie.is_signal_frame && fde.cie.word_bytes == 4)
+		return -ENOENT;
+	if (ret == -EINVAL)
+		*span = (struct rule_span){ rule_of_kind(RULE_DAMAGED, 0), elf_vaddr + 1 };
+	else if (!ret)
+		*span = cfi_rule_at(&rules->run, &fde, elf_vaddr);
+	return ret == -EINVAL ? 0 : ret;
+}
+
+int file_rules_from_tables(struct file_rules *rules, uint64_t file_off, struct rule_span *span)
+{
+	uint64_t elf_vaddr;
+	int ret;
+
+	if (!elf_file_off_to_vaddr(rules->file, file_off, &elf_vaddr))
+		return -ENOENT;
+	elf_file_note_lookup(rules->file);
+	ret = rule_from_tables(rules, elf_vaddr, span);
+	if (!ret)
+		span->end = file_off + MIN(span->end - elf_vaddr, (uint64_t)UINT32_MAX);
+	return ret;
+}
+
+static bool starts_with(const struct elf_file *file, uint64_t elf_vaddr,
+			const struct known_code *known)
+{
+	struct cursor code = elf_file_at_vaddr(file, elf_vaddr);
+	const void *bytes = cursor_bytes(&code, known->size);
+
+	return bytes && !memcmp(bytes, known->bytes, known->size);
+}
+
+/* A thread in a system call stands at the instruction after it, so the code's end counts too. */
+static bool find_known(const struct elf_file *file, uint64_t ip, bool is_return,
+		       struct unwind_rule *rule)
+{
+	for (const struct known_code *known = machine_known_code(); known->size; known++) {
+		uint64_t back = is_return && !known->is_planted ? known->size : 0;
+
+		if (!known->narrow_regs_offset != (elf_file_word_bytes(file) == 8))
+			continue;
+		for (; back <= known->size; back += is_return ? UINT8_MAX : 1) {
+			if (starts_with(file, ip - back, known)) {
+				*rule = rule_of_kind(known->kind,
+						     known->is_planted ? RULE_PLANTED : 0);
+				rule->saved_offset = known->narrow_regs_offset;
+				return true;
+			}
+		}
+	}
+	return false;
+}
+
+struct unwind_rule file_rules_from_code(struct file_rules *rules, uint64_t file_off, bool is_return)
+{
+	const struct elf_file *file = rules->file;
+	struct unwind_rule rule;
+	struct rule_span next;
+	uint64_t elf_vaddr;
+
+	if (!elf_file_off_to_vaddr(file, file_off, &elf_vaddr))
+		return rule_of_kind(RULE_FRAME_POINTER, RULE_GUESSED);
+	if (find_known(file, elf_vaddr + is_return, is_return, &rule))
+		return rule;
+	if (elf_vaddr >= file->header.e_entry && elf_vaddr < machine_entry_end(file))
+		return rule_of_kind(RULE_TOP, 0);
+	if (is_return && !machine_follows_call(file, elf_vaddr + 1)) {
+		/*
+		 * A coroutine's first function returns to the start of one that has no caller.
+		 * That is never the program's entry, whose address lies about on many stacks.
+		 */
+		if (elf_vaddr + 1 != file->header.e_entry &&
+		    !rule_from_tables(rules, elf_vaddr + 1, &next) && next.rule.kind == RULE_TOP)
+			return rule_of_kind(RULE_TOP, RULE_PLANTED);
+		return rule_of_kind(RULE_FRAME_POINTER, RULE_GUESSED);
+	}
+	return machine_read_rule(file, elf_vaddr + is_return, is_return);
+}
+
+bool file_rules_ends_call(const struct file_rules *rules, uint64_t file_off)
+{
+	uint64_t elf_vaddr;
+
+	return elf_file_off_to_vaddr(rules->file, file_off, &elf_vaddr) &&
+	       machine_follows_call(rules->file, elf_vaddr + 1);
+}

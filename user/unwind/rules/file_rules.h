@@ -1,0 +1,30 @@
+/* The unwind rules of one file, from whichever source covers each address. */
+#pragma once
+
+#include "object/elf_file.h"
+#include "unwind/rules/rule.h"
+
+struct file_rules;
+
+/* Takes over `file`, even when it fails. 0, -ENOEXEC for another processor's code, or -ENOMEM. */
+int file_rules_open(struct elf_file *file, struct file_rules **rules);
+void file_rules_close(struct file_rules *rules);
+DEFINE_CLEANUP(struct file_rules *, file_rules_close);
+
+uint8_t file_rules_word_bytes(const struct file_rules *rules);
+
+/* The heap memory that it holds. */
+size_t file_rules_bytes(const struct file_rules *rules);
+
+/*
+ * From Go's table or an FDE. The span's end is a file offset. Returns 0, -ENOENT if neither covers
+ * the offset, or -ENOMEM.
+ */
+int file_rules_from_tables(struct file_rules *rules, uint64_t file_off, struct rule_span *span);
+
+/* For an address that they leave out. `is_return`: it is a return address less one. */
+struct unwind_rule file_rules_from_code(struct file_rules *rules, uint64_t file_off,
+					bool is_return);
+
+/* Whether a call ends with this byte. */
+bool file_rules_ends_call(const struct file_rules *rules, uint64_t file_off);

@@ -1,0 +1,117 @@
+#include "unwind/rules/go_rules.h"
+
+#include "unwind/machine.h"
+
+/* Within this many bytes of a frame's start and end, the frame pointer is still the caller's. */
+#define PROLOGUE_BYTES 12
+#define EPILOGUE_BYTES 4
+
+/* The table has flags for some of this, but only since Go 1.17, and they do not tell enough. */
+static const struct special_function {
+	const char *name;
+	enum unwind_rule_kind kind;
+	uint8_t flags;
+} special_functions[] = {
+	{ "runtime.goexit", RULE_TOP, 0 },
+	{ "runtime.mstart", RULE_TOP, 0 },
+	{ "runtime.rt0_go", RULE_TOP, 0 },
+	/* These leave their caller for good: it may be running on another thread by now. */
+	{ "runtime.mcall", RULE_TOP, 0 },
+	{ "runtime.morestack", RULE_TOP, 0 },
+	{ "runtime.gogo", RULE_TOP, 0 },
+	{ "gogo", RULE_TOP, 0 },
+	{ "runtime.systemstack", RULE_GO_SYSTEM_STACK, RULE_SWITCHES_STACK },
+	{ "runtime.asmcgocall", RULE_GO_CALLS_C, RULE_SWITCHES_STACK },
+	{ "runtime.cgocallback", RULE_GO_CALLED_BY_C, RULE_SWITCHES_STACK },
+	{ "runtime.asyncPreempt", RULE_FRAME, RULE_INJECTED },
+	{ "runtime.sigpanic", RULE_FRAME, RULE_INJECTED },
+	/* Whatever their flags say, these have callers, and their frames are as the table says. */
+	{ "runtime.sigtramp", RULE_FRAME, 0 },
+	{ "runtime.clone", RULE_FRAME, 0 },
+	/* Signal trampolines, which are known by their bytes. */
+	{ "runtime.sigreturn", RULE_UNKNOWN, 0 },
+	{ "runtime.sigreturn__sigaction", RULE_UNKNOWN, 0 },
+};
+
+static const struct special_function *find_special(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(special_functions); i++)
+		if (!strcmp(name, special_functions[i].name))
+			return &special_functions[i];
+	return NULL;
+}
+
+static void apply_special(const struct go_table *table, const struct go_function *function,
+			  const struct special_function *special, struct unwind_rule *rule)
+{
+	struct cursor code = elf_file_at_vaddr(table->file, function->start);
+
+	rule->kind = special->kind;
+	rule->flags = special->flags;
+	if (special->kind == RULE_GO_CALLS_C)
+		rule->addend = machine_go_goroutine_offset(
+			cursor_take(&code, function->end - function->start));
+	if (rule->addend < 0 || (special->flags & RULE_SWITCHES_STACK && table->word_bytes != 8))
+		*rule = rule_of_kind(RULE_DAMAGED, 0);
+}
+
+/* Such a function calls the vdso or C on the system stack, or aligns its own. */
+static void use_frame_pointer(const struct go_frame *frame, uint64_t elf_vaddr,
+			      struct rule_span *span)
+{
+	uint64_t start = frame->start + PROLOGUE_BYTES, end = frame->end - EPILOGUE_BYTES;
+
+	if (start >= end || elf_vaddr >= end)
+		return;
+	span->end = elf_vaddr < start ? start : end;
+	if (elf_vaddr < start)
+		return;
+	span->rule.cfa_reg = ARCH_REG_FP;
+	span->rule.cfa_offset = machine_go_fp_offset(frame);
+	span->rule.flags |= RULE_SWITCHES_STACK;
+}
+
+static bool find_frame(const struct go_table *table, const struct go_function *function,
+		       uint64_t elf_vaddr, struct go_frame *frame)
+{
+	struct go_run run = go_run_before(table, function, function->sp_values);
+	int32_t prologue_bytes = 0;
+
+	while (run.end <= elf_vaddr) {
+		if (!go_run_next(table, &run))
+			return false;
+		prologue_bytes = prologue_bytes > 0 ? prologue_bytes : run.value;
+	}
+	*frame = (struct go_frame){ .file = table->file,
+				    .name = function->name,
+				    .start = run.start,
+				    .end = MIN(run.end, function->end),
+				    .bytes = run.value,
+				    .prologue_bytes = MIN(prologue_bytes, run.value) };
+	return run.value >= 0 && run.value <= INT32_MAX / 2;
+}
+
+bool go_rule_at(const struct go_table *table, uint64_t elf_vaddr, struct rule_span *span)
+{
+	const struct special_function *special;
+	struct go_function function;
+	struct go_frame frame;
+
+	if (!go_table_find(table, elf_vaddr, &function) ||
+	    !find_frame(table, &function, elf_vaddr, &frame))
+		return false;
+	special = find_special(function.name);
+	if (special && special->kind == RULE_UNKNOWN)
+		return false;
+	if (table->word_bytes == 8)
+		*span = machine_go_rule(&frame, elf_vaddr);
+	else
+		*span = (struct rule_span){ rule_of_narrow_frame(frame.bytes + 4, 0), frame.end };
+	if (special)
+		apply_special(table, &function, special, &span->rule);
+	else if (function.flags & GO_FUNCTION_TOP_FRAME)
+		span->rule = rule_of_kind(RULE_TOP, 0);
+	else if (function.flags & GO_FUNCTION_WRITES_SP && frame.bytes && table->word_bytes == 8)
+		use_frame_pointer(&frame, elf_vaddr, span);
+	return true;
+}
