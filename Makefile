@@ -1,6 +1,6 @@
 # `make help` lists the targets. Everything that is built goes to $(BUILD).
 
-VERSION := 0.1.0
+VERSION := 0.2.0
 SOVERSION := 0
 
 BUILD ?= build
