@@ -54,7 +54,7 @@ static void check_version(unsigned int minor, const uint8_t *data, size_t size)
 		.end = MEMORY_ADDR + MEMORY_BYTES,
 		.object_id = object.id,
 	};
-	const struct process process = { .pid = (uint32_t)getpid() };
+	const struct process process = { .pid = (uint32_t)getpid(), .memory = &memory_reader_live };
 	const struct interp_subject subject = {
 		&image, &process, &(struct sample_record){ .thread_pointer = THREAD_POINTER },
 		&(struct unwind_result){ frames, ARRAY_SIZE(frames),

@@ -1,14 +1,17 @@
 #include "proc/process.h"
 
-#include <sys/uio.h>
-
 struct process *process_new(uint32_t pid, uint64_t serial)
 {
 	struct process *process = malloc(sizeof(*process));
 
 	if (process)
 		*process = (struct process){
-			.serial = serial, .pid = pid, .inner_pid = pid, .live_tid = pid, .refs = 1
+			.serial = serial,
+			.pid = pid,
+			.inner_pid = pid,
+			.live_tid = pid,
+			.memory = &memory_reader_live,
+			.refs = 1,
 		};
 	return process;
 }
@@ -25,6 +28,7 @@ struct process *process_copy(const struct process *process)
 	copy->exec_count = process->exec_count;
 	copy->start_time_ns = process->start_time_ns;
 	copy->ended_ns = process->ended_ns;
+	copy->memory = process->memory;
 	copy->root = root_ref(process->root);
 	copy->main = object_ref(process->main);
 	copy->mappings = address_space_copy(&process->mappings);
@@ -51,14 +55,4 @@ void process_free(struct process *process)
 	process_unmap_all(process);
 	root_unref(process->root);
 	free(process);
-}
-
-int process_read_memory(const struct process *process, uint64_t runtime_addr, void *data,
-			size_t size)
-{
-	const struct iovec here = { data, size };
-	const struct iovec there = { (void *)(uintptr_t)runtime_addr, size };
-	const pid_t tid = (pid_t)(process->live_tid ?: process->pid);
-
-	return process_vm_readv(tid, &here, 1, &there, 1, 0) == (ssize_t)size ? 0 : -EFAULT;
 }

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "proc/address_space.h"
+#include "proc/memory.h"
 
 struct process {
 	uint64_t serial;    /* new at each fork and exec, and never used twice: a key for caches */
@@ -17,6 +18,8 @@ struct process {
 	uint64_t start_time_ns; /* on the monotonic clock */
 	uint64_t ended_ns;	/* 0 while it lives */
 
+	const struct memory_reader *memory; /* borrowed; the live one unless it is replaced */
+
 	struct root *root;   /* NULL if it had ended before that could be opened */
 	struct object *main; /* the program; may be NULL */
 	struct address_space mappings;
@@ -26,9 +29,12 @@ struct process {
 /* Takes every mapping away, and the program. */
 void process_unmap_all(struct process *process);
 
-/* Reads a live process's memory without stopping it. -EFAULT unless all of it could be read. */
-int process_read_memory(const struct process *process, uint64_t runtime_addr, void *data,
-			size_t size);
+/* Reads the process's memory as it is now. -EFAULT unless all of it could be read. */
+static inline int process_read_memory(const struct process *process, uint64_t runtime_addr,
+				      void *data, size_t size)
+{
+	return process->memory->read(process->memory->ctx, process, runtime_addr, data, size);
+}
 
 /* A live process as it is now, for use outside a recording. `proc_fd` is the directory /proc. */
 int process_open(int proc_fd, uint32_t pid, struct process **process, struct error *err);

@@ -160,13 +160,22 @@ static void read_again(struct process_table *table, struct tracked *tracked, uin
 	tracked->read_count = tracked->process->mappings.count;
 }
 
+static struct process *new_process(const struct process_table *table, uint32_t pid)
+{
+	struct process *process = process_new(pid, 0);
+
+	if (process && table->hooks.memory)
+		process->memory = table->hooks.memory;
+	return process;
+}
+
 static struct tracked *find_or_read(struct process_table *table, uint32_t pid, uint64_t time_ns)
 {
 	struct tracked *tracked = find(table, pid);
 
 	if (tracked && !tracked->is_stale)
 		return tracked;
-	tracked = tracked ?: install(table, pid, process_new(pid, 0), time_ns);
+	tracked = tracked ?: install(table, pid, new_process(table, pid), time_ns);
 	if (tracked)
 		read_again(table, tracked, time_ns);
 	return tracked;
@@ -192,7 +201,7 @@ void process_table_fork(struct process_table *table, uint32_t parent_pid, uint32
 void process_table_exec(struct process_table *table, uint32_t pid, uint64_t time_ns)
 {
 	const struct tracked *before = find(table, pid);
-	struct process *process = process_new(pid, 0);
+	struct process *process = new_process(table, pid);
 
 	if (process) {
 		process->root = object_store_get_root(table->store, pid);

@@ -22,6 +22,8 @@ struct process_table_hooks {
 	/* A process that process_table_sample() returned has ended or exec'ed. It is borrowed. */
 	void (*ended)(void *ctx, struct process *process);
 	void *ctx;
+	/* Serves every process of the table, and must outlive them all. NULL for the live one. */
+	const struct memory_reader *memory;
 };
 
 struct process_table;

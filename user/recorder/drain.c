@@ -257,7 +257,7 @@ static void ask(struct drain *drain, enum request request)
 
 static int set_up(struct drain *drain, struct error *err)
 {
-	const struct process_table_hooks hooks = { look_ahead, on_ended, drain };
+	const struct process_table_hooks hooks = { look_ahead, on_ended, drain, NULL };
 	const struct settings *settings = &capture_get_plan(drain->capture)->settings;
 	const struct target *target = drain->target;
 	int ret;

@@ -37,8 +37,8 @@ static void rig_open(struct rig *rig)
 {
 	*rig = (struct rig){ .proc_fd = open("/proc", O_RDONLY | O_DIRECTORY),
 			     .time_ns = monotonic_ns() };
-	rig->table = process_table_new(rig->proc_fd,
-				       &(struct process_table_hooks){ look_ahead, ended, rig });
+	rig->table = process_table_new(
+		rig->proc_fd, &(struct process_table_hooks){ look_ahead, ended, rig, NULL });
 }
 
 static void rig_close(struct rig *rig)
@@ -110,6 +110,27 @@ TEST(a_child_has_its_parents_code_until_it_execs)
 	CHECK_NE(sample(&rig, CHILD, 2, CODE)->serial, serial);
 	CHECK_STR(path_at(sample(&rig, PARENT, 1, CODE), CODE), "/gone/shell");
 	CHECK_EQ(rig.ended, 1);
+}
+
+static int read_pid(void *ctx UNUSED, const struct process *process, uint64_t runtime_addr UNUSED,
+		    void *data, size_t size)
+{
+	memcpy(data, &process->pid, size);
+	return 0;
+}
+
+TEST(a_tables_reader_serves_its_processes_and_their_children)
+{
+	const struct memory_reader reader = { .read = read_pid };
+	struct rig rig with_cleanup(rig_close) = { .proc_fd = open("/proc", O_RDONLY) };
+	uint32_t word = 0;
+
+	rig.table = process_table_new(
+		rig.proc_fd, &(struct process_table_hooks){ look_ahead, ended, &rig, &reader });
+	start_program(&rig, PARENT, "/gone/shell");
+	process_table_fork(rig.table, PARENT, CHILD, true, ++rig.time_ns);
+	REQUIRE_OK(process_read_memory(sample(&rig, CHILD, 1, CODE), CODE, &word, sizeof(word)));
+	CHECK_EQ(word, CHILD);
 }
 
 TEST(an_exec_that_went_untold_leaves_no_old_names)
