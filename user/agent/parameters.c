@@ -1,23 +1,27 @@
 #include "agent/parameters.h"
 
+#include "base/clock.h"
 #include "base/text/parse.h"
+#include "base/text/times.h"
 
 static const char *value_or(const label_vec *parameters, const char *key, const char *otherwise)
 {
 	const char *value = labels_get(parameters, key);
 
-	return value && *value ? value : otherwise;
+	return value && *skip_spaces(value) ? value : otherwise;
 }
 
 int parameters_for_pull(const label_vec *parameters, uint64_t *seconds, struct error *err)
 {
 	const char *text = value_or(parameters, "seconds", NULL);
-	uint64_t value = PULL_SECONDS_DEFAULT;
+	uint64_t ns = PULL_SECONDS_DEFAULT * NS_PER_SEC;
 
-	if (text && (!parse_dec(text, &value) || !value || value > PULL_SECONDS_MAX))
+	if (text && times_parse_duration(text, &ns, err))
+		return error_prefix(err, -EINVAL, "bad seconds");
+	if (!ns || ns % NS_PER_SEC || ns > PULL_SECONDS_MAX * NS_PER_SEC)
 		return error_set(err, -EINVAL, "seconds must be a whole number from 1 to %d",
 				 PULL_SECONDS_MAX);
-	*seconds = value;
+	*seconds = ns / NS_PER_SEC;
 	return 0;
 }
 
@@ -38,10 +42,8 @@ static bool collect(const label_vec *parameters, const char *key, const char **v
 static int parse_time(const char *key, const char *text, uint64_t now_ns, uint64_t *time_ns,
 		      struct error *err)
 {
-	if (text && !store_parse_time(text, now_ns, time_ns))
-		return error_set(err, -EINVAL,
-				 "%s must be a time ago such as 15m, or like 2026-03-01T03:10:00Z",
-				 key);
+	if (times_parse_moment(text, now_ns, time_ns, err))
+		return error_prefix(err, -EINVAL, "%s must be a time", key);
 	return 0;
 }
 
@@ -61,8 +63,8 @@ int parameters_for_page(const label_vec *parameters, uint64_t now_ns, struct pag
 				 "label and group_by can each be given %d times at most",
 				 PAGE_LABELS_MAX);
 	ret = parse_time("since", page->since, now_ns, &query->since_ns, err)
-		      ?: parse_time("until", page->until, now_ns, &query->until_ns, err);
-	if (!ret && query->until_ns && query->until_ns <= query->since_ns)
+		      ?: parse_time("until", page->until ?: "now", now_ns, &query->until_ns, err);
+	if (!ret && query->until_ns <= query->since_ns)
 		return error_set(err, -EINVAL, "since must be earlier than until");
 	return ret;
 }

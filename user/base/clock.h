@@ -7,6 +7,7 @@
 #define NS_PER_US UINT64_C(1000)
 #define NS_PER_MS UINT64_C(1000000)
 #define NS_PER_SEC UINT64_C(1000000000)
+#define NS_PER_DAY (86400 * NS_PER_SEC)
 
 static inline uint64_t timespec_ns(struct timespec time)
 {

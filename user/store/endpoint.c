@@ -2,48 +2,61 @@
 
 #include <arpa/inet.h>
 
+#include "base/clock.h"
 #include "base/text/parse.h"
 #include "base/text/text.h"
-#include "store/layout.h"
+#include "base/text/times.h"
 
 #define RETENTION_DEFAULT_NS (30 * NS_PER_DAY)
 #define BATCH_MAX_NS (3600 * NS_PER_SEC)
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._"
 
-static bool set_text(void *field, const char *value)
+/* Each of these stores a parameter's decoded value, or gives -EINVAL with what was expected. */
+static int set_text(void *field, const char *value, struct error *err UNUSED)
 {
 	*(const char **)field = value;
-	return true;
+	return 0;
 }
 
-static bool set_batch(void *field, const char *value)
+static int set_batch(void *field, const char *value, struct error *err)
 {
-	return parse_duration(value, field) && *(uint64_t *)field <= BATCH_MAX_NS;
+	uint64_t *batch_ns = field;
+	int ret = times_parse_duration(value, batch_ns, err);
+
+	if (!ret && *batch_ns > BATCH_MAX_NS)
+		return error_set(err, -EINVAL, "the most allowed is 1h");
+	return ret;
 }
 
-/* "30" would be seconds, and would delete nearly everything. */
-static bool set_retention(void *field, const char *value)
+static int set_retention(void *field, const char *value, struct error *err)
 {
-	*(uint64_t *)field = 0;
-	return !strcmp(value, "off") ||
-	       (parse_duration(value, field) && *(uint64_t *)field >= NS_PER_DAY);
+	uint64_t *retention_ns = field;
+	const char *word = skip_spaces(value);
+	int ret;
+
+	if (!strncasecmp(word, "off", strlen("off")) && !*skip_spaces(word + strlen("off"))) {
+		*retention_ns = 0;
+		return 0;
+	}
+	ret = times_parse_age(value, retention_ns, err);
+	if (!ret && *retention_ns < NS_PER_DAY)
+		return error_set(err, -EINVAL, "the least allowed is 1d; off keeps everything");
+	return ret;
 }
 
 static const struct parameter {
 	const char *name;
 	bool for_every_kind;
-	size_t offset;
-	bool (*set)(void *field, const char *value);
-	const char *wanted;
+	size_t offset; /* in struct endpoint */
+	int (*set)(void *field, const char *value, struct error *err);
 } parameters[] = {
-	{ "password_file", true, offsetof(struct endpoint, password_file), set_text, "a path" },
-	{ "token_file", true, offsetof(struct endpoint, token_file), set_text, "a path" },
-	{ "ca_file", true, offsetof(struct endpoint, ca_file), set_text, "a path" },
-	{ "tenant", true, offsetof(struct endpoint, tenant), set_text, "one line of text" },
-	{ "cluster", false, offsetof(struct endpoint, cluster), set_text, "a name" },
-	{ "batch", false, offsetof(struct endpoint, batch_ns), set_batch, "a time of up to 1h" },
-	{ "retention", false, offsetof(struct endpoint, retention_ns), set_retention,
-	  "a time of at least 1d, or off" },
+	{ "password_file", true, offsetof(struct endpoint, password_file), set_text },
+	{ "token_file", true, offsetof(struct endpoint, token_file), set_text },
+	{ "ca_file", true, offsetof(struct endpoint, ca_file), set_text },
+	{ "tenant", true, offsetof(struct endpoint, tenant), set_text },
+	{ "cluster", false, offsetof(struct endpoint, cluster), set_text },
+	{ "batch", false, offsetof(struct endpoint, batch_ns), set_batch },
+	{ "retention", false, offsetof(struct endpoint, retention_ns), set_retention },
 };
 
 /* Undoes %XX in place. False unless the result is clean text, which is safe in a header. */
@@ -103,9 +116,11 @@ static int parse_parameter(struct endpoint *endpoint, char *text, struct error *
 
 		if (strcmp(name, it->name) != 0 || !kind_takes(endpoint->kind, it))
 			continue;
-		if (text && decode(text) && it->set((char *)endpoint + it->offset, text))
-			return 0;
-		return error_set(err, -EINVAL, "%s= needs %s", name, it->wanted);
+		if (!text || !decode(text))
+			return error_set(err, -EINVAL, "%s= needs one line of text", name);
+		if (it->set((char *)endpoint + it->offset, text, err))
+			return error_prefix(err, -EINVAL, "%s=", name);
+		return 0;
 	}
 	return refuse_parameter(endpoint->kind, err);
 }

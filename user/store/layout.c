@@ -5,8 +5,8 @@
 
 #include "base/io/file.h"
 #include "base/text/parse.h"
+#include "base/text/times.h"
 #include "format/format.h"
-#include "store/store.h"
 
 struct entry_name layout_name(const struct store_entry *entry)
 {
@@ -27,10 +27,10 @@ static bool parse_day(const char *name, uint64_t *day_ns)
 {
 	char text[32];
 
-	if (strlen(name) != strlen("2026-03-01"))
+	if (strlen(name) != strlen("2026-03-01") || name[4] != '-')
 		return false;
 	snprintf(text, sizeof(text), "%.10sT00:00:00Z", name);
-	if (!store_parse_time(text, 0, day_ns))
+	if (times_parse_moment(text, 0, day_ns, NULL))
 		return false;
 	*day_ns -= *day_ns % NS_PER_DAY;
 	return true;

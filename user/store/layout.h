@@ -20,8 +20,6 @@
 #define LAYOUT_DIR_MODE 0750
 #define LAYOUT_FILE_MODE 0640
 
-#define NS_PER_DAY (86400 * NS_PER_SEC)
-
 struct store_entry {
 	uint64_t number, start_ns;
 	uint64_t size_bytes; /* on disk; a listing leaves it 0 */

@@ -38,6 +38,3 @@ bool store_holds_recording(const char *source, const char *path);
  */
 int store_query(const char *source, const struct store_query *query, struct profile **profile,
 		struct error *err);
-
-/* "now", "15m" (before `now_ns`) or an RFC 3339 time, as nanoseconds since 1970. */
-bool store_parse_time(const char *text, uint64_t now_ns, uint64_t *time_ns);

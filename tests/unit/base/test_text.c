@@ -10,7 +10,7 @@
 
 TEST(durations_and_sizes_parse_or_are_refused)
 {
-	static const char *const bad[] = { "", "s", "-1", "1x", "1 s", "1s2", "99999999999999w" };
+	static const char *const bad[] = { "", "s", "-1", "1x", "1 2s", "1s2", "99999999999999w" };
 	uint64_t value;
 
 	CHECK(parse_duration("10", &value) && value == 10 * NS_PER_SEC);

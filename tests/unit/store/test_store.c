@@ -11,34 +11,6 @@
 
 static const struct retention roomy = { GIB, 1000 * NS_PER_DAY };
 
-TEST(times_are_ago_or_rfc_3339)
-{
-	static const struct {
-		const char *text;
-		int64_t offset_ms;
-	} good[] = { { "now", 0 },
-		     { "1h30m", -5400000 },
-		     { "2026-03-01T00:00:01.5Z", 1500 },
-		     { "2026-03-01 01:00:00+01:00", 0 },
-		     { "2026-02-28t23:00:00-00:30", -1800000 } };
-	static const char *const bad[] = { "",
-					   "2026-03-01",
-					   "2026-03-01T00:00:00",
-					   "2026-02-29T00:00:00Z",
-					   "2026-13-01T00:00:00Z",
-					   "2026-03-01T24:00:00Z",
-					   "2026-03-01T00:00:00.Z",
-					   "9999-03-01T00:00:00Z" };
-	uint64_t time_ns;
-
-	for (size_t i = 0; i < ARRAY_SIZE(good); i++)
-		if (CHECK_MSG(store_parse_time(good[i].text, MARCH_FIRST_NS, &time_ns), "%zu", i))
-			CHECK_EQ((int64_t)(time_ns - MARCH_FIRST_NS), good[i].offset_ms * 1000000);
-	for (size_t i = 0; i < ARRAY_SIZE(bad); i++)
-		CHECK_MSG(!store_parse_time(bad[i], MARCH_FIRST_NS, &time_ns), "%s", bad[i]);
-	CHECK(store_parse_time("1969-01-01T00:00:00Z", MARCH_FIRST_NS, &time_ns) && time_ns == 1);
-}
-
 TEST(url_gives_its_parts)
 {
 	FOR_EACH_ALLOC_FAILURE {

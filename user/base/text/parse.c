@@ -1,11 +1,12 @@
 #include "base/text/parse.h"
 
+#include <ctype.h>
 #include <strings.h>
 
 #include "base/clock.h"
 
 struct unit {
-	const char *suffix;
+	const char *names; /* with a space after each */
 	uint64_t factor;
 };
 
@@ -72,12 +73,29 @@ bool parse_hex(const char *text, uint64_t *value)
 	return parse_whole(scan_hex, text, value);
 }
 
-/* A number such as 1.5 and its unit, which it returns. The list's last suffix must be empty. */
+const char *skip_spaces(const char *text)
+{
+	return text + strspn(text, " \t\r\n");
+}
+
+static bool unit_has_name(const struct unit *unit, const char *word, size_t len)
+{
+	for (const char *name = unit->names; *name; name = strchr(name, ' ') + 1)
+		if (!strncasecmp(name, word, len) && name[len] == ' ')
+			return true;
+	return false;
+}
+
+/*
+ * Reads a number such as 1.5, the word after it and the spaces around both. Returns the word's
+ * unit, or NULL. `units` ends with one that has no names, which stands for a number without a word.
+ */
 static const struct unit *scan_quantity(const char **text, const struct unit *unit, uint64_t *value)
 {
-	const char *next = *text;
+	const char *next = skip_spaces(*text);
 	uint64_t whole = 0, fraction = 0, scale = 1;
 	bool has_digits = scan_dec(&next, &whole);
+	size_t len = 0;
 
 	if (*next == '.')
 		for (next++; digit_value(*next) < 10; next++) {
@@ -87,30 +105,49 @@ static const struct unit *scan_quantity(const char **text, const struct unit *un
 				scale *= 10;
 			}
 		}
-	while (strncasecmp(next, unit->suffix, strlen(unit->suffix)) != 0)
+	next = skip_spaces(next);
+	while (isalpha((unsigned char)next[len]))
+		len++;
+	while (unit->names && !unit_has_name(unit, next, len))
 		unit++;
 	fraction = unit->factor / scale * fraction + unit->factor % scale * fraction / scale;
-	if (!has_digits || __builtin_mul_overflow(whole, unit->factor, value) ||
+	if (!has_digits || (len && !unit->names) ||
+	    __builtin_mul_overflow(whole, unit->factor, value) ||
 	    __builtin_add_overflow(*value, fraction, value))
 		return NULL;
-	*text = next + strlen(unit->suffix);
+	*text = skip_spaces(next + len);
 	return unit;
+}
+
+/* Some programs take a lone capital M for months, and others for minutes. */
+static bool has_lone_capital_m(const char *text)
+{
+	for (const char *at = text; (at = strchr(at, 'M')); at++)
+		if (!isalpha((unsigned char)at[1]))
+			return true;
+	return false;
 }
 
 bool parse_duration(const char *text, uint64_t *duration_ns)
 {
 	static const struct unit units[] = {
-		{ "us", NS_PER_US },	      { "ms", NS_PER_MS },
-		{ "s", NS_PER_SEC },	      { "m", 60 * NS_PER_SEC },
-		{ "h", 3600 * NS_PER_SEC },   { "d", 86400 * NS_PER_SEC },
-		{ "w", 604800 * NS_PER_SEC }, { "", NS_PER_SEC },
+		{ "us usec ", NS_PER_US },
+		{ "ms msec ", NS_PER_MS },
+		{ "s sec secs second seconds ", NS_PER_SEC },
+		{ "m min mins minute minutes ", 60 * NS_PER_SEC },
+		{ "h hr hrs hour hours ", 3600 * NS_PER_SEC },
+		{ "d day days ", NS_PER_DAY },
+		{ "w week weeks ", 7 * NS_PER_DAY },
+		{ NULL, NS_PER_SEC },
 	};
 	uint64_t sum = 0, part;
 
+	if (has_lone_capital_m(text))
+		return false;
 	for (bool first = true; first || *text; first = false) {
 		const struct unit *unit = scan_quantity(&text, units, &part);
 
-		if (!unit || (!unit->suffix[0] && (!first || *text)) ||
+		if (!unit || (!unit->names && (!first || *text)) ||
 		    __builtin_add_overflow(sum, part, &sum) || sum > INT64_MAX)
 			return false;
 	}
@@ -121,15 +158,12 @@ bool parse_duration(const char *text, uint64_t *duration_ns)
 bool parse_size(const char *text, uint64_t *size_bytes)
 {
 	static const struct unit units[] = {
-		{ "K", KIB }, { "M", MIB }, { "G", GIB }, { "T", 1024 * GIB }, { "", 1 },
+		{ "B byte bytes ", 1 },	 { "K Ki KB KiB ", KIB },	 { "M Mi MB MiB ", MIB },
+		{ "G Gi GB GiB ", GIB }, { "T Ti TB TiB ", 1024 * GIB }, { NULL, 1 },
 	};
 	uint64_t size;
-	const struct unit *unit = scan_quantity(&text, units, &size);
 
-	if (!unit)
-		return false;
-	if (*text && strcasecmp(text, "B") != 0 &&
-	    (unit->factor == 1 || strcasecmp(text, "iB") != 0))
+	if (!scan_quantity(&text, units, &size) || *text)
 		return false;
 	*size_bytes = size;
 	return true;

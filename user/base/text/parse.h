@@ -15,10 +15,14 @@ bool scan_hex(const char **text, uint64_t *value);
 bool parse_dec(const char *text, uint64_t *value);
 bool parse_hex(const char *text, uint64_t *value);
 
-/* "10" (seconds), "1.5s", "500ms", "2m", "1h", "7d", "2w", "1h30m". */
+/* The text after its leading spaces, tabs and line ends. */
+const char *skip_spaces(const char *text);
+
+/* "10" (seconds), "1.5s", "2 min", "1h30m". For what a user typed, times.h also tells what is
+ * wrong. */
 bool parse_duration(const char *text, uint64_t *duration_ns);
 
-/* "4096", "64K", "1.5G", "2MB", "1GiB"; always powers of 1024. */
+/* "4096", "64K", "1.5G", "2MB", "5Gi", "1 GiB"; always powers of 1024. */
 bool parse_size(const char *text, uint64_t *size_bytes);
 
 /* "0,2-5", sorted and without repeats. 0, -EINVAL or -ENOMEM. `cpus` starts empty. */

@@ -41,7 +41,7 @@ static const struct option_spec recording_specs[] = {
 	{ "max-size", 0, "SIZE", "remove the oldest recordings beyond this: 1G",
 	  OPTION_SIZE(struct agent_args, max_bytes), .min = 4 * KIB },
 	{ "max-age", 0, "TIME", "remove recordings older than this: 7d",
-	  OPTION_DURATION(struct agent_args, max_age_ns), .min = NS_PER_SEC },
+	  OPTION_AGE(struct agent_args, max_age_ns), .min = NS_PER_SEC },
 	{ "node-root", 0, "DIR", "the root of the /var that names containers: /",
 	  OPTION_DIR(struct agent_args, node_root) },
 	{ 0 },

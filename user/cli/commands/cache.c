@@ -246,7 +246,7 @@ static const struct option_spec cache_specs[] = {
 	{ "max-size", 0, "SIZE", "make room by removing what was used least lately (4G)",
 	  OPTION_SIZE(struct cache_args, max_bytes) },
 	{ "max-age", 0, "TIME", "prune also what has not been used for this long (90d)",
-	  OPTION_DURATION(struct cache_args, max_age_ns) },
+	  OPTION_AGE(struct cache_args, max_age_ns) },
 	{ 0 },
 };
 

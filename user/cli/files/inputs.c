@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/io/file.h"
 #include "base/log.h"
+#include "base/text/times.h"
 #include "format/format.h"
 #include "profile/merge.h"
 #include "profile/select.h"
@@ -13,9 +14,11 @@
 #define STDIN_NAME "-"
 
 static const struct option_spec input_specs[] = {
-	{ "since", 0, "TIME", "what started at or after this: 15m (ago), or an RFC 3339 time",
+	{ "since", 0, "TIME",
+	  "what started at or after this: 15m (ago), 04:06, yesterday, 2026-03-01 04:06",
 	  OPTION_TEXT(struct input_args, since) },
-	{ "until", 0, "TIME", "what started before this", OPTION_TEXT(struct input_args, until) },
+	{ "until", 0, "TIME", "what started before this; with --since, now",
+	  OPTION_TEXT(struct input_args, until) },
 	{ "label", 0, "KEY=VALUE", "samples with this label; repeats of one key are alternatives",
 	  OPTION_TEXTS(struct input_args, labels) },
 	{ "group-by", 0, "KEY", "add a root frame KEY=VALUE; may be repeated",
@@ -82,10 +85,9 @@ int sample_filter_add_label(struct sample_filter *filter, const char *option, co
 int inputs_parse_time(const struct inputs *inputs, const char *option, const char *text,
 		      uint64_t *time_ns, struct error *err)
 {
-	if (!text || !*text || store_parse_time(text, inputs->now_ns, time_ns))
+	if (!text || !*skip_spaces(text) || !times_parse_moment(text, inputs->now_ns, time_ns, err))
 		return 0;
-	return usage_error(err, "%s '%.200s' is not a time such as 15m or 2030-01-31T03:10:00Z",
-			   option, text);
+	return error_prefix(err, STATUS_USAGE, "bad %s '%.200s'", option, text);
 }
 
 int sample_filter_init(struct sample_filter *filter, const struct inputs *inputs, struct error *err)
@@ -280,12 +282,16 @@ int inputs_load(struct inputs *inputs, const char *input, const struct sample_fi
 {
 	struct profile *read with_cleanup(profile_freep) = NULL;
 	const char *name = inputs_name(inputs, input);
+	struct sample_filter bounded = *filter;
 	int ret;
 
+	/* A clock that was wrong has dated recordings in the future. They are not recent. */
+	if (bounded.since_ns && !bounded.until_ns)
+		bounded.until_ns = inputs->now_ns;
 	if (strcmp(input, STDIN_NAME) != 0 && store_is_source(input))
-		ret = query_store(inputs, input, filter, &read, err);
+		ret = query_store(inputs, input, &bounded, &read, err);
 	else
-		ret = query_file(inputs, input, filter, &read, err);
+		ret = query_file(inputs, input, &bounded, &read, err);
 	if (!ret)
 		ret = add_names(inputs, read, err);
 	if (!ret && !read->meta.target && !read->meta.command)

@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "base/clock.h"
+#include "base/text/times.h"
 #include "cli/options/nearest.h"
 
 static bool has_word(const char *words, const char *word)
@@ -123,9 +124,17 @@ static int parse_time(const struct option_spec *spec, const char *text, void *fi
 {
 	uint64_t ns;
 
-	if (!parse_duration(text, &ns))
-		return error_set(err, -EINVAL, "expected a duration such as 10, 1.5s, 500ms or 2m");
-	return store_in_range(spec, ns, NS_PER_SEC, "s", field, err);
+	return times_parse_duration(text, &ns, err)
+		       ?: store_in_range(spec, ns, NS_PER_SEC, "s", field, err);
+}
+
+static int parse_age(const struct option_spec *spec, const char *text, void *field,
+		     struct error *err)
+{
+	uint64_t ns;
+
+	return times_parse_age(text, &ns, err)
+		       ?: store_in_range(spec, ns, NS_PER_SEC, "s", field, err);
 }
 
 static int parse_bytes(const struct option_spec *spec, const char *text, void *field,
@@ -182,6 +191,7 @@ const struct option_type option_text = { parse_text, false };
 const struct option_type option_texts = { parse_texts, true };
 const struct option_type option_number = { parse_number, false };
 const struct option_type option_duration = { parse_time, false };
+const struct option_type option_age = { parse_age, false };
 const struct option_type option_size = { parse_bytes, false };
 const struct option_type option_choice = { parse_choice, false };
 const struct option_type option_ids = { parse_ids, true };

@@ -52,7 +52,7 @@ struct option_use {
 };
 
 extern const struct option_type option_flag, option_text, option_texts, option_number,
-	option_duration, option_size, option_choice, option_ids, option_cpus;
+	option_duration, option_age, option_size, option_choice, option_ids, option_cpus;
 
 /* Does not compile unless the field is a `c_type`. It also serves for a command's own types. */
 #define OPTION_FIELD(option_type, c_type, args, field)                                             \
@@ -65,8 +65,9 @@ extern const struct option_type option_flag, option_text, option_texts, option_n
 #define OPTION_FILE(args, field) OPTION_TEXT(args, field), .completion = "file"
 #define OPTION_DIR(args, field) OPTION_TEXT(args, field), .completion = "directory"
 #define OPTION_NUMBER(args, field) OPTION_FIELD(option_number, uint64_t, args, field)
-/* In nanoseconds; in bytes. */
+/* Times are in nanoseconds, and sizes in bytes. An age is a duration that must have a unit. */
 #define OPTION_DURATION(args, field) OPTION_FIELD(option_duration, uint64_t, args, field)
+#define OPTION_AGE(args, field) OPTION_FIELD(option_age, uint64_t, args, field)
 #define OPTION_SIZE(args, field) OPTION_FIELD(option_size, uint64_t, args, field)
 /* The word's index. The field may be an enum. */
 #define OPTION_CHOICE(args, field, list)                                                           \
