@@ -27,21 +27,23 @@ SEC("perf_event")
 int kprof_sample(struct bpf_perf_event_data *ctx)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	const __u32 slot = DRAFT_SLOT_EVENT;
-	struct draft *draft;
+	struct scratch *scratch;
+	__u32 slot;
 
 	if (!task_is_target(task) || (settings.count_in_bpf && !event_is_due()))
 		return 0;
-	draft = draft_at(slot);
-	if (!draft)
+	slot = scratch_claim();
+	scratch = scratch_at(slot);
+	if (!scratch)
 		return 0;
-	sample_begin(draft, task, bpf_ktime_get_ns());
-	draft->sample.weight = settings.period ?: ctx->sample_period;
+	sample_begin(scratch, task, settings.by_clock ? SOURCE_CLOCK : SOURCE_EVENT,
+		     bpf_ktime_get_ns());
+	scratch->sample.weight = settings.period ?: ctx->sample_period;
 	if ((__s64)ctx->regs.ip < 0)
-		sample_note_kernel_stack(draft,
-					 bpf_get_stack(ctx, draft->tail, KERNEL_STACK_BYTES, 0));
-	user_stack_add(ctx, draft, slot);
-	draft_send(slot);
+		sample_note_kernel_stack(scratch, bpf_get_stack(ctx, sample_kernel_room(scratch),
+								KERNEL_STACK_BYTES, 0));
+	user_stack_add(ctx, scratch, slot);
+	scratch_send(slot);
 	return 0;
 }
 
@@ -80,7 +82,7 @@ struct exec_args {
 	__u64 old_tid; /* in the first PID namespace */
 };
 
-/* The old program's places are gone. A thread that execs also takes the first one's TID. */
+/* The old program's call sites are gone. A thread that execs also takes the first one's TID. */
 SEC("raw_tp/sched_process_exec")
 int kprof_exec(struct exec_args *ctx)
 {
@@ -132,25 +134,26 @@ int kprof_scan(struct bpf_iter__task *ctx)
 }
 
 /* The perf side band does not tell of modules. */
-static __always_inline int tell_of_module(struct module *module, enum notice_kind kind)
+static __always_inline int tell_of_module(struct module *module, bool is_freed)
 {
-	struct notice_record notice = { .kind = kind };
+	struct module_record record = { .header = record_header_now(RECORD_MODULE, SOURCE_NONE),
+					.is_freed = is_freed };
 
-	bpf_core_read_str(notice.module, sizeof(notice.module), &module->name);
-	notice_send(&notice);
+	bpf_core_read_str(record.name, sizeof(record.name), &module->name);
+	ring_send(&record.header, sizeof(record), true);
 	return 0;
 }
 
 SEC("raw_tp/module_load")
 int kprof_mod_load(struct module **ctx)
 {
-	return tell_of_module(ctx[0], NOTICE_MODULE_LOADED);
+	return tell_of_module(ctx[0], false);
 }
 
 SEC("raw_tp/module_free")
 int kprof_mod_free(struct module **ctx)
 {
-	return tell_of_module(ctx[0], NOTICE_MODULE_FREED);
+	return tell_of_module(ctx[0], true);
 }
 
 /* kprof runs this once itself. */

@@ -55,14 +55,17 @@ __noinline int ring_is_half_full(void)
 }
 
 /* Whether it fitted. The reader comes by itself now and then, or when a quarter is full. */
-static __always_inline bool ring_send(void *record, __u64 size, __u64 now_ns, bool urgent)
+static __always_inline bool ring_send(struct record_header *record, __u64 size, bool urgent)
 {
+	const __u64 now_ns = record->time_ns;
 	struct wake_state *wake = only_value(&wakes);
 	__u64 flags = BPF_RB_NO_WAKEUP;
 	void *ring = own_ring();
 
 	if (!wake)
 		return false;
+	record->bytes = size;
+	record->cpu = bpf_get_smp_processor_id();
 	wake->is_owed |= urgent;
 	if (now_ns - wake->last_ns > WAKE_INTERVAL_NS &&
 	    (wake->is_owed ||
@@ -73,10 +76,11 @@ static __always_inline bool ring_send(void *record, __u64 size, __u64 now_ns, bo
 	return !bpf_ringbuf_output(ring, record, size, flags);
 }
 
-__noinline int notice_send(struct notice_record *notice)
+/* The header of a record that is written now. ring_send() fills in the rest. */
+static __always_inline struct record_header record_header_now(enum record_kind kind,
+							      enum source_id source)
 {
-	if (!notice)
-		return false;
-	notice->time_ns = bpf_ktime_get_ns();
-	return ring_send(notice, sizeof(*notice), notice->time_ns, notice->module[0]);
+	return (struct record_header){ .time_ns = bpf_ktime_get_ns(),
+				       .kind = kind,
+				       .source = source };
 }

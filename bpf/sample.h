@@ -2,8 +2,8 @@
 /* Starts a sample: who the task is, its registers, and its kernel stack. */
 #pragma once
 
-#include "draft.h"
 #include "registers.h"
+#include "scratch.h"
 #include "target.h"
 
 #define KERNEL_STACK_BYTES (SAMPLE_KERNEL_FRAMES_MAX * sizeof(__u64))
@@ -48,13 +48,15 @@ static __always_inline void sample_copy_name(char *name, struct task_struct *tas
 	((__u64 *)name)[1] = ((const __u64 *)task->comm)[1];
 }
 
-static __always_inline void sample_begin(struct draft *draft, struct task_struct *task,
-					 __u64 time_ns)
+static __always_inline void sample_begin(struct scratch *scratch, struct task_struct *task,
+					 enum source_id source, __u64 time_ns)
 {
-	struct sample_record *sample = &draft->sample;
+	struct sample_record *sample = &scratch->sample;
 
-	*draft = (struct draft){ 0 };
-	sample->time_ns = time_ns;
+	scratch->state.used_bytes = scratch->state.is_urgent = 0;
+	*sample = (struct sample_record){
+		.header = { .time_ns = time_ns, .kind = RECORD_SAMPLE, .source = source },
+	};
 	sample->start_time_ns = task->group_leader->start_time;
 	sample->cgroup_id = task_cgroup_id(task);
 	sample->pid = task_pid(task);
@@ -71,17 +73,24 @@ static __always_inline void sample_begin(struct draft *draft, struct task_struct
 	if (!sample->regs.r[ARCH_REG_SP])
 		sample->flags |= SAMPLE_NO_USER_STACK;
 	else
-		draft->urgent = has_new_code(task);
+		scratch->state.is_urgent = has_new_code(task);
 }
 
-/* Takes the result of a helper that wrote the kernel stack to the start of the tail. */
-static __always_inline void sample_note_kernel_stack(struct draft *draft, long size)
+/* Where a helper may write KERNEL_STACK_BYTES of kernel frames, as the sample's first part. */
+static __always_inline void *sample_kernel_room(struct scratch *scratch)
 {
-	draft->sample.flags |= SAMPLE_IN_KERNEL;
+	return scratch->tail + sizeof(struct part_header);
+}
+
+/* Takes that helper's result. */
+static __always_inline void sample_note_kernel_stack(struct scratch *scratch, long size)
+{
+	scratch->sample.flags |= SAMPLE_IN_KERNEL;
 	if (size <= 0 || size >= (long)KERNEL_STACK_BYTES)
-		draft->sample.flags |= SAMPLE_KERNEL_STACK_CUT;
+		scratch->sample.flags |= SAMPLE_KERNEL_STACK_CUT;
 	if (size > 0) {
-		draft->sample.kernel_frames = size / sizeof(__u64);
-		draft->used_bytes = size;
+		*(struct part_header *)scratch->tail =
+			(struct part_header){ PART_KERNEL_FRAMES, size };
+		scratch->state.used_bytes = sizeof(struct part_header) + size;
 	}
 }

@@ -17,22 +17,24 @@ __noinline int interp_add(__u32 slot)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	const struct interp_key key = { task->mm->start_code, task->mm->start_stack };
-	struct draft *draft = draft_at(slot);
+	struct scratch *scratch = scratch_at(slot);
 	const struct interp_layout *layout;
 	struct interp_part *part;
 
-	if (!settings.read_interpreters || !settings.has_loop || !draft)
+	if (!settings.read_interpreters || !settings.has_loop || !scratch)
 		return 0;
 	layout = bpf_map_lookup_elem(&interp_layouts, &key);
 	if (!layout)
 		return 0;
-	part = draft_room(draft, sizeof(*part));
-	if (!part)
-		return 0;
-	draft->used_bytes += sizeof(*part);
-	draft->sample.interp_bytes = sizeof(*part);
-	part->identity = layout->identity;
-	part->end = layout->kind == INTERP_PYTHON ? python_walk(slot, &draft->sample, layout)
-						  : INTERP_NO_FRAMES;
+	scratch_begin_part(scratch);
+	part = scratch_room(scratch, sizeof(*part));
+	if (part) {
+		scratch_commit(scratch, sizeof(*part));
+		part->identity = layout->identity;
+		part->end = layout->kind == INTERP_PYTHON
+				    ? python_walk(slot, &scratch->sample, layout)
+				    : INTERP_NO_FRAMES;
+	}
+	scratch_end_part(scratch, PART_INTERP);
 	return 0;
 }

@@ -1,18 +1,18 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* Runs the walk of python_walk.h on the current task, into a draft. */
+/* Runs the walk of python_walk.h on the current task, into scratch space. */
 #pragma once
 
-#include "draft.h"
+#include "scratch.h"
 
-typedef __u32 python_handle; /* the draft's slot */
+typedef __u32 python_handle; /* the slot of scratch space */
 #define PYTHON_STEP __noinline
 
 #include "walk/python_walk.h"
 
-/* One for the timer, and one for the scheduler's tracepoint, which the timer can interrupt. */
+/* One for each slot of scratch space. */
 struct {
-	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, 2);
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
 	__type(key, __u32);
 	__type(value, struct python_walker);
 } python_walkers SEC(".maps");
@@ -26,9 +26,7 @@ struct {
 
 PYTHON_INLINE struct python_walker *python_walker_of(python_handle slot)
 {
-	const __u32 key = slot >= settings.cpu_count;
-
-	return bpf_map_lookup_elem(&python_walkers, &key);
+	return bpf_map_lookup_elem(&python_walkers, &slot);
 }
 
 PYTHON_INLINE bool python_read(python_handle slot, void *data, __u64 size, __u64 addr)
@@ -39,19 +37,17 @@ PYTHON_INLINE bool python_read(python_handle slot, void *data, __u64 size, __u64
 
 PYTHON_INLINE void *python_room(python_handle slot, __u64 size)
 {
-	struct draft *draft = draft_at(slot);
+	struct scratch *scratch = scratch_at(slot);
 
-	return draft ? draft_room(draft, size) : NULL;
+	return scratch ? scratch_room(scratch, size) : NULL;
 }
 
 PYTHON_INLINE void python_commit(python_handle slot, __u32 size)
 {
-	struct draft *draft = draft_at(slot);
+	struct scratch *scratch = scratch_at(slot);
 
-	if (draft) {
-		draft->used_bytes += size;
-		draft->sample.interp_bytes += size;
-	}
+	if (scratch)
+		scratch_commit(scratch, size);
 }
 
 PYTHON_INLINE __u64 *python_hint(python_handle slot, __u32 index)

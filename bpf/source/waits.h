@@ -52,7 +52,7 @@ static __always_inline struct wait_state *wait_state_add(__u32 tid)
 }
 
 /* Never 0. The stack pointer tells most callers of one system call apart. */
-static __always_inline __u32 wait_place_of(struct task_struct *task)
+static __always_inline __u32 wait_site_of(struct task_struct *task)
 {
 	const struct saved_regs *regs = task_saved_regs(task);
 
@@ -64,10 +64,19 @@ static __always_inline __u32 larger(__u32 a, __u32 b)
 	return a > b ? a : b;
 }
 
+/* Returns whether the record fitted in the ring. */
+__noinline int wait_send_time(struct wait_time_record *record)
+{
+	if (!record)
+		return false;
+	record->header = record_header_now(RECORD_WAIT_TIME, SOURCE_WAITS);
+	return ring_send(&record->header, sizeof(*record), false);
+}
+
 /* Sends the time of a stratum's unwalked waits. If the ring is full, it keeps it and returns 1. */
 __noinline int wait_report_unwalked(__u32 tid, __u32 index)
 {
-	struct notice_record notice = { .kind = NOTICE_WAIT, .tid = tid, .stratum = index };
+	struct wait_time_record record = { .tid = tid, .stratum = index };
 	struct wait_state *state = wait_state_of(tid);
 	struct wait_time *kept;
 
@@ -76,13 +85,13 @@ __noinline int wait_report_unwalked(__u32 tid, __u32 index)
 	kept = &state->strata[index % WAIT_STRATA].unwalked;
 	if (!kept->blocked_ns && !kept->runnable_ns)
 		return 0;
-	notice.place = state->strata[index % WAIT_STRATA].place;
-	notice.time.blocked_ns = __sync_lock_test_and_set(&kept->blocked_ns, 0);
-	notice.time.runnable_ns = __sync_lock_test_and_set(&kept->runnable_ns, 0);
-	if (notice_send(&notice))
+	record.site = state->strata[index % WAIT_STRATA].site;
+	record.time.blocked_ns = __sync_lock_test_and_set(&kept->blocked_ns, 0);
+	record.time.runnable_ns = __sync_lock_test_and_set(&kept->runnable_ns, 0);
+	if (wait_send_time(&record))
 		return 0;
-	__sync_fetch_and_add(&kept->blocked_ns, notice.time.blocked_ns);
-	__sync_fetch_and_add(&kept->runnable_ns, notice.time.runnable_ns);
+	__sync_fetch_and_add(&kept->blocked_ns, record.time.blocked_ns);
+	__sync_fetch_and_add(&kept->runnable_ns, record.time.runnable_ns);
 	return 1;
 }
 
@@ -96,8 +105,8 @@ static __always_inline __u32 wait_report_all_unwalked(__u32 tid)
 	return kept;
 }
 
-/* Puts the wait that begins in its place's stratum. A place of 0 is preemption. */
-__noinline int wait_classify(__u32 tid, __u32 place, __u64 now_ns)
+/* Puts the wait that begins in its site's stratum. A site of 0 is preemption. */
+__noinline int wait_classify(__u32 tid, __u32 site, __u64 now_ns)
 {
 	const __u64 window = now_ns >> WAIT_WINDOW_SHIFT;
 	struct wait_state *state = wait_state_of(tid);
@@ -113,22 +122,22 @@ __noinline int wait_classify(__u32 tid, __u32 place, __u64 now_ns)
 		state->window = window;
 	}
 	state->stratum = 0;
-	for (__u32 i = 1; place && i < WAIT_STRATA; i++) {
+	for (__u32 i = 1; site && i < WAIT_STRATA; i++) {
 		const struct wait_stratum *stratum = &state->strata[i];
 
-		if (stratum->place == place) {
+		if (stratum->site == site) {
 			state->stratum = i;
 			return 0;
 		}
 		/* The last idle one is chosen, so those never used go first. */
 		if (!stratum->count && !stratum->last_count)
 			idle = i;
-		if (!stratum->place)
+		if (!stratum->site)
 			break;
 	}
-	/* A stratum is not given to another place while it has time to report. */
+	/* A stratum is not given to another site while it has time to report. */
 	if (idle && !wait_report_unwalked(tid, idle)) {
-		state->strata[idle % WAIT_STRATA] = (struct wait_stratum){ .place = place };
+		state->strata[idle % WAIT_STRATA] = (struct wait_stratum){ .site = site };
 		state->stratum = idle;
 	}
 	return 0;
@@ -143,7 +152,7 @@ __noinline __u32 wait_pick(__u32 tid)
 	struct wait_rate *cpu = only_value(&wait_rates);
 	struct wait_state *state = wait_state_of(tid);
 	struct wait_stratum *stratum;
-	__u32 by_place, by_cpu;
+	__u32 by_site, by_cpu;
 
 	if (!cpu || !state)
 		return 0;
@@ -151,19 +160,19 @@ __noinline __u32 wait_pick(__u32 tid)
 	stratum->count += stratum->count != 0xffff;
 	if (!stratum->has_stack)
 		return 1;
-	by_place = 1 + larger(stratum->count, stratum->last_count) * 2 / settings.waits_per_window;
-	if (by_place > 1 && bpf_get_prandom_u32() % by_place)
+	by_site = 1 + larger(stratum->count, stratum->last_count) * 2 / settings.waits_per_window;
+	if (by_site > 1 && bpf_get_prandom_u32() % by_site)
 		return 0;
 	if (cpu->window != state->window)
 		*cpu = (struct wait_rate){ .window = state->window, .last_count = cpu->count };
 	by_cpu = 1 + larger(++cpu->count, cpu->last_count) / settings.waits_per_window;
-	return by_cpu > 1 && bpf_get_prandom_u32() % by_cpu ? 0 : by_place * by_cpu;
+	return by_cpu > 1 && bpf_get_prandom_u32() % by_cpu ? 0 : by_site * by_cpu;
 }
 
 /* Accounts for a part of the thread's current wait, which the caller alone has claimed. */
 __noinline int wait_report(__u32 tid, __u64 from_ns, __u64 to_ns)
 {
-	struct notice_record notice = { .kind = NOTICE_WAIT, .tid = tid };
+	struct wait_time_record record = { .tid = tid };
 	struct wait_state *state = wait_state_of(tid);
 	struct wait_time *kept;
 	__u64 woken_ns;
@@ -175,28 +184,27 @@ __noinline int wait_report(__u32 tid, __u64 from_ns, __u64 to_ns)
 		woken_ns = to_ns;
 	if (woken_ns < from_ns)
 		woken_ns = from_ns;
-	notice.time = (struct wait_time){ woken_ns - from_ns, to_ns - woken_ns };
-	notice.stack_ns = state->stack_ns;
-	notice.one_in = state->one_in;
-	notice.stratum = state->stratum;
-	notice.place = state->strata[state->stratum % WAIT_STRATA].place;
-	if (notice.stack_ns && notice_send(&notice))
+	record.time = (struct wait_time){ woken_ns - from_ns, to_ns - woken_ns };
+	record.stack_ns = state->stack_ns;
+	record.one_in = state->one_in;
+	record.stratum = state->stratum;
+	record.site = state->strata[state->stratum % WAIT_STRATA].site;
+	if (record.stack_ns && wait_send_time(&record))
 		return 0;
 	kept = &state->strata[state->stratum % WAIT_STRATA].unwalked;
-	__sync_fetch_and_add(&kept->blocked_ns, notice.time.blocked_ns);
-	__sync_fetch_and_add(&kept->runnable_ns, notice.time.runnable_ns);
+	__sync_fetch_and_add(&kept->blocked_ns, record.time.blocked_ns);
+	__sync_fetch_and_add(&kept->runnable_ns, record.time.runnable_ns);
 	if (kept->blocked_ns + kept->runnable_ns >= WAIT_REPORT_NS)
 		wait_report_unwalked(tid, state->stratum);
 	return 0;
 }
 
-static __always_inline void wait_send_stack(struct wait_state *state, struct draft *draft,
+static __always_inline void wait_send_stack(struct wait_state *state, struct scratch *scratch,
 					    __u32 slot, __u32 one_in)
 {
-	const __u64 time_ns = draft->sample.time_ns;
+	const __u64 time_ns = scratch->sample.header.time_ns;
 
-	draft->sample.state = state->woken_ns ? THREAD_RUNNABLE : THREAD_BLOCKED;
-	if (!draft_send(slot))
+	if (!scratch_send(slot))
 		return;
 	state->one_in = one_in;
 	state->stack_ns = time_ns;
@@ -211,11 +219,11 @@ static __always_inline bool wait_is_timed(struct task_struct *task)
 /* `task` is the current one, and is leaving the CPU. */
 static __always_inline void wait_begin(void *ctx, struct task_struct *task, bool preempted)
 {
-	const __u32 tid = task_tid(task), slot = DRAFT_SLOT_SWITCH;
+	const __u32 tid = task_tid(task);
 	struct wait_state *state;
-	struct draft *draft;
+	struct scratch *scratch;
 	__u64 now_ns;
-	__u32 one_in;
+	__u32 one_in, slot;
 
 	state = tid ? wait_state_of(tid) ?: wait_state_add(tid) : NULL;
 	if (!state)
@@ -223,16 +231,18 @@ static __always_inline void wait_begin(void *ctx, struct task_struct *task, bool
 	now_ns = bpf_ktime_get_ns();
 	state->stack_ns = 0;
 	state->woken_ns = preempted || task->__state == TASK_RUNNING ? now_ns : 0;
-	wait_classify(tid, state->woken_ns ? 0 : wait_place_of(task), now_ns);
+	wait_classify(tid, state->woken_ns ? 0 : wait_site_of(task), now_ns);
 	state->since_ns = now_ns;
 	one_in = wait_pick(tid);
-	draft = one_in ? draft_at(slot) : NULL;
-	if (!draft)
+	slot = one_in ? scratch_claim() : SCRATCH_NONE;
+	scratch = scratch_at(slot);
+	if (!scratch)
 		return;
-	sample_begin(draft, task, now_ns);
-	sample_note_kernel_stack(draft, bpf_get_stack(ctx, draft->tail, KERNEL_STACK_BYTES, 0));
-	user_stack_add(ctx, draft, slot);
-	wait_send_stack(state, draft, slot, one_in);
+	sample_begin(scratch, task, SOURCE_WAITS, now_ns);
+	sample_note_kernel_stack(
+		scratch, bpf_get_stack(ctx, sample_kernel_room(scratch), KERNEL_STACK_BYTES, 0));
+	user_stack_add(ctx, scratch, slot);
+	wait_send_stack(state, scratch, slot, one_in);
 	/* The walk is no part of the wait: it would make brief waits stand for too much. */
 	state->since_ns = bpf_ktime_get_ns();
 }
@@ -257,32 +267,34 @@ static __always_inline void wait_end(struct task_struct *task)
 
 static __always_inline void wait_forget(__u32 tid)
 {
-	struct notice_record notice = { .kind = NOTICE_THREAD_ENDED, .tid = tid };
+	struct thread_end_record record = { .tid = tid };
 	__u32 unsent;
 
 	if (!wait_state_of(tid))
 		return;
 	unsent = wait_report_all_unwalked(tid);
 	COUNT(unsent_waits, unsent);
-	notice_send(&notice);
+	record.header = record_header_now(RECORD_THREAD_END, SOURCE_WAITS);
+	ring_send(&record.header, sizeof(record), false);
 	bpf_map_delete_elem(&waits, &tid);
 }
 
 /* Sends what can be seen of a task from outside it. Userspace reads its stack in place. */
 static __always_inline void wait_scan_stack(struct task_struct *task, struct wait_state *state)
 {
-	struct draft *draft = draft_at(DRAFT_SLOT_SCAN);
+	const __u32 slot = scratch_claim();
+	struct scratch *scratch = scratch_at(slot);
 
-	if (!draft)
+	if (!scratch)
 		return;
-	sample_begin(draft, task, bpf_ktime_get_ns());
-	sample_note_kernel_stack(draft,
-				 bpf_get_task_stack(task, draft->tail, KERNEL_STACK_BYTES, 0));
+	sample_begin(scratch, task, SOURCE_WAITS, bpf_ktime_get_ns());
+	sample_note_kernel_stack(scratch, bpf_get_task_stack(task, sample_kernel_room(scratch),
+							     KERNEL_STACK_BYTES, 0));
 	/* The helper leaves the scheduler's own frames out, which may be all that there are. */
-	if (!draft->sample.kernel_frames)
-		draft->sample.flags &= ~SAMPLE_KERNEL_STACK_CUT;
-	draft->sample.flags |= SAMPLE_STILL_BLOCKED;
-	wait_send_stack(state, draft, DRAFT_SLOT_SCAN, 1);
+	if (!scratch->state.used_bytes)
+		scratch->sample.flags &= ~SAMPLE_KERNEL_STACK_CUT;
+	scratch->sample.flags |= SAMPLE_STILL_BLOCKED;
+	wait_send_stack(state, scratch, slot, 1);
 }
 
 /* A task that was waiting before it became a target. */
@@ -295,7 +307,7 @@ static __always_inline struct wait_state *wait_adopt(struct task_struct *task, _
 	if (!state || __sync_val_compare_and_swap(&state->since_ns, 0, since_ns))
 		return state;
 	state->woken_ns = task->__state == TASK_RUNNING ? since_ns : 0;
-	wait_classify(tid, state->woken_ns ? 0 : wait_place_of(task), since_ns);
+	wait_classify(tid, state->woken_ns ? 0 : wait_site_of(task), since_ns);
 	return state;
 }
 

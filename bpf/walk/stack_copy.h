@@ -2,8 +2,8 @@
 /* Copies the part of the current task's stack that is in use, and never reads past its mapping. */
 #pragma once
 
-#include "draft.h"
 #include "registers.h"
+#include "scratch.h"
 #include "walk/stack_slots.h"
 
 /* The kernel places no other mapping this close below the first thread's stack. */
@@ -80,58 +80,59 @@ __noinline __u64 stack_top(__u64 sp)
 /* Appends the `index`th piece of a copy that ends at `end`. Returns whether there is more. */
 __noinline int stack_copy_piece(__u32 slot, __u32 index, __u64 end)
 {
-	struct draft *draft = draft_at(slot);
+	struct scratch *scratch = scratch_at(slot);
 	__u64 from, size;
 	void *room;
 
-	if (!draft)
+	if (!scratch)
 		return false;
-	from = draft->sample.stack_addr + draft->sample.stack_bytes;
+	from = scratch->sample.stack_addr + scratch_part_bytes(scratch);
 	size = STACK_PIECE_BYTES - from % STACK_PIECE_BYTES;
 	if (size > end - from)
 		size = end - from;
-	room = draft_room(draft, STACK_PIECE_BYTES);
+	room = scratch_room(scratch, STACK_PIECE_BYTES);
 	barrier_var(size);
 	if (!room || size > STACK_PIECE_BYTES) {
-		draft->sample.flags |= SAMPLE_COPY_CUT;
+		scratch->sample.flags |= SAMPLE_COPY_CUT;
 		return false;
 	}
 	/* NOLINTNEXTLINE(performance-no-int-to-ptr): a user address */
 	if (bpf_probe_read_user(room, size, (const void *)from))
-		draft->sample.absent_pieces |= 1U << index;
-	draft->sample.stack_bytes += size;
-	draft->used_bytes += size;
+		scratch->sample.absent_pieces |= 1U << index;
+	scratch_commit(scratch, size);
 	return from + size < end;
 }
 
-/* Appends the stack from the draft's registers on. */
+/* Appends the stack from the sample's registers on. */
 __noinline int stack_copy(__u32 slot)
 {
-	struct draft *draft = draft_at(slot);
+	struct scratch *scratch = scratch_at(slot);
 	__u64 sp, start, top, end;
 	bool has_slots = false;
 
-	if (!draft)
+	if (!scratch)
 		return 0;
-	sp = draft->sample.regs.r[ARCH_REG_SP];
+	sp = scratch->sample.regs.r[ARCH_REG_SP];
 	start = (sp - RED_ZONE_BYTES) & ~7ULL;
 	top = stack_top(sp) & ~7ULL;
 	end = top ? top : (sp | (STACK_PIECE_BYTES - 1)) + 1;
 	if (start > sp || end <= start)
 		return 0;
 	if (end - start > SAMPLE_STACK_BYTES_MAX) {
-		has_slots = stack_slots_of(&draft->sample);
+		has_slots = stack_slots_of(&scratch->sample);
 		end = start + SAMPLE_STACK_BYTES_MAX;
 		if (has_slots)
 			end -= SAMPLE_OUTER_WORDS_MAX * sizeof(struct outer_word);
 	}
 	if (end != top)
-		draft->sample.flags |= SAMPLE_COPY_CUT;
-	draft->sample.stack_addr = start;
+		scratch->sample.flags |= SAMPLE_COPY_CUT;
+	scratch->sample.stack_addr = start;
+	scratch_begin_part(scratch);
 	for (__u32 index = 0; index < STACK_PIECES_MAX; index++) {
 		if (!stack_copy_piece(slot, index, end))
 			break;
 	}
+	scratch->state.copy_bytes = scratch_end_part(scratch, PART_STACK);
 	if (has_slots)
 		stack_slots_copy(slot, top);
 	return 0;

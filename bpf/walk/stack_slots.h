@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "draft.h"
+#include "scratch.h"
 #include "wire/walk_tables.h"
 
 struct {
@@ -27,27 +27,27 @@ static __always_inline const struct walk_slots *stack_slots_of(const struct samp
 /* Appends the `index`th slot, if it lies between the copy and `top`. Returns whether to go on. */
 __noinline int stack_slot_copy(__u32 slot, __u64 index, __u64 top)
 {
-	struct draft *draft = draft_at(slot);
-	const struct walk_slots *slots = draft ? stack_slots_of(&draft->sample) : NULL;
+	struct scratch *scratch = scratch_at(slot);
+	const struct walk_slots *slots = scratch ? stack_slots_of(&scratch->sample) : NULL;
 	struct outer_word *word;
 	__u64 addr;
 
 	barrier_var(index);
 	if (!slots || index >= WALK_SLOTS_MAX || index >= slots->count)
 		return false;
-	addr = draft->sample.stack_addr + draft->sample.stack_bytes;
+	addr = scratch->sample.stack_addr + scratch->state.copy_bytes;
 	addr = (addr + (__u32)(slots->addrs[index] - (__u32)addr)) & ~7ULL;
 	if (addr >= top)
 		return true;
-	word = draft_room(draft, sizeof(*word));
+	word = scratch_room(scratch, sizeof(*word));
 	if (!word)
 		return false;
 	word->addr = addr;
 	/* NOLINTNEXTLINE(performance-no-int-to-ptr): a user address */
 	if (bpf_probe_read_user(&word->value, sizeof(word->value), (const void *)addr))
 		return true;
-	draft->used_bytes += sizeof(*word);
-	return ++draft->sample.outer_words < SAMPLE_OUTER_WORDS_MAX;
+	scratch_commit(scratch, sizeof(*word));
+	return scratch_part_bytes(scratch) < SAMPLE_OUTER_WORDS_MAX * sizeof(*word);
 }
 
 struct slot_loop {
@@ -64,8 +64,12 @@ static long stack_slot_next(__u32 index, struct slot_loop *loop)
 __noinline int stack_slots_copy(__u32 slot, __u64 top)
 {
 	struct slot_loop loop = { top, slot };
+	struct scratch *scratch = scratch_at(slot);
 
-	if (settings.walk && settings.has_loop)
-		bpf_loop(WALK_SLOTS_MAX, stack_slot_next, &loop, 0);
+	if (!settings.walk || !settings.has_loop || !scratch)
+		return 0;
+	scratch_begin_part(scratch);
+	bpf_loop(WALK_SLOTS_MAX, stack_slot_next, &loop, 0);
+	scratch_end_part(scratch, PART_OUTER_WORDS);
 	return 0;
 }

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
  * Walks the current task's stack as far as the rules that userspace has sent reach, and leaves the
- * draft's registers at the first frame that it did not walk.
+ * sample's registers at the first frame that it did not walk.
  */
 #pragma once
 
-#include "draft.h"
+#include "scratch.h"
 #include "walk/unwind_step.h"
 #include "wire/walk_tables.h"
 
@@ -54,22 +54,20 @@ struct walker {
 	__u64 rule_addr;	 /* the address that `rule` is for */
 	struct unwind_rule rule;
 	__u64 last_sp;
-	__u64 asked_until_ns; /* its pleas for rules, each counted as ASK_INTERVAL_NS */
+	__u64 asked_until_ns; /* its requests for rules, each counted as ASK_INTERVAL_NS */
 };
 
-/* One for the timer, and one for the scheduler's tracepoint, which the timer can interrupt. */
+/* One for each slot of scratch space. */
 struct {
-	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, 2);
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
 	__type(key, __u32);
 	__type(value, struct walker);
 } walkers SEC(".maps");
 
 static __always_inline struct walker *walker_at(__u32 slot)
 {
-	const __u32 key = slot >= settings.cpu_count;
-
-	return bpf_map_lookup_elem(&walkers, &key);
+	return bpf_map_lookup_elem(&walkers, &slot);
 }
 
 static __always_inline bool read_user(void *data, __u32 size, __u64 addr)
@@ -228,24 +226,23 @@ static __always_inline __u32 walker_note_frame(struct walker *walker, __u64 *wor
 __noinline int stack_walk_frame(__u32 slot)
 {
 	struct walker *walker = walker_at(slot);
-	struct draft *draft = draft_at(slot);
+	struct scratch *scratch = scratch_at(slot);
 	__u64 ip, sp, *words;
 	__u32 count;
 	int end;
 
-	if (!walker || !draft)
+	if (!walker || !scratch)
 		return UNWIND_NO_RULE;
 	ip = walker->state.regs.r[ARCH_REG_IP];
 	sp = walker->state.regs.r[ARCH_REG_SP];
-	words = draft_room(draft, 2 * sizeof(*words));
+	words = scratch_room(scratch, 2 * sizeof(*words));
 	if (!words || !walker_find_rule(walker, slot, unwind_address(&walker->state)))
 		return UNWIND_NO_RULE;
 	end = walker_step(slot);
 	if (end != UNWIND_GOES_ON)
 		return end;
 	count = walker_note_frame(walker, words, ip, sp);
-	draft->sample.walked_frames += count;
-	draft->used_bytes += count * sizeof(*words);
+	scratch_commit(scratch, count * sizeof(*words));
 	return UNWIND_GOES_ON;
 }
 
@@ -266,11 +263,11 @@ static long stack_walk_next(__u32 index, struct walk_loop *loop)
 __noinline int walker_hand_over(__u32 slot)
 {
 	struct walker *walker = walker_at(slot);
-	struct draft *draft = draft_at(slot);
+	struct scratch *scratch = scratch_at(slot);
 
-	if (walker && draft) {
+	if (walker && scratch) {
 		unwind_settle(&walker->state, &walker->memory);
-		draft->sample.regs = walker->state.regs;
+		scratch->sample.regs = walker->state.regs;
 	}
 	return 0;
 }
@@ -280,13 +277,13 @@ __noinline int stack_walk(__u32 slot)
 {
 	struct walk_loop loop = { slot, UNWIND_AT_MAX_DEPTH };
 	struct walker *walker = walker_at(slot);
-	struct draft *draft = draft_at(slot);
+	struct scratch *scratch = scratch_at(slot);
 	const struct walk_process *table;
 	struct sample_record *sample;
 
-	if (!settings.walk || !settings.has_loop || !walker || !draft)
+	if (!settings.walk || !settings.has_loop || !walker || !scratch)
 		return false;
-	sample = &draft->sample;
+	sample = &scratch->sample;
 	walker->key =
 		(struct walk_process_key){ sample->start_time_ns, sample->pid, sample->exec_count };
 	table = bpf_map_lookup_elem(&walk_processes, &walker->key);
@@ -300,9 +297,10 @@ __noinline int stack_walk(__u32 slot)
 	walker->rule_addr = WALKED_ADDRESS_MASK;
 	unwind_start(&walker->state, &sample->regs, sample->flags & SAMPLE_32_BIT ? 4 : 8,
 		     table->code_mask);
+	scratch_begin_part(scratch);
 	bpf_loop(settings.max_depth, stack_walk_next, &loop, 0);
 	sample->walk_end = loop.end;
-	if (sample->walked_frames)
+	if (scratch_end_part(scratch, PART_WALKED_FRAMES))
 		walker_hand_over(slot);
 	return loop.end == UNWIND_AT_TOP || loop.end == UNWIND_AT_MAX_DEPTH;
 }
@@ -311,17 +309,17 @@ __noinline int stack_walk(__u32 slot)
 __noinline int stack_walk_ask_for_rules(__u32 slot)
 {
 	struct walker *walker = walker_at(slot);
-	struct draft *draft = draft_at(slot);
+	struct scratch *scratch = scratch_at(slot);
 	__u64 now_ns;
 
-	if (!walker || !draft || !(draft->sample.flags & SAMPLE_COPY_CUT))
+	if (!walker || !scratch || !(scratch->sample.flags & SAMPLE_COPY_CUT))
 		return 0;
-	now_ns = draft->sample.time_ns;
+	now_ns = scratch->sample.header.time_ns;
 	if (walker->asked_until_ns < now_ns)
 		walker->asked_until_ns = now_ns;
 	if (walker->asked_until_ns - now_ns < ASK_BURST * ASK_INTERVAL_NS) {
 		walker->asked_until_ns += ASK_INTERVAL_NS;
-		draft->urgent = true;
+		scratch->state.is_urgent = true;
 	}
 	return 0;
 }

@@ -9,26 +9,29 @@
 #define KERNEL_WALK_BYTES (SAMPLE_KERNEL_FRAMES_MAX * sizeof(__u64))
 
 /* The kernel's own walk of frame pointers reads memory in a way that is safe everywhere. */
-static __always_inline void user_stack_by_kernel(void *ctx, struct draft *draft)
+static __always_inline void user_stack_by_kernel(void *ctx, struct scratch *scratch)
 {
-	void *room = draft_room(draft, KERNEL_WALK_BYTES);
-	const long size = room ? bpf_get_stack(ctx, room, KERNEL_WALK_BYTES, BPF_F_USER_STACK) : 0;
+	long size = 0;
+	void *room;
 
-	draft->sample.flags |= SAMPLE_KERNEL_WALKED;
-	if (size > 0) {
-		draft->sample.walked_frames = size / sizeof(__u64);
-		draft->used_bytes += size;
-	}
+	scratch->sample.flags |= SAMPLE_KERNEL_WALKED;
+	scratch_begin_part(scratch);
+	room = scratch_room(scratch, KERNEL_WALK_BYTES);
+	if (room)
+		size = bpf_get_stack(ctx, room, KERNEL_WALK_BYTES, BPF_F_USER_STACK);
+	if (size > 0)
+		scratch_commit(scratch, size);
+	scratch_end_part(scratch, PART_WALKED_FRAMES);
 }
 
-static __always_inline void user_stack_add(void *ctx, struct draft *draft, __u32 slot)
+static __always_inline void user_stack_add(void *ctx, struct scratch *scratch, __u32 slot)
 {
 	bool is_walked;
 
-	if (draft->sample.flags & SAMPLE_NO_USER_STACK || !draft->sample.pid)
+	if (scratch->sample.flags & SAMPLE_NO_USER_STACK || !scratch->sample.pid)
 		return;
 	if (settings.no_user_reads) {
-		user_stack_by_kernel(ctx, draft);
+		user_stack_by_kernel(ctx, scratch);
 		return;
 	}
 	is_walked = settings.walk && stack_walk(slot);

@@ -23,11 +23,14 @@ struct settings {
 	__u32 ring_count; /* a power of two */
 	__u32 ring_bytes;
 	__u32 cpu_count;	  /* possible ones */
+	__u32 scratch_per_cpu;	  /* slots for programs that can interrupt each other */
+	__u32 scratch_spares;	  /* further slots, shared, for programs that can be preempted */
 	__u32 waits_per_window;	  /* how many each CPU walks */
 	bool all, by_pid, by_tid; /* the other targets */
 	bool idle, children;
 	bool nested;	    /* kprof is not in the first PID namespace */
 	bool count_in_bpf;  /* the program runs at each event, and keeps one in `period` */
+	bool by_clock;	    /* the perf event is a clock */
 	bool waits;	    /* waits are timed */
 	bool no_user_reads; /* they could hang this kernel */
 	bool has_loop;	    /* bpf_loop() */
@@ -47,6 +50,15 @@ struct shared_state {
 	bool timing_waits;
 };
 
+/* Precedes the sample in each slot of scratch space (bpf/scratch.h), which userspace sizes. */
+struct scratch_state {
+	__u64 is_claimed;
+	__u32 used_bytes;  /* by the sample's parts */
+	__u32 part_offset; /* where the header of the open part lies */
+	__u32 copy_bytes;  /* of the copy of the stack */
+	__u32 is_urgent;   /* the reader must be woken for this sample */
+};
+
 /* One set for each CPU. */
 struct counters {
 	__u64 taken, ring_full, bpf_ns;
@@ -55,16 +67,16 @@ struct counters {
 };
 
 /*
- * A thread's waits are sorted into strata by the place that they start from, so that a place that
+ * A thread's waits are sorted into strata by the site that they start from, so that a site that
  * seldom waits is always walked, however often the thread waits elsewhere. The first stratum is
- * for preemption, and for places that find none free.
+ * for preemption, and for sites that find none free.
  */
 #define WAIT_STRATA 8
 
 struct wait_stratum {
 	struct wait_time unwalked; /* not yet reported */
 	__u16 count, last_count;   /* of waits in this window and the one before */
-	__u32 place : 31;	   /* a hash of the user's instruction and stack pointers */
+	__u32 site : 31;	   /* a hash of the user's instruction and stack pointers */
 	__u32 has_stack : 1;
 };
 
@@ -72,8 +84,8 @@ struct wait_state {
 	__u64 since_ns; /* from when the current wait is unreported; 0 while the thread runs */
 	__u64 woken_ns; /* 0 while it is blocked */
 	__u64 stack_ns; /* the time of the sample that shows this wait, or 0 */
-	__u32 one_in;	/* that sample's chance */
-	__u32 stratum;
+	__u64 one_in;	/* that sample's chance */
+	__u64 stratum;
 	__u64 window;
 	struct wait_stratum strata[WAIT_STRATA];
 };

@@ -1,4 +1,11 @@
-/* What the BPF programs send to userspace. */
+/*
+ * Records: what a capture delivers to the rest of kprof, whether BPF wrote them or not.
+ *
+ * Every record starts with a struct record_header, whose `kind` says which struct it is. A sample
+ * goes on with parts of varying size, such as its kernel frames or a copy of its stack. Each part
+ * has a tag, so parts may come in any order or be absent. Read one with sample_part(), and build a
+ * sample outside BPF with sample_add_part().
+ */
 #pragma once
 
 #include "wire/arch.h"
@@ -12,6 +19,30 @@
 
 /* The stack is copied in pieces that never span two pages, whatever the page size. */
 #define STACK_PIECE_BYTES 4096
+
+enum record_kind {
+	RECORD_SAMPLE,	   /* struct sample_record */
+	RECORD_WAIT_TIME,  /* struct wait_time_record */
+	RECORD_THREAD_END, /* struct thread_end_record */
+	RECORD_MODULE,	   /* struct module_record */
+};
+
+/* What made kprof take a sample. */
+enum source_id {
+	SOURCE_CLOCK, /* a timer interrupted a running thread */
+	SOURCE_WAITS, /* a thread left its CPU */
+	SOURCE_EVENT, /* a perf event, such as a page fault or a counter's overflow */
+	SOURCE_COUNT,
+	SOURCE_NONE = 0xff, /* the record is about the host */
+};
+
+struct record_header {
+	__u64 time_ns; /* on the kernel's monotonic clock */
+	__u32 bytes;   /* of the whole record; a multiple of 8 */
+	__u16 cpu;     /* that wrote the record */
+	__u8 kind;     /* enum record_kind */
+	__u8 source;   /* enum source_id */
+};
 
 enum sample_flags {
 	/* A kernel thread, or a task inside execve or exit. It has no registers or user parts. */
@@ -27,25 +58,10 @@ enum sample_flags {
 	SAMPLE_STILL_BLOCKED = 1 << 6,
 };
 
-enum thread_state {
-	THREAD_RUNNING,
-	THREAD_BLOCKED,
-	THREAD_RUNNABLE, /* waiting for a CPU */
-};
-
-/* A word of the stack beyond the copy. */
-struct outer_word {
-	__u64 addr, value;
-};
-
-/*
- * One sample. Five parts follow it in this order, each a multiple of 8 bytes: kernel frames and
- * walked user frames (64 bits each, leaf first), an interpreter's frames, the stack copy, and
- * outer words.
- */
+/* A thread and its stack at one moment. Its parts follow it. */
 struct sample_record {
-	__u64 time_ns;
-	__u64 weight;	     /* nanoseconds, or events; a wait's time follows in notices */
+	struct record_header header;
+	__u64 weight;	     /* nanoseconds, or events; 0 for a wait, whose time follows later */
 	__u64 start_time_ns; /* of the process */
 	__u64 cgroup_id;
 	__u64 thread_pointer; /* by which an interpreter's state for the thread is found */
@@ -56,12 +72,9 @@ struct sample_record {
 	__u32 walk_version; /* of the address table that the walk in BPF used, or 0 */
 	char process_name[SAMPLE_NAME_BYTES], thread_name[SAMPLE_NAME_BYTES];
 
-	__u16 flags;
-	__u8 state;    /* enum thread_state */
-	__u8 walk_end; /* how the walk in BPF ended */
-	__u16 kernel_frames, walked_frames;
-	__u16 interp_bytes, stack_bytes;
-	__u16 outer_words;
+	__u32 flags;	     /* enum sample_flags */
+	__u8 walk_end;	     /* how the walk in BPF ended: enum unwind_end */
+	__u8 thinning;	     /* the sample stands for 2 to this power of its kind */
 	__u16 absent_pieces; /* bit N: the Nth piece that the copy touches was not in memory */
 	__u64 stack_addr;    /* where the copy starts: just below the stack pointer in `regs` */
 
@@ -71,64 +84,135 @@ struct sample_record {
 
 _Static_assert(sizeof(struct sample_record) == 120 + 8 * ARCH_REG_COUNT, "it has no padding");
 
-#define NOTICE_MODULE_BYTES 56
+enum part_tag {
+	PART_KERNEL_FRAMES, /* 64-bit addresses, leaf first */
+	PART_WALKED_FRAMES, /* user frames, leaf first, in the encoding of walk_tables.h */
+	PART_INTERP,	    /* a struct interp_part and the interpreter's own items */
+	PART_STACK,	    /* the bytes of the user stack from `stack_addr` on */
+	PART_OUTER_WORDS,   /* an array of struct outer_word */
+	PART_TAG_COUNT,
+};
 
-enum notice_kind {
-	NOTICE_MODULE_LOADED,
-	NOTICE_MODULE_FREED,
-	NOTICE_WAIT,
-	NOTICE_THREAD_ENDED, /* one whose waits were timed */
+/* Precedes each part's data. */
+struct part_header {
+	__u32 tag;   /* enum part_tag */
+	__u32 bytes; /* of the data; a multiple of 8 */
+};
+
+/* A word of the stack beyond the copy. */
+struct outer_word {
+	__u64 addr, value;
+};
+
+enum thread_state {
+	THREAD_RUNNING,
+	THREAD_BLOCKED,
+	THREAD_RUNNABLE, /* waiting for a CPU */
 };
 
 struct wait_time {
 	__u64 blocked_ns, runnable_ns;
 };
 
-/* Any other news. Its size tells it from a sample. */
-struct notice_record {
-	__u64 time_ns;
-	__u32 kind;
-	__u32 tid;
-
-	/* Time of the wait that the sample of `stack_ns` shows; if that is 0, of unwalked waits. */
+/* Time that a thread has spent off the CPU. bpf/source/waits.h explains strata and sites. */
+struct wait_time_record {
+	struct record_header header;
 	struct wait_time time;
-	__u64 stack_ns;
-	__u32 one_in;
+	__u64 stack_ns; /* the time of the sample that shows this wait; 0 for unwalked waits */
+	__u64 one_in;	/* that sample was taken with a chance of one in this many */
+	__u32 tid;
 	__u32 stratum;
-	__u64 place; /* the stratum's; when it changes, the stratum starts afresh */
+	__u64 site; /* the stratum's; when it changes, the stratum starts afresh */
+};
 
-	char module[NOTICE_MODULE_BYTES];
+/* A thread whose waits were timed has exited, or has called exec. */
+struct thread_end_record {
+	struct record_header header;
+	__u64 tid;
+};
+
+#define MODULE_NAME_BYTES 56
+
+/* A kernel module was loaded or freed. */
+struct module_record {
+	struct record_header header;
+	__u64 is_freed;
+	char name[MODULE_NAME_BYTES];
 };
 
 #ifndef __bpf__
-static inline const __u64 *sample_kernel_frames(const struct sample_record *sample)
+#include <stddef.h>
+#include <string.h>
+
+/* The data of a part, within its sample. */
+struct sample_part {
+	const void *data; /* aligned to 8 bytes */
+	size_t bytes;	  /* 0 if the sample has no such part */
+};
+
+static inline struct sample_part sample_part(const struct sample_record *sample, enum part_tag tag)
 {
-	return (const __u64 *)(sample + 1);
+	const char *next = (const char *)(sample + 1);
+	const char *end = (const char *)sample + sample->header.bytes;
+
+	while (end - next >= (ptrdiff_t)sizeof(struct part_header)) {
+		const struct part_header *part = (const struct part_header *)next;
+
+		next += sizeof(*part);
+		if (part->bytes > (size_t)(end - next))
+			break;
+		if (part->tag == tag)
+			return (struct sample_part){ next, part->bytes };
+		next += part->bytes;
+	}
+	return (struct sample_part){ sample + 1, 0 };
 }
 
-static inline const __u64 *sample_walked_frames(const struct sample_record *sample)
+/* How many 64-bit words a part has. */
+static inline size_t sample_part_words(const struct sample_record *sample, enum part_tag tag)
 {
-	return sample_kernel_frames(sample) + sample->kernel_frames;
+	return sample_part(sample, tag).bytes / sizeof(__u64);
 }
 
-static inline const void *sample_interp_data(const struct sample_record *sample)
+/*
+ * Appends a part of `bytes`, a multiple of 8, and returns where its data lies. A NULL `data` leaves
+ * that to be filled in. The caller provides the room after the sample.
+ */
+static inline void *sample_add_part(struct sample_record *sample, enum part_tag tag,
+				    const void *data, size_t bytes)
 {
-	return sample_walked_frames(sample) + sample->walked_frames;
+	const size_t used = sample->header.bytes ?: sizeof(*sample);
+	struct part_header *part = (struct part_header *)((char *)sample + used);
+
+	*part = (struct part_header){ tag, (__u32)bytes };
+	sample->header.bytes = (__u32)(used + sizeof(*part) + bytes);
+	return data ? memcpy(part + 1, data, bytes) : part + 1;
 }
 
-/* The size of the record and its frames, without the last two parts. */
-static inline unsigned long sample_bytes_to_interp(const struct sample_record *sample)
+/* The size of the copy that sample_copy_frames() makes. */
+static inline size_t sample_frames_bytes(const struct sample_record *sample)
 {
-	return sizeof(*sample) + sizeof(__u64) * (sample->kernel_frames + sample->walked_frames);
+	return sizeof(*sample) + 2 * sizeof(struct part_header) +
+	       sample_part(sample, PART_KERNEL_FRAMES).bytes +
+	       sample_part(sample, PART_WALKED_FRAMES).bytes;
 }
 
-static inline const void *sample_stack(const struct sample_record *sample)
+/* Copies a sample with its kernel and walked frames, and without its other parts. */
+static inline void sample_copy_frames(struct sample_record *copy,
+				      const struct sample_record *sample)
 {
-	return (const char *)sample_interp_data(sample) + sample->interp_bytes;
+	const struct sample_part kernel = sample_part(sample, PART_KERNEL_FRAMES);
+	const struct sample_part walked = sample_part(sample, PART_WALKED_FRAMES);
+
+	*copy = *sample;
+	copy->header.bytes = sizeof(*copy);
+	sample_add_part(copy, PART_KERNEL_FRAMES, kernel.data, kernel.bytes);
+	sample_add_part(copy, PART_WALKED_FRAMES, walked.data, walked.bytes);
 }
 
-static inline const struct outer_word *sample_outer_words(const struct sample_record *sample)
+/* Whether the sample shows where a thread waits, so that its stack holds still for a while. */
+static inline bool sample_is_wait(const struct sample_record *sample)
 {
-	return (const void *)((const char *)sample_stack(sample) + sample->stack_bytes);
+	return sample->header.source == SOURCE_WAITS;
 }
 #endif

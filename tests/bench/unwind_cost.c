@@ -10,7 +10,7 @@
 
 struct copy {
 	struct sample_record sample;
-	char stack[SAMPLE_STACK_BYTES_MAX];
+	char parts[sizeof(struct part_header) + SAMPLE_STACK_BYTES_MAX];
 };
 
 extern void *__libc_stack_end;
@@ -32,6 +32,7 @@ static __attribute__((noinline)) int take_copy(const struct process *process, st
 	static ucontext_t context;
 	struct sample_record *sample = &copy->sample;
 	volatile int ret; /* so that the call is no jump */
+	size_t bytes;
 
 	if (depth > 1) {
 		ret = take_copy(process, copy, depth - 1);
@@ -40,8 +41,9 @@ static __attribute__((noinline)) int take_copy(const struct process *process, st
 	getcontext(&context);
 	set_regs(&context, sample->regs.r);
 	sample->stack_addr = sample->regs.r[ARCH_REG_SP];
-	sample->stack_bytes = (__u16)((uintptr_t)__libc_stack_end - sample->stack_addr);
-	ret = process_read_memory(process, sample->stack_addr, copy->stack, sample->stack_bytes);
+	bytes = (uintptr_t)__libc_stack_end - sample->stack_addr;
+	ret = process_read_memory(process, sample->stack_addr,
+				  sample_add_part(sample, PART_STACK, NULL, bytes), bytes);
 	return ret;
 }
 

@@ -180,7 +180,7 @@ int capture_read_counters(const struct capture *capture, struct counters *counte
 
 bool capture_wait_lasts(const struct capture *capture, const struct sample_record *sample)
 {
-	return programs_wait_lasts(capture->programs, sample->tid, sample->time_ns);
+	return programs_wait_lasts(capture->programs, sample->tid, sample->header.time_ns);
 }
 
 void capture_wait(struct capture *capture, uint64_t timeout_ns)
@@ -207,19 +207,19 @@ static void hand_over_news(struct capture *capture, uint64_t time_ns)
 	}
 }
 
-/* The oldest record of all rings, if it is no later than `limit_ns`. Each starts with its time. */
-static const __u64 *peek_oldest(struct capture *capture, uint64_t limit_ns, struct ring **ring,
-				size_t *size)
+/* The oldest record of all rings, if it is no later than `limit_ns`. */
+static const struct record_header *peek_oldest(struct capture *capture, uint64_t limit_ns,
+					       struct ring **ring, size_t *size)
 {
-	const __u64 *oldest = NULL;
+	const struct record_header *oldest = NULL;
 
 	for (unsigned int i = 0; i < capture->plan.settings.ring_count; i++) {
 		size_t bytes;
-		const __u64 *record = ring_peek(&capture->rings[i], &bytes);
+		const struct record_header *record = ring_peek(&capture->rings[i], &bytes);
 
-		if (record && *record <= limit_ns) {
+		if (record && record->time_ns <= limit_ns) {
 			oldest = record;
-			limit_ns = *record;
+			limit_ns = record->time_ns;
 			*ring = &capture->rings[i];
 			*size = bytes;
 		}
@@ -233,18 +233,14 @@ static uint64_t read_streams(struct capture *capture)
 	const struct capture_handlers *handlers = &capture->handlers;
 	const uint64_t now_ns = monotonic_ns();
 	struct ring *ring = NULL;
-	const __u64 *record;
+	const struct record_header *record;
 	size_t size = 0;
 
 	cpu_events_read(&capture->cpus);
 	while ((record = peek_oldest(capture, now_ns, &ring, &size))) {
-		hand_over_news(capture, *record);
-		if (size >= sizeof(struct sample_record)) {
-			capture->samples_read++;
-			handlers->sample(handlers->ctx, (const void *)record, size);
-		} else {
-			handlers->notice(handlers->ctx, (const void *)record);
-		}
+		hand_over_news(capture, record->time_ns);
+		capture->samples_read += record->kind == RECORD_SAMPLE;
+		handlers->record(handlers->ctx, record);
 		ring_skip(ring, size);
 	}
 	hand_over_news(capture, now_ns - HOLD_BACK_NS);

@@ -9,8 +9,7 @@
 
 /* What they are given holds only during the call. */
 struct capture_handlers {
-	void (*sample)(void *ctx, const struct sample_record *sample, size_t size);
-	void (*notice)(void *ctx, const struct notice_record *notice);
+	void (*record)(void *ctx, const struct record_header *record);
 	void (*side)(void *ctx, const struct side_event *event);
 	void *ctx;
 };

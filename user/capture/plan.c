@@ -41,6 +41,7 @@ static int plan_event(struct capture_plan *plan, const struct capture_options *o
 				 "than every %d of them",
 				 event->name, CLOCK_PERIOD_MIN_NS);
 	plan->event = options->mode == CAPTURE_OFF_CPU ? NULL : event;
+	plan->settings.by_clock = event->is_clock;
 	plan->settings.period = period;
 	plan->settings.count_in_bpf =
 		period && event->type == PERF_TYPE_SOFTWARE && !event->is_clock;
@@ -96,12 +97,14 @@ int capture_plan_make(struct capture_plan *plan, const struct capture_options *o
 	settings->tail_bytes =
 		sizeof(__u64) * (2 * SAMPLE_KERNEL_FRAMES_MAX + 2 * settings->max_depth) +
 		(setup->read_interpreters ? SAMPLE_INTERP_BYTES_MAX : 0) + SAMPLE_STACK_BYTES_MAX +
-		STACK_PIECE_BYTES;
+		STACK_PIECE_BYTES + PART_TAG_COUNT * sizeof(struct part_header);
 
 	/* How often other events come is not known beforehand. */
 	rate_hz = settings->period && plan->event && !plan->event->is_clock ? 10000
 									    : plan->frequency_hz;
 	settings->waits = options->mode != CAPTURE_CPU;
+	settings->scratch_per_cpu = !!plan->event + settings->waits;
+	settings->scratch_spares = settings->waits; /* for the scan */
 	if (settings->waits) {
 		const uint64_t walks_hz = CLAMP(10 * rate_hz, 100, WAITS_PER_SECOND);
 

@@ -284,14 +284,14 @@ struct process *process_table_sample(struct process_table *table,
 	struct process *process;
 
 	if (tracked && is_another(tracked, sample))
-		forget(table, sample->pid, sample->time_ns);
-	tracked = find_or_read(table, sample->pid, sample->time_ns);
+		forget(table, sample->pid, sample->header.time_ns);
+	tracked = find_or_read(table, sample->pid, sample->header.time_ns);
 	if (!tracked)
 		return NULL;
 	/* Nothing tells of mremap() either. */
-	if (sample->time_ns >= tracked->read_ns + REREAD_INTERVAL_NS &&
+	if (sample->header.time_ns >= tracked->read_ns + REREAD_INTERVAL_NS &&
 	    !address_space_find(&tracked->process->mappings, sample->regs.r[ARCH_REG_IP]))
-		read_again(table, tracked, sample->time_ns);
+		read_again(table, tracked, sample->header.time_ns);
 	process = tracked->process;
 	if (tracked->is_sampled && process->uid == sample->uid &&
 	    (!tracked->leader_ended || process->live_tid == sample->tid))

@@ -42,10 +42,10 @@ struct drain {
 	struct readings last;
 };
 
-static void on_sample(void *ctx, const struct sample_record *sample, size_t size)
+static void on_sample(struct drain *drain, const struct sample_record *sample)
 {
+	const size_t size = sample->header.bytes;
 	const bool has_process = sample->pid && !(sample->flags & SAMPLE_NO_USER_STACK);
-	struct drain *drain = ctx;
 	struct process *process =
 		has_process ? process_table_sample(drain->processes, sample) : NULL;
 	int ret = -ENOMEM;
@@ -62,13 +62,15 @@ static void on_sample(void *ctx, const struct sample_record *sample, size_t size
 		queue_publish(drain->queue, true);
 }
 
-static void on_notice(void *ctx, const struct notice_record *notice)
+static void on_record(void *ctx, const struct record_header *record)
 {
 	struct drain *drain = ctx;
 
-	if (queue_push(drain->queue, ITEM_NOTICE, NULL, notice, sizeof(*notice)))
-		drain->counted.causes[notice->module[0] ? CAUSE_SIDEBAND_LOST
-							: CAUSE_WAIT_WITHOUT_STACK]++;
+	if (record->kind == RECORD_SAMPLE)
+		on_sample(drain, (const struct sample_record *)record);
+	else if (queue_push(drain->queue, ITEM_RECORD, NULL, record, record->bytes))
+		drain->counted.causes[record->kind == RECORD_MODULE ? CAUSE_SIDEBAND_LOST
+								    : CAUSE_WAIT_WITHOUT_STACK]++;
 }
 
 static void pass_on(struct drain *drain, const struct side_event *event)
@@ -292,7 +294,7 @@ int drain_start(const struct capture_options *options, const struct capture_setu
 		const struct target *target, struct drain **drain, struct error *err)
 {
 	struct drain *made = calloc(1, sizeof(*made));
-	const struct capture_handlers handlers = { on_sample, on_notice, on_side_event, made };
+	const struct capture_handlers handlers = { on_record, on_side_event, made };
 	int ret;
 
 	if (!made)

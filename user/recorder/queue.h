@@ -7,7 +7,7 @@
 
 enum item_kind {
 	ITEM_SAMPLE,
-	ITEM_NOTICE,
+	ITEM_RECORD, /* of any other kind */
 	ITEM_SIDE_EVENT,
 	ITEM_INTERP_LIKELY, /* the process may be about to run interpreted code */
 	ITEM_PROCESS_ENDED,

@@ -109,7 +109,7 @@ static int push_jit_frame(struct tally *tally, const struct walk *walk, uint64_t
 {
 	const size_t locations_before = tally->profile->locations.len;
 	struct profile_location location = { .kind = FRAME_JIT };
-	const uint64_t time_ns = walk->sample->time_ns;
+	const uint64_t time_ns = walk->sample->header.time_ns;
 	int ret;
 
 	location.cause = jit_source_lookup(walk->jit, runtime_addr, time_ns, &tally->symbol);
@@ -208,15 +208,15 @@ int tally_add(struct tally *tally, const struct walk *walk, enum thread_state st
 	      int64_t weight)
 {
 	struct profile_sample sample = { .count = count, .weight = weight };
+	const size_t kernel_frames = sample_part_words(walk->sample, PART_KERNEL_FRAMES);
 	int ret;
 
 	tally->stack.len = 0;
-	ret = vec_reserve(&tally->stack,
-			  walk->sample->kernel_frames + walk->user.count + walk->interp.count + 2);
+	ret = vec_reserve(&tally->stack, kernel_frames + walk->user.count + walk->interp.count + 2);
 	ret = ret ?: note_main_program(tally, walk->process);
 	if (!ret && state == THREAD_RUNNABLE)
 		ret = push_mark(tally, FRAME_NAME_RUNNABLE);
-	if (!ret && walk->sample->kernel_frames)
+	if (!ret && kernel_frames)
 		ret = tally_push_kernel_frames(tally, walk->sample);
 	ret = ret ?: push_user_frames(tally, walk);
 	if (!ret && walk->user.cause)

@@ -61,17 +61,19 @@ static int find_kernel_frame(struct tally *tally, uint64_t runtime_addr, uint64_
 int tally_push_kernel_frames(struct tally *tally, const struct sample_record *sample)
 {
 	const uint64_t generation = kernel_symbols_generation(tally->context->kernel);
-	const bool is_wait = sample->state != THREAD_RUNNING;
+	const bool is_wait = sample_is_wait(sample);
+	const struct sample_part part = sample_part(sample, PART_KERNEL_FRAMES);
+	const __u64 *addresses = part.data;
 	const size_t base = tally->stack.len;
 	bool is_return = is_wait;
 
 	if (generation != tally->kernel_generation)
 		hashmap_clear(&tally->kernel_frames);
 	tally->kernel_generation = generation;
-	for (size_t i = 0; i < sample->kernel_frames; i++) {
+	for (size_t i = 0; i < part.bytes / sizeof(*addresses); i++) {
 		struct kernel_frame frame;
-		int ret = find_kernel_frame(tally, sample_kernel_frames(sample)[i] - is_return,
-					    sample->time_ns, &frame);
+		int ret = find_kernel_frame(tally, addresses[i] - is_return, sample->header.time_ns,
+					    &frame);
 
 		if (ret)
 			return ret;

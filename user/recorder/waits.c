@@ -15,7 +15,7 @@ struct stratum {
 	VEC(struct estimate) estimates;
 	struct walk *latest; /* for time that comes with no estimate */
 	struct wait_time unwalked;
-	uint64_t place;
+	uint64_t site;
 };
 
 struct waiter {
@@ -129,11 +129,11 @@ static void add_own_time(struct waits *waits, struct waiter *waiter, struct wait
 }
 
 static void add_estimate(struct waits *waits, struct stratum *stratum, struct walk *walk,
-			 const struct notice_record *notice)
+			 const struct wait_time_record *record)
 {
 	const struct estimate estimate = { walk,
-					   { notice->time.blocked_ns * (notice->one_in - 1),
-					     notice->time.runnable_ns * (notice->one_in - 1) } };
+					   { record->time.blocked_ns * (record->one_in - 1),
+					     record->time.runnable_ns * (record->one_in - 1) } };
 
 	/* A stack that was cut short should not stand for others while a whole one can. */
 	if (!stratum->latest || !walk->user.cause || stratum->latest->user.cause) {
@@ -141,7 +141,7 @@ static void add_estimate(struct waits *waits, struct stratum *stratum, struct wa
 		walk_unref(stratum->latest);
 		stratum->latest = walk;
 	}
-	if (notice->one_in <= 1 || vec_push(&stratum->estimates, estimate))
+	if (record->one_in <= 1 || vec_push(&stratum->estimates, estimate))
 		return;
 	walk_ref(walk);
 	waits->estimate_count++;
@@ -151,32 +151,38 @@ static void add_estimate(struct waits *waits, struct stratum *stratum, struct wa
 		waits_settle(waits);
 }
 
-void waits_add_notice(struct waits *waits, const struct notice_record *notice)
+void waits_add_time(struct waits *waits, const struct wait_time_record *record)
 {
-	struct waiter *waiter = hashmap_get(&waits->threads, &notice->tid);
+	struct waiter *waiter = hashmap_get(&waits->threads, &record->tid);
 	struct stratum *stratum;
 
 	if (!waiter) {
-		waits->stackless += notice->kind == NOTICE_WAIT;
+		waits->stackless++;
 		return;
 	}
-	stratum = &waiter->strata[notice->stratum % WAIT_STRATA];
-	if (notice->kind == NOTICE_THREAD_ENDED) {
-		settle_waiter(waits, waiter);
-		waiter_free(waits, waiter);
-		hashmap_remove(&waits->threads, &notice->tid);
-		return;
-	}
-	if (stratum->place != notice->place) {
+	stratum = &waiter->strata[record->stratum % WAIT_STRATA];
+	if (stratum->site != record->site) {
 		settle_stratum(waits, stratum);
 		walk_unref(take_ptr(stratum->latest));
-		stratum->place = notice->place;
+		stratum->site = record->site;
 	}
-	if (waiter->current && waiter->current->sample->time_ns == notice->stack_ns) {
-		add_own_time(waits, waiter, notice->time);
-		add_estimate(waits, stratum, waiter->current, notice);
+	if (waiter->current && waiter->current->sample->header.time_ns == record->stack_ns) {
+		add_own_time(waits, waiter, record->time);
+		add_estimate(waits, stratum, waiter->current, record);
 	} else {
-		stratum->unwalked.blocked_ns += notice->time.blocked_ns;
-		stratum->unwalked.runnable_ns += notice->time.runnable_ns;
+		stratum->unwalked.blocked_ns += record->time.blocked_ns;
+		stratum->unwalked.runnable_ns += record->time.runnable_ns;
 	}
+}
+
+void waits_end_thread(struct waits *waits, const struct thread_end_record *record)
+{
+	const uint32_t tid = (uint32_t)record->tid;
+	struct waiter *waiter = hashmap_get(&waits->threads, &tid);
+
+	if (!waiter)
+		return;
+	settle_waiter(waits, waiter);
+	waiter_free(waits, waiter);
+	hashmap_remove(&waits->threads, &tid);
 }

@@ -27,8 +27,11 @@ void waits_free(struct waits *waits);
 /* The stack of a thread's current wait. 0 or -ENOMEM. */
 int waits_add_stack(struct waits *waits, const struct walk *walk);
 
-/* NOTICE_WAIT or NOTICE_THREAD_ENDED. */
-void waits_add_notice(struct waits *waits, const struct notice_record *notice);
+/* Time of that wait, which goes to the sink at once, or of unwalked ones, which is kept. */
+void waits_add_time(struct waits *waits, const struct wait_time_record *record);
+
+/* Shares out the thread's unwalked time, and forgets the thread. */
+void waits_end_thread(struct waits *waits, const struct thread_end_record *record);
 
 /* Shares out all unwalked time so far. */
 void waits_settle(struct waits *waits);

@@ -14,7 +14,7 @@ static void *append(char **end, const void *data, size_t size)
 
 struct walk *walk_keep(const struct walk *walk)
 {
-	const size_t sample_bytes = sample_bytes_to_interp(walk->sample);
+	const size_t sample_bytes = sample_frames_bytes(walk->sample);
 	const size_t frame_bytes = walk->user.count * sizeof(*walk->user.frames);
 	const size_t interp_bytes = walk->interp.count * sizeof(*walk->interp.frames);
 	struct kept_walk *kept = malloc(sizeof(*kept) + sample_bytes + frame_bytes + interp_bytes +
@@ -25,9 +25,9 @@ struct walk *walk_keep(const struct walk *walk)
 	if (!kept)
 		return NULL;
 	*kept = (struct kept_walk){ *walk, 1 };
-	end = (char *)(kept + 1);
-	sample = append(&end, walk->sample, sample_bytes);
-	sample->interp_bytes = sample->stack_bytes = sample->outer_words = 0;
+	sample = (struct sample_record *)(kept + 1);
+	sample_copy_frames(sample, walk->sample);
+	end = (char *)sample + sample_bytes;
 	kept->walk.sample = sample;
 	kept->walk.user.frames = append(&end, walk->user.frames, frame_bytes);
 	kept->walk.interp.frames = append(&end, walk->interp.frames, interp_bytes);

@@ -80,15 +80,14 @@ static bool lacked_memory(enum cause cause)
 static void walk_again_in_place(struct worker *worker, struct walk *walk)
 {
 	const struct sample_record *sample = walk->sample;
-	const size_t bytes = sample_bytes_to_interp(sample);
+	const size_t bytes = sample_frames_bytes(sample);
 	auto_free struct sample_record *in_place =
 		capture_wait_lasts(worker->setup.capture, sample) ? malloc(bytes) : NULL;
 
 	if (!in_place)
 		return;
-	memcpy(in_place, sample, bytes);
+	sample_copy_frames(in_place, sample);
 	in_place->flags = (sample->flags & ~SAMPLE_COPY_CUT) | SAMPLE_STILL_BLOCKED;
-	in_place->interp_bytes = in_place->stack_bytes = 0;
 	unwinder_walk(worker->unwinder, walk->process, in_place, &walk->user);
 	if (!capture_wait_lasts(worker->setup.capture, sample))
 		unwinder_walk(worker->unwinder, walk->process, sample, &walk->user);
@@ -105,7 +104,7 @@ static int walk_user_stack(struct worker *worker, struct walk *walk)
 		return 0;
 	}
 	unwinder_walk(worker->unwinder, walk->process, sample, &walk->user);
-	if (sample->state != THREAD_RUNNING && sample->stack_bytes &&
+	if (sample_is_wait(sample) && sample_part(sample, PART_STACK).bytes &&
 	    lacked_memory(walk->user.cause))
 		walk_again_in_place(worker, walk);
 	native = walk->user;
@@ -141,9 +140,10 @@ static void count_kept(struct health *health, const struct walk *walk)
 		health->causes[CAUSE_KERNEL_STACK_CUT]++;
 	if (sample->flags & SAMPLE_NO_USER_STACK)
 		health->kernel_only_stacks++;
-	else if (sample->walked_frames && !(sample->flags & SAMPLE_KERNEL_WALKED))
+	else if (sample_part(sample, PART_WALKED_FRAMES).bytes &&
+		 !(sample->flags & SAMPLE_KERNEL_WALKED))
 		health->walked_samples++;
-	else if (sample->stack_bytes)
+	else if (sample_part(sample, PART_STACK).bytes)
 		health->copied_samples++;
 }
 
@@ -157,7 +157,7 @@ static int add_sample(struct worker *worker, struct walk *walk)
 	ret = walk_user_stack(worker, walk);
 	if (ret)
 		return ret;
-	if (sample->state != THREAD_RUNNING)
+	if (sample_is_wait(sample))
 		return waits_add_stack(&worker->waits, walk);
 	return tally_add(worker->tally, walk, THREAD_RUNNING, 1, (int64_t)sample->weight);
 }
@@ -187,13 +187,21 @@ static void add_wait_time(void *ctx, const struct walk *walk, enum thread_state 
 		worker->waits.stackless++;
 }
 
-static void handle_notice(struct worker *worker, const struct notice_record *notice)
+static void handle_record(struct worker *worker, const struct record_header *record)
 {
-	if (notice->kind == NOTICE_MODULE_LOADED || notice->kind == NOTICE_MODULE_FREED)
-		kernel_symbols_note_module(worker->setup.kernel, notice->module,
-					   notice->kind == NOTICE_MODULE_FREED);
-	else
-		waits_add_notice(&worker->waits, notice);
+	const struct module_record *module = (const void *)record;
+
+	switch (record->kind) {
+	case RECORD_WAIT_TIME:
+		waits_add_time(&worker->waits, (const void *)record);
+		break;
+	case RECORD_THREAD_END:
+		waits_end_thread(&worker->waits, (const void *)record);
+		break;
+	case RECORD_MODULE:
+		kernel_symbols_note_module(worker->setup.kernel, module->name, module->is_freed);
+		break;
+	}
 }
 
 static void handle_side_event(struct worker *worker, const struct side_event *event)
@@ -225,8 +233,8 @@ static void handle(void *ctx, const struct queue_item *item)
 	case ITEM_SAMPLE:
 		handle_sample(ctx, (const void *)item->data, item->process);
 		break;
-	case ITEM_NOTICE:
-		handle_notice(ctx, (const void *)item->data);
+	case ITEM_RECORD:
+		handle_record(ctx, (const void *)item->data);
 		break;
 	case ITEM_SIDE_EVENT:
 		handle_side_event(ctx, (const void *)item->data);

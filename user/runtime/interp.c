@@ -158,7 +158,8 @@ static enum cause read_stack(struct interps *interps, struct known_process *know
 	const struct interp_language *language = known->image.language;
 	void **reader = &interps->readers[known->image.layout.kind];
 	const struct sample_record *sample = subject->sample;
-	struct cursor part = cursor_over(sample_interp_data(sample), sample->interp_bytes);
+	const struct sample_part sent = sample_part(sample, PART_INTERP);
+	struct cursor part = cursor_over(sent.data, sent.bytes);
 	enum interp_end end = open_part(&part, &known->image);
 	enum cause cause;
 
@@ -167,9 +168,9 @@ static enum cause read_stack(struct interps *interps, struct known_process *know
 		return CAUSE_INTERP_UNREADABLE;
 	if (end == INTERP_GOES_ON &&
 	    (!known->sent_ns || (!(sample->flags & SAMPLE_STILL_BLOCKED) &&
-				 sample->time_ns > known->sent_ns + RESEND_INTERVAL_NS)))
+				 sample->header.time_ns > known->sent_ns + RESEND_INTERVAL_NS)))
 		send_layout(interps, known, subject->process);
-	if (end == INTERP_GOES_ON && sample->state != THREAD_RUNNING) {
+	if (end == INTERP_GOES_ON && sample_is_wait(sample)) {
 		part = language->walk(*reader, subject, interps->options.max_depth);
 		end = open_part(&part, &known->image);
 		stack->is_in_place = true;

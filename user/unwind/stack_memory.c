@@ -10,14 +10,17 @@ void stack_memory_leave_copy(struct unwind_memory *memory)
 void stack_memory_start(struct unwind_memory *memory, const struct process *process,
 			const struct sample_record *sample)
 {
+	const struct sample_part copy = sample_part(sample, PART_STACK);
+	const struct sample_part outer = sample_part(sample, PART_OUTER_WORDS);
+
 	memory->process = process;
 	memory->is_in_place = memory->used_outer_word = false;
-	memory->bytes = sample_stack(sample);
+	memory->bytes = copy.data;
 	memory->start = sample->stack_addr;
-	memory->size = MIN(sample->stack_bytes, SAMPLE_STACK_BYTES_MAX);
+	memory->size = MIN(copy.bytes, SAMPLE_STACK_BYTES_MAX);
 	memory->absent_pieces = sample->absent_pieces;
-	memory->outer_words = sample_outer_words(sample);
-	memory->outer_count = MIN(sample->outer_words, SAMPLE_OUTER_WORDS_MAX);
+	memory->outer_words = outer.data;
+	memory->outer_count = MIN(outer.bytes / sizeof(struct outer_word), SAMPLE_OUTER_WORDS_MAX);
 	memory->word_bytes = sample->flags & SAMPLE_32_BIT ? 4 : 8;
 	memory->failed_addr = memory->asked_count = 0;
 	if (sample->flags & SAMPLE_STILL_BLOCKED)

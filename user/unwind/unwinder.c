@@ -135,8 +135,9 @@ static void steer_bpf(struct unwinder *unwinder, const struct process *process,
 	size_t copied_frames = walk->count - walk->checked_count;
 	bool met_new_code = false;
 	bool is_cut = cause == CAUSE_STACK_TOO_LARGE || cause == CAUSE_STACK_ELSEWHERE;
-	bool is_wasteful = sample->stack_bytes > WASTEFUL_COPY_BYTES &&
-			   sample->stack_bytes > copied_frames * BYTES_PER_WALKED_FRAME;
+	const size_t copy_bytes = sample_part(sample, PART_STACK).bytes;
+	bool is_wasteful = copy_bytes > WASTEFUL_COPY_BYTES &&
+			   copy_bytes > copied_frames * BYTES_PER_WALKED_FRAME;
 
 	if (!unwinder->walked && is_worth_walking(unwinder, process, is_cut, is_wasteful))
 		unwinder->walked = bpf_processes_add(&unwinder->processes, process, sample);

@@ -200,11 +200,12 @@ static enum cause finish(struct walk *walk)
 /* The kernel gives the leaf's address, and then whatever the frame pointers led to. */
 static enum cause check_kernel_frames(struct walk *walk)
 {
-	const __u64 *addresses = sample_walked_frames(walk->sample);
+	const struct sample_part part = sample_part(walk->sample, PART_WALKED_FRAMES);
+	const __u64 *addresses = part.data;
 	struct cached_rule found;
 	enum cause cause = add_frame(walk, &found);
 
-	for (size_t i = 1; cause == GOES_ON && i < walk->sample->walked_frames; i++) {
+	for (size_t i = 1; cause == GOES_ON && i < part.bytes / sizeof(*addresses); i++) {
 		unwind_move(&walk->state, addresses[i], 0, RULE_GUESSED);
 		cause = add_frame(walk, &found);
 	}
@@ -215,8 +216,8 @@ static enum cause check_kernel_frames(struct walk *walk)
 /* Leaves `state` at the first frame that BPF did not walk. */
 static enum cause check_bpf_frames(struct walk *walk, walk_was_known_fn *was_known, void *ctx)
 {
-	struct cursor words = cursor_over(sample_walked_frames(walk->sample),
-					  walk->sample->walked_frames * sizeof(__u64));
+	const struct sample_part part = sample_part(walk->sample, PART_WALKED_FRAMES);
+	struct cursor words = cursor_over(part.data, part.bytes);
 	struct unwind_state *state = &walk->state;
 	const struct mapping *known = NULL;
 	struct cached_rule found;

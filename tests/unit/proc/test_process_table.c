@@ -59,7 +59,7 @@ static void map(struct rig *rig, uint32_t pid, uint64_t start, const char *name)
 static struct process *sample(struct rig *rig, uint32_t pid, uint32_t exec_count, uint64_t ip)
 {
 	struct sample_record record = {
-		.time_ns = ++rig->time_ns, .pid = pid, .tid = pid, .exec_count = exec_count
+		.header.time_ns = ++rig->time_ns, .pid = pid, .tid = pid, .exec_count = exec_count
 	};
 
 	record.regs.r[ARCH_REG_IP] = ip;

@@ -71,7 +71,7 @@ TEST(a_full_queue_refuses_samples_first_and_recovers)
 	while (!push(reader.queue, ITEM_SAMPLE, NULL, count, 4096))
 		count++;
 	CHECK_NEAR(count, 256, 4);
-	CHECK_OK(push(reader.queue, ITEM_NOTICE, NULL, count++, 64));
+	CHECK_OK(push(reader.queue, ITEM_RECORD, NULL, count++, 64));
 	queue_publish(reader.queue, false);
 	queue_consume(reader.queue, check_item, &reader);
 	CHECK_EQ(reader.next, count);

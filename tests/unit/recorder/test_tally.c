@@ -5,15 +5,16 @@
 /* The offset that vfs_write's first byte gets as the frame that follows one in `inner`. */
 static uint64_t offset_after(const char *inner)
 {
-	const struct {
+	const uint64_t frames[] = { FAKE_MODULE_BASE + 0x44, FAKE_STEXT + 0x200 };
+	struct {
 		struct sample_record head;
-		uint64_t frames[2];
-	} sample = { { .kernel_frames = 2, .state = THREAD_RUNNING },
-		     { FAKE_MODULE_BASE + 0x44, FAKE_STEXT + 0x200 } };
+		uint64_t parts[3];
+	} sample = { 0 };
 	struct kernel_symbols *kernel with_cleanup(kernel_symbols_freep) = NULL;
 	struct tally_context context = { 0 };
 	struct tally *tally with_cleanup(tally_freep) = tally_new(&context);
 
+	sample_add_part(&sample.head, PART_KERNEL_FRAMES, frames, sizeof(frames));
 	fake_kernel_boot(inner, 1);
 	fake_kernel_load("a", 2, inner);
 	context.kernel = kernel = fake_kernel_open();

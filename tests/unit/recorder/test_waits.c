@@ -18,20 +18,21 @@ static void add(void *ctx, const struct walk *walk, enum thread_state state, int
 }
 
 /* `stack_ns` is 0 for a wait that was not walked. */
-static void report(struct waits *waits, uint64_t stack_ns, uint32_t one_in, uint32_t place,
+static void report(struct waits *waits, uint64_t stack_ns, uint32_t one_in, uint32_t site,
 		   struct wait_time time)
 {
-	waits_add_notice(waits, &(struct notice_record){ .kind = NOTICE_WAIT,
-							 .tid = TID,
-							 .time = time,
-							 .stack_ns = stack_ns,
-							 .one_in = one_in,
-							 .place = place });
+	waits_add_time(waits, &(struct wait_time_record){ .tid = TID,
+							  .time = time,
+							  .stack_ns = stack_ns,
+							  .one_in = one_in,
+							  .site = site });
 }
 
 static int walk(struct waits *waits, uint64_t time_ns, uint64_t stack)
 {
-	const struct sample_record sample = { .time_ns = time_ns, .tid = TID, .cgroup_id = stack };
+	const struct sample_record sample = { .header.time_ns = time_ns,
+					      .tid = TID,
+					      .cgroup_id = stack };
 
 	return waits_add_stack(waits, &(struct walk){ .sample = &sample });
 }
@@ -77,7 +78,7 @@ TEST(a_long_wait_is_one_sample_however_often_it_is_reported)
 	CHECK_EQ(totals.time_ns[2][THREAD_RUNNABLE], 7);
 }
 
-TEST(time_never_goes_to_a_stack_of_another_place)
+TEST(time_never_goes_to_a_stack_of_another_site)
 {
 	struct waits waits with_cleanup(waits_free);
 	struct totals totals = { 0 };
@@ -87,8 +88,7 @@ TEST(time_never_goes_to_a_stack_of_another_place)
 	report(&waits, 5, 1, 3, (struct wait_time){ 10, 0 });
 	report(&waits, 0, 0, 3, (struct wait_time){ 20, 0 });
 	report(&waits, 6, 1, 4, (struct wait_time){ 400, 0 });
-	waits_add_notice(&waits,
-			 &(struct notice_record){ .kind = NOTICE_THREAD_ENDED, .tid = TID });
+	waits_end_thread(&waits, &(struct thread_end_record){ .tid = TID });
 	CHECK_EQ(totals.time_ns[1][THREAD_BLOCKED], 30);
 	CHECK_EQ(waits.stackless, 1);
 	CHECK_EQ(waits.threads.len, 0);

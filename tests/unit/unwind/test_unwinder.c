@@ -25,7 +25,10 @@ struct scene {
 	struct unwinder *unwinder;
 	struct unwind_result result;
 	struct sample_record sample;
-	uint64_t words[2048];
+	uint64_t parts[2048];
+	uint64_t words[1024];	 /* the stack, of which a walk sets the first few */
+	size_t copy_bytes;	 /* of the next walk, if more than those */
+	struct outer_word outer; /* sent if it has an address */
 };
 
 static struct object *save_program(const char *name)
@@ -73,12 +76,14 @@ static enum cause walk_words(struct scene *scene, uint64_t ip, uint64_t fp, cons
 	sample->regs.r[ARCH_REG_IP] = ip;
 	sample->regs.r[ARCH_REG_FP] = fp;
 	sample->regs.r[ARCH_REG_SP] = sample->stack_addr = STACK;
-	if (sample->flags & SAMPLE_KERNEL_WALKED)
-		sample->walked_frames = (uint16_t)(size / 8);
-	else
-		sample->stack_bytes = (uint16_t)MAX(size, sample->stack_bytes);
+	sample->header.bytes = sizeof(*sample);
+	if (scene->outer.addr)
+		sample_add_part(sample, PART_OUTER_WORDS, &scene->outer, sizeof(scene->outer));
+	sample_add_part(sample,
+			sample->flags & SAMPLE_KERNEL_WALKED ? PART_WALKED_FRAMES : PART_STACK,
+			scene->words, MAX(size, scene->copy_bytes));
 	unwinder_walk(scene->unwinder, scene->process, sample, &scene->result);
-	sample->stack_bytes = 0;
+	scene->copy_bytes = 0;
 	return scene->result.cause;
 }
 
@@ -149,10 +154,10 @@ TEST(missing_part_of_the_copy_names_its_cause)
 	scene.sample.flags = SAMPLE_COPY_CUT;
 	CHECK_CUT(scene, WALK(&scene, LARGE, 0, 0), CAUSE_STACK_TOO_LARGE, 1);
 	scene.words[1023] = START;
-	scene.sample.stack_bytes = 8192;
+	scene.copy_bytes = 8192;
 	scene.sample.absent_pieces = 1;
 	CHECK_CUT(scene, WALK(&scene, LARGE, 0, 0), CAUSE_NONE, 2);
-	scene.sample.stack_bytes = 8192;
+	scene.copy_bytes = 8192;
 	scene.sample.absent_pieces = 2;
 	CHECK_CUT(scene, WALK(&scene, LARGE, 0, 0), CAUSE_STACK_UNREADABLE, 1);
 }
@@ -162,11 +167,9 @@ TEST(outer_word_finishes_a_cut_copy_only_if_it_is_the_one_needed)
 	SCENE(scene, 0);
 
 	scene.sample.flags = SAMPLE_COPY_CUT;
-	scene.sample.outer_words = 1;
-	scene.words[1] = STACK + 8184;
-	scene.words[2] = START;
+	scene.outer = (struct outer_word){ STACK + 8184, START };
 	CHECK_CUT(scene, WALK(&scene, LARGE, 0, 0), CAUSE_NONE, 2);
-	scene.words[1] -= 8;
+	scene.outer.addr -= 8;
 	CHECK_CUT(scene, WALK(&scene, LARGE, 0, 0), CAUSE_STACK_TOO_LARGE, 1);
 }
 
@@ -227,12 +230,12 @@ static enum cause walk_from_bpf(struct scene *scene)
 {
 	scene->sample = (struct sample_record){
 		.walk_version = 1,
-		.walked_frames = 3,
 		.regs = { { [ARCH_REG_IP] = START, [ARCH_REG_SP] = STACK + 32 } },
 	};
 	scene->words[0] = PLAIN | WALKED_SP_FOLLOWS << WALKED_ADDRESS_BITS;
 	scene->words[1] = STACK;
 	scene->words[2] = (PLAIN - 1) | (16ULL / WALKED_DISTANCE_UNIT) << WALKED_ADDRESS_BITS;
+	sample_add_part(&scene->sample, PART_WALKED_FRAMES, scene->words, 3 * sizeof(uint64_t));
 	unwinder_walk(scene->unwinder, scene->process, &scene->sample, &scene->result);
 	return scene->result.cause;
 }

@@ -11,7 +11,7 @@
 #include "kprof.skel.h"
 
 #define FIRST_PID_NAMESPACE_INODE 0xeffffffcU
-#define DRAFT_HEADER_BYTES (8 + sizeof(struct sample_record))
+#define SCRATCH_HEAD_BYTES (sizeof(struct scratch_state) + sizeof(struct sample_record))
 
 struct programs {
 	struct kprof_bpf *object;
@@ -82,6 +82,8 @@ static void size_maps(struct programs *programs, const struct capture_plan *plan
 {
 	const struct settings *settings = &plan->settings;
 	struct kprof_bpf *object = programs->object;
+	const uint32_t slots =
+		settings->cpu_count * settings->scratch_per_cpu + settings->scratch_spares;
 
 	for (unsigned int i = 0; i < settings->ring_count; i++)
 		bpf_map__set_max_entries(ring_map(programs, i), settings->ring_bytes);
@@ -97,9 +99,10 @@ static void size_maps(struct programs *programs, const struct capture_plan *plan
 		bpf_map__set_max_entries(object->maps.walk_rules, 1);
 		bpf_map__set_max_entries(object->maps.walk_slots, 1);
 	}
-	bpf_map__set_value_size(object->maps.drafts, DRAFT_HEADER_BYTES + settings->tail_bytes);
-	bpf_map__set_max_entries(object->maps.drafts, settings->waits ? 2 * settings->cpu_count + 1
-								      : settings->cpu_count);
+	bpf_map__set_value_size(object->maps.scratches, SCRATCH_HEAD_BYTES + settings->tail_bytes);
+	bpf_map__set_max_entries(object->maps.scratches, slots);
+	bpf_map__set_max_entries(object->maps.walkers, slots);
+	bpf_map__set_max_entries(object->maps.python_walkers, slots);
 	bpf_map__set_max_entries(object->maps.waits, plan->waiting_threads_max ?: 1);
 }
 
