@@ -3,8 +3,8 @@
 #include <string.h>
 
 static const struct cause_info causes[CAUSE_COUNT] = {
-	{ "none", EFFECT_NOTE, "nothing went wrong", NULL },
-#define CAUSE(id, name, effect, description, fix) { name, EFFECT_##effect, description, fix },
+	{ "none", EFFECT_NOTE, "nothing went wrong" },
+#define CAUSE(id, name, effect, description) { name, EFFECT_##effect, description },
 #include "base/cause.def"
 #undef CAUSE
 };

@@ -1,6 +1,9 @@
 /*
  * Why a sample was lost, a stack cut short or a frame left without a name. Whatever gives up
- * reports one of these; they are counted in a run's health, and the summary names their fixes.
+ * reports one of these, and they are counted in a run's health.
+ *
+ * A cause is a fact, and its description says only what happened. What to do about it depends on
+ * the run, so advice/advice.h chooses that later. A test must provoke each cause.
  */
 #pragma once
 
@@ -15,7 +18,7 @@ enum cause_effect {
 
 enum cause {
 	CAUSE_NONE,
-#define CAUSE(id, name, effect, description, fix) CAUSE_##id,
+#define CAUSE(id, name, effect, description) CAUSE_##id,
 #include "base/cause.def"
 #undef CAUSE
 	CAUSE_COUNT,
@@ -25,7 +28,6 @@ struct cause_info {
 	const char *name; /* in --stats, recordings and metrics, so it never changes */
 	enum cause_effect effect;
 	const char *description;
-	const char *fix; /* NULL if the user can do nothing */
 };
 
 const struct cause_info *cause_info(enum cause cause);

@@ -1,3 +1,4 @@
+#include "advice/advice.h"
 #include "lib/source.h"
 #include "symbols/elf/demangle.h"
 
@@ -47,7 +48,7 @@ int reply_with_cause(struct reply *reply, uint64_t address, const char *module, 
 					     .module = module,
 					     .cause = info->name,
 					     .reason = info->description,
-					     .fix = info->fix };
+					     .fix = advice_for_address(cause) };
 
 	return cause == CAUSE_OUT_OF_MEMORY ? -ENOMEM : reply->each(&result, reply->context);
 }

@@ -41,7 +41,8 @@ static int copy_mapping(struct merger *m, uint32_t *id)
 		return 0;
 	mapping = m->from->mappings.items[*id - 1];
 	if (copy_string(m, &mapping.path) || copy_string(m, &mapping.build_id) ||
-	    copy_string(m, &mapping.segments))
+	    copy_string(m, &mapping.segments) || copy_string(m, &mapping.distribution) ||
+	    copy_string(m, &mapping.debug_package))
 		return -ENOMEM;
 	return profile_add_mapping(m->into, &mapping, id);
 }
@@ -268,6 +269,9 @@ static int merge_meta(struct merger *m)
 	keep_if_same(main_mapping);
 	keep_if_same(frequency_hz);
 	keep_if_same(period);
+	keep_if_same(max_depth);
+	keep_if_same(profile_bytes_max);
+	meta->run_options &= more.run_options;
 	keep_if_same(has_health);
 	keep_if_same(from_text);
 	return profile_set_decimals(m->into, MAX(meta->decimals, more.decimals));

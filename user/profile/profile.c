@@ -86,13 +86,15 @@ int profile_add_string(struct profile *profile, const char *text, uint32_t *id)
 int profile_add_mapping(struct profile *profile, const struct profile_mapping *mapping,
 			uint32_t *id)
 {
-	struct profile_mapping copy = *mapping;
+	struct profile_mapping copy = *mapping, *kept;
 	struct mapping_key key = { copy.path, copy.build_id, copy.object_id };
 
 	if (intern(&profile->mappings, &profile->mapping_index, &key, &copy, id))
 		return -ENOMEM;
-	if (!profile->mappings.items[*id - 1].segments)
-		profile->mappings.items[*id - 1].segments = copy.segments;
+	kept = &profile->mappings.items[*id - 1];
+	kept->segments = kept->segments ?: copy.segments;
+	kept->distribution = kept->distribution ?: copy.distribution;
+	kept->debug_package = kept->debug_package ?: copy.debug_package;
 	return 0;
 }
 

@@ -47,6 +47,11 @@ struct profile_mapping {
 	uint64_t object_id;	 /* tells files apart that have no build ID; else 0 */
 	/* A string for the resolver: where the file's code lies. It is no part of the identity. */
 	uint32_t segments;
+	/*
+	 * Strings for advice, if the file is stripped and a package owns it: the ID in its root's
+	 * os-release, and the package that has its debug file. No part of the identity either.
+	 */
+	uint32_t distribution, debug_package;
 };
 
 struct profile_function {
@@ -90,6 +95,15 @@ enum profile_measure {
 	MEASURE_WEIGHT_US, /* a weight in nanoseconds, shown in microseconds */
 };
 
+/* Options that were in force. Recordings hold these bits. */
+enum run_option {
+	RUN_UNWIND_COPY = 1 << 0,
+	RUN_UNWIND_FP = 1 << 1,
+	RUN_JVM_ATTACH = 1 << 2,
+	RUN_NO_JVM_ATTACH = 1 << 3,
+	RUN_DEBUGINFOD = 1 << 4, /* some server was asked for missing files */
+};
+
 struct profile_meta {
 	uint32_t type; /* strings: "cpu", "off_cpu", "wall", or an event such as "page_faults" */
 	uint32_t unit; /* "nanoseconds", "count", or another tool's */
@@ -100,6 +114,10 @@ struct profile_meta {
 	uint64_t period;       /* in the unit; 0 if it varies */
 	uint64_t start_ns;     /* since 1970 */
 	uint64_t duration_ns;
+	/* What advice goes by. Each is 0 if it is not known, or differs among merged runs. */
+	uint32_t run_options; /* enum run_option */
+	uint32_t max_depth;
+	uint64_t profile_bytes_max;
 	bool has_health; /* false for another tool's file */
 	bool from_text; /* folded text: no weights or labels, and the process, if any, is a frame */
 	bool is_partial;       /* its file may hold more: skipped lines, or another tool's fields */

@@ -46,14 +46,26 @@ static int describe_host(struct profile *profile)
 				  &meta->kernel_build_id);
 }
 
-int describe_recording(struct profile *profile, const struct capture_options *options,
+static void describe_options(struct profile_meta *meta, const struct recorder_options *options)
+{
+	meta->run_options = options->jvm_attach ? RUN_JVM_ATTACH : RUN_NO_JVM_ATTACH;
+	if (options->unwind == UNWIND_COPY)
+		meta->run_options |= RUN_UNWIND_COPY;
+	if (options->unwind == UNWIND_FP)
+		meta->run_options |= RUN_UNWIND_FP;
+	meta->max_depth = options->max_depth;
+	meta->profile_bytes_max = options->profile_bytes_max;
+}
+
+int describe_recording(struct profile *profile, const struct recorder_options *options,
 		       const struct capture_plan *plan, const struct target *target)
 {
 	auto_buf struct buf text = { 0 };
 
 	profile->meta.has_health = true;
+	describe_options(&profile->meta, options);
 	target_describe(target, &text);
 	if (buf_status(&text) || profile_add_string(profile, buf_str(&text), &profile->meta.target))
 		return -ENOMEM;
-	return describe_measure(profile, options, plan) ?: describe_host(profile);
+	return describe_measure(profile, &options->capture, plan) ?: describe_host(profile);
 }

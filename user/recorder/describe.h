@@ -2,8 +2,9 @@
 #pragma once
 
 #include "profile/profile.h"
+#include "recorder/recorder.h"
 #include "recorder/target.h"
 
 /* All but the time and the command line. 0 or -ENOMEM. */
-int describe_recording(struct profile *profile, const struct capture_options *options,
+int describe_recording(struct profile *profile, const struct recorder_options *options,
 		       const struct capture_plan *plan, const struct target *target);

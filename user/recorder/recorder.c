@@ -183,7 +183,7 @@ static int cut(struct recorder *recorder, struct profile **profile, struct error
 		recorder->cut_at_ns = now_ns;
 	ret = tally_finish(tally);
 	ret = ret
-		      ?: describe_recording(made, &recorder->options.capture,
+		      ?: describe_recording(made, &recorder->options,
 					    capture_get_plan(drain_capture(recorder->drain)),
 					    &recorder->target);
 	ret = ret ?: resolver_run(recorder->resolver, made, tally->objects.items, err);

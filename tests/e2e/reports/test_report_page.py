@@ -50,6 +50,7 @@ def wall_recording(host="web-1", lost=3):
     counters = "".join(f"health {{ name: {text(name)} value: {value} }}"
                        for name, value in health.items())
     parts.append(f"kprof {{ version: 1 measure: 2 host: {text(host)} {counters}"
+                 f"event: {text('cpu-clock')} frequency_hz: 99 "
                  f"causes {{ name: {text('ring_full')} value: {lost} }} }}")
     parts.append(f"string_table: {json.dumps(strings)}")
     return run("protoc-c", "--encode=pb.Profile", "user/format/pprof/profile.proto", cwd=ROOT,

@@ -191,21 +191,20 @@ TEST(a_map_that_is_not_the_process_s_own_file_is_not_used)
 	CHECK_STR(answer(&target, 0x1000), "jit_map_foreign");
 }
 
-TEST(the_cause_names_the_runtime_s_flag)
+TEST(the_cause_names_the_runtime)
 {
 	static const char *const cases[][2] = {
-		{ "libpython3.12.so.1.0", "-X perf" },
-		{ "libluajit-5.1.so.2", "LUAJIT_USE_PERFTOOLS" },
-		{ "libnode.so.108", "--perf-basic-prof" },
-		{ "libcoreclr.so", "DOTNET_PerfMapEnabled=1" },
-		{ "libjvm.so", "DumpPerfMapAtExit" },
+		{ "libpython3.12.so.1.0", "python_no_map" },
+		{ "libluajit-5.1.so.2", "luajit_no_map" },
+		{ "libnode.so.108", "node_no_map" },
+		{ "libcoreclr.so", "dotnet_no_map" },
+		{ "libjvm.so", "jvm_no_map" },
 	};
 	struct target target auto_target = target_start();
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		target_map_file(&target, cases[i][0]);
-		CHECK_CONTAINS(cause_info(cause_by_name(answer(&target, 0x1000)))->fix,
-			       cases[i][1]);
+		CHECK_STR(answer(&target, 0x1000), cases[i][1]);
 	}
 }
 

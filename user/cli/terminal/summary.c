@@ -1,14 +1,15 @@
 #include "cli/terminal/summary.h"
 
+#include "advice/advice.h"
 #include "base/clock.h"
 #include "base/io/file.h"
 #include "base/log.h"
 #include "base/text/text.h"
 #include "capture/perf/event.h"
 #include "cli/terminal/figure.h"
+#include "profile/unnamed.h"
 
 #define WARNINGS_MAX 3
-#define FILES_MAX 3
 /* Below this share of the samples a cause is no warning, and only the largest is mentioned. */
 #define WARNING_PERCENT 1
 
@@ -24,64 +25,17 @@ struct finding {
 	uint64_t samples; /* that it touched */
 };
 
-static bool is_shown(const struct summary *summary, const struct profile_location *location)
-{
-	return location->kind == FRAME_KERNEL ? !summary->view->user_only
-					      : !summary->view->kernel_only;
-}
-
-/*
- * The samples that have a frame without a name for this cause. `by_mapping`, unless NULL, gets
- * the same for the file of the innermost such frame.
- */
-static uint64_t count_unnamed(const struct summary *summary, enum cause cause, uint64_t *by_mapping)
-{
-	const struct profile *profile = summary->profile;
-	uint64_t samples = 0;
-
-	vec_for_each(sample, &profile->samples) {
-		size_t depth;
-		const uint32_t *stack = profile_stack(profile, sample->stack, &depth);
-
-		for (size_t i = 0; i < depth; i++) {
-			const struct profile_location *at = &profile->locations.items[stack[i] - 1];
-
-			if (at->cause != cause || !is_shown(summary, at))
-				continue;
-			samples += (uint64_t)sample->count;
-			if (by_mapping)
-				by_mapping[at->mapping] += (uint64_t)sample->count;
-			break;
-		}
-	}
-	return samples;
-}
-
 /* " in libfoo.so, bar" */
-static void add_files(const struct summary *summary, enum cause cause, struct buf *text)
+static void add_files(const struct profile *profile, enum cause cause, struct buf *text)
 {
-	const struct profile *profile = summary->profile;
-	auto_free uint64_t *samples = calloc(profile->mappings.len + 1, sizeof(*samples));
+	const struct profile_mapping *files[ADVICE_FILES_MAX + 1];
+	size_t count = unnamed_files(profile, cause, files, ARRAY_SIZE(files));
 
-	if (!samples)
-		return;
-	count_unnamed(summary, cause, samples);
-	samples[0] = 0;
-	for (int shown = 0; shown <= FILES_MAX; shown++) {
-		size_t top = 0;
-
-		for (size_t id = 1; id <= profile->mappings.len; id++)
-			if (samples[id] > samples[top])
-				top = id;
-		if (!top)
-			return;
-		samples[top] = 0;
-		buf_printf(text, "%s%s", shown ? ", " : " in ",
-			   shown == FILES_MAX
+	for (size_t i = 0; i < count; i++)
+		buf_printf(text, "%s%s", i ? ", " : " in ",
+			   i == ADVICE_FILES_MAX
 				   ? "..."
-				   : path_base(profile_string(
-					     profile, profile->mappings.items[top - 1].path)));
-	}
+				   : path_base(profile_string(profile, files[i]->path)));
 }
 
 static void print_finding(const struct summary *summary, const struct finding *finding,
@@ -95,13 +49,14 @@ static void print_finding(const struct summary *summary, const struct finding *f
 	const struct cause_info *info = cause_info(finding->cause);
 	const struct health *health = summary->health;
 	uint64_t whole = health->samples + (info->effect == EFFECT_LOST ? health->lost : 0);
+	const struct advice advice = advice_for(summary->profile, finding->cause);
 	struct buf files auto_buf = { 0 };
 
 	if (info->effect == EFFECT_UNNAMED)
-		add_files(summary, finding->cause, &files);
+		add_files(summary->profile, finding->cause, &files);
 	log_line(level, "%s of samples %s%s: %s.%s%s", figure_share(finding->samples, whole).text,
 		 effects[info->effect], buf_str(&files), info->description,
-		 info->fix ? " Fix: " : "", info->fix ? info->fix : "");
+		 advice.text[0] ? " Fix: " : "", advice.text);
 }
 
 static int compare_findings(const void *a, const void *b)
@@ -122,7 +77,7 @@ static uint64_t samples_touched(const struct summary *summary, enum cause cause)
 	case EFFECT_TRUNCATED:
 		return summary->view->kernel_only ? 0 : count;
 	case EFFECT_UNNAMED:
-		return count ? count_unnamed(summary, cause, NULL) : 0;
+		return count ? unnamed_samples(summary->profile, cause, summary->view) : 0;
 	default:
 		return 0;
 	}
@@ -147,15 +102,28 @@ static void print_findings(const struct summary *summary)
 	}
 }
 
-static void print_notes(const struct health *health)
+/* Whether a note changes how the profile is to be read, so that it is told even with no advice. */
+static bool is_caveat(enum cause cause)
 {
+	return cause == CAUSE_WAIT_NOT_TIMED || cause == CAUSE_THROTTLED ||
+	       cause == CAUSE_PYTHON_UNSUPPORTED;
+}
+
+static void print_notes(const struct profile *profile)
+{
+	const struct health *health = &profile->health;
+
 	for (enum cause cause = CAUSE_NONE + 1; cause < CAUSE_COUNT; cause++) {
 		const struct cause_info *info = cause_info(cause);
+		struct advice advice;
 
-		if (info->effect == EFFECT_NOTE && health->causes[cause])
-			log_line(info->fix ? LOG_LEVEL_INFO : LOG_LEVEL_DEBUG, "Note: %s (%s).%s%s",
-				 info->description, figure_count(health->causes[cause]).text,
-				 info->fix ? " Fix: " : "", info->fix ? info->fix : "");
+		if (info->effect != EFFECT_NOTE || !health->causes[cause])
+			continue;
+		advice = advice_for(profile, cause);
+		log_line(advice.text[0] || is_caveat(cause) ? LOG_LEVEL_INFO : LOG_LEVEL_DEBUG,
+			 "Note: %s (%s).%s%s", info->description,
+			 figure_count(health->causes[cause]).text, advice.text[0] ? " Fix: " : "",
+			 advice.text);
 	}
 }
 
@@ -241,5 +209,5 @@ void summary_print(const struct profile *profile, const struct view_options *vie
 	print_totals(&summary);
 	print_waiting(&summary);
 	print_findings(&summary);
-	print_notes(&profile->health);
+	print_notes(profile);
 }

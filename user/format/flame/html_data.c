@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "advice/advice.h"
 #include "base/text/text.h"
 #include "format/flame/flame.h"
 #include "format/quantity.h"
@@ -46,8 +47,9 @@ static void add_named_number(struct buf *json, const char *key, uint64_t value)
 	buf_printf(json, "\"%s\":%" PRIu64 ",", key, value);
 }
 
-static void add_health(struct buf *json, const struct health *health)
+static void add_health(struct buf *json, const struct profile *profile)
 {
+	const struct health *health = &profile->health;
 	static const char *const effects[] = {
 		[EFFECT_LOST] = "lost",
 		[EFFECT_TRUNCATED] = "truncated",
@@ -73,7 +75,7 @@ static void add_health(struct buf *json, const struct health *health)
 		add_named_text(json, "effect", effects[info->effect]);
 		add_named_number(json, "count", health->causes[cause]);
 		add_named_text(json, "description", info->description);
-		add_named_text(json, "fix", info->fix);
+		add_named_text(json, "fix", advice_for(profile, cause).text);
 		end(json, '}');
 	}
 	end(json, ']');
@@ -97,7 +99,7 @@ static void add_run(struct buf *json, const char *key, const struct profile *pro
 	add_named_number(json, "sampleNs", counts_time ? meta->period : 0);
 	add_named_number(json, "scale", (uint64_t)decimal_scale(meta->decimals));
 	if (meta->has_health)
-		add_health(json, &profile->health);
+		add_health(json, profile);
 	end(json, '}');
 }
 

@@ -81,6 +81,9 @@ static int read_recording(struct pprof_decoder *d, const Pb__Recording *recordin
 	meta->kernel_release = pprof_string(d, recording->kernel_release);
 	meta->kernel_build_id = pprof_string(d, recording->kernel_build_id);
 	meta->frequency_hz = recording->frequency_hz;
+	meta->run_options = recording->run_options;
+	meta->max_depth = recording->max_depth;
+	meta->profile_bytes_max = recording->profile_bytes_max;
 	meta->from_text = recording->from_text;
 	meta->decimals = recording->decimals;
 	read_health(d, recording);

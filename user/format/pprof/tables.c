@@ -78,6 +78,8 @@ static int read_mapping(struct reader *r, const void *message)
 		.build_id = pprof_string(r->d, from->build_id),
 		.object_id = recording ? from->object_id : 0,
 		.segments = recording ? pprof_string(r->d, from->segments) : 0,
+		.distribution = recording ? pprof_string(r->d, from->distribution) : 0,
+		.debug_package = recording ? pprof_string(r->d, from->debug_package) : 0,
 	};
 
 	if (profile_add_mapping(r->d->profile, &mapping, &entry.id))

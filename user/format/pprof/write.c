@@ -120,6 +120,8 @@ static void emit_mapping(struct encoder *e, uint32_t number)
 	if (!e->options->standard_only) {
 		mapping.object_id = from->object_id;
 		mapping.segments = string(e, from->segments);
+		mapping.distribution = string(e, from->distribution);
+		mapping.debug_package = string(e, from->debug_package);
 	}
 	emit_one(e, mapping, &mapping);
 }
@@ -295,6 +297,9 @@ static void emit_recording(struct encoder *e)
 	recording.kernel_build_id = string(e, meta->kernel_build_id);
 	recording.main_mapping_id = mapping_number(e, meta->main_mapping);
 	recording.frequency_hz = meta->frequency_hz;
+	recording.run_options = meta->run_options;
+	recording.max_depth = meta->max_depth;
+	recording.profile_bytes_max = meta->profile_bytes_max;
 	recording.from_text = meta->from_text;
 	recording.decimals = meta->decimals;
 	if (meta->has_health)

@@ -151,8 +151,10 @@ static int parse(int dir_fd, const char *path, const char *shown, struct ksym_bu
 	if (ret)
 		return error_sys(err, ret, "cannot read %s", shown);
 	if (!builder->code_count && builder->hidden_count)
-		return error_set(err, -EPERM, "%s shows zeros in place of addresses: %s", shown,
-				 cause_info(CAUSE_KERNEL_RESTRICTED)->fix);
+		return error_set(err, -EPERM,
+				 "%s shows zeros in place of addresses: read it as root, under "
+				 "sysctl kernel.kptr_restrict=1",
+				 shown);
 	if (!builder->code_count)
 		return error_set(
 			err, -EBADMSG,
