@@ -62,7 +62,7 @@ static __always_inline void sample_begin(struct scratch *scratch, struct task_st
 	sample->pid = task_pid(task);
 	sample->tid = task_tid(task);
 	sample->inner_pid = task_inner_pid(task);
-	sample->uid = task->real_cred->euid.val;
+	sample->uid = FIELD_OR_ZERO(task->real_cred, euid.val);
 	sample->exec_count = task->self_exec_id;
 	sample->thread_pointer = task_thread_pointer(task);
 	sample_copy_name(sample->thread_name, task);

@@ -44,12 +44,12 @@ static __always_inline void pid_set_put(void *set, __u32 pid, bool member)
 
 static __always_inline bool task_in_target_cgroup(struct task_struct *task)
 {
-	struct cgroup *cgroup = task->cgroups->dfl_cgrp;
+	struct cgroup *cgroup = task_cgroup(task);
 
 	for (int depth = 0; depth <= CGROUP_DEPTH_MAX && cgroup; depth++) {
-		if (cgroup->kn->id == settings.cgroup_id)
+		if (FIELD_OR_ZERO(cgroup->kn, id) == settings.cgroup_id)
 			return true;
-		cgroup = cgroup->self.parent->cgroup;
+		cgroup = FIELD_OR_ZERO(cgroup->self.parent, cgroup);
 	}
 	return false;
 }

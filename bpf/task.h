@@ -6,6 +6,17 @@
 
 #define PID_LEVEL_MAX 32
 
+/*
+ * A field behind a kernel pointer, or 0 if that is NULL. Where the kernel's BTF has type tags, the
+ * verifier takes each __rcu pointer as one that may be NULL, except for a list that varies by
+ * version. Use this for any pointer but a task's mm and group_leader, which have no tag.
+ */
+#define FIELD_OR_ZERO(pointer, field)                                                              \
+	({                                                                                         \
+		__auto_type checked_ = (pointer);                                                  \
+		checked_ ? checked_->field : 0;                                                    \
+	})
+
 /* kprof's own PID namespace, where it is not the first. */
 __u64 own_namespace = 0;
 __u32 own_level = 0;
@@ -50,7 +61,7 @@ static __always_inline __u32 task_pid(struct task_struct *task)
 static __always_inline __u32 task_inner_pid(struct task_struct *task)
 {
 	struct task_struct *leader = task->group_leader;
-	__u32 level = leader->thread_pid->level;
+	__u32 level = FIELD_OR_ZERO(leader->thread_pid, level);
 	struct upid *innermost;
 
 	if (!level || level > PID_LEVEL_MAX)
@@ -70,7 +81,15 @@ static __always_inline bool task_on_cpu(struct task_struct *task)
 	return BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
 }
 
+/* In the unified hierarchy. */
+static __always_inline struct cgroup *task_cgroup(struct task_struct *task)
+{
+	return FIELD_OR_ZERO(task->cgroups, dfl_cgrp);
+}
+
 static __always_inline __u64 task_cgroup_id(struct task_struct *task)
 {
-	return task->cgroups->dfl_cgrp->kn->id;
+	struct kernfs_node *node = FIELD_OR_ZERO(task_cgroup(task), kn);
+
+	return FIELD_OR_ZERO(node, id);
 }
