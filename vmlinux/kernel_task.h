@@ -10,6 +10,9 @@
 
 #define TASK_RUNNING 0
 
+#define VM_PFNMAP 0x400
+#define VM_IO 0x4000
+
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 struct pid_namespace;
@@ -51,11 +54,17 @@ struct css_set {
 };
 
 struct vm_area_struct {
-	unsigned long vm_start, vm_end;
+	unsigned long vm_start, vm_end, vm_flags;
+	struct mm_struct *vm_mm;
+};
+
+struct maple_tree {
+	void *ma_root;
 };
 
 struct mm_struct {
-	unsigned long start_code, start_stack, total_vm, exec_vm;
+	unsigned long start_code, start_stack, total_vm, data_vm, exec_vm;
+	struct maple_tree mm_mt;
 	int map_count;
 };
 
@@ -77,7 +86,8 @@ struct thread_struct {
 
 struct task_struct {
 	unsigned int __state, flags;
-	int on_cpu;
+	int on_cpu, exit_state;
+	unsigned long nvcsw, nivcsw;
 	unsigned int in_execve : 1;
 	int pid, tgid;
 	char comm[16];

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "scratch.h"
+#include "walk/user_memory.h"
 #include "wire/walk_tables.h"
 
 struct {
@@ -25,7 +26,7 @@ static __always_inline const struct walk_slots *stack_slots_of(const struct samp
 }
 
 /* Appends the `index`th slot, if it lies between the copy and `top`. Returns whether to go on. */
-__noinline int stack_slot_copy(__u32 slot, __u64 index, __u64 top)
+__noinline int stack_slot_copy(__u32 slot, __u64 index, __u64 top, struct user_mapping *mapping)
 {
 	struct scratch *scratch = scratch_at(slot);
 	const struct walk_slots *slots = scratch ? stack_slots_of(&scratch->sample) : NULL;
@@ -33,7 +34,7 @@ __noinline int stack_slot_copy(__u32 slot, __u64 index, __u64 top)
 	__u64 addr;
 
 	barrier_var(index);
-	if (!slots || index >= WALK_SLOTS_MAX || index >= slots->count)
+	if (!slots || !mapping || index >= WALK_SLOTS_MAX || index >= slots->count)
 		return false;
 	addr = scratch->sample.stack_addr + scratch->state.copy_bytes;
 	addr = (addr + (__u32)(slots->addrs[index] - (__u32)addr)) & ~7ULL;
@@ -43,31 +44,32 @@ __noinline int stack_slot_copy(__u32 slot, __u64 index, __u64 top)
 	if (!word)
 		return false;
 	word->addr = addr;
-	/* NOLINTNEXTLINE(performance-no-int-to-ptr): a user address */
-	if (bpf_probe_read_user(&word->value, sizeof(word->value), (const void *)addr))
+	if (!user_read(mapping, &word->value, sizeof(word->value), addr))
 		return true;
 	scratch_commit(scratch, sizeof(*word));
 	return scratch_part_bytes(scratch) < SAMPLE_OUTER_WORDS_MAX * sizeof(*word);
 }
 
 struct slot_loop {
+	struct user_mapping mapping;
 	__u64 top;
 	__u32 slot;
 };
 
 static long stack_slot_next(__u32 index, struct slot_loop *loop)
 {
-	return stack_slot_copy(loop->slot, index, loop->top) ? 0 : 1;
+	return stack_slot_copy(loop->slot, index, loop->top, &loop->mapping) ? 0 : 1;
 }
 
-/* Follows the copy. `top` is a multiple of 8, within the stack's mapping. */
-__noinline int stack_slots_copy(__u32 slot, __u64 top)
+/* Follows the copy. `top` is a multiple of 8. */
+__noinline int stack_slots_copy(__u32 slot, __u64 top, const struct user_mapping *mapping)
 {
-	struct slot_loop loop = { top, slot };
+	struct slot_loop loop = { .top = top, .slot = slot };
 	struct scratch *scratch = scratch_at(slot);
 
-	if (!settings.walk || !settings.has_loop || !scratch)
+	if (!settings.walk || !settings.has_loop || !scratch || !mapping)
 		return 0;
+	loop.mapping = *mapping;
 	scratch_begin_part(scratch);
 	bpf_loop(WALK_SLOTS_MAX, stack_slot_next, &loop, 0);
 	scratch_end_part(scratch, PART_OUTER_WORDS);

@@ -7,6 +7,7 @@
 
 #include "scratch.h"
 #include "walk/unwind_step.h"
+#include "walk/user_memory.h"
 #include "wire/walk_tables.h"
 
 /* How often each CPU wakes the reader for rules: at once for a burst, and then at this interval. */
@@ -40,6 +41,7 @@ struct {
 #define NO_WINDOW 1
 
 struct unwind_memory {
+	struct user_mapping mapping; /* of the last read */
 	__u64 window[WINDOW_WORDS];
 	__u64 window_addr; /* aligned, so that it lies within one page */
 	__u32 high_bytes;  /* of a word, beyond its first four */
@@ -70,12 +72,6 @@ static __always_inline struct walker *walker_at(__u32 slot)
 	return bpf_map_lookup_elem(&walkers, &slot);
 }
 
-static __always_inline bool read_user(void *data, __u32 size, __u64 addr)
-{
-	/* NOLINTNEXTLINE(performance-no-int-to-ptr): a user address */
-	return !bpf_probe_read_user(data, size, (const void *)addr);
-}
-
 /* The step reads in many places. Verifying a copy of this in each would slow every start. */
 __noinline int walker_read_word(struct unwind_memory *memory, __u64 addr, __u64 *word)
 {
@@ -85,11 +81,11 @@ __noinline int walker_read_word(struct unwind_memory *memory, __u64 addr, __u64 
 		return false;
 	if (addr % sizeof(*word) || !memory->high_bytes) {
 		*word = 0;
-		return read_user(word, (memory->high_bytes & 4) + 4, addr);
+		return user_read(&memory->mapping, word, (memory->high_bytes & 4) + 4, addr);
 	}
 	if (window_addr != memory->window_addr) {
 		memory->window_addr = NO_WINDOW;
-		if (!read_user(memory->window, WINDOW_BYTES, window_addr))
+		if (!user_read(&memory->mapping, memory->window, WINDOW_BYTES, window_addr))
 			return false;
 		memory->window_addr = window_addr;
 	}
@@ -105,21 +101,15 @@ UNWIND_INLINE bool unwind_read_word(struct unwind_memory *memory, __u64 addr, __
 UNWIND_INLINE bool unwind_read_regs(struct unwind_memory *memory, __u64 addr,
 				    struct user_regs *regs)
 {
-	return read_user(regs, sizeof(*regs), addr);
+	return user_read(&memory->mapping, regs, sizeof(*regs), addr);
 }
 
+/* The CPU was running the code at `addr`, so its page needs no check. The next page does. */
 UNWIND_INLINE bool unwind_read_code(struct unwind_memory *memory, __u64 addr, __u64 *code)
 {
-	return read_user(code, sizeof(*code), addr);
-}
-
-/* All ones if a <= b, for numbers below 2^63. With no branch, a search is one path to verify. */
-static __always_inline __u64 mask_if_at_most(__u64 a, __u64 b)
-{
-	__s64 difference = (__s64)(a - b - 1);
-
-	barrier_var(difference);
-	return difference >> 63;
+	if (addr % STACK_PIECE_BYTES <= STACK_PIECE_BYTES - sizeof(*code))
+		return user_read_unchecked(code, sizeof(*code), addr);
+	return user_read(&memory->mapping, code, sizeof(*code), addr);
 }
 
 __noinline int walker_find_range(__u32 slot, __u64 addr)
@@ -293,6 +283,7 @@ __noinline int stack_walk(__u32 slot)
 	walker->frame_pointer_flags = table->frame_pointer_flags;
 	walker->memory.high_bytes = sample->flags & SAMPLE_32_BIT ? 0 : 4;
 	walker->memory.window_addr = NO_WINDOW;
+	user_mapping_of_stack(&walker->memory.mapping, sample->regs.r[ARCH_REG_SP]);
 	walker->range.end = walker->last_sp = 0;
 	walker->rule_addr = WALKED_ADDRESS_MASK;
 	unwind_start(&walker->state, &sample->regs, sample->flags & SAMPLE_32_BIT ? 4 : 8,
