@@ -19,7 +19,7 @@ LAYERS: dict[str, list[str]] = {
     "runtime": ["unwind"],
     "capture": ["base"],
     "profile": ["base"],
-    "resolve": ["profile", "symbols"],
+    "resolve": ["advice", "symbols"],
     "advice": ["profile"],
     "format": ["advice"],
     "store": ["format"],

@@ -1,9 +1,13 @@
 #include "resolve/resolver.h"
 
+#include "advice/advice.h"
 #include "base/clock.h"
+#include "base/container/cache.h"
 #include "base/log.h"
+#include "profile/unnamed.h"
 #include "resolve/frames.h"
 #include "resolve/kernel.h"
+#include "resolve/package.h"
 #include "resolve/segments.h"
 #include "resolve/shelf.h"
 #include "symbols/elf/finder.h"
@@ -15,11 +19,15 @@
 /* What one file may add to a profile. Its names can overlap, so a small file can have gigabytes. */
 #define NAMES_BYTES_MAX (64 * MIB)
 
+#define ORIGINS_MAX 256
+
 struct resolver {
 	struct finder *finder;
 	struct kernel_resolver *kernel;
 	enum elf_detail detail;
 	struct shelf shelf;
+	struct cache origins; /* struct package_origin by object ID */
+	bool has_debuginfod;
 	bool has_run; /* most run once, and keep nothing */
 };
 
@@ -51,6 +59,9 @@ int resolver_new(const struct resolver_options *options, struct resolver **resol
 	    kernel_resolver_new(&options->sources, made->finder, &made->kernel))
 		return error_sys(err, -ENOMEM, "cannot name frames");
 	made->detail = options->no_dwarf ? ELF_FUNCTION : ELF_LINES;
+	made->origins.max_entries = ORIGINS_MAX;
+	made->has_debuginfod =
+		options->sources.debuginfod_urls && *options->sources.debuginfod_urls;
 	*resolver = take_ptr(made);
 	return 0;
 }
@@ -59,6 +70,7 @@ void resolver_free(struct resolver *resolver)
 {
 	if (!resolver)
 		return;
+	cache_free(&resolver->origins);
 	shelf_free(&resolver->shelf);
 	kernel_resolver_free(resolver->kernel);
 	finder_free(resolver->finder);
@@ -225,13 +237,47 @@ static int resolve_user(struct resolver *resolver, struct profile *profile,
 	return ret;
 }
 
+/* For the stripped files that advice will speak of, while their roots are at hand. */
+static int note_packages(struct resolver *resolver, struct profile *profile,
+			 struct object *const *objects)
+{
+	const struct profile_mapping *files[ADVICE_FILES_MAX];
+	size_t count = unnamed_files(profile, CAUSE_STRIPPED, files, ARRAY_SIZE(files));
+
+	for (size_t i = 0; i < count; i++) {
+		const size_t index = (size_t)(files[i] - profile->mappings.items);
+		struct profile_mapping *mapping = &profile->mappings.items[index];
+		struct object *object = objects[index];
+		struct package_origin *origin;
+
+		if (!object)
+			continue;
+		origin = cache_get(&resolver->origins, &object->id, sizeof(object->id));
+		if (!origin) {
+			origin = cache_add(&resolver->origins, &object->id, sizeof(object->id),
+					   sizeof(*origin));
+			if (!origin)
+				return -ENOMEM;
+			*origin = package_find(object);
+		}
+		if (profile_add_string(profile, origin->distribution, &mapping->distribution) ||
+		    profile_add_string(profile, origin->debug_package, &mapping->debug_package))
+			return -ENOMEM;
+	}
+	return 0;
+}
+
 int resolver_run(struct resolver *resolver, struct profile *profile, struct object *const *objects,
 		 struct error *err)
 {
 	int ret = resolve_user(resolver, profile, objects);
 
+	if (!ret && objects)
+		ret = note_packages(resolver, profile, objects);
 	if (ret)
 		return error_sys(err, ret, "cannot name frames");
+	if (resolver->has_debuginfod)
+		profile->meta.run_options |= RUN_DEBUGINFOD;
 	ret = kernel_resolver_run(resolver->kernel, profile, resolver->detail == ELF_LINES, err);
 	if (!ret)
 		profile_count_names(profile);

@@ -135,8 +135,8 @@ def test_jvm_that_sigquit_would_end_is_asked_without_it(kprof, start, java):
 def test_process_that_only_looks_like_a_jvm_is_not_signalled(kprof, start, tmp_path):
     target = start(shutil.copy(build_workload("jit/impostor.c"), tmp_path / "libjvm.so"),
                    ready=None, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-    result = kprof("symbolize", "-p", target.pid, target.stdout.readline().split()[1])
-    assert "jcmd" in result.stderr
+    result = kprof("symbolize", "-v", "-p", target.pid, target.stdout.readline().split()[1])
+    assert "the JVM did not answer" in result.stderr
     target.stdin.close()
     assert target.wait() == 0
 
