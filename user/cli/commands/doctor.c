@@ -9,8 +9,10 @@
 #include "capture/host/host.h"
 #include "cli/options/sampling.h"
 #include "cli/terminal/console.h"
+#include "cli/terminal/wrap.h"
 
 #define OLDEST_TESTED LINUX(6, 1, 0)
+#define TEXT_COLUMN 21 /* after the verdict and the name */
 #define TRIAL_HZ 999
 #define TRIAL_CPU_NS (50 * NS_PER_MS)
 
@@ -36,6 +38,8 @@ static PRINTF_LIKE(4) void report(struct doctor *doctor, enum verdict verdict, c
 		      { "note", STYLE_BOLD },
 		      { "warn", STYLE_YELLOW },
 		      { "FAIL", STYLE_RED } };
+	const struct wrap wrap = { doctor->console.columns, TEXT_COLUMN, TEXT_COLUMN };
+	struct buf wrapped auto_buf = { 0 };
 	char text[sizeof(struct error)];
 	va_list args;
 
@@ -43,11 +47,13 @@ static PRINTF_LIKE(4) void report(struct doctor *doctor, enum verdict verdict, c
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
 	text_clean_in_place(text);
+	wrap_add(&wrapped, &wrap, text);
 	doctor->counts[verdict]++;
 	if (verdict >= VERDICT_WARN || log_enabled(LOG_LEVEL_INFO))
 		printf("%s%-4s%s  %-14s %s\n",
 		       console_style(&doctor->console, looks[verdict].style), looks[verdict].word,
-		       console_style(&doctor->console, STYLE_PLAIN), name, text);
+		       console_style(&doctor->console, STYLE_PLAIN), name,
+		       buf_status(&wrapped) ? text : buf_str(&wrapped));
 }
 
 static void check_kernel(struct doctor *doctor, uint64_t version)

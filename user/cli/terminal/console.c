@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/text/text.h"
+#include "cli/terminal/wrap.h"
 
 #define ERASE_LINE "\r\033[K"
 #define SAVE_CURSOR "\0337"
@@ -34,7 +35,13 @@ struct console console_of(int fd)
 static void print_line(const char *style, const char *label, const char *line)
 {
 	struct console console = console_of(STDERR_FILENO);
+	const struct wrap wrap = { console.columns, (unsigned int)strlen(label), .indent = 2 };
+	struct buf wrapped auto_buf = { 0 };
 
+	if (console.is_terminal)
+		wrap_add(&wrapped, &wrap, line);
+	if (wrapped.len && !buf_status(&wrapped))
+		line = buf_str(&wrapped);
 	console.colour &= *label != '\0';
 	fprintf(stderr, "%s%s%s%s%s\n", atomic_exchange(&status_is_shown, false) ? ERASE_LINE : "",
 		console_style(&console, style), label, console_style(&console, STYLE_PLAIN), line);
