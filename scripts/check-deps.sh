@@ -25,6 +25,7 @@ if command -v "${cc[0]}" >/dev/null; then
 		elfutils/libdw.h libdw-dev
 		elfutils/debuginfod.h libdebuginfod-dev
 		zstd.h libzstd-dev
+		libdeflate.h libdeflate-dev
 		zlib.h zlib1g-dev
 		lzma.h liblzma-dev
 		xxhash.h libxxhash-dev

@@ -40,7 +40,8 @@ def measure_memory(bench):
 def ceph(bench):
     """Debian's crushtool, whose library has 240 MB of compressed DWARF; and that debug file."""
     root = debian.unpacked("ceph", HOST_ARCH, ["ceph-base", "ceph-base-dbg", "librados2",
-                                               "librados2-dbg", "libboost-thread1.74.0"])
+                                               "librados2-dbg", "libboost-thread1.74.0",
+                                               "libfmt9"])
     library = next(root.glob("usr/lib/*/ceph/libceph-common.so.2"))
     program = root / "usr/bin/crushtool"
     # Every tool looks for the file that .gnu_debuglink names beside the binary.
@@ -87,7 +88,7 @@ def measure_inlined_frames(bench, name, command, dwarf_file):
     target.kill()
     bench.ratio(f"{name}: stop to output, with inlined frames", kprof.stop_s, "perf script",
                 perf.wall_s, "s", at_most=0.1)
-    bench.value(f"{name}: peak RSS", kprof.peak_rss_bytes, "B")
+    bench.value(f"{name}: peak RSS", kprof.peak_rss_bytes, "B", at_most=200e6)
     bench.value(f"{name}: lost", max(lost), at_most=0)
     kinds, _ = compare(dwarf_file, COMPARED)
     bench.value(f"{name}: of {COMPARED} addresses, named unlike llvm-symbolizer for no known cause",

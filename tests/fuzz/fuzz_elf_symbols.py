@@ -12,7 +12,7 @@ def seeds():
     plain = small_library("names/inlined.c")
     yield plain
     yield plain.read_bytes()[:MACHINE_OFF] + ARM64 + plain.read_bytes()[MACHINE_OFF + 1:]
-    for flags in ["-gdwarf-4"], ["-gz"], ["-m32"], ["-s"], ["-Wl,-z,ibtplt"]:
+    for flags in ["-gdwarf-4"], ["-gz"], ["-gz=zlib-gnu"], ["-m32"], ["-s"], ["-Wl,-z,ibtplt"]:
         yield small_library("names/inlined.c", *flags)
     yield small_library("names/inlined.c", cc="clang")
     yield small_library("names/inlined.c", cc="g++")

@@ -133,9 +133,19 @@ def test_dwarf_shared_through_dwz(kprof, tmp_path):
     assert INLINED in hot_chains(kprof, copies[0], inlined(), "--debug-dir", "dir")
 
 
+def enlarge_section(path, name):
+    """Repeats a section until it is too large to be unpacked whole. Offsets mean the first copy."""
+    contents, padding = path.with_name("contents"), path.with_name("padding")
+    run("objcopy", f"--dump-section={name}={contents}", path)
+    once = contents.read_bytes()
+    contents.write_bytes(once * (9 * 2**20 // len(once) + 1))
+    padding.write_bytes(bytes(200_000))  # or the file would unpack to too many times its size
+    run("objcopy", f"--update-section={name}={contents}", f"--add-section=.padding={padding}", path)
+
+
 @pytest.mark.parametrize("build", ["gcc -gdwarf-4", "gcc -flto", "clang", "gcc, then dwz"])
-def test_compressed_dwarf_is_found_wherever_it_lies(kprof, tmp_path, build):
-    """Fillers put the unit, what it refers to and its strings in pieces that are unpacked apart."""
+def test_large_compressed_dwarf_is_found_wherever_it_lies(kprof, tmp_path, build):
+    """Fillers put the unit and what it refers to far apart."""
     for filler in "ab":
         names = ",".join(f"{filler}_filler_{number}" for number in range(50_000))
         (tmp_path / f"{filler}.c").write_text(f"enum {{{names}}} {filler};\n")
@@ -150,9 +160,28 @@ def test_compressed_dwarf_is_found_wherever_it_lies(kprof, tmp_path, build):
            *map(hex, code_of(tmp_path / "program", "hot")))
     plain = kprof(*ask).stdout
     for name in files:
+        enlarge_section(tmp_path / name, ".debug_info")
         run("eu-elfcompress", "-q", "-t", "zlib", name, cwd=tmp_path)
     assert kprof(*ask).stdout == plain
     assert re.search(r"\tinner_\[i\]\t.*/names/inlined\.c:", plain)
+
+
+@pytest.mark.parametrize("name, is_large", [
+    (".debug_info", True), (".debug_info", False), (".debug_line", True), (".debug_str", False)])
+def test_section_whose_checksum_fails_gives_no_line(kprof, tmp_path, name, is_large):
+    path = put(inlined(), tmp_path / "program")
+    if is_large:
+        enlarge_section(path, name)
+    run("eu-elfcompress", "-q", "-f", "-t", "zlib", path)
+    ask = ("symbolize", "--elf", path, "--inlines", *map(hex, code_of(path, "hot")))
+    assert "inlined.c:" in kprof(*ask).stdout
+    offset, size = re.search(rf"{name} +\w+ +\w+ (\w+) (\w+)",
+                             run("readelf", "-SW", path).stdout).groups()
+    data = bytearray(path.read_bytes())
+    data[int(offset, 16) + int(size, 16) - 1] ^= 1  # the checksum ends the section
+    path.write_bytes(data)
+    text = kprof(*ask).stdout
+    assert "hot+" in text and "inlined.c" not in text and "inner" not in text
 
 
 @pytest.mark.parametrize("flag, skipped, damage", [

@@ -1,7 +1,19 @@
-/* The CPU time that the lookups in one file's DWARF may take, so that no file can stall kprof. */
+/*
+ * Limits on the work that one file's DWARF may cause. Entries share abbreviations and lists, so a
+ * small file can be made to take hours, and kprof reads whatever files its targets map.
+ *
+ * Each long loop checks dwarf_is_overdue(). Across lookups, a `struct dwarf_budget` is charged for
+ * the slow ones, and the file's DWARF is given up when nothing is left.
+ */
 #pragma once
 
-#include "symbols/dwarf/tree.h"
+#include "base/clock.h"
+#include "base/macros.h"
+
+#define DWARF_CPU_SECONDS_MAX 20
+
+/* libdw keeps a kilobyte for each unit. A browser has 50,000. */
+#define DWARF_UNITS_MAX 500000
 
 /* This much of each lookup is free, so that any number of ordinary ones may be made. */
 #define DWARF_FREE_LOOKUP_NS (2 * NS_PER_MS)
@@ -10,9 +22,18 @@
 #define DWARF_NS_PER_FILE_MIB (100 * NS_PER_MS)
 #define DWARF_EARNED_NS_MAX (100 * NS_PER_SEC)
 
-/* Nothing is looked up once `left_ns` is 0. */
+static inline uint64_t dwarf_cpu_ns(void)
+{
+	return clock_ns(CLOCK_THREAD_CPUTIME_ID);
+}
+
+static inline bool dwarf_is_overdue(uint64_t started_cpu_ns)
+{
+	return dwarf_cpu_ns() - started_cpu_ns > DWARF_CPU_SECONDS_MAX * NS_PER_SEC;
+}
+
 struct dwarf_budget {
-	uint64_t left_ns;
+	uint64_t left_ns; /* of CPU time; nothing is looked up once it is 0 */
 };
 
 static inline struct dwarf_budget dwarf_budget_for(uint64_t file_bytes)

@@ -3,10 +3,9 @@
 #include <dwarf.h>
 
 #include "base/text/text.h"
-#include "symbols/dwarf/fetch.h"
 #include "symbols/dwarf/tree.h"
 
-/* What libdw keeps, which it does not tell and never frees before its handle is closed. */
+/* Estimates of what libdw allocates for a unit and a row. It frees that only with its handle. */
 #define OPEN_UNIT_BYTES (16 * KIB)
 #define LINE_BYTES 64
 
@@ -129,9 +128,6 @@ static int parse_unit(struct dwarf_frames *state, Dwarf_Die *unit, struct collec
 	Dwarf_Lines *lines;
 	int ret;
 
-	dwarf_fetch_unit(state->image, unit);
-	dwarf_fetch_lines(state->image, unit);
-	compiler_dir(state, unit); /* fetches it, for libdw's table of files */
 	if (has_too_many_lines(state, unit))
 		return -EINVAL;
 	ret = dwarf_tree_walk(unit, collect_functions, collector);
@@ -185,8 +181,8 @@ static int set_file(struct dwarf_frames *state, Dwarf_Die *unit, const char *fil
 	return 0;
 }
 
-static int place_instruction(struct dwarf_frames *state, Dwarf_Die *unit, uint64_t elf_vaddr,
-			     struct elf_frame *frame)
+static int locate_instruction(struct dwarf_frames *state, Dwarf_Die *unit, uint64_t elf_vaddr,
+			      struct elf_frame *frame)
 {
 	Dwarf_Line *line = dwarf_getsrc_die(unit, elf_vaddr);
 	int number = 0;
@@ -196,8 +192,8 @@ static int place_instruction(struct dwarf_frames *state, Dwarf_Die *unit, uint64
 	return set_file(state, unit, dwarf_linesrc(line, NULL, NULL), frame);
 }
 
-static int place_call(struct dwarf_frames *state, Dwarf_Die *unit, Dwarf_Die *call,
-		      struct elf_frame *caller)
+static int locate_call(struct dwarf_frames *state, Dwarf_Die *unit, Dwarf_Die *call,
+		       struct elf_frame *caller)
 {
 	Dwarf_Word line = 0, number;
 	Dwarf_Attribute attribute;
@@ -219,7 +215,7 @@ static bool has_scoped_names(Dwarf_Die *unit)
 	       language == DW_LANG_C_plus_plus_11 || language == DW_LANG_C_plus_plus_14;
 }
 
-/* Appends the inlined calls, and leaves in `frame` the place from which the outermost was made. */
+/* Appends the inlined calls, and leaves in `frame` the file and line of the outermost call. */
 static int add_calls(struct dwarf_frames *state, Dwarf_Die *unit, Dwarf_Die *function,
 		     uint64_t elf_vaddr, struct elf_frame *frame, elf_frame_vec *frames)
 {
@@ -237,7 +233,7 @@ static int add_calls(struct dwarf_frames *state, Dwarf_Die *unit, Dwarf_Die *fun
 		if (!dwarf_offdie(dwarf_cu_getdwarf(unit->cu), span->entry_off, &call))
 			return -EINVAL;
 		ret = dwarf_names_get(&state->names, &call, has_scoped_names(unit), &frame->name) ?:
-			      vec_push(frames, *frame) ?: place_call(state, unit, &call, frame);
+			      vec_push(frames, *frame) ?: locate_call(state, unit, &call, frame);
 	}
 	return ret;
 }
@@ -249,11 +245,12 @@ int dwarf_frames_find(struct dwarf_frames *state, Dwarf_Die *unit, uint64_t elf_
 	struct parsed functions = { 0 };
 	const struct dwarf_span *span;
 	Dwarf_Die function;
-	int ret = parse(state, unit, true, &functions);
+	int ret = dwarf_image_load(state->image, unit) ? parse(state, unit, true, &functions)
+						       : -EINVAL;
 
 	/* libdw sorts the lines of discarded functions in among those of real code. */
 	if (!ret && elf_vaddr >= functions.discarded_end)
-		ret = place_instruction(state, unit, elf_vaddr, &frame);
+		ret = locate_instruction(state, unit, elf_vaddr, &frame);
 	if (ret)
 		return ret;
 	span = dwarf_spans_find(&functions.spans, elf_vaddr);

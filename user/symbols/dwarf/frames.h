@@ -1,4 +1,9 @@
-/* The inlined calls and source lines at an address of a unit. What it parses, it keeps. */
+/*
+ * The inlined calls and source lines at an address, once its unit is known.
+ *
+ * The first lookup in a unit indexes its functions, and the first in a function indexes its inlined
+ * calls. Both indexes are kept until the reader, which bounds their memory, has them forgotten.
+ */
 #pragma once
 
 #include "base/container/buf.h"
@@ -11,8 +16,8 @@ struct dwarf_frames {
 
 	struct hashmap parsed; /* an entry's offset -> struct parsed */
 	struct dwarf_names names;
-	struct buf path;
-	size_t parsed_bytes;
+	struct buf path;     /* scratch space */
+	size_t parsed_bytes; /* of `parsed`, and of what libdw holds for the same units */
 };
 
 /* `shared` is the image of dwz's file, which may be closed. The arguments must outlive it. */
@@ -26,6 +31,7 @@ void dwarf_frames_forget(struct dwarf_frames *state);
 int dwarf_frames_find(struct dwarf_frames *state, Dwarf_Die *unit, uint64_t elf_vaddr,
 		      elf_frame_vec *frames, struct code_range *code);
 
+/* Whether the unit is indexed already, so that a lookup in it needs little new memory. */
 bool dwarf_frames_has_unit(const struct dwarf_frames *state, Dwarf_Die *unit);
 
 /* About how much memory it holds, with what libdw holds for the same units. */

@@ -1,5 +1,7 @@
 #include "symbols/dwarf/image.h"
 
+#include <elfutils/libdwelf.h>
+#include <libdeflate.h>
 #include <sys/mman.h>
 #include <zstd.h>
 
@@ -12,18 +14,20 @@
 #define NAME_BYTES 24
 #define HUGE_PAGE_BYTES (2 * MIB)
 
-/* Zeros after each section end its last string, and give unpacking room to overshoot. */
-#define GAP_BYTES INFLATE_SLACK_BYTES
+/* Zeros after each section end its last string. */
+#define GAP_BYTES 8
 
 static const char wanted[][NAME_BYTES] = {
 	".debug_info", ".debug_abbrev",	     ".debug_aranges", ".debug_line",	".debug_line_str",
 	".debug_str",  ".debug_str_offsets", ".debug_addr",    ".debug_ranges", ".debug_rnglists",
 };
 
+/* A section as the original file has it. */
 struct source {
-	size_t number; /* of the section; 0 if the file lacks it */
-	struct cursor bytes;
+	Elf_Scn *section;     /* NULL if the file lacks it */
+	struct cursor bytes;  /* after the header of its compression */
 	uint32_t compression; /* ELFCOMPRESS_*, or 0 */
+	bool is_zdebug;	      /* compressed in GNU's former way, which is left to libelf */
 	uint64_t size;	      /* unpacked */
 };
 
@@ -46,24 +50,22 @@ static const struct {
 
 static struct source find_source(const struct elf_file *file, const char *name)
 {
-	size_t word = elf_file_word_bytes(file);
-	char old_name[NAME_BYTES + 1];
+	const size_t word = elf_file_word_bytes(file);
 	struct source source = { 0 };
-	Elf_Scn *section, *old = NULL;
+	char zdebug[NAME_BYTES + 1];
 	GElf_Shdr header;
 
-	snprintf(old_name, sizeof(old_name), ".z%.*s", NAME_BYTES - 2, name + 1);
-	section = elf_file_section(file, name, &header);
-	if (!section)
-		section = old = elf_file_section(file, old_name, &header);
-	if (!section || header.sh_type == SHT_NOBITS || !header.sh_size)
-		return source;
-	source = (struct source){ elf_ndxscn(section), section_contents(file, &header), 0,
-				  header.sh_size };
-	if (old) {
-		cursor_skip(&source.bytes, strlen("ZLIB"));
-		source.compression = ELFCOMPRESS_ZLIB;
-		source.size = __builtin_bswap64(cursor_u64(&source.bytes));
+	snprintf(zdebug, sizeof(zdebug), ".z%.*s", NAME_BYTES - 2, name + 1);
+	source.section = elf_file_section(file, name, &header);
+	source.is_zdebug = !source.section;
+	if (source.is_zdebug)
+		source.section = elf_file_section(file, zdebug, &header);
+	if (!source.section || header.sh_type == SHT_NOBITS || !header.sh_size)
+		return (struct source){ 0 };
+	source.bytes = section_contents(file, &header);
+	source.size = header.sh_size;
+	if (source.is_zdebug) {
+		source.size = (uint64_t)dwelf_scn_gnu_compressed_size(source.section);
 	} else if (header.sh_flags & SHF_COMPRESSED) {
 		source.compression = (uint32_t)cursor_uint(&source.bytes, word) ?: UINT32_MAX;
 		source.size = cursor_uint(&source.bytes, word);
@@ -74,27 +76,55 @@ static struct source find_source(const struct elf_file *file, const char *name)
 
 bool dwarf_is_present(const struct elf_file *file)
 {
-	return file && find_source(file, ".debug_info").number;
+	return file && find_source(file, ".debug_info").section;
 }
 
-static bool unpack_whole(const struct source *source, unsigned char *out)
+static int unpack_zdebug(const struct source *source, unsigned char *out)
+{
+	const Elf_Data *data = elf_compress_gnu(source->section, 0, 0) < 0
+				       ? NULL
+				       : elf_getdata(source->section, NULL);
+
+	if (!data || !data->d_buf || data->d_size != source->size)
+		return -ENOEXEC;
+	memcpy(out, data->d_buf, source->size);
+	return 0;
+}
+
+static int unpack_zlib(const void *packed, size_t packed_size, unsigned char *out, size_t size)
+{
+	struct libdeflate_decompressor *decompressor = libdeflate_alloc_decompressor();
+	enum libdeflate_result result;
+
+	if (!decompressor)
+		return -ENOMEM;
+	result = libdeflate_zlib_decompress(decompressor, packed, packed_size, out, size, NULL);
+	libdeflate_free_decompressor(decompressor);
+	return result == LIBDEFLATE_SUCCESS ? 0 : -ENOEXEC;
+}
+
+static int unpack_whole(const struct source *source, unsigned char *out)
 {
 	struct cursor bytes = source->bytes;
 	size_t packed_size = cursor_left(&bytes);
 	const void *packed = cursor_bytes(&bytes, packed_size);
 
 	if (!packed)
-		return false;
+		return -ENOEXEC;
+	if (source->is_zdebug)
+		return unpack_zdebug(source, out);
 	switch (source->compression) {
 	case 0:
 		memcpy(out, packed, packed_size);
-		return true;
+		return 0;
 	case ELFCOMPRESS_ZLIB:
-		return packed_section_unpack(source->bytes, out, source->size);
+		return unpack_zlib(packed, packed_size, out, source->size);
 	case ELFCOMPRESS_ZSTD:
-		return ZSTD_decompress(out, source->size, packed, packed_size) == source->size;
+		return ZSTD_decompress(out, source->size, packed, packed_size) == source->size
+			       ? 0
+			       : -ENOEXEC;
 	default:
-		return false;
+		return -ENOEXEC;
 	}
 }
 
@@ -128,7 +158,7 @@ static struct cursor find_relocations(const struct elf_file *file, size_t number
 
 static int relocate(const struct elf_file *file, const struct source *source, unsigned char *out)
 {
-	struct cursor entries = find_relocations(file, source->number);
+	struct cursor entries = find_relocations(file, elf_ndxscn(source->section));
 	struct layout layout with_cleanup(layout_free) = { 0 };
 	struct symbol_section symbols;
 	struct relocation relocation;
@@ -171,7 +201,7 @@ static void start_image(const struct elf_file *file, struct image_head *head)
 	memcpy(head->names, wanted, sizeof(wanted));
 }
 
-/* Huge pages fill a whole section a fifth faster, and would fill the gaps in any other. */
+/* Huge pages make a whole section quicker to fill, but would make a sparse one whole. */
 static void advise_pages(unsigned char *out, size_t size, bool is_whole)
 {
 	size_t skipped = ALIGN_UP((uintptr_t)out, HUGE_PAGE_BYTES) - (uintptr_t)out;
@@ -181,29 +211,20 @@ static void advise_pages(unsigned char *out, size_t size, bool is_whole)
 			is_whole ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
 }
 
-/* NULL for a section that is unpacked at once. */
-static struct packed_section *on_demand(struct dwarf_image *image, const char *name)
-{
-	if (!strcmp(name, ".debug_info"))
-		return &image->info;
-	if (!strcmp(name, ".debug_line"))
-		return &image->line;
-	return strcmp(name, ".debug_str") ? NULL : &image->str;
-}
-
 static int add_section(struct dwarf_image *image, const struct elf_file *file, const char *name,
 		       const struct source *source, unsigned char *out)
 {
-	bool relocates = needs_relocating(file);
-	struct packed_section *later = source->compression == ELFCOMPRESS_ZLIB && !relocates
-					       ? on_demand(image, name)
-					       : NULL;
+	const bool relocates = needs_relocating(file);
+	const bool is_sparse = !strcmp(name, ".debug_info") && !relocates &&
+			       source->compression == ELFCOMPRESS_ZLIB &&
+			       source->size > DWARF_WHOLE_INFO_BYTES_MAX;
 	int ret;
 
-	advise_pages(out, source->size, !later);
-	if (later)
-		return packed_section_open(later, file, source->bytes, out, source->size);
-	ret = unpack_whole(source, out) ? 0 : -ENOEXEC;
+	advise_pages(out, source->size, !is_sparse);
+	if (is_sparse)
+		return sparse_info_open(file, source->bytes, out, source->size, &image->sparse);
+	image->whole_bytes += source->size;
+	ret = unpack_whole(source, out);
 	if (!ret && relocates)
 		ret = relocate(file, source, out);
 	elf_file_release_pages(file);
@@ -222,7 +243,7 @@ static int build_image(struct dwarf_image *image, const struct elf_file *file,
 	for (size_t i = 0; i < ARRAY_SIZE(wanted); i++) {
 		int ret;
 
-		if (!sources[i].number)
+		if (!sources[i].section)
 			continue;
 		ret = add_section(image, file, wanted[i], &sources[i],
 				  (unsigned char *)head + offset);
@@ -287,21 +308,27 @@ int dwarf_image_open(struct dwarf_image *image, const struct elf_file *file)
 	return ret;
 }
 
+bool dwarf_image_load(struct dwarf_image *image, const Dwarf_Die *entry)
+{
+	if (image->sparse && !image->is_damaged)
+		image->is_damaged = sparse_info_load(image->sparse, entry->addr) != 0;
+	return !image->is_damaged;
+}
+
+void dwarf_image_trim(struct dwarf_image *image, size_t max_bytes)
+{
+	if (image->sparse)
+		sparse_info_trim(image->sparse, max_bytes);
+}
+
 size_t dwarf_image_bytes(const struct dwarf_image *image)
 {
-	const struct packed_section *sections[] = { &image->info, &image->line, &image->str };
-	size_t bytes = image->made ? image->made->bytes.size : 0;
-
-	for (size_t i = 0; i < ARRAY_SIZE(sections); i++)
-		bytes += sections[i]->held_bytes - sections[i]->size;
-	return bytes;
+	return image->whole_bytes + (image->sparse ? sparse_info_bytes(image->sparse) : 0);
 }
 
 void dwarf_image_close(struct dwarf_image *image)
 {
-	packed_section_free(&image->info);
-	packed_section_free(&image->line);
-	packed_section_free(&image->str);
+	sparse_info_free(image->sparse);
 	elf_file_close(image->made);
 	*image = (struct dwarf_image){ 0 };
 }

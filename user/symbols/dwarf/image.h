@@ -1,33 +1,39 @@
 /*
- * A file's DWARF in the form that libdw is given. Left to itself, libdw would unpack every section,
- * without a limit, and knows neither zstd nor relocations. So where sections are compressed or need
- * relocating, those that tell names and lines are put in an ELF image of their own.
+ * A file's DWARF in the form that libdw is given.
  *
- * The three large sections of a file that zlib has compressed start as zeros. Before libdw reads
- * from them, dwarf_fetch.h must have put that part in place.
+ * Left to itself, libdw would unpack every section, without a limit, and it knows neither zstd nor
+ * relocations. So where sections are compressed or need relocating, those that tell names and lines
+ * are unpacked into a small ELF image of their own. Any other file serves as it is. Every checksum
+ * is verified when the image is opened, so a section that fails it never gives a line.
+ *
+ * Every section of an image is whole but a large .debug_info (sparse_info.h). That makes one rule
+ * for the code that reads an image: on coming to an entry of another unit, pass it to
+ * dwarf_image_load() before reading it.
  */
 #pragma once
 
-#include "symbols/dwarf/packed_section.h"
+#include <elfutils/libdw.h>
+
+#include "symbols/dwarf/sparse_info.h"
 #include "symbols/elf/layout.h"
 
 /* An image holds at most this much, and at most so many times the size of its file. */
 #define DWARF_IMAGE_BYTES_MAX (2 * GIB)
 #define DWARF_IMAGE_GROWTH_MAX 64
 
+/* A .debug_info up to this size is unpacked whole, which libdeflate does faster than zlib. */
+#define DWARF_WHOLE_INFO_BYTES_MAX (8 * MIB)
+
 /* Zeroed is closed. */
 struct dwarf_image {
 	const struct elf_file *file; /* what libdw reads */
 	struct elf_file *made;	     /* the same, unless the original serves as it is */
-
-	struct packed_section info, line, str;
-	uint64_t heads_end; /* the units before this offset have their first bytes in place */
-
-	/* While libdw is shown one unit alone: libelf's view of .debug_info, and what that was. */
-	Elf_Data *narrowed, whole_info;
-	bool needs_other_units; /* a reference has led out of that unit */
+	struct sparse_info *sparse;  /* NULL if .debug_info is whole */
+	size_t whole_bytes;	     /* of the sections in `made` that are whole */
+	bool is_damaged;	     /* a unit could not be loaded, so no answer can be trusted */
 };
 
+/* Whether the file, which may be NULL, has a .debug_info. */
 bool dwarf_is_present(const struct elf_file *file);
 
 /*
@@ -37,11 +43,11 @@ bool dwarf_is_present(const struct elf_file *file);
 int dwarf_image_open(struct dwarf_image *image, const struct elf_file *file);
 void dwarf_image_close(struct dwarf_image *image);
 
-/* Whether something could not be fetched, so that libdw may have read zeros in its place. */
-static inline bool dwarf_image_is_damaged(const struct dwarf_image *image)
-{
-	return image->info.is_damaged || image->line.is_damaged || image->str.is_damaged;
-}
+/* Makes the unit that holds `entry` readable, if it lies in this image. False sets `is_damaged`. */
+bool dwarf_image_load(struct dwarf_image *image, const Dwarf_Die *entry);
+
+/* Unloads all units if they take more than `max_bytes`. Entries stay valid, to be loaded again. */
+void dwarf_image_trim(struct dwarf_image *image, size_t max_bytes);
 
 /* About how much memory it holds. */
 size_t dwarf_image_bytes(const struct dwarf_image *image);

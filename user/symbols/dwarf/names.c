@@ -3,7 +3,6 @@
 #include <dwarf.h>
 
 #include "base/text/text.h"
-#include "symbols/dwarf/fetch.h"
 #include "symbols/elf/demangle.h"
 
 #define ORIGINS_MAX 16
@@ -29,7 +28,6 @@ const char *dwarf_names_text(const struct dwarf_names *names, Dwarf_Attribute *a
 	for (size_t i = 0; text && i < ARRAY_SIZE(names->images) && names->images[i]->file; i++) {
 		struct cursor bytes = names->images[i]->file->bytes;
 
-		dwarf_fetch_text(names->images[i], text, DEMANGLED_MAX_BYTES);
 		cursor_seek(&bytes, (uintptr_t)text - (uintptr_t)bytes.data);
 		bytes = cursor_take(&bytes, MIN(cursor_left(&bytes), DEMANGLED_MAX_BYTES));
 		if (*cursor_str(&bytes))
@@ -52,7 +50,9 @@ static bool step_to_origin(const struct dwarf_names *names, Dwarf_Die *entry)
 
 	if ((!dwarf_attr(entry, DW_AT_abstract_origin, &attribute) &&
 	     !dwarf_attr(entry, DW_AT_specification, &attribute)) ||
-	    !dwarf_fetch_reference(names->images[0], names->images[1], &attribute, &origin))
+	    !dwarf_formref_die(&attribute, &origin) ||
+	    !dwarf_image_load(names->images[0], &origin) ||
+	    !dwarf_image_load(names->images[1], &origin))
 		return false;
 	*entry = origin;
 	return true;

@@ -1,4 +1,10 @@
-/* The names of DWARF's functions, each worked out once. */
+/*
+ * The names of DWARF's functions and inlined calls, each worked out once.
+ *
+ * An entry seldom has its own name. It refers to an abstract origin or a declaration, perhaps in
+ * another unit or in dwz's shared file, and a C++ name may need the scopes around that as well.
+ * The names are kept until dwarf_names_free(), which must be called when libdw's handle is closed.
+ */
 #pragma once
 
 #include <elfutils/libdw.h>

@@ -3,15 +3,14 @@
 #include <setjmp.h>
 
 #include "symbols/dwarf/budget.h"
-#include "symbols/dwarf/fetch.h"
 #include "symbols/dwarf/frames.h"
 #include "symbols/dwarf/units.h"
 
 /* What libdw keeps for each unit whose header it has read. */
 #define UNIT_HEADER_BYTES 1200
 
-/* Addresses in order meet the units in order, but for their cold and their start-up code. */
-#define STEPS_BACK_MAX 16
+/* With link-time optimisation or dwz, one unit refers to many, and each is slow to load again. */
+#define LOADED_BYTES_MIN (24 * MIB)
 
 struct dwarf_file {
 	struct dwarf_image image;
@@ -22,12 +21,6 @@ struct dwarf_reader {
 	struct dwarf_file main, shared;
 	const struct layout *layout;
 	struct dwarf_units units;
-
-	/* libdw is shown one unit at a time, until that proves impossible or wasteful. */
-	bool shows_all_units;
-	uint64_t shown_unit_off;
-	unsigned int steps_back;
-
 	struct dwarf_frames frames;
 	struct dwarf_budget budget;
 };
@@ -76,7 +69,6 @@ static void forget(struct dwarf_reader *reader)
 	dwarf_frames_forget(&reader->frames);
 	dwarf_end(take_ptr(reader->main.dwarf));
 	dwarf_end(take_ptr(reader->shared.dwarf));
-	dwarf_fetch_widen(&reader->main.image);
 	reader->units.reached_off = reader->units.reached_count = 0;
 }
 
@@ -90,7 +82,6 @@ int dwarf_reader_new(const struct elf_file *file, const struct elf_file *shared,
 		return -ENOMEM;
 	made->layout = layout;
 	made->budget = dwarf_budget_for(file->bytes.size);
-	made->shows_all_units = shared;
 	ret = dwarf_image_open(&made->main.image, file);
 	if (!ret && shared && dwarf_image_open(&made->shared.image, shared) == -ENOMEM)
 		ret = -ENOMEM;
@@ -129,59 +120,21 @@ static int find_unit(struct dwarf_reader *reader, uint64_t elf_vaddr, Dwarf_Die 
 				reader->layout, elf_vaddr, unit);
 }
 
-static int look_up_among_all(struct dwarf_reader *reader, uint64_t elf_vaddr, size_t max_bytes,
-			     elf_frame_vec *frames, struct code_range *code)
+static int look_up(struct dwarf_reader *reader, uint64_t elf_vaddr, size_t max_bytes,
+		   elf_frame_vec *frames, struct code_range *code)
 {
 	Dwarf_Die unit;
 	int ret = find_unit(reader, elf_vaddr, &unit);
 
-	if (!ret && dwarf_frames_bytes(&reader->frames) > max_bytes &&
-	    !dwarf_frames_has_unit(&reader->frames, &unit)) {
-		forget(reader);
-		ret = find_unit(reader, elf_vaddr, &unit);
+	if (!ret && !dwarf_frames_has_unit(&reader->frames, &unit)) {
+		dwarf_image_trim(&reader->main.image, MAX(max_bytes, LOADED_BYTES_MIN));
+		dwarf_image_trim(&reader->shared.image, MAX(max_bytes, LOADED_BYTES_MIN));
+		if (dwarf_frames_bytes(&reader->frames) > max_bytes) {
+			forget(reader);
+			ret = find_unit(reader, elf_vaddr, &unit);
+		}
 	}
 	return ret ?: dwarf_frames_find(&reader->frames, &unit, elf_vaddr, frames, code);
-}
-
-/* -EAGAIN if that will not do. */
-static int look_up_in_one(struct dwarf_reader *reader, uint64_t elf_vaddr, elf_frame_vec *frames,
-			  struct code_range *code)
-{
-	struct dwarf_image *image = &reader->main.image;
-	uint64_t unit_off;
-	Dwarf_Die unit;
-	int ret = dwarf_units_find_listed(&reader->units, image, reader->layout, elf_vaddr,
-					  &unit_off);
-
-	if (ret)
-		return ret == -ENOENT ? -EAGAIN : ret;
-	if (!reader->main.dwarf || unit_off != reader->shown_unit_off) {
-		forget(reader);
-		reader->steps_back += unit_off < reader->shown_unit_off;
-		reader->shown_unit_off = unit_off;
-		if (reader->steps_back > STEPS_BACK_MAX || !dwarf_fetch_narrow(image, unit_off) ||
-		    start(reader))
-			return -EAGAIN;
-	}
-	ret = dwarf_units_first(reader->main.dwarf, image, &unit)
-		      ?: dwarf_frames_find(&reader->frames, &unit, elf_vaddr, frames, code);
-	return image->needs_other_units ? -EAGAIN : ret;
-}
-
-static int look_up(struct dwarf_reader *reader, uint64_t elf_vaddr, size_t max_bytes,
-		   elf_frame_vec *frames, struct code_range *code)
-{
-	if (!reader->shows_all_units) {
-		size_t frame_count = frames->len;
-		int ret = look_up_in_one(reader, elf_vaddr, frames, code);
-
-		if (ret != -EAGAIN)
-			return ret;
-		frames->len = frame_count;
-		reader->shows_all_units = true;
-		forget(reader);
-	}
-	return look_up_among_all(reader, elf_vaddr, max_bytes, frames, code);
 }
 
 static int look_up_guarded(struct dwarf_reader *reader, uint64_t elf_vaddr, size_t max_bytes,
@@ -213,8 +166,5 @@ int dwarf_reader_lookup(struct dwarf_reader *reader, uint64_t elf_vaddr, size_t 
 	/* The CPU clock is a system call, and a quick lookup needs no second one. */
 	if (monotonic_ns() - wall_ns > DWARF_FREE_LOOKUP_NS)
 		dwarf_budget_charge(&reader->budget, dwarf_cpu_ns() - started_ns);
-	if (dwarf_image_is_damaged(&reader->main.image) ||
-	    dwarf_image_is_damaged(&reader->shared.image))
-		return -EINVAL;
-	return ret;
+	return reader->main.image.is_damaged || reader->shared.image.is_damaged ? -EINVAL : ret;
 }

@@ -1,4 +1,11 @@
-/* Inlined calls and source lines from DWARF, through libdw. It reads only the units asked about. */
+/*
+ * Inlined calls and source lines from one file's DWARF, through libdw. This is the folder's door.
+ *
+ * A reader opens the file as an image (image.h). Each lookup finds the address's unit (units.h) and
+ * then its frames (frames.h), so only the units that are asked about are parsed. libdw frees
+ * nothing while its handle is open, so memory is bounded by closing the handle and starting again.
+ * One thread owns a reader.
+ */
 #pragma once
 
 #include "symbols/elf/layout.h"
@@ -20,7 +27,7 @@ void dwarf_reader_free(struct dwarf_reader *reader);
  * Appends the calls that are active at an address, innermost first, and sets `code` to the part of
  * the function that holds it. Assembly has lines but may have no function: the name is then NULL.
  * Strings hold until the next call. Before it reads another unit, it forgets all that it has
- * parsed, at the latest once that takes more than `max_bytes`. 0, -ENOENT, -EINVAL if the DWARF is
+ * parsed if that takes more than `max_bytes`. 0, -ENOENT, -EINVAL if the DWARF is
  * damaged, or -ENOMEM.
  */
 int dwarf_reader_lookup(struct dwarf_reader *reader, uint64_t elf_vaddr, size_t max_bytes,

@@ -1,5 +1,7 @@
 #include "symbols/dwarf/tree.h"
 
+#include "symbols/dwarf/budget.h"
+
 /* Entries can share a list of ranges, so the file's size does not bound their number. */
 #define SPANS_MAX (4 * MIB)
 #define RANGES_MAX (1 * MIB)
@@ -9,7 +11,7 @@
 
 #define VISITS_BETWEEN_CLOCKS 256
 
-struct walk {
+struct tree_walk {
 	Dwarf *dwarf;
 	dwarf_visit_fn *visit;
 	void *ctx;
@@ -17,7 +19,7 @@ struct walk {
 };
 
 /* Most walks end before the clock, a system call, is first read. */
-static bool is_overdue(struct walk *walk)
+static bool is_overdue(struct tree_walk *walk)
 {
 	if (++walk->visits % VISITS_BETWEEN_CLOCKS)
 		return false;
@@ -29,7 +31,7 @@ static bool is_overdue(struct walk *walk)
  * Moves to the sibling of an entry whose children end at `children_end`. dwarf_siblingof() would
  * read them all again, at every level. 0, or 1 with `end` set if the list ends there.
  */
-static int step_over_children(const struct walk *walk, Dwarf_Die *entry,
+static int step_over_children(const struct tree_walk *walk, Dwarf_Die *entry,
 			      unsigned char *children_end, unsigned char **end)
 {
 	Dwarf_Die next;
@@ -45,7 +47,8 @@ static int step_over_children(const struct walk *walk, Dwarf_Die *entry,
 
 /* Sets `end` to the zero that closes the list of children, where that is known. */
 /* NOLINTNEXTLINE(misc-no-recursion): DWARF_DEPTH_MAX bounds it */
-static int walk_children(struct walk *walk, Dwarf_Die *parent, uint32_t depth, unsigned char **end)
+static int walk_children(struct tree_walk *walk, Dwarf_Die *parent, uint32_t depth,
+			 unsigned char **end)
 {
 	Dwarf_Die entry, next;
 	int status = depth < DWARF_DEPTH_MAX ? dwarf_child(parent, &entry) : -1;
@@ -74,7 +77,7 @@ static int walk_children(struct walk *walk, Dwarf_Die *parent, uint32_t depth, u
 
 int dwarf_tree_walk(Dwarf_Die *root, dwarf_visit_fn *visit, void *ctx)
 {
-	struct walk walk = { dwarf_cu_getdwarf(root->cu), visit, ctx, 0, 0 };
+	struct tree_walk walk = { dwarf_cu_getdwarf(root->cu), visit, ctx, 0, 0 };
 	unsigned char *end;
 
 	return walk_children(&walk, root, 0, &end);

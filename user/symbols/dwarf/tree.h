@@ -1,25 +1,16 @@
-/* Walks over the entries of DWARF's tree, and over their address ranges, with limits. */
+/*
+ * Walks over DWARF's tree of entries, and collects their address ranges, within fixed limits.
+ *
+ * dwarf_tree_walk() shows each entry below a root to a visitor, which typically adds the entry's
+ * ranges to a list of spans. Once sorted, that list maps an address back to the entry.
+ */
 #pragma once
 
 #include <elfutils/libdw.h>
 
-#include "base/clock.h"
 #include "symbols/elf/layout.h"
 
 #define DWARF_DEPTH_MAX 512
-
-/* Entries share abbreviations and lists, so a small file can be made to take hours. */
-#define DWARF_CPU_SECONDS_MAX 20
-
-static inline uint64_t dwarf_cpu_ns(void)
-{
-	return clock_ns(CLOCK_THREAD_CPUTIME_ID);
-}
-
-static inline bool dwarf_is_overdue(uint64_t started_cpu_ns)
-{
-	return dwarf_cpu_ns() - started_cpu_ns > DWARF_CPU_SECONDS_MAX * NS_PER_SEC;
-}
 
 enum {
 	WALK_SKIP,

@@ -1,13 +1,10 @@
 #include "symbols/dwarf/units.h"
 
 #include "base/container/hashmap.h"
-#include "symbols/dwarf/fetch.h"
+#include "symbols/dwarf/budget.h"
 
 /* Each header that is read brings in the pages around it. */
 #define HEADERS_BETWEEN_RELEASES 32
-
-/* libdw keeps a kilobyte for each. A browser has 50,000. */
-#define UNITS_MAX 500000
 
 /* One unit's part of .debug_aranges. dwarf_getaranges() would open every unit to read them. */
 static int add_listed_unit(struct cursor *section, const struct layout *layout,
@@ -51,13 +48,11 @@ static int add_listed(struct dwarf_units *units, const struct elf_file *file,
 }
 
 /* 0, 1 after the last unit, or -1. */
-static int open_unit(Dwarf *dwarf, struct dwarf_image *image, uint64_t unit_off,
-		     Dwarf_Off *next_off, Dwarf_Die *root)
+static int open_unit(Dwarf *dwarf, uint64_t unit_off, Dwarf_Off *next_off, Dwarf_Die *root)
 {
 	size_t header_bytes;
 	int status;
 
-	dwarf_fetch_heads(image, unit_off);
 	status = dwarf_next_unit(dwarf, unit_off, next_off, &header_bytes, NULL, NULL, NULL, NULL,
 				 NULL, NULL);
 	if (status)
@@ -65,25 +60,24 @@ static int open_unit(Dwarf *dwarf, struct dwarf_image *image, uint64_t unit_off,
 	return *next_off > unit_off && dwarf_offdie(dwarf, unit_off + header_bytes, root) ? 0 : -1;
 }
 
-/* libdw reads the header of every unit before the one asked for; this lets it do so in steps. */
+/* libdw reads the header of every unit before the one asked for; steps let pages go between. */
 static int reach_unit(struct dwarf_units *units, Dwarf *dwarf, struct dwarf_image *image,
 		      uint64_t unit_off, Dwarf_Off *next_off, Dwarf_Die *root)
 {
 	uint64_t started_ns = units->reached_off <= unit_off ? dwarf_cpu_ns() : 0;
 
 	while (units->reached_off <= unit_off &&
-	       !open_unit(dwarf, image, units->reached_off, next_off, root)) {
+	       !open_unit(dwarf, units->reached_off, next_off, root)) {
 		units->reached_off = *next_off;
 		if (++units->reached_count % HEADERS_BETWEEN_RELEASES)
 			continue;
 		elf_file_release_pages(image->file);
-		if (units->reached_count > UNITS_MAX || dwarf_is_overdue(started_ns))
+		if (units->reached_count > DWARF_UNITS_MAX || dwarf_is_overdue(started_ns))
 			return -1;
 	}
-	return open_unit(dwarf, image, unit_off, next_off, root);
+	return open_unit(dwarf, unit_off, next_off, root);
 }
 
-/* clang writes no .debug_aranges, and a program may mix its units with gcc's. */
 static int add_unlisted(struct dwarf_units *units, Dwarf *dwarf, struct dwarf_image *image,
 			const struct layout *layout)
 {
@@ -106,8 +100,10 @@ static int add_unlisted(struct dwarf_units *units, Dwarf *dwarf, struct dwarf_im
 			break;
 		if (hashmap_get(&listed, &off))
 			continue;
-		dwarf_fetch_root(image, &root);
-		ret = dwarf_spans_add_entry(&units->spans, layout, &root, 0);
+		ret = dwarf_image_load(image, &root)
+			      ? dwarf_spans_add_entry(&units->spans, layout, &root, 0)
+			      : -EINVAL;
+		dwarf_image_trim(image, 0);
 		units->is_damaged |= ret == -EINVAL;
 		for (size_t i = first; i < units->spans.len; i++)
 			units->spans.items[i].entry_off = off;
@@ -118,8 +114,8 @@ static int add_unlisted(struct dwarf_units *units, Dwarf *dwarf, struct dwarf_im
 	return units->has_all ? 0 : ret;
 }
 
-int dwarf_units_find_listed(struct dwarf_units *units, const struct dwarf_image *image,
-			    const struct layout *layout, uint64_t elf_vaddr, uint64_t *unit_off)
+static int find_in_index(struct dwarf_units *units, const struct dwarf_image *image,
+			 const struct layout *layout, uint64_t elf_vaddr, uint64_t *unit_off)
 {
 	const struct dwarf_span *span;
 
@@ -131,24 +127,16 @@ int dwarf_units_find_listed(struct dwarf_units *units, const struct dwarf_image 
 	return span ? 0 : -ENOENT;
 }
 
-int dwarf_units_first(Dwarf *dwarf, struct dwarf_image *image, Dwarf_Die *root)
-{
-	Dwarf_Off next_off;
-
-	return open_unit(dwarf, image, 0, &next_off, root) ? -EINVAL : 0;
-}
-
 int dwarf_units_find(struct dwarf_units *units, Dwarf *dwarf, struct dwarf_image *image,
 		     const struct layout *layout, uint64_t elf_vaddr, Dwarf_Die *root)
 {
 	uint64_t unit_off;
 	Dwarf_Off next_off;
-	int ret = dwarf_units_find_listed(units, image, layout, elf_vaddr, &unit_off);
+	int ret = find_in_index(units, image, layout, elf_vaddr, &unit_off);
 
 	if (ret == -ENOENT && !units->has_all)
 		ret = add_unlisted(units, dwarf, image, layout)
-			      ?: dwarf_units_find_listed(units, image, layout, elf_vaddr,
-							 &unit_off);
+			      ?: find_in_index(units, image, layout, elf_vaddr, &unit_off);
 	if (ret)
 		return ret == -ENOENT && units->is_damaged ? -EINVAL : ret;
 	return reach_unit(units, dwarf, image, unit_off, &next_off, root) ? -EINVAL : 0;
