@@ -1,7 +1,6 @@
 #include "object/elf_file.h"
 
 #include <pthread.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "base/error.h"
@@ -221,8 +220,8 @@ struct cursor elf_file_section_bytes(const struct elf_file *file, const char *na
 
 void elf_file_release_pages(const struct elf_file *file)
 {
-	if (file && file->map.data)
-		madvise(file->map.data, file->map.size, MADV_DONTNEED);
+	if (file)
+		filemap_release_pages(&file->map);
 }
 
 void elf_file_note_lookup(struct elf_file *file)

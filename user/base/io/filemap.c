@@ -97,6 +97,12 @@ int filemap_open(struct filemap *map, int fd, size_t size)
 	return 0;
 }
 
+void filemap_release_pages(const struct filemap *map)
+{
+	if (map->data)
+		madvise(map->data, map->size, MADV_DONTNEED);
+}
+
 bool filemap_shrank(const struct filemap *map)
 {
 	return map->guard && map->guard->shrank;

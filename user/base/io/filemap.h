@@ -23,6 +23,9 @@ struct filemap {
 /* Maps a file of `size` bytes. 0, -EFBIG past a limit, or -errno. `fd` may be closed afterwards. */
 int filemap_open(struct filemap *map, int fd, size_t size);
 
+/* Gives back the pages that were read, and drops any changes. Safe on a zeroed one. */
+void filemap_release_pages(const struct filemap *map);
+
 /* Whether zeros have been put in. */
 bool filemap_shrank(const struct filemap *map);
 

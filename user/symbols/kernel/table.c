@@ -159,6 +159,8 @@ int ksym_table_map(int fd, struct ksym_table **table)
 	if (!locate_parts(made) || !parts_are_sound(&made->parts) ||
 	    header->checksum != image_checksum(header, made->image_bytes))
 		return -EBADMSG;
+	/* Checking has brought in every page, and lookups need few of them. */
+	filemap_release_pages(&made->map);
 	*table = take_ptr(made);
 	return 0;
 }
