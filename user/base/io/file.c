@@ -8,6 +8,7 @@
 #include <sys/vfs.h>
 
 #include "base/error.h"
+#include "base/io/safe_dir.h"
 
 /* Files of /proc, /sys and their kin are called regular, but opening one can run a driver. */
 static bool is_made_by_kernel(int fd, const struct stat *st)
@@ -153,32 +154,20 @@ uint64_t file_hole_bytes(int fd, uint64_t size_bytes)
 
 int file_make_dirs(const char *path, mode_t mode)
 {
-	auto_free char *partial = strdup(path);
-	struct stat st;
+	auto_close int fd = safe_dir_open(AT_FDCWD, path, mode);
 
-	if (!partial)
-		return -ENOMEM;
-	for (char *slash = partial; *slash && (slash = strchr(slash + 1, '/'));) {
-		*slash = '\0';
-		mkdir(partial, mode); /* if this fails and matters, so does the last one */
-		*slash = '/';
-	}
-	if (!mkdir(path, mode))
-		return 0;
-	if (errno != EEXIST || stat(path, &st))
-		return neg_errno();
-	return S_ISDIR(st.st_mode) ? 0 : -ENOTDIR;
+	return MIN(fd, 0);
 }
 
 int file_open_dir_to_fill(const char *path, mode_t mode)
 {
-	const int flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC;
+	auto_close int path_fd = safe_dir_open(AT_FDCWD, path, mode);
 	auto_free char *bare = strdup(path);
-	int fd, ret = bare ? file_make_dirs(path, mode) : -ENOMEM;
 	struct stat st;
+	int fd;
 
-	if (ret)
-		return ret;
+	if (path_fd < 0 || !bare)
+		return path_fd < 0 ? path_fd : -ENOMEM;
 	/* With a slash after it, a link would be followed. */
 	for (size_t len = strlen(bare); len > 1 && bare[len - 1] == '/';)
 		bare[--len] = '\0';
@@ -186,7 +175,7 @@ int file_open_dir_to_fill(const char *path, mode_t mode)
 		return neg_errno();
 	if (S_ISLNK(st.st_mode) && st.st_uid && st.st_uid != geteuid())
 		return -ELOOP;
-	fd = open(bare, S_ISLNK(st.st_mode) ? flags : flags | O_NOFOLLOW);
+	fd = openat(path_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	return fd < 0 ? neg_errno() : fd;
 }
 

@@ -36,7 +36,7 @@ int file_write_all(int fd, const void *data, size_t size);
 /* How many of a file's `size_bytes` lie in holes. It moves the descriptor's offset. */
 uint64_t file_hole_bytes(int fd, uint64_t size_bytes);
 
-/* Makes a directory, and those above it that are missing. */
+/* Makes a directory, and those above it that are missing. For links, see safe_dir.h. */
 int file_make_dirs(const char *path, mode_t mode);
 
 /*

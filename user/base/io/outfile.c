@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/io/file.h"
+#include "base/io/safe_dir.h"
 
 static void choose_temp_name(struct outfile *file)
 {
@@ -21,15 +22,14 @@ static void choose_temp_name(struct outfile *file)
 static int create(struct outfile *file, int dir_fd, const char *path, mode_t mode)
 {
 	const char *name = path_base(path);
-	auto_free char *dir = name > path ? strndup(path, (size_t)(name - path)) : strdup(".");
 	struct stat st;
 
 	file->name = strdup(name);
-	if (!dir || !file->name)
+	if (!file->name)
 		return -ENOMEM;
-	file->dir_fd = openat(dir_fd, dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	file->dir_fd = safe_dir_open_parent(dir_fd, path);
 	if (file->dir_fd < 0)
-		return neg_errno();
+		return file->dir_fd;
 	if (!fstatat(file->dir_fd, name, &st, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH)) {
 		if (S_ISDIR(st.st_mode))
 			return -EISDIR;
