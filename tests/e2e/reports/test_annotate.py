@@ -31,7 +31,8 @@ def recorded(tmp_path_factory):
 
 
 def test_samples_fall_on_their_lines_and_instructions(kprof, recorded):
-    result = kprof("annotate", "work", recorded / "app.pb.zst", "--all")
+    result = kprof("annotate", "work", recorded / "app.pb.zst", "--all",
+                   "--source-dir", WORKLOADS)
     total = kprof("report", recorded / "app.pb.zst").folded.count("work")
     assert result.stdout.startswith(f"work: {total:,} samples, ")
     lines, code = sections(result.stdout)
@@ -45,7 +46,8 @@ def test_samples_fall_on_their_lines_and_instructions(kprof, recorded):
 
 
 def test_an_inlined_function_is_found_in_its_caller(kprof, recorded):
-    output = kprof("annotate", "inner", recorded / "app.pb.zst", "--intel").stdout
+    output = kprof("annotate", "inner", recorded / "app.pb.zst", "--intel",
+                   "--source-dir", WORKLOADS).stdout
     assert share_of(sections(output)[0], "/* inlined */") == 100
     assert "Inlined into work in " in output and "%r" not in output
 
@@ -61,7 +63,7 @@ def test_code_comes_only_from_the_build_that_ran(kprof, tmp_path):
     shutil.copy(WORKLOADS / "annotated.c", source)
     run("gcc", "-O2", "-g", f"-I{WORKLOADS}", source, "-o", app)
     kprof("-o", "app.pb.zst", "--", app, 0.1)
-    expected = kprof("annotate", "work", "app.pb.zst").stdout
+    expected = kprof("annotate", "work", "app.pb.zst", "--source-dir", ".").stdout
     build_id = re.search(r"Build ID: (\w+)", run("readelf", "-n", app).stdout)[1]
 
     moved = tmp_path / "root" / app.relative_to("/")

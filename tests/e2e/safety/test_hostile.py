@@ -235,7 +235,8 @@ def test_escapes_in_names_reach_no_output(kprof, escapist):
     assert_harmless(kprof("diff", "run.pb.zst", "run.pb.zst", "-f", "table").stdout)
     assert_harmless(kprof("cache", "add", escapist.args[0]).stderr, "[2J")
     assert_harmless(kprof("cache", "list").stdout, "[2J")
-    assert_harmless(kprof("annotate", as_shown, "run.pb.zst").stdout, "outer", "source", "/* line")
+    assert_harmless(kprof("annotate", as_shown, "run.pb.zst", "--source-dir", ".").stdout,
+                    "outer", "source", "/* line")
     assert_harmless(kprof("annotate", "main", "run.pb.zst").stdout, "<outer")
     assert_harmless(kprof("annotate", "oute", "run.pb.zst", status=1).stderr, "outer")
     assert_harmless(kprof("symbolize", "-p", escapist.pid, "--name", function).stdout, "source")

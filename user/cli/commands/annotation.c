@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/io/file.h"
+#include "base/io/sudo.h"
 #include "base/text/text.h"
 #include "cli/terminal/figure.h"
 
@@ -85,6 +86,8 @@ static void start_file(struct annotation *a, const char *path)
 	if (!source_file_open(&a->source, path) && a->source.is_too_large)
 		buf_printf(&a->row, " (over the limit of %zu MiB)",
 			   (size_t)(SOURCE_MAX_BYTES / MIB));
+	else if (a->source.is_private && !geteuid() && !sudo_has_user())
+		buf_puts(&a->row, " (not everyone may read it; to show it, give --source-dir DIR)");
 	else if (!a->source.line_starts.len)
 		buf_puts(&a->row, " (cannot be read; try --source-dir DIR)");
 	else if (meta->start_ns && a->source.modified_ns > meta->start_ns + meta->duration_ns)

@@ -4,34 +4,40 @@
 
 #include "base/clock.h"
 #include "base/io/file.h"
+#include "base/io/sudo.h"
 #include "base/text/text.h"
+#include "cli/files/asker.h"
 
 #define TAB_COLUMNS 8
 
-/* The profiled program chose the path, so root does not read a private file on its word. */
-static int open_unless_private(int dir_fd, const char *path, struct stat *st)
+/* Root, when it asks for itself, has named all that lies within `dir` as fit to show. */
+static int open_below(const char *dir, const char *path, struct stat *st)
 {
-	auto_close int fd = file_open_regular(dir_fd, path, st);
+	struct buf whole auto_buf = { 0 };
 
-	return fd < 0 || geteuid() || st->st_mode & S_IROTH ? take_fd(fd) : -EACCES;
+	if (!sudo_has_user()) {
+		auto_close int dir_fd = open(dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
+		int fd = dir_fd < 0 ? -ENOENT : file_open_in_root(dir_fd, path, true, st);
+
+		if (fd >= 0)
+			return fd;
+	}
+	/* A link may lead out of the directory. */
+	buf_printf(&whole, "%s/%s", dir, path);
+	return buf_status(&whole) ?: asker_open(whole.data, st);
 }
 
 static int find_file(const char *source_dir, const char *path, struct stat *st)
 {
-	auto_close int dir_fd =
-		source_dir ? open(source_dir, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
-
-	for (const char *end = path; dir_fd >= 0 && end; end = strchr(end, '/')) {
+	for (const char *end = path; source_dir && end; end = strchr(end, '/')) {
 		int fd;
 
 		end += strspn(end, "/");
-		fd = file_open_in_root(dir_fd, end, true, st);
-		if (fd < 0) /* a link may lead out of the directory */
-			fd = open_unless_private(dir_fd, end, st);
+		fd = open_below(source_dir, end, st);
 		if (fd >= 0)
 			return fd;
 	}
-	return open_unless_private(AT_FDCWD, path, st);
+	return asker_open(path, st);
 }
 
 static int read_lines(struct source_file *file)
@@ -40,6 +46,7 @@ static int read_lines(struct source_file *file)
 	auto_close int fd = find_file(file->source_dir, file->path, &st);
 	size_t at;
 
+	file->is_private = fd == -EACCES;
 	file->is_too_large = fd >= 0 && (uint64_t)st.st_size > SOURCE_MAX_BYTES;
 	if (fd < 0 || file->is_too_large || file_read_fd(fd, SOURCE_MAX_BYTES, &file->text))
 		return -EIO;

@@ -1,4 +1,7 @@
-/* The text of source files that debug information names. */
+/*
+ * The text of source files that debug information names. The profiled program chose those paths,
+ * so a file is read only with the rights of the user who asks: see cli/files/asker.h.
+ */
 #pragma once
 
 #include "base/container/buf.h"
@@ -13,7 +16,7 @@ struct source_file {
 	struct buf text, line;
 	u32_vec line_starts; /* empty if the file cannot be read */
 	uint64_t modified_ns;
-	bool is_too_large;
+	bool is_too_large, is_private; /* why it cannot be read */
 };
 
 /* Whether the file can be read. */
