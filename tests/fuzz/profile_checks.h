@@ -48,7 +48,7 @@ static inline void fuzz_check_writer(const struct profile *profile, size_t choic
 	FUZZ_CHECK(!format->write(profile, &options, nowhere, NULL));
 	if (!format->write_diff)
 		return;
-	FUZZ_CHECK(!diff_new(profile, profile, &options.view, &diff, NULL));
+	FUZZ_CHECK(!diff_new(profile, profile, DIFF_BY_SHARE, &options.view, &diff, NULL));
 	vec_for_each(function, &diff->functions)
 		FUZZ_CHECK(function->self.is_noise && function->total.is_noise);
 	FUZZ_CHECK(!format->write_diff(diff, &options, nowhere, NULL));

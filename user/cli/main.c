@@ -76,7 +76,7 @@ int main(int argc, char **argv)
 	log_setup(LOG_LEVEL_INFO, console_log);
 
 	ret = run(&call, argv + (argc > 0), &err);
-	if ((fflush(stdout) || ferror(stdout)) && !ret)
+	if ((fflush(stdout) || ferror(stdout)) && !ret && !sink_lost_its_reader(STDOUT_FILENO))
 		ret = sink_error(&err, errno ? -errno : -EIO, SINK_STDOUT);
 	if (ret < 0 || (ret && err.text[0]))
 		console_error(error_text(&err, ret));

@@ -42,6 +42,7 @@ int session_prepare(struct session *session, struct invocation *call,
 	session->command.argv = program ? call->operands.items : NULL;
 	session->command.user = args->sampling.user;
 	session->argv = call->argv;
+	session->keeps_args = args->privacy.keep_args;
 	session->duration_ns = args->sampling.duration_ns;
 	session->label = target_args_label(&args->target, program);
 	return 0;
@@ -133,7 +134,10 @@ static void watch_sampling(struct session *session)
 		if (session->shows_progress)
 			show_progress(session);
 		ppoll(fds, ARRAY_SIZE(fds), &wait, NULL);
-		if (take_signal(session) || fds[1].revents || fds[2].revents)
+		if (take_signal(session) || fds[1].revents)
+			break;
+		session->saw_end = fds[2].revents;
+		if (session->saw_end)
 			break;
 	}
 }
@@ -217,7 +221,8 @@ static int describe_target(const struct session *session, struct profile *profil
 	struct buf text auto_buf = { 0 };
 
 	if (session->command.argv && target->all)
-		buf_printf(&text, "%s, during ", profile_string(profile, profile->meta.target));
+		buf_printf(&text, "%s" ARGUMENTS_DURING,
+			   profile_string(profile, profile->meta.target));
 	if (session->command.argv)
 		shell_add_words(&text, session->command.argv);
 	else if (target->pids.len == 1)
@@ -243,9 +248,17 @@ int session_take(struct session *session, struct profile **profile, struct error
 
 	if (!ret)
 		ret = describe_target(session, taken) ?: describe_command(session, taken);
+	if (!ret && session->command.argv && !session->keeps_args)
+		ret = arguments_hide(taken);
 	if (!ret)
 		*profile = take_ptr(taken);
 	return ret;
+}
+
+bool session_ran_to_end(const struct session *session)
+{
+	return session->options.capture.target.from_exec && session->saw_end &&
+	       child_wait(&session->child) < STATUS_SIGNAL;
 }
 
 void session_end_command(struct session *session)

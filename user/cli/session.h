@@ -7,6 +7,7 @@
 #include <pthread.h>
 
 #include "cli/child.h"
+#include "cli/files/arguments.h"
 #include "cli/options/sampling.h"
 
 struct session_args {
@@ -14,6 +15,7 @@ struct session_args {
 	struct sampling_args sampling;
 	struct view_options view;
 	struct symbol_args symbols;
+	struct privacy_args privacy;
 };
 
 struct session {
@@ -32,6 +34,7 @@ struct session {
 
 	/* Private. */
 	char *const *argv;
+	bool keeps_args;
 	uint32_t held_pid; /* the target borrows it, as it does all its lists */
 	uint64_t duration_ns, start_ns, deadline_ns, last_signal_ns;
 	int signal_fd, quit_fd;
@@ -39,6 +42,7 @@ struct session {
 	bool has_watcher;
 	bool asked_command;	     /* to end */
 	bool ended_command;	     /* because the time was up, and not at the user's signal */
+	_Atomic bool saw_end;	     /* sampling stopped because the target had ended */
 	_Atomic int stop_signal;     /* that ended sampling, or 0 */
 	_Atomic bool child_was_told; /* the terminal sent that signal to the command too */
 };
@@ -59,8 +63,11 @@ bool session_wait(const struct session *session, int timeout_ms);
 /* Replaces the live line, if there is one. NULL removes it. */
 void session_show(const struct session *session, const char *line);
 
-/* The samples since the last call, with the command line. */
+/* The samples since the last call, with as much of the command line as may be kept. */
 int session_take(struct session *session, struct profile **profile, struct error *err);
+
+/* Whether the target was a command, and was sampled until it ended by itself. */
+bool session_ran_to_end(const struct session *session);
 
 /*
  * Stops sampling, asks a started command that still runs to end, and gives it a moment. Take the

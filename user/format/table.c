@@ -236,7 +236,10 @@ int table_write_diff(const struct diff *diff, const struct write_options *option
 	for (size_t i = 0; i < t.rows; i++)
 		make_room(&t, diff->functions.items[i].frame);
 	fit(&t, strlen(DIFF_HEADING));
-	fputs("Changes are in percentage points; ~ marks those within sampling noise.\n", out);
+	fprintf(out, "%s; ~ marks %s within sampling noise.\n",
+		diff->basis == DIFF_BY_SHARE ? "Changes are in percentage points"
+					     : "All shares are of the first total",
+		diff->basis == DIFF_BY_SHARE ? "those" : "changes");
 	fprintf(out, "%s%s\n%s", style(&t, BOLD), DIFF_GROUPS, DIFF_HEADING);
 	end_heading(&t);
 	for (size_t i = 0; i < t.rows; i++) {

@@ -44,7 +44,9 @@
  * @typedef {object} Report
  * @property {Run} run
  * @property {Run} [before] The run that it is compared with.
- * @property {{ samplesBefore: number, samplesAfter: number, limit: number }} [noise]
+ * @property {{ limit: number, grains: number[] }} [noise] A change is real if its chance is below
+ *   the limit. The grains are two for each stack: the value of one sample before, and after.
+ * @property {number} [timeScale] In a comparison by time, the later total over the earlier
  * @property {string} unit
  * @property {boolean} inverted How the page opens; so is the next.
  * @property {boolean} threads

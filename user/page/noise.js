@@ -19,22 +19,43 @@ function erfc(x) {
   return x < 1 ? 1 : Math.exp(-x * x) / Math.sqrt(Math.PI) / rest;
 }
 
+/** @typedef {{ value: number, squares: number }} Sum As struct stack_sum. */
+
 /**
- * How often two shares differ this much by chance: a G-test with Yates's correction.
- * @param {number} shareBefore
- * @param {number} before How many samples there were in all.
- * @param {number} shareAfter
- * @param {number} after
+ * The mean value of a sample, where each counts in proportion to its value.
+ * @param {number} value
+ * @param {number} squares
  */
-export function chanceOfChange(shareBefore, before, shareAfter, after) {
-  const pooled = (shareBefore * before + shareAfter * after) / (before + after);
-  const excess = (shareBefore - pooled) * before;
-  if (!(Math.abs(excess) > 0.5) || pooled <= 0 || pooled >= 1) return 1;
-  /** @type {(hits: number, all: number) => number} */
-  const side = (hits, all) =>
-    deviance(hits, all * pooled) + deviance(all - hits, all * (1 - pooled));
+function grain(value, squares) {
+  return value > 0 ? Math.max(squares, 0) / value : 0;
+}
+
+/**
+ * How often a part changes this much by chance: a G-test with Yates's correction.
+ * @param {[part: Sum, all: Sum]} before
+ * @param {[part: Sum, all: Sum]} after
+ * @param {number} [scale] By time: how many times the earlier total the later one is.
+ */
+export function chanceOfChange([part1, all1], [part2, all2], scale) {
+  const part = part1.value + part2.value;
+  const all = all1.value + all2.value;
+  const inside = part1.squares + part2.squares;
+  const outside = grain(all - part, all1.squares + all2.squares - inside);
+  const share = scale ? 0 : part / all;
+  const step = (1 - share) * grain(part, inside) + share * outside;
+  if (!all1.value || !all2.value || !(step > 0)) return 1;
+  const [n1, n2] = [all1, all2].map(
+    (sum) => sum.value / Math.max(grain(sum.value, sum.squares), step),
+  );
+  const hits1 = (n1 * part1.value) / all1.value;
+  const hits2 = (n2 * part2.value) / all2.value;
+  const pooled = (hits1 + hits2) / (n1 + n2 / (scale ?? 1));
+  const excess = hits1 - n1 * pooled;
+  if (!(Math.abs(excess) > 0.5) || (!scale && pooled >= 1)) return 1;
+  /** @type {(hits: number, n: number) => number} */
+  const side = (hits, n) =>
+    deviance(hits, n * pooled) + (scale ? 0 : deviance(n - hits, n * (1 - pooled)));
   const correction = Math.sign(excess) / 2;
-  const g =
-    side(shareBefore * before - correction, before) + side(shareAfter * after + correction, after);
+  const g = side(hits1 - correction, n1) + side(hits2 + correction, n2 / (scale ?? 1));
   return erfc(Math.sqrt(Math.max(g, 0) / 2));
 }

@@ -107,8 +107,11 @@ export class Palette {
 
 export function showLegend() {
   const used = new Set(frames.map((_, frame) => /** @type {string} */ (colourName(frame))));
+  const [hotter, colder] = report.timeScale
+    ? ["More time", "Less time"]
+    : ["Larger share", "Smaller share"];
   const entries = report.before
-    ? Object.entries({ hotter: "Larger share", colder: "Smaller share", same: "Within noise" })
+    ? Object.entries({ hotter, colder, same: "Within noise" })
     : Object.entries(KIND_LABELS).filter(([kind]) => used.has(kind));
   if (!report.before && everything.total.waiting) entries.push(["waiting", "Waiting"]);
   byId("legend").append(...entries.map(([name, label]) => element("li", {}, swatch(name), label)));

@@ -5,12 +5,15 @@ import { chanceOfChange } from "./noise.js";
 import { stacks } from "./stacks.js";
 import { shareOf } from "./units.js";
 
-/** @typedef {{ value: number, waiting: number, before: number }} Amount */
+/**
+ * @typedef {{ value: number, waiting: number, before: number, squares: number,
+ *   squaresBefore: number }} Amount The squares tell how noisy a comparison's sums are.
+ */
 /** @typedef {{ frame: number, self: Amount, total: Amount }} FunctionRow */
 
 /** @returns {Amount} */
 export function noAmount() {
-  return { value: 0, waiting: 0, before: 0 };
+  return { value: 0, waiting: 0, before: 0, squares: 0, squaresBefore: 0 };
 }
 
 export class Weights {
@@ -20,11 +23,19 @@ export class Weights {
     this.value = new Float64Array(stacks.count + 1);
     this.waiting = new Float64Array(stacks.count + 1);
     this.before = new Float64Array(stacks.count + 1);
+    const grains = report.noise?.grains;
+    this.squares = new Float64Array(grains ? stacks.count + 1 : 0);
+    this.squaresBefore = new Float64Array(this.squares.length);
     for (let stack = 0; stack < stacks.count; stack++) {
       const kept = Number(isKept(stack));
       this.value[stack + 1] = this.value[stack] + kept * stacks.value[stack];
       this.waiting[stack + 1] = this.waiting[stack] + kept * stacks.waiting[stack];
       this.before[stack + 1] = this.before[stack] + kept * stacks.before[stack];
+      if (!grains) continue;
+      this.squaresBefore[stack + 1] =
+        this.squaresBefore[stack] + kept * stacks.before[stack] * grains[2 * stack];
+      this.squares[stack + 1] =
+        this.squares[stack] + kept * stacks.value[stack] * grains[2 * stack + 1];
     }
     this.total = this.add(noAmount(), 0, stacks.count);
   }
@@ -39,12 +50,25 @@ export class Weights {
     amount.value += this.value[to] - this.value[from];
     amount.waiting += this.waiting[to] - this.waiting[from];
     amount.before += this.before[to] - this.before[from];
+    if (!report.noise) return amount;
+    amount.squares += this.squares[to] - this.squares[from];
+    amount.squaresBefore += this.squaresBefore[to] - this.squaresBefore[from];
     return amount;
+  }
+
+  /**
+   * In a comparison by time: how many times the earlier total of these stacks the later one is.
+   * @returns {number | undefined}
+   */
+  get timeScale() {
+    const { value, before } = this.total;
+    if (!report.timeScale || !value || !before) return undefined;
+    return (report.timeScale * value * everything.total.before) / everything.total.value / before;
   }
 
   /** @param {Amount} amount */
   share(amount) {
-    return shareOf(amount.value, this.total.value);
+    return shareOf(amount.value, this.total.value) * (this.timeScale ?? 1);
   }
 
   /** @param {Amount} amount */
@@ -62,10 +86,14 @@ export class Weights {
    * @param {Amount} amount
    */
   isNoise(amount) {
-    const { samplesBefore = 0, samplesAfter = 0, limit = 0 } = report.noise ?? {};
-    const before = samplesBefore * everything.shareBefore(this.total);
-    const after = samplesAfter * everything.share(this.total);
-    return chanceOfChange(this.shareBefore(amount), before, this.share(amount), after) >= limit;
+    /** @type {(of: Amount) => import("./noise.js").Sum} */
+    const earlier = (of) => ({ value: of.before, squares: of.squaresBefore });
+    const chance = chanceOfChange(
+      [earlier(amount), earlier(this.total)],
+      [amount, this.total],
+      this.timeScale,
+    );
+    return chance >= (report.noise?.limit ?? 0);
   }
 
   /**

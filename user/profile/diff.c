@@ -2,12 +2,18 @@
 
 #include <math.h>
 
+#include "base/clock.h"
 #include "base/text/parse.h"
+#include "profile/grain.h"
 #include "profile/merge.h"
 #include "profile/noise.h"
 
 /* Rarer functions are tested too, but can hardly raise an alarm, so they do not raise the bar. */
 #define TESTABLE_SAMPLES 5
+
+/* In a whole run waits are timed, and so are known at least as well as by samples this far apart.
+ */
+#define WAIT_GRAIN_US 10000
 
 enum side {
 	BEFORE,
@@ -96,38 +102,35 @@ static int join_views(struct diff *diff, struct view *earlier)
 	vec_for_each(pair, &joined) {
 		if (vec_push(&diff->both.stacks, pair->after) ||
 		    vec_push(&earlier->stacks, pair->before) ||
-		    vec_push(&diff->before_values, pair->before.value))
+		    vec_push(&diff->before_sums,
+			     ((struct stack_sum){ pair->before.value, pair->before.squares })))
 			return -ENOMEM;
 	}
 	return 0;
 }
 
-static double share(struct tally part, struct tally all)
+static double share(struct stack_sum part, struct stack_sum all)
 {
 	return all.value ? (double)part.value / (double)all.value : 0;
 }
 
-static struct share_change change_of(const struct diff *diff, struct tally before,
-				     struct tally after)
+struct share_change diff_change(const struct diff *diff, struct stack_sum before,
+				struct stack_sum after)
 {
+	struct stack_sum all_before = diff->earlier.all, all_after = diff->later.all;
+	double chance =
+		diff->basis == DIFF_BY_SHARE
+			? noise_chance(before, all_before, after, all_after)
+			: noise_chance_of_amount(before, all_before, after, all_after, diff->scale);
+
 	return (struct share_change){
-		.before = share(before, diff->all_before),
-		.after = share(after, diff->all_after),
-		.is_noise = noise_chance(before, diff->all_before, after, diff->all_after) >=
-			    diff->noise_limit,
+		.before = share(before, all_before),
+		.after = share(after, all_after) * diff->scale,
+		.is_noise = chance >= diff->noise_limit,
 	};
 }
 
-struct share_change diff_change(const struct diff *diff, int64_t before, int64_t after)
-{
-	struct tally earlier = { .value = before }, later = { .value = after };
-
-	earlier.squares = diff->all_before.squares * share(earlier, diff->all_before);
-	later.squares = diff->all_after.squares * share(later, diff->all_after);
-	return change_of(diff, earlier, later);
-}
-
-static bool is_testable(struct tally before, struct tally after)
+static bool is_testable(struct stack_sum before, struct stack_sum after)
 {
 	return noise_samples(before) + noise_samples(after) >= TESTABLE_SAMPLES;
 }
@@ -169,27 +172,67 @@ static int compare_functions(const void *left, const void *right)
 	return COMPARE(size_of(&b->total), size_of(&a->total)) ?: COMPARE(a->frame, b->frame);
 }
 
+/* Sums the stacks that end in, and that hold, code which is clearly missing from `other`. */
+static struct function_stats sum_own_functions(const struct functions *own,
+					       const struct functions *other, const bool *is_clear)
+{
+	const struct view *view = own->view;
+	struct function_stats sum = { 0 };
+
+	vec_for_each(stack, &view->stacks) {
+		struct stack_sum more = { stack->value, stack->squares };
+		uint32_t leaf = view->options.reverse ? 0 : stack->depth - 1;
+		bool holds_one = false;
+
+		for (uint32_t i = 0; i < stack->depth; i++) {
+			uint32_t function = own->of_frame.items[stack->frames[i]];
+
+			if (!is_clear[function] || other->list.items[function].total.value)
+				continue;
+			holds_one = true;
+			if (i == leaf)
+				stack_sum_add(&sum.self, more);
+		}
+		if (holds_one)
+			stack_sum_add(&sum.total, more);
+	}
+	return sum;
+}
+
+static void compare_replaced(struct diff *diff, const struct functions *before,
+			     const struct functions *after, const bool *is_clear)
+{
+	struct function_stats gone = sum_own_functions(before, after, is_clear);
+	struct function_stats added = sum_own_functions(after, before, is_clear);
+
+	diff->replaced.self = diff_change(diff, gone.self, added.self);
+	diff->replaced.total = diff_change(diff, gone.total, added.total);
+}
+
 /* The two views have the same frames, so their lists of functions line up. */
 static int compare_by_function(struct diff *diff, const struct view *earlier)
 {
 	struct functions before with_cleanup(functions_free) = { 0 };
 	struct functions after with_cleanup(functions_free) = { 0 };
+	auto_free bool *is_clear = calloc(diff->both.frames.len + 1, sizeof(bool));
 
-	if (functions_init(&before, earlier) || functions_init(&after, &diff->both))
+	if (!is_clear || functions_init(&before, earlier) || functions_init(&after, &diff->both))
 		return -ENOMEM;
-	diff->all_before = before.all;
-	diff->all_after = after.all;
+	diff->earlier.all = before.all;
+	diff->later.all = after.all;
 	diff->noise_limit = find_noise_limit(&before, &after);
 	for (size_t i = 0; i < after.list.len; i++) {
 		const struct function_stats *a = &before.list.items[i], *b = &after.list.items[i];
-		struct diff_function function = { b->frame, change_of(diff, a->self, b->self),
-						  change_of(diff, a->total, b->total) };
+		struct diff_function function = { b->frame, diff_change(diff, a->self, b->self),
+						  diff_change(diff, a->total, b->total) };
 
+		is_clear[i] = view_frame_is_code(b->frame) && !function.total.is_noise;
 		if (b->frame->kind > VIEW_GROUP && !a->self.value && !b->self.value)
 			continue;
 		if (vec_push(&diff->functions, function))
 			return -ENOMEM;
 	}
+	compare_replaced(diff, &before, &after, is_clear);
 	vec_sort(&diff->functions, compare_functions);
 	return 0;
 }
@@ -213,19 +256,69 @@ int diff_match_scales(struct profile *before, struct profile *after)
 	return profile_set_decimals(before, decimals) ?: profile_set_decimals(after, decimals);
 }
 
-int diff_new(const struct profile *before, const struct profile *after,
+/* How many runs or seconds a profile covers; 0 if it does not say. */
+static double extent_of(enum diff_basis basis, const struct profile *profile)
+{
+	if (basis == DIFF_BY_RUN)
+		return profile->meta.whole_runs;
+	return (double)(profile->health.sampling_ns ?: profile->meta.duration_ns) / NS_PER_SEC;
+}
+
+bool diff_basis_fits(enum diff_basis basis, const struct profile *profile)
+{
+	return basis == DIFF_BY_SHARE || extent_of(basis, profile) > 0;
+}
+
+static double amount_of(enum diff_basis basis, const struct view *view)
+{
+	const struct health *health = &view->profile->health;
+	double lost_per_kept = health->samples ? (double)health->lost / (double)health->samples : 0;
+
+	return (double)view->total_weight * (1 + lost_per_kept) / extent_of(basis, view->profile);
+}
+
+/* Makes one side's view, and works out how noisy each of its stacks is. */
+static int weigh_side(const struct diff *diff, const struct profile *profile,
+		      const struct view_options *options, struct view **view,
+		      struct diff_side *side, struct error *err)
+{
+	double one = (double)decimal_scale(profile->meta.decimals);
+	struct grain grain;
+	int ret = view_new(profile, options, view, err) ?: grain_find(profile, &grain);
+
+	if (ret)
+		return ret;
+	side->is_guessed = grain.size > one;
+	side->amount = diff->basis == DIFF_BY_SHARE ? 0 : amount_of(diff->basis, *view);
+	vec_for_each(stack, &(*view)->stacks) {
+		double value = (double)stack->value;
+		double samples = (grain.of_weights ? value : (double)MAX(stack->count, 1)) /
+				 fmax(grain.size, one);
+
+		if (diff->basis == DIFF_BY_RUN && profile->meta.measure == MEASURE_WEIGHT_US)
+			samples = fmax(samples, (double)stack->waiting / WAIT_GRAIN_US);
+		stack->squares = value * value / samples;
+	}
+	return 0;
+}
+
+int diff_new(const struct profile *before, const struct profile *after, enum diff_basis basis,
 	     const struct view_options *options, struct diff **diff, struct error *err)
 {
 	struct diff *made with_cleanup(diff_freep) = calloc(1, sizeof(*made));
 	struct view earlier;
 	int ret = made ? profile_check_units(before, after, err) : -ENOMEM;
 
-	if (!ret)
-		ret = view_new(before, options, &made->before, err);
-	if (!ret)
-		ret = view_new(after, options, &made->after, err);
 	if (ret)
 		return ret;
+	made->basis = basis;
+	ret = weigh_side(made, before, options, &made->before, &made->earlier, err)
+		      ?: weigh_side(made, after, options, &made->after, &made->later, err);
+	if (ret)
+		return ret;
+	made->scale = made->earlier.amount > 0 && made->later.amount > 0
+			      ? made->later.amount / made->earlier.amount
+			      : 1;
 	made->both = empty_like(made->after);
 	earlier = empty_like(made->before);
 	ret = join_views(made, &earlier) ?: compare_by_function(made, &earlier);
@@ -244,19 +337,7 @@ void diff_free(struct diff *diff)
 	vec_free(&diff->both.frames);
 	vec_free(&diff->both.stacks);
 	strtab_free(&diff->both.frame_lists);
-	vec_free(&diff->before_values);
+	vec_free(&diff->before_sums);
 	vec_free(&diff->functions);
 	free(diff);
-}
-
-static double real_growth(const struct share_change *change)
-{
-	return change->is_noise ? 0 : fmax(change->after - change->before, 0);
-}
-
-double diff_growth(const struct diff_function *function)
-{
-	if (!view_frame_is_code(function->frame))
-		return 0;
-	return fmax(real_growth(&function->self), real_growth(&function->total));
 }

@@ -1,4 +1,12 @@
-/* Two profiles compared by share, so that runs of different length compare. */
+/*
+ * Two profiles compared, stack by stack and function by function, with each change tested against
+ * sampling noise. Every figure is a fraction. By share, it is of the profile's own total. By time,
+ * both sides' figures are of the earlier profile's total, so the later ones may add up to more or
+ * less than 1.
+ *
+ * diff_match_scales() prepares the profiles, diff_basis_fits() tells what can be compared, and
+ * diff_new() compares. regression.h judges the result.
+ */
 #pragma once
 
 #include "profile/functions.h"
@@ -6,8 +14,14 @@
 /* How often two profiles of the same work may show any change at all that is not called noise. */
 #define DIFF_FALSE_ALARM_RATE 0.01
 
+enum diff_basis {
+	DIFF_BY_SHARE,
+	DIFF_BY_RUN,	/* time for each run of a command that ran to its end */
+	DIFF_BY_SECOND, /* time for each second of sampling: cores */
+};
+
 struct share_change {
-	double before, after; /* from 0 to 1 */
+	double before, after;
 	bool is_noise;
 };
 
@@ -16,33 +30,49 @@ struct diff_function {
 	struct share_change self, total;
 };
 
+struct diff_side {
+	struct stack_sum all;
+	double amount;	 /* by time: its weight for each run or second, with lost samples */
+	bool is_guessed; /* its number of samples is, from the size of its values: see grain.h */
+};
+
 struct diff {
 	struct view *before, *after;
+	enum diff_basis basis;
+	struct diff_side earlier, later;
+	double scale; /* what all of the later profile comes to; 1 by share */
 
 	/*
 	 * Every frame and stack of either, as a view of the later profile: its total and values are
 	 * those of `after`, and a stack that has gone has the value 0.
 	 */
 	struct view both;
-	VEC(int64_t) before_values; /* one for each of its stacks, in the unit of `before` */
+	VEC(struct stack_sum) before_sums; /* one for each of its stacks, in the unit of `before` */
 
 	VEC(struct diff_function) functions; /* real changes first, then by size */
 
-	struct tally all_before, all_after;
+	/*
+	 * The functions that have clearly gone, as `before`, against those that are clearly new, as
+	 * `after`. A renamed function is in both, and so makes no change. It has no frame.
+	 */
+	struct diff_function replaced;
+
 	double noise_limit; /* a change is real if it is less likely than this by chance */
 };
 
 /* Gives two profiles of one unit the same measure and decimals, for diff_new(). 0 or -EOVERFLOW. */
 int diff_match_scales(struct profile *before, struct profile *after);
 
-/* The profiles are borrowed. -EINVAL if their units differ, or for a bad expression. */
-int diff_new(const struct profile *before, const struct profile *after,
+/* Whether a profile says what that basis needs: that it is of whole runs, or how long it took. */
+bool diff_basis_fits(enum diff_basis basis, const struct profile *profile);
+
+/* The profiles are borrowed, and fit the basis. -EINVAL if their units differ, or for a bad
+ * expression. */
+int diff_new(const struct profile *before, const struct profile *after, enum diff_basis basis,
 	     const struct view_options *options, struct diff **diff, struct error *err);
 void diff_free(struct diff *diff);
 DEFINE_CLEANUP(struct diff *, diff_free);
 
-/* For any sum of stacks, such as a box of a flame graph, with its value in each profile. */
-struct share_change diff_change(const struct diff *diff, int64_t before, int64_t after);
-
-/* By how much its self or total share grew beyond doubt; else 0. Only code can grow. */
-double diff_growth(const struct diff_function *function);
+/* For any sum of stacks, such as a box of a flame graph. */
+struct share_change diff_change(const struct diff *diff, struct stack_sum before,
+				struct stack_sum after);

@@ -35,33 +35,25 @@ static int list_functions(struct functions *functions)
 	return 0;
 }
 
-static void tally_add(struct tally *sum, struct tally more)
-{
-	sum->value += more.value;
-	sum->squares += more.squares;
-}
-
 static int add_up(struct functions *functions)
 {
 	const struct view *view = functions->view;
-	double scale = (double)decimal_scale(view->profile->meta.decimals);
 	VEC(const struct view_stack *) last_seen auto_vec = { 0 };
 
 	if (vec_resize(&last_seen, functions->list.len))
 		return -ENOMEM;
 	vec_for_each(stack, &view->stacks) {
-		double value = (double)stack->value, samples = (double)MAX(stack->count, 1) / scale;
-		struct tally tally = { stack->value, value * value / samples };
+		struct stack_sum sum = { stack->value, stack->squares };
 		struct function_stats *leaf =
 			&functions->list.items[function_at(functions, stack, stack->depth - 1)];
 
-		tally_add(&functions->all, tally);
-		tally_add(&leaf->self, tally);
+		stack_sum_add(&functions->all, sum);
+		stack_sum_add(&leaf->self, sum);
 		for (uint32_t i = 0; i < stack->depth; i++) {
 			uint32_t function = function_at(functions, stack, i);
 
 			if (last_seen.items[function] != stack)
-				tally_add(&functions->list.items[function].total, tally);
+				stack_sum_add(&functions->list.items[function].total, sum);
 			last_seen.items[function] = stack;
 		}
 	}

@@ -3,20 +3,14 @@
 
 #include "profile/view.h"
 
-/* A sum over stacks. */
-struct tally {
-	int64_t value;
-	double squares; /* of the single samples' values, which tells how noisy the sum is */
-};
-
 /*
  * A function's inlined copies count with it. Marks, groups, processes and threads are listed too,
  * so self values add up to the view's total.
  */
 struct function_stats {
 	const struct view_frame *frame; /* of kind VIEW_INLINED only if it was always inlined */
-	struct tally self;		/* stacks that end in it */
-	struct tally total;		/* stacks that hold it, once each however often it recurs */
+	struct stack_sum self;		/* stacks that end in it */
+	struct stack_sum total;		/* stacks that hold it, once each however often it recurs */
 };
 
 struct functions {
@@ -26,7 +20,7 @@ struct functions {
 	/* Indexes in the list, by self and then total. A process or thread needs self to be here.
 	 */
 	VEC(uint32_t) hottest;
-	struct tally all;
+	struct stack_sum all;
 };
 
 /* 0 or -ENOMEM. Call functions_free() either way. */

@@ -260,6 +260,8 @@ static int merge_meta(struct merger *m)
 		return 0;
 	merge_measures(m, &more);
 	merge_times(meta, &more);
+	meta->whole_runs =
+		meta->whole_runs && more.whole_runs ? meta->whole_runs + more.whole_runs : 0;
 	keep_if_same(event);
 	keep_if_same(command);
 	keep_if_same(target);

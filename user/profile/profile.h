@@ -114,6 +114,7 @@ struct profile_meta {
 	uint64_t period;       /* in the unit; 0 if it varies */
 	uint64_t start_ns;     /* since 1970 */
 	uint64_t duration_ns;
+	uint32_t whole_runs; /* of a command, from its start to its own end; 0 if any part is not */
 	/* What advice goes by. Each is 0 if it is not known, or differs among merged runs. */
 	uint32_t run_options; /* enum run_option */
 	uint32_t max_depth;

@@ -34,12 +34,25 @@ struct view_frame {
 	enum view_frame_kind kind;
 };
 
+/* A sum over stacks. */
+struct stack_sum {
+	int64_t value;
+	double squares; /* of the single samples' values, which tells how noisy the sum is */
+};
+
+static inline void stack_sum_add(struct stack_sum *sum, struct stack_sum more)
+{
+	sum->value += more.value;
+	sum->squares += more.squares;
+}
+
 struct view_stack {
 	const uint32_t *frames; /* indexes of the view's frames; root first unless reversed */
 	uint32_t depth;
 	int64_t value;	 /* in the view's unit */
 	int64_t waiting; /* the part of it that was spent off the CPU */
 	int64_t count;	 /* of samples */
+	double squares;	 /* as in struct stack_sum; 0 except in a comparison */
 };
 
 struct view {

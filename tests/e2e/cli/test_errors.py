@@ -116,13 +116,13 @@ def test_directory_that_the_command_removes_does_not_cost_the_profile(kprof, hot
     assert kprof("report", result.stderr.split()[-1]).folded.count("main", "hot")
 
 
-def test_closed_pipe_fails_and_spares_the_other_outputs(kprof, hot):
+def test_closed_pipe_is_no_failure_and_spares_the_other_outputs(kprof, hot):
     running = kprof.start("-q", "-o", "-", "-o", "kept.txt", "--", "sh", "-c",
                           f"{hot[1]} 0.05; cat", stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     wait_for(lambda: "ready" in running.stderr)
     running.process.stdout.close()
     running.process.stdin.close()
-    assert_one_line(running.wait(1).stderr.replace("ready\n", ""), "standard output: Broken pipe")
+    assert running.wait(0).stderr == "ready\n"
     assert Folded((kprof.folder / "kept.txt").read_text()).count("main", "hot")
 
 

@@ -27,7 +27,7 @@ TEST(writers_report_a_lack_of_memory)
 	struct write_options options = { .view.reverse = true };
 	auto_fclose FILE *out = open_output();
 
-	REQUIRE_OK(diff_new(profile, profile, &options.view, &diff, NULL));
+	REQUIRE_OK(diff_new(profile, profile, DIFF_BY_SHARE, &options.view, &diff, NULL));
 	for (size_t i = 0; i < ARRAY_SIZE(writers); i++) {
 		FOR_EACH_ALLOC_FAILURE {
 			int ret = writers[i](profile, &options, out, NULL);

@@ -3,6 +3,7 @@
 #include "base/container/buf.h"
 #include "profile/made.h"
 #include "profile/noise.h"
+#include "profile/regression.h"
 #include "unit.h"
 
 #define auto_diff with_cleanup(diff_freep)
@@ -45,9 +46,9 @@ TEST(recursion_and_inlined_copies_count_once_in_either_direction)
 	}
 }
 
-static struct tally plain(int64_t samples)
+static struct stack_sum plain(int64_t samples)
 {
-	return (struct tally){ samples, (double)samples };
+	return (struct stack_sum){ samples, (double)samples };
 }
 
 static double log_choose(double n, double k)
@@ -110,11 +111,13 @@ TEST(noise_is_rarely_a_change_and_a_real_change_is_found)
 		struct profile *after auto_profile = draw(2000, has_change ? 250 : 0);
 		struct diff *diff auto_diff = NULL;
 		const struct diff_function *first;
+		struct regression grown;
 
-		REQUIRE_OK(diff_new(before, after, &as_it_is, &diff, NULL));
+		REQUIRE_OK(diff_new(before, after, DIFF_BY_SHARE, &as_it_is, &diff, NULL));
 		first = &diff->functions.items[0];
 		if (has_change)
-			found += !strcmp(first->frame->name, "f10") && diff_growth(first) > 0.05;
+			found += regression_find(diff, 0.05, &grown) &&
+				 grown.frame == first->frame && !strcmp(first->frame->name, "f10");
 		else
 			false_alarms += !first->self.is_noise || !first->total.is_noise;
 	}
@@ -132,7 +135,7 @@ TEST(one_long_wait_is_one_sample)
 	made_add(after, "", "short", 1000);
 	after->meta.period *= 500;
 	made_add(after, "", "long", 1);
-	REQUIRE_OK(diff_new(before, after, &as_it_is, &diff, NULL));
+	REQUIRE_OK(diff_new(before, after, DIFF_BY_SHARE, &as_it_is, &diff, NULL));
 	REQUIRE_EQ(diff->functions.len, 2);
 	vec_for_each(function, &diff->functions) {
 		CHECK_NEAR(fabs(function->self.after - function->self.before), 1.0 / 3, 1e-9);
@@ -158,7 +161,7 @@ TEST(runs_of_different_length_compare_by_share)
 	struct diff *diff auto_diff = NULL;
 
 	FOR_EACH_ALLOC_FAILURE {
-		int ret = diff_new(before, after, &as_it_is, &diff, NULL);
+		int ret = diff_new(before, after, DIFF_BY_SHARE, &as_it_is, &diff, NULL);
 
 		CHECK_ERR(ret, unit_alloc_failed() ? -ENOMEM : 0);
 	}
@@ -168,6 +171,65 @@ TEST(runs_of_different_length_compare_by_share)
 		       " 30.00%    0.00%    -30.00   30.00%    0.00%    -30.00  gone\n"
 		       "  0.00%   29.00%    +29.00    0.00%   29.00%    +29.00  new\n"
 		       " 70.00%   71.00%    ~+1.00   70.00%   71.00%    ~+1.00  same\n");
-	CHECK(diff_change(diff, 700, 7100).is_noise);
-	CHECK(!diff_change(diff, 700, 5000).is_noise);
+	CHECK(diff_change(diff, plain(700), plain(7100)).is_noise);
+	CHECK(!diff_change(diff, plain(700), plain(5000)).is_noise);
+}
+
+/* A count that is Poisson-distributed, nearly. */
+static int about(int mean)
+{
+	int count = 0;
+
+	for (int i = 0; i < 20 * mean; i++)
+		count += !unit_random_below(20);
+	return count;
+}
+
+static struct profile *whole_run(unsigned int hz, int parse_ms, int draw_ms)
+{
+	struct profile *profile = made_cpu(hz);
+
+	made_add(profile, "", "main;parse", about(parse_ms * (int)hz / 1000));
+	made_add(profile, "", "main;draw", about(draw_ms * (int)hz / 1000));
+	profile->meta.whole_runs = 1;
+	return profile;
+}
+
+TEST(by_time_a_program_that_is_slower_everywhere_fails_and_the_same_one_passes_at_any_rate)
+{
+	int false_alarms = 0, found = 0;
+
+	for (int round = 0; round < 220; round++) {
+		int slowness = round < 200 ? 1 : 2;
+		struct profile *before auto_profile = whole_run(1000, 300, 700);
+		struct profile *after auto_profile = whole_run(250, slowness * 300, slowness * 700);
+		struct diff *diff auto_diff = NULL;
+		struct regression grown;
+
+		REQUIRE_OK(diff_new(before, after, DIFF_BY_RUN, &as_it_is, &diff, NULL));
+		*(round < 200 ? &false_alarms : &found) += regression_find(diff, 0, &grown);
+	}
+	CHECK_LE(false_alarms, 5); /* at most 1 is expected */
+	CHECK_EQ(found, 20);
+}
+
+static bool fails_by_share(const char *before_text, const char *after_text)
+{
+	struct profile *before auto_profile = made_from_text(before_text);
+	struct profile *after auto_profile = made_from_text(after_text);
+	struct diff *diff auto_diff = NULL;
+	struct regression grown;
+
+	REQUIRE_OK(diff_new(before, after, DIFF_BY_SHARE, &as_it_is, &diff, NULL));
+	return regression_find(diff, 0.05, &grown);
+}
+
+TEST(a_new_function_counts_only_beyond_those_that_have_gone)
+{
+	const char *before = "m;old 300\nm;same 700\n";
+
+	CHECK(!fails_by_share(before, "m;new 300\nm;same 700\n"));
+	CHECK(!fails_by_share(before, "m;half 150\nm;rest 150\nm;same 700\n"));
+	CHECK(fails_by_share(before, "m;new 600\nm;same 700\n"));
+	CHECK(fails_by_share(before, "m;new 300\nm;old 300\nm;same 700\n"));
 }

@@ -1,19 +1,21 @@
 /* kprof diff: what got hotter and what got colder. */
 #include "base/container/buf.h"
+#include "cli/commands/verdict.h"
 #include "cli/files/inputs.h"
 #include "cli/files/output.h"
 #include "format/flame/flame.h"
 #include "format/folded/decimal.h"
 #include "profile/merge.h"
+#include "profile/stand_ins.h"
 
 #define RANGE_MARK ".."
 #define PERCENT_PLACES 6
-#define NO_LIMIT (-1.0)
-#define SHARE_ROUNDING 1e-12 /* 0.4 - 0.3 is a little more than 0.1 */
+#define PERCENT_MAX 100000
 
 struct diff_args {
 	text_vec before, after;
-	double fail_above; /* a share */
+	const char *by;
+	double fail_above; /* a fraction */
 	struct input_args input;
 	struct output_args output;
 	struct view_options view;
@@ -43,13 +45,20 @@ static int parse_percent(const struct option_spec *spec UNUSED, const char *text
 	if (len && text[len - 1] == '%')
 		len--;
 	if (!decimal_parse(text, len, &number) ||
-	    !decimal_to_fixed(number, PERCENT_PLACES, &part) || part > all)
-		return error_set(err, -EINVAL, "expected a percentage from 0 to 100, such as 2.5");
+	    !decimal_to_fixed(number, PERCENT_PLACES, &part) || part > all / 100 * PERCENT_MAX)
+		return error_set(err, -EINVAL, "expected a percentage, such as 2.5");
 	*(double *)field = (double)part / (double)all;
 	return 0;
 }
 
 static const struct option_type option_percent = { parse_percent, false };
+
+static const char *basis_name_at(size_t index)
+{
+	static const char *const names[] = { "time", "share" };
+
+	return index < ARRAY_SIZE(names) ? names[index] : NULL;
+}
 
 static const struct option_spec diff_specs[] = {
 	{ "before", 0, "CHOICE",
@@ -57,9 +66,12 @@ static const struct option_spec diff_specs[] = {
 	  OPTION_TEXTS(struct diff_args, before) },
 	{ "after", 0, "CHOICE", "the second profile's, likewise; 1h.. runs until now",
 	  OPTION_TEXTS(struct diff_args, after) },
+	{ "by", 0, "WHAT",
+	  "what is compared: time for two commands that ran to their end, or else share",
+	  OPTION_TEXT(struct diff_args, by), .choices = basis_name_at },
 	{ "fail-above", 0, "PERCENT",
-	  "exit 3 if a function's self or total share grew by more than this many percentage "
-	  "points, and by more than noise",
+	  "exit 3 if a function's self or total grew by more than noise, and by more than this "
+	  "much of the first profile's total; by share, this many percentage points",
 	  OPTION_FIELD(option_percent, double, struct diff_args, fail_above) },
 	{ 0 },
 };
@@ -148,9 +160,32 @@ static int side_load(struct inputs *inputs, struct side *side, struct error *err
 	return ret ?: side_add_choices_to_title(side);
 }
 
-static int compare(struct inputs *inputs, struct side *before, struct side *after,
-		   struct diff **diff, struct error *err)
+static int choose_basis(const struct inputs *inputs, const struct side *before,
+			const struct side *after, enum diff_basis *basis, struct error *err)
 {
+	const char *by = ((const struct diff_args *)inputs->call->args)->by;
+	const struct side *timeless =
+		diff_basis_fits(DIFF_BY_SECOND, before->profile) ? after : before;
+	bool are_whole_runs = diff_basis_fits(DIFF_BY_RUN, before->profile) &&
+			      diff_basis_fits(DIFF_BY_RUN, after->profile);
+
+	*basis = DIFF_BY_SHARE;
+	/* A side without samples gets an error of its own. */
+	if ((by ? !strcmp(by, "share") : !are_whole_runs) || !timeless->profile->samples.len)
+		return 0;
+	*basis = are_whole_runs ? DIFF_BY_RUN : DIFF_BY_SECOND;
+	if (diff_basis_fits(*basis, timeless->profile))
+		return 0;
+	return error_set(err, -EINVAL,
+			 "cannot compare by time: %.600s does not say how long it ran; compare "
+			 "recordings, or leave --by out",
+			 inputs_name(inputs, timeless->input));
+}
+
+static int compare(struct inputs *inputs, struct side *before, struct side *after,
+		   struct diff **diff, struct buf *other_builds, struct error *err)
+{
+	enum diff_basis basis;
 	int ret = side_load(inputs, before, err) ?: side_load(inputs, after, err);
 
 	if (ret)
@@ -165,7 +200,10 @@ static int compare(struct inputs *inputs, struct side *before, struct side *afte
 	ret = inputs_align(&before->profile, after->profile, err)
 		      ?: inputs_align(&after->profile, before->profile, err);
 	if (!ret)
-		ret = diff_new(before->profile, after->profile, &inputs->view, diff, err);
+		ret = stand_ins_align(before->profile, after->profile, other_builds)
+			      ?: choose_basis(inputs, before, after, &basis, err);
+	if (!ret)
+		ret = diff_new(before->profile, after->profile, basis, &inputs->view, diff, err);
 	if (!ret)
 		ret = check_samples(inputs, before, (*diff)->before, err);
 	return ret ?: check_samples(inputs, after, (*diff)->after, err);
@@ -175,32 +213,6 @@ static int write_output(const struct output *output, const struct write_options 
 			void *diff, struct error *err)
 {
 	return output->format->write_diff(diff, options, output->sink->stream, err);
-}
-
-/* Of the functions that grew past the limit, the message names the first in the table. */
-static int find_regression(const struct diff *diff, double limit, struct error *err)
-{
-	const struct diff_function *worst = NULL;
-	const struct share_change *change;
-	size_t count = 0;
-
-	vec_for_each(function, &diff->functions) {
-		if (diff_growth(function) <= limit + SHARE_ROUNDING)
-			continue;
-		count++;
-		worst = worst ?: function;
-	}
-	if (!worst)
-		return 0;
-	change = !worst->self.is_noise && worst->self.after - worst->self.before > limit
-			 ? &worst->self
-			 : &worst->total;
-	return error_set(err, STATUS_REGRESSION,
-			 "%zu function%s grew by more than %g points: the %s share of %.300s went "
-			 "from %.2f%% to %.2f%%",
-			 count, count > 1 ? "s" : "", 100 * limit,
-			 change == &worst->self ? "self" : "total", worst->frame->name,
-			 100 * change->before, 100 * change->after);
 }
 
 static int run_diff(struct invocation *call, struct error *err)
@@ -215,6 +227,7 @@ static int run_diff(struct invocation *call, struct error *err)
 						      .choices = &args->after };
 	struct outputs outputs with_cleanup(outputs_close) = { 0 };
 	struct diff *diff with_cleanup(diff_freep) = NULL;
+	struct buf other_builds auto_buf = { 0 };
 	int ret;
 
 	if (call->operands.len == 1 && !args->before.len && !args->after.len)
@@ -228,12 +241,10 @@ static int run_diff(struct invocation *call, struct error *err)
 	if (!ret)
 		ret = inputs_protect(&inputs, &outputs, false, err);
 	if (!ret)
-		ret = compare(&inputs, &before, &after, &diff, err);
+		ret = compare(&inputs, &before, &after, &diff, &other_builds, err);
 	if (!ret)
 		ret = outputs_write_with(&outputs, &inputs.view, write_output, diff, err);
-	if (ret || args->fail_above < 0)
-		return ret;
-	return find_regression(diff, args->fail_above, err);
+	return ret ?: verdict_print(diff, args->fail_above, buf_str(&other_builds), err);
 }
 
 const struct command diff_command = {
@@ -241,11 +252,13 @@ const struct command diff_command = {
 	.summary = "what got hotter and what got colder",
 	.usage = "BEFORE AFTER [OPTION...]\nSOURCE --before CHOICE --after CHOICE [OPTION...]",
 	.description =
-		"Compares two profiles by share, so that runs of different length compare. The "
-		"inputs are those of kprof report.\n"
+		"Two recordings of a command that ran to its end are compared by time. All else is "
+		"compared by share, so that runs of different length compare; there --by time "
+		"compares cores. The verdict goes to standard error. The inputs are those of "
+		"kprof report.\n"
 		"The table lists the largest changes, and marks those within sampling noise. svg "
 		"and html are flame graphs with growth in red and shrinkage in blue. Folded text "
-		"has two counts on each line, the first scaled to the total of the second.",
+		"has two counts on each line, the first brought to the scale of the second.",
 	.examples =
 		(const struct command_example[]){
 			{ "kprof diff old.pb.zst new.pb.zst -o change.svg",
@@ -264,11 +277,12 @@ const struct command diff_command = {
 			{ &input_group, offsetof(struct diff_args, input), NULL },
 			{ &output_group, offsetof(struct diff_args, output), NULL },
 			{ &view_group, offsetof(struct diff_args, view), NULL },
+			{ &privacy_group, offsetof(struct diff_args, input.privacy), NULL },
 			{ &symbol_group, offsetof(struct diff_args, symbols), NULL },
 			{ 0 },
 		},
 	.args_size = sizeof(struct diff_args),
-	.defaults = &(const struct diff_args){ .fail_above = NO_LIMIT },
+	.defaults = &(const struct diff_args){ .fail_above = VERDICT_NO_LIMIT },
 	.min_operands = 1,
 	.max_operands = 2,
 	.run = run_diff,

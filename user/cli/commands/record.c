@@ -116,6 +116,10 @@ static int sample(struct record *record, struct profile **profile, struct error 
 	while (!session_wait(session, TEND_MS)) {
 		struct error why = { 0 };
 
+		/* A started command runs to its end, even if nobody will read its profile. */
+		if (!session->command.argv && !record->stats &&
+		    outputs_are_unread(&record->outputs))
+			break;
 		/* What has been sampled may still be worth having. */
 		ret = tends ? recorder_tend(session->recorder, &why) : 0;
 		if (ret) {
@@ -123,11 +127,14 @@ static int sample(struct record *record, struct profile **profile, struct error 
 			tends = false;
 		}
 	}
+	recorder_stop(session->recorder);
 	session_show(session, "Naming frames...");
 	ret = session_take(session, profile, err);
 	session_show(session, NULL);
-	if (!ret)
+	if (!ret) {
 		complete_cpu_time(session, &(*profile)->health);
+		(*profile)->meta.whole_runs = session_ran_to_end(session);
+	}
 	session_end_command(session);
 	return ret;
 }
@@ -194,6 +201,7 @@ static const struct option_use record_options[] = {
 	{ &sampling_group, offsetof(struct record_args, session.sampling), NULL },
 	{ &output_group, offsetof(struct record_args, output), NULL },
 	{ &health_group, 0, NULL },
+	{ &privacy_group, offsetof(struct record_args, session.privacy), NULL },
 	{ &view_group, offsetof(struct record_args, session.view), NULL },
 	{ &symbol_group, offsetof(struct record_args, session.symbols), NULL },
 	{ 0 },

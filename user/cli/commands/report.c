@@ -156,6 +156,7 @@ const struct command report_command = {
 			{ &input_group, offsetof(struct report_args, input), NULL },
 			{ &output_group, offsetof(struct report_args, output), NULL },
 			{ &view_group, offsetof(struct report_args, view), NULL },
+			{ &privacy_group, offsetof(struct report_args, input.privacy), NULL },
 			{ &symbol_group, offsetof(struct report_args, symbols), NULL },
 			{ 0 },
 		},

@@ -5,6 +5,7 @@
 #include "base/io/lines.h"
 #include "base/log.h"
 #include "base/text/text.h"
+#include "cli/files/sink.h"
 #include "cli/options/groups.h"
 
 #define LINE_MAX_BYTES (4 * KIB)
@@ -108,11 +109,21 @@ static char *trim(char *text, size_t len)
 	return text + strspn(text, " \t");
 }
 
+/* Hex, also as traces and lists wrap it: "[<ffffffff81000000>]", "[0x1139]", "0x1139,". */
+static bool parse_address(const char *text, uint64_t *address)
+{
+	text += strspn(text, "[<(\"' ");
+	return scan_hex(&text, address) && !text[strspn(text, "]>)\"' ,;:")];
+}
+
 /* A line that is no address is answered too, so that questions and answers stay in step. */
 static int answer_input(struct answerer *answerer, struct error *err)
 {
 	struct line_reader reader with_cleanup(line_reader_free) = {
-		.source = flush_and_read, .ctx = answerer, .max_line_bytes = LINE_MAX_BYTES
+		.source = flush_and_read,
+		.ctx = answerer,
+		.max_line_bytes = LINE_MAX_BYTES,
+		.cr_ends_line = true,
 	};
 	uint64_t address, bad_lines = 0, first_bad_line = 0;
 	char *line;
@@ -121,7 +132,7 @@ static int answer_input(struct answerer *answerer, struct error *err)
 
 	while ((ret = line_reader_next(&reader, &line, &len)) > 0) {
 		answerer->address_text = trim(line, len);
-		if (parse_hex(answerer->address_text, &address)) {
+		if (parse_address(answerer->address_text, &address)) {
 			ret = answer(answerer, answerer->address_text, address);
 			if (ret)
 				return ret;
@@ -224,7 +235,7 @@ static int answer_all(const struct invocation *call, struct answerer *answerer, 
 	if (!call->operands.len)
 		return answer_input(answerer, err);
 	for (size_t i = 0; !ret && i < call->operands.len; i++) {
-		parse_hex(call->operands.items[i], &address);
+		parse_address(call->operands.items[i], &address);
 		ret = answer(answerer, call->operands.items[i], address);
 	}
 	return ret;
@@ -240,7 +251,7 @@ static int run_symbolize(struct invocation *call, struct error *err)
 	if (args->name && call->operands.len)
 		return usage_error(err, "give either --name or addresses");
 	vec_for_each(text, &call->operands)
-		if (!parse_hex(*text, &address))
+		if (!parse_address(*text, &address))
 			return usage_error(
 				err, "'%.100s' is not an address in hex; for a name, use --name",
 				*text);
@@ -252,6 +263,8 @@ static int run_symbolize(struct invocation *call, struct error *err)
 	kprof_symbolizer_close(answerer.symbolizer);
 	buf_free(&answerer.out);
 	ret = ret ? ret : flushed;
+	if (ferror(stdout) && sink_lost_its_reader(STDOUT_FILENO))
+		return 0;
 	return ret && ferror(stdout) ? error_sys(err, ret, "cannot write to standard output") : ret;
 }
 

@@ -4,12 +4,15 @@
 #include <sys/stat.h>
 #include <time.h>
 
+#include "base/log.h"
+
 #define PAGE ".html"
 #define RECORDING ".pb.zst"
 
 /* A path without its extension. */
 struct stem {
 	char text[PATH_MAX - sizeof(RECORDING)];
+	bool is_temporary;
 };
 
 static bool exists(const struct stem *stem, const char *extension)
@@ -26,7 +29,7 @@ static struct stem unused_stem(const char *dir, const char *name)
 {
 	char when[32], suffix[16] = "";
 	time_t now = time(NULL);
-	struct stem stem;
+	struct stem stem = { .is_temporary = dir };
 	struct tm local;
 
 	strftime(when, sizeof(when), "%Y%m%d-%H%M%S", localtime_r(&now, &local));
@@ -52,8 +55,12 @@ static int add_file(struct outputs *outputs, const struct stem *stem, const char
 	char path[PATH_MAX];
 	int len = snprintf(path, sizeof(path), "%s%s", stem->text, extension);
 	const char *kept = arena_copy(arena, path, (size_t)len);
+	int ret = kept ? outputs_add(outputs, kept, NULL, err) : -ENOMEM;
 
-	return kept ? outputs_add(outputs, kept, NULL, err) : -ENOMEM;
+	/* Every user can list the temporary directory, and nobody chose to publish a file there. */
+	if (!ret && stem->is_temporary && fchmod(vec_last(&outputs->list)->sink->fd, 0600))
+		log_debug("cannot make %s private: %m", kept);
+	return ret;
 }
 
 int autosave_add(struct outputs *outputs, const char *name, struct arena *arena, struct error *err)

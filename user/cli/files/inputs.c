@@ -260,6 +260,8 @@ static int query_file(struct inputs *inputs, const char *path, const struct samp
 {
 	int ret = read_file(inputs, path, profile, err);
 
+	if (!ret && !inputs->args->privacy.keep_args)
+		ret = arguments_hide(*profile);
 	if (!ret)
 		ret = select_time(inputs_name(inputs, path), filter, profile, err);
 	return ret ?: select_labels(inputs, filter, profile, err);

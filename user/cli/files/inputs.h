@@ -1,6 +1,7 @@
 /* Saved profiles as the command line names them: files, standard input, stores and servers. */
 #pragma once
 
+#include "cli/files/arguments.h"
 #include "cli/files/output.h"
 #include "cli/options/groups.h"
 #include "resolve/resolver.h"
@@ -8,6 +9,7 @@
 struct input_args {
 	const char *since, *until, *sample_type;
 	text_vec labels, group_by;
+	struct privacy_args privacy; /* for privacy_group */
 };
 
 extern const struct option_group input_group; /* struct input_args */

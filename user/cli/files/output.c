@@ -21,7 +21,9 @@ static const struct option_spec output_specs[] = {
 	  OPTION_TEXTS(struct output_args, paths), .completion = "file" },
 	{ "format", 'f', "FORMAT", "the format, whatever the extension",
 	  OPTION_TEXT(struct output_args, format), .choices = format_name_at },
-	{ "rows", 'n', "N", "functions in the table: a screenful on a terminal, or else all",
+	{ "rows", 'n', "N",
+	  "functions in the table: a screenful on a terminal, or else all. With -n, a pipe gets "
+	  "the table too",
 	  OPTION_NUMBER(struct output_args, rows), .min = 1, .max = INT32_MAX },
 	{ 0 },
 };
@@ -50,7 +52,7 @@ int outputs_add(struct outputs *outputs, const char *path, const struct format *
 	if (!format)
 		format = format_by_extension(path);
 	if (!format && !sink->is_file)
-		format = format_by_name(isatty(sink->fd) ? "table" : "folded");
+		format = format_by_name(isatty(sink->fd) || outputs->rows ? "table" : "folded");
 	if (!format)
 		return refuse_extension(path, err);
 	if (format->is_binary && isatty(sink->fd))
@@ -69,11 +71,18 @@ int outputs_add(struct outputs *outputs, const char *path, const struct format *
 int outputs_open(struct outputs *outputs, const struct output_args *args, struct error *err)
 {
 	const struct format *format = args->format ? format_by_name(args->format) : NULL;
-	int ret = args->paths.len ? 0 : outputs_add(outputs, SINK_STDOUT, format, err);
+	bool has_table = false;
+	int ret = 0;
 
 	outputs->rows = (unsigned int)args->rows;
+	if (!args->paths.len)
+		ret = outputs_add(outputs, SINK_STDOUT, format, err);
 	for (size_t i = 0; !ret && i < args->paths.len; i++)
 		ret = outputs_add(outputs, args->paths.items[i], format, err);
+	vec_for_each(output, &outputs->list)
+		has_table |= output->format == format_by_name("table");
+	if (!ret && args->rows && !has_table)
+		log_warn("-n shortens only the table, and no output is a table");
 	return ret;
 }
 
@@ -137,6 +146,14 @@ bool outputs_use_stdout(const struct outputs *outputs)
 		if (output->sink->is_stdout)
 			return true;
 	return false;
+}
+
+bool outputs_are_unread(const struct outputs *outputs)
+{
+	vec_for_each(output, &outputs->list)
+		if (!output->sink->is_stdout || !sink_lost_its_reader(output->sink->fd))
+			return false;
+	return true;
 }
 
 static struct write_options options_for(const struct outputs *outputs, const struct sink *sink,

@@ -26,7 +26,7 @@ struct outputs {
 
 /*
  * Opens all that was asked for; without -o, standard output, which gets the table if it is a
- * terminal and otherwise folded stacks. Returns 0, STATUS_USAGE or -errno.
+ * terminal or -n is given, and otherwise folded stacks. Returns 0, STATUS_USAGE or -errno.
  */
 int outputs_open(struct outputs *outputs, const struct output_args *args, struct error *err);
 
@@ -49,6 +49,9 @@ int outputs_protect_summand(const struct outputs *outputs, const char *input,
 			    const struct profile *read, struct error *err);
 
 bool outputs_use_stdout(const struct outputs *outputs);
+
+/* Whether standard output is the only output, and its reader has gone. */
+bool outputs_are_unread(const struct outputs *outputs);
 
 /* Writes one output to output->sink->stream. `options` has the colour and size that suit it. */
 typedef int output_write_fn(const struct output *output, const struct write_options *options,

@@ -4,6 +4,8 @@
 #include <poll.h>
 
 #include "base/io/file.h"
+#include "base/io/safe_dir.h"
+#include "base/io/sudo.h"
 #include "base/log.h"
 #include "base/text/parse.h"
 #include "base/text/text.h"
@@ -16,6 +18,7 @@ static const struct {
 	{ EACCES, "; choose another place" },
 	{ EPERM, "; choose another place" },
 	{ EROFS, "; choose another place" },
+	{ ELOOP, ", or another user's link; give the path that it leads to" },
 	{ EISDIR, "; name a file in it" },
 	{ ENOSPC, "; free some space, or write to another disk" },
 	{ EDQUOT, "; free some space, or write to another disk" },
@@ -35,19 +38,13 @@ int sink_error(struct error *err, int code, const char *path)
 			 tail);
 }
 
-/* sudo's SUDO_UID or SUDO_GID if kprof is root, or else -1, which chown() leaves alone. */
-static uint32_t sudo_id(const char *variable)
+bool sink_lost_its_reader(int fd)
 {
-	const char *text = getenv(variable);
-	uint64_t id;
+	struct pollfd state = { .fd = fd };
+	struct stat st;
 
-	return !geteuid() && text && parse_dec(text, &id) && id < UINT32_MAX ? (uint32_t)id
-									     : UINT32_MAX;
-}
-
-static bool is_trusted(uid_t owner)
-{
-	return !owner || owner == geteuid() || owner == sudo_id("SUDO_UID");
+	return !fstat(fd, &st) && (S_ISFIFO(st.st_mode) || S_ISSOCK(st.st_mode)) &&
+	       poll(&state, 1, 0) > 0;
 }
 
 /* The descriptor that a path such as /dev/fd/63 stands for, or -1. */
@@ -70,16 +67,16 @@ static int inherited_fd(const char *path)
 }
 
 /* Finds out what can be known without writing a byte. */
-static int check_stream(int fd)
+static int check_stream(const struct sink *sink)
 {
-	struct pollfd state = { .fd = fd };
+	int fd = sink->fd;
 	struct stat st;
 
 	if (fstat(fd, &st))
 		return neg_errno();
 	if ((fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDONLY)
 		return -EBADF;
-	if (S_ISFIFO(st.st_mode) && poll(&state, 1, 0) > 0)
+	if (!sink->is_stdout && sink_lost_its_reader(fd))
 		return -EPIPE;
 	return S_ISCHR(st.st_mode) && !isatty(fd) && write(fd, "", 0) < 0 ? neg_errno() : 0;
 }
@@ -92,18 +89,21 @@ static bool same_inode(const struct stat *a, const struct stat *b)
 static int open_special(struct sink *sink, const struct stat *seen)
 {
 	const int flags = O_WRONLY | O_CLOEXEC | O_NOCTTY | O_NOFOLLOW;
+	auto_close int dir_fd = safe_dir_open_parent(AT_FDCWD, sink->path);
 	struct stat st;
 
-	if (!(S_ISFIFO(seen->st_mode) || S_ISCHR(seen->st_mode)) || !is_trusted(seen->st_uid))
+	if (dir_fd < 0)
+		return dir_fd;
+	if (!(S_ISFIFO(seen->st_mode) || S_ISCHR(seen->st_mode)) || !sudo_trusts(seen->st_uid))
 		return -EPERM;
-	sink->fd = open(sink->path, flags | O_NONBLOCK);
+	sink->fd = openat(dir_fd, path_base(sink->path), flags | O_NONBLOCK);
 	if (sink->fd < 0 && errno == ENXIO && S_ISFIFO(seen->st_mode)) {
 		log_info("Waiting for a reader of %s", sink->path);
-		sink->fd = open(sink->path, flags);
+		sink->fd = openat(dir_fd, path_base(sink->path), flags);
 	}
 	if (sink->fd < 0 || fstat(sink->fd, &st))
 		return neg_errno();
-	return same_inode(&st, seen) ? check_stream(sink->fd) : -EPERM;
+	return same_inode(&st, seen) ? check_stream(sink) : -EPERM;
 }
 
 /* Whether the rename at the end will be allowed, and is what the file's owner would want. */
@@ -146,7 +146,7 @@ static int open_path(struct sink *sink)
 	if (inherited >= 0) {
 		sink->is_stdout = inherited == STDOUT_FILENO;
 		sink->fd = fcntl(inherited, F_DUPFD_CLOEXEC, 0);
-		return sink->fd < 0 ? neg_errno() : check_stream(sink->fd);
+		return sink->fd < 0 ? neg_errno() : check_stream(sink);
 	}
 	if (lstat(sink->path, &st))
 		return open_file(sink, NULL);
@@ -196,10 +196,10 @@ int sink_commit(struct sink *sink, struct error *err)
 	int ret;
 
 	fflush(sink->stream);
-	ret = sink->write_error;
+	ret = sink->is_stdout && sink_lost_its_reader(sink->fd) ? 0 : sink->write_error;
 	if (!ret && sink->is_file) {
 		/* Some file systems have no owners, and the profile matters more. */
-		if (fchown(sink->fd, sudo_id("SUDO_UID"), sudo_id("SUDO_GID")))
+		if (fchown(sink->fd, sudo_uid(), sudo_gid()))
 			log_debug("cannot give %s to the user who ran sudo: %m", sink->path);
 		ret = outfile_commit(&sink->file, false);
 	}

@@ -4,7 +4,8 @@
  *
  * A file appears whole or not at all, belongs to the user who ran sudo, and replaces a link at its
  * path instead of writing through it. Standard output, /dev/fd/N, a character device or a FIFO is
- * written as it is, unless it belongs to a third user.
+ * written as it is, unless it belongs to a third user. That the reader of standard output has
+ * gone, as `head` does, is no failure.
  */
 #pragma once
 
@@ -40,6 +41,9 @@ bool sink_overwrites(const struct sink *sink, const struct stat *file);
 
 /* Whether both will end up as one file. */
 bool sink_same_file(const struct sink *a, const struct sink *b);
+
+/* Whether `fd` is a pipe or socket whose other end is closed. */
+bool sink_lost_its_reader(int fd);
 
 /* Describes a failure to write `path`, with what to do, and returns `code`. */
 int sink_error(struct error *err, int code, const char *path);

@@ -27,3 +27,17 @@ void shell_add_words(struct buf *line, const char *const *words)
 		add_quoted(line, words[i]);
 	}
 }
+
+size_t shell_word_length(const char *line)
+{
+	bool is_quoted = false;
+	size_t len = 0;
+
+	for (; line[len] && (is_quoted || line[len] != ' '); len++) {
+		if (line[len] == '\'')
+			is_quoted = !is_quoted;
+		else if (line[len] == '\\' && !is_quoted && line[len + 1])
+			len++;
+	}
+	return len;
+}

@@ -99,7 +99,10 @@ static int print_table(struct top *top, struct error *err)
 	printf("%s\n", top->title);
 	ret = format_by_name("table")->write(top->snapshot.profile, &options, stdout, err);
 	putchar('\n');
-	return !ret && fflush(stdout) ? sink_error(err, neg_errno(), SINK_STDOUT) : ret;
+	if (ret || !fflush(stdout))
+		return ret;
+	ret = neg_errno();
+	return sink_lost_its_reader(STDOUT_FILENO) ? 0 : sink_error(err, ret, SINK_STDOUT);
 }
 
 /* A failure here is a message, and no reason to stop. */
@@ -162,7 +165,7 @@ static int watch(struct top *top, struct error *err)
 	while (!ret) {
 		if (top->ui.screen)
 			ret = handle_keys(top, err);
-		if (ret || !wait_for_work(top))
+		if (ret || !wait_for_work(top) || sink_lost_its_reader(STDOUT_FILENO))
 			break;
 		ret = recorder_tend(top->session.recorder, err);
 		if (ret || monotonic_ns() < top->next_ns)
@@ -240,6 +243,7 @@ static const struct option_use top_options[] = {
 	{ &sampling_group, offsetof(struct top_args, session.sampling), NULL },
 	{ &view_group, offsetof(struct top_args, session.view),
 	  "user-only kernel-only threads pids lines no-inline no-demangle plain focus ignore" },
+	{ &privacy_group, offsetof(struct top_args, session.privacy), NULL },
 	{ &symbol_group, offsetof(struct top_args, session.symbols), NULL },
 	{ 0 },
 };

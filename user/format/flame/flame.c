@@ -12,9 +12,10 @@ static void add_stack(const struct layout *layout, struct flame_box *box)
 {
 	const struct view_stack *stack = &layout->view->stacks.items[box->end];
 
-	box->value += stack->value;
+	stack_sum_add(&box->sum, (struct stack_sum){ stack->value, stack->squares });
 	box->waiting += stack->waiting;
-	box->before += layout->diff ? layout->diff->before_values.items[box->end] : 0;
+	if (layout->diff)
+		stack_sum_add(&box->before, layout->diff->before_sums.items[box->end]);
 	box->end++;
 }
 
@@ -39,8 +40,8 @@ static int add_children(const struct layout *layout, struct flame_box parent)
 
 		while (box.end < parent.end && stacks[box.end].frames[parent.depth] == frame)
 			add_stack(layout, &box);
-		box.width = (double)box.value * layout->width_per_value +
-			    (double)box.before * layout->width_per_before;
+		box.width = (double)box.sum.value * layout->width_per_value +
+			    (double)box.before.value * layout->width_per_before;
 		if (box.width < layout->min_width)
 			layout->flame->is_pruned = true;
 		else if (vec_push(&layout->flame->boxes, box))
@@ -56,14 +57,19 @@ int flame_init(struct flame *flame, const struct view *view, const struct diff *
 {
 	struct layout layout = { flame, view, diff, min_width, 0, 0 };
 	struct flame_box root = { .width = 1 };
-	double sides;
+	double after, before;
 
 	*flame = (struct flame){ 0 };
 	while (root.end < view->stacks.len)
 		add_stack(&layout, &root);
-	sides = root.value && root.before ? 2 : 1;
-	layout.width_per_value = root.value ? 1 / sides / (double)root.value : 0;
-	layout.width_per_before = root.before ? 1 / sides / (double)root.before : 0;
+	after = diff ? diff->scale : 1;
+	before = root.before.value ? 1 : 0;
+	if (root.sum.value)
+		layout.width_per_value = after / (before + after) / (double)root.sum.value;
+	else
+		after = 0;
+	if (root.before.value)
+		layout.width_per_before = 1 / (1 + after) / (double)root.before.value;
 	if (vec_push(&flame->boxes, root))
 		return -ENOMEM;
 	for (size_t i = 0; i < flame->boxes.len; i++) {

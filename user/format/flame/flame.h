@@ -8,7 +8,8 @@ struct flame_box {
 	uint32_t depth;			/* 0 for the root */
 	size_t first, end;		/* the range of the view's stacks that pass through it */
 	double start, width;		/* as shares of the root's width */
-	int64_t value, waiting, before;
+	struct stack_sum sum, before;	/* `before` is 0 except in a comparison */
+	int64_t waiting;
 };
 
 struct flame {

@@ -89,8 +89,8 @@ int html_write_diff(const struct diff *diff, const struct write_options *options
 		int ret;
 
 		root_first.reverse = false;
-		ret = diff_new(diff->before->profile, diff->after->profile, &root_first, &upright,
-			       err);
+		ret = diff_new(diff->before->profile, diff->after->profile, diff->basis,
+			       &root_first, &upright, err);
 		if (ret)
 			return ret;
 		diff = upright;

@@ -1,12 +1,12 @@
 #include "format/flame/html_data.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "advice/advice.h"
 #include "base/text/text.h"
 #include "format/flame/flame.h"
 #include "format/quantity.h"
-#include "profile/noise.h"
 
 /* Each of these adds a comma after itself, and end() takes the last one back. */
 
@@ -171,9 +171,25 @@ static void add_stacks(struct buf *json, const struct view *view, const struct d
 			add_number(json, stack->frames[depth]);
 		add_number(json, (uint64_t)stack->value);
 		add_number(json, (uint64_t)stack->waiting);
-		add_number(json, diff ? (uint64_t)diff->before_values.items[i] : 0);
+		add_number(json, diff ? (uint64_t)diff->before_sums.items[i].value : 0);
 	}
 	end(json, ']');
+}
+
+static void add_noise(struct buf *json, const struct diff *diff)
+{
+	if (diff->basis != DIFF_BY_SHARE)
+		buf_printf(json, "\"timeScale\":%.17g,", diff->scale);
+	buf_printf(json, "\"noise\":{\"limit\":%.17g,\"grains\":[", diff->noise_limit);
+	for (size_t i = 0; i < diff->both.stacks.len; i++) {
+		const struct stack_sum *before = &diff->before_sums.items[i];
+		const struct view_stack *after = &diff->both.stacks.items[i];
+
+		add_number(json, (uint64_t)round(before->squares / (double)MAX(before->value, 1)));
+		add_number(json, (uint64_t)round(after->squares / (double)MAX(after->value, 1)));
+	}
+	end(json, ']');
+	end(json, '}');
 }
 
 int html_data_add(struct buf *json, const struct html_content *content)
@@ -185,9 +201,7 @@ int html_data_add(struct buf *json, const struct html_content *content)
 	add_run(json, "run", view->profile);
 	if (diff) {
 		add_run(json, "before", diff->before->profile);
-		buf_printf(json, "\"noise\":{\"samplesBefore\":%.17g,\"samplesAfter\":%.17g,",
-			   noise_samples(diff->all_before), noise_samples(diff->all_after));
-		buf_printf(json, "\"limit\":%.17g},", diff->noise_limit);
+		add_noise(json, diff);
 	}
 	if (content->form)
 		add_form(json, content->form);

@@ -90,7 +90,7 @@ static void add_change_class(struct buf *text, const struct share_change *change
 
 static void open_change(struct picture *p, const struct flame_box *box, const char *name)
 {
-	struct share_change change = diff_change(p->diff, box->before, box->value);
+	struct share_change change = diff_change(p->diff, box->before, box->sum);
 
 	add_change_class(&p->text, &change);
 	buf_puts(&p->text, "\"><title>");
@@ -107,8 +107,8 @@ static void open_frame(struct picture *p, const struct flame_box *box, const cha
 		   (int)(hash_bytes(name, strlen(name)) % SHADES));
 	text_add_xml(&p->text, name);
 	buf_puts(&p->text, " (");
-	add_amount(&p->text, p->view, box->value);
-	buf_printf(&p->text, ", %.2f%%", percent((double)box->value, (double)p->view->total));
+	add_amount(&p->text, p->view, box->sum.value);
+	buf_printf(&p->text, ", %.2f%%", percent((double)box->sum.value, (double)p->view->total));
 	if (box->waiting) {
 		buf_puts(&p->text, ", waiting ");
 		add_amount(&p->text, p->view, box->waiting);
@@ -121,7 +121,8 @@ static void add_box(struct picture *p, const struct flame_box *box)
 	const char *name = box->frame ? box->frame->name : "all";
 	double x = MARGIN + box->start * GRAPH_WIDTH, width = box->width * GRAPH_WIDTH;
 	double room = (width - 2 * LABEL_PADDING) / CHAR_WIDTH;
-	double waiting = box->waiting && !p->diff ? (double)box->waiting / (double)box->value : 0;
+	double waiting =
+		box->waiting && !p->diff ? (double)box->waiting / (double)box->sum.value : 0;
 	unsigned int y = HEADER_HEIGHT + (p->rows - 1 - box->depth) * ROW_HEIGHT;
 
 	buf_printf(&p->text, "<g data-box=\"%u %.9f %.9f %.3g\" class=\"", box->depth, box->start,
@@ -154,7 +155,10 @@ static void add_summary(struct picture *p)
 	}
 	add_amount(&p->text, p->view, p->view->total);
 	if (p->diff) {
-		buf_puts(&p->text, " after; a frame is as wide as the mean of its two shares");
+		buf_puts(&p->text,
+			 p->diff->basis == DIFF_BY_SHARE
+				 ? " after; a frame is as wide as the mean of its two shares"
+				 : " after; by time, so all shares are of the first total");
 	} else if (profile->meta.has_health && health->samples) {
 		buf_printf(&p->text, "; %.1f%% whole stacks, %.1f%% of frames named, %llu lost",
 			   floor(10 * percent(health->complete_stacks, health->samples)) / 10,
@@ -183,8 +187,10 @@ static void add_legend(struct picture *p)
 	double x = MARGIN;
 
 	if (p->diff) {
-		add_legend_entry(&p->text, &x, "hotter", "Larger share");
-		add_legend_entry(&p->text, &x, "colder", "Smaller share");
+		bool by_share = p->diff->basis == DIFF_BY_SHARE;
+
+		add_legend_entry(&p->text, &x, "hotter", by_share ? "Larger share" : "More time");
+		add_legend_entry(&p->text, &x, "colder", by_share ? "Smaller share" : "Less time");
 		add_legend_entry(&p->text, &x, "same", "Within noise");
 		return;
 	}

@@ -6,7 +6,10 @@
 
 format_write_fn folded_write;
 
-/* Two counts on each line. The first is scaled so that both columns have the later total. */
+/*
+ * Two counts on each line. The first is scaled: by share so that both columns have the later total,
+ * and by time so that a count means the same in both.
+ */
 format_diff_fn folded_write_diff;
 
 /* Fills a new profile. Lines that are no stack get one warning, which starts with `name`. */

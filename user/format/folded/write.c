@@ -1,4 +1,5 @@
 #include <ctype.h>
+#include <math.h>
 
 #include "base/container/buf.h"
 #include "base/text/parse.h"
@@ -109,7 +110,7 @@ static int compare_lines(const void *left, const void *right, void *names)
 	return COMPARE(a->depth, b->depth);
 }
 
-static int gather_lines(struct writer *w, const int64_t *before_values)
+static int gather_lines(struct writer *w, const struct stack_sum *before)
 {
 	size_t kept = 0;
 
@@ -117,7 +118,7 @@ static int gather_lines(struct writer *w, const int64_t *before_values)
 	    vec_reserve(&w->lines, w->view->stacks.len))
 		return -ENOMEM;
 	for (size_t i = 0; i < w->view->stacks.len; i++) {
-		if (add_line(w, &w->view->stacks.items[i], before_values ? before_values[i] : 0))
+		if (add_line(w, &w->view->stacks.items[i], before ? before[i].value : 0))
 			return -ENOMEM;
 	}
 	qsort_r(w->lines.items, w->lines.len, sizeof(struct text_line), compare_lines, &w->names);
@@ -177,7 +178,9 @@ int folded_write_diff(const struct diff *diff, const struct write_options *optio
 	struct writer w with_cleanup(writer_free) = { .view = &diff->both };
 	int64_t from = diff->before->total, to = diff->after->total ?: from, sum = 0, written = 0;
 
-	if (gather_lines(&w, diff->before_values.items))
+	if (diff->basis != DIFF_BY_SHARE)
+		to = (int64_t)fmin(round((double)to / diff->scale), PROFILE_MAX_TOTAL);
+	if (gather_lines(&w, diff->before_sums.items))
 		return -ENOMEM;
 	vec_for_each(line, &w.lines) {
 		int64_t due;

@@ -80,6 +80,7 @@ static int read_recording(struct pprof_decoder *d, const Pb__Recording *recordin
 	meta->host = pprof_string(d, recording->host);
 	meta->kernel_release = pprof_string(d, recording->kernel_release);
 	meta->kernel_build_id = pprof_string(d, recording->kernel_build_id);
+	meta->whole_runs = recording->whole_runs;
 	meta->frequency_hz = recording->frequency_hz;
 	meta->run_options = recording->run_options;
 	meta->max_depth = recording->max_depth;

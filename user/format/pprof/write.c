@@ -296,6 +296,7 @@ static void emit_recording(struct encoder *e)
 	recording.kernel_release = string(e, meta->kernel_release);
 	recording.kernel_build_id = string(e, meta->kernel_build_id);
 	recording.main_mapping_id = mapping_number(e, meta->main_mapping);
+	recording.whole_runs = meta->whole_runs;
 	recording.frequency_hz = meta->frequency_hz;
 	recording.run_options = meta->run_options;
 	recording.max_depth = meta->max_depth;

@@ -1,0 +1,72 @@
+#include "profile/grain.h"
+
+#include <math.h>
+
+/* Among real samples, many stacks were seen only once or twice. */
+#define RARE_COUNT 2
+#define RARE_ONE_IN 10
+
+/* This many numbers have a common divisor only if it is the period. */
+#define MANY_STACKS 10
+
+/* Where a few numbers leave the period open, the profile is taken to have this many samples. */
+#define FEWEST_SAMPLES 100
+
+/* A smaller guess is not believed: 4 kHz in microseconds, or ten times that without a divisor. */
+#define LEAST_PERIOD 250
+#define LEAST_UNEVEN_PERIOD 2500
+
+typedef VEC(int64_t) number_vec;
+
+static int compare_numbers(const void *a, const void *b)
+{
+	return COMPARE(*(const int64_t *)a, *(const int64_t *)b);
+}
+
+static int64_t common_divisor(int64_t a, int64_t b)
+{
+	return b ? common_divisor(b, a % b) : a;
+}
+
+/* The numbers are positive and sorted. */
+static double guess(const number_vec *numbers)
+{
+	int64_t divisor = 0, median = numbers->items[(numbers->len - 1) / 2];
+	double largest = 0, size;
+
+	vec_for_each(number, numbers) {
+		divisor = common_divisor(*number, divisor);
+		largest += (double)*number / FEWEST_SAMPLES;
+	}
+	if (divisor > 1 && numbers->len >= MANY_STACKS)
+		return (double)divisor;
+	if (numbers->items[numbers->len / RARE_ONE_IN] <= RARE_COUNT && numbers->len >= RARE_ONE_IN)
+		return 1;
+	/* Periods that vary, or that were rounded, leave no divisor. The usual stack is one sample.
+	 */
+	size = fmin((double)(divisor >= LEAST_PERIOD ? divisor : median), largest);
+	return size >= (divisor >= LEAST_PERIOD ? LEAST_PERIOD : LEAST_UNEVEN_PERIOD) ? size : 1;
+}
+
+int grain_find(const struct profile *profile, struct grain *grain)
+{
+	number_vec numbers auto_vec = { 0 };
+	bool of_weights = profile_has_weights(profile) &&
+			  (size_t)profile->total_count <= profile->samples.len &&
+			  profile->meta.period <= 1;
+
+	*grain = (struct grain){ .size = 1 };
+	if (profile->meta.has_health)
+		return 0;
+	vec_for_each(sample, &profile->samples) {
+		int64_t number = of_weights ? sample->weight : sample->count;
+
+		if (number && vec_push(&numbers, number))
+			return -ENOMEM;
+	}
+	vec_sort(&numbers, compare_numbers);
+	if (numbers.len)
+		grain->size = guess(&numbers);
+	grain->of_weights = of_weights && grain->size > 1;
+	return 0;
+}

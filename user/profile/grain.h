@@ -1,0 +1,18 @@
+/*
+ * How many samples stand behind the numbers of a profile that kprof did not record. Folded text
+ * states no unit: its counts may be samples, but also microseconds or perf's periods, and some
+ * pprof files have no count of samples either. Taken for samples, such numbers would make every
+ * chance difference look certain. The grain is what one sample adds to a number, judged from the
+ * numbers.
+ */
+#pragma once
+
+#include "profile/profile.h"
+
+struct grain {
+	double size;	 /* 1 if the counts are samples */
+	bool of_weights; /* it divides the weights, since the counts only number the stacks */
+};
+
+/* 0 or -ENOMEM. */
+int grain_find(const struct profile *profile, struct grain *grain);
