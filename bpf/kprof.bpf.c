@@ -27,17 +27,26 @@ SEC("perf_event")
 int kprof_sample(struct bpf_perf_event_data *ctx)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
+	const enum source_id source = settings.by_clock ? SOURCE_CLOCK : SOURCE_EVENT;
 	struct scratch *scratch;
+	__u64 now_ns;
+	int thinning;
 	__u32 slot;
 
 	if (!task_is_target(task) || (settings.count_in_bpf && !event_is_due()))
 		return 0;
-	slot = scratch_claim();
+	now_ns = bpf_ktime_get_ns();
+	thinning = thinning_admit(source, now_ns, settings.by_clock ? settings.period : 0,
+				  settings.mean_ns_max);
+	if (thinning == BUDGET_SKIP)
+		return 0;
+	thinning += settings.thinning_min;
+	slot = scratch_claim(ctx, thinning);
 	scratch = scratch_at(slot);
 	if (!scratch)
 		return 0;
-	sample_begin(scratch, task, settings.by_clock ? SOURCE_CLOCK : SOURCE_EVENT,
-		     bpf_ktime_get_ns());
+	sample_begin(scratch, task, source, now_ns);
+	scratch->sample.thinning = thinning;
 	scratch->sample.weight = settings.period ?: ctx->sample_period;
 	if ((__s64)ctx->regs.ip < 0)
 		sample_note_kernel_stack(scratch, bpf_get_stack(ctx, sample_kernel_room(scratch),
@@ -110,16 +119,22 @@ struct switch_args {
 SEC("tp_btf/sched_switch")
 int kprof_switch(struct switch_args *ctx)
 {
+	const __u64 meter = wait_meter_start(true);
+
 	wait_end(ctx->next);
 	if (shared.timing_waits && wait_is_timed(ctx->prev))
 		wait_begin(ctx, ctx->prev, (__u8)ctx->preempted);
+	wait_meter_stop(meter);
 	return 0;
 }
 
 SEC("tp_btf/sched_wakeup")
 int kprof_wakeup(struct task_struct **ctx)
 {
+	const __u64 meter = wait_meter_start(false);
+
 	wait_note_wakeup(ctx[0]);
+	wait_meter_stop(meter);
 	return 0;
 }
 
@@ -129,7 +144,7 @@ int kprof_scan(struct bpf_iter__task *ctx)
 	struct task_struct *task = ctx->task;
 
 	if (task)
-		wait_scan(task);
+		wait_scan(ctx, task);
 	return 0;
 }
 

@@ -5,17 +5,18 @@
  *
  * A program can be interrupted or preempted by another on the same CPU, so each claims a slot:
  *
- *	slot = scratch_claim();
+ *	slot = scratch_claim(ctx, thinning);
  *	sample_begin(scratch_at(slot), ...);
  *	scratch_begin_part(); scratch_room() and fill it, any number of times; scratch_end_part();
  *	scratch_send(slot);	which also gives the slot back
  *
- * Functions that are verified on their own cannot take a pointer into a map, so they take the slot.
+ * Functions that are verified on their own need arguments of a fixed size, so they take the slot.
  * Other state that a walk needs lies in arrays that are indexed by the same slot.
  */
 #pragma once
 
 #include "ring.h"
+#include "thinning.h"
 
 #define SCRATCH_NONE 0xffffffffU /* scratch_at() gives NULL for it */
 
@@ -38,26 +39,51 @@ static __always_inline struct scratch *scratch_at(__u32 slot)
 	return bpf_map_lookup_elem(&scratches, &slot);
 }
 
-static __always_inline bool scratch_try_claim(__u32 slot)
+/* The `index`th slot that this CPU may use: first its own, then the spares that all CPUs share. */
+static __always_inline __u32 scratch_candidate(__u32 index)
 {
-	struct scratch *scratch = scratch_at(slot);
+	const __u32 cpu = index < settings.scratch_per_cpu ? bpf_get_smp_processor_id()
+							   : settings.cpu_count - 1;
 
-	return scratch && !__sync_lock_test_and_set(&scratch->state.is_claimed, true);
+	return cpu * settings.scratch_per_cpu + index;
 }
 
-/* A free slot: one of this CPU's own, or else a spare that all CPUs share. Or SCRATCH_NONE. */
-__noinline __u32 scratch_claim(void)
-{
-	const __u32 first_own = bpf_get_smp_processor_id() * settings.scratch_per_cpu;
-	const __u32 first_spare = settings.cpu_count * settings.scratch_per_cpu;
+#define SCRATCH_CANDIDATES (settings.scratch_per_cpu + settings.scratch_spares)
 
-	for (__u32 i = 0; i < settings.scratch_per_cpu; i++) {
-		if (scratch_try_claim(first_own + i))
-			return first_own + i;
+__noinline __u32 scratch_take_free(__u32 thinning)
+{
+	for (__u32 index = 0; index < SCRATCH_CANDIDATES; index++) {
+		const __u32 slot = scratch_candidate(index);
+		struct scratch *scratch = scratch_at(slot);
+
+		if (scratch && !__sync_val_compare_and_swap(&scratch->state.owner, 0, 1))
+			return slot;
 	}
-	for (__u32 i = 0; i < settings.scratch_spares; i++) {
-		if (scratch_try_claim(first_spare + i))
-			return first_spare + i;
+	COUNT(taken, 1ULL << thinning % 64);
+	COUNT(no_scratch, 1ULL << thinning % 64);
+	return SCRATCH_NONE;
+}
+
+/* A slot for the program that was called with `ctx`, or SCRATCH_NONE: the sample is then lost. */
+static __always_inline __u32 scratch_claim(const void *ctx, __u32 thinning)
+{
+	const __u32 slot = scratch_take_free(thinning);
+	struct scratch *scratch = scratch_at(slot);
+
+	if (scratch)
+		scratch->state.owner = (__u64)ctx;
+	return slot;
+}
+
+/* For a program that is entered by a tail call, and so has only `ctx`: its caller's slot. */
+static __always_inline __u32 scratch_find(const void *ctx)
+{
+	for (__u32 index = 0; index < SCRATCH_CANDIDATES; index++) {
+		const __u32 slot = scratch_candidate(index);
+		const struct scratch *scratch = scratch_at(slot);
+
+		if (scratch && scratch->state.owner == (__u64)ctx)
+			return slot;
 	}
 	return SCRATCH_NONE;
 }
@@ -66,9 +92,9 @@ static __always_inline void scratch_release(struct scratch *scratch)
 {
 	barrier();
 #ifdef ARCH_X86_64
-	*(volatile __u64 *)&scratch->state.is_claimed = false; /* stores keep their order here */
+	*(volatile __u64 *)&scratch->state.owner = 0; /* stores keep their order here */
 #else
-	__sync_lock_test_and_set(&scratch->state.is_claimed, false);
+	__sync_lock_test_and_set(&scratch->state.owner, 0);
 #endif
 }
 
@@ -121,24 +147,42 @@ static __always_inline __u32 scratch_end_part(struct scratch *scratch, enum part
 	return bytes;
 }
 
+/* Whether a walk must stop before its `step`th step, for want of time. It marks the sample so. */
+static __always_inline bool scratch_is_late(__u32 slot, __u32 step)
+{
+	struct scratch *scratch = settings.walk_ns_max && step % 16 == 15 ? scratch_at(slot) : NULL;
+
+	if (!scratch || bpf_ktime_get_ns() - scratch->sample.header.time_ns < settings.walk_ns_max)
+		return false;
+	scratch->sample.flags |= SAMPLE_OUT_OF_TIME;
+	return true;
+}
+
 /* Sends the sample and gives the slot back. Returns whether it fitted; either way it is counted. */
 __noinline int scratch_send(__u32 slot)
 {
+	struct counters *count = only_value(&counters);
 	struct scratch *scratch = scratch_at(slot);
+	struct sample_record *sample;
+	__u64 used, walk_ns;
 	bool sent = false;
-	__u64 used;
 
-	COUNT(taken, 1);
-	if (scratch) {
-		used = scratch->state.used_bytes;
-		barrier_var(used);
-		if (used <= settings.tail_bytes)
-			sent = ring_send(&scratch->sample.header, sizeof(scratch->sample) + used,
-					 scratch->state.is_urgent);
-		COUNT(bpf_ns, bpf_ktime_get_ns() - scratch->sample.header.time_ns);
-		scratch_release(scratch);
-	}
+	if (!scratch || !count)
+		return false;
+	sample = &scratch->sample;
+	__sync_fetch_and_add(&count->taken, sample_count(sample));
+	used = scratch->state.used_bytes;
+	barrier_var(used);
+	if (used <= settings.tail_bytes)
+		sent = ring_send(&sample->header, sizeof(*sample) + used, scratch->state.is_urgent);
 	if (!sent)
-		COUNT(ring_full, 1);
+		__sync_fetch_and_add(&count->ring_full, sample_count(sample));
+	walk_ns = bpf_ktime_get_ns() - sample->header.time_ns;
+	/* These two only describe the cost, so a rare lost update does no harm. */
+	count->walks++;
+	count->bpf_ns += walk_ns;
+	if (!(sample->flags & SAMPLE_STILL_BLOCKED)) /* the scan runs on kprof's own time */
+		thinning_charge(sample->header.source, sample->header.time_ns, walk_ns);
+	scratch_release(scratch);
 	return sent;
 }

@@ -13,6 +13,7 @@
 #define WAIT_WINDOW_SHIFT 27	/* rates are counted in windows of 134 ms */
 #define WAIT_LONG_NS 20000000	/* a scan gives such a wait a stack of its own */
 #define WAIT_REPORT_NS 10000000 /* unwalked time is sent in portions of this much */
+#define WAIT_METER_STRIDE 61	/* a prime, not to keep step with threads that take turns */
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
@@ -203,10 +204,11 @@ static __always_inline void wait_send_stack(struct wait_state *state, struct scr
 					    __u32 slot, __u32 one_in)
 {
 	const __u64 time_ns = scratch->sample.header.time_ns;
+	const __u64 count = sample_count(&scratch->sample);
 
 	if (!scratch_send(slot))
 		return;
-	state->one_in = one_in;
+	state->one_in = one_in * count;
 	state->stack_ns = time_ns;
 	state->strata[state->stratum % WAIT_STRATA].has_stack = true;
 }
@@ -214,6 +216,38 @@ static __always_inline void wait_send_stack(struct wait_state *state, struct scr
 static __always_inline bool wait_is_timed(struct task_struct *task)
 {
 	return task->pid && !(task->flags & PF_EXITING) && task_is_target(task);
+}
+
+/* As thinning_admit(). A stratum's time has nowhere to go until it has a stack, so that is first.
+ */
+static __always_inline int wait_admit(const struct wait_state *state, __u64 now_ns)
+{
+	if (!state->strata[state->stratum % WAIT_STRATA].has_stack && thinning_has_reserve(now_ns))
+		return 0;
+	return thinning_admit(SOURCE_WAITS, now_ns, 0, 0);
+}
+
+/*
+ * These two go around each of the scheduler's programs, and estimate what timing costs apart from
+ * walks. Reading the clock is much of that cost, so only one call in WAIT_METER_STRIDE is timed.
+ */
+static __always_inline __u64 wait_meter_start(bool is_switch)
+{
+	struct counters *count = only_value(&counters);
+
+	if (!count)
+		return 0;
+	count->switches += is_switch;
+	return ++count->switch_calls % WAIT_METER_STRIDE ? 0 : bpf_ktime_get_ns() - count->bpf_ns;
+}
+
+static __always_inline void wait_meter_stop(__u64 start)
+{
+	struct counters *count = start ? only_value(&counters) : NULL;
+	const __s64 spent_ns = count ? bpf_ktime_get_ns() - count->bpf_ns - start : 0;
+
+	if (count && spent_ns > 0)
+		count->switch_ns += spent_ns * WAIT_METER_STRIDE;
 }
 
 /* `task` is the current one, and is leaving the CPU. */
@@ -224,6 +258,7 @@ static __always_inline void wait_begin(void *ctx, struct task_struct *task, bool
 	struct scratch *scratch;
 	__u64 now_ns;
 	__u32 one_in, slot;
+	int thinning;
 
 	state = tid ? wait_state_of(tid) ?: wait_state_add(tid) : NULL;
 	if (!state)
@@ -234,11 +269,15 @@ static __always_inline void wait_begin(void *ctx, struct task_struct *task, bool
 	wait_classify(tid, state->woken_ns ? 0 : wait_site_of(task), now_ns);
 	state->since_ns = now_ns;
 	one_in = wait_pick(tid);
-	slot = one_in ? scratch_claim() : SCRATCH_NONE;
+	thinning = one_in ? wait_admit(state, now_ns) : BUDGET_SKIP;
+	if (thinning == BUDGET_SKIP)
+		return;
+	slot = scratch_claim(ctx, thinning);
 	scratch = scratch_at(slot);
 	if (!scratch)
 		return;
 	sample_begin(scratch, task, SOURCE_WAITS, now_ns);
+	scratch->sample.thinning = thinning;
 	sample_note_kernel_stack(
 		scratch, bpf_get_stack(ctx, sample_kernel_room(scratch), KERNEL_STACK_BYTES, 0));
 	user_stack_add(ctx, scratch, slot);
@@ -280,9 +319,10 @@ static __always_inline void wait_forget(__u32 tid)
 }
 
 /* Sends what can be seen of a task from outside it. Userspace reads its stack in place. */
-static __always_inline void wait_scan_stack(struct task_struct *task, struct wait_state *state)
+static __always_inline void wait_scan_stack(void *ctx, struct task_struct *task,
+					    struct wait_state *state)
 {
-	const __u32 slot = scratch_claim();
+	const __u32 slot = scratch_claim(ctx, 0);
 	struct scratch *scratch = scratch_at(slot);
 
 	if (!scratch)
@@ -311,7 +351,7 @@ static __always_inline struct wait_state *wait_adopt(struct task_struct *task, _
 	return state;
 }
 
-static __always_inline void wait_scan(struct task_struct *task)
+static __always_inline void wait_scan(void *ctx, struct task_struct *task)
 {
 	const __u64 to_ns = shared.scan_to_ns;
 	const __u32 tid = task_tid(task);
@@ -337,7 +377,7 @@ static __always_inline void wait_scan(struct task_struct *task)
 		if (to_ns - since_ns >= WAIT_LONG_NS && !(state->stack_ns && state->one_in == 1))
 			needs_stack = true;
 		if (needs_stack)
-			wait_scan_stack(task, state);
+			wait_scan_stack(ctx, task, state);
 		if (shared.scan_reports_all &&
 		    __sync_val_compare_and_swap(&state->since_ns, since_ns, to_ns) == since_ns)
 			wait_report(tid, since_ns, to_ns);

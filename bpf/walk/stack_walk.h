@@ -242,7 +242,9 @@ struct walk_loop {
 
 static long stack_walk_next(__u32 index, struct walk_loop *loop)
 {
-	const int end = stack_walk_frame(loop->slot);
+	/* A walk that runs out of time leaves the rest of the stack to the copy. */
+	const int end =
+		scratch_is_late(loop->slot, index) ? UNWIND_NO_RULE : stack_walk_frame(loop->slot);
 
 	if (end == UNWIND_GOES_ON)
 		return 0;

@@ -15,12 +15,14 @@ struct pid_set {
 
 /* Fixed before the programs load, so the verifier drops the code that a run does not need. */
 struct settings {
-	__u64 cgroup_id;  /* 0 if no cgroup is a target */
-	__u64 period;	  /* each sample's weight; 0 if the kernel varies it */
-	__u32 held_pid;	  /* a child that is no target until it has exec'ed */
-	__u32 max_depth;  /* of user frames */
-	__u32 tail_bytes; /* a sample's room for its parts */
-	__u32 ring_count; /* a power of two */
+	__u64 cgroup_id;		/* 0 if no cgroup is a target */
+	__u64 period;			/* each sample's weight; 0 if the kernel varies it */
+	__u64 mean_ns_max, walk_ns_max; /* limits in a hardware counter's interrupt; else 0 */
+	__u32 thinning_min;		/* the kernel's period is `period` times 2 to this power */
+	__u32 held_pid;			/* a child that is no target until it has exec'ed */
+	__u32 max_depth;		/* of user frames */
+	__u32 tail_bytes;		/* a sample's room for its parts */
+	__u32 ring_count;		/* a power of two */
 	__u32 ring_bytes;
 	__u32 cpu_count;	  /* possible ones */
 	__u32 scratch_per_cpu;	  /* slots for programs that can interrupt each other */
@@ -37,6 +39,7 @@ struct settings {
 	bool has_find_vma;  /* bpf_find_vma() */
 	bool walk;	    /* stacks may be walked in BPF */
 	bool read_interpreters;
+	bool has_budget; /* false only to measure what the budget costs */
 };
 
 /* What changes during a run. */
@@ -52,7 +55,7 @@ struct shared_state {
 
 /* Precedes the sample in each slot of scratch space (bpf/scratch.h), which userspace sizes. */
 struct scratch_state {
-	__u64 is_claimed;
+	__u64 owner;	   /* 0 while the slot is free */
 	__u32 used_bytes;  /* by the sample's parts */
 	__u32 part_offset; /* where the header of the open part lies */
 	__u32 copy_bytes;  /* of the copy of the stack */
@@ -61,9 +64,14 @@ struct scratch_state {
 
 /* One set for each CPU. */
 struct counters {
-	__u64 taken, ring_full, bpf_ns;
-	__u64 untimed_waits; /* the table of threads was full */
-	__u64 unsent_waits;  /* the ring was full, and their time could not be kept for later */
+	__u64 taken;	     /* samples, each counted as sample_count() says, as in the next two */
+	__u64 ring_full;     /* of those, the ones that did not fit */
+	__u64 no_scratch;    /* and the ones that found no scratch space free */
+	__u64 walks, bpf_ns; /* how many samples were really put together, and in what time */
+	__u64 switches;	     /* context switches seen while waits were timed */
+	__u64 switch_calls, switch_ns; /* of the scheduler's programs; an estimate without walks */
+	__u64 untimed_waits;	       /* the table of threads was full */
+	__u64 unsent_waits; /* the ring was full, and their time could not be kept for later */
 };
 
 /*

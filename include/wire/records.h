@@ -56,12 +56,14 @@ enum sample_flags {
 	SAMPLE_KERNEL_STACK_CUT = 1 << 5,
 	/* The thread is still blocked. There is no copy: its memory can be read in place. */
 	SAMPLE_STILL_BLOCKED = 1 << 6,
+	/* A walk in BPF stopped at settings.walk_ns_max. */
+	SAMPLE_OUT_OF_TIME = 1 << 7,
 };
 
 /* A thread and its stack at one moment. Its parts follow it. */
 struct sample_record {
 	struct record_header header;
-	__u64 weight;	     /* nanoseconds, or events; 0 for a wait, whose time follows later */
+	__u64 weight;	     /* nanoseconds or events, of each that it stands for; 0 for a wait */
 	__u64 start_time_ns; /* of the process */
 	__u64 cgroup_id;
 	__u64 thread_pointer; /* by which an interpreter's state for the thread is found */
@@ -74,7 +76,7 @@ struct sample_record {
 
 	__u32 flags;	     /* enum sample_flags */
 	__u8 walk_end;	     /* how the walk in BPF ended: enum unwind_end */
-	__u8 thinning;	     /* the sample stands for 2 to this power of its kind */
+	__u8 thinning;	     /* see sample_count() */
 	__u16 absent_pieces; /* bit N: the Nth piece that the copy touches was not in memory */
 	__u64 stack_addr;    /* where the copy starts: just below the stack pointer in `regs` */
 
@@ -83,6 +85,12 @@ struct sample_record {
 };
 
 _Static_assert(sizeof(struct sample_record) == 120 + 8 * ARCH_REG_COUNT, "it has no padding");
+
+/* How many samples this one stands for: more than 1 where walk/budget.h has thinned them. */
+static inline __attribute__((always_inline)) __u64 sample_count(const struct sample_record *sample)
+{
+	return 1ULL << sample->thinning % 64;
+}
 
 enum part_tag {
 	PART_KERNEL_FRAMES, /* 64-bit addresses, leaf first */

@@ -7,6 +7,7 @@
 #include <sched.h>
 #include <sys/syscall.h>
 
+#include "base/clock.h"
 #include "base/io/file.h"
 #include "base/text/parse.h"
 #include "capture/host/hazard.h"
@@ -26,6 +27,16 @@ static int read_sysctl(const char *name, int otherwise)
 uint64_t host_max_frequency_hz(void)
 {
 	return (uint64_t)read_sysctl("perf_event_max_sample_rate", INT32_MAX);
+}
+
+uint64_t host_counter_interrupt_ns(void)
+{
+	const int percent = read_sysctl("perf_cpu_time_max_percent", 25);
+	const int rate_hz = read_sysctl("perf_event_max_sample_rate", 100000);
+
+	if (percent <= 0 || percent >= 100 || rate_hz <= 0)
+		return 0;
+	return MAX(NS_PER_SEC / (uint64_t)rate_hz * (uint64_t)percent / 100, 1);
 }
 
 static uint64_t read_capabilities(void)

@@ -34,6 +34,9 @@ int host_check_sampling(struct error *err);
 
 /* kernel.perf_event_max_sample_rate, which the kernel lowers when samples take it too long. */
 uint64_t host_max_frequency_hz(void);
+
+/* How long a counter's interrupt may take on average before the kernel lowers that; 0 if any. */
+uint64_t host_counter_interrupt_ns(void);
 int host_check_frequency(uint64_t frequency_hz, struct error *err);
 
 /* Whether bpf_probe_read_user can deadlock the running kernel. */

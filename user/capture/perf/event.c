@@ -80,3 +80,16 @@ const struct perf_event_kind *perf_event_kind_by_name(const char *name)
 	}
 	return NULL;
 }
+
+bool perf_event_kind_is_counter(const struct perf_event_kind *kind)
+{
+	return kind->type != PERF_TYPE_SOFTWARE;
+}
+
+uint64_t perf_event_kind_period_min(const struct perf_event_kind *kind)
+{
+	if (!perf_event_kind_is_counter(kind))
+		return 1;
+	/* Most can happen in every cycle, but a miss takes dozens. */
+	return strstr(kind->name, "misses") ? 10000 : 500000;
+}

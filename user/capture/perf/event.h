@@ -10,6 +10,12 @@ struct perf_event_kind {
 	bool is_clock; /* it counts nanoseconds */
 };
 
+/* Whether the processor counts it, and interrupts at each sample. */
+bool perf_event_kind_is_counter(const struct perf_event_kind *kind);
+
+/* The shortest period that keeps a counter's interrupts to about ten thousand a second. */
+uint64_t perf_event_kind_period_min(const struct perf_event_kind *kind);
+
 /* NULL if there is none. A NULL name gives cpu-clock. */
 const struct perf_event_kind *perf_event_kind_by_name(const char *name);
 const struct perf_event_kind *perf_event_kind_at(size_t index);
