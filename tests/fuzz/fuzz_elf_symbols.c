@@ -13,7 +13,7 @@ static void look_around(struct elf_symbols *symbols, struct code_range range)
 	for (uint64_t i = 0; i < LOOKUPS_PER_RANGE; i++) {
 		uint64_t elf_vaddr =
 			range.start + (range.end - range.start) * i / LOOKUPS_PER_RANGE;
-		struct elf_symbol symbol;
+		struct symbol symbol;
 
 		if (elf_symbols_lookup(symbols, elf_vaddr, ELF_LINES, &symbol))
 			continue;

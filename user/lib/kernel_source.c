@@ -64,7 +64,7 @@ static bool answer_in_detail(struct kernel_state *state, uint64_t address,
 			     struct reply *reply, int *ret)
 {
 	struct kernel_build build = kernel_build_named(module, state->host.release);
-	struct elf_symbol detailed;
+	struct symbol detailed;
 	bool is_known;
 
 	build.build_id =
@@ -101,7 +101,7 @@ static int answer(struct kernel_state *state, uint64_t address, struct kernel_sy
 	if (state->debug && answer_in_detail(state, address, symbol, module, reply, &ret))
 		return ret;
 	return reply_with_frame(reply, address, address - symbol->start, module,
-				&(struct elf_frame){ .name = symbol->name });
+				&(struct symbol_frame){ .name = symbol->name });
 }
 
 static int symbolize_kernel(void *memory, const uint64_t *addresses, size_t count,

@@ -1,21 +1,24 @@
-/* Demangled names, kept because the same few are inlined everywhere. Zeroed is empty. */
+/*
+ * Demangled names, kept because the same few functions are inlined everywhere and demangling is
+ * slow. One answer needs several names at once, so nothing is evicted but by name_cache_trim(),
+ * which is called between answers. Zeroed is empty.
+ */
 #pragma once
 
 #include "base/container/buf.h"
-#include "base/container/strtab.h"
+#include "base/container/cache.h"
 
 #define NAME_CACHE_BYTES (4 * MIB)
 
 struct name_cache {
-	struct strtab texts;
-	VEC(uint32_t) readable; /* by the number of a mangled name; 0 until it is known */
+	struct cache readable; /* by the mangled name */
 	struct buf scratch;
 };
 
 /* What demangle() makes of `name`. It holds until the next trim, if `name` does. */
 const char *name_cache_readable(struct name_cache *cache, const char *name);
 
-/* Forgets every name if they take more than NAME_CACHE_BYTES. */
+/* Evicts the names used least recently, down to NAME_CACHE_BYTES. */
 void name_cache_trim(struct name_cache *cache);
 
 void name_cache_free(struct name_cache *cache);

@@ -17,7 +17,7 @@ static int symbolize_map(void *memory, const uint64_t *addresses, size_t count, 
 		if (code_table_find(&map->table, addresses[i], UINT64_MAX, &match))
 			ret = reply_with_frame(reply, addresses[i], addresses[i] - match.start,
 					       JIT_MODULE,
-					       &(struct elf_frame){ .name = match.name });
+					       &(struct symbol_frame){ .name = match.name });
 		else
 			ret = reply_with_cause(reply, addresses[i], NULL, CAUSE_JIT_NO_ENTRY);
 	}

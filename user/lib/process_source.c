@@ -1,5 +1,6 @@
 /* A running process: its files, and the code that it generates. It follows dlopen and exec. */
 #include "base/clock.h"
+#include "base/container/cache.h"
 #include "lib/source.h"
 #include "proc/procfs.h"
 #include "symbols/jit.h"
@@ -10,9 +11,8 @@
 #define SETTLE_INTERVAL_NS NS_PER_SEC
 
 struct open_file {
-	uint64_t object_id;
 	struct elf_symbols *symbols;
-	enum cause cause;
+	enum cause cause; /* why `symbols` is NULL */
 };
 
 struct process_state {
@@ -20,7 +20,7 @@ struct process_state {
 	int proc_fd;
 	struct process *process;
 	uint64_t fresh_until_ns, settled_ns;
-	VEC(struct open_file) files; /* the oldest first */
+	struct cache files; /* of struct open_file, by object ID */
 	struct jit_source *jit;
 	struct jit_symbol jit_symbol;
 };
@@ -52,6 +52,11 @@ static void refresh(struct process_state *state)
 	state->fresh_until_ns = start_ns + 10 * (monotonic_ns() - start_ns);
 }
 
+static void close_file(void *file)
+{
+	elf_symbols_free(((struct open_file *)file)->symbols);
+}
+
 static int open_process(void *memory, struct source_context *context, struct error *err)
 {
 	struct process_state *state = memory;
@@ -59,6 +64,7 @@ static int open_process(void *memory, struct source_context *context, struct err
 	int ret;
 
 	state->context = context;
+	state->files = (struct cache){ .max_entries = OPEN_FILES_MAX, .release = close_file };
 	state->proc_fd = procfs_open(err);
 	if (state->proc_fd < 0)
 		return state->proc_fd;
@@ -72,19 +78,12 @@ static int open_process(void *memory, struct source_context *context, struct err
 static enum cause open_file(struct process_state *state, struct object *object,
 			    struct elf_symbols **symbols)
 {
-	struct open_file *file = NULL;
+	struct open_file *file = cache_get(&state->files, &object->id, sizeof(object->id));
 
-	vec_for_each(known, &state->files)
-		if (known->object_id == object->id)
-			file = known;
 	if (!file) {
-		if (state->files.len == OPEN_FILES_MAX) {
-			elf_symbols_free(state->files.items[0].symbols);
-			vec_remove(&state->files, 0, 1);
-		}
-		if (vec_push(&state->files, (struct open_file){ .object_id = object->id }))
+		file = cache_add(&state->files, &object->id, sizeof(object->id), sizeof(*file));
+		if (!file)
 			return CAUSE_OUT_OF_MEMORY;
-		file = vec_last(&state->files);
 		file->cause = finder_open_object(state->context->finder, object, &file->symbols);
 	}
 	*symbols = file->symbols;
@@ -147,9 +146,9 @@ static int answer_from_jit(struct process_state *state, uint64_t address, uint64
 	if (cause)
 		return reply_with_cause(reply, address, JIT_MODULE, cause);
 	return reply_with_frame(reply, address, address - symbol->start, JIT_MODULE,
-				&(struct elf_frame){ buf_str(&symbol->name),
-						     symbol->file.len ? symbol->file.data : NULL,
-						     symbol->line });
+				&(struct symbol_frame){ buf_str(&symbol->name),
+							symbol->file.len ? symbol->file.data : NULL,
+							symbol->line });
 }
 
 static int symbolize_process(void *memory, const uint64_t *addresses, size_t count,
@@ -215,9 +214,7 @@ static void close_process(void *memory)
 {
 	struct process_state *state = memory;
 
-	vec_for_each(file, &state->files)
-		elf_symbols_free(file->symbols);
-	vec_free(&state->files);
+	cache_free(&state->files);
 	jit_source_unref(state->jit);
 	buf_free(&state->jit_symbol.name);
 	buf_free(&state->jit_symbol.file);

@@ -3,7 +3,7 @@
 #include "symbols/elf/demangle.h"
 
 int reply_with_symbol(struct reply *reply, uint64_t address, uint64_t offset, const char *module,
-		      const struct elf_symbol *symbol)
+		      const struct symbol *symbol)
 {
 	size_t count = symbol->frame_count;
 	struct kprof_symbol result = { .address = address, .offset = offset, .module = module };
@@ -12,7 +12,7 @@ int reply_with_symbol(struct reply *reply, uint64_t address, uint64_t offset, co
 		return -ENOMEM;
 	name_cache_trim(reply->names);
 	for (size_t i = count; i--;) {
-		const struct elf_frame *frame = &symbol->frames[i];
+		const struct symbol_frame *frame = &symbol->frames[i];
 		const char *name = frame->name;
 
 		if (!(reply->flags & KPROF_NO_DEMANGLE))
@@ -26,7 +26,7 @@ int reply_with_symbol(struct reply *reply, uint64_t address, uint64_t offset, co
 }
 
 int reply_with_frame(struct reply *reply, uint64_t address, uint64_t offset, const char *module,
-		     const struct elf_frame *frame)
+		     const struct symbol_frame *frame)
 {
 	struct kprof_frame shown = { .name = frame->name,
 				     .file = frame->file,
@@ -57,7 +57,7 @@ int reply_from_elf(struct reply *reply, uint64_t address, const char *module,
 		   struct elf_symbols *symbols, uint64_t elf_vaddr)
 {
 	enum elf_detail detail = reply->flags & KPROF_NO_LINES ? ELF_FUNCTION : ELF_LINES;
-	struct elf_symbol symbol;
+	struct symbol symbol;
 	enum cause cause = elf_symbols_lookup(symbols, elf_vaddr, detail, &symbol);
 
 	if (cause)

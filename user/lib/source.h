@@ -32,9 +32,9 @@ struct reply {
  * first needs the context's lock.
  */
 int reply_with_symbol(struct reply *reply, uint64_t address, uint64_t offset, const char *module,
-		      const struct elf_symbol *symbol);
+		      const struct symbol *symbol);
 int reply_with_frame(struct reply *reply, uint64_t address, uint64_t offset, const char *module,
-		     const struct elf_frame *frame);
+		     const struct symbol_frame *frame);
 int reply_with_cause(struct reply *reply, uint64_t address, const char *module, enum cause cause);
 void reply_free(struct reply *reply);
 

@@ -7,8 +7,7 @@
 #include <sys/vfs.h>
 
 #include "base/clock.h"
-#include "base/container/hashmap.h"
-#include "base/container/strtab.h"
+#include "base/container/cache.h"
 #include "base/io/file.h"
 #include "base/text/parse.h"
 #include "base/text/text.h"
@@ -20,8 +19,7 @@
 struct cgroup_names {
 	int proc_fd, mount_fd;
 	char mount[PATH_MAX];
-	struct hashmap by_id; /* to a string */
-	struct strtab paths;
+	struct cache paths; /* by ID */
 };
 
 /* Returns the descriptor of the v2 mount, which is not always /sys/fs/cgroup. */
@@ -97,7 +95,7 @@ struct cgroup_names *cgroup_names_new(int proc_fd)
 	if (names) {
 		names->proc_fd = proc_fd;
 		names->mount_fd = open_mount(names->mount);
-		names->by_id = HASHMAP_INIT(uint64_t, uint32_t);
+		names->paths.max_entries = CGROUP_NAMES_MAX;
 	}
 	return names;
 }
@@ -107,8 +105,7 @@ void cgroup_names_free(struct cgroup_names *names)
 	if (!names)
 		return;
 	close_fd(&names->mount_fd);
-	hashmap_free(&names->by_id);
-	strtab_free(&names->paths);
+	cache_free(&names->paths);
 	free(names);
 }
 
@@ -155,22 +152,14 @@ static const char *find_by_pid(const struct cgroup_names *names, uint32_t pid, c
 
 const char *cgroup_names_get(struct cgroup_names *names, uint64_t id, uint32_t pid)
 {
-	uint32_t *known = hashmap_get(&names->by_id, &id), string;
+	char *known = cache_get(&names->paths, &id, sizeof(id));
 	char text[4 * PATH_MAX];
 	const char *path;
 
 	if (known)
-		return strtab_str(&names->paths, *known);
+		return known;
 	path = find_by_id(names, id, text, sizeof(text))
 		       ?: find_by_pid(names, pid, text, sizeof(text));
-	if (names->by_id.len >= CGROUP_NAMES_MAX) {
-		hashmap_clear(&names->by_id);
-		strtab_free(&names->paths);
-	}
-	if (!path || strtab_intern_str(&names->paths, path, &string))
-		return NULL;
-	known = hashmap_put(&names->by_id, &id, NULL);
-	if (known)
-		*known = string;
-	return strtab_str(&names->paths, string);
+	known = path ? cache_add(&names->paths, &id, sizeof(id), strlen(path) + 1) : NULL;
+	return known ? memcpy(known, path, strlen(path) + 1) : NULL;
 }

@@ -12,7 +12,7 @@ int cgroup_open(const char *path, uint64_t *id, struct error *err);
 /* The CPU time that it and all below it have used. */
 int cgroup_read_cpu_ns(int cgroup_fd, uint64_t *cpu_ns);
 
-/* Remembers the paths of up to this many cgroups, and then starts afresh. */
+/* Remembers the paths of this many cgroups, those asked for most recently. */
 #define CGROUP_NAMES_MAX 4096
 
 struct cgroup_names;

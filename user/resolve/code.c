@@ -92,7 +92,7 @@ static int read_user(struct code_reader *reader, uint64_t file_off, struct funct
 	const char *path =
 		profile_string(profile, profile->mappings.items[reader->mapping - 1].path);
 	const struct elf_file *binary;
-	struct elf_symbol symbol = { 0 };
+	struct symbol symbol = { 0 };
 	struct cursor bytes;
 	uint64_t elf_vaddr = 0;
 	const void *data;
@@ -149,7 +149,7 @@ int code_reader_read(struct code_reader *reader, const struct profile_location *
 									  code, err);
 }
 
-bool code_reader_describe(struct code_reader *reader, uint64_t address, struct elf_symbol *symbol)
+bool code_reader_describe(struct code_reader *reader, uint64_t address, struct symbol *symbol)
 {
 	if (reader->symbols)
 		return !elf_symbols_lookup(reader->symbols, address, ELF_LINES, symbol);

@@ -31,4 +31,4 @@ int code_reader_read(struct code_reader *reader, const struct profile_location *
 		     struct function_code *code, struct error *err);
 
 /* What lies at an address in the file that was read last. It holds until the next call. */
-bool code_reader_describe(struct code_reader *reader, uint64_t address, struct elf_symbol *symbol);
+bool code_reader_describe(struct code_reader *reader, uint64_t address, struct symbol *symbol);

@@ -6,15 +6,14 @@
 #include "base/text/text.h"
 #include "symbols/elf/demangle.h"
 
-int frames_name_location(struct profile *profile, uint32_t location,
-			 const struct elf_symbol *symbol)
+int frames_name_location(struct profile *profile, uint32_t location, const struct symbol *symbol)
 {
 	VEC(struct profile_line) lines auto_vec = { 0 };
 	auto_buf struct buf readable = { 0 };
 	uint32_t id;
 
 	for (size_t i = 0; i < symbol->frame_count; i++) {
-		const struct elf_frame *frame = &symbol->frames[i];
+		const struct symbol_frame *frame = &symbol->frames[i];
 
 		if (profile_add_function(profile, demangle(frame->name, &readable), frame->name,
 					 frame->file, &id) ||

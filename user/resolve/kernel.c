@@ -19,7 +19,7 @@ struct kernel_resolver {
 	struct build_id kernel_id;
 	struct ksym_table *table;
 	bool sought_table;
-	struct elf_frame frame;
+	struct symbol_frame frame;
 };
 
 /* False for BPF programs and trampolines, which have no build. */
@@ -60,7 +60,7 @@ static const struct ksym_table *selected_table(struct kernel_resolver *resolver)
 }
 
 static bool lookup_in_table(struct kernel_resolver *resolver, uint64_t module_off,
-			    struct elf_symbol *symbol)
+			    struct symbol *symbol)
 {
 	const struct ksym_table *table = selected_table(resolver);
 	uint64_t base = table ? table->parts.modules->base : 0;
@@ -68,21 +68,20 @@ static bool lookup_in_table(struct kernel_resolver *resolver, uint64_t module_of
 
 	if (index == KSYM_NONE)
 		return false;
-	resolver->frame = (struct elf_frame){ .name = ksym_table_name(table, index) };
-	*symbol = (struct elf_symbol){ .name = resolver->frame.name,
-				       .start = table->parts.starts[index] - base,
-				       .size = table->parts.entries[index].size_bytes,
-				       .frames = &resolver->frame,
-				       .frame_count = 1 };
+	resolver->frame = (struct symbol_frame){ .name = ksym_table_name(table, index) };
+	*symbol = (struct symbol){ .name = resolver->frame.name,
+				   .start = table->parts.starts[index] - base,
+				   .size = table->parts.entries[index].size_bytes,
+				   .frames = &resolver->frame,
+				   .frame_count = 1 };
 	return true;
 }
 
 /* Where both know the function, the table picks among its aliases, as it did while recording. */
-static bool describe(struct kernel_resolver *resolver, uint64_t module_off,
-		     struct elf_symbol *symbol)
+static bool describe(struct kernel_resolver *resolver, uint64_t module_off, struct symbol *symbol)
 {
 	bool is_in_table = lookup_in_table(resolver, module_off, symbol);
-	struct elf_symbol detailed;
+	struct symbol detailed;
 
 	if (!kernel_debug_lookup(resolver->debug, &resolver->build, module_off,
 				 is_in_table ? symbol->name : NULL, &detailed))
@@ -96,7 +95,7 @@ static bool describe(struct kernel_resolver *resolver, uint64_t module_off,
 }
 
 bool kernel_resolver_describe(struct kernel_resolver *resolver, const struct profile *profile,
-			      uint32_t mapping, uint64_t module_off, struct elf_symbol *symbol)
+			      uint32_t mapping, uint64_t module_off, struct symbol *symbol)
 {
 	return select_mapping(resolver, profile, mapping) && describe(resolver, module_off, symbol);
 }
@@ -160,7 +159,7 @@ static int check_kallsyms(struct kernel_resolver *resolver, const struct profile
 	bool has_detail;
 	const char *name = recorded_name(profile, location, &has_detail);
 	char id[BUILD_ID_TEXT_BYTES];
-	struct elf_symbol symbol;
+	struct symbol symbol;
 	uint32_t index;
 
 	if (!name || !lookup_in_table(resolver, location->offset, &symbol))
@@ -183,7 +182,7 @@ static int resolve_location(struct kernel_resolver *resolver, struct profile *pr
 	const struct profile_location *location = &profile->locations.items[id - 1];
 	bool has_detail;
 	const char *name = recorded_name(profile, location, &has_detail);
-	struct elf_symbol symbol;
+	struct symbol symbol;
 
 	if (name ? has_detail || !dwarf ||
 			    !kernel_debug_lookup(resolver->debug, &resolver->build,
@@ -317,7 +316,7 @@ int kernel_resolver_read_function(struct kernel_resolver *resolver, const struct
 {
 	struct buf code auto_buf = { 0 };
 	struct kernel_function found = { 0 };
-	struct elf_symbol symbol;
+	struct symbol symbol;
 	char *room;
 
 	if (!select_mapping(resolver, profile, mapping))

@@ -30,7 +30,7 @@ int kernel_resolver_run(struct kernel_resolver *resolver, struct profile *profil
  * an offset too. It holds until the next call. False if there is no name.
  */
 bool kernel_resolver_describe(struct kernel_resolver *resolver, const struct profile *profile,
-			      uint32_t mapping, uint64_t module_off, struct elf_symbol *symbol);
+			      uint32_t mapping, uint64_t module_off, struct symbol *symbol);
 
 struct kernel_function {
 	uint64_t module_off; /* of its first byte */

@@ -18,7 +18,7 @@ static int name_target(struct listing *listing, struct code_reader *reader,
 		       const struct instruction *instruction, const char **name)
 {
 	struct buf readable auto_buf = { 0 }, text auto_buf = { 0 };
-	struct elf_symbol symbol;
+	struct symbol symbol;
 
 	if (instruction->has_target && code_reader_describe(reader, instruction->target, &symbol)) {
 		buf_puts(&text, demangle(symbol.name, &readable));
@@ -32,8 +32,8 @@ static int add_instruction(struct listing *listing, struct code_reader *reader, 
 			   const struct instruction *instruction)
 {
 	struct listed_instruction listed = { .address = address };
-	struct elf_frame source = { 0 };
-	struct elf_symbol symbol;
+	struct symbol_frame source = { 0 };
+	struct symbol symbol;
 
 	if (code_reader_describe(reader, address, &symbol) && symbol.frame_count)
 		source = symbol.frames[0];

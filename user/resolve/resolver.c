@@ -130,7 +130,7 @@ static int resolve_location(struct job *job, const struct pending *pending)
 	const struct profile_location *old = &job->profile->locations.items[pending->location - 1];
 	enum cause cause = job->missing ?: CAUSE_NO_SYMBOL;
 	uint64_t address = pending->file_off;
-	struct elf_symbol symbol = { 0 };
+	struct symbol symbol = { 0 };
 
 	if (to_vaddr(job, pending->file_off, &address) && job->symbols)
 		cause = elf_symbols_lookup(job->symbols, address, job->detail, &symbol);

@@ -12,8 +12,8 @@ TEST(cached_names_are_right_and_their_memory_is_bounded)
 	char mangled[128], readable[128];
 	struct reply reply with_cleanup(
 		reply_free) = { .each = compare_names, .context = readable, .names = &cache };
-	const struct elf_frame frames[] = { { .name = mangled }, { .name = "_start" } };
-	const struct elf_symbol symbol = { .frames = frames, .frame_count = ARRAY_SIZE(frames) };
+	const struct symbol_frame frames[] = { { .name = mangled }, { .name = "_start" } };
+	const struct symbol symbol = { .frames = frames, .frame_count = ARRAY_SIZE(frames) };
 	size_t most_bytes = 0;
 
 	for (int i = 0; i < 100000; i++) {
@@ -22,10 +22,11 @@ TEST(cached_names_are_right_and_their_memory_is_bounded)
 		snprintf(mangled, sizeof(mangled), "_ZN2ns100f%099uEv", number);
 		snprintf(readable, sizeof(readable), "ns::f%099u", number);
 		REQUIRE(!reply_with_symbol(&reply, 0, 0, NULL, &symbol));
-		most_bytes = MAX(most_bytes, cache.texts.arena.total_bytes);
+		most_bytes = MAX(most_bytes, cache.readable.bytes);
 	}
 	CHECK_GT(most_bytes, NAME_CACHE_BYTES);
-	CHECK_LT(most_bytes, NAME_CACHE_BYTES * 3 / 2);
+	CHECK_LT(most_bytes, NAME_CACHE_BYTES + KIB);
+	CHECK_GT(cache.readable.bytes, NAME_CACHE_BYTES - KIB);
 }
 
 TEST(a_name_left_mangled_for_want_of_memory_is_not_remembered)

@@ -35,7 +35,7 @@ static uint64_t address_of(struct elf_symbols *symbols, const char *name)
 /* The name at an address, or its cause. */
 static const char *name_at(struct elf_symbols *symbols, uint64_t elf_vaddr)
 {
-	struct elf_symbol symbol;
+	struct symbol symbol;
 	enum cause cause = elf_symbols_lookup(symbols, elf_vaddr, ELF_LINES, &symbol);
 
 	return cause ? cause_info(cause)->name : symbol.name;
@@ -45,7 +45,7 @@ static const char *name_at(struct elf_symbols *symbols, uint64_t elf_vaddr)
 static uint64_t find_inner(struct elf_symbols *symbols)
 {
 	uint64_t elf_vaddr = address_of(symbols, "hot");
-	struct elf_symbol symbol;
+	struct symbol symbol;
 
 	while (!elf_symbols_lookup(symbols, elf_vaddr, ELF_LINES, &symbol) &&
 	       symbol.frame_count != 3)
@@ -79,7 +79,7 @@ TEST(symbol_never_reaches_past_its_end)
 		{ 47, "label", "stripped" },	 { 55, "framed", "framed" },
 		{ 56, "no_symbol", "stripped" },
 	};
-	struct elf_symbol symbol;
+	struct symbol symbol;
 	uint64_t start;
 
 	REQUIRE_OK(open_symbols(compile("a", unit_format("-shared -nostdlib %s", source)), &whole));
@@ -163,7 +163,7 @@ TEST(lookup_without_memory_is_never_wrong)
 	elf_vaddr = find_inner(first);
 	FOR_EACH_ALLOC_FAILURE {
 		struct elf_symbols *symbols with_cleanup(elf_symbols_freep) = NULL;
-		struct elf_symbol symbol;
+		struct symbol symbol;
 		enum cause cause;
 
 		if (open_symbols(path, &symbols)) {
@@ -187,7 +187,7 @@ TEST(damaged_bytes_cost_only_names)
 		struct elf_symbols *symbols with_cleanup(elf_symbols_freep) = NULL;
 		struct elf_parts parts = { 0 };
 		char *copy = memcpy(malloc(size), image, size);
-		struct elf_symbol symbol;
+		struct symbol symbol;
 
 		for (int i = 0; i < 12; i++)
 			unit_random_bytes(copy + unit_random_below(size), 1);

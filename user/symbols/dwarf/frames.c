@@ -159,7 +159,7 @@ static int parse(struct dwarf_frames *state, Dwarf_Die *entry, bool is_unit, str
 
 /* libdw joins a file to its directory, but not that to the one where the compiler ran. */
 static int set_file(struct dwarf_frames *state, Dwarf_Die *unit, const char *file,
-		    struct elf_frame *frame)
+		    struct symbol_frame *frame)
 {
 	const char *dir;
 	uint32_t id;
@@ -182,7 +182,7 @@ static int set_file(struct dwarf_frames *state, Dwarf_Die *unit, const char *fil
 }
 
 static int locate_instruction(struct dwarf_frames *state, Dwarf_Die *unit, uint64_t elf_vaddr,
-			      struct elf_frame *frame)
+			      struct symbol_frame *frame)
 {
 	Dwarf_Line *line = dwarf_getsrc_die(unit, elf_vaddr);
 	int number = 0;
@@ -193,14 +193,14 @@ static int locate_instruction(struct dwarf_frames *state, Dwarf_Die *unit, uint6
 }
 
 static int locate_call(struct dwarf_frames *state, Dwarf_Die *unit, Dwarf_Die *call,
-		       struct elf_frame *caller)
+		       struct symbol_frame *caller)
 {
 	Dwarf_Word line = 0, number;
 	Dwarf_Attribute attribute;
 	Dwarf_Files *files;
 
 	dwarf_formudata(dwarf_attr(call, DW_AT_call_line, &attribute), &line);
-	*caller = (struct elf_frame){ .line = (uint32_t)line };
+	*caller = (struct symbol_frame){ .line = (uint32_t)line };
 	if (dwarf_formudata(dwarf_attr(call, DW_AT_call_file, &attribute), &number) ||
 	    dwarf_getsrcfiles(unit, &files, NULL))
 		return 0;
@@ -217,7 +217,7 @@ static bool has_scoped_names(Dwarf_Die *unit)
 
 /* Appends the inlined calls, and leaves in `frame` the file and line of the outermost call. */
 static int add_calls(struct dwarf_frames *state, Dwarf_Die *unit, Dwarf_Die *function,
-		     uint64_t elf_vaddr, struct elf_frame *frame, elf_frame_vec *frames)
+		     uint64_t elf_vaddr, struct symbol_frame *frame, symbol_frame_vec *frames)
 {
 	uint32_t inner_depth = UINT32_MAX;
 	struct parsed calls = { 0 };
@@ -239,9 +239,9 @@ static int add_calls(struct dwarf_frames *state, Dwarf_Die *unit, Dwarf_Die *fun
 }
 
 int dwarf_frames_find(struct dwarf_frames *state, Dwarf_Die *unit, uint64_t elf_vaddr,
-		      elf_frame_vec *frames, struct code_range *code)
+		      symbol_frame_vec *frames, struct code_range *code)
 {
-	struct elf_frame frame = { 0 };
+	struct symbol_frame frame = { 0 };
 	struct parsed functions = { 0 };
 	const struct dwarf_span *span;
 	Dwarf_Die function;

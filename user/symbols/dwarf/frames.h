@@ -29,7 +29,7 @@ void dwarf_frames_forget(struct dwarf_frames *state);
 
 /* As dwarf_reader_lookup(), for an address in the unit that has this root. */
 int dwarf_frames_find(struct dwarf_frames *state, Dwarf_Die *unit, uint64_t elf_vaddr,
-		      elf_frame_vec *frames, struct code_range *code);
+		      symbol_frame_vec *frames, struct code_range *code);
 
 /* Whether the unit is indexed already, so that a lookup in it needs little new memory. */
 bool dwarf_frames_has_unit(const struct dwarf_frames *state, Dwarf_Die *unit);

@@ -121,7 +121,7 @@ static int find_unit(struct dwarf_reader *reader, uint64_t elf_vaddr, Dwarf_Die 
 }
 
 static int look_up(struct dwarf_reader *reader, uint64_t elf_vaddr, size_t max_bytes,
-		   elf_frame_vec *frames, struct code_range *code)
+		   symbol_frame_vec *frames, struct code_range *code)
 {
 	Dwarf_Die unit;
 	int ret = find_unit(reader, elf_vaddr, &unit);
@@ -138,7 +138,7 @@ static int look_up(struct dwarf_reader *reader, uint64_t elf_vaddr, size_t max_b
 }
 
 static int look_up_guarded(struct dwarf_reader *reader, uint64_t elf_vaddr, size_t max_bytes,
-			   elf_frame_vec *frames, struct code_range *code)
+			   symbol_frame_vec *frames, struct code_range *code)
 {
 	jmp_buf escape;
 	int ret;
@@ -155,7 +155,7 @@ static int look_up_guarded(struct dwarf_reader *reader, uint64_t elf_vaddr, size
 }
 
 int dwarf_reader_lookup(struct dwarf_reader *reader, uint64_t elf_vaddr, size_t max_bytes,
-			elf_frame_vec *frames, struct code_range *code)
+			symbol_frame_vec *frames, struct code_range *code)
 {
 	uint64_t started_ns = dwarf_cpu_ns(), wall_ns = monotonic_ns();
 	int ret;

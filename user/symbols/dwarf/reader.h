@@ -11,7 +11,7 @@
 #include "symbols/elf/layout.h"
 #include "symbols/elf/symbols.h"
 
-typedef VEC(struct elf_frame) elf_frame_vec;
+typedef VEC(struct symbol_frame) symbol_frame_vec;
 
 struct dwarf_reader;
 
@@ -31,7 +31,7 @@ void dwarf_reader_free(struct dwarf_reader *reader);
  * damaged, or -ENOMEM.
  */
 int dwarf_reader_lookup(struct dwarf_reader *reader, uint64_t elf_vaddr, size_t max_bytes,
-			elf_frame_vec *frames, struct code_range *code);
+			symbol_frame_vec *frames, struct code_range *code);
 
 /* About how much memory it holds. */
 size_t dwarf_reader_bytes(const struct dwarf_reader *reader);

@@ -8,8 +8,7 @@
 #define VDSO_SYMBOLS_MAX 64
 
 /* Sets the symbol's bounds and appends its name to `symbols->name`. 0, -ENOENT or -ENOMEM. */
-typedef int name_source_fn(struct elf_symbols *symbols, uint64_t elf_vaddr,
-			   struct elf_symbol *symbol);
+typedef int name_source_fn(struct elf_symbols *symbols, uint64_t elf_vaddr, struct symbol *symbol);
 
 static int add_table(struct elf_symbols *symbols, const struct elf_file *file, uint32_t type)
 {
@@ -66,14 +65,14 @@ static int find_bounds(struct elf_symbols *symbols, uint64_t elf_vaddr, struct c
 	return ret == -EINVAL ? -ENOENT : ret;
 }
 
-static void set_bounds(struct elf_symbol *symbol, struct code_range bounds)
+static void set_bounds(struct symbol *symbol, struct code_range bounds)
 {
 	symbol->start = bounds.start;
 	symbol->size = bounds.end - bounds.start;
 }
 
 /* Replaces the frames with DWARF's, or with none. 0, -ENOENT or -ENOMEM. */
-static int read_dwarf(struct elf_symbols *symbols, uint64_t elf_vaddr, struct elf_symbol *symbol,
+static int read_dwarf(struct elf_symbols *symbols, uint64_t elf_vaddr, struct symbol *symbol,
 		      struct code_range *code)
 {
 	const struct elf_parts *parts = &symbols->parts;
@@ -98,8 +97,7 @@ static int read_dwarf(struct elf_symbols *symbols, uint64_t elf_vaddr, struct el
 	return ret && ret != -ENOMEM ? -ENOENT : ret;
 }
 
-static int name_by_symbol(struct elf_symbols *symbols, uint64_t elf_vaddr,
-			  struct elf_symbol *symbol)
+static int name_by_symbol(struct elf_symbols *symbols, uint64_t elf_vaddr, struct symbol *symbol)
 {
 	const struct symtab_entry *entry = symtab_covering(&symbols->symtab, elf_vaddr);
 
@@ -110,7 +108,7 @@ static int name_by_symbol(struct elf_symbols *symbols, uint64_t elf_vaddr,
 	return 0;
 }
 
-static int name_by_stub(struct elf_symbols *symbols, uint64_t elf_vaddr, struct elf_symbol *symbol)
+static int name_by_stub(struct elf_symbols *symbols, uint64_t elf_vaddr, struct symbol *symbol)
 {
 	const struct elf_file *binary = symbols->parts.binary;
 	const struct symtab_entry *chooser;
@@ -142,7 +140,7 @@ static int name_by_stub(struct elf_symbols *symbols, uint64_t elf_vaddr, struct 
  * Assembly often gives a symbol no size. Unwind tables then tell which function an address is in.
  * Where there are none it reaches to the next symbol of its section, but only in a whole table.
  */
-static int name_by_label(struct elf_symbols *symbols, uint64_t elf_vaddr, struct elf_symbol *symbol)
+static int name_by_label(struct elf_symbols *symbols, uint64_t elf_vaddr, struct symbol *symbol)
 {
 	const struct code_range *section = layout_find(&symbols->layout, elf_vaddr);
 	struct code_range reach, bounds;
@@ -183,7 +181,7 @@ static uint64_t jump_target(const struct elf_file *binary, const struct symtab_e
 
 /* Some kernels' __vdso_clock_gettime is only a jump to its body, which has no symbol. */
 static int name_by_vdso_entry(struct elf_symbols *symbols, uint64_t elf_vaddr,
-			      struct elf_symbol *symbol)
+			      struct symbol *symbol)
 {
 	struct code_range body;
 
@@ -203,7 +201,7 @@ static int name_by_vdso_entry(struct elf_symbols *symbols, uint64_t elf_vaddr,
 	return -ENOENT;
 }
 
-static int name_by_dwarf(struct elf_symbols *symbols, uint64_t elf_vaddr, struct elf_symbol *symbol)
+static int name_by_dwarf(struct elf_symbols *symbols, uint64_t elf_vaddr, struct symbol *symbol)
 {
 	struct code_range code = { 0 };
 	int ret = read_dwarf(symbols, elf_vaddr, symbol, &code);
@@ -219,7 +217,7 @@ static name_source_fn *const name_sources[] = { name_by_symbol, name_by_stub, na
 						name_by_vdso_entry, name_by_dwarf };
 
 static int look_up_native(struct elf_symbols *symbols, uint64_t elf_vaddr, enum elf_detail detail,
-			  struct elf_symbol *symbol)
+			  struct symbol *symbol)
 {
 	struct code_range code;
 	int ret = lookup_read_symtab(symbols) ?: -ENOENT;
@@ -240,7 +238,7 @@ static int look_up_native(struct elf_symbols *symbols, uint64_t elf_vaddr, enum 
 
 /* Go's own table comes first, so that a stripped program is named just as a whole one is. */
 static int look_up_go(struct elf_symbols *symbols, uint64_t elf_vaddr, enum elf_detail detail,
-		      struct elf_symbol *symbol)
+		      struct symbol *symbol)
 {
 	struct go_call calls[GO_CALLS_MAX];
 	struct go_function function;
@@ -256,14 +254,14 @@ static int look_up_go(struct elf_symbols *symbols, uint64_t elf_vaddr, enum elf_
 		return -ENOMEM;
 	for (size_t i = 0; i < count; i++)
 		symbols->frames.items[i] =
-			(struct elf_frame){ calls[i].name, *calls[i].file ? calls[i].file : NULL,
-					    calls[i].line };
+			(struct symbol_frame){ calls[i].name, *calls[i].file ? calls[i].file : NULL,
+					       calls[i].line };
 	set_bounds(symbol, (struct code_range){ function.start, function.end });
 	return 0;
 }
 
 int lookup_address(struct elf_symbols *symbols, uint64_t elf_vaddr, enum elf_detail detail,
-		   struct elf_symbol *symbol)
+		   struct symbol *symbol)
 {
 	struct code_range bounds;
 	int ret;

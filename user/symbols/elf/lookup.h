@@ -26,7 +26,7 @@ struct elf_symbols {
 
 	/* The answer that is being made. */
 	struct buf name;
-	elf_frame_vec frames;
+	symbol_frame_vec frames;
 };
 
 /* Fills `symtab` unless that was done. 0 or -ENOMEM. */
@@ -34,4 +34,4 @@ int lookup_read_symtab(struct elf_symbols *symbols);
 
 /* Fills `frames`, and the symbol's bounds and `bad_dwarf`. 0, -ENOENT or -ENOMEM. */
 int lookup_address(struct elf_symbols *symbols, uint64_t elf_vaddr, enum elf_detail detail,
-		   struct elf_symbol *symbol);
+		   struct symbol *symbol);

@@ -57,16 +57,16 @@ static bool has_shrunk(const struct elf_file *file)
 }
 
 enum cause elf_symbols_lookup(struct elf_symbols *symbols, uint64_t elf_vaddr,
-			      enum elf_detail detail, struct elf_symbol *symbol)
+			      enum elf_detail detail, struct symbol *symbol)
 {
 	int ret;
 
-	*symbol = (struct elf_symbol){ 0 };
+	*symbol = (struct symbol){ 0 };
 	ret = lookup_address(symbols, elf_vaddr, detail, symbol);
 	/* Zeros stand where a file was cut, so a name may have lost its end. */
 	if (has_shrunk(symbols->parts.binary) || has_shrunk(symbols->parts.debug) ||
 	    has_shrunk(symbols->parts.shared)) {
-		*symbol = (struct elf_symbol){ 0 };
+		*symbol = (struct symbol){ 0 };
 		return CAUSE_BAD_ELF;
 	}
 	if (ret == -ENOMEM)

@@ -8,26 +8,8 @@
  */
 #pragma once
 
-#include "base/cause.h"
 #include "object/elf_file.h"
-
-/* Names are the linker's; see demangle.h. */
-struct elf_frame {
-	const char *name;
-	const char *file; /* NULL if unknown */
-	uint32_t line;	  /* 0 if unknown; in a caller, the line of the inlined call */
-};
-
-/* What it points to holds until the next call on the same elf_symbols. */
-struct elf_symbol {
-	const char *name;     /* of the function that holds the code; NULL if there is none */
-	uint64_t start, size; /* size 0: not known. Unwind tables may tell them without a name */
-
-	/* With a name, at least one: the innermost inlined call first, and `name` last. */
-	const struct elf_frame *frames;
-	size_t frame_count;
-	bool bad_dwarf; /* damaged debug information has cost lines or inlined calls */
-};
+#include "symbols/namer.h"
 
 enum elf_detail {
 	ELF_FUNCTION, /* one frame with no line, which needs no DWARF */
@@ -52,10 +34,11 @@ DEFINE_CLEANUP(struct elf_symbols *, elf_symbols_free);
 
 /*
  * CAUSE_NONE, or why the address has no name: CAUSE_STRIPPED, CAUSE_NO_SYMBOL, CAUSE_BAD_ELF or
- * CAUSE_OUT_OF_MEMORY. It always fills `symbol`. Addresses in ascending order are fastest.
+ * CAUSE_OUT_OF_MEMORY. It always fills `symbol`, which holds until the next call. Its names are the
+ * linker's (see demangle.h). Addresses in ascending order are fastest.
  */
 enum cause elf_symbols_lookup(struct elf_symbols *symbols, uint64_t elf_vaddr,
-			      enum elf_detail detail, struct elf_symbol *symbol);
+			      enum elf_detail detail, struct symbol *symbol);
 
 /*
  * The first function or code label with this name, mangled or demangled. 0, -ENOENT or -ENOMEM.

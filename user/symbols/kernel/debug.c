@@ -3,11 +3,11 @@
 #include <fts.h>
 #include <limits.h>
 
+#include "base/container/cache.h"
 #include "base/log.h"
 #include "symbols/kernel/image.h"
 
 struct debug_file {
-	struct build_id build_id;
 	struct elf_symbols *symbols; /* NULL if none was found */
 	uint64_t base_vaddr;
 	bool tried_download;
@@ -16,8 +16,8 @@ struct debug_file {
 struct kernel_debug {
 	const struct symbol_sources *sources;
 	struct finder *finder;
-	VEC(struct debug_file) files; /* the oldest first */
-	VEC(struct elf_frame) frames;
+	struct cache files; /* of struct debug_file, by build ID */
+	VEC(struct symbol_frame) frames;
 };
 
 /*
@@ -140,22 +140,17 @@ static struct elf_symbols *search(struct kernel_debug *debug, const struct kerne
 static struct debug_file *find_file(struct kernel_debug *debug, const struct kernel_build *build,
 				    bool download)
 {
-	struct debug_file *file = NULL;
+	const struct build_id *id = &build->build_id;
+	struct debug_file *file;
 
-	if (!build->build_id.size)
+	if (!id->size)
 		return NULL;
-	vec_for_each(known, &debug->files)
-		if (build_id_equal(&known->build_id, &build->build_id))
-			file = known;
+	file = cache_get(&debug->files, id->bytes, id->size);
 	if (file && (file->symbols || file->tried_download || !download))
 		return file->symbols ? file : NULL;
-	if (!file && debug->files.len == KERNEL_DEBUG_MAX_FILES) {
-		elf_symbols_free(debug->files.items[0].symbols);
-		vec_remove(&debug->files, 0, 1);
-	}
-	if (!file && vec_push(&debug->files, (struct debug_file){ .build_id = build->build_id }))
+	file = file ?: cache_add(&debug->files, id->bytes, id->size, sizeof(*file));
+	if (!file)
 		return NULL;
-	file = file ?: vec_last(&debug->files);
 	file->tried_download = download;
 	file->symbols = search(debug, build, download);
 	if (file->symbols && is_core(build))
@@ -171,7 +166,7 @@ bool kernel_debug_find(struct kernel_debug *debug, const struct kernel_build *bu
 /* A module's layout is worked out from its file, so it counts only where kallsyms agrees. */
 static bool is_laid_out_as_loaded(struct debug_file *file, uint64_t module_off, const char *name)
 {
-	struct elf_symbol symbol;
+	struct symbol symbol;
 	uint64_t start, size;
 
 	if (elf_symbols_lookup(file->symbols, module_off, ELF_FUNCTION, &symbol))
@@ -181,10 +176,10 @@ static bool is_laid_out_as_loaded(struct debug_file *file, uint64_t module_off, 
 }
 
 bool kernel_debug_lookup(struct kernel_debug *debug, const struct kernel_build *build,
-			 uint64_t module_off, const char *name, struct elf_symbol *symbol)
+			 uint64_t module_off, const char *name, struct symbol *symbol)
 {
 	struct debug_file *file = find_file(debug, build, false);
-	struct elf_symbol found;
+	struct symbol found;
 
 	if (!file || (name && !is_core(build) && !is_laid_out_as_loaded(file, module_off, name)) ||
 	    elf_symbols_lookup(file->symbols, file->base_vaddr + module_off, ELF_LINES, &found))
@@ -213,6 +208,11 @@ struct cursor kernel_debug_code(struct kernel_debug *debug, const struct kernel_
 	return elf_file_at_vaddr(elf, file->base_vaddr + module_off);
 }
 
+static void close_file(void *file)
+{
+	elf_symbols_free(((struct debug_file *)file)->symbols);
+}
+
 int kernel_debug_new(const struct symbol_sources *sources, struct finder *finder,
 		     struct kernel_debug **debug)
 {
@@ -220,7 +220,10 @@ int kernel_debug_new(const struct symbol_sources *sources, struct finder *finder
 
 	if (!made)
 		return -ENOMEM;
-	*made = (struct kernel_debug){ .sources = sources, .finder = finder };
+	*made = (struct kernel_debug){ .sources = sources,
+				       .finder = finder,
+				       .files = { .max_entries = KERNEL_DEBUG_MAX_FILES,
+						  .release = close_file } };
 	*debug = made;
 	return 0;
 }
@@ -229,9 +232,7 @@ void kernel_debug_free(struct kernel_debug *debug)
 {
 	if (!debug)
 		return;
-	vec_for_each(file, &debug->files)
-		elf_symbols_free(file->symbols);
-	vec_free(&debug->files);
+	cache_free(&debug->files);
 	vec_free(&debug->frames);
 	free(debug);
 }

@@ -37,7 +37,7 @@ bool kernel_debug_find(struct kernel_debug *debug, const struct kernel_build *bu
  * kallsyms, and is kept. The result holds until the next call.
  */
 bool kernel_debug_lookup(struct kernel_debug *debug, const struct kernel_build *build,
-			 uint64_t module_off, const char *name, struct elf_symbol *symbol);
+			 uint64_t module_off, const char *name, struct symbol *symbol);
 
 /* The core's code from an offset on, or a failed cursor. A module's file lacks its relocations. */
 struct cursor kernel_debug_code(struct kernel_debug *debug, const struct kernel_build *build,
