@@ -1,5 +1,7 @@
 """Python's frames are read on each kernel, from the timer and from the scheduler's tracepoint."""
 
+import re
+
 from harness.pythons import SCENES, scene_frame
 from harness.sysroot import sysroot
 
@@ -16,4 +18,5 @@ def put_python(vm):
 def test_python_frames_are_read_running_and_waiting(vm):
     folded = vm.record("--wall", "-F", 19, "--", *put_python(vm), 1, "threads").folded
     assert folded.count(*map(scene_frame, ["run", "callback", "sort_key", "spin"])) > 100_000
-    assert folded.count(*map(scene_frame, ["<module>", "threads"]), "schedule_[k]") > 100_000
+    in_futex = re.compile(r"futex.*_\[k\]")
+    assert folded.count(*map(scene_frame, ["<module>", "threads"]), in_futex) > 100_000

@@ -3,9 +3,6 @@
 
 #include "recorder/tally_parts.h"
 
-/* The tracepoint's own frames lie above the scheduler's, and there are at most this many. */
-#define TRACING_FRAMES_MAX 6
-
 /* Where an interrupt or a fault enters the kernel, on x86-64 and arm64. */
 static bool is_entry_code(const char *name)
 {
@@ -36,7 +33,6 @@ static int name_kernel_frame(struct tally *tally, uint64_t runtime_addr, uint64_
 	}
 	if (!ret && !location.cause)
 		ret = tally_add_name(tally, symbol.name, NULL, 0, &location.lines);
-	frame->is_scheduler = !location.cause && !strcmp(symbol.name, "__schedule");
 	frame->is_entry = is_entry_code(symbol.name);
 	return ret ?: profile_add_location(tally->profile, &location, &frame->location);
 }
@@ -64,21 +60,22 @@ int tally_push_kernel_frames(struct tally *tally, const struct sample_record *sa
 	const bool is_wait = sample_is_wait(sample);
 	const struct sample_part part = sample_part(sample, PART_KERNEL_FRAMES);
 	const __u64 *addresses = part.data;
-	const size_t base = tally->stack.len;
+	const size_t count = part.bytes / sizeof(*addresses);
+	const size_t first = is_wait ? kernel_symbols_count_scheduler_frames(tally->context->kernel,
+									     addresses, count)
+				     : 0;
 	bool is_return = is_wait;
 
 	if (generation != tally->kernel_generation)
 		hashmap_clear(&tally->kernel_frames);
 	tally->kernel_generation = generation;
-	for (size_t i = 0; i < part.bytes / sizeof(*addresses); i++) {
+	for (size_t i = first; i < count; i++) {
 		struct kernel_frame frame;
 		int ret = find_kernel_frame(tally, addresses[i] - is_return, sample->header.time_ns,
 					    &frame);
 
 		if (ret)
 			return ret;
-		if (is_wait && frame.is_scheduler && i <= TRACING_FRAMES_MAX)
-			tally->stack.len = base;
 		tally->stack.items[tally->stack.len++] = frame.location;
 		/* Interrupted code made no call, and may be at its function's first byte. */
 		is_return = !frame.is_entry;

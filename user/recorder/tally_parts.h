@@ -6,7 +6,7 @@
 /* The value of `kernel_frames`, by runtime address. */
 struct kernel_frame {
 	uint32_t location;
-	bool is_scheduler, is_entry;
+	bool is_entry;
 };
 
 /* The key of `label_sets`. */

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <linux/types.h>
+
 #include "base/cause.h"
 #include "base/error.h"
 #include "symbols/kernel/table.h"
@@ -52,6 +54,14 @@ void kernel_symbols_lookup_batch(struct kernel_symbols *symbols, const uint64_t 
 /* The lowest address of at least `from` that now has this name or alias. False if there is none. */
 bool kernel_symbols_find_name(struct kernel_symbols *symbols, const char *name, uint64_t from,
 			      uint64_t *runtime_addr);
+
+/*
+ * How many frames at the leaf of a waiting thread's stack belong to the scheduler, or to the
+ * tracepoint that took the stack. The kernel leaves the same ones out of /proc/PID/wchan, and of
+ * any stack that is taken from outside its thread.
+ */
+size_t kernel_symbols_count_scheduler_frames(struct kernel_symbols *symbols, const __u64 *frames,
+					     size_t count);
 
 /* The core's. It is missing for a saved kallsyms. */
 const struct build_id *kernel_symbols_build_id(const struct kernel_symbols *symbols);

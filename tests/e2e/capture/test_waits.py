@@ -13,6 +13,7 @@ from pytest import approx
 from harness import Folded, build_workload, run, wait_for
 
 RUNNABLE = "[waiting for CPU]"
+KERNEL_SLEEP = re.compile(r"nanosleep_\[k\]")
 # A test's processes get their turn even while compilers run beside them.
 FAVOURED = ("nice", "-n", "-15")
 
@@ -68,7 +69,7 @@ def test_off_cpu_leaves_running_out_and_tells_runnable_from_blocked(kprof, spawn
     running_us = result.stats["target_cpu_seconds"] * 1e6
     assert computing.total == approx(own_times(result)["compute"] - running_us, abs=running_us / 2)
     assert computing.self_share(RUNNABLE) > 0.95
-    assert resting.where(lambda stack: stack[-1] != RUNNABLE).share("do_nanosleep_[k]") > 0.95
+    assert resting.where(lambda stack: stack[-1] != RUNNABLE).share(KERNEL_SLEEP) > 0.95
     assert not [frame for frame in result.folded.frames if "bpf_" in frame or "traceiter" in frame]
 
 
@@ -88,6 +89,18 @@ def test_deadlock_during_the_run_has_a_whole_stack_however_large(kprof):
     folded = kprof.record("--off-cpu", "-d", 0.5, "--", *FAVOURED,
                           build_workload("waits/deadlock.c")).folded
     assert folded.through("take_b_then_a").share("start_thread", "second") > 0.5
+
+
+def test_a_sleep_has_one_leaf_whether_it_began_before_the_run_or_in_it(kprof, spawn):
+    def blocked_leaves(*target):
+        folded = kprof.record("--wall", *target).folded.through(KERNEL_SLEEP)
+        return {stack[-2 if stack[-1] == RUNNABLE else -1]
+                for stack, time_us in folded.stacks.items() if time_us > 100_000}
+
+    wchan = Path(f"/proc/{spawn('sleep', 100).pid}/wchan")
+    wait_for(lambda: "nanosleep" in wchan.read_text(), "the sleep")
+    assert blocked_leaves("-p", wchan.parent.name, "-d", 0.3) == {f"{wchan.read_text()}_[k]"}
+    assert blocked_leaves("--", "sleep", 0.3) == {f"{wchan.read_text()}_[k]"}
 
 
 def test_a_thread_that_execs_leaves_no_timer_behind(kprof, spawn):

@@ -225,6 +225,34 @@ bool kernel_symbols_find_name(struct kernel_symbols *symbols, const char *name, 
 	return found;
 }
 
+/* A tracepoint's own frames lie above the scheduler's, and there are at most this many. */
+#define TRACING_FRAMES_MAX 10
+
+static bool is_in_scheduler(struct kernel_symbols *symbols, uint64_t runtime_addr)
+{
+	if (!symbols->scheduler_end) {
+		const uint64_t start = find_known_name(symbols, "__sched_text_start", 0);
+
+		symbols->scheduler_start = start ?: UINT64_MAX;
+		symbols->scheduler_end = find_known_name(symbols, "__sched_text_end", 0) ?: 1;
+	}
+	return runtime_addr < symbols->scheduler_end && runtime_addr >= symbols->scheduler_start;
+}
+
+size_t kernel_symbols_count_scheduler_frames(struct kernel_symbols *symbols, const __u64 *frames,
+					     size_t count)
+{
+	size_t index = 0;
+
+	while (index < count && !is_in_scheduler(symbols, frames[index]))
+		index++;
+	if (index == count || index > TRACING_FRAMES_MAX)
+		return 0;
+	while (index < count && is_in_scheduler(symbols, frames[index]))
+		index++;
+	return index;
+}
+
 /* Where the module with this build ID is loaded; 0 if it is not. */
 static uint64_t find_module_base(struct kernel_symbols *symbols, const struct build_id *id)
 {

@@ -22,6 +22,8 @@ struct kernel_symbols {
 	bool is_host, is_copy; /* of the real /proc; of a saved kallsyms, which never changes */
 	struct kernel_identity identity;
 	atomic_uint_fast64_t generation;
+	/* The code that the kernel marks as the scheduler's. The end is 0 until it was sought. */
+	atomic_uint_fast64_t scheduler_start, scheduler_end;
 
 	/* A change is prepared under `update_lock`, and only put in place under `lock`. */
 	pthread_mutex_t update_lock;
