@@ -5,9 +5,11 @@ import contextlib
 import pytest
 
 from harness.paths import ARCH
-from harness.vm import KERNELS, Vm
+from harness.vm import KERNELS, Vm, checked
 
 collect_ignore = [] if ARCH == "arm64" else ["test_arm64.py"]
+if KERNELS != [checked.VERSION]:
+    collect_ignore.append("test_stress.py")
 
 
 @pytest.fixture(scope="session", params=KERNELS)

@@ -6,7 +6,7 @@ from harness import build_workload
 
 
 def test_guest_runs_the_kernel_asked_for_and_a_dynamic_program(vm, kernel_version):
-    assert vm.run("uname -r").stdout.startswith(f"{kernel_version}.")
+    assert vm.run("uname -r").stdout.startswith(f"{kernel_version.split('-')[0]}.")
     assert vm.run(vm.put(build_workload("hot.c")), 0).stdout == "ready\n"
 
 

@@ -15,7 +15,7 @@ from .kernel import Kernel
 from .libraries import libraries_of
 from .qemu import Qemu
 
-KERNEL_FAULT = re.compile(r"BUG: |WARNING: CPU|Oops|Kernel panic")
+KERNEL_FAULT = re.compile(r"BUG: |WARNING: |INFO: (task|rcu|trying)|Oops|Kernel panic")
 
 
 class Vm:

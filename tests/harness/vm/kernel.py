@@ -1,4 +1,4 @@
-"""A Debian kernel with its modules, and the initramfs that it boots."""
+"""A kernel with its modules, and the initramfs that it boots."""
 
 import lzma
 import os
@@ -10,6 +10,7 @@ from pathlib import Path
 from ..debian import unpacked
 from ..paths import ARCH, HOST_ARCH
 from ..process import run, tool
+from . import checked
 
 METAPACKAGES = {"6.1": "linux-image-cloud-{}", "6.12": "linux-image-6.12-cloud-{}"}
 KERNELS = os.environ.get("KPROF_KERNELS", " ".join(METAPACKAGES)).split()
@@ -18,8 +19,11 @@ INIT = Path(__file__).with_name("init.sh")
 
 class Kernel:
     def __init__(self, version):
-        self.root = unpacked(f"linux-{version}", ARCH, [METAPACKAGES[version].format(ARCH)],
-                             depth="direct")
+        if version == checked.VERSION:
+            self.root = checked.checked_kernel()
+        else:
+            self.root = unpacked(f"linux-{version}", ARCH, [METAPACKAGES[version].format(ARCH)],
+                                 depth="direct")
         self.image = next(self.root.glob("boot/vmlinuz-*"))
 
     def modules(self, *names):
