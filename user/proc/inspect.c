@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <limits.h>
 
+#include "base/clock.h"
 #include "base/io/file.h"
 #include "base/io/lines.h"
 #include "proc/procfs.h"
@@ -120,6 +121,17 @@ int process_inspect(struct object_store *store, struct process *process)
 	return ret;
 }
 
+/* On the monotonic clock. It is too early by any time that the machine was suspended since. */
+static uint64_t start_time_of(const struct proc_stat *stat)
+{
+	const uint64_t now_ns = monotonic_ns();
+	const uint64_t suspended_ns = clock_ns(CLOCK_BOOTTIME) - now_ns;
+	const int64_t start_ns = (int64_t)(stat->start_boot_ns -
+					   (uint64_t)clock_own_offsets().boot_ns - suspended_ns);
+
+	return (uint64_t)MAX(start_ns, 0);
+}
+
 int process_open(int proc_fd, uint32_t pid, struct process **process, struct error *err)
 {
 	struct object_store *store with_cleanup(object_store_freep) = object_store_new(proc_fd);
@@ -139,7 +151,7 @@ int process_open(int proc_fd, uint32_t pid, struct process **process, struct err
 	made->pid = status.pid;
 	made->inner_pid = status.inner_pid;
 	made->uid = status.uid;
-	made->start_time_ns = stat.start_time_ns;
+	made->start_time_ns = start_time_of(&stat);
 	ret = process_inspect(store, made);
 	if (ret == -ESRCH)
 		return error_set(err, ret, "process %u has ended, or is a kernel thread", pid);

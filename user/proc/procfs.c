@@ -74,6 +74,7 @@ int procfs_read_status(int proc_fd, uint32_t tid, struct proc_status *status)
 	status->pid = (uint32_t)status_number(buf_str(&text), "\nTgid:", 0);
 	status->inner_pid =
 		(uint32_t)status_number(buf_str(&text), "\nNStgid:", UINT32_MAX) ?: status->pid;
+	status->parent_pid = (uint32_t)status_number(buf_str(&text), "\nPPid:", 0);
 	status->uid = (uint32_t)status_number(buf_str(&text), "\nUid:", 1);
 	status->peak_rss_bytes = status_number(buf_str(&text), "\nVmHWM:", 0) * KIB;
 	return 0;
@@ -100,20 +101,16 @@ static uint64_t stat_number(const char *fields, unsigned int number)
 
 int procfs_read_stat(int proc_fd, uint32_t tid, struct proc_stat *stat)
 {
-	const uint64_t now_ns = monotonic_ns();
-	const uint64_t suspended_ns = clock_ns(CLOCK_BOOTTIME) - now_ns;
 	char path[PROC_PATH_BYTES], text[1024];
 	int ret = file_read_text(proc_fd, procfs_path(path, tid, "stat"), text, sizeof(text));
 	const char *fields = ret ? NULL : strrchr(text, ')');
-	uint64_t since_boot_ns;
+	const uint64_t tick_ns = NS_PER_SEC / (uint64_t)sysconf(_SC_CLK_TCK);
 
 	if (!fields)
 		return ret ?: -EINVAL;
-	since_boot_ns = stat_number(fields, STAT_FIELD_START_TIME) *
-			(NS_PER_SEC / (uint64_t)sysconf(_SC_CLK_TCK));
 	*stat = (struct proc_stat){
 		.is_zombie = *stat_field(fields, STAT_FIELD_STATE) == 'Z',
-		.start_time_ns = since_boot_ns - MIN(since_boot_ns, suspended_ns),
+		.start_boot_ns = stat_number(fields, STAT_FIELD_START_TIME) * tick_ns,
 		.code_start = stat_number(fields, STAT_FIELD_CODE_START),
 		.code_end = stat_number(fields, STAT_FIELD_CODE_END),
 		.stack_start = stat_number(fields, STAT_FIELD_STACK_START),

@@ -1,4 +1,8 @@
-/* Small facts about a process, from /proc. `proc_fd` is that directory. */
+/*
+ * Small facts about a process or thread, parsed from its files in /proc. Each call takes that
+ * directory as `proc_fd`, so a test can pass a made-up one. The process may end at any moment, and
+ * a call then fails with -ENOENT or -ESRCH.
+ */
 #pragma once
 
 #include "base/error.h"
@@ -15,15 +19,17 @@ int procfs_open(struct error *err);
 const char *procfs_path(char path[PROC_PATH_BYTES], uint32_t tid, const char *name);
 
 struct proc_status {
-	uint32_t pid; /* of the process that the thread belongs to */
-	uint32_t inner_pid;
-	uint32_t uid; /* the effective one */
+	uint32_t pid;	     /* of the process that the thread belongs to */
+	uint32_t inner_pid;  /* the same, in the process's own PID namespace */
+	uint32_t parent_pid; /* 0 if the parent is outside kprof's PID namespace */
+	uint32_t uid;	     /* the effective one */
 	uint64_t peak_rss_bytes;
 };
 
 struct proc_stat {
 	bool is_zombie;
-	uint64_t start_time_ns;	       /* on the monotonic clock, to a tick */
+	/* Since boot, to a tick. The kernel adds the offset of the reader's time namespace. */
+	uint64_t start_boot_ns;
 	uint64_t code_start, code_end; /* of the program, as it was loaded */
 	uint64_t stack_start;
 };

@@ -148,6 +148,8 @@ static int read_window(struct jitdump *dump, struct cursor window, uint64_t file
 			return 0;
 		record =
 			cursor_take(&window, MIN(size - RECORD_HEADER_BYTES, cursor_left(&window)));
+		if (time_ns)
+			time_ns -= (uint64_t)dump->clock_offset_ns;
 		/* A time in the future is from another clock than that of the samples. */
 		if (!dump->is_timed || time_ns > now_ns + 60 * NS_PER_SEC)
 			time_ns = 0;

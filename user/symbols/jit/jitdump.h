@@ -10,6 +10,7 @@
 struct jitdump {
 	struct code_table table;
 	bool is_behind;
+	int64_t clock_offset_ns; /* what the writer's time namespace adds; the caller sets it */
 
 	uint64_t read_bytes;
 	uint32_t line_bias;

@@ -323,6 +323,7 @@ int jit_source_new(const struct jit_options *options, const struct process *proc
 	all.sources++;
 	made->target.root_fd = made->owner.root_fd = made->root ? made->root->fd : -1;
 	snprintf(name, sizeof(name), "%u", process->pid);
+	made->dump.clock_offset_ns = clock_offsets_read(options->proc_fd, name).monotonic_ns;
 	if (options->jvm_attach && process->root && !process->ended_ns)
 		made->target.pid_fd =
 			openat(options->proc_fd, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
