@@ -52,13 +52,15 @@ static int plan_event(struct capture_plan *plan, const struct capture_options *o
 
 /* A ring holds about a second of ordinary samples. */
 static void plan_rings(struct capture_plan *plan, uint64_t ring_count, uint32_t cpus,
-		       uint64_t rate_hz)
+		       uint64_t rate_hz, uint64_t bytes_max)
 {
 	uint64_t bytes;
 
 	ring_count = ring_count ?: (cpus + CPUS_PER_RING - 1) / CPUS_PER_RING;
 	ring_count = MIN(round_up_to_power_of_two(ring_count), RINGS_MAX);
 	bytes = round_up_to_power_of_two(cpus * rate_hz * TYPICAL_SAMPLE_BYTES / ring_count);
+	while (bytes_max && bytes * ring_count > bytes_max)
+		bytes /= 2;
 	plan->settings.ring_count = (uint32_t)ring_count;
 	plan->settings.ring_bytes = (uint32_t)CLAMP(bytes, RING_MIN_BYTES, RING_MAX_BYTES);
 	plan->sideband_bytes = cpus <= 32 ? 512 * KIB : 128 * KIB;
@@ -112,6 +114,6 @@ int capture_plan_make(struct capture_plan *plan, const struct capture_options *o
 		plan->waiting_threads_max = settings->all ? 65536 : 16384;
 		rate_hz += walks_hz;
 	}
-	plan_rings(plan, options->ring_count, online_cpus, rate_hz);
+	plan_rings(plan, options->ring_count, online_cpus, rate_hz, setup->rings_bytes_max);
 	return 0;
 }

@@ -10,6 +10,7 @@
 struct capture_setup {
 	uint64_t cgroup_id; /* of the target, or 0 */
 	uint32_t max_depth;
+	uint64_t rings_bytes_max; /* for all rings together; 0 for no limit */
 	bool walk, read_interpreters;
 };
 

@@ -31,8 +31,8 @@ static int read_maps(struct object_store *store, struct process *process, const 
 {
 	char path[PROC_PATH_BYTES], *line;
 	auto_close int fd =
-		openat(object_store_proc_fd(store), procfs_path(path, process->live_tid, "maps"),
-		       O_RDONLY | O_CLOEXEC);
+		openat(object_store_system(store)->proc_fd,
+		       procfs_path(path, process->live_tid, "maps"), O_RDONLY | O_CLOEXEC);
 	struct line_reader reader with_cleanup(line_reader_free) =
 		line_reader_over(fd, MAPS_LINE_MAX_BYTES);
 	struct map_entry entry;
@@ -102,7 +102,7 @@ static void reclaim_moved_code(int proc_fd, struct process *process, const char 
 
 int process_inspect(struct object_store *store, struct process *process)
 {
-	const int proc_fd = object_store_proc_fd(store);
+	const int proc_fd = object_store_system(store)->proc_fd;
 	char path[PROC_PATH_BYTES], program[PATH_MAX];
 	const uint32_t tid = procfs_find_live_thread(proc_fd, process->pid);
 	ssize_t length;
@@ -134,7 +134,8 @@ static uint64_t start_time_of(const struct proc_stat *stat)
 
 int process_open(int proc_fd, uint32_t pid, struct process **process, struct error *err)
 {
-	struct object_store *store with_cleanup(object_store_freep) = object_store_new(proc_fd);
+	const struct system system = system_live(proc_fd);
+	struct object_store *store with_cleanup(object_store_freep) = object_store_new(&system);
 	struct process *made with_cleanup(process_freep) = process_new(pid, 1);
 	struct proc_status status;
 	struct proc_stat stat;

@@ -31,14 +31,16 @@ static bool is_same_inode(int fd, const struct stat *st, const struct map_entry 
 }
 
 /* Once the process has let go of an inode, its number may be given to a new file. */
-static bool is_same_generation(int fd, const struct stat *st, const struct map_entry *entry)
+static bool is_same_generation(const struct clock *clock, int fd, const struct stat *st,
+			       const struct map_entry *entry)
 {
-	const uint64_t mapped_at = entry->since_ns + (realtime_ns() - monotonic_ns());
+	const uint64_t now = clock_realtime_ns(clock);
+	const uint64_t mapped_at = entry->since_ns + (now - clock_monotonic_ns(clock));
 	const uint64_t changed_at = timespec_ns(st->st_ctim);
 	long generation = 0;
 
 	/* A time in the future is another machine's clock, and says nothing. */
-	if (entry->since_ns && changed_at > mapped_at && changed_at <= realtime_ns())
+	if (entry->since_ns && changed_at > mapped_at && changed_at <= now)
 		return false;
 	return !entry->generation || ioctl(fd, FS_IOC_GETVERSION, &generation) ||
 	       (uint32_t)generation == (uint32_t)entry->generation;
@@ -67,7 +69,8 @@ static int open_through(int proc_fd, const char *link, const struct map_entry *e
 	return -ESTALE;
 }
 
-static int open_by_name(const struct root *root, const char *path, const struct map_entry *entry)
+static int open_by_name(const struct clock *clock, const struct root *root, const char *path,
+			const struct map_entry *entry)
 {
 	struct stat st;
 	auto_close int fd = root ? file_open_in_root(root->fd, path, true, &st)
@@ -75,26 +78,27 @@ static int open_by_name(const struct root *root, const char *path, const struct 
 
 	if (fd < 0)
 		return fd;
-	return is_same_inode(fd, &st, entry) && is_same_generation(fd, &st, entry) ? take_fd(fd)
-										   : -ESTALE;
+	return is_same_inode(fd, &st, entry) && is_same_generation(clock, fd, &st, entry)
+		       ? take_fd(fd)
+		       : -ESTALE;
 }
 
-int mapped_file_open(int proc_fd, uint32_t tid, const struct root *root, const char *path,
-		     const struct map_entry *entry)
+int mapped_file_open(const struct system *system, uint32_t tid, const struct root *root,
+		     const char *path, const struct map_entry *entry)
 {
 	char link[PROC_PATH_BYTES];
 	int fd;
 
 	snprintf(link, sizeof(link), "%u/map_files/%" PRIx64 "-%" PRIx64, tid, entry->start,
 		 entry->end);
-	fd = open_through(proc_fd, link, entry);
+	fd = open_through(system->proc_fd, link, entry);
 	if (fd < 0 && root && root->is_foreign)
-		fd = open_by_name(root, path, entry);
+		fd = open_by_name(system->clock, root, path, entry);
 	/* maps gives the paths of a process in a chroot from kprof's root. */
 	if (fd < 0)
-		fd = open_by_name(NULL, path, entry);
+		fd = open_by_name(system->clock, NULL, path, entry);
 	/* Unlike map_files, this needs no CAP_CHECKPOINT_RESTORE. */
 	if (fd < 0)
-		fd = open_through(proc_fd, procfs_path(link, tid, "exe"), entry);
+		fd = open_through(system->proc_fd, procfs_path(link, tid, "exe"), entry);
 	return fd;
 }

@@ -34,7 +34,7 @@ struct root_key {
 };
 
 struct object_store {
-	int proc_fd;
+	const struct system *system;
 	int fd_limit;
 	struct hashmap files, roots;
 	struct root_key own_root;
@@ -52,7 +52,7 @@ static int identify_root(int dir_fd, const char *path, struct root_key *key)
 	return 0;
 }
 
-struct object_store *object_store_new(int proc_fd)
+struct object_store *object_store_new(const struct system *system)
 {
 	struct object_store *store = calloc(1, sizeof(*store));
 	struct rlimit limit = { 0 };
@@ -60,7 +60,7 @@ struct object_store *object_store_new(int proc_fd)
 	if (!store)
 		return NULL;
 	getrlimit(RLIMIT_NOFILE, &limit);
-	store->proc_fd = proc_fd;
+	store->system = system;
 	store->fd_limit = (int)MIN(limit.rlim_cur, INT32_MAX);
 	store->fd_limit -= MIN(SPARE_DESCRIPTORS, store->fd_limit / 4);
 	store->files = HASHMAP_INIT(struct file_key, struct stored_file);
@@ -83,9 +83,9 @@ void object_store_free(struct object_store *store)
 	free(store);
 }
 
-int object_store_proc_fd(const struct object_store *store)
+const struct system *object_store_system(const struct object_store *store)
 {
-	return store->proc_fd;
+	return store->system;
 }
 
 struct root *object_store_get_root(struct object_store *store, uint32_t tid)
@@ -95,12 +95,12 @@ struct root *object_store_get_root(struct object_store *store, uint32_t tid)
 	auto_close int fd = -1;
 	struct root_key key;
 
-	if (identify_root(store->proc_fd, procfs_path(path, tid, "root"), &key))
+	if (identify_root(store->system->proc_fd, procfs_path(path, tid, "root"), &key))
 		return NULL;
 	stored = hashmap_get(&store->roots, &key);
 	if (stored)
 		return root_ref(*stored);
-	fd = openat(store->proc_fd, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	fd = openat(store->system->proc_fd, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	if (fd < 0 || fd >= store->fd_limit || identify_root(fd, "", &key))
 		return NULL;
 	root = root_new(take_fd(fd), memcmp(&key, &store->own_root, sizeof(key)) != 0);
@@ -124,7 +124,7 @@ static struct object *find_file(struct object_store *store, const struct file_ke
 
 	if (!file || file->changed_ns != changed_ns_of(file->object))
 		return NULL;
-	file->used_ns = monotonic_ns();
+	file->used_ns = clock_monotonic_ns(store->system->clock);
 	return object_ref(file->object);
 }
 
@@ -143,9 +143,10 @@ static int add_file(struct object_store *store, const struct file_key *key, int 
 	if (!file)
 		return ret;
 	object_unref(file->object);
-	*file = (struct stored_file){ object_ref(*object), changed_ns_of(*object), monotonic_ns() };
+	*file = (struct stored_file){ object_ref(*object), changed_ns_of(*object),
+				      clock_monotonic_ns(store->system->clock) };
 	if (++store->opened_since_trim >= TRIM_EVERY_OPENS)
-		object_store_trim(store, monotonic_ns());
+		object_store_trim(store, clock_monotonic_ns(store->system->clock));
 	return 0;
 }
 
@@ -165,8 +166,8 @@ static int get_file(struct object_store *store, const struct process *process,
 	if (!path)
 		return -ENOMEM;
 	return add_file(store, &key,
-			mapped_file_open(store->proc_fd, process->live_tid, root, path, entry),
-			path, root, object);
+			mapped_file_open(store->system, process->live_tid, root, path, entry), path,
+			root, object);
 }
 
 /* A 32-bit process has another vdso than kprof's, which only its own memory shows. */

@@ -1,11 +1,16 @@
 /*
- * The files and root directories that processes use, each opened once however many use it. One
- * thread owns a store.
+ * The files and root directories that processes use, each opened once however many use it.
+ *
+ * A file must be opened while its process lives, and stay open until its frames are named. The
+ * store hands out counted references, and keeps idle files for a while, since the next process
+ * often maps the same ones. It leaves some descriptors free for the rest of kprof; a file that
+ * would take one of those is not opened. One thread owns a store.
  */
 #pragma once
 
 #include "proc/maps.h"
 #include "proc/process.h"
+#include "proc/system.h"
 
 /* Files that nothing uses any more are kept for the next process, within these limits. */
 #define OBJECT_STORE_IDLE_MAX 192
@@ -13,12 +18,12 @@
 
 struct object_store;
 
-/* `proc_fd` is borrowed. NULL if out of memory. */
-struct object_store *object_store_new(int proc_fd);
+/* `system` is borrowed. NULL if out of memory. */
+struct object_store *object_store_new(const struct system *system);
 void object_store_free(struct object_store *store);
 DEFINE_CLEANUP(struct object_store *, object_store_free);
 
-int object_store_proc_fd(const struct object_store *store);
+const struct system *object_store_system(const struct object_store *store);
 
 /* A new reference to a thread's root directory, or NULL if that cannot be opened. */
 struct root *object_store_get_root(struct object_store *store, uint32_t tid);
@@ -33,8 +38,8 @@ int object_store_get(struct object_store *store, const struct process *process,
 /* Closes what has been idle for too long at `now_ns`, and what is beyond the limit. */
 void object_store_trim(struct object_store *store, uint64_t now_ns);
 
-/* Whether the store and the caller are all that still hold the object. */
-static inline bool object_is_orphaned(const struct object *object)
+/* Whether the store and `holders` others are all that still hold the object. */
+static inline bool object_is_orphaned(const struct object *object, unsigned int holders)
 {
-	return object->fd >= 0 && object->refs <= 2;
+	return object->fd >= 0 && object->refs <= 1 + holders;
 }

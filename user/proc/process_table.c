@@ -10,7 +10,7 @@
 #define REREAD_INTERVAL_NS NS_PER_SEC
 #define TRIM_INTERVAL_NS (2 * NS_PER_SEC)
 #define SWEEP_INTERVAL_NS (60 * NS_PER_SEC)
-/* Nothing tells of munmap(), so a table that has grown this far past double is read afresh. */
+/* perf does not report munmap(), so a table that has grown this far past double is read afresh. */
 #define MAPPINGS_SLACK 512
 
 struct tracked {
@@ -22,12 +22,14 @@ struct tracked {
 	bool leader_ended;
 };
 
+/* A process that may have ended. It is checked once its last samples have been handled. */
 struct departure {
 	uint64_t serial, time_ns;
 	uint32_t pid;
 };
 
 struct process_table {
+	const struct system *system;
 	struct process_table_hooks hooks;
 	struct object_store *store;
 	struct hashmap by_pid;
@@ -35,12 +37,14 @@ struct process_table {
 	uint64_t last_serial, trimmed_ns, sweep_due_ns;
 };
 
-struct process_table *process_table_new(int proc_fd, const struct process_table_hooks *hooks)
+struct process_table *process_table_new(const struct system *system,
+					const struct process_table_hooks *hooks)
 {
-	struct object_store *store with_cleanup(object_store_freep) = object_store_new(proc_fd);
+	struct object_store *store with_cleanup(object_store_freep) = object_store_new(system);
 	struct process_table *table = store ? calloc(1, sizeof(*table)) : NULL;
 
 	if (table) {
+		table->system = system;
 		table->hooks = *hooks;
 		table->store = take_ptr(store);
 		table->by_pid = HASHMAP_INIT(uint32_t, struct tracked);
@@ -96,10 +100,9 @@ static struct process *writable(struct tracked *tracked)
 
 static void retire(struct process_table *table, struct tracked *tracked, uint64_t time_ns)
 {
-	if (tracked->is_sampled && writable(tracked)) {
+	if (writable(tracked))
 		tracked->process->ended_ns = time_ns;
-		table->hooks.ended(table->hooks.ctx, tracked->process);
-	}
+	table->hooks.ended(table->hooks.ctx, tracked->process);
 	process_free(tracked->process);
 }
 
@@ -164,8 +167,8 @@ static struct process *new_process(const struct process_table *table, uint32_t p
 {
 	struct process *process = process_new(pid, 0);
 
-	if (process && table->hooks.memory)
-		process->memory = table->hooks.memory;
+	if (process)
+		process->memory = table->system->memory;
 	return process;
 }
 
@@ -268,7 +271,8 @@ void process_table_distrust(struct process_table *table)
 {
 	hashmap_for_each(struct tracked, tracked, &table->by_pid)
 		tracked->is_stale = true;
-	table->sweep_due_ns = MIN(table->sweep_due_ns, monotonic_ns() + NS_PER_SEC);
+	table->sweep_due_ns =
+		MIN(table->sweep_due_ns, clock_monotonic_ns(table->system->clock) + NS_PER_SEC);
 }
 
 static bool is_another(const struct tracked *tracked, const struct sample_record *sample)
@@ -288,7 +292,7 @@ struct process *process_table_sample(struct process_table *table,
 	tracked = find_or_read(table, sample->pid, sample->header.time_ns);
 	if (!tracked)
 		return NULL;
-	/* Nothing tells of mremap() either. */
+	/* perf does not report mremap() either. */
 	if (sample->header.time_ns >= tracked->read_ns + REREAD_INTERVAL_NS &&
 	    !address_space_find(&tracked->process->mappings, sample->regs.r[ARCH_REG_IP]))
 		read_again(table, tracked, sample->header.time_ns);
@@ -310,11 +314,11 @@ struct process *process_table_sample(struct process_table *table,
 
 static bool has_ended(const struct process_table *table, const struct tracked *tracked)
 {
-	return procfs_count_threads(object_store_proc_fd(table->store), tracked->process->pid) <=
+	return procfs_count_threads(table->system->proc_fd, tracked->process->pid) <=
 	       (tracked->leader_ended ? 1 : 0);
 }
 
-static void see_off(struct process_table *table, uint64_t time_ns)
+static void remove_departed(struct process_table *table, uint64_t time_ns)
 {
 	size_t due = 0;
 
@@ -332,10 +336,10 @@ static void see_off(struct process_table *table, uint64_t time_ns)
 		vec_remove(&table->departures, 0, due);
 }
 
-/* Finds the processes whose end went untold. They leave once their last samples are through. */
+/* Finds processes whose exit event was lost. They are removed after their last samples. */
 static void sweep(struct process_table *table)
 {
-	const uint64_t now_ns = monotonic_ns();
+	const uint64_t now_ns = clock_monotonic_ns(table->system->clock);
 
 	hashmap_for_each(struct tracked, tracked, &table->by_pid) {
 		if (has_ended(table, tracked))
@@ -347,7 +351,7 @@ static void sweep(struct process_table *table)
 
 void process_table_tend(struct process_table *table, uint64_t time_ns)
 {
-	see_off(table, time_ns);
+	remove_departed(table, time_ns);
 	if (time_ns >= table->sweep_due_ns) {
 		sweep(table);
 		table->sweep_due_ns = time_ns + SWEEP_INTERVAL_NS;

@@ -1,9 +1,12 @@
 /*
- * The processes of a recording. It is told of forks, execs, mappings, exits and samples in the
- * order of their times, and so has each address space as it was at each sample. A process that it
- * does not know is read from /proc. One thread owns a table.
+ * The processes of a recording, each with its address space as of the record being handled.
  *
- * Nothing here fails: a process that could not be kept up to date is read again.
+ * A sample holds only addresses, and by the time it is read its process may have mapped other code,
+ * called exec or ended. So the table is told of forks, execs, mappings, exits and samples in time
+ * order, and process_table_sample() returns the process as it was at that sample. A process that
+ * the table has not seen start is read from /proc. One thread owns a table.
+ *
+ * No call fails: a process that could not be kept up to date is read again before its next use.
  */
 #pragma once
 
@@ -19,17 +22,16 @@ struct process_future {
 struct process_table_hooks {
 	/* Called right after /proc was read, since that shows the present and not the past. */
 	void (*look_ahead)(void *ctx, uint32_t pid, struct process_future *future);
-	/* A process that process_table_sample() returned has ended or exec'ed. It is borrowed. */
+	/* A process leaves the table, since it has ended or called exec. It is borrowed. */
 	void (*ended)(void *ctx, struct process *process);
 	void *ctx;
-	/* Serves every process of the table, and must outlive them all. NULL for the live one. */
-	const struct memory_reader *memory;
 };
 
 struct process_table;
 
-/* `proc_fd` is borrowed. NULL if out of memory. */
-struct process_table *process_table_new(int proc_fd, const struct process_table_hooks *hooks);
+/* `system` is borrowed. NULL if out of memory. */
+struct process_table *process_table_new(const struct system *system,
+					const struct process_table_hooks *hooks);
 void process_table_free(struct process_table *table);
 
 bool process_table_has(const struct process_table *table, uint32_t pid);
@@ -50,7 +52,7 @@ void process_table_map(struct process_table *table, uint32_t pid, uint32_t tid,
 		       const struct map_entry *entry);
 void process_table_exit(struct process_table *table, uint32_t pid, uint32_t tid, uint64_t time_ns);
 
-/* News was lost, so each process is read again before it is next used. */
+/* Side-band events were lost, so each process is read again before it is next used. */
 void process_table_distrust(struct process_table *table);
 
 /*

@@ -128,6 +128,14 @@ unsigned int procfs_count_threads(int proc_fd, uint32_t pid)
 	return (unsigned int)st.st_nlink - 2;
 }
 
+bool procfs_has_thread(int proc_fd, uint32_t pid, uint32_t tid)
+{
+	char path[PROC_PATH_BYTES];
+
+	snprintf(path, sizeof(path), "%u/task/%u", pid, tid);
+	return !faccessat(proc_fd, path, F_OK, 0) || errno != ENOENT;
+}
+
 static bool has_memory(int proc_fd, uint32_t tid)
 {
 	char path[PROC_PATH_BYTES], target[1];

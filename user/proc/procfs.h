@@ -40,5 +40,7 @@ int procfs_read_stat(int proc_fd, uint32_t tid, struct proc_stat *stat);
 /* 0 if the process is gone. A first thread that has ended counts until the process is reaped. */
 unsigned int procfs_count_threads(int proc_fd, uint32_t pid);
 
+bool procfs_has_thread(int proc_fd, uint32_t pid, uint32_t tid);
+
 /* A thread that still has the process's memory: the first, unless that has ended. 0 if none. */
 uint32_t procfs_find_live_thread(int proc_fd, uint32_t pid);

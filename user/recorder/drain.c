@@ -5,12 +5,18 @@
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 
-#include "base/clock.h"
+#include "base/container/hashmap.h"
+#include "base/memory_limit.h"
+#include "proc/descendants.h"
 #include "proc/process_table.h"
 #include "recorder/thread.h"
 #include "runtime/interp.h"
 
-#define QUEUE_MIN_BYTES (64 * MIB)
+#define QUEUE_BYTES (64 * MIB)
+#define QUEUE_MIN_BYTES MIB /* however little memory there is */
+/* These many descendants are read at the start, so that an interpreter's first samples are whole.
+ */
+#define EARLY_DESCENDANTS_MAX 64
 
 enum request {
 	REQUEST_NONE,
@@ -30,17 +36,46 @@ struct drain {
 	struct capture *capture;
 	struct process_table *processes;
 	struct queue *queue;
+	/*
+	 * By serial, each process that the worker has been given, and so must hear the end of. The
+	 * value is NULL while it lives, and a reference while its end waits for room in the queue.
+	 */
+	struct hashmap queued_processes;
+	size_t waiting_ends;
+	u32_vec early_descendants;
 	int ended_fd, request_fd;
 	pthread_t thread;
 	bool has_thread, is_stopped, has_ended;
 
+	pthread_mutex_t ask_lock; /* held from a request until its answer has been read */
 	_Atomic(enum request) request;
 	sem_t done;
 	_Atomic(uint64_t) dropped;
 	struct health counted; /* since the last flush */
 	struct health flushed; /* for the thread that asked */
 	struct readings last;
+	uint64_t received, undelivered; /* samples since the start */
 };
+
+static uint64_t now_ns(const struct drain *drain)
+{
+	return clock_monotonic_ns(drain->target->system->clock);
+}
+
+/* As queue_push(), and it notes that the worker knows the process. */
+static int push(struct drain *drain, enum item_kind kind, struct process *process, const void *data,
+		size_t size)
+{
+	bool is_new = false;
+	int ret;
+
+	if (process && !hashmap_put(&drain->queued_processes, &process->serial, &is_new))
+		return -ENOMEM;
+	ret = queue_push(drain->queue, kind, process, data, size);
+	if (ret && is_new)
+		hashmap_remove(&drain->queued_processes, &process->serial);
+	return ret;
+}
 
 static void on_sample(struct drain *drain, const struct sample_record *sample)
 {
@@ -50,9 +85,10 @@ static void on_sample(struct drain *drain, const struct sample_record *sample)
 		has_process ? process_table_sample(drain->processes, sample) : NULL;
 	int ret = -ENOMEM;
 
+	drain->received++;
 	drain->counted.sent_bytes += size;
 	if (process || !has_process)
-		ret = queue_push(drain->queue, ITEM_SAMPLE, process, sample, size);
+		ret = push(drain, ITEM_SAMPLE, process, sample, size);
 	if (ret) {
 		drain->dropped++;
 		drain->counted.lost++;
@@ -84,7 +120,7 @@ static void pass_on(struct drain *drain, const struct side_event *event)
 static void tell_of_interpreter(struct drain *drain, struct process *process)
 {
 	if (process && capture_get_plan(drain->capture)->settings.read_interpreters &&
-	    !queue_push(drain->queue, ITEM_INTERP_LIKELY, process, NULL, 0))
+	    !push(drain, ITEM_INTERP_LIKELY, process, NULL, 0))
 		queue_publish(drain->queue, true);
 }
 
@@ -144,32 +180,73 @@ static void on_side_event(void *ctx, const struct side_event *event)
 	}
 }
 
-struct look_ahead {
-	uint32_t pid;
-	struct process_future *future;
-};
+static void catch_up(void *ctx)
+{
+	queue_wait_until_consumed(((struct drain *)ctx)->queue);
+}
 
 static void note_future(void *ctx, const struct side_event *event)
 {
-	const struct look_ahead *ahead = ctx;
 	const struct mapping range = { .start = event->addr, .end = event->addr + event->size };
+	struct process_future *future = ctx;
 
-	if (event->pid != ahead->pid)
-		return;
 	if (event->kind == SIDE_EXEC || event->kind == SIDE_FORK ||
-	    (event->kind == SIDE_MMAP && address_space_map(&ahead->future->mapped, &range)))
-		ahead->future->is_replaced = true;
+	    (event->kind == SIDE_MMAP && address_space_map(&future->mapped, &range)))
+		future->is_replaced = true;
 }
 
 static void look_ahead(void *ctx, uint32_t pid, struct process_future *future)
 {
-	capture_look_ahead(((struct drain *)ctx)->capture, note_future,
-			   &(struct look_ahead){ pid, future });
+	capture_look_ahead(((struct drain *)ctx)->capture, pid, note_future, future);
 }
 
+/* The worker frees what it holds for a process only at this item, so it is never dropped. */
 static void on_ended(void *ctx, struct process *process)
 {
-	queue_push(((struct drain *)ctx)->queue, ITEM_PROCESS_ENDED, process, NULL, 0);
+	struct drain *drain = ctx;
+	struct process **waiting = hashmap_get(&drain->queued_processes, &process->serial);
+
+	if (!waiting)
+		return;
+	if (queue_push(drain->queue, ITEM_PROCESS_ENDED, process, NULL, 0)) {
+		*waiting = process_ref(process);
+		drain->waiting_ends++;
+	} else {
+		hashmap_remove(&drain->queued_processes, &process->serial);
+	}
+}
+
+static bool push_waiting_end(const void *key UNUSED, void *value, void *ctx)
+{
+	struct process *process = *(struct process **)value;
+	struct drain *drain = ctx;
+
+	if (!process || queue_push(drain->queue, ITEM_PROCESS_ENDED, process, NULL, 0))
+		return false;
+	process_free(process);
+	drain->waiting_ends--;
+	return true;
+}
+
+static void publish(struct drain *drain, bool urgent)
+{
+	if (drain->waiting_ends)
+		hashmap_remove_if(&drain->queued_processes, push_waiting_end, drain);
+	queue_publish(drain->queue, urgent);
+}
+
+/*
+ * Counts as lost the samples that were taken, did not meet a full ring, and yet never arrived, so
+ * that kept and lost always add up to taken. None of `counters` may still be on its way.
+ */
+static void count_undelivered(struct drain *drain, const struct counters *counters)
+{
+	const uint64_t explained = counters->ring_full + drain->received + drain->undelivered;
+	const uint64_t missing = counters->taken - MIN(counters->taken, explained);
+
+	drain->undelivered += missing;
+	drain->counted.lost += missing;
+	drain->counted.causes[CAUSE_UNDELIVERED] += missing;
 }
 
 /* Counts what the kernel has counted since the last time. */
@@ -179,8 +256,11 @@ static void take_readings(struct drain *drain)
 	struct health *health = &drain->counted;
 	struct readings now = *last;
 
-	now.time_ns = monotonic_ns();
+	now.time_ns = now_ns(drain);
 	capture_read_counters(drain->capture, &now.counters);
+	/* If the counters could not be read, at least those that arrived were taken. */
+	now.counters.taken = MAX(now.counters.taken, now.counters.ring_full + drain->received);
+	count_undelivered(drain, drain->is_stopped ? &now.counters : &last->counters);
 	/* Health has 0 for a time that is not known. */
 	if (!target_read_cpu(drain->target, drain->capture, &now.target_cpu_ns))
 		now.target_cpu_ns = MAX(now.target_cpu_ns, last->target_cpu_ns + 1);
@@ -207,7 +287,7 @@ static void serve(struct drain *drain, enum request request)
 		else
 			capture_flush(drain->capture);
 		take_readings(drain);
-		queue_publish(drain->queue, false);
+		publish(drain, false);
 	}
 	if (request == REQUEST_FLUSH) {
 		drain->flushed = drain->counted;
@@ -220,7 +300,7 @@ static void drain_once(struct drain *drain)
 {
 	capture_wait(drain->capture, capture_get_plan(drain->capture)->tick_ns);
 	process_table_tend(drain->processes, capture_read(drain->capture));
-	queue_publish(drain->queue, true);
+	publish(drain, true);
 	if (!drain->has_ended && target_has_ended(drain->target))
 		drain->has_ended = !eventfd_write(drain->ended_fd, 1);
 }
@@ -230,7 +310,7 @@ static void *run(void *ctx)
 	struct drain *drain = ctx;
 	eventfd_t ignored;
 
-	/* It uses little, and must get its turn on a crowded machine. It needs CAP_SYS_NICE. */
+	/* The thread must get its turn on a crowded machine. This needs CAP_SYS_NICE. */
 	setpriority(PRIO_PROCESS, (id_t)gettid(), -20);
 	for (;;) {
 		enum request request;
@@ -257,18 +337,43 @@ static void ask(struct drain *drain, enum request request)
 		;
 }
 
-static int set_up(struct drain *drain, struct error *err)
+static bool is_target(void *ctx, uint32_t pid)
 {
-	const struct process_table_hooks hooks = { look_ahead, on_ended, drain, NULL };
-	const struct settings *settings = &capture_get_plan(drain->capture)->settings;
-	const struct target *target = drain->target;
+	return capture_wants(((struct drain *)ctx)->capture, pid);
+}
+
+static void add_descendant(void *ctx, uint32_t pid)
+{
+	struct drain *drain = ctx;
+
+	capture_add_process(drain->capture, pid);
+	if (drain->early_descendants.len < EARLY_DESCENDANTS_MAX)
+		(void)vec_push(&drain->early_descendants, pid);
+}
+
+/* It comes before sampling and the first reading of CPU time, so both cover the same processes. */
+static int add_descendants(struct drain *drain, struct error *err)
+{
+	const struct capture_target *named = drain->target->named;
 	int ret;
 
-	drain->last.time_ns = monotonic_ns();
-	target_read_cpu(target, drain->capture, &drain->last.target_cpu_ns);
-	drain->processes = process_table_new(target->proc_fd, &hooks);
-	drain->queue = queue_new(
-		MAX(QUEUE_MIN_BYTES, (size_t)2 * settings->ring_count * settings->ring_bytes));
+	if (!named->pids.len || named->no_children || named->from_exec)
+		return 0;
+	ret = descendants_add(drain->target->system->proc_fd, (uint32_t)getpid(),
+			      &(struct pid_members){ is_target, add_descendant, drain });
+	return ret ? error_sys(err, ret, "cannot list the target's descendants") : 0;
+}
+
+static int set_up(struct drain *drain, struct error *err)
+{
+	const struct process_table_hooks hooks = { look_ahead, on_ended, drain };
+	const struct settings *settings = &capture_get_plan(drain->capture)->settings;
+	const uint64_t queue_bytes = memory_share(
+		MAX(QUEUE_BYTES, (uint64_t)2 * settings->ring_count * settings->ring_bytes), 16);
+	int ret;
+
+	drain->processes = process_table_new(drain->target->system, &hooks);
+	drain->queue = queue_new(MAX(queue_bytes, QUEUE_MIN_BYTES));
 	if (!drain->processes || !drain->queue)
 		return -ENOMEM;
 	drain->ended_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -276,34 +381,60 @@ static int set_up(struct drain *drain, struct error *err)
 	ret = drain->ended_fd < 0 || drain->request_fd < 0
 		      ? neg_errno()
 		      : capture_watch(drain->capture, drain->request_fd);
-	vec_for_each(fd, &target->pid_fds)
+	vec_for_each(fd, &drain->target->pid_fds)
 		ret = ret ?: capture_watch(drain->capture, *fd);
+	return ret ? error_sys(err, ret, "cannot watch the target") : 0;
+}
+
+static void add_process(struct drain *drain, uint32_t pid)
+{
+	if (drain->target->named->from_exec)
+		process_table_exec(drain->processes, pid, drain->last.time_ns);
+	else
+		process_table_add(drain->processes, pid, drain->last.time_ns);
+	tell_of_interpreter(drain, process_table_get(drain->processes, pid));
+}
+
+/* /proc is read only once the side band runs, so that no mapping falls between the two. */
+static int start_sampling(struct drain *drain, struct error *err)
+{
+	const int ret = capture_start(drain->capture, err);
+
 	if (ret)
-		return error_sys(err, ret, "cannot watch the target");
-	vec_for_each(pid, &target->processes) {
-		if (target->named->from_exec)
-			process_table_exec(drain->processes, *pid, drain->last.time_ns);
-		else
-			process_table_add(drain->processes, *pid, drain->last.time_ns);
-		tell_of_interpreter(drain, process_table_get(drain->processes, *pid));
-	}
+		return ret;
+	drain->last.time_ns = now_ns(drain);
+	target_read_cpu(drain->target, drain->capture, &drain->last.target_cpu_ns);
+	vec_for_each(pid, &drain->target->processes)
+		add_process(drain, *pid);
+	vec_for_each(pid, &drain->early_descendants)
+		add_process(drain, *pid);
 	return 0;
 }
 
-int drain_start(const struct capture_options *options, const struct capture_setup *setup,
-		const struct target *target, struct drain **drain, struct error *err)
+int drain_start(const struct capture_method *method, const struct capture_options *options,
+		const struct capture_setup *setup, const struct target *target,
+		struct drain **drain, struct error *err)
 {
-	struct drain *made = calloc(1, sizeof(*made));
-	const struct capture_handlers handlers = { on_record, on_side_event, made };
+	struct drain *made = malloc(sizeof(*made));
+	const struct capture_request request = { .options = options,
+						 .setup = *setup,
+						 .handlers = { on_record, on_side_event, catch_up,
+							       made },
+						 .clock = target->system->clock };
 	int ret;
 
 	if (!made)
 		return -ENOMEM;
-	made->target = target;
-	made->ended_fd = made->request_fd = -1;
+	*made = (struct drain){ .target = target,
+				.queued_processes = HASHMAP_INIT(uint64_t, struct process *),
+				.ended_fd = -1,
+				.request_fd = -1,
+				.ask_lock = PTHREAD_MUTEX_INITIALIZER };
 	sem_init(&made->done, 0, 0);
-	ret = capture_open(options, setup, &handlers, &made->capture, err);
+	ret = method->open(method, &request, &made->capture, err);
 	ret = ret ?: set_up(made, err);
+	ret = ret ?: add_descendants(made, err);
+	ret = ret ?: start_sampling(made, err);
 	ret = ret ?: thread_start(&made->thread, "kprof-drain", run, made, err);
 	if (ret) {
 		drain_free(made);
@@ -324,6 +455,10 @@ void drain_free(struct drain *drain)
 	}
 	capture_close(drain->capture);
 	queue_free(drain->queue);
+	hashmap_for_each(struct process *, waiting, &drain->queued_processes)
+		process_free(*waiting);
+	hashmap_free(&drain->queued_processes);
+	vec_free(&drain->early_descendants);
 	process_table_free(drain->processes);
 	close_fd(&drain->ended_fd);
 	close_fd(&drain->request_fd);
@@ -353,11 +488,15 @@ uint64_t drain_count_dropped(const struct drain *drain)
 
 void drain_flush(struct drain *drain, struct health *health)
 {
+	pthread_mutex_lock(&drain->ask_lock);
 	ask(drain, REQUEST_FLUSH);
 	health_add(health, &drain->flushed);
+	pthread_mutex_unlock(&drain->ask_lock);
 }
 
 void drain_stop(struct drain *drain)
 {
+	pthread_mutex_lock(&drain->ask_lock);
 	ask(drain, REQUEST_STOP);
+	pthread_mutex_unlock(&drain->ask_lock);
 }

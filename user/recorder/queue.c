@@ -23,8 +23,9 @@ struct queue {
 	struct position reading;
 
 	pthread_mutex_t lock; /* for all below */
-	pthread_cond_t wake;
+	pthread_cond_t wake, caught_up;
 	struct position published;
+	bool is_consumed; /* all that is published */
 	struct block *spares;
 	unsigned int spare_count;
 	bool is_woken, is_closed;
@@ -68,7 +69,8 @@ struct queue *queue_new(size_t limit_bytes)
 		return NULL;
 	*queue = (struct queue){ .limit_bytes = limit_bytes,
 				 .lock = PTHREAD_MUTEX_INITIALIZER,
-				 .wake = PTHREAD_COND_INITIALIZER };
+				 .wake = PTHREAD_COND_INITIALIZER,
+				 .caught_up = PTHREAD_COND_INITIALIZER };
 	queue->writing = queue->reading.block = queue->published.block = block_get(queue);
 	return queue->writing ? take_ptr(queue) : NULL;
 }
@@ -102,7 +104,10 @@ int queue_push(struct queue *queue, enum item_kind kind, struct process *process
 	       size_t size)
 {
 	const size_t bytes = item_bytes(size);
-	/* Its first user is the one that makes the table copy it at the next change. */
+	/*
+	 * Once an item refers to a process, the table copies the process before changing it. So the
+	 * first such item is charged for the version that the queue may then hold alone.
+	 */
 	const size_t weight = bytes + (process && process->refs == 1
 					       ? sizeof(*process) + process->mappings.new_bytes
 					       : 0);
@@ -141,12 +146,31 @@ void queue_publish(struct queue *queue, bool urgent)
 
 	pthread_mutex_lock(&queue->lock);
 	queue->published = (struct position){ queue->writing, queue->writing->used };
+	queue->is_consumed = false;
 	queue->is_woken |= wakes;
 	pthread_mutex_unlock(&queue->lock);
 	if (wakes) {
 		queue->unannounced_bytes = 0;
 		pthread_cond_signal(&queue->wake);
 	}
+}
+
+void queue_wake(struct queue *queue)
+{
+	pthread_mutex_lock(&queue->lock);
+	queue->is_woken = true;
+	pthread_mutex_unlock(&queue->lock);
+	pthread_cond_signal(&queue->wake);
+}
+
+void queue_wait_until_consumed(struct queue *queue)
+{
+	queue_publish(queue, false);
+	queue_wake(queue);
+	pthread_mutex_lock(&queue->lock);
+	while (!queue->is_consumed && !queue->is_closed)
+		pthread_cond_wait(&queue->caught_up, &queue->lock);
+	pthread_mutex_unlock(&queue->lock);
 }
 
 bool queue_wait(struct queue *queue)
@@ -167,6 +191,7 @@ void queue_close(struct queue *queue)
 	pthread_mutex_lock(&queue->lock);
 	queue->is_closed = true;
 	pthread_mutex_unlock(&queue->lock);
+	pthread_cond_signal(&queue->caught_up);
 	pthread_cond_signal(&queue->wake);
 }
 
@@ -191,8 +216,13 @@ void queue_consume(struct queue *queue, void (*handle)(void *ctx, const struct q
 			at->offset += item_bytes(item->size);
 		}
 		if (block == end.block)
-			return;
+			break;
 		*at = (struct position){ block->next, 0 };
 		block_put(queue, block);
 	}
+	pthread_mutex_lock(&queue->lock);
+	queue->is_consumed =
+		queue->published.block == end.block && queue->published.offset == end.offset;
+	pthread_mutex_unlock(&queue->lock);
+	pthread_cond_signal(&queue->caught_up);
 }

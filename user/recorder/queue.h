@@ -1,4 +1,11 @@
-/* The bounded queue from the thread that drains the kernel's buffers to the one that works. */
+/*
+ * The bounded queue from the drain thread to the worker.
+ *
+ * It lets the drain empty the kernel's buffers while the worker is busy with a slow sample. The one
+ * writer pushes items without a lock, and publishes them in batches; the one reader waits, and then
+ * consumes what is published. An item holds a reference to its process, and the memory that this
+ * keeps alive counts against the limit.
+ */
 #pragma once
 
 #include <pthread.h>
@@ -39,10 +46,16 @@ bool queue_is_ripe(const struct queue *queue);
 /* Lets the reader have what was pushed, and wakes it if `urgent`. */
 void queue_publish(struct queue *queue, bool urgent);
 
+/* Publishes, and returns once the reader has consumed it all or the queue is closed. */
+void queue_wait_until_consumed(struct queue *queue);
+
 /* For the reader: waits to be woken. False once the queue is closed. */
 bool queue_wait(struct queue *queue);
+
+/* Any thread may call these two. The first ends a queue_wait(), or the next one. */
+void queue_wake(struct queue *queue);
 void queue_close(struct queue *queue);
 
-/* For one reader at a time: hands over what has been published by now. */
+/* For the reader: hands over what has been published by now. */
 void queue_consume(struct queue *queue, void (*handle)(void *ctx, const struct queue_item *item),
 		   void *ctx);

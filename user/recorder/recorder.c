@@ -2,7 +2,8 @@
 
 #include <sys/resource.h>
 
-#include "base/clock.h"
+#include "base/log.h"
+#include "base/memory_limit.h"
 #include "proc/procfs.h"
 #include "profile/merge.h"
 #include "recorder/describe.h"
@@ -12,26 +13,44 @@
 /* With the idle files of the object store, this keeps under 512 files of ended processes open. */
 #define ORPHANS_MAX 128
 
+/* Of the memory that a cgroup allows. Further subscribers are brief, and there may be several. */
+#define FIRST_PROFILE_PARTS 8
+#define FURTHER_PROFILE_PARTS 32
+
 struct subscription {
-	struct profile *pending; /* NULL if it has just been taken */
+	struct worker_output output;
+	uint64_t bytes_max; /* of `named` and the output's tally together */
+
+	/* Under the recorder's lock. */
+	struct health drained; /* what the drain has counted since the last cut */
+	uint64_t cut_at_ns;    /* since 1970 */
+	bool is_due;	       /* recorder_tend() is yet to name its samples */
+	bool is_claimed;       /* a thread is naming its samples, and owns the rest */
+	bool is_cancelled;     /* meanwhile, so that thread frees it */
+
+	struct profile *named; /* samples that are named but not yet taken, or NULL */
+	uint64_t own_cpu_ns;   /* kprof's CPU time when it last took a profile */
 };
 
 struct recorder {
 	struct recorder_options options;
-	int proc_fd;
+	struct system live; /* used unless the options bring a system; its descriptor is owned */
 	struct target target;
 	struct kernel_symbols *kernel;
 	struct drain *drain;
 	struct worker *worker;
 	uint64_t start_ns;
 	_Atomic(uint64_t) stop_ns;
-	pthread_mutex_t drain_lock;
 
-	pthread_mutex_t lock; /* for all below */
+	/* It keeps symbols from one profile to the next. A thread that finds it busy makes its own.
+	 */
 	struct resolver *resolver;
+	atomic_flag resolver_is_busy;
+
+	pthread_mutex_t lock; /* for all below; never held while a profile is named */
+	pthread_cond_t released;
 	VEC(struct subscription *) subscriptions;
-	uint64_t cut_at_ns; /* since 1970 */
-	uint64_t own_cpu_ns;
+	uint64_t flushed_at_ns; /* since 1970 */
 };
 
 static void allow_many_files(void)
@@ -44,46 +63,96 @@ static void allow_many_files(void)
 	}
 }
 
-static int start_threads(struct recorder *recorder, struct error *err)
+static const struct clock *clock_of(const struct recorder *recorder)
+{
+	return recorder->options.system->clock;
+}
+
+/* It is described while still empty, so that no failure after a cut can cost the samples. */
+static struct tally *new_tally(const struct recorder *recorder)
+{
+	struct tally *tally with_cleanup(tally_freep) = worker_new_tally(recorder->worker);
+
+	if (!tally ||
+	    describe_recording(tally->profile, &recorder->options,
+			       capture_get_plan(drain_capture(recorder->drain)), &recorder->target))
+		return NULL;
+	return take_ptr(tally);
+}
+
+/* Adds one that starts at the last flush, and is yet to be given to the worker. */
+static struct subscription *add_subscription(struct recorder *recorder, unsigned int memory_parts)
+{
+	const uint64_t wanted_bytes = recorder->options.profile_bytes_max;
+	const uint64_t bytes_max = memory_share(wanted_bytes, memory_parts);
+	auto_free struct subscription *made = calloc(1, sizeof(*made));
+
+	if (!made || vec_push(&recorder->subscriptions, made))
+		return NULL;
+	made->output.room_bytes = made->bytes_max = bytes_max;
+	made->output.full_cause =
+		bytes_max < wanted_bytes ? CAUSE_OUT_OF_MEMORY : CAUSE_PROFILE_FULL;
+	made->cut_at_ns = recorder->flushed_at_ns;
+	return take_ptr(made);
+}
+
+static void subscription_free(struct subscription *subscription)
+{
+	profile_freep(&subscription->named);
+	free(subscription);
+}
+
+static int start_threads(struct recorder *recorder, struct subscription **first, struct error *err)
 {
 	const struct recorder_options *options = &recorder->options;
 	const struct capture_setup setup = { .cgroup_id = recorder->target.cgroup_id,
 					     .max_depth =
 						     options->max_depth ?: UNWIND_DEPTH_DEFAULT,
+					     .rings_bytes_max = memory_share(UINT64_MAX, 16),
 					     .walk = options->unwind != UNWIND_COPY,
 					     .read_interpreters = !options->no_interp };
-	int ret = drain_start(&options->capture, &setup, &recorder->target, &recorder->drain, err);
+	struct tally *tally;
+	int ret = drain_start(options->method, &options->capture, &setup, &recorder->target,
+			      &recorder->drain, err);
 
+	ret = ret
+		      ?: worker_new(
+				 &(struct worker_setup){ .options = options,
+							 .system = options->system,
+							 .capture = drain_capture(recorder->drain),
+							 .queue = drain_queue(recorder->drain),
+							 .kernel = recorder->kernel },
+				 &recorder->worker);
 	if (ret)
 		return ret;
-	recorder->start_ns = monotonic_ns();
-	recorder->cut_at_ns = realtime_ns();
-	return worker_start(&(struct worker_setup){ .options = options,
-						    .capture = drain_capture(recorder->drain),
-						    .queue = drain_queue(recorder->drain),
-						    .kernel = recorder->kernel,
-						    .proc_fd = recorder->proc_fd },
-			    &recorder->worker, err);
+	/* The run of a command that is held before its exec starts only now. */
+	if (options->capture.target.from_exec)
+		drain_flush(recorder->drain, &(struct health){ 0 });
+	recorder->start_ns = clock_monotonic_ns(clock_of(recorder));
+	recorder->flushed_at_ns = clock_realtime_ns(clock_of(recorder));
+	*first = add_subscription(recorder, FIRST_PROFILE_PARTS);
+	tally = *first ? new_tally(recorder) : NULL;
+	return tally ? worker_start(recorder->worker, &(*first)->output, tally, err) : -ENOMEM;
 }
 
-static int add_subscription(struct recorder *recorder, struct subscription **subscription)
+/* Refusing is better than being killed without a word, or having a neighbour killed. */
+static int check_memory(struct error *err)
 {
-	auto_free struct subscription *made = calloc(1, sizeof(*made));
-
-	if (!made || vec_push(&recorder->subscriptions, made))
-		return -ENOMEM;
-	*subscription = take_ptr(made);
-	return 0;
+	if (memory_room() >= MEMORY_BASE_BYTES)
+		return 0;
+	return error_set(err, -ENOMEM,
+			 "kprof's memory cgroup has %.0f MiB left, and sampling needs %.0f; raise "
+			 "its limit, or run kprof outside it",
+			 (double)memory_room() / MIB, (double)MEMORY_BASE_BYTES / MIB);
 }
 
-/* A held command's run starts only now. */
-static void prepare_for_command(struct recorder *recorder)
+static int open_system(struct recorder *recorder, struct error *err)
 {
-	struct health before = { 0 };
-
-	drain_flush(recorder->drain, &before);
-	recorder->start_ns = monotonic_ns();
-	recorder->cut_at_ns = realtime_ns();
+	if (recorder->options.system)
+		return 0;
+	recorder->live = system_live(procfs_open(err));
+	recorder->options.system = &recorder->live;
+	return MIN(recorder->live.proc_fd, 0);
 }
 
 int recorder_start(const struct recorder_options *options, struct recorder **recorder,
@@ -96,36 +165,29 @@ int recorder_start(const struct recorder_options *options, struct recorder **rec
 		return -ENOMEM;
 	allow_many_files();
 	*made = (struct recorder){ .options = *options,
-				   .proc_fd = procfs_open(err),
-				   .drain_lock = PTHREAD_MUTEX_INITIALIZER,
-				   .lock = PTHREAD_MUTEX_INITIALIZER };
+				   .live.proc_fd = -1,
+				   .resolver_is_busy = ATOMIC_FLAG_INIT,
+				   .lock = PTHREAD_MUTEX_INITIALIZER,
+				   .released = PTHREAD_COND_INITIALIZER };
 	made->options.profile_bytes_max =
 		options->profile_bytes_max ?: RECORDER_PROFILE_BYTES_DEFAULT;
 	options = &made->options;
-	ret = MIN(made->proc_fd, 0);
-	ret = ret ?: target_open(&made->target, &options->capture.target, made->proc_fd, err);
+	ret = check_memory(err) ?: open_system(made, err);
+	ret = ret ?: target_open(&made->target, &options->capture.target, options->system, err);
 	ret = ret ?: resolver_new(&options->resolver, &made->resolver, err);
-	ret = ret ?: kernel_symbols_new(&options->resolver.sources, &made->kernel, err);
+	ret = ret
+		      ?: kernel_symbols_new_at(options->system->root, &options->resolver.sources,
+					       &made->kernel, err);
 	/*
-	 * Once a boot this takes a tenth of a second, in which the worker could send BPF no unwind
-	 * rules. So sampling waits for it. Lookups report a failure.
+	 * The first load after a boot is slow, and the worker could send BPF no unwind rules
+	 * meanwhile. So sampling waits for it. Lookups report a failure.
 	 */
 	if (!ret)
 		kernel_symbols_load(made->kernel, NULL);
-	ret = ret ?: start_threads(made, err);
-	ret = ret ?: add_subscription(made, first);
-	if (ret)
-		return ret;
-	if (options->capture.target.from_exec)
-		prepare_for_command(made);
-	*recorder = take_ptr(made);
-	return 0;
-}
-
-static void subscription_free(struct subscription *subscription)
-{
-	profile_freep(&subscription->pending);
-	free(subscription);
+	ret = ret ?: start_threads(made, first, err);
+	if (!ret)
+		*recorder = take_ptr(made);
+	return ret;
 }
 
 void recorder_free(struct recorder *recorder)
@@ -140,121 +202,193 @@ void recorder_free(struct recorder *recorder)
 	resolver_freep(&recorder->resolver);
 	kernel_symbols_freep(&recorder->kernel);
 	target_close(&recorder->target);
-	close_fd(&recorder->proc_fd);
+	close_fd(&recorder->live.proc_fd);
 	free(recorder);
 }
 
-static void count_own_cost(struct recorder *recorder, struct health *health)
+/* Has the drain publish all up to now, and gives each subscription its counts. Under the lock. */
+static void flush(struct recorder *recorder)
 {
-	const uint64_t cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
-	struct proc_status status;
+	struct health drained = { 0 };
+	uint64_t now_ns;
 
-	health->collector_cpu_ns = cpu_ns - recorder->own_cpu_ns;
-	recorder->own_cpu_ns = cpu_ns;
-	/* getrusage() would give the peak of the program that started kprof, if that is higher. */
-	if (!procfs_read_status(recorder->proc_fd, (uint32_t)getpid(), &status))
-		health->peak_rss_bytes = status.peak_rss_bytes;
+	drain_flush(recorder->drain, &drained);
+	now_ns = clock_realtime_ns(clock_of(recorder));
+	vec_for_each(subscription, &recorder->subscriptions)
+		health_add(&(*subscription)->drained, &drained);
+	/* Profiles follow each other without a gap, unless the clock has been set. */
+	recorder->flushed_at_ns += drained.sampling_ns;
+	if (!recorder->stop_ns &&
+	    llabs((int64_t)(now_ns - recorder->flushed_at_ns)) > (int64_t)NS_PER_SEC)
+		recorder->flushed_at_ns = now_ns;
 }
 
-/* All that was sampled since the last cut, named and described. */
-static int cut(struct recorder *recorder, struct profile **profile, struct error *err)
+/* The subscription's samples since its last cut. NULL if out of memory, and then they stay. */
+static struct tally *cut(struct recorder *recorder, struct subscription *subscription)
 {
-	struct tally *tally with_cleanup(tally_freep) = NULL;
-	struct health drained = { 0 };
-	struct profile *made;
-	uint64_t now_ns;
+	struct tally *tally = new_tally(recorder);
+	struct profile *profile;
+
+	if (!tally)
+		return NULL;
+	pthread_mutex_lock(&recorder->lock);
+	flush(recorder);
+	tally = worker_cut(recorder->worker, &subscription->output, tally);
+	profile = tally->profile;
+	health_add(&profile->health, &subscription->drained);
+	profile->meta.start_ns = subscription->cut_at_ns;
+	profile->meta.duration_ns = subscription->drained.sampling_ns;
+	subscription->drained = (struct health){ 0 };
+	subscription->cut_at_ns = recorder->flushed_at_ns;
+	pthread_mutex_unlock(&recorder->lock);
+	return tally;
+}
+
+static int resolve(struct recorder *recorder, struct tally *tally, struct error *err)
+{
+	struct resolver *own with_cleanup(resolver_freep) = NULL;
 	int ret;
 
-	pthread_mutex_lock(&recorder->drain_lock);
-	drain_flush(recorder->drain, &drained);
-	pthread_mutex_unlock(&recorder->drain_lock);
-	now_ns = realtime_ns();
-	ret = worker_cut(recorder->worker, &tally);
-	if (ret)
-		return ret;
-	made = tally->profile;
-	health_add(&made->health, &drained);
-	made->meta.start_ns = recorder->cut_at_ns;
-	made->meta.duration_ns = drained.sampling_ns;
-	/* Cuts follow each other without a gap, unless the clock has been set. */
-	recorder->cut_at_ns += drained.sampling_ns;
-	if (!recorder->stop_ns &&
-	    llabs((int64_t)(now_ns - recorder->cut_at_ns)) > (int64_t)NS_PER_SEC)
-		recorder->cut_at_ns = now_ns;
-	ret = tally_finish(tally);
-	ret = ret
-		      ?: describe_recording(made, &recorder->options,
-					    capture_get_plan(drain_capture(recorder->drain)),
-					    &recorder->target);
-	ret = ret ?: resolver_run(recorder->resolver, made, tally->objects.items, err);
-	if (ret)
-		return ret;
-	count_own_cost(recorder, &made->health);
-	*profile = take_ptr(tally->profile);
+	if (atomic_flag_test_and_set(&recorder->resolver_is_busy))
+		return resolver_new(&recorder->options.resolver, &own, err)
+			       ?: resolver_run(own, tally->profile, tally->objects.items, err);
+	ret = resolver_run(recorder->resolver, tally->profile, tally->objects.items, err);
+	atomic_flag_clear(&recorder->resolver_is_busy);
+	return ret;
+}
+
+/* Frames that naming did not reach keep their file and offset, so `kprof report` can name them. */
+static void name_frames(struct recorder *recorder, struct tally *tally)
+{
+	struct profile *profile = tally->profile;
+	struct error err = { 0 };
+	const int ret = tally_finish(tally) ?: resolve(recorder, tally, &err);
+
+	if (!ret)
+		return;
+	log_line(ret == -ENOMEM ? LOG_LEVEL_DEBUG : LOG_LEVEL_WARN, "%s", error_text(&err, ret));
+	for (uint32_t id = 1; ret == -ENOMEM && id <= profile->locations.len; id++) {
+		const struct profile_location *location = &profile->locations.items[id - 1];
+
+		if (!location->lines && !location->cause)
+			profile_name_location(profile, id, 0, CAUSE_NAMING_OUT_OF_MEMORY);
+	}
+	profile_count_names(profile);
+}
+
+/* Adds `more` to `sum`. Samples that there is no memory for are counted as lost. */
+static void merge_or_count(struct profile *sum, const struct profile *more)
+{
+	const uint64_t duration_ns = sum->meta.duration_ns + more->meta.duration_ns;
+	const int64_t total_count = sum->total_count + more->total_count;
+	struct health health = sum->health;
+	uint64_t lost;
+
+	if (!profile_merge(sum, more, NULL))
+		return;
+	health_add(&health, &more->health);
+	lost = MIN((uint64_t)(total_count - sum->total_count), health.samples);
+	health.samples -= lost;
+	health.complete_stacks = MIN(health.complete_stacks, health.samples);
+	health.lost += lost;
+	health.causes[CAUSE_OUT_OF_MEMORY] += lost;
+	sum->health = health;
+	sum->meta.duration_ns = duration_ns;
+	profile_count_names(sum);
+}
+
+/* Adds the samples since the last cut to `named`. The caller has claimed the subscription. */
+static int collect(struct recorder *recorder, struct subscription *subscription, struct error *err)
+{
+	struct tally *tally with_cleanup(tally_freep) = cut(recorder, subscription);
+
+	if (!tally)
+		return error_sys(err, -ENOMEM, "cannot start a new profile");
+	name_frames(recorder, tally);
+	if (subscription->named)
+		merge_or_count(subscription->named, tally->profile);
+	else
+		subscription->named = take_ptr(tally->profile);
 	return 0;
 }
 
-/* The worker may add what the largest profile that waits for its subscriber leaves. */
-static void share_room(struct recorder *recorder)
+/* Under the lock. */
+static void remove_subscription(struct recorder *recorder, struct subscription *subscription)
 {
-	const uint64_t limit_bytes = recorder->options.profile_bytes_max;
-	uint64_t used_bytes = 0;
-
-	vec_for_each(subscription, &recorder->subscriptions) {
-		if ((*subscription)->pending)
-			used_bytes = MAX(used_bytes, profile_size_bytes((*subscription)->pending));
+	tally_free(worker_cut(recorder->worker, &subscription->output, NULL));
+	for (size_t i = 0; i < recorder->subscriptions.len; i++) {
+		if (recorder->subscriptions.items[i] == subscription)
+			vec_remove(&recorder->subscriptions, i, 1);
 	}
-	worker_set_room(recorder->worker, limit_bytes - MIN(used_bytes, limit_bytes));
+	subscription_free(subscription);
 }
 
-/* Ends a change to the subscriptions or their profiles. */
-static void unlock(struct recorder *recorder)
+/* Waits only if another thread is naming this very subscription's samples. */
+static void claim(struct recorder *recorder, struct subscription *subscription)
 {
-	share_room(recorder);
+	pthread_mutex_lock(&recorder->lock);
+	while (subscription->is_claimed)
+		pthread_cond_wait(&recorder->released, &recorder->lock);
+	subscription->is_claimed = true;
+	subscription->is_due = false;
 	pthread_mutex_unlock(&recorder->lock);
 }
 
-static int hand_out(struct recorder *recorder, struct error *err)
+/* Ends a claim. The tally may grow by what the named samples leave of the limit. */
+static void release(struct recorder *recorder, struct subscription *subscription)
 {
-	struct profile *profile with_cleanup(profile_freep) = NULL;
-	int ret = cut(recorder, &profile, err);
+	const uint64_t named_bytes =
+		subscription->named ? profile_size_bytes(subscription->named) : 0;
 
-	for (size_t i = 0; !ret && i < recorder->subscriptions.len; i++) {
-		struct subscription *subscription = recorder->subscriptions.items[i];
-
-		if (!subscription->pending && i + 1 == recorder->subscriptions.len) {
-			subscription->pending = take_ptr(profile);
-			break;
-		}
-		subscription->pending = subscription->pending ?: profile_new();
-		ret = subscription->pending ? profile_merge(subscription->pending, profile, err)
-					    : -ENOMEM;
-	}
-	return ret;
+	subscription->output.room_bytes =
+		subscription->bytes_max - MIN(named_bytes, subscription->bytes_max);
+	pthread_mutex_lock(&recorder->lock);
+	subscription->is_claimed = false;
+	if (subscription->is_cancelled)
+		remove_subscription(recorder, subscription);
+	pthread_cond_broadcast(&recorder->released);
+	pthread_mutex_unlock(&recorder->lock);
 }
 
 int recorder_subscribe(struct recorder *recorder, struct subscription **subscription,
 		       struct error *err)
 {
-	int ret;
+	struct tally *tally with_cleanup(tally_freep) = new_tally(recorder);
+	struct subscription *made;
 
 	pthread_mutex_lock(&recorder->lock);
-	ret = hand_out(recorder, err) ?: add_subscription(recorder, subscription);
-	unlock(recorder);
-	return ret;
+	flush(recorder);
+	made = tally ? add_subscription(recorder, FURTHER_PROFILE_PARTS) : NULL;
+	if (made) {
+		made->own_cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+		worker_cut(recorder->worker, &made->output, take_ptr(tally));
+		*subscription = made;
+	}
+	pthread_mutex_unlock(&recorder->lock);
+	return made ? 0 : error_sys(err, -ENOMEM, "cannot start a new profile");
 }
 
 void recorder_unsubscribe(struct recorder *recorder, struct subscription *subscription)
 {
 	pthread_mutex_lock(&recorder->lock);
-	for (size_t i = 0; i < recorder->subscriptions.len; i++) {
-		if (recorder->subscriptions.items[i] == subscription) {
-			vec_remove(&recorder->subscriptions, i, 1);
-			subscription_free(subscription);
-			break;
-		}
-	}
-	unlock(recorder);
+	if (subscription->is_claimed)
+		subscription->is_cancelled = true;
+	else
+		remove_subscription(recorder, subscription);
+	pthread_mutex_unlock(&recorder->lock);
+}
+
+static void count_own_cost(const struct recorder *recorder, struct subscription *subscription)
+{
+	const uint64_t cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+	struct health *health = &subscription->named->health;
+	struct proc_status status;
+
+	health->collector_cpu_ns = cpu_ns - subscription->own_cpu_ns;
+	subscription->own_cpu_ns = cpu_ns;
+	/* getrusage() would give the peak of the program that started kprof, if that is higher. */
+	if (!procfs_read_status(recorder->options.system->proc_fd, (uint32_t)getpid(), &status))
+		health->peak_rss_bytes = status.peak_rss_bytes;
 }
 
 int recorder_take(struct recorder *recorder, struct subscription *subscription,
@@ -262,23 +396,50 @@ int recorder_take(struct recorder *recorder, struct subscription *subscription,
 {
 	int ret;
 
-	pthread_mutex_lock(&recorder->lock);
-	ret = hand_out(recorder, err);
-	if (!ret)
-		*profile = take_ptr(subscription->pending);
-	unlock(recorder);
+	claim(recorder, subscription);
+	ret = collect(recorder, subscription, err);
+	if (!ret) {
+		count_own_cost(recorder, subscription);
+		*profile = take_ptr(subscription->named);
+	}
+	release(recorder, subscription);
 	return ret;
+}
+
+/* Claims a subscription that is due and that no other thread is naming; NULL if there is none. */
+static struct subscription *claim_next_due(struct recorder *recorder)
+{
+	struct subscription *found = NULL;
+
+	pthread_mutex_lock(&recorder->lock);
+	vec_for_each(subscription, &recorder->subscriptions) {
+		if (!found && (*subscription)->is_due && !(*subscription)->is_claimed)
+			found = *subscription;
+	}
+	if (found) {
+		found->is_claimed = true;
+		found->is_due = false;
+	}
+	pthread_mutex_unlock(&recorder->lock);
+	return found;
 }
 
 int recorder_tend(struct recorder *recorder, struct error *err)
 {
+	struct subscription *due;
 	int ret = 0;
 
 	kernel_symbols_tend(recorder->kernel);
-	if (worker_tend(recorder->worker) > ORPHANS_MAX) {
-		pthread_mutex_lock(&recorder->lock);
-		ret = hand_out(recorder, err);
-		unlock(recorder);
+	if (worker_tend(recorder->worker) <= ORPHANS_MAX)
+		return 0;
+	/* Naming the samples early lets the files of ended processes be closed. */
+	pthread_mutex_lock(&recorder->lock);
+	vec_for_each(subscription, &recorder->subscriptions)
+		(*subscription)->is_due = true;
+	pthread_mutex_unlock(&recorder->lock);
+	while (!ret && (due = claim_next_due(recorder))) {
+		ret = collect(recorder, due, err);
+		release(recorder, due);
 	}
 	return ret;
 }
@@ -292,7 +453,8 @@ void recorder_get_progress(struct recorder *recorder, struct recorder_progress *
 	capture_read_counters(drain_capture(recorder->drain), &counters);
 	progress->lost = MIN(counters.ring_full + dropped, counters.taken);
 	progress->samples = counters.taken - progress->lost;
-	progress->elapsed_ns = (recorder->stop_ns ?: monotonic_ns()) - recorder->start_ns;
+	progress->elapsed_ns =
+		(recorder->stop_ns ?: clock_monotonic_ns(clock_of(recorder))) - recorder->start_ns;
 }
 
 int recorder_ended_fd(const struct recorder *recorder)
@@ -302,10 +464,9 @@ int recorder_ended_fd(const struct recorder *recorder)
 
 void recorder_stop(struct recorder *recorder)
 {
-	pthread_mutex_lock(&recorder->drain_lock);
-	if (!recorder->stop_ns) {
-		drain_stop(recorder->drain);
-		recorder->stop_ns = monotonic_ns();
-	}
-	pthread_mutex_unlock(&recorder->drain_lock);
+	uint64_t not_yet = 0;
+
+	drain_stop(recorder->drain);
+	atomic_compare_exchange_strong(&recorder->stop_ns, &not_yet,
+				       clock_monotonic_ns(clock_of(recorder)));
 }

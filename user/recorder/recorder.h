@@ -1,14 +1,17 @@
 /*
- * One recording: samples a target, and hands named profiles to any number of subscribers, each on
- * its own schedule, with no gap in sampling.
+ * A recorder samples one target, and hands named profiles to any number of subscribers, each on its
+ * own schedule, with no gap in sampling.
  *
- * Sampling and unwinding run on the recorder's own threads, which block all signals. Naming can be
- * slow, so it runs on the threads that call recorder_tend() and recorder_take(). Any thread may
- * call anything between recorder_start() and recorder_free().
+ * Two threads of its own, which block all signals, read the capture (drain.h) and count the stacks
+ * (worker.h). Naming can be slow, since it reads debug files and may download them. So it runs on
+ * the thread that calls recorder_take() or recorder_tend(), with no lock held: other subscribers
+ * come, take and go meanwhile. Any thread may call anything between recorder_start() and
+ * recorder_free().
  */
 #pragma once
 
-#include "capture/options.h"
+#include "capture/capture.h"
+#include "proc/system.h"
 #include "resolve/resolver.h"
 #include "unwind/unwinder.h"
 
@@ -16,11 +19,15 @@
 #define RECORDER_PROFILE_BYTES_DEFAULT GIB
 
 struct recorder_options {
+	const struct capture_method *method;
+	const struct system *system; /* NULL for the running machine */
 	struct capture_options capture;
 	struct resolver_options resolver;
 	enum unwind_mode unwind;
 	uint32_t max_depth;
-	uint64_t profile_bytes_max; /* of what one subscriber has yet to take; 0 for the default */
+	/* Of what one subscriber has yet to take; 0 for the default. A memory cgroup may lower it.
+	 */
+	uint64_t profile_bytes_max;
 	bool jvm_attach;
 	bool no_interp;	     /* leave interpreters' own frames as they are */
 	bool label_cgroup;   /* add LABEL_CGROUP */
@@ -48,7 +55,8 @@ void recorder_unsubscribe(struct recorder *recorder, struct subscription *subscr
 
 /*
  * All that the subscriber has not yet taken, named, with its health and description. The caller
- * owns it, and adds the command line.
+ * owns it, and adds the command line. If memory runs out, frames are left unnamed or samples are
+ * counted as lost. After a failure the samples are still there for the next call.
  */
 int recorder_take(struct recorder *recorder, struct subscription *subscription,
 		  struct profile **profile, struct error *err);

@@ -228,12 +228,12 @@ int tally_add(struct tally *tally, const struct walk *walk, enum thread_state st
 	return ret ?: profile_add_sample(tally->profile, &sample);
 }
 
-size_t tally_count_orphans(const struct tally *tally)
+size_t tally_count_orphans(const struct tally *tally, unsigned int tallies)
 {
 	size_t count = 0;
 
 	vec_for_each(object, &tally->objects)
-		count += *object && object_is_orphaned(*object);
+		count += *object && object_is_orphaned(*object, tallies);
 	return count;
 }
 

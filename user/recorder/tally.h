@@ -56,8 +56,8 @@ DEFINE_CLEANUP(struct tally *, tally_free);
 int tally_add(struct tally *tally, const struct walk *walk, enum thread_state state, int64_t count,
 	      int64_t weight);
 
-/* How many files are open for its sake alone. */
-size_t tally_count_orphans(const struct tally *tally);
+/* How many of its files no process maps any more, where `tallies` in all may hold each. */
+size_t tally_count_orphans(const struct tally *tally, unsigned int tallies);
 
 /* Asks for the missing JIT names a last time, which may wait for a JVM. Nothing is added after. */
 int tally_finish(struct tally *tally);

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/syscall.h>
 
 #include "base/clock.h"
 #include "base/io/file.h"
@@ -14,15 +13,15 @@ static int add_process(struct target *target, uint32_t pid, struct error *err)
 	auto_close int fd = -1;
 	struct proc_status status;
 
-	if (!procfs_read_status(target->proc_fd, pid, &status) && status.pid != pid)
+	if (!procfs_read_status(target->system->proc_fd, pid, &status) && status.pid != pid)
 		return error_set(err, -ESRCH, "%u is a thread of process %u; use -p %u or -t %u",
 				 pid, status.pid, status.pid, pid);
-	fd = (int)syscall(SYS_pidfd_open, pid, 0);
-	if (fd < 0 && (errno == ESRCH || errno == EINVAL || errno == ENOENT))
+	fd = target->system->watch_process(target->system, pid);
+	if (fd == -ESRCH || fd == -EINVAL || fd == -ENOENT)
 		return error_set(err, -ESRCH, "no process has the PID %u; find it with ps or pgrep",
 				 pid);
 	if (fd < 0)
-		return error_sys(err, neg_errno(), "cannot watch process %u", pid);
+		return error_sys(err, fd, "cannot watch process %u", pid);
 	if (vec_push(&target->processes, pid) || vec_push(&target->pid_fds, fd))
 		return -ENOMEM;
 	fd = -1;
@@ -33,17 +32,17 @@ static int add_thread(struct target *target, uint32_t tid, struct error *err)
 {
 	struct proc_status status;
 
-	if (procfs_read_status(target->proc_fd, tid, &status))
+	if (procfs_read_status(target->system->proc_fd, tid, &status))
 		return error_set(err, -ESRCH, "no thread has the TID %u; find it with ps -eL", tid);
 	return vec_push(&target->processes, status.pid);
 }
 
-int target_open(struct target *target, const struct capture_target *named, int proc_fd,
-		struct error *err)
+int target_open(struct target *target, const struct capture_target *named,
+		const struct system *system, struct error *err)
 {
 	int ret = 0;
 
-	*target = (struct target){ .named = named, .proc_fd = proc_fd, .cgroup_fd = -1 };
+	*target = (struct target){ .named = named, .system = system, .cgroup_fd = -1 };
 	vec_for_each(pid, &named->pids)
 		ret = ret ?: add_process(target, *pid, err);
 	vec_for_each(tid, &named->tids)
@@ -77,7 +76,7 @@ bool target_has_ended(const struct target *target)
 			return false;
 	}
 	vec_for_each(tid, &target->named->tids) {
-		if (!procfs_read_stat(target->proc_fd, *tid, &stat) && !stat.is_zombie)
+		if (!procfs_read_stat(target->system->proc_fd, *tid, &stat) && !stat.is_zombie)
 			return false;
 	}
 	return true;
@@ -88,7 +87,7 @@ static int read_host_cpu(const struct target *target, uint64_t *cpu_ns)
 {
 	char text[256];
 	const char *next = text + strlen("cpu");
-	int ret = file_read_text(target->proc_fd, "stat", text, sizeof(text));
+	int ret = file_read_text(target->system->proc_fd, "stat", text, sizeof(text));
 	uint64_t ticks, sum = 0;
 
 	for (int column = 0; !ret && column < 7; column++) {

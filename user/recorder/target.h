@@ -1,21 +1,26 @@
-/* What the user named: whether it exists, whether it still does, and the CPU time it has used. */
+/*
+ * The processes, threads or cgroup that the user named. Opening a target checks that they exist,
+ * before any BPF is loaded. During the run it tells whether they have all ended, which ends the run
+ * even if descendants go on, and how much CPU time they have used, which predicts the samples.
+ */
 #pragma once
 
 #include "base/container/buf.h"
 #include "capture/capture.h"
+#include "proc/system.h"
 
 struct target {
 	const struct capture_target *named;
-	int proc_fd; /* borrowed */
-	int cgroup_fd;
+	const struct system *system; /* borrowed, as `named` is */
+	int cgroup_fd;		     /* negative unless a cgroup was named */
 	uint64_t cgroup_id;
 	u32_vec processes; /* those named, and those of the threads named */
 	VEC(int) pid_fds;  /* readable once a named process has ended */
 };
 
 /* The error names what does not exist. Close it even then. */
-int target_open(struct target *target, const struct capture_target *named, int proc_fd,
-		struct error *err);
+int target_open(struct target *target, const struct capture_target *named,
+		const struct system *system, struct error *err);
 void target_close(struct target *target);
 
 bool target_has_ended(const struct target *target);

@@ -20,7 +20,8 @@ struct stratum {
 
 struct waiter {
 	struct walk *current;
-	bool is_counted;
+	bool is_counted; /* `current` has been given its count of one */
+	bool is_silent;	 /* no record has come since the last waits_drop_ended() */
 	struct stratum strata[WAIT_STRATA];
 };
 
@@ -113,7 +114,7 @@ int waits_add_stack(struct waits *waits, const struct walk *walk)
 		return -ENOMEM;
 	walk_unref(waiter->current);
 	waiter->current = kept;
-	waiter->is_counted = false;
+	waiter->is_counted = waiter->is_silent = false;
 	return 0;
 }
 
@@ -160,6 +161,7 @@ void waits_add_time(struct waits *waits, const struct wait_time_record *record)
 		waits->stackless++;
 		return;
 	}
+	waiter->is_silent = false;
 	stratum = &waiter->strata[record->stratum % WAIT_STRATA];
 	if (stratum->site != record->site) {
 		settle_stratum(waits, stratum);
@@ -185,4 +187,32 @@ void waits_end_thread(struct waits *waits, const struct thread_end_record *recor
 	settle_waiter(waits, waiter);
 	waiter_free(waits, waiter);
 	hashmap_remove(&waits->threads, &tid);
+}
+
+struct ended_search {
+	struct waits *waits;
+	thread_exists_fn *exists;
+	void *ctx;
+};
+
+static bool drop_if_ended(const void *tid, void *value, void *ctx)
+{
+	const struct ended_search *search = ctx;
+	struct waiter *waiter = value;
+
+	if (!waiter->is_silent ||
+	    (waiter->current &&
+	     search->exists(search->ctx, waiter->current->sample->pid, *(const uint32_t *)tid)))
+		return false;
+	settle_waiter(search->waits, waiter);
+	waiter_free(search->waits, waiter);
+	return true;
+}
+
+void waits_drop_ended(struct waits *waits, thread_exists_fn *exists, void *ctx)
+{
+	hashmap_remove_if(&waits->threads, drop_if_ended,
+			  &(struct ended_search){ waits, exists, ctx });
+	hashmap_for_each(struct waiter, waiter, &waits->threads)
+		waiter->is_silent = true;
 }

@@ -33,5 +33,13 @@ void waits_add_time(struct waits *waits, const struct wait_time_record *record);
 /* Shares out the thread's unwalked time, and forgets the thread. */
 void waits_end_thread(struct waits *waits, const struct thread_end_record *record);
 
+typedef bool thread_exists_fn(void *ctx, uint32_t pid, uint32_t tid);
+
+/*
+ * Forgets threads whose last record was lost, since their stacks hold files open. It asks only
+ * about those that have had no record since the last call.
+ */
+void waits_drop_ended(struct waits *waits, thread_exists_fn *exists, void *ctx);
+
 /* Shares out all unwalked time so far. */
 void waits_settle(struct waits *waits);

@@ -1,5 +1,8 @@
 #include "recorder/worker.h"
 
+#include <semaphore.h>
+
+#include "proc/procfs.h"
 #include "recorder/thread.h"
 #include "recorder/waits.h"
 
@@ -8,33 +11,30 @@ struct jit_user {
 	uint64_t generation; /* of the mappings that it has seen */
 };
 
+/* A function that another thread has the worker run. */
+struct message {
+	void (*run)(struct worker *worker, void *arg);
+	void *arg;
+};
+
 struct worker {
 	struct worker_setup setup;
 	struct tally_context context;
 	pthread_t thread;
 	bool has_thread;
-	_Atomic(uint64_t) room_bytes, dropped;
+	_Atomic(uint64_t) dropped;
 
-	/* Whoever holds `lock` is the worker. `gate` keeps a busy thread from taking it forever. */
-	pthread_mutex_t lock, gate;
+	pthread_mutex_t send_lock; /* held from a message until its answer */
+	_Atomic(const struct message *) message;
+	sem_t answered;
+
+	/* The rest is the thread's own. */
 	struct unwinder *unwinder;
 	struct interps *interps;  /* NULL if their frames are not read */
 	struct hashmap jit_users; /* by the process's serial */
 	struct waits waits;
-	struct tally *tally;
+	struct worker_output *outputs; /* a list */
 };
-
-static void lock(struct worker *worker)
-{
-	pthread_mutex_lock(&worker->gate);
-	pthread_mutex_lock(&worker->lock);
-	pthread_mutex_unlock(&worker->gate);
-}
-
-static void unlock(struct worker *worker)
-{
-	pthread_mutex_unlock(&worker->lock);
-}
 
 static bool has_jit_frame(const struct unwind_result *user)
 {
@@ -52,7 +52,7 @@ static bool has_jit_frame(const struct unwind_result *user)
 
 static int find_jit_source(struct worker *worker, struct walk *walk)
 {
-	const struct jit_options options = { .proc_fd = worker->setup.proc_fd,
+	const struct jit_options options = { .proc_fd = worker->setup.system->proc_fd,
 					     .jvm_attach = worker->setup.options->jvm_attach };
 	const struct process *process = walk->process;
 	struct jit_user *user = hashmap_put(&worker->jit_users, &process->serial, NULL);
@@ -147,44 +147,59 @@ static void count_kept(struct health *health, const struct walk *walk)
 		health->copied_samples++;
 }
 
-static int add_sample(struct worker *worker, struct walk *walk)
+static bool has_room(const struct worker_output *output)
 {
-	const struct sample_record *sample = walk->sample;
-	int ret;
+	return profile_size_bytes(output->tally->profile) < output->room_bytes;
+}
 
-	if (profile_size_bytes(worker->tally->profile) >= worker->room_bytes)
-		return -ENOSPC;
-	ret = walk_user_stack(worker, walk);
-	if (ret)
-		return ret;
-	if (sample_is_wait(sample))
-		return waits_add_stack(&worker->waits, walk);
-	return tally_add(worker->tally, walk, THREAD_RUNNING, 1, (int64_t)sample->weight);
+/* The part of a sample's work that all outputs share. A wait is added when its time arrives. */
+static int prepare_sample(struct worker *worker, struct walk *walk)
+{
+	const int ret = walk_user_stack(worker, walk);
+
+	return !ret && sample_is_wait(walk->sample) ? waits_add_stack(&worker->waits, walk) : ret;
 }
 
 static void handle_sample(struct worker *worker, const struct sample_record *sample,
 			  struct process *process)
 {
-	struct health *health = &worker->tally->profile->health;
 	struct walk walk = { .sample = sample, .process = process };
-	const int ret = add_sample(worker, &walk);
+	bool is_prepared = false, is_kept = false;
+	int ret = 0;
 
-	if (!ret) {
-		count_kept(health, &walk);
-		return;
+	for (struct worker_output *output = worker->outputs; output; output = output->next) {
+		struct health *health = &output->tally->profile->health;
+		enum cause loss = has_room(output) ? CAUSE_NONE : output->full_cause;
+
+		if (!loss && !is_prepared) {
+			ret = prepare_sample(worker, &walk);
+			is_prepared = true;
+		}
+		if (!loss && (ret || (!sample_is_wait(sample) &&
+				      tally_add(output->tally, &walk, THREAD_RUNNING, 1,
+						(int64_t)sample->weight))))
+			loss = CAUSE_OUT_OF_MEMORY;
+		if (loss) {
+			health->lost++;
+			health->causes[loss]++;
+		} else {
+			count_kept(health, &walk);
+			is_kept = true;
+		}
 	}
-	worker->dropped++;
-	health->lost++;
-	health->causes[ret == -ENOSPC ? CAUSE_PROFILE_FULL : CAUSE_OUT_OF_MEMORY]++;
+	if (!is_kept)
+		worker->dropped++;
 }
 
 static void add_wait_time(void *ctx, const struct walk *walk, enum thread_state state,
 			  int64_t count, int64_t time_ns)
 {
-	struct worker *worker = ctx;
+	const struct worker *worker = ctx;
 
-	if (tally_add(worker->tally, walk, state, count, time_ns))
-		worker->waits.stackless++;
+	for (struct worker_output *output = worker->outputs; output; output = output->next) {
+		if (tally_add(output->tally, walk, state, count, time_ns))
+			output->tally->profile->health.causes[CAUSE_WAIT_WITHOUT_STACK]++;
+	}
 }
 
 static void handle_record(struct worker *worker, const struct record_header *record)
@@ -253,11 +268,26 @@ static void *run(void *ctx)
 	struct worker *worker = ctx;
 
 	while (queue_wait(worker->setup.queue)) {
-		lock(worker);
+		/* Read first, so that all that was published before it was sent is consumed. */
+		const struct message *message = atomic_exchange(&worker->message, NULL);
+
 		queue_consume(worker->setup.queue, handle, worker);
-		unlock(worker);
+		if (message) {
+			message->run(worker, message->arg);
+			sem_post(&worker->answered);
+		}
 	}
 	return NULL;
+}
+
+static void send_message(struct worker *worker, const struct message *message)
+{
+	pthread_mutex_lock(&worker->send_lock);
+	worker->message = message;
+	queue_wake(worker->setup.queue);
+	while (sem_wait(&worker->answered))
+		;
+	pthread_mutex_unlock(&worker->send_lock);
 }
 
 static int set_up(struct worker *worker)
@@ -277,7 +307,7 @@ static int set_up(struct worker *worker)
 	if (settings->read_interpreters) {
 		worker->interps = interps_new(&(struct interps_options){
 			.layouts_fd = capture_map_fd(worker->setup.capture, "interp_layouts"),
-			.proc_fd = worker->setup.proc_fd,
+			.proc_fd = worker->setup.system->proc_fd,
 			.max_depth = settings->max_depth });
 		if (!worker->interps)
 			return -ENOMEM;
@@ -287,15 +317,14 @@ static int set_up(struct worker *worker)
 						  .state_label = settings->waits,
 						  .main_pid = pids->len ? pids->items[0] : 0 };
 	if (options->label_cgroup) {
-		worker->context.cgroups = cgroup_names_new(worker->setup.proc_fd);
+		worker->context.cgroups = cgroup_names_new(worker->setup.system->proc_fd);
 		if (!worker->context.cgroups)
 			return -ENOMEM;
 	}
-	worker->tally = tally_new(&worker->context);
-	return worker->tally ? unwinder_new(&unwind, &worker->unwinder) : -ENOMEM;
+	return unwinder_new(&unwind, &worker->unwinder);
 }
 
-int worker_start(const struct worker_setup *setup, struct worker **worker, struct error *err)
+int worker_new(const struct worker_setup *setup, struct worker **worker)
 {
 	struct worker *made = malloc(sizeof(*made));
 	int ret;
@@ -303,19 +332,28 @@ int worker_start(const struct worker_setup *setup, struct worker **worker, struc
 	if (!made)
 		return -ENOMEM;
 	*made = (struct worker){ .setup = *setup,
-				 .room_bytes = setup->options->profile_bytes_max,
-				 .lock = PTHREAD_MUTEX_INITIALIZER,
-				 .gate = PTHREAD_MUTEX_INITIALIZER,
+				 .send_lock = PTHREAD_MUTEX_INITIALIZER,
 				 .jit_users = HASHMAP_INIT(uint64_t, struct jit_user) };
+	sem_init(&made->answered, 0, 0);
 	waits_init(&made->waits, add_wait_time, made);
-	ret = set_up(made) ?: thread_start(&made->thread, "kprof-worker", run, made, err);
-	if (ret) {
+	ret = set_up(made);
+	if (ret)
 		worker_free(made);
-		return ret;
-	}
-	made->has_thread = true;
-	*worker = made;
-	return 0;
+	else
+		*worker = made;
+	return ret;
+}
+
+int worker_start(struct worker *worker, struct worker_output *output, struct tally *tally,
+		 struct error *err)
+{
+	int ret;
+
+	output->tally = tally;
+	worker->outputs = output;
+	ret = thread_start(&worker->thread, "kprof-worker", run, worker, err);
+	worker->has_thread = !ret;
+	return ret;
 }
 
 void worker_free(struct worker *worker)
@@ -330,17 +368,19 @@ void worker_free(struct worker *worker)
 		jit_source_unref(user->source);
 	hashmap_free(&worker->jit_users);
 	waits_free(&worker->waits);
-	tally_free(worker->tally);
+	for (struct worker_output *output = worker->outputs; output; output = output->next)
+		tally_free(take_ptr(output->tally));
 	if (worker->unwinder)
 		unwinder_free(worker->unwinder);
 	interps_free(worker->interps);
 	cgroup_names_free(worker->context.cgroups);
+	sem_destroy(&worker->answered);
 	free(worker);
 }
 
-void worker_set_room(struct worker *worker, uint64_t size_bytes)
+struct tally *worker_new_tally(const struct worker *worker)
 {
-	worker->room_bytes = size_bytes;
+	return tally_new(&worker->context);
 }
 
 uint64_t worker_count_dropped(const struct worker *worker)
@@ -348,38 +388,81 @@ uint64_t worker_count_dropped(const struct worker *worker)
 	return worker->dropped;
 }
 
-int worker_cut(struct worker *worker, struct tally **tally)
+static bool thread_exists(void *ctx, uint32_t pid, uint32_t tid)
 {
-	struct tally *next = tally_new(&worker->context);
+	return procfs_has_thread(((struct worker *)ctx)->setup.system->proc_fd, pid, tid);
+}
 
-	if (!next)
-		return -ENOMEM;
-	lock(worker);
-	queue_consume(worker->setup.queue, handle, worker);
+/* Gives the outputs all the time of waits so far, before one of them changes. */
+static void settle_waits(struct worker *worker)
+{
 	waits_settle(&worker->waits);
-	worker->tally->profile->health.causes[CAUSE_WAIT_WITHOUT_STACK] += worker->waits.stackless;
+	waits_drop_ended(&worker->waits, thread_exists, worker);
+	for (struct worker_output *output = worker->outputs; output; output = output->next)
+		output->tally->profile->health.causes[CAUSE_WAIT_WITHOUT_STACK] +=
+			worker->waits.stackless;
 	worker->waits.stackless = 0;
-	*tally = worker->tally;
-	worker->tally = next;
-	unlock(worker);
-	return 0;
+}
+
+struct cut {
+	struct worker_output *output;
+	struct tally *next, *previous;
+};
+
+static void run_cut(struct worker *worker, void *arg)
+{
+	struct worker_output **link = &worker->outputs;
+	struct cut *cut = arg;
+
+	settle_waits(worker);
+	while (*link && *link != cut->output)
+		link = &(*link)->next;
+	cut->previous = cut->output->tally;
+	cut->output->tally = cut->next;
+	*link = cut->next ? cut->output : take_ptr(cut->output->next);
+}
+
+struct tally *worker_cut(struct worker *worker, struct worker_output *output, struct tally *next)
+{
+	struct cut cut = { .output = output, .next = next };
+
+	send_message(worker, &(struct message){ run_cut, &cut });
+	return cut.previous;
+}
+
+/* What worker_tend() needs of the worker's state. */
+struct survey {
+	VEC(struct jit_source *) sources; /* references */
+	size_t orphans;
+};
+
+static void run_survey(struct worker *worker, void *arg)
+{
+	struct survey *survey = arg;
+	unsigned int tallies = 0;
+
+	for (struct worker_output *output = worker->outputs; output; output = output->next)
+		tallies++;
+	for (struct worker_output *output = worker->outputs; output; output = output->next) {
+		const size_t orphans = tally_count_orphans(output->tally, tallies);
+
+		survey->orphans = MAX(survey->orphans, orphans);
+	}
+	hashmap_for_each(struct jit_user, user, &worker->jit_users) {
+		if (!vec_push(&survey->sources, user->source))
+			jit_source_ref(user->source);
+	}
 }
 
 size_t worker_tend(struct worker *worker)
 {
-	VEC(struct jit_source *) sources auto_vec = { 0 };
-	size_t orphans;
+	struct survey survey = { 0 };
 
-	lock(worker);
-	orphans = tally_count_orphans(worker->tally);
-	hashmap_for_each(struct jit_user, user, &worker->jit_users) {
-		if (!vec_push(&sources, user->source))
-			jit_source_ref(user->source);
-	}
-	unlock(worker);
-	vec_for_each(source, &sources) {
+	send_message(worker, &(struct message){ run_survey, &survey });
+	vec_for_each(source, &survey.sources) {
 		jit_source_tend(*source, false);
 		jit_source_unref(*source);
 	}
-	return orphans;
+	vec_free(&survey.sources);
+	return survey.orphans;
 }

@@ -1,4 +1,11 @@
-/* The thread that empties the queue: it finishes each sample's walk, and counts it in a tally. */
+/*
+ * The worker: the thread that empties the queue, finishes each sample's walk, and counts it.
+ *
+ * Only this thread touches the unwinder, the waits and the tallies that are being filled, so none
+ * of them has a lock. Other threads send it a message and wait for the answer; it first finishes
+ * all that the queue has published. Each subscriber has an output with a tally of its own. A sample
+ * is walked once and counted in each, so that subscribers never wait for each other's names.
+ */
 #pragma once
 
 #include "capture/capture.h"
@@ -9,28 +16,49 @@
 /* All borrowed. */
 struct worker_setup {
 	const struct recorder_options *options;
+	const struct system *system;
 	const struct capture *capture;
 	struct queue *queue;
 	struct kernel_symbols *kernel;
-	int proc_fd;
+};
+
+/* Where one subscriber's samples are counted. It must stay in place while it has a tally. */
+struct worker_output {
+	_Atomic(uint64_t) room_bytes; /* samples are lost while the tally is this large */
+	enum cause full_cause;	      /* which they are then counted under */
+
+	/* The worker's own; they start as NULL. */
+	struct tally *tally;
+	struct worker_output *next;
 };
 
 struct worker;
 
-int worker_start(const struct worker_setup *setup, struct worker **worker, struct error *err);
+int worker_new(const struct worker_setup *setup, struct worker **worker);
+
+/* Starts the thread. `output` takes over `tally`, even on failure, and gets every sample. */
+int worker_start(struct worker *worker, struct worker_output *output, struct tally *tally,
+		 struct error *err);
+
+/* Also frees the tally of each output. */
 void worker_free(struct worker *worker);
 
-/* Samples are lost while the tally is larger than this. Any thread may call it. */
-void worker_set_room(struct worker *worker, uint64_t size_bytes);
+/* Any thread may call the rest. */
 
-/* Samples that reached the worker and were lost there. Any thread may call it. */
+/* An empty tally to give to the worker; NULL if out of memory. */
+struct tally *worker_new_tally(const struct worker *worker);
+
+/* Samples that reached the worker and were counted in no tally. */
 uint64_t worker_count_dropped(const struct worker *worker);
 
-/* Finishes all that the queue has published, hands the tally over, and starts another. */
-int worker_cut(struct worker *worker, struct tally **tally);
+/*
+ * The cut: the output counts in `next` from now on, and the caller gets the tally that it had. So a
+ * new output is added, and gives NULL; with NULL for `next`, an output is removed. It cannot fail.
+ */
+struct tally *worker_cut(struct worker *worker, struct worker_output *output, struct tally *next);
 
 /*
  * Does the slow upkeep of JIT names on the caller's thread. Returns how many files are open only
- * until their frames are named, which a cut would close.
+ * until their frames are named.
  */
 size_t worker_tend(struct worker *worker);

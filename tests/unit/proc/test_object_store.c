@@ -14,8 +14,10 @@ struct rig {
 static struct rig rig_new(void)
 {
 	const int proc_fd = open("/proc", O_RDONLY | O_DIRECTORY);
+	static struct system system;
 
-	return (struct rig){ proc_fd, object_store_new(proc_fd),
+	system = system_live(proc_fd);
+	return (struct rig){ proc_fd, object_store_new(&system),
 			     process_new((uint32_t)getpid(), 1) };
 }
 

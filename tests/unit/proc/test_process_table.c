@@ -10,7 +10,7 @@
 #define CODE 0x400000
 
 struct rig {
-	int proc_fd;
+	struct system system;
 	struct process_table *table;
 	struct mapping mapped_later;
 	bool replaced_later;
@@ -35,16 +35,16 @@ static void ended(void *ctx, struct process *process)
 
 static void rig_open(struct rig *rig)
 {
-	*rig = (struct rig){ .proc_fd = open("/proc", O_RDONLY | O_DIRECTORY),
+	*rig = (struct rig){ .system = system_live(open("/proc", O_RDONLY | O_DIRECTORY)),
 			     .time_ns = monotonic_ns() };
-	rig->table = process_table_new(
-		rig->proc_fd, &(struct process_table_hooks){ look_ahead, ended, rig, NULL });
+	rig->table = process_table_new(&rig->system,
+				       &(struct process_table_hooks){ look_ahead, ended, rig });
 }
 
 static void rig_close(struct rig *rig)
 {
 	process_table_free(rig->table);
-	close(rig->proc_fd);
+	close(rig->system.proc_fd);
 }
 
 static void map(struct rig *rig, uint32_t pid, uint64_t start, const char *name)
@@ -122,11 +122,11 @@ static int read_pid(void *ctx UNUSED, const struct process *process, uint64_t ru
 TEST(a_tables_reader_serves_its_processes_and_their_children)
 {
 	const struct memory_reader reader = { .read = read_pid };
-	struct rig rig with_cleanup(rig_close) = { .proc_fd = open("/proc", O_RDONLY) };
+	struct rig rig with_cleanup(rig_close);
 	uint32_t word = 0;
 
-	rig.table = process_table_new(
-		rig.proc_fd, &(struct process_table_hooks){ look_ahead, ended, &rig, &reader });
+	rig_open(&rig);
+	rig.system.memory = &reader;
 	start_program(&rig, PARENT, "/gone/shell");
 	process_table_fork(rig.table, PARENT, CHILD, true, ++rig.time_ns);
 	REQUIRE_OK(process_read_memory(sample(&rig, CHILD, 1, CODE), CODE, &word, sizeof(word)));

@@ -1,6 +1,7 @@
 #include "cli/options/sampling.h"
 
 #include "base/clock.h"
+#include "capture/bpf/capture.h"
 #include "capture/host/host.h"
 #include "capture/perf/event.h"
 
@@ -99,6 +100,7 @@ int sampling_args_get(const struct sampling_args *args, uint64_t default_hz,
 	capture->assume_safe_kernel = args->assume_safe_kernel;
 	capture->ring_count = args->ring_count;
 	capture->no_bpf_loop = args->no_bpf_loop;
+	options->method = &capture_by_bpf;
 	options->unwind = args->unwind;
 	options->max_depth = args->max_depth ? (uint32_t)args->max_depth : UNWIND_DEPTH_DEFAULT;
 	options->profile_bytes_max = args->profile_bytes_max;

@@ -7,14 +7,14 @@
 #include "base/text/text.h"
 
 static const struct option_spec target_specs[] = {
-	{ "pid", 'p', "PID,...", "these processes, with threads and children that start later",
+	{ "pid", 'p', "PID,...", "these processes, with all their threads and descendants",
 	  OPTION_IDS(struct capture_target, pids) },
 	{ "tid", 't', "TID,...", "these threads", OPTION_IDS(struct capture_target, tids) },
 	{ "cgroup", 0, "PATH", "a cgroup v2 directory and all below it",
 	  OPTION_DIR(struct capture_target, cgroup) },
 	{ "all", 'a', NULL, "every process", OPTION_FLAG(struct capture_target, all) },
 	{ "idle", 0, NULL, "with -a, idle CPUs too", OPTION_FLAG(struct capture_target, idle) },
-	{ "no-children", 0, NULL, "leave out child processes",
+	{ "no-children", 0, NULL, "leave out descendants, present and future",
 	  OPTION_FLAG(struct capture_target, no_children) },
 	{ "cpu", 'C', "LIST", "only these CPUs, such as 0,2-5",
 	  OPTION_CPUS(struct capture_target, cpus) },

@@ -1,0 +1,28 @@
+/*
+ * How much memory kprof may use before its cgroup's limit gets it killed.
+ *
+ * Under such a limit malloc() does not fail: the kernel ends the process, or a neighbour in the
+ * same cgroup, without a word. So each large buffer and cache takes its bound from memory_share().
+ * The shares that are in use together must add up to less than the whole: 1/8 for the profile,
+ * which takes about three times that while it is named and written; 1/16 each for the queue, which
+ * may reach twice that, and the rings; and at most 1/16 for each cache.
+ */
+#pragma once
+
+#include "base/macros.h"
+
+/* What a recording needs however small its buffers are: BPF programs and maps, kernel symbols. */
+#define MEMORY_BASE_BYTES (20 * MIB)
+
+/*
+ * The memory that this process's cgroup, and each one above it, has left, counting file pages that
+ * the kernel can drop as free. It knows cgroup v1 and v2. UINT64_MAX if there is no limit.
+ * `root_fd` is the directory that holds proc/ and the cgroup mounts.
+ */
+uint64_t memory_room_read(int root_fd);
+
+/* That figure as it was at the first call. Any thread may call these two. */
+uint64_t memory_room(void);
+
+/* `wanted_bytes`, or if that is less, one in `parts` of the room beyond MEMORY_BASE_BYTES. */
+uint64_t memory_share(uint64_t wanted_bytes, unsigned int parts);

@@ -1,0 +1,380 @@
+#include "capture/bpf/capture.h"
+
+#include <bpf/libbpf.h>
+#include <linux/netlink.h>
+#include <sys/epoll.h>
+#include <sys/socket.h>
+
+#include "base/clock.h"
+#include "base/text/text.h"
+#include "capture/bpf/programs.h"
+#include "capture/bpf/ring.h"
+#include "capture/host/host.h"
+#include "capture/perf/cpu_events.h"
+
+/* A sample is stamped a little before it can be read, so younger side-band events wait. */
+#define HOLD_BACK_NS (250 * NS_PER_US)
+#define CPU_CHECK_INTERVAL_NS (10 * NS_PER_SEC) /* in case no uevent arrives */
+#define SCAN_INTERVAL_MIN_NS (100 * NS_PER_MS)
+#define SCAN_COST_SHARE 500 /* scans of waits take one part in this many of the time */
+#define UEVENT_TAG 1
+
+struct bpf_capture {
+	struct capture base;
+	const struct capture_target *target;
+	const struct clock *clock;
+	u32_vec online; /* the CPUs at the start */
+	struct capture_handlers handlers;
+	struct programs *programs;
+	struct ring rings[RINGS_MAX];
+	struct sideband sideband;
+	struct cpu_events cpus;
+	int epoll_fd, uevent_fd;
+	uint64_t samples_read;
+	uint64_t cpu_check_due_ns, scan_due_ns;
+};
+
+static int watch(struct bpf_capture *capture, int fd, uint64_t tag)
+{
+	struct epoll_event event = { .events = EPOLLIN | EPOLLET, .data.u64 = tag };
+
+	return epoll_ctl(capture->epoll_fd, EPOLL_CTL_ADD, fd, &event) ? neg_errno() : 0;
+}
+
+static int watch_fd(struct capture *base, int fd)
+{
+	return watch((struct bpf_capture *)base, fd, 0);
+}
+
+static void listen_for_cpus(struct bpf_capture *capture)
+{
+	const struct sockaddr_nl kernel = { .nl_family = AF_NETLINK, .nl_groups = 1 };
+
+	capture->uevent_fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC,
+				    NETLINK_KOBJECT_UEVENT);
+	if (capture->uevent_fd < 0 ||
+	    bind(capture->uevent_fd, (const struct sockaddr *)&kernel, sizeof(kernel)) ||
+	    watch(capture, capture->uevent_fd, UEVENT_TAG))
+		close_fd(&capture->uevent_fd);
+}
+
+static bool hears_of_cpu(struct bpf_capture *capture)
+{
+	char text[64] = { 0 };
+	bool heard = false;
+
+	while (recv(capture->uevent_fd, text, sizeof(text) - 1, 0) > 0 || errno == ENOBUFS)
+		heard |= starts_with(text, "online@/devices/system/cpu/");
+	return heard;
+}
+
+static int open_rings(struct bpf_capture *capture, struct error *err)
+{
+	const struct settings *settings = &capture->base.plan.settings;
+	int ret;
+
+	capture->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	ret = capture->epoll_fd < 0 ? neg_errno() : 0;
+	for (unsigned int i = 0; !ret && i < settings->ring_count; i++) {
+		const int fd = programs_ring_fd(capture->programs, i);
+
+		ret = ring_open(&capture->rings[i], fd, settings->ring_bytes,
+				sizeof(struct sample_record) + settings->tail_bytes);
+		ret = ret ?: watch(capture, fd, 0);
+	}
+	return ret ? error_sys(err, ret, "cannot map the buffer for samples") : 0;
+}
+
+static int make_plan(struct bpf_capture *capture, const struct capture_options *options,
+		     const struct capture_setup *setup, u32_vec *online, struct error *err)
+{
+	int ret = cpus_read_online(online, err);
+	const int possible = ret ? 0 : libbpf_num_possible_cpus();
+
+	if (possible < 0)
+		return error_sys(err, possible, "cannot read /sys/devices/system/cpu/possible");
+	ret = ret
+		      ?: capture_plan_make(&capture->base.plan, options, setup,
+					   (uint32_t)online->len, (uint32_t)possible, err);
+	ret = ret ?: host_check_sampling(err);
+	if (!ret && capture->base.plan.event &&
+	    (capture->base.plan.event->is_clock || !options->period))
+		ret = host_check_frequency(capture->base.plan.frequency_hz, err);
+	return ret;
+}
+
+static void add_process(struct capture *base, uint32_t pid)
+{
+	programs_set_add(((struct bpf_capture *)base)->programs, PID_SET_TARGET_PIDS, pid);
+}
+
+static int start(struct capture *base, struct error *err)
+{
+	struct bpf_capture *capture = (struct bpf_capture *)base;
+	struct shared_state *shared = programs_shared(capture->programs);
+
+	listen_for_cpus(capture);
+	capture->cpus = (struct cpu_events){ .plan = &base->plan,
+					     .sampled = &capture->target->cpus,
+					     .sideband = &capture->sideband,
+					     .program_fd = programs_sampler_fd(capture->programs),
+					     .epoll_fd = capture->epoll_fd };
+	shared->scan_to_ns = clock_monotonic_ns(capture->clock);
+	shared->timing_waits = base->plan.settings.waits;
+	capture->cpu_check_due_ns = shared->scan_to_ns + CPU_CHECK_INTERVAL_NS;
+	capture->scan_due_ns = shared->timing_waits ? 0 : UINT64_MAX;
+	return cpu_events_open(&capture->cpus, &capture->online, err);
+}
+
+static void unmap_buffers(struct bpf_capture *capture)
+{
+	cpu_events_close(&capture->cpus);
+	sideband_free(&capture->sideband);
+	for (size_t i = 0; i < RINGS_MAX; i++)
+		ring_close(&capture->rings[i]);
+}
+
+static void close_all(struct capture *base)
+{
+	struct bpf_capture *capture = (struct bpf_capture *)base;
+
+	unmap_buffers(capture);
+	programs_free(capture->programs);
+	close_fd(&capture->uevent_fd);
+	close_fd(&capture->epoll_fd);
+	vec_free(&capture->online);
+	free(capture);
+}
+
+static int map_fd(const struct capture *base, const char *name)
+{
+	const struct bpf_capture *capture = (const struct bpf_capture *)base;
+
+	return programs_map_fd(capture->programs, name);
+}
+
+static int read_counters(const struct capture *base, struct counters *counters)
+{
+	const struct bpf_capture *capture = (const struct bpf_capture *)base;
+
+	return programs_read_counters(capture->programs, counters);
+}
+
+static bool wait_lasts(const struct capture *base, const struct sample_record *sample)
+{
+	const struct bpf_capture *capture = (const struct bpf_capture *)base;
+
+	return programs_wait_lasts(capture->programs, sample->tid, sample->header.time_ns);
+}
+
+static void wait_for_records(struct capture *base, uint64_t timeout_ns)
+{
+	struct bpf_capture *capture = (struct bpf_capture *)base;
+	const uint64_t now_ns = clock_monotonic_ns(capture->clock);
+	const uint64_t wait_ns = MIN(timeout_ns, MAX(now_ns, capture->scan_due_ns) - now_ns);
+	struct epoll_event events[64];
+	const int count = epoll_wait(capture->epoll_fd, events, ARRAY_SIZE(events),
+				     (int)((wait_ns + NS_PER_MS - 1) / NS_PER_MS));
+
+	for (int i = 0; i < count; i++) {
+		if (events[i].data.u64 == UEVENT_TAG && hears_of_cpu(capture))
+			capture->cpu_check_due_ns = 0;
+	}
+}
+
+static void hand_over_side_events(struct bpf_capture *capture, uint64_t time_ns)
+{
+	struct side_event *event;
+
+	while ((event = sideband_take(&capture->sideband, time_ns))) {
+		capture->handlers.side(capture->handlers.ctx, event);
+		free(event);
+	}
+}
+
+/* The oldest record of all rings, if it is no later than `limit_ns`. */
+static const struct record_header *peek_oldest(struct bpf_capture *capture, uint64_t limit_ns,
+					       struct ring **ring, size_t *size)
+{
+	const struct record_header *oldest = NULL;
+
+	for (unsigned int i = 0; i < capture->base.plan.settings.ring_count; i++) {
+		size_t bytes;
+		const struct record_header *record = ring_peek(&capture->rings[i], &bytes);
+
+		if (record && record->time_ns <= limit_ns) {
+			oldest = record;
+			limit_ns = record->time_ns;
+			*ring = &capture->rings[i];
+			*size = bytes;
+		}
+	}
+	return oldest;
+}
+
+/*
+ * Hands over the records that are older than this call. The side band is read first, so it holds
+ * every mmap and exec that came before them.
+ */
+static uint64_t read_streams(struct bpf_capture *capture)
+{
+	const struct capture_handlers *handlers = &capture->handlers;
+	const uint64_t now_ns = clock_monotonic_ns(capture->clock);
+	struct ring *ring = NULL;
+	const struct record_header *record;
+	size_t size = 0;
+
+	cpu_events_read(&capture->cpus);
+	while ((record = peek_oldest(capture, now_ns, &ring, &size))) {
+		hand_over_side_events(capture, record->time_ns);
+		capture->samples_read += record->kind == RECORD_SAMPLE;
+		handlers->record(handlers->ctx, record);
+		ring_skip(ring, size);
+	}
+	hand_over_side_events(capture, now_ns - HOLD_BACK_NS);
+	return now_ns - HOLD_BACK_NS;
+}
+
+static void scan_waits(struct bpf_capture *capture, bool reports_all)
+{
+	struct shared_state *shared = programs_shared(capture->programs);
+	uint64_t cost_ns = 0;
+
+	shared->scan_from_ns = shared->scan_to_ns;
+	shared->scan_to_ns = clock_monotonic_ns(capture->clock);
+	shared->scan_reports_all = reports_all;
+	do {
+		const uint64_t before_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+
+		shared->scan_unfinished = false;
+		programs_scan_waits(capture->programs);
+		cost_ns += clock_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
+		read_streams(capture);
+	} while (shared->scan_unfinished &&
+		 clock_monotonic_ns(capture->clock) < shared->scan_to_ns + NS_PER_SEC);
+	capture->scan_due_ns =
+		clock_monotonic_ns(capture->clock) +
+		MAX(SCAN_INTERVAL_MIN_NS, MIN(cost_ns * SCAN_COST_SHARE, 5 * NS_PER_SEC));
+}
+
+static uint64_t read_records(struct capture *base)
+{
+	struct bpf_capture *capture = (struct bpf_capture *)base;
+	const uint64_t now_ns = clock_monotonic_ns(capture->clock);
+
+	if (now_ns >= capture->cpu_check_due_ns) {
+		capture->cpu_check_due_ns = now_ns + CPU_CHECK_INTERVAL_NS;
+		if (cpu_events_refresh(&capture->cpus))
+			sideband_add_loss(&capture->sideband, now_ns);
+	}
+	if (now_ns >= capture->scan_due_ns)
+		scan_waits(capture, false);
+	return read_streams(capture);
+}
+
+static void flush(struct capture *base)
+{
+	struct bpf_capture *capture = (struct bpf_capture *)base;
+
+	if (capture->base.plan.settings.waits)
+		scan_waits(capture, true);
+	read_streams(capture);
+}
+
+static void stop(struct capture *base)
+{
+	struct bpf_capture *capture = (struct bpf_capture *)base;
+	struct counters counters;
+
+	programs_shared(capture->programs)->timing_waits = false;
+	cpu_events_stop(&capture->cpus);
+	flush(base);
+	/* Another CPU may still be building a sample. */
+	for (int attempt = 0; attempt < 100; attempt++) {
+		if (read_counters(base, &counters) ||
+		    counters.taken == capture->samples_read + counters.ring_full)
+			break;
+		usleep(1000);
+		read_streams(capture);
+	}
+	hand_over_side_events(capture, UINT64_MAX);
+	/* Naming comes next, and needs the memory. */
+	unmap_buffers(capture);
+}
+
+static void look_ahead(struct capture *base, uint32_t pid, side_visit_fn *visit, void *ctx)
+{
+	struct bpf_capture *capture = (struct bpf_capture *)base;
+
+	cpu_events_read(&capture->cpus);
+	for (size_t i = capture->sideband.first; i < capture->sideband.events.len; i++) {
+		if (capture->sideband.events.items[i]->pid == pid)
+			visit(ctx, capture->sideband.events.items[i]);
+	}
+}
+
+static bool wants(const struct capture *base, uint32_t pid)
+{
+	const struct bpf_capture *capture = (const struct bpf_capture *)base;
+
+	return capture->base.plan.settings.all ||
+	       programs_set_has(capture->programs, PID_SET_TARGET_PIDS, pid) ||
+	       programs_set_has(capture->programs, PID_SET_CGROUP_PIDS, pid);
+}
+
+static int read_target_cpu(struct capture *base, uint64_t *cpu_ns)
+{
+	struct bpf_capture *capture = (struct bpf_capture *)base;
+
+	return programs_read_target_cpu(capture->programs, cpu_ns);
+}
+
+static const struct capture_ops ops = {
+	.add_process = add_process,
+	.watch = watch_fd,
+	.start = start,
+	.close = close_all,
+	.map_fd = map_fd,
+	.read_counters = read_counters,
+	.wait_lasts = wait_lasts,
+	.wait = wait_for_records,
+	.read = read_records,
+	.flush = flush,
+	.stop = stop,
+	.look_ahead = look_ahead,
+	.wants = wants,
+	.read_target_cpu = read_target_cpu,
+};
+
+static int open_bpf(const struct capture_method *method UNUSED,
+		    const struct capture_request *request, struct capture **capture,
+		    struct error *err)
+{
+	const struct capture_options *options = request->options;
+	struct bpf_capture *made = malloc(sizeof(*made));
+	int ret;
+
+	if (!made)
+		return -ENOMEM;
+	*made = (struct bpf_capture){ .base.ops = &ops,
+				      .target = &options->target,
+				      .clock = request->clock,
+				      .handlers = request->handlers,
+				      .epoll_fd = -1,
+				      .uevent_fd = -1 };
+	ret = make_plan(made, options, &request->setup, &made->online, err);
+	ret = ret ?: programs_load(&made->base.plan, options, &made->programs, err);
+	ret = ret ?: open_rings(made, err);
+	if (ret) {
+		close_all(&made->base);
+		return ret;
+	}
+	vec_for_each(pid, &options->target.pids)
+		programs_set_add(made->programs, PID_SET_TARGET_PIDS, *pid);
+	vec_for_each(tid, &options->target.tids)
+		programs_set_add(made->programs, PID_SET_TARGET_TIDS, *tid);
+	*capture = &made->base;
+	return 0;
+}
+
+const struct capture_method capture_by_bpf = { open_bpf };
