@@ -119,8 +119,10 @@ struct profile *made_at_random(void)
 	for (size_t i = 0; i < ARRAY_SIZE(strings); i++)
 		*strings[i] = random_string(profile);
 	for (uint32_t i = below(4); i; i--) {
-		struct profile_mapping mapping = { random_string(profile), random_string(profile),
-						   unit_random(), random_string(profile) };
+		struct profile_mapping mapping = { .path = random_string(profile),
+						   .build_id = random_string(profile),
+						   .object_id = unit_random(),
+						   .segments = random_string(profile) };
 
 		REQUIRE_OK(profile_add_mapping(profile, &mapping, &id));
 	}
