@@ -3,7 +3,7 @@
 import random
 import subprocess
 
-from harness import KPROF
+from harness import KPROF, go_pprof
 
 STACKS = 100_000
 
@@ -32,7 +32,7 @@ def run(bench):
 
     ours, theirs = bench.alternate(
         timed(KPROF, "report", "large.pb.gz", "-f", "table"),
-        timed("go", "tool", "pprof", "-top", "-symbolize=none", "large.pb.gz"), warm_up=False)
+        timed(go_pprof(), "-top", "-symbolize=none", "large.pb.gz"), warm_up=False)
     label = f"pprof file of {STACKS:,} stacks to a table"
     bench.ratio(f"{label}: CPU", ours.cpu_s, "go tool pprof", theirs.cpu_s, "s", at_most=1)
     bench.ratio(f"{label}: peak RSS", ours.peak_rss_bytes, "go tool pprof", theirs.peak_rss_bytes,

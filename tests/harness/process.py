@@ -1,6 +1,7 @@
 """Starting, watching and ending the processes of a test."""
 
 import contextlib
+import functools
 import os
 import shutil
 import signal
@@ -33,6 +34,12 @@ def run(*argv, status=0, timeout=TIMEOUT_SECONDS, text=True, **options):
     assert status in (None, done.returncode), \
         f"{' '.join(words)} exited with {done.returncode}, not {status}:\n{done.stderr}"
     return done
+
+
+@functools.cache
+def go_pprof():
+    """The path of Go's pprof. A current Go compiles it at first use, into the user's own cache."""
+    return run("go", "tool", "-n", "pprof", timeout=900).stdout.strip()
 
 
 def wait_for(condition, what="the condition", timeout=60):

@@ -6,7 +6,7 @@ from datetime import datetime, timezone
 
 import pytest
 
-from harness import FLAMEGRAPH_PL, Kprof, build_workload, run, wait_for, wait_for_cpu
+from harness import FLAMEGRAPH_PL, Kprof, build_workload, go_pprof, run, wait_for, wait_for_cpu
 
 
 @pytest.fixture
@@ -127,7 +127,7 @@ def test_times_and_periods_are_not_taken_for_samples(kprof, write, period, name)
         path = write(f"{parse}", parse=round(parse * period), draw=round(draw * period))
         if name == "pprof":
             kprof("report", path, "-o", "ours.pb.gz")
-            run("go", "tool", "pprof", "-proto", "-symbolize=none", "-output", path, "ours.pb.gz",
+            run(go_pprof(), "-proto", "-symbolize=none", "-output", path, "ours.pb.gz",
                 cwd=kprof.folder)
         return path
 

@@ -9,14 +9,14 @@ from collections import Counter
 
 import pytest
 
-from harness import FLAMEGRAPH_PL, KPROF, Folded, Kprof, build_workload, run
+from harness import FLAMEGRAPH_PL, KPROF, Folded, Kprof, build_workload, go_pprof, run
 
 TEXT = "app;main;parse;read_[k] 30\napp;main;parse 10\napp;main;draw;blend_[i] 60\n"
 
 
 def pprof_top(path, *options):
     """The total, and each function's self and total value, by go tool pprof."""
-    text = run("go", "tool", "pprof", "-top", "-nodefraction=0", "-symbolize=none", *options,
+    text = run(go_pprof(), "-top", "-nodefraction=0", "-symbolize=none", *options,
                path).stdout
     rows = re.findall(r"^ *(\d+)\w* +\S+% +\S+% +(\d+)\w* +\S+% +(.+?)(?: \(\S*inline\))?$", text,
                       re.M)
@@ -85,7 +85,7 @@ def test_go_tool_pprof_opens_an_unpacked_recording_and_agrees_with_the_table(kpr
     assert table[1]["hot"][0] > 50
     assert pprof_top(plain, "-sample_index=samples") == table
     assert pprof_top(recorded / "run.pb.gz", "-sample_index=samples") == table
-    addresses = re.findall(r"^ *\d+: (0x\w+) M=", run("go", "tool", "pprof", "-raw", plain).stdout,
+    addresses = re.findall(r"^ *\d+: (0x\w+) M=", run(go_pprof(), "-raw", plain).stdout,
                            re.M)
     assert addresses and max(int(address, 16) for address in addresses) < 1 << 32
 
