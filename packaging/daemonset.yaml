@@ -30,7 +30,7 @@ spec:
         - operator: Exists
       containers:
         - name: agent
-          image: kprof:0.1.0
+          image: kprof:0.2.0
           args: [agent]
           env:
             - name: NODE_NAME
