@@ -18,9 +18,9 @@ def test_page_faults_give_the_known_count_while_others_fault_too(kprof, spawn):
 
 
 def test_an_event_at_a_rate_is_weighted_by_its_events(kprof):
-    result = kprof.record("-e", "faults", "-F", 5000, "--", build_workload("touch_pages.c"), 100000)
+    result = kprof.record("-e", "faults", "-F", 999, "--", build_workload("touch_pages.c"), 400000)
     assert result.stats["samples"] < 50000
-    assert result.folded.count("main", "touch") == approx(100000, rel=0.5)
+    assert result.folded.count("main", "touch") == approx(400000, rel=0.5)
 
 
 def test_context_switches_show_the_call_that_slept(kprof):

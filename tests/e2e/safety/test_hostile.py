@@ -97,7 +97,7 @@ def test_jitdump_is_the_mapped_file_whatever_takes_its_place(kprof, mapper, publ
 def test_sixty_thousand_mappings_are_not_searched_for_each_sample(kprof, mapper, public_dir):
     target = mapper(sparse(public_dir / "file", 1), 60000)
     target.map.write_text(f"{target.code:x} 10 loop\n")
-    result = kprof.record_pid(target.pid, "-U", "-F", 9999, prefix=capped(2048, cpu_seconds=5))
+    result = kprof.record_pid(target.pid, "-U", cpu_seconds=4, prefix=capped(2048, cpu_seconds=5))
     assert result.folded.self_share("loop_[j]") > 0.9
 
 

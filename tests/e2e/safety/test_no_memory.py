@@ -13,14 +13,17 @@ from harness import Kprof, build_workload, wait_for
 from harness.fleet import Pyroscope
 
 
-def each_failure(kprof, *args, runs, run=None):
-    """Yields what the command does with all its memory, and then with one allocation failing."""
+def each_failure(kprof, *args, runs, run=None, must_survive=True):
+    """Yields what the command does with all its memory, and then with one allocation failing.
+
+    Runs that fail are checked here. With `must_survive`, some run must also get over the failure.
+    """
     env = {"LD_PRELOAD": str(build_workload("hostile/fail_alloc.c", "-shared", "-fPIC"))}
     run = run or kprof.run
     yield run(*args, env={**env, "COUNT_ALLOCS": "count"}, status=0)
     count = int((kprof.folder / "count").read_text())
     step = max(1, count // int(os.environ.get("ALLOCATION_RUNS", runs)))
-    refusals = 0
+    refusals = survivals = 0
     for nth in range(1, count + 1, step):
         result = run(*args, env={**env, "FAIL_ALLOC": str(nth)}, status=None)
         result.nth = nth
@@ -29,8 +32,9 @@ def each_failure(kprof, *args, runs, run=None):
             assert result.status == 1 and re.match("kprof: .*memory", last_line), (nth, result)
             refusals += 1
         else:
+            survivals += 1
             yield result
-    assert refusals
+    assert refusals and (survivals or not must_survive), (refusals, survivals)
 
 
 def static_program():
@@ -45,24 +49,25 @@ def recording(tmp_path_factory):
     return kprof.folder / "run.pb.zst"
 
 
-def outputs(kprof, recording, command):
+def outputs(kprof, recording, command, **options):
     """Standard output with all memory, and a list of the others."""
     words = [{"RUN": recording, "PROGRAM": static_program()}.get(word, word)
              for word in command.split()]
-    whole, *others = (result.stdout for result in each_failure(kprof, *words, runs=30))
+    whole, *others = (result.stdout for result in each_failure(kprof, *words, runs=30, **options))
     return whole, others
 
 
 @pytest.mark.parametrize("command", ["report RUN RUN --lines --focus hot --group-by process",
                                      "diff RUN RUN -f table", "cache add --for RUN"])
 def test_command_says_that_memory_ran_out_or_gives_the_same(kprof, recording, command):
-    whole, others = outputs(kprof, recording, command)
+    whole, others = outputs(kprof, recording, command, must_survive=False)
     assert set(others) <= {whole}
 
 
 @pytest.mark.parametrize("command", ["annotate hot RUN", "symbolize --elf PROGRAM --name hot"])
 def test_command_says_that_memory_ran_out_or_only_leaves_detail_out(kprof, recording, command):
     whole, others = outputs(kprof, recording, command)
+    assert "hot" in whole
     for other in others:
         assert "hot" in other
         assert all(word in whole for word in other.split() if re.search(r"hot|\.c:", word)), other
@@ -70,9 +75,13 @@ def test_command_says_that_memory_ran_out_or_only_leaves_detail_out(kprof, recor
 
 def test_record_says_that_memory_ran_out_or_invents_no_frame(kprof, spawn):
     target = spawn(build_workload("hot.c"), ready="ready")
-    for result in each_failure(kprof, "-p", target.pid, "-F", 999, "-d", "50ms", "-U", runs=15):
-        for stack in result.folded.ending("hot").stacks:
+    checked = 0
+    for result in each_failure(kprof, "-p", target.pid, "-F", 999, "-d", "0.2", "-U", runs=15):
+        in_hot = result.folded.ending("hot")
+        checked += bool(in_hot.total)
+        for stack in in_hot.stacks:
             assert stack[-2] in ("main", "[truncated]") or stack[-2].startswith("[hot+"), result.nth
+    assert checked > 1, "no run that lacked memory had a stack to check"
 
 
 def test_agent_says_that_memory_ran_out_or_goes_on_pushing(kprof, spawn):

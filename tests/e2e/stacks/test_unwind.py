@@ -14,7 +14,12 @@ from harness.stacks import (
     CHAINS, LARGE_CHAINS, ROAMING_CHAIN, TRUNCATED, build_shapes, check_shapes, whole, with_chain,
 )
 
-RATE = ("-F", 1999, "--no-inline")
+RATE = ("-F", 999, "--no-inline")
+
+# A large stack is cut until kprof has had a turn on a CPU, in which it sends BPF the rules. Its
+# priority makes that turn as prompt on a crowded host as on an idle one.
+PROMPT, ORDINARY = ("nice", "-n", -20), ("nice", "-n", 20)
+FIRST_FEW = 20
 
 
 @pytest.fixture(scope="module")
@@ -77,10 +82,11 @@ def test_eu_stack_agrees_on_a_stopped_process(tool_of, spawn, name):
 def test_awkward_stacks_are_whole(kprof, mode):
     # After the huge frame, `auto` walks this process in BPF.
     first = ["huge"] * 4 if mode == "auto" else []
-    result = kprof.record(*RATE, "--unwind", mode, "--", build_shapes(), 0.05, *first, *CHAINS)
+    result = kprof.record(*RATE, "--unwind", mode, "--", *ORDINARY, build_shapes(), 0.1, *first,
+                          *CHAINS, prefix=PROMPT)
     check_shapes(result.folded, {**CHAINS, **{shape: LARGE_CHAINS[shape] for shape in first}})
     others = result.folded.where(lambda stack: "hot" not in stack or "in_huge" in stack)
-    assert result.folded.count(TRUNCATED) - others.count(TRUNCATED) <= (100 if first else 0)
+    assert result.folded.count(TRUNCATED) - others.count(TRUNCATED) <= (FIRST_FEW if first else 0)
     assert others.count(TRUNCATED, "in_leaf") == others.count(TRUNCATED, "tiny") == 0
     assert result.folded.count("tiny") == with_chain(result.folded, CHAINS["leaf"]).total
     assert not result.folded.count(TRUNCATED, re.compile("strlen"))
@@ -91,7 +97,7 @@ def test_auto_and_copy_give_the_same_stacks(kprof):
     shapes = [shape for shape, chain in CHAINS.items() if chain[-1] == "hot"]
 
     def stacks(mode):
-        result = kprof.record(*RATE, "-U", "--unwind", mode, "--", build_shapes(), 0.03,
+        result = kprof.record(*RATE, "-U", "--unwind", mode, "--", build_shapes(), 0.06,
                               *["huge"] * 6, *shapes)
         chosen = whole(result.folded).ending("hot").where(lambda stack: "in_huge" not in stack)
         return set(chosen.stacks), result.stats["walked_samples"]
@@ -103,10 +109,10 @@ def test_auto_and_copy_give_the_same_stacks(kprof):
 
 @pytest.mark.parametrize("shape", LARGE_CHAINS)
 def test_large_stack_is_soon_whole_and_is_never_copied(kprof, shape):
-    result = kprof.record("-F", 999, "--no-inline", "--", build_shapes(), 0.5, shape)
+    result = kprof.record(*RATE, "--", *ORDINARY, build_shapes(), 0.5, shape, prefix=PROMPT)
     check_shapes(result.folded, {shape: LARGE_CHAINS[shape]})
     cut = result.folded.count(TRUNCATED)
-    assert cut < 250
+    assert cut <= FIRST_FEW < result.folded.total / 10
     causes = result.stats["causes"]
     assert causes.get("stack_too_large", 0) + causes.get("stack_elsewhere", 0) == cut
     assert result.stats["walked_samples"] > result.stats["copied_samples"]
@@ -114,14 +120,16 @@ def test_large_stack_is_soon_whole_and_is_never_copied(kprof, shape):
 
 
 def test_large_stack_is_whole_in_code_that_bpf_has_no_rules_for(kprof):
-    result = kprof.record("-F", 999, "-U", "--", build_shapes(), 0.3, "roaming")
+    result = kprof.record("-F", 999, "-U", "--", *ORDINARY, build_shapes(), 0.3, "roaming",
+                          prefix=PROMPT)
     roaming = result.folded.ending("long_assembly")
-    assert with_chain(roaming, ROAMING_CHAIN).total == whole(roaming).total > roaming.total / 2
+    assert with_chain(roaming, ROAMING_CHAIN).total == whole(roaming).total
+    assert roaming.count(TRUNCATED) <= FIRST_FEW < roaming.total / 10
     assert result.stats["walked_samples"] < roaming.total / 2
 
 
 def test_copy_alone_marks_large_and_corrupt_stacks(kprof):
-    result = kprof.record(*RATE, "--unwind", "copy", "--", build_shapes(), 0.05, *LARGE_CHAINS,
+    result = kprof.record(*RATE, "--unwind", "copy", "--", build_shapes(), 0.1, *LARGE_CHAINS,
                           "corrupt", "alloca")
     check_shapes(result.folded, {"alloca": CHAINS["alloca"]})
     assert result.folded.ending(TRUNCATED, "in_corrupt", "hot").total
@@ -130,13 +138,13 @@ def test_copy_alone_marks_large_and_corrupt_stacks(kprof):
 
 
 def test_without_bpf_loop_the_copy_alone_serves(kprof):
-    result = kprof.record(*RATE, "--no-bpf-loop", "--", build_shapes(), 0.05, "huge", "alloca")
+    result = kprof.record(*RATE, "--no-bpf-loop", "--", build_shapes(), 0.1, "huge", "alloca")
     check_shapes(result.folded, {"alloca": CHAINS["alloca"]})
     assert result.stats["causes"]["stack_too_large"] and not result.stats["walked_samples"]
 
 
 def test_stack_past_the_greatest_depth_is_marked(kprof):
-    result = kprof.record(*RATE, "-U", "--max-depth", 100, "--", build_shapes(), 0.3, "deep")
+    result = kprof.record(*RATE, "-U", "--max-depth", 100, "--", build_shapes(), 0.6, "deep")
     assert result.folded.ending(TRUNCATED, *["recurse"] * 99, "hot").total
     assert not whole(result.folded).count("hot")
     assert result.stats["causes"]["max_depth"]
@@ -144,7 +152,7 @@ def test_stack_past_the_greatest_depth_is_marked(kprof):
 
 def test_frame_pointer_mode_follows_frame_pointers_alone(kprof):
     def record(flag, *shapes):
-        return kprof.record(*RATE, "--unwind", "fp", "--", build_shapes(flag), 0.3, *shapes)
+        return kprof.record(*RATE, "--unwind", "fp", "--", build_shapes(flag), 0.6, *shapes)
 
     kept = record("-fno-omit-frame-pointer", "alloca", "deep")
     assert with_chain(kept.folded, CHAINS["alloca"]).total
@@ -159,12 +167,12 @@ def test_frame_pointer_mode_follows_frame_pointers_alone(kprof):
     ((), "musl-gcc", ["leaf", "alloca", "signal", "thread", "assembly"]),
 ], ids=["32-bit", "musl"])
 def test_other_kinds_of_program_are_whole(kprof, flags, compiler, shapes):
-    result = kprof.record(*RATE, "--", build_shapes(*flags, cc=compiler), 0.04, *shapes)
+    result = kprof.record(*RATE, "--", build_shapes(*flags, cc=compiler), 0.08, *shapes)
     check_shapes(result.folded, {shape: CHAINS[shape] for shape in shapes})
 
 
 def test_32_bit_stack_goes_on_from_a_signal_stack(kprof):
-    result = kprof.record(*RATE, "--", build_shapes("-m32"), 0.3, "altstack")
+    result = kprof.record(*RATE, "--", build_shapes("-m32"), 0.6, "altstack")
     check_shapes(result.folded, {"altstack": LARGE_CHAINS["altstack"]})
 
 
@@ -173,7 +181,7 @@ def test_bare_static_program_is_whole_and_each_function_is_one_frame(kprof, tmp_
     symbols = re.findall(r"^(\w+) [tT] (\w+)$", run("nm", program).stdout, re.M)
     starts = {name: f"[bare+{int(address, 16):#x}]" for address, name in symbols}
     bare = without_section_headers(program, tmp_path / "bare")
-    folded = kprof.record(*RATE, "-U", "--", bare, 0.1, "leaf").folded
+    folded = kprof.record(*RATE, "-U", "--", bare, 0.2, "leaf").folded
     chain = [starts[name] for name in ("_start", "main", "in_leaf")]
     assert folded.share(*chain) > 0.9
     assert folded.self_share(starts["in_leaf"], starts["tiny"]) > 0.2
