@@ -1,6 +1,5 @@
 """Runs the kprof under test."""
 
-import json
 import os
 import signal
 import subprocess
@@ -8,6 +7,7 @@ import tempfile
 from functools import cached_property
 from pathlib import Path
 
+from .causes import parse_stats
 from .folded import Folded
 from .paths import KPROF
 from .process import TIMEOUT_SECONDS, Processes, run, wait_for, wait_for_cpu
@@ -132,4 +132,4 @@ class Kprof:
 
 def _read_stats(folder):
     path = folder / "stats"
-    return json.loads(path.read_text()) if path.exists() and path.stat().st_size else None
+    return parse_stats(path.read_text()) if path.exists() else None

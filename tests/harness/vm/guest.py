@@ -1,13 +1,13 @@
 """What a test does with a running guest."""
 
 import io
-import json
 import re
 import shlex
 import tarfile
 import time
 from pathlib import Path
 
+from ..causes import parse_stats
 from ..kprof import Result
 from ..paths import GUEST_KPROF
 from ..sysroot import sysroot
@@ -51,7 +51,7 @@ class Vm:
         """`kprof record ARGS`, to its end, with --stats."""
         result = self.run("kprof", "record", "--stats", "/run/stats.json", *args, **options)
         stats = self.run("cat /run/stats.json && rm /run/stats.json", status=None).stdout
-        result.stats = json.loads(stats) if stats else None
+        result.stats = parse_stats(stats)
         return result
 
     def put(self, source, path=None):
