@@ -11,8 +11,8 @@ struct foreign_format {
 };
 
 static const struct foreign_format foreign_formats[] = {
-	{ "PERFILE2", "it is perf.data; convert it first: "
-		      "perf script -i perf.data | stackcollapse-perf.pl > perf.folded" },
+	{ "PERFILE2", "it is perf.data; convert it: "
+		      "perf script report stackcollapse -i FILE | kprof report -" },
 	{ "\177ELF", "it is a program, not a profile; to profile it: kprof record -- PROGRAM" },
 	{ "\3757zXZ", "it is compressed with xz: xz -dc FILE | kprof report -" },
 	{ "BZh9", "it is compressed with bzip2: bzip2 -dc FILE | kprof report -" },

@@ -108,7 +108,7 @@ static int read_user(struct code_reader *reader, uint64_t file_off, struct funct
 	if (elf_vaddr - symbol.start >= symbol.size)
 		return error_set(err, -ENOENT,
 				 "%s does not tell where the function at offset 0x%" PRIx64
-				 " starts and ends: install its debug file",
+				 " starts and ends",
 				 path, file_off);
 	if (symbol.size > FUNCTION_MAX_BYTES)
 		return error_set(err, -EFBIG, "the function in %s is larger than %zu MiB", path,

@@ -105,7 +105,7 @@ static int explain(const struct capture_plan *plan, uint32_t cpu, int code, stru
 		return error_set(
 			err, code,
 			"may not open or map the perf event on CPU %u; give kprof CAP_PERFMON "
-			"and CAP_IPC_LOCK, or use sudo",
+			"and CAP_IPC_LOCK",
 			cpu);
 	return error_sys(err, code, "cannot open %s on CPU %u", name, cpu);
 }

@@ -26,12 +26,21 @@ static const struct {
 	{ EPIPE, "; the program that read it has ended" },
 };
 
+/* Folders such as /proc answer ENOENT for a file that they will not make. */
+static bool has_directory(const char *path)
+{
+	auto_free char *directory = strndup(path, (size_t)(path_base(path) - path));
+
+	return directory && !access(*directory ? directory : ".", F_OK);
+}
+
 int sink_error(struct error *err, int code, const char *path)
 {
+	const int meant = code == -ENOENT && has_directory(path) ? EACCES : -code;
 	const char *tail = "";
 
 	for (size_t i = 0; i < ARRAY_SIZE(advice); i++)
-		if (advice[i].code == -code)
+		if (advice[i].code == meant)
 			tail = advice[i].advice;
 	return error_set(err, code, "cannot write %.600s: %s%s",
 			 strcmp(path, SINK_STDOUT) ? path : "to standard output", strerror(-code),

@@ -12,6 +12,8 @@
 #define WARNINGS_MAX 3
 /* Below this share of the samples a cause is no warning, and only the largest is mentioned. */
 #define WARNING_PERCENT 1
+/* Less time than this many periods of the clock may give no sample by chance. */
+#define BRIEF_PERIODS 10
 
 struct summary {
 	const struct profile *profile;
@@ -167,21 +169,33 @@ static void print_totals(const struct summary *summary)
 		  figure_count(health->sent_bytes / MAX(health->samples, 1)).text);
 }
 
+/* Of a clock. */
+static uint64_t clock_period_ns(const struct capture_options *capture)
+{
+	return capture->period ?: NS_PER_SEC / capture->frequency_hz;
+}
+
 static const char *why_no_samples(const struct summary *summary)
 {
 	const struct capture_options *capture = summary->capture;
+	const struct health *health = summary->health;
 
 	if (!capture)
 		return "the target may have been idle";
-	if (capture->mode != CAPTURE_CPU)
-		return "the target may never have waited; try without --off-cpu or --wall";
-	if (capture->target.cpus.len)
-		return "the target may not have run on those CPUs; try without -C, or with --wall";
+	if (capture->mode == CAPTURE_OFF_CPU)
+		return "the target never waited";
+	if (capture->mode == CAPTURE_WALL)
+		return "the run was too brief";
 	if (!perf_event_kind_by_name(capture->event)->is_clock)
-		return "the event may have been too rare; try -c 1";
-	if (summary->health->sampling_ns * MAX(capture->frequency_hz, 1) < 10 * NS_PER_SEC)
-		return "the run was too brief; run it in a loop, raise -F, or try --wall";
-	return "the target was idle; to see where it waits, try --wall";
+		return capture->period > 1 ? "the event was too rare; lower -c"
+					   : "the event never occurred";
+	if (health->sampling_ns / BRIEF_PERIODS < clock_period_ns(capture))
+		return "the run was too brief; record a longer run, or sample more often";
+	if (capture->target.cpus.len)
+		return health->target_cpu_ns / BRIEF_PERIODS >= clock_period_ns(capture)
+			       ? "the target ran on other CPUs; leave out -C"
+			       : "the target did not run on those CPUs";
+	return "the target was idle; to see where it waits, add --wall";
 }
 
 static void print_waiting(const struct summary *summary)

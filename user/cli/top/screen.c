@@ -202,8 +202,7 @@ static void put_rows(const struct picture *picture)
 	}
 	if (!list->rows.len)
 		put_line(picture, ROWS_ABOVE, SCREEN_DIM, "%s",
-			 picture->view->total ? "Nothing matches now."
-					      : "No samples yet. An idle target needs --wall.");
+			 picture->view->total ? "Nothing matches now." : "No samples yet.");
 }
 
 static void put_heading(const struct picture *picture)

@@ -115,8 +115,8 @@ int download_file(struct downloader *downloader, const struct build_id *id, bool
 		ret = transfer_file(downloader->client, id, is_debug, name);
 	if (ret >= 0 || ret == -ENOENT)
 		return ret;
-	log_warn("debuginfod gave nothing for %s: %s; going on without it (see DEBUGINFOD_URLS)",
-		 name, describe_failure(ret, &err));
+	log_warn("debuginfod gave nothing for %s: %s; going on without it", name,
+		 describe_failure(ret, &err));
 	if (ret != -EFBIG)
 		downloader->paused_until_ns = monotonic_ns() + DOWNLOAD_PAUSE_SECONDS * NS_PER_SEC;
 	return ret;
