@@ -11,6 +11,7 @@
 #include "base/io/file.h"
 #include "base/text/parse.h"
 #include "capture/host/hazard.h"
+#include "capture/host/realtime.h"
 
 /* The kernel gives its first user namespace this inode number. */
 #define INITIAL_USER_NAMESPACE_INODE 0xEFFFFFFDU
@@ -77,6 +78,7 @@ void host_read(struct host *host)
 		.in_user_namespace = !stat("/proc/self/ns/user", &st) &&
 				     st.st_ino != INITIAL_USER_NAMESPACE_INODE,
 		.locked_down = strstr(lockdown, "[confidentiality]") != NULL,
+		.ring_lock_sleeps = realtime_ring_lock_sleeps(),
 		.perf_errno = try_perf_event(),
 		.perf_paranoid = read_sysctl("perf_event_paranoid", 2),
 		.kptr_restrict = read_sysctl("kptr_restrict", 0),
@@ -134,6 +136,15 @@ static int check_lockdown(const struct host *host, struct error *err)
 			 "boot with lockdown=integrity");
 }
 
+static int check_ring_lock(const struct host *host, struct error *err)
+{
+	if (!host->ring_lock_sleeps)
+		return 0;
+	return error_set(err, -ENOTSUP,
+			 "sampling can hang this PREEMPT_RT kernel, which lacks fix 8b62645b09f8 "
+			 "of Linux 6.12");
+}
+
 static int check_perf_events(const struct host *host, struct error *err)
 {
 	if (!host->perf_errno)
@@ -184,6 +195,7 @@ const struct host_check *host_check_at(size_t index)
 		{ "/proc", "mounted", true, check_proc },
 		{ "BTF", HOST_BTF_PATH, true, check_btf },
 		{ "lockdown", "none that forbids sampling", true, check_lockdown },
+		{ "PREEMPT_RT", "free of the fault fixed by 8b62645b09f8", true, check_ring_lock },
 		{ "perf events", "can be opened", true, check_perf_events },
 		{ "kernel names", "/proc/kallsyms shows addresses", false, check_kernel_names },
 		{ "user names", "every process's files can be read", false, check_other_users },

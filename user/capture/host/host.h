@@ -10,10 +10,11 @@ struct host {
 	uint64_t capabilities; /* effective: bit N is capability N */
 	bool has_proc, has_btf;
 	bool in_user_namespace;
-	bool locked_down;  /* for confidentiality, which keeps BPF from kernel memory */
-	int perf_errno;	   /* why perf_event_open() failed, or 0 */
-	int perf_paranoid; /* kernel.perf_event_paranoid */
-	int kptr_restrict; /* kernel.kptr_restrict */
+	bool locked_down;      /* for confidentiality, which keeps BPF from kernel memory */
+	bool ring_lock_sleeps; /* see realtime.h */
+	int perf_errno;	       /* why perf_event_open() failed, or 0 */
+	int perf_paranoid;     /* kernel.perf_event_paranoid */
+	int kptr_restrict;     /* kernel.kptr_restrict */
 };
 
 void host_read(struct host *host);
