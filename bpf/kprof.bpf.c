@@ -72,10 +72,8 @@ int kprof_exit(void *ctx)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 
-	if ((settings.by_pid || settings.by_tid) && task_is_target(task))
+	if (task_is_target(task))
 		cpu_time_note_exit(task);
-	if (settings.waits)
-		wait_forget(task_tid(task));
 	return 0;
 }
 
@@ -95,9 +93,8 @@ struct exec_args {
 SEC("raw_tp/sched_process_exec")
 int kprof_exec(struct exec_args *ctx)
 {
-	wait_forget(task_tid(bpf_get_current_task_btf()));
-	if (!settings.nested)
-		wait_forget((__u32)ctx->old_tid);
+	wait_forget(bpf_get_current_task_btf()->pid);
+	wait_forget((__u32)ctx->old_tid);
 	return 0;
 }
 
@@ -122,7 +119,9 @@ int kprof_switch(struct switch_args *ctx)
 	const __u64 meter = wait_meter_start(true);
 
 	wait_end(ctx->next);
-	if (shared.timing_waits && wait_is_timed(ctx->prev))
+	if (ctx->prev->exit_state)
+		wait_forget(ctx->prev->pid);
+	else if (shared.timing_waits && wait_is_timed(ctx->prev))
 		wait_begin(ctx, ctx->prev, (__u8)ctx->preempted);
 	wait_meter_stop(meter);
 	return 0;
@@ -135,6 +134,14 @@ int kprof_wakeup(struct task_struct **ctx)
 
 	wait_note_wakeup(ctx[0]);
 	wait_meter_stop(meter);
+	return 0;
+}
+
+SEC("tp_btf/sched_wakeup_new")
+int kprof_wake_new(struct task_struct **ctx)
+{
+	if (shared.timing_waits && wait_is_timed(ctx[0]))
+		wait_begin_first(ctx, ctx[0]);
 	return 0;
 }
 

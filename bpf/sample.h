@@ -48,8 +48,9 @@ static __always_inline void sample_copy_name(char *name, struct task_struct *tas
 	((__u64 *)name)[1] = ((const __u64 *)task->comm)[1];
 }
 
-static __always_inline void sample_begin(struct scratch *scratch, struct task_struct *task,
-					 enum source_id source, __u64 time_ns)
+/* Starts a sample that says only who the task is. */
+static __always_inline void sample_identify(struct scratch *scratch, struct task_struct *task,
+					    enum source_id source, __u64 time_ns)
 {
 	struct sample_record *sample = &scratch->sample;
 
@@ -67,6 +68,14 @@ static __always_inline void sample_begin(struct scratch *scratch, struct task_st
 	sample->thread_pointer = task_thread_pointer(task);
 	sample_copy_name(sample->thread_name, task);
 	sample_copy_name(sample->process_name, task->group_leader);
+}
+
+static __always_inline void sample_begin(struct scratch *scratch, struct task_struct *task,
+					 enum source_id source, __u64 time_ns)
+{
+	struct sample_record *sample = &scratch->sample;
+
+	sample_identify(scratch, task, source, time_ns);
 	if (task_has_user_stack(task))
 		sample_read_regs(sample, task);
 	/* The kernel's workers within a process, such as io_uring's, have no stack pointer. */

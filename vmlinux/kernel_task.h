@@ -87,7 +87,6 @@ struct thread_struct {
 struct task_struct {
 	unsigned int __state, flags;
 	int on_cpu, exit_state;
-	unsigned long nvcsw, nivcsw;
 	unsigned int in_execve : 1;
 	int pid, tgid;
 	char comm[16];

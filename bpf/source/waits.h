@@ -22,6 +22,17 @@ struct {
 	__type(value, struct wait_state);
 } waits SEC(".maps");
 
+/*
+ * The key in `waits` for a TID of the first PID namespace, when kprof runs in another. A thread
+ * that has exited or called exec can be told only by the latter.
+ */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u32);
+} nested_tids SEC(".maps");
+
 struct wait_rate {
 	__u64 window;
 	__u32 count, last_count;
@@ -41,14 +52,17 @@ static __always_inline struct wait_state *wait_state_of(__u32 tid)
 	return bpf_map_lookup_elem(&waits, &tid);
 }
 
-static __always_inline struct wait_state *wait_state_add(__u32 tid)
+static __always_inline struct wait_state *wait_state_add(struct task_struct *task, __u32 tid)
 {
+	const __u32 host_tid = task->pid;
 	struct wait_state *state;
 
 	bpf_map_update_elem(&waits, &tid, &fresh_wait_state, BPF_NOEXIST);
 	state = wait_state_of(tid);
 	if (!state)
 		COUNT(untimed_waits, 1);
+	else if (settings.nested)
+		bpf_map_update_elem(&nested_tids, &host_tid, &tid, BPF_ANY);
 	return state;
 }
 
@@ -213,9 +227,10 @@ static __always_inline void wait_send_stack(struct wait_state *state, struct scr
 	state->strata[state->stratum % WAIT_STRATA].has_stack = true;
 }
 
+/* A thread is timed until it has become a zombie, since it may wait for long on its way there. */
 static __always_inline bool wait_is_timed(struct task_struct *task)
 {
-	return task->pid && !(task->flags & PF_EXITING) && task_is_target(task);
+	return task->pid && !task->exit_state && task_is_target(task);
 }
 
 /* As thinning_admit(). A stratum's time has nowhere to go until it has a stack, so that is first.
@@ -260,7 +275,7 @@ static __always_inline void wait_begin(void *ctx, struct task_struct *task, bool
 	__u32 one_in, slot;
 	int thinning;
 
-	state = tid ? wait_state_of(tid) ?: wait_state_add(tid) : NULL;
+	state = tid ? wait_state_of(tid) ?: wait_state_add(task, tid) : NULL;
 	if (!state)
 		return;
 	now_ns = bpf_ktime_get_ns();
@@ -286,6 +301,29 @@ static __always_inline void wait_begin(void *ctx, struct task_struct *task, bool
 	state->since_ns = bpf_ktime_get_ns();
 }
 
+/* A new thread waits for its first turn on a CPU. It has run no code, so its stack is empty. */
+static __always_inline void wait_begin_first(void *ctx, struct task_struct *task)
+{
+	const __u32 tid = task_tid(task);
+	struct wait_state *state = tid ? wait_state_add(task, tid) : NULL;
+	const __u64 now_ns = bpf_ktime_get_ns();
+	struct scratch *scratch;
+	__u32 slot;
+
+	if (!state)
+		return;
+	state->since_ns = state->woken_ns = state->stack_ns = now_ns;
+	state->stratum = 0;
+	state->one_in = 1;
+	slot = scratch_claim(ctx, 0);
+	scratch = scratch_at(slot);
+	if (!scratch)
+		return;
+	sample_identify(scratch, task, SOURCE_WAITS, now_ns);
+	scratch->sample.flags = SAMPLE_NO_USER_STACK;
+	scratch_send(slot);
+}
+
 static __always_inline void wait_note_wakeup(struct task_struct *task)
 {
 	struct wait_state *state = wait_state_of(task_tid(task));
@@ -304,48 +342,76 @@ static __always_inline void wait_end(struct task_struct *task)
 		wait_report(tid, since_ns, bpf_ktime_get_ns());
 }
 
-static __always_inline void wait_forget(__u32 tid)
+/* Reports what is left of a thread's time, and ends its entry. */
+__noinline int wait_forget(__u32 host_tid)
 {
+	const __u32 *nested_tid =
+		settings.nested ? bpf_map_lookup_elem(&nested_tids, &host_tid) : &host_tid;
+	const __u32 tid = nested_tid ? *nested_tid : 0;
 	struct thread_end_record record = { .tid = tid };
 	__u32 unsent;
 
 	if (!wait_state_of(tid))
-		return;
+		return 0;
 	unsent = wait_report_all_unwalked(tid);
 	COUNT(unsent_waits, unsent);
 	record.header = record_header_now(RECORD_THREAD_END, SOURCE_WAITS);
 	ring_send(&record.header, sizeof(record), false);
 	bpf_map_delete_elem(&waits, &tid);
+	if (settings.nested)
+		bpf_map_delete_elem(&nested_tids, &host_tid);
+	return 0;
 }
 
-/* Sends what can be seen of a task from outside it. Userspace reads its stack in place. */
+/*
+ * Sends what can be seen of a task from outside it. Userspace reads its stack in place.
+ *
+ * The task may wake and block again at any moment. So the sample is tied to the wait before the
+ * task is read, which a later wait undoes, and it is sent only if the wait of `since_ns` has
+ * lasted.
+ */
 static __always_inline void wait_scan_stack(void *ctx, struct task_struct *task,
-					    struct wait_state *state)
+					    struct wait_state *state, __u64 since_ns)
 {
+	const __u64 now_ns = bpf_ktime_get_ns(), earlier_ns = state->stack_ns;
 	const __u32 slot = scratch_claim(ctx, 0);
 	struct scratch *scratch = scratch_at(slot);
 
 	if (!scratch)
 		return;
-	sample_begin(scratch, task, SOURCE_WAITS, bpf_ktime_get_ns());
+	__sync_val_compare_and_swap(&state->stack_ns, earlier_ns, now_ns);
+	sample_begin(scratch, task, SOURCE_WAITS, now_ns);
 	sample_note_kernel_stack(scratch, bpf_get_task_stack(task, sample_kernel_room(scratch),
 							     KERNEL_STACK_BYTES, 0));
 	/* The helper leaves the scheduler's own frames out, which may be all that there are. */
 	if (!scratch->state.used_bytes)
 		scratch->sample.flags &= ~SAMPLE_KERNEL_STACK_CUT;
 	scratch->sample.flags |= SAMPLE_STILL_BLOCKED;
-	wait_send_stack(state, scratch, slot, 1);
+	/* The atomic read also keeps the reads above from coming later. */
+	if (__sync_val_compare_and_swap(&state->since_ns, since_ns, since_ns) != since_ns) {
+		scratch_release(scratch);
+	} else if (scratch_send(slot) && state->stack_ns == now_ns) {
+		state->one_in = 1;
+		state->strata[state->stratum % WAIT_STRATA].has_stack = true;
+		return;
+	}
+	__sync_val_compare_and_swap(&state->stack_ns, now_ns, earlier_ns);
 }
 
 /* A task that was waiting before it became a target. */
 static __always_inline struct wait_state *wait_adopt(struct task_struct *task, __u32 tid)
 {
-	struct wait_state *state = wait_state_add(tid);
+	struct wait_state *state = wait_state_add(task, tid);
 	const __u64 since_ns =
 		task->start_time > shared.scan_from_ns ? task->start_time : shared.scan_from_ns;
 
 	if (!state || __sync_val_compare_and_swap(&state->since_ns, 0, since_ns))
 		return state;
+	/* It got a CPU before it had an entry, so nothing would end this wait. */
+	if (task_on_cpu(task)) {
+		__sync_val_compare_and_swap(&state->since_ns, since_ns, 0);
+		return state;
+	}
 	state->woken_ns = task->__state == TASK_RUNNING ? since_ns : 0;
 	wait_classify(tid, state->woken_ns ? 0 : wait_site_of(task), since_ns);
 	return state;
@@ -377,7 +443,7 @@ static __always_inline void wait_scan(void *ctx, struct task_struct *task)
 		if (to_ns - since_ns >= WAIT_LONG_NS && !(state->stack_ns && state->one_in == 1))
 			needs_stack = true;
 		if (needs_stack)
-			wait_scan_stack(ctx, task, state);
+			wait_scan_stack(ctx, task, state, since_ns);
 		if (shared.scan_reports_all &&
 		    __sync_val_compare_and_swap(&state->since_ns, since_ns, to_ns) == since_ns)
 			wait_report(tid, since_ns, to_ns);

@@ -2,7 +2,7 @@
 
 from pytest import approx
 
-from harness import build_workload
+from harness import Folded, build_workload
 
 
 def test_earlier_waits_have_whole_stacks_across_the_host(vm):
@@ -13,3 +13,18 @@ def test_earlier_waits_have_whole_stacks_across_the_host(vm):
     for function in ("take_a_then_b", "take_b_then_a"):
         assert result.folded.count(function) == approx(result.stats["seconds"] * 1e6, rel=0.5)
     assert result.stats["samples"] + result.stats["lost"] == result.stats["taken"]
+
+
+def test_thread_that_blocks_again_during_the_scan_keeps_its_own_stack(boot_vm):
+    """A probe inside the scan wakes the thread, which takes the scan's CPU and blocks elsewhere."""
+    vm = boot_vm()
+    edges = vm.put(build_workload("waits/edges.c", "-static"))
+    pid = vm.run(f"""if ! uname -v | grep -qw PREEMPT; then
+            mount -t debugfs none /sys/kernel/debug && echo full >/sys/kernel/debug/sched/preempt
+        fi
+        cd /sys/kernel/tracing
+        echo p:scanning bpf_get_task_stack >kprobe_events && echo 1 >events/kprobes/enable || exit
+        {vm.put_installed("/usr/bin/chrt")} --fifo 1 taskset 1 {edges} scan <trace_pipe &
+        until grep -q wait /proc/$!/wchan; do sleep 0.1; done; echo $!""").stdout.strip()
+    folded = Folded(vm.run(f"taskset 1 kprof --off-cpu -U -p {pid} -d 1").stdout)
+    assert folded.share("main", "second_wait") > 0.9

@@ -103,6 +103,36 @@ def test_a_sleep_has_one_leaf_whether_it_began_before_the_run_or_in_it(kprof, sp
     assert blocked_leaves("--", "sleep", 0.3) == {f"{wchan.read_text()}_[k]"}
 
 
+def test_a_new_thread_s_wait_for_its_first_turn_counts(kprof):
+    result = kprof.record("--off-cpu", "--", "chrt", "--fifo", 1, "taskset", "-c",
+                          max(os.sched_getaffinity(0)), build_workload("waits/edges.c"), "new")
+    assert result.folded.stacks["edges", RUNNABLE] == \
+        approx(own_times(result)["first_turn"], rel=0.2)
+
+
+def test_a_wait_inside_exit_counts(kprof):
+    result = kprof.record("--off-cpu", "--", *FAVOURED, build_workload("waits/edges.c"), "exit")
+    assert result.folded.count("leaving", "do_exit_[k]") == \
+        approx(own_times(result)["exit"], rel=0.3)
+
+
+def test_threads_that_exec_or_end_in_kprof_s_own_pid_namespace_leave_no_timer(kprof):
+    script = """import os, threading, time
+for _ in range(5):
+    (thread := threading.Thread(target=time.sleep, args=[0.01])).start()
+    thread.join()
+def become_sleep():
+    time.sleep(0.01)
+    os.execvp("sh", ["sh", "-c", "echo >ready; exec sleep 100"])
+threading.Thread(target=become_sleep).start()"""
+    outer = kprof.start("--off-cpu", "--", "/usr/bin/python3", "-c", script,
+                        prefix=["unshare", "--pid", "--fork", "--mount-proc"])
+    wait_for((kprof.folder / "ready").exists, "the exec")
+    pid = int(run("pgrep", "-P", outer.pid).stdout)
+    for name in ("waits", "nested_tids"):
+        wait_for(lambda: dump_map(pid, name).count('"key"') == 1, f"one entry in {name}", 10)
+
+
 def test_a_thread_that_execs_leaves_no_timer_behind(kprof, spawn):
     script = """import os, sys, threading
 def become_sleep():

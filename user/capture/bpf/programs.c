@@ -104,6 +104,8 @@ static void size_maps(struct programs *programs, const struct capture_plan *plan
 	bpf_map__set_max_entries(object->maps.walkers, slots);
 	bpf_map__set_max_entries(object->maps.python_walkers, slots);
 	bpf_map__set_max_entries(object->maps.waits, plan->waiting_threads_max ?: 1);
+	if (settings->nested)
+		bpf_map__set_max_entries(object->maps.nested_tids, plan->waiting_threads_max ?: 1);
 }
 
 static void choose_programs(struct kprof_bpf *object, const struct capture_plan *plan)
@@ -114,12 +116,13 @@ static void choose_programs(struct kprof_bpf *object, const struct capture_plan 
 
 	bpf_program__set_autoload(object->progs.kprof_sample, plan->event);
 	bpf_program__set_autoload(object->progs.kprof_fork, by_number || settings->cgroup_id);
-	bpf_program__set_autoload(object->progs.kprof_exit, by_number || settings->waits);
+	bpf_program__set_autoload(object->progs.kprof_exit, by_number);
 	bpf_program__set_autoload(object->progs.kprof_free, by_number);
 	bpf_program__set_autoload(object->progs.kprof_exec, settings->waits);
 	bpf_program__set_autoload(object->progs.kprof_census, by_number);
 	bpf_program__set_autoload(object->progs.kprof_switch, settings->waits);
 	bpf_program__set_autoload(object->progs.kprof_wakeup, settings->waits);
+	bpf_program__set_autoload(object->progs.kprof_wake_new, settings->waits);
 	bpf_program__set_autoload(object->progs.kprof_scan, settings->waits);
 	bpf_program__set_autoload(object->progs.kprof_mod_load, has_modules);
 	bpf_program__set_autoload(object->progs.kprof_mod_free, has_modules);
