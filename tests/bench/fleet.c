@@ -70,11 +70,11 @@ static void describe(struct host *host)
 				  { "zone", host->number % 2 ? "a" : "b" } };
 
 	snprintf(name, sizeof(name), "host-%u", host->number);
-	check(profile_add_string(profile, "cpu", &profile->meta.type) ?:
-		      profile_add_string(profile, "nanoseconds", &profile->meta.unit) ?:
+	check(profile_add_string(profile, "cpu", &profile->meta.sources[0].type) ?:
+		      profile_add_string(profile, "nanoseconds", &profile->meta.sources[0].unit) ?:
 		      profile_add_string(profile, name, &profile->meta.host),
 	      NULL);
-	profile->meta.period = PERIOD_NS;
+	profile->meta.sources[0].period = PERIOD_NS;
 	profile->meta.duration_ns = INTERVAL_NS;
 	profile->health.samples = profile->health.complete_stacks = SAMPLES;
 	for (unsigned int slot = 0; slot < SERVICES_PER_HOST; slot++) {
@@ -95,9 +95,9 @@ static void take_samples(struct host *host)
 		uint32_t *stack = &host->stacks[slot][path];
 
 		*stack = *stack ?: make_stack(host->profile, service_of(host, slot), path);
-		check(profile_add_sample(
-			      host->profile,
-			      &(struct profile_sample){ *stack, host->labels[slot], 1, PERIOD_NS }),
+		check(profile_add_sample(host->profile,
+					 &(struct profile_sample){ *stack, host->labels[slot], 1,
+								   PERIOD_NS, 0 }),
 		      NULL);
 	}
 }

@@ -20,11 +20,11 @@ static void advise_lower_rate(const struct profile *profile, struct buf *text)
 	const struct profile_meta *meta = &profile->meta;
 
 	/* Without an event there are only waits, which come as often as the target blocks. */
-	if (!meta->event)
+	if (!meta->sources[0].event)
 		return;
-	if (meta->frequency_hz > 1)
+	if (meta->sources[0].frequency_hz > 1)
 		buf_puts(text, "lower the rate with -F");
-	else if (!meta->frequency_hz && meta->period)
+	else if (!meta->sources[0].frequency_hz && meta->sources[0].period)
 		buf_puts(text, "lower the rate with a larger -c");
 }
 

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "base/text/decimal.h"
+
 struct step {
 	const char *unit, *symbol;
 	double size; /* in the unit */

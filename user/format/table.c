@@ -136,15 +136,15 @@ static void end_table(const struct table *t, size_t rows)
 static int put_total(const char *title, const struct view *view, FILE *out)
 {
 	const struct profile *profile = view->profile;
-	const char *type = profile_string(profile, profile->meta.type);
-	const char *unit = profile_string(profile, profile->meta.unit);
+	const char *type = profile_string(profile, view->source->type);
+	const char *unit = profile_string(profile, view->source->unit);
 	struct buf line auto_buf = { 0 };
 	char text[QUANTITY_BYTES];
 
 	buf_printf(&line, "%s %s %s", title,
-		   quantity_exact(text, view->total, profile->meta.decimals),
-		   profile->meta.decimals ? TYPE_SAMPLES : view->unit);
-	if (profile_has_weights(profile) && strcmp(type, view_unit(profile)) != 0) {
+		   quantity_exact(text, view->total, profile->meta.decimals), view->unit);
+	if (profile_has_weights(profile) &&
+	    strcmp(type, profile_shown_unit(profile, view->source)) != 0) {
 		if (quantity_scaled(text, unit, view->total_weight, view->total_weight))
 			buf_printf(&line, " (%s of %s)", text, type);
 		else

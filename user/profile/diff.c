@@ -241,19 +241,11 @@ static struct view empty_like(const struct view *view)
 {
 	return (struct view){
 		.profile = view->profile,
+		.source = view->source,
 		.options = view->options,
 		.unit = view->unit,
 		.total = view->total,
 	};
-}
-
-int diff_match_scales(struct profile *before, struct profile *after)
-{
-	unsigned int decimals = MAX(before->meta.decimals, after->meta.decimals);
-
-	if (before->meta.measure != after->meta.measure)
-		before->meta.measure = after->meta.measure = MEASURE_WEIGHT;
-	return profile_set_decimals(before, decimals) ?: profile_set_decimals(after, decimals);
 }
 
 /* How many runs or seconds a profile covers; 0 if it does not say. */
@@ -282,7 +274,7 @@ static int weigh_side(const struct diff *diff, const struct profile *profile,
 		      const struct view_options *options, struct view **view,
 		      struct diff_side *side, struct error *err)
 {
-	double one = (double)decimal_scale(profile->meta.decimals);
+	double one = (double)profile_count_of_one(profile);
 	struct grain grain;
 	int ret = view_new(profile, options, view, err) ?: grain_find(profile, &grain);
 
@@ -295,7 +287,7 @@ static int weigh_side(const struct diff *diff, const struct profile *profile,
 		double samples = (grain.of_weights ? value : (double)MAX(stack->count, 1)) /
 				 fmax(grain.size, one);
 
-		if (diff->basis == DIFF_BY_RUN && profile->meta.measure == MEASURE_WEIGHT_US)
+		if (diff->basis == DIFF_BY_RUN && (*view)->source->measure == MEASURE_WEIGHT_US)
 			samples = fmax(samples, (double)stack->waiting / WAIT_GRAIN_US);
 		stack->squares = value * value / samples;
 	}

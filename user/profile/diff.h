@@ -4,7 +4,7 @@
  * both sides' figures are of the earlier profile's total, so the later ones may add up to more or
  * less than 1.
  *
- * diff_match_scales() prepares the profiles, diff_basis_fits() tells what can be compared, and
+ * profile_align_scales() prepares the profiles, diff_basis_fits() tells what can be compared, and
  * diff_new() compares. regression.h judges the result.
  */
 #pragma once
@@ -59,9 +59,6 @@ struct diff {
 
 	double noise_limit; /* a change is real if it is less likely than this by chance */
 };
-
-/* Gives two profiles of one unit the same measure and decimals, for diff_new(). 0 or -EOVERFLOW. */
-int diff_match_scales(struct profile *before, struct profile *after);
 
 /* Whether a profile says what that basis needs: that it is of whole runs, or how long it took. */
 bool diff_basis_fits(enum diff_basis basis, const struct profile *profile);

@@ -13,6 +13,8 @@ void frame_namer_free(struct frame_namer *namer)
 		if (namer->has_pattern[i])
 			regfree(&namer->patterns[i]);
 	}
+	vec_free(&namer->frames);
+	strtab_free(&namer->names);
 	hashmap_free(&namer->frame_index);
 	vec_free(&namer->locations);
 	vec_free(&namer->label_sets);
@@ -47,13 +49,12 @@ static int intern_clean(struct frame_namer *namer, const char *text, uint32_t *i
 	buf_truncate(&namer->clean, 0);
 	text_add_clean(&namer->clean, text, strlen(text));
 	return buf_status(&namer->clean)
-		       ?: strtab_intern_str(&namer->view->names, buf_str(&namer->clean), id);
+		       ?: strtab_intern_str(&namer->names, buf_str(&namer->clean), id);
 }
 
 static int find_frame(struct frame_namer *namer, const char *name, const char *module,
 		      enum view_frame_kind kind, uint32_t *index)
 {
-	struct view *view = namer->view;
 	struct frame_key key = { .kind = kind };
 	struct view_frame frame = { .kind = kind };
 	uint32_t module_id, *slot;
@@ -61,15 +62,15 @@ static int find_frame(struct frame_namer *namer, const char *name, const char *m
 
 	if (intern_clean(namer, module, &module_id) || intern_clean(namer, name, &key.name))
 		return -ENOMEM;
-	frame.name = strtab_str(&view->names, key.name);
-	frame.module = strtab_str(&view->names, module_id);
+	frame.name = strtab_str(&namer->names, key.name);
+	frame.module = strtab_str(&namer->names, module_id);
 	slot = hashmap_put(&namer->frame_index, &key, &added);
-	if (!slot || (added && vec_push(&view->frames, frame)))
+	if (!slot || (added && vec_push(&namer->frames, frame)))
 		return -ENOMEM;
 	if (added)
-		*slot = (uint32_t)view->frames.len - 1;
-	else if (view->frames.items[*slot].module != frame.module)
-		view->frames.items[*slot].module = ""; /* several files have the name */
+		*slot = (uint32_t)namer->frames.len - 1;
+	else if (namer->frames.items[*slot].module != frame.module)
+		namer->frames.items[*slot].module = ""; /* several files have the name */
 	*index = *slot;
 	return 0;
 }
@@ -90,9 +91,9 @@ static int add_frame(struct frame_namer *namer, struct expansion *to, const char
 	buf_truncate(&namer->raw, 0);
 	if (!namer->options->focus && !namer->options->ignore)
 		return 0;
-	frame = &namer->view->frames.items[index];
+	frame = &namer->frames.items[index];
 	note_matches(namer, to, frame->name);
-	buf_puts(&namer->clean, view_suffix(namer->view, frame));
+	buf_puts(&namer->clean, view_frame_suffix(frame, namer->options));
 	note_matches(namer, to, buf_str(&namer->clean));
 	return buf_status(&namer->clean);
 }
@@ -146,7 +147,7 @@ static int expand_location(struct frame_namer *namer, uint32_t id, struct expans
 	if (add_frame(namer, to, module, kinds[location->kind]))
 		return -ENOMEM;
 	to->is_hidden = is_hidden(namer->options, location->kind,
-				  &namer->view->frames.items[*vec_last(&namer->pool)]);
+				  &namer->frames.items[*vec_last(&namer->pool)]);
 	while (count && !namer->options->no_inline) {
 		name_line(namer, to, &lines[--count], location->kind);
 		if (add_frame(namer, to, module, VIEW_INLINED))
@@ -225,9 +226,7 @@ int frame_namer_gather(struct frame_namer *namer, const struct profile_sample *s
 	matches = labels->matches;
 	for (size_t i = depth; i--;) {
 		struct expansion *location = &namer->locations.items[stack[i]];
-		/* In folded text the process is the first frame, which -K must not take away. */
-		bool is_process = namer->profile->meta.from_text && !sample->labels &&
-				  i == depth - 1 && namer->options->kernel_only;
+		bool is_process = namer->keeps_roots && i == depth - 1;
 
 		if (!location->done && expand_location(namer, stack[i], location))
 			return -ENOMEM;
@@ -242,24 +241,26 @@ int frame_namer_gather(struct frame_namer *namer, const struct profile_sample *s
 	return add_frame(namer, &unknown, "", VIEW_USER) ?: push_frames(namer, &unknown);
 }
 
-int frame_namer_init(struct frame_namer *namer, struct view *view, struct error *err)
+const char *frame_namer_clean(struct frame_namer *namer, const char *text)
 {
-	const struct profile *profile = view->profile;
-	uint32_t unit;
+	uint32_t id;
 
+	return intern_clean(namer, text, &id) ? NULL : strtab_str(&namer->names, id);
+}
+
+int frame_namer_init(struct frame_namer *namer, const struct profile *profile,
+		     const struct view_options *options, struct error *err)
+{
 	*namer = (struct frame_namer){
-		.view = view,
 		.profile = profile,
-		.options = &view->options,
+		.options = options,
+		.keeps_roots = options->kernel_only && profile_is_bare(profile),
 		.frame_index = HASHMAP_INIT(struct frame_key, uint32_t),
 	};
-	if (compile(namer, MATCH_FOCUS, view->options.focus, err) ||
-	    compile(namer, MATCH_IGNORE, view->options.ignore, err))
+	if (compile(namer, MATCH_FOCUS, options->focus, err) ||
+	    compile(namer, MATCH_IGNORE, options->ignore, err))
 		return -EINVAL;
-	if (intern_clean(namer, view_unit(profile), &unit) ||
-	    vec_resize(&namer->locations, profile->locations.len + 1) ||
-	    vec_resize(&namer->label_sets, strtab_count(&profile->label_sets)))
+	if (vec_resize(&namer->locations, profile->locations.len + 1))
 		return -ENOMEM;
-	view->unit = strtab_str(&view->names, unit);
-	return 0;
+	return vec_resize(&namer->label_sets, strtab_count(&profile->label_sets));
 }

@@ -1,11 +1,18 @@
-/* Turns samples into a view's frames. Only view.c and select.c use it. */
+/*
+ * The frame namer turns a sample into the frames that a view shows of it: one for each group, the
+ * process and the thread, then one for each location and inlined call. It also applies -U, -K,
+ * --focus and --ignore. Each location and set of labels is worked out once, so the cost follows
+ * distinct frames. Call frame_namer_init(), then frame_namer_gather() for each sample.
+ */
 #pragma once
 
 #include <regex.h>
 
 #include "base/container/buf.h"
+#include "base/error.h"
 #include "base/text/parse.h"
-#include "profile/view.h"
+#include "profile/profile.h"
+#include "profile/view_frame.h"
 
 enum match {
 	MATCH_FOCUS,
@@ -23,23 +30,30 @@ struct expansion {
 };
 
 struct frame_namer {
-	struct view *view;
 	const struct profile *profile;
 	const struct view_options *options;
 	regex_t patterns[MATCH_KINDS];
 	bool has_pattern[MATCH_KINDS];
 
-	struct hashmap frame_index; /* frame_key to index */
+	bool keeps_roots; /* under -K, since they may be processes */
+
+	VEC(struct view_frame) frames; /* distinct by name and kind */
+	struct strtab names;	       /* what those point into */
+	struct hashmap frame_index;    /* frame_key to index */
 	VEC(struct expansion) locations, label_sets;
 	u32_vec pool;	       /* the frames of all expansions */
 	u32_vec stack;	       /* of the sample last gathered */
 	struct buf raw, clean; /* the name being built, before and after cleaning */
 };
 
-/* `view` has its profile and options, and gets its unit, frames and names. Free it either way. */
-int frame_namer_init(struct frame_namer *namer, struct view *view, struct error *err);
+/* The profile and options are borrowed. -EINVAL for a bad expression. Free it either way. */
+int frame_namer_init(struct frame_namer *namer, const struct profile *profile,
+		     const struct view_options *options, struct error *err);
 void frame_namer_free(struct frame_namer *namer);
 
 /* Puts the sample's frames in `stack`, root first, and tells whether a pattern drops it. */
 int frame_namer_gather(struct frame_namer *namer, const struct profile_sample *sample,
 		       bool *is_dropped);
+
+/* A clean copy of any text, kept in `names`; NULL if out of memory. */
+const char *frame_namer_clean(struct frame_namer *namer, const char *text);

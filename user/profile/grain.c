@@ -53,7 +53,7 @@ int grain_find(const struct profile *profile, struct grain *grain)
 	number_vec numbers auto_vec = { 0 };
 	bool of_weights = profile_has_weights(profile) &&
 			  (size_t)profile->total_count <= profile->samples.len &&
-			  profile->meta.period <= 1;
+			  profile->meta.sources[0].period <= 1;
 
 	*grain = (struct grain){ .size = 1 };
 	if (profile->meta.has_health)

@@ -92,7 +92,8 @@ int hotspots_find(const struct profile *profile, const char *name, hotspot_vec *
 	if (!spots->len)
 		return 0;
 	vec_for_each(sample, &profile->samples)
-		add_sample(profile, sample, &numbers, spots);
+		if (!sample->source)
+			add_sample(profile, sample, &numbers, spots);
 	vec_for_each(spot, spots) {
 		if (heat_total(spot->heat))
 			spots->items[kept++] = *spot;
@@ -104,6 +105,9 @@ int hotspots_find(const struct profile *profile, const char *name, hotspot_vec *
 
 int64_t hotspots_profile_total(const struct profile *profile)
 {
-	return profile->meta.measure == MEASURE_COUNT ? profile->total_count
-						      : profile->total_weight;
+	int64_t total = 0;
+
+	vec_for_each(sample, &profile->samples)
+		total += sample->source ? 0 : profile_sample_value(profile, sample);
+	return total;
 }

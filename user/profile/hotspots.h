@@ -1,4 +1,4 @@
-/* Where, within one function, a profile's samples fell. */
+/* Where, within one function, the samples of a profile's main source fell: for `annotate`. */
 #pragma once
 
 #include "profile/profile.h"

@@ -1,7 +1,7 @@
 #include "profile/merge.h"
 
+#include "base/text/decimal.h"
 #include "base/text/parse.h"
-#include "profile/view.h"
 
 #define LEFT_OUT UINT32_MAX
 
@@ -11,7 +11,8 @@ struct merger {
 	const struct profile *from;
 	const struct merge_options *options;
 	u32_vec locations, stacks, label_sets;
-	bool drops_weights; /* since one of the two has none */
+	uint32_t sources[PROFILE_SOURCES_MAX]; /* or LEFT_OUT; these are known from the start */
+	bool drops_weights;		       /* since one of the two has none */
 
 	u32_vec stack;
 	VEC(struct profile_line) lines;
@@ -147,8 +148,12 @@ static int copy_sample(struct merger *m, struct profile_sample sample, int64_t s
 {
 	const char *process = root_process(m, sample.stack);
 	uint32_t uncached = 0, *labels = process ? &uncached : &m->label_sets.items[sample.labels];
-	int ret = *labels ? 0 : copy_labels(m, sample.labels, process, labels);
+	int ret;
 
+	sample.source = m->sources[sample.source];
+	if (sample.source == LEFT_OUT)
+		return 0;
+	ret = *labels ? 0 : copy_labels(m, sample.labels, process, labels);
 	if (ret || *labels == LEFT_OUT)
 		return ret;
 	if (!m->stacks.items[sample.stack] && copy_stack(m, sample.stack))
@@ -168,7 +173,7 @@ static int copy_samples(struct merger *m)
 	const struct profile *from = m->from;
 	size_t first = MIN(m->options->first_sample, from->samples.len);
 	size_t count = MIN(m->options->sample_count ?: SIZE_MAX, from->samples.len - first);
-	int64_t scale = decimal_scale(m->into->meta.decimals) / decimal_scale(from->meta.decimals);
+	int64_t scale = profile_count_of_one(m->into) / profile_count_of_one(from);
 	int ret = 0;
 
 	if (vec_resize(&m->locations, from->locations.len + 1) ||
@@ -182,16 +187,16 @@ static int copy_samples(struct merger *m)
 	return ret;
 }
 
-/* The other profile's description, in the numbers of `into`. */
+/* The description of `from`, in the numbers of `into`, and without its sources. */
 static int copy_meta(struct merger *m, struct profile_meta *meta)
 {
 	uint32_t *const strings[] = {
-		&meta->type,   &meta->unit, &meta->event,	   &meta->command,
-		&meta->target, &meta->host, &meta->kernel_release, &meta->kernel_build_id,
+		&meta->command,	       &meta->target,	       &meta->host,
+		&meta->kernel_release, &meta->kernel_build_id,
 	};
 
 	*meta = m->from->meta;
-	meta->from_text &= !m->options->root_is_process;
+	memset(meta->sources, 0, sizeof(meta->sources));
 	for (size_t i = 0; i < ARRAY_SIZE(strings); i++) {
 		if (copy_string(m, strings[i]))
 			return -ENOMEM;
@@ -213,70 +218,9 @@ static void merge_times(struct profile_meta *meta, const struct profile_meta *mo
 	}
 }
 
-/* Counts add up only if each sample stands for the same weight, or if there are no weights. */
-static void merge_measures(struct merger *m, const struct profile_meta *more)
+static bool has_weights(const struct profile *profile, const struct profile_source *source)
 {
-	struct profile *into = m->into;
-	struct profile_meta *meta = &into->meta;
-	bool same_rate = meta->period == more->period && meta->frequency_hz == more->frequency_hz;
-
-	m->drops_weights = !profile_has_weights(into) || !profile_has_weights(m->from);
-	if (m->drops_weights && profile_has_weights(into)) {
-		vec_for_each(sample, &into->samples)
-			sample->weight = sample->count;
-		into->total_weight = into->total_count;
-		meta->type = more->type;
-		meta->unit = more->unit;
-	}
-	if (m->drops_weights || (meta->measure == more->measure && same_rate))
-		return;
-	if (meta->measure != MEASURE_WEIGHT && more->measure != MEASURE_WEIGHT &&
-	    !strcmp(profile_string(into, meta->unit), "nanoseconds"))
-		meta->measure = MEASURE_WEIGHT_US;
-	else
-		meta->measure = MEASURE_WEIGHT;
-}
-
-/* Whether it says nothing of units: it is new, or is an empty result that was saved and read back.
- */
-static bool is_blank(const struct profile *profile)
-{
-	return !profile->meta.type || (!profile->samples.len && !profile_has_weights(profile));
-}
-
-#define keep_if_same(member) (meta->member = meta->member == more.member ? more.member : 0)
-
-static int merge_meta(struct merger *m)
-{
-	struct profile_meta *meta = &m->into->meta, more;
-
-	if (copy_meta(m, &more))
-		return -ENOMEM;
-	if (is_blank(m->into)) {
-		*meta = more;
-		return 0;
-	}
-	if (is_blank(m->from))
-		return 0;
-	merge_measures(m, &more);
-	merge_times(meta, &more);
-	meta->whole_runs =
-		meta->whole_runs && more.whole_runs ? meta->whole_runs + more.whole_runs : 0;
-	keep_if_same(event);
-	keep_if_same(command);
-	keep_if_same(target);
-	keep_if_same(host);
-	keep_if_same(kernel_release);
-	keep_if_same(kernel_build_id);
-	keep_if_same(main_mapping);
-	keep_if_same(frequency_hz);
-	keep_if_same(period);
-	keep_if_same(max_depth);
-	keep_if_same(profile_bytes_max);
-	meta->run_options &= more.run_options;
-	keep_if_same(has_health);
-	keep_if_same(from_text);
-	return profile_set_decimals(m->into, MAX(meta->decimals, more.decimals));
+	return source->type && strcmp(profile_string(profile, source->type), TYPE_SAMPLES) != 0;
 }
 
 static bool same_string(const struct profile *a, uint32_t in_a, const struct profile *b,
@@ -285,21 +229,141 @@ static bool same_string(const struct profile *a, uint32_t in_a, const struct pro
 	return !strcmp(profile_string(a, in_a), profile_string(b, in_b));
 }
 
-int profile_check_units(const struct profile *a, const struct profile *b, struct error *err)
+static const char *kind_of(const struct profile *profile, const struct profile_source *source)
 {
-	const struct profile_meta *x = &a->meta, *y = &b->meta;
+	return profile_is_bare(profile) ? "folded text" : profile_string(profile, source->type);
+}
 
-	if (is_blank(a) || is_blank(b))
-		return 0;
-	if (!profile_has_weights(a) || !profile_has_weights(b)) {
-		if (x->measure == MEASURE_COUNT && y->measure == MEASURE_COUNT)
+/* Plain counts go with any one source that is shown in samples. */
+static int check_units(const struct profile *a, const struct profile_source *x,
+		       const struct profile *b, const struct profile_source *y, struct error *err)
+{
+	if (has_weights(a, x) && has_weights(b, y)) {
+		if (same_string(a, x->type, b, y->type) && same_string(a, x->unit, b, y->unit))
 			return 0;
-	} else if (same_string(a, x->type, b, y->type) && same_string(a, x->unit, b, y->unit)) {
+	} else if (profile_source_count(a) > 1 || profile_source_count(b) > 1) {
+		return error_set(err, -EINVAL,
+				 "one has only counts, and the other has several sample types");
+	} else if (x->measure == MEASURE_COUNT && y->measure == MEASURE_COUNT) {
 		return 0;
 	}
 	return error_set(err, -EINVAL, "the units differ: %.64s in %.64s, and %.64s in %.64s",
-			 x->from_text ? "folded text" : profile_string(a, x->type), view_unit(a),
-			 y->from_text ? "folded text" : profile_string(b, y->type), view_unit(b));
+			 kind_of(a, x), profile_shown_unit(a, x), kind_of(b, y),
+			 profile_shown_unit(b, y));
+}
+
+/* Counts add up only if each sample stands for the same weight, or if there are no weights. */
+static void merge_measures(struct merger *m, struct profile_source *sum,
+			   const struct profile_source *more)
+{
+	struct profile *into = m->into;
+	bool same_rate = sum->period == more->period && sum->frequency_hz == more->frequency_hz;
+
+	m->drops_weights = !has_weights(into, sum) || !has_weights(into, more);
+	if (m->drops_weights && has_weights(into, sum)) {
+		vec_for_each(sample, &into->samples)
+			sample->weight = sample->count;
+		into->total_weight = into->total_count;
+		sum->type = more->type;
+		sum->unit = more->unit;
+	}
+	if (!m->drops_weights && (sum->measure != more->measure || !same_rate)) {
+		bool is_time = sum->measure != MEASURE_WEIGHT && more->measure != MEASURE_WEIGHT &&
+			       !strcmp(profile_string(into, sum->unit), "nanoseconds");
+
+		sum->measure = is_time ? MEASURE_WEIGHT_US : MEASURE_WEIGHT;
+	}
+	sum->event = sum->event == more->event ? more->event : 0;
+	sum->frequency_hz = sum->frequency_hz == more->frequency_hz ? more->frequency_hz : 0;
+	sum->period = sum->period == more->period ? more->period : 0;
+}
+
+static int merge_source(struct merger *m, uint32_t index, bool is_main, struct error *err)
+{
+	const struct profile_source *original = &m->from->meta.sources[index];
+	struct profile_source source = *original, *sources = m->into->meta.sources;
+	uint32_t known = sources->type ? profile_source_count(m->into) : 0,
+		 *to = &m->sources[index];
+	int ret;
+
+	if (copy_string(m, &source.type) || copy_string(m, &source.unit) ||
+	    copy_string(m, &source.event))
+		return -ENOMEM;
+	*to = 0;
+	if ((!is_main || !known) && profile_add_source(m->into, &source, to))
+		return error_set(err, -E2BIG, "that makes more than %d sample types, the limit",
+				 PROFILE_SOURCES_MAX);
+	if (*to >= known)
+		return 0;
+	ret = check_units(m->into, &sources[*to], m->from, original, err);
+	if (!ret)
+		merge_measures(m, &sources[*to], &source);
+	return ret;
+}
+
+static int merge_sources(struct merger *m, struct error *err)
+{
+	const char *only = m->options->only_source;
+	bool is_main = !m->options->adds_sources;
+	int ret = 0;
+
+	for (uint32_t i = 0; !ret && i < profile_source_count(m->from); i++) {
+		m->sources[i] = LEFT_OUT;
+		if (only &&
+		    strcmp(profile_string(m->from, m->from->meta.sources[i].type), only) != 0)
+			continue;
+		ret = merge_source(m, i, is_main, err);
+		is_main = false;
+	}
+	return ret;
+}
+
+/* Whether it says nothing of units: it is new, or an empty result that was saved and read back. */
+static bool is_blank(const struct profile *profile)
+{
+	return !profile_main_source(profile)->type ||
+	       (!profile->samples.len && !profile_has_weights(profile));
+}
+
+#define keep_if_same(member) (meta->member = meta->member == more.member ? more.member : 0)
+
+static int merge_meta(struct merger *m, struct error *err)
+{
+	struct profile_meta *meta = &m->into->meta, more;
+	int ret;
+
+	if (copy_meta(m, &more))
+		return -ENOMEM;
+	if (is_blank(m->into)) {
+		*meta = more;
+		return merge_sources(m, err);
+	}
+	if (is_blank(m->from))
+		return 0;
+	ret = merge_sources(m, err);
+	if (ret)
+		return ret;
+	merge_times(meta, &more);
+	meta->whole_runs =
+		meta->whole_runs && more.whole_runs ? meta->whole_runs + more.whole_runs : 0;
+	keep_if_same(command);
+	keep_if_same(target);
+	keep_if_same(host);
+	keep_if_same(kernel_release);
+	keep_if_same(kernel_build_id);
+	keep_if_same(main_mapping);
+	keep_if_same(max_depth);
+	keep_if_same(profile_bytes_max);
+	meta->run_options &= more.run_options;
+	keep_if_same(has_health);
+	return profile_set_decimals(m->into, MAX(meta->decimals, more.decimals));
+}
+
+int profile_check_units(const struct profile *a, const struct profile *b, struct error *err)
+{
+	if (is_blank(a) || is_blank(b))
+		return 0;
+	return check_units(a, profile_main_source(a), b, profile_main_source(b), err);
 }
 
 int profile_merge_with(struct profile *into, const struct profile *from,
@@ -310,7 +374,7 @@ int profile_merge_with(struct profile *into, const struct profile *from,
 		.from = from,
 		.options = options,
 	};
-	int ret = profile_check_units(into, from, err) ?: merge_meta(&m) ?: copy_samples(&m);
+	int ret = merge_meta(&m, err) ?: copy_samples(&m);
 
 	if (ret == -EOVERFLOW)
 		return error_set(err, ret, "the values add up to more than 2^62");
@@ -322,4 +386,59 @@ int profile_merge_with(struct profile *into, const struct profile *from,
 int profile_merge(struct profile *into, const struct profile *from, struct error *err)
 {
 	return profile_merge_with(into, from, &(struct merge_options){ 0 }, err);
+}
+
+int profile_replace_with_copy(struct profile **profile, const struct merge_options *options,
+			      struct error *err)
+{
+	struct profile *copy with_cleanup(profile_freep) = profile_new();
+	int ret = copy ? profile_merge_with(copy, *profile, options, err) : -ENOMEM;
+
+	if (ret)
+		return ret;
+	profile_free(*profile);
+	*profile = take_ptr(copy);
+	return 0;
+}
+
+int profile_align_processes(struct profile **profile, const struct profile *other,
+			    struct error *err)
+{
+	if (!profile_is_bare(*profile) || !other->samples.len ||
+	    !profile_label(other, other->samples.items[0].labels, LABEL_PROCESS))
+		return 0;
+	return profile_replace_with_copy(profile,
+					 &(struct merge_options){ .root_is_process = true }, err);
+}
+
+int profile_align_scales(struct profile *a, struct profile *b)
+{
+	unsigned int decimals = MAX(a->meta.decimals, b->meta.decimals);
+
+	if (a->meta.sources[0].measure != b->meta.sources[0].measure)
+		a->meta.sources[0].measure = b->meta.sources[0].measure = MEASURE_WEIGHT;
+	return profile_set_decimals(a, decimals) ?: profile_set_decimals(b, decimals);
+}
+
+int profile_set_decimals(struct profile *profile, unsigned int decimals)
+{
+	int64_t scale = decimal_scale(decimals - profile->meta.decimals);
+
+	if (scale == 1)
+		return 0;
+	if (MAX(profile->total_count, profile->total_weight) > PROFILE_MAX_TOTAL / scale)
+		return -EOVERFLOW;
+	vec_for_each(sample, &profile->samples) {
+		sample->count *= scale;
+		sample->weight *= scale;
+	}
+	profile->total_count *= scale;
+	profile->total_weight *= scale;
+	profile->meta.decimals = decimals;
+	return 0;
+}
+
+int64_t profile_count_of_one(const struct profile *profile)
+{
+	return decimal_scale(profile->meta.decimals);
 }

@@ -1,4 +1,11 @@
-/* Adds one profile, or a part of it, to another. Merging into an empty one makes a copy. */
+/*
+ * Adding one profile, or a part of it, to another; merging into an empty one makes a copy. This is
+ * also where two profiles are made to agree on their units and on how they name a process, since
+ * folded text differs from a recording in both.
+ *
+ * The main sources of the two must measure the same thing. Further sources are matched by type, and
+ * added if they are new.
+ */
 #pragma once
 
 #include "base/error.h"
@@ -11,6 +18,9 @@ typedef int relabel_fn(void *ctx, label_vec *labels);
 struct merge_options {
 	size_t first_sample, sample_count;		 /* a slice; a count of 0 is all the rest */
 	const bool *dropped_samples, *dropped_locations; /* NULL, or one for each in the profile */
+	const char *only_source; /* a type: keeps that source alone, as the main one; or NULL */
+	bool adds_sources; /* the main source too may be a new one, as when a run joins its tallies
+			    */
 	bool no_inline;
 	bool root_is_process;	  /* each stack's first frame becomes its process label */
 	const struct label *only; /* keeps samples that labels_match() these */
@@ -33,5 +43,25 @@ int profile_merge(struct profile *into, const struct profile *from, struct error
 int profile_merge_with(struct profile *into, const struct profile *from,
 		       const struct merge_options *options, struct error *err);
 
-/* -EINVAL, with both named, unless the two measure the same thing in the same unit. */
+/* -EINVAL, with both named, unless the main sources measure the same thing in one unit. */
 int profile_check_units(const struct profile *a, const struct profile *b, struct error *err);
+
+/* Replaces `profile` with a copy that was made with these options. */
+int profile_replace_with_copy(struct profile **profile, const struct merge_options *options,
+			      struct error *err);
+
+/*
+ * Folded text has its process as a frame, and a recording has it as a label. If `profile` is the
+ * one and `other` the other, this replaces `profile` with a copy that is like `other`.
+ */
+int profile_align_processes(struct profile **profile, const struct profile *other,
+			    struct error *err);
+
+/* Gives the main sources, which have one unit, the same measure and decimals. 0 or -EOVERFLOW. */
+int profile_align_scales(struct profile *a, struct profile *b);
+
+/* Multiplies every value so that meta.decimals rises to this. -EOVERFLOW leaves it as it was. */
+int profile_set_decimals(struct profile *profile, unsigned int decimals);
+
+/* The count that one sample has: 1, unless the profile was read from text with fractions. */
+int64_t profile_count_of_one(const struct profile *profile);

@@ -8,7 +8,7 @@ struct mapping_key {
 };
 
 struct sample_key {
-	uint32_t stack, labels;
+	uint32_t stack, labels, source;
 };
 
 struct profile *profile_new(void)
@@ -77,6 +77,20 @@ static int number_of(struct hashmap *index, const void *key, size_t len, uint32_
 			(vec)->items[(vec)->len++] = *(item);                                      \
 		ret_;                                                                              \
 	})
+
+int profile_add_source(struct profile *profile, const struct profile_source *source,
+		       uint32_t *index)
+{
+	for (*index = 0; *index < PROFILE_SOURCES_MAX; ++*index) {
+		struct profile_source *kept = &profile->meta.sources[*index];
+
+		if (!kept->type)
+			*kept = *source;
+		if (kept->type == source->type)
+			return 0;
+	}
+	return -E2BIG;
+}
 
 int profile_add_string(struct profile *profile, const char *text, uint32_t *id)
 {
@@ -157,8 +171,9 @@ static bool total_has_room(int64_t total, int64_t more)
 
 int profile_add_sample(struct profile *profile, const struct profile_sample *sample)
 {
-	struct profile_sample more = *sample, empty = { more.stack, more.labels, 0, 0 };
-	struct sample_key key = { more.stack, more.labels };
+	struct profile_sample more = *sample,
+			      empty = { more.stack, more.labels, 0, 0, more.source };
+	struct sample_key key = { more.stack, more.labels, more.source };
 	uint32_t id;
 
 	if (!total_has_room(profile->total_count, more.count) ||
@@ -227,8 +242,8 @@ const char *profile_run_label(const struct profile *profile, const char *key)
 
 	if (!strcmp(key, LABEL_HOST))
 		value = profile->meta.host;
-	else if (!strcmp(key, LABEL_TYPE) && !profile->meta.from_text)
-		value = profile->meta.type;
+	else if (!strcmp(key, LABEL_TYPE) && !profile_is_bare(profile))
+		value = profile_main_source(profile)->type;
 	return value ? profile_string(profile, value) : NULL;
 }
 
@@ -246,36 +261,38 @@ const char *profile_location_name(const struct profile *profile,
 
 bool profile_has_weights(const struct profile *profile)
 {
-	uint32_t type = profile->meta.type;
+	uint32_t type = profile_main_source(profile)->type;
 
 	return type && strcmp(profile_string(profile, type), TYPE_SAMPLES) != 0;
 }
 
-int64_t decimal_scale(unsigned int decimals)
+bool profile_is_bare(const struct profile *profile)
 {
-	int64_t scale = 1;
-
-	while (decimals--)
-		scale *= 10;
-	return scale;
+	return profile_main_source(profile)->type && !profile_has_weights(profile) &&
+	       !profile->mappings.len && !profile->label_sets.entries.len &&
+	       !profile->meta.start_ns && !profile->meta.has_health;
 }
 
-int profile_set_decimals(struct profile *profile, unsigned int decimals)
+uint32_t profile_source_count(const struct profile *profile)
 {
-	int64_t scale = decimal_scale(decimals - profile->meta.decimals);
+	uint32_t count = 1;
 
-	if (scale == 1)
-		return 0;
-	if (MAX(profile->total_count, profile->total_weight) > PROFILE_MAX_TOTAL / scale)
-		return -EOVERFLOW;
-	vec_for_each(sample, &profile->samples) {
-		sample->count *= scale;
-		sample->weight *= scale;
-	}
-	profile->total_count *= scale;
-	profile->total_weight *= scale;
-	profile->meta.decimals = decimals;
-	return 0;
+	while (count < PROFILE_SOURCES_MAX && profile->meta.sources[count].type)
+		count++;
+	return count;
+}
+
+const char *profile_shown_unit(const struct profile *profile, const struct profile_source *source)
+{
+	const char *unit = profile_string(profile, source->unit);
+
+	if (source->measure == MEASURE_COUNT)
+		return TYPE_SAMPLES;
+	if (source->measure == MEASURE_WEIGHT_US)
+		return "microseconds";
+	/* "1,200 page_faults" says more than "1,200 count". */
+	return *unit && strcmp(unit, UNIT_COUNT) != 0 ? unit
+						      : profile_string(profile, source->type);
 }
 
 static void count_name(struct health *health, const struct profile_location *location,

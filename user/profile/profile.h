@@ -1,7 +1,15 @@
 /*
- * A profile in memory, in the shape of pprof's. Everything is stored once and referred to by a
- * number, where 0 means none. Memory follows distinct stacks, not samples. Functions that add
+ * A profile in memory: how often each stack was seen, in the shape of pprof's. The recorder and the
+ * readers build one, and every writer, view and comparison starts from one.
+ *
+ * It is built from the bottom up: strings, then mappings and functions, lists of lines, locations,
+ * stacks and sets of labels, and last the samples. Each thing is stored once and referred to by a
+ * number, where 0 means none, so memory follows distinct stacks and not samples. Functions that add
  * return 0 or -ENOMEM. Strings are as they were found; writers make them safe.
+ *
+ * Each sample belongs to one source, such as CPU time or page faults. Values of different sources
+ * are never added together. The first source is the main one, which is shown unless another is
+ * asked for. Stacks, names and health are shared by all.
  */
 #pragma once
 
@@ -84,8 +92,9 @@ struct profile_label {
 
 struct profile_sample {
 	uint32_t stack, labels;
-	int64_t count;	/* of samples */
-	int64_t weight; /* in the profile's unit */
+	int64_t count;	 /* of samples */
+	int64_t weight;	 /* in its source's unit */
+	uint32_t source; /* an index of meta.sources, so 0 is the main one */
 };
 
 /* What the numbers in folded text and flame graphs are. */
@@ -93,6 +102,18 @@ enum profile_measure {
 	MEASURE_COUNT,
 	MEASURE_WEIGHT,
 	MEASURE_WEIGHT_US, /* a weight in nanoseconds, shown in microseconds */
+};
+
+#define PROFILE_SOURCES_MAX 16
+
+/* What was sampled, and what its values mean. */
+struct profile_source {
+	uint32_t type;	/* a string: "cpu", "off_cpu", "wall", or an event such as "page_faults" */
+	uint32_t unit;	/* a string: "nanoseconds", "count", or another tool's */
+	uint32_t event; /* a string: the perf event that drove sampling, if any */
+	enum profile_measure measure;
+	uint64_t frequency_hz; /* 0 with a fixed period */
+	uint64_t period;       /* in the unit; 0 if it varies */
 };
 
 /* Options that were in force. Recordings hold these bits. */
@@ -105,14 +126,18 @@ enum run_option {
 };
 
 struct profile_meta {
-	uint32_t type; /* strings: "cpu", "off_cpu", "wall", or an event such as "page_faults" */
-	uint32_t unit; /* "nanoseconds", "count", or another tool's */
-	enum profile_measure measure;
-	uint32_t event, command, target, host, kernel_release, kernel_build_id; /* strings */
+	/* Each has a type of its own. Those past the last have none; a new profile's first too. */
+	union {
+		struct profile_source sources[PROFILE_SOURCES_MAX];
+		struct {
+			uint32_t type, unit, event;
+			enum profile_measure measure;
+			uint64_t frequency_hz, period;
+		};
+	};
+	uint32_t command, target, host, kernel_release, kernel_build_id; /* strings */
 	uint32_t main_mapping;
-	uint64_t frequency_hz; /* 0 with a fixed period */
-	uint64_t period;       /* in the unit; 0 if it varies */
-	uint64_t start_ns;     /* since 1970 */
+	uint64_t start_ns; /* since 1970 */
 	uint64_t duration_ns;
 	uint32_t whole_runs; /* of a command, from its start to its own end; 0 if any part is not */
 	/* What advice goes by. Each is 0 if it is not known, or differs among merged runs. */
@@ -120,9 +145,10 @@ struct profile_meta {
 	uint32_t max_depth;
 	uint64_t profile_bytes_max;
 	bool has_health; /* false for another tool's file */
-	bool from_text; /* folded text: no weights or labels, and the process, if any, is a frame */
-	bool is_partial;       /* its file may hold more: skipped lines, or another tool's fields */
-	unsigned int decimals; /* text with fractions is scaled by ten to this: 0, 3, 6 or 9 */
+	bool is_partial; /* its file may hold more: skipped lines, or another tool's fields */
+	/* For the readers, the writers and merge.c: counts are ten to this too large; 0, 3, 6 or 9.
+	 */
+	unsigned int decimals;
 };
 
 struct profile {
@@ -133,7 +159,7 @@ struct profile {
 	VEC(struct profile_function) functions;
 	VEC(struct profile_location) locations;
 	VEC(struct profile_sample) samples;
-	int64_t total_count, total_weight;
+	int64_t total_count, total_weight; /* of all sources together */
 
 	struct strtab line_lists, stacks, label_sets;
 	struct hashmap mapping_index, function_index, location_index, sample_index;
@@ -143,6 +169,13 @@ struct profile {
 struct profile *profile_new(void);
 void profile_free(struct profile *profile);
 DEFINE_CLEANUP(struct profile *, profile_free);
+
+/*
+ * Gives the index of the source with that type, and adds it if there is none. Its strings are the
+ * profile's. -E2BIG past PROFILE_SOURCES_MAX.
+ */
+int profile_add_source(struct profile *profile, const struct profile_source *source,
+		       uint32_t *index);
 
 int profile_add_string(struct profile *profile, const char *text, uint32_t *id);
 int profile_add_mapping(struct profile *profile, const struct profile_mapping *mapping,
@@ -165,8 +198,8 @@ int profile_add_labels(struct profile *profile, struct profile_label *labels, si
 		       uint32_t *id);
 
 /*
- * Adds to the sample that has the same stack and labels, if there is one. -EOVERFLOW if a value is
- * negative, or a total would pass PROFILE_MAX_TOTAL.
+ * Adds to the sample that has the same stack, labels and source, if there is one. -EOVERFLOW if a
+ * value is negative, or a total would pass PROFILE_MAX_TOTAL.
  */
 int profile_add_sample(struct profile *profile, const struct profile_sample *sample);
 
@@ -184,34 +217,44 @@ const struct profile_label *profile_labels(const struct profile *profile, uint32
 /* About how much memory it takes. */
 size_t profile_size_bytes(const struct profile *profile);
 
-/* False if it has only counts, or no type yet. */
+/* At least 1. */
+uint32_t profile_source_count(const struct profile *profile);
+
+static inline const struct profile_source *profile_main_source(const struct profile *profile)
+{
+	return &profile->meta.sources[0];
+}
+
+/* The unit in which a source is shown: "samples", "microseconds", "bytes", "page_faults", ... */
+const char *profile_shown_unit(const struct profile *profile, const struct profile_source *source);
+
+/* False if its main source has only counts, or no type yet. */
 bool profile_has_weights(const struct profile *profile);
+
+/*
+ * Whether it has only names and counts, as folded text has: no weights, labels, files or time. The
+ * first frame of each stack may then be its process.
+ */
+bool profile_is_bare(const struct profile *profile);
 
 /* A label's value, or NULL. */
 const char *profile_label(const struct profile *profile, uint32_t labels, const char *key);
 
-/* The run's host for LABEL_HOST and its type for LABEL_TYPE; NULL if unknown, or for other keys. */
+/* The run's host for LABEL_HOST and main type for LABEL_TYPE; NULL if unknown, or for other keys.
+ */
 const char *profile_run_label(const struct profile *profile, const char *key);
 
 /* The name of the function that really holds a location's code; "" if it has none. */
 const char *profile_location_name(const struct profile *profile,
 				  const struct profile_location *location);
 
-/* A sample's count or its weight, whichever the profile is measured by. */
+/* A sample's count or its weight, whichever its source is measured by. */
 static inline int64_t profile_sample_value(const struct profile *profile,
 					   const struct profile_sample *sample)
 {
-	return profile->meta.measure == MEASURE_COUNT ? sample->count : sample->weight;
+	return profile->meta.sources[sample->source].measure == MEASURE_COUNT ? sample->count
+									      : sample->weight;
 }
-
-/*
- * Multiplies every value so that meta.decimals becomes `decimals`, which is no smaller. -EOVERFLOW
- * leaves it as it was.
- */
-int profile_set_decimals(struct profile *profile, unsigned int decimals);
-
-/* Ten to the power of `decimals`. */
-int64_t decimal_scale(unsigned int decimals);
 
 /* Recounts health's frames, named frames and causes of missing names. Marks do not count. */
 void profile_count_names(struct profile *profile);

@@ -12,9 +12,9 @@ static void reverse(uint32_t *frames, size_t depth)
 	}
 }
 
-static int add_sample(struct frame_namer *namer, const struct profile_sample *sample)
+static int add_sample(struct view *view, struct frame_namer *namer,
+		      const struct profile_sample *sample)
 {
-	struct view *view = namer->view;
 	int64_t value = profile_sample_value(namer->profile, sample);
 	struct view_stack *stack;
 	bool is_dropped;
@@ -47,7 +47,7 @@ static void settle_values(struct view *view)
 	size_t kept = 0;
 
 	vec_for_each(stack, &view->stacks) {
-		if (view->profile->meta.measure == MEASURE_WEIGHT_US) {
+		if (view->source->measure == MEASURE_WEIGHT_US) {
 			stack->value = (stack->value + 500) / 1000;
 			stack->waiting = (stack->waiting + 500) / 1000;
 		}
@@ -122,14 +122,19 @@ static int sort_view(struct view *view)
 static int build(struct view *view, struct error *err)
 {
 	struct frame_namer namer with_cleanup(frame_namer_free) = { 0 };
-	int ret = frame_namer_init(&namer, view, err);
+	int ret = frame_namer_init(&namer, view->profile, &view->options, err);
 
 	if (ret)
 		return ret;
 	vec_for_each(sample, &view->profile->samples) {
-		if (add_sample(&namer, sample))
+		if (sample->source == view->options.source && add_sample(view, &namer, sample))
 			return -ENOMEM;
 	}
+	view->unit = frame_namer_clean(&namer, profile_shown_unit(view->profile, view->source));
+	if (!view->unit || vec_append(&view->frames, namer.frames.items, namer.frames.len))
+		return -ENOMEM;
+	view->names = namer.names;
+	namer.names = (struct strtab){ 0 };
 	settle_values(view);
 	return sort_view(view);
 }
@@ -143,6 +148,7 @@ int view_new(const struct profile *profile, const struct view_options *options, 
 	if (!made)
 		return -ENOMEM;
 	made->profile = profile;
+	made->source = &profile->meta.sources[options->source];
 	made->options = *options;
 	ret = build(made, err);
 	if (!ret)
@@ -163,26 +169,5 @@ void view_free(struct view *view)
 
 const char *view_suffix(const struct view *view, const struct view_frame *frame)
 {
-	static const char *const suffixes[VIEW_THREAD + 1] = {
-		[VIEW_INLINED] = "_[i]",
-		[VIEW_KERNEL] = "_[k]",
-		[VIEW_JIT] = "_[j]",
-	};
-
-	return view->options.plain ? "" : suffixes[frame->kind] ?: "";
-}
-
-const char *view_unit(const struct profile *profile)
-{
-	static const char *const counts[] = { "samples", "thousandths", "millionths",
-					      "billionths" };
-	const struct profile_meta *meta = &profile->meta;
-	const char *unit = profile_string(profile, meta->unit);
-
-	if (meta->measure == MEASURE_COUNT)
-		return counts[meta->decimals / 3];
-	if (meta->measure == MEASURE_WEIGHT_US)
-		return "microseconds";
-	/* "1,200 page_faults" says more than "1,200 count". */
-	return *unit && strcmp(unit, UNIT_COUNT) != 0 ? unit : profile_string(profile, meta->type);
+	return view_frame_suffix(frame, &view->options);
 }

@@ -1,38 +1,13 @@
-/* A profile as it is shown: filtered, and reduced to stacks of named frames. */
+/*
+ * A profile as it is shown: one source, filtered, and reduced to stacks of named frames. A profile
+ * tells apart addresses, threads and labels; a view adds up all that looks the same under its
+ * options, and cleans the names. Every writer but pprof's draws from one.
+ */
 #pragma once
 
 #include "base/error.h"
 #include "profile/profile.h"
-
-struct view_options {
-	bool user_only, kernel_only;
-	bool threads, pids, lines;
-	bool threads_never_match; /* focus and ignore do not see thread frames */
-	bool no_inline, no_demangle;
-	bool plain; /* for writers: no suffixes */
-	bool reverse;
-	const char *focus, *ignore; /* extended regular expressions, or NULL */
-	const char *const *group_by;
-	size_t group_by_count;
-};
-
-enum view_frame_kind {
-	VIEW_USER,
-	VIEW_INLINED,
-	VIEW_KERNEL,
-	VIEW_JIT,
-	VIEW_INTERP,
-	VIEW_MARK,
-	VIEW_GROUP,
-	VIEW_PROCESS,
-	VIEW_THREAD,
-};
-
-struct view_frame {
-	const char *name;   /* clean text, without a suffix */
-	const char *module; /* clean text: the file's base name, or "" */
-	enum view_frame_kind kind;
-};
+#include "profile/view_frame.h"
 
 /* A sum over stacks. */
 struct stack_sum {
@@ -56,11 +31,12 @@ struct view_stack {
 };
 
 struct view {
-	const struct profile *profile; /* borrowed */
+	const struct profile *profile;	     /* borrowed */
+	const struct profile_source *source; /* the one that is shown */
 	struct view_options options;
 	const char *unit; /* "samples", "microseconds", "nanoseconds", "bytes", ... */
 	int64_t total;
-	int64_t total_weight;	       /* of the same samples, in the profile's unit */
+	int64_t total_weight;	       /* of the same samples, in the source's unit */
 	VEC(struct view_frame) frames; /* distinct by name and kind, and sorted so */
 	VEC(struct view_stack) stacks; /* distinct, sorted by their frames; none is empty or 0 */
 
@@ -79,15 +55,6 @@ DEFINE_CLEANUP(struct view *, view_free);
 /* "_[k]", "_[j]", "_[i]" or "", by the frame's kind and the view's options. */
 const char *view_suffix(const struct view *view, const struct view_frame *frame);
 
-/* Whether it is code, and not a mark, group, process or thread. */
-static inline bool view_frame_is_code(const struct view_frame *frame)
-{
-	return frame->kind < VIEW_MARK;
-}
-
 /* The orders of a view's frames and stacks. */
 int view_frame_compare(const struct view_frame *a, const struct view_frame *b);
 int view_stack_compare(const struct view_stack *a, const struct view_stack *b);
-
-/* The unit that a view of the profile has. */
-const char *view_unit(const struct profile *profile);

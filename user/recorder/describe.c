@@ -17,15 +17,16 @@ static int describe_measure(struct profile *profile, const struct capture_option
 	for (char *dash = type; (dash = strchr(dash, '-'));)
 		*dash = '_';
 	if (options->mode != CAPTURE_CPU)
-		meta->measure = MEASURE_WEIGHT_US;
+		meta->sources[0].measure = MEASURE_WEIGHT_US;
 	else
-		meta->measure = plan->settings.period ? MEASURE_COUNT : MEASURE_WEIGHT;
-	meta->frequency_hz = options->period ? 0 : options->frequency_hz;
-	meta->period = options->mode == CAPTURE_CPU ? plan->settings.period : 0;
-	if (profile_add_string(profile, type, &meta->type) ||
-	    profile_add_string(profile, is_time ? "nanoseconds" : "count", &meta->unit))
+		meta->sources[0].measure = plan->settings.period ? MEASURE_COUNT : MEASURE_WEIGHT;
+	meta->sources[0].frequency_hz = options->period ? 0 : options->frequency_hz;
+	meta->sources[0].period = options->mode == CAPTURE_CPU ? plan->settings.period : 0;
+	if (profile_add_string(profile, type, &meta->sources[0].type) ||
+	    profile_add_string(profile, is_time ? "nanoseconds" : "count", &meta->sources[0].unit))
 		return -ENOMEM;
-	return plan->event ? profile_add_string(profile, plan->event->name, &meta->event) : 0;
+	return plan->event ? profile_add_string(profile, plan->event->name, &meta->sources[0].event)
+			   : 0;
 }
 
 static int describe_host(struct profile *profile)

@@ -135,7 +135,7 @@ TEST(lines_are_distinct_sorted_and_read_back_whole)
 		struct view_options view = { .plain = round & 1, .reverse = round & 2 };
 		char *rest, *line, *previous = NULL;
 
-		profile->meta.measure = MEASURE_COUNT;
+		profile->meta.sources[0].measure = MEASURE_COUNT;
 		rest = (char *)made_write(profile, "folded", &view);
 		again = made_from_text(rest);
 		CHECK_EQ(again->total_count, profile->total_count);

@@ -82,7 +82,7 @@ TEST(another_tools_ids_and_order_are_followed)
 	CHECK_STR(OUTCOME(data), "f;[x.so] 42\n");
 	REQUIRE_OK(format_read_memory(data, sizeof(data) - 1, "in", &profile, NULL));
 	CHECK_EQ(profile->locations.items[1].offset, 0x12);
-	CHECK_STR(view_unit(profile), "u");
+	CHECK_STR(profile_shown_unit(profile, profile_main_source(profile)), "u");
 }
 
 TEST(version_one_is_read_and_a_later_one_is_refused)

@@ -130,10 +130,10 @@ TEST(one_long_wait_is_one_sample)
 	struct profile *before auto_profile = made_cpu(1000), *after auto_profile = made_cpu(1000);
 	struct diff *diff auto_diff = NULL;
 
-	before->meta.measure = after->meta.measure = MEASURE_WEIGHT_US;
+	before->meta.sources[0].measure = after->meta.sources[0].measure = MEASURE_WEIGHT_US;
 	made_add(before, "", "short", 1000);
 	made_add(after, "", "short", 1000);
-	after->meta.period *= 500;
+	after->meta.sources[0].period *= 500;
 	made_add(after, "", "long", 1);
 	REQUIRE_OK(diff_new(before, after, DIFF_BY_SHARE, &as_it_is, &diff, NULL));
 	REQUIRE_EQ(diff->functions.len, 2);

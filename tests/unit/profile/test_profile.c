@@ -81,7 +81,7 @@ TEST(waits_are_summed_before_they_are_rounded)
 	struct profile *p auto_profile = made_cpu(2500000); /* 400 ns each */
 	struct view *view with_cleanup(view_freep) = NULL;
 
-	p->meta.measure = MEASURE_WEIGHT_US;
+	p->meta.sources[0].measure = MEASURE_WEIGHT_US;
 	for (int tid = 0; tid < 10; tid++)
 		made_add(p, unit_format("tid=%d,state=%s", tid, tid < 5 ? "blocked" : "running"),
 			 "main", 1);
@@ -131,8 +131,8 @@ TEST(counts_merge_with_counts_and_other_units_are_refused)
 	struct profile *huge auto_profile = made_from_text("a 4000000000000000000");
 	struct error err = { 0 };
 
-	REQUIRE_OK(profile_add_string(waits, "off_cpu", &waits->meta.type));
-	waits->meta.measure = MEASURE_WEIGHT_US;
+	REQUIRE_OK(profile_add_string(waits, "off_cpu", &waits->meta.sources[0].type));
+	waits->meta.sources[0].measure = MEASURE_WEIGHT_US;
 	CHECK_ERR(profile_merge(cpu, waits, &err), -EINVAL);
 	CHECK_CONTAINS(err.text, "cpu in samples, and off_cpu in microseconds");
 	CHECK_ERR(profile_merge(waits, text, NULL), -EINVAL);

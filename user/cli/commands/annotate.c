@@ -184,6 +184,14 @@ static const char *without_suffix(struct invocation *call, const char *name)
 	return arena_copy(&call->arena, name, has_suffix ? kept : len);
 }
 
+static bool has_lines(const struct profile *profile)
+{
+	vec_for_each(function, &profile->functions)
+		if (function->file)
+			return true;
+	return false;
+}
+
 static int run_annotate(struct invocation *call, struct error *err)
 {
 	const struct annotate_args *args = call->args;
@@ -203,11 +211,12 @@ static int run_annotate(struct invocation *call, struct error *err)
 			      ?: inputs_load(&inputs, input, &filter, &profile, err);
 	if (ret)
 		return ret;
-	if (profile->meta.from_text)
+	if (profile_is_bare(profile) && !has_lines(profile))
 		return error_set(err, -EINVAL,
 				 "%s holds folded text, which has no addresses: record with "
 				 "-o FILE.pb.zst",
 				 inputs_name(&inputs, input));
+	inputs_tell_other_sources(profile);
 	return annotate(profile, name, input, &inputs, err);
 }
 

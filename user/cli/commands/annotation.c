@@ -20,8 +20,8 @@ static struct figure amount(const struct annotation *a, int64_t value)
 {
 	const struct profile *profile = a->profile;
 
-	if (profile->meta.measure != MEASURE_COUNT &&
-	    !strcmp(profile_string(profile, profile->meta.unit), "nanoseconds"))
+	if (profile->meta.sources[0].measure != MEASURE_COUNT &&
+	    !strcmp(profile_string(profile, profile->meta.sources[0].unit), "nanoseconds"))
 		return figure_time((uint64_t)value);
 	return figure_count((uint64_t)value);
 }
@@ -68,11 +68,12 @@ static void start_section(struct annotation *a, const char *place, const char *t
 void annotation_print_heading(struct annotation *a)
 {
 	const struct profile *profile = a->profile;
-	const char *type = profile_string(profile, profile->meta.type);
+	const char *type = profile_string(profile, profile->meta.sources[0].type);
 	int64_t total = heat_total(a->heat);
 
 	buf_printf(&a->row, "%s: %s %s, %s of the profile; %s in its own code", a->function,
-		   amount(a, total).text, profile->meta.measure == MEASURE_COUNT ? "samples" : type,
+		   amount(a, total).text,
+		   profile->meta.sources[0].measure == MEASURE_COUNT ? "samples" : type,
 		   figure_share((uint64_t)total, (uint64_t)hotspots_profile_total(profile)).text,
 		   amount(a, a->heat.self).text);
 	print_row(a, STYLE_BOLD);

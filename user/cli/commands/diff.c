@@ -1,10 +1,10 @@
 /* kprof diff: what got hotter and what got colder. */
 #include "base/container/buf.h"
+#include "base/text/decimal.h"
 #include "cli/commands/verdict.h"
 #include "cli/files/inputs.h"
 #include "cli/files/output.h"
 #include "format/flame/flame.h"
-#include "format/folded/decimal.h"
 #include "profile/merge.h"
 #include "profile/stand_ins.h"
 
@@ -190,15 +190,16 @@ static int compare(struct inputs *inputs, struct side *before, struct side *afte
 
 	if (ret)
 		return ret;
+	inputs_tell_other_sources(after->profile);
 	inputs_check_labels(inputs, after->profile, before->profile);
 	ret = profile_check_units(before->profile, after->profile, err)
-		      ?: diff_match_scales(before->profile, after->profile);
+		      ?: profile_align_scales(before->profile, after->profile);
 	if (ret)
 		return error_prefix(err, ret, "cannot compare %.300s and %.300s",
 				    inputs_name(inputs, before->input),
 				    inputs_name(inputs, after->input));
-	ret = inputs_align(&before->profile, after->profile, err)
-		      ?: inputs_align(&after->profile, before->profile, err);
+	ret = profile_align_processes(&before->profile, after->profile, err)
+		      ?: profile_align_processes(&after->profile, before->profile, err);
 	if (!ret)
 		ret = stand_ins_align(before->profile, after->profile, other_builds)
 			      ?: choose_basis(inputs, before, after, &basis, err);

@@ -3,6 +3,7 @@
 #include "cli/files/inputs.h"
 #include "cli/files/output.h"
 #include "cli/terminal/summary.h"
+#include "profile/grain.h"
 #include "profile/merge.h"
 
 struct report_args {
@@ -49,9 +50,23 @@ static int sum_add(struct sum *sum, const struct sum *apart, struct profile **mo
 	return ret ? refuse_merge(apart->name, name, ret, err) : 0;
 }
 
+/* Text states no unit, and is added to a recording's samples only if it can be samples too. */
+static int check_counts(const struct profile *text, struct error *err)
+{
+	struct grain grain;
+
+	if (grain_find(text, &grain))
+		return -ENOMEM;
+	if (grain.size <= (double)profile_count_of_one(text))
+		return 0;
+	return error_set(
+		err, -EINVAL,
+		"the units differ: the text's counts look like times or periods, not samples");
+}
+
 /*
  * Folded text has a sum of its own until the end, because only then is it known whether its first
- * frames must become process labels; see inputs_align().
+ * frames must become process labels; see profile_align_processes().
  */
 static int load_all(struct inputs *inputs, const struct sample_filter *filter,
 		    const struct outputs *outputs, struct profile **all, struct error *err)
@@ -66,13 +81,14 @@ static int load_all(struct inputs *inputs, const struct sample_filter *filter,
 		ret = inputs_load(inputs, *input, filter, &profile, err)
 			      ?: outputs_protect_summand(outputs, *input, profile, err);
 		if (!ret)
-			ret = profile->meta.from_text ? sum_add(&text, &other, &profile, name, err)
-						      : sum_add(&other, &text, &profile, name, err);
+			ret = profile_is_bare(profile)
+				      ? sum_add(&text, &other, &profile, name, err)
+				      : sum_add(&other, &text, &profile, name, err);
 		if (ret)
 			return ret;
 	}
 	if (text.profile && other.profile)
-		ret = inputs_align(&text.profile, other.profile, err)
+		ret = check_counts(text.profile, err) ?: profile_align_processes(&text.profile, other.profile, err)
 			      ?: profile_merge(other.profile, text.profile, err);
 	if (ret)
 		return refuse_merge(other.name, text.name, ret, err);
@@ -122,6 +138,7 @@ static int run_report(struct invocation *call, struct error *err)
 		ret = load_all(&inputs, &filter, &outputs, &sum, err);
 	if (ret)
 		return ret;
+	inputs_tell_other_sources(sum);
 	inputs_check_labels(&inputs, sum, NULL);
 	ret = warn_if_empty(sum, &inputs.view, &filter, err);
 	if (!ret)

@@ -44,8 +44,8 @@ static void describe_shares(const struct diff *diff)
 static void describe_times(const struct diff *diff)
 {
 	const struct profile *profile = diff->after->profile;
-	const char *type = profile_string(profile, profile->meta.type);
-	const char *unit = profile_string(profile, profile->meta.unit);
+	const char *type = profile_string(profile, diff->after->source->type);
+	const char *unit = profile_string(profile, diff->after->source->unit);
 	double before = diff->earlier.amount, after = diff->later.amount;
 	double percent = 100 * (diff->scale - 1);
 	bool is_by_run = diff->basis == DIFF_BY_RUN;

@@ -23,7 +23,8 @@ static const struct option_spec input_specs[] = {
 	  OPTION_TEXTS(struct input_args, labels) },
 	{ "group-by", 0, "KEY", "add a root frame KEY=VALUE; may be repeated",
 	  OPTION_TEXTS(struct input_args, group_by) },
-	{ "sample-type", 0, "TYPE", "which of a pprof file's values, such as inuse_space",
+	{ "sample-type", 0, "TYPE",
+	  "which of a recording's sources or a pprof file's values, such as inuse_space",
 	  OPTION_TEXT(struct input_args, sample_type) },
 	{ 0 },
 };
@@ -120,27 +121,6 @@ const char *inputs_name(const struct inputs *inputs, const char *input)
 	return strcmp(input, STDIN_NAME) != 0 ? input : "standard input";
 }
 
-static int replace_with_copy(struct profile **profile, const struct merge_options *options,
-			     struct error *err)
-{
-	struct profile *copy with_cleanup(profile_freep) = profile_new();
-	int ret = copy ? profile_merge_with(copy, *profile, options, err) : -ENOMEM;
-
-	if (ret)
-		return ret;
-	profile_free(*profile);
-	*profile = take_ptr(copy);
-	return 0;
-}
-
-int inputs_align(struct profile **text, const struct profile *other, struct error *err)
-{
-	if (!(*text)->meta.from_text || !other->samples.len ||
-	    !profile_label(other, other->samples.items[0].labels, LABEL_PROCESS))
-		return 0;
-	return replace_with_copy(text, &(struct merge_options){ .root_is_process = true }, err);
-}
-
 static int query_store(const struct inputs *inputs, const char *source,
 		       const struct sample_filter *filter, struct profile **profile,
 		       struct error *err)
@@ -216,7 +196,7 @@ static int spread_run_labels(const struct inputs *inputs, const label_vec *wante
 		is_needed |= profile_run_label(*profile, label->key) != NULL;
 	vec_for_each(key, &inputs->args->group_by)
 		is_needed |= profile_run_label(*profile, *key) != NULL;
-	return is_needed ? replace_with_copy(profile, &options, err) : 0;
+	return is_needed ? profile_replace_with_copy(profile, &options, err) : 0;
 }
 
 static int select_labels(const struct inputs *inputs, const struct sample_filter *filter,
@@ -236,7 +216,7 @@ static int select_labels(const struct inputs *inputs, const struct sample_filter
 	ret = spread_run_labels(inputs, &wanted, profile, err);
 	options.only = wanted.items;
 	options.only_count = wanted.len;
-	return ret || !wanted.len ? ret : replace_with_copy(profile, &options, err);
+	return ret || !wanted.len ? ret : profile_replace_with_copy(profile, &options, err);
 }
 
 static int select_time(const char *name, const struct sample_filter *filter,
@@ -302,6 +282,19 @@ int inputs_load(struct inputs *inputs, const char *input, const struct sample_fi
 	if (!ret)
 		*profile = take_ptr(read);
 	return ret;
+}
+
+void inputs_tell_other_sources(const struct profile *profile)
+{
+	const struct profile_source *sources = profile->meta.sources;
+	struct buf others auto_buf = { 0 };
+
+	for (uint32_t i = 1; i < profile_source_count(profile); i++)
+		buf_printf(&others, "%s%s", i > 1 ? ", " : "",
+			   profile_string(profile, sources[i].type));
+	if (others.len)
+		log_info("Shown is %s. --sample-type can also be %s.",
+			 profile_string(profile, sources->type), others.data);
 }
 
 static bool has_label(const struct profile *profile, const char *key)

@@ -67,8 +67,5 @@ void inputs_check_labels(const struct inputs *inputs, const struct profile *prof
 /* What to call an input in a message. A URL is cut to its scheme, as it may hold a password. */
 const char *inputs_name(const struct inputs *inputs, const char *input);
 
-/*
- * Folded text has its process as a frame, and a recording has it as a label. If `text` is the one
- * and `other` the other, this replaces `text` with a copy that is like `other`.
- */
-int inputs_align(struct profile **text, const struct profile *other, struct error *err);
+/* Names the sources that a view of the profile leaves out, if it has several. */
+void inputs_tell_other_sources(const struct profile *profile);

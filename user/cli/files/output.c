@@ -111,7 +111,7 @@ static bool can_update(const struct output *output, const struct profile *read)
 {
 	const struct format *format = output->format;
 
-	if (read && (read->meta.is_partial || !(format->is_binary || read->meta.from_text)))
+	if (read && (read->meta.is_partial || !(format->is_binary || profile_is_bare(read))))
 		return false;
 	return output->sink->is_file && format->is_read &&
 	       format == format_by_extension(output->sink->path);

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "advice/advice.h"
+#include "base/text/decimal.h"
 #include "base/text/text.h"
 #include "format/flame/flame.h"
 #include "format/quantity.h"
@@ -82,21 +83,24 @@ static void add_health(struct buf *json, const struct profile *profile)
 	end(json, '}');
 }
 
-static void add_run(struct buf *json, const char *key, const struct profile *profile)
+static void add_run(struct buf *json, const char *key, const struct view *view)
 {
+	const struct profile *profile = view->profile;
+	const struct profile_source *source = view->source;
 	const struct profile_meta *meta = &profile->meta;
-	bool counts_time = meta->measure == MEASURE_COUNT &&
-			   !strcmp(profile_string(profile, meta->unit), "nanoseconds");
+	bool counts_time = source->measure == MEASURE_COUNT &&
+			   !strcmp(profile_string(profile, source->unit), "nanoseconds");
 
 	buf_printf(json, "\"%s\":{", key);
 	add_named_text(json, "title", flame_title(profile));
-	add_named_text(json, "type", meta->from_text ? "" : profile_string(profile, meta->type));
+	add_named_text(json, "type",
+		       profile_is_bare(profile) ? "" : profile_string(profile, source->type));
 	add_named_text(json, "host", profile_string(profile, meta->host));
 	add_named_text(json, "kernel", profile_string(profile, meta->kernel_release));
 	add_named_number(json, "startNs", meta->start_ns);
 	add_named_number(json, "durationNs", meta->duration_ns);
-	add_named_number(json, "frequencyHz", meta->frequency_hz);
-	add_named_number(json, "sampleNs", counts_time ? meta->period : 0);
+	add_named_number(json, "frequencyHz", source->frequency_hz);
+	add_named_number(json, "sampleNs", counts_time ? source->period : 0);
 	add_named_number(json, "scale", (uint64_t)decimal_scale(meta->decimals));
 	if (meta->has_health)
 		add_health(json, profile);
@@ -198,14 +202,14 @@ int html_data_add(struct buf *json, const struct html_content *content)
 	const struct diff *diff = content->diff;
 
 	buf_putc(json, '{');
-	add_run(json, "run", view->profile);
+	add_run(json, "run", view);
 	if (diff) {
-		add_run(json, "before", diff->before->profile);
+		add_run(json, "before", diff->before);
 		add_noise(json, diff);
 	}
 	if (content->form)
 		add_form(json, content->form);
-	add_named_text(json, "unit", view->profile->meta.decimals ? "samples" : view->unit);
+	add_named_text(json, "unit", view->unit);
 	if (add_frames(json, view))
 		return -ENOMEM;
 	add_stacks(json, view, diff);

@@ -68,7 +68,7 @@ static void add_amount(struct buf *text, const struct view *view, int64_t value)
 	if (quantity_has_unit(view))
 		return;
 	buf_putc(text, ' ');
-	text_add_xml(text, view->profile->meta.decimals ? "samples" : view->unit);
+	text_add_xml(text, view->unit);
 }
 
 static double percent(double part, double whole)

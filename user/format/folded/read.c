@@ -2,10 +2,11 @@
 #include <inttypes.h>
 
 #include "base/log.h"
+#include "base/text/decimal.h"
 #include "base/text/parse.h"
 #include "base/text/text.h"
-#include "format/folded/decimal.h"
 #include "format/folded/folded.h"
+#include "profile/merge.h"
 
 #define SUFFIX_BYTES 4 /* "_[k]" */
 
@@ -274,9 +275,8 @@ int folded_read(line_source_fn *source, void *ctx, const char *name, struct prof
 		.cr_ends_line = true,
 	};
 
-	profile->meta.from_text = true;
-	if (profile_add_string(profile, TYPE_SAMPLES, &profile->meta.type) ||
-	    profile_add_string(profile, UNIT_COUNT, &profile->meta.unit))
+	if (profile_add_string(profile, TYPE_SAMPLES, &profile->meta.sources[0].type) ||
+	    profile_add_string(profile, UNIT_COUNT, &profile->meta.sources[0].unit))
 		return -ENOMEM;
 	while (r.bad_lines < HOPELESS_LINES || r.bad_lines <= r.good_lines) {
 		char *line;

@@ -1,4 +1,7 @@
-/* What the parts of the pprof reader share: pprof_read.c, pprof_meta.c and pprof_tables.c. */
+/*
+ * The state of reading one pprof file. read.c checks the framing and reads the strings, meta.c then
+ * reads what describes the run, and tables.c the frames and samples.
+ */
 #pragma once
 
 #include "base/text/parse.h"
@@ -16,6 +19,11 @@ enum {
 	FIELD_STRINGS
 };
 
+/* Where among a sample's values a source has its own. The count may be NO_COLUMN. */
+struct pprof_columns {
+	size_t weight, count;
+};
+
 struct pprof_decoder {
 	struct cursor message; /* the whole file */
 	struct profile *profile;
@@ -25,7 +33,8 @@ struct pprof_decoder {
 	bool has_bad_string;	 /* latched by pprof_string() */
 	uint64_t text_bytes;	 /* of each string, as often as it is referred to */
 
-	size_t weight_column, count_column; /* among a sample's values */
+	struct pprof_columns columns[PROFILE_SOURCES_MAX]; /* for each of the profile's sources */
+	uint32_t source_count;
 
 	ProtobufCAllocator allocator;
 	bool out_of_memory;
@@ -52,8 +61,14 @@ static inline const char *pprof_text(struct pprof_decoder *decoder, int64_t inde
 	error_set((decoder)->err, -EBADMSG, "it is a damaged pprof file: " what)
 
 /* One record. Free it with the decoder's allocator. */
-int pprof_unpack(struct pprof_decoder *d, const ProtobufCMessageDescriptor *type,
-		 struct cursor bytes, ProtobufCMessage **message);
+static inline int pprof_unpack(struct pprof_decoder *d, const ProtobufCMessageDescriptor *type,
+			       struct cursor bytes, ProtobufCMessage **message)
+{
+	*message = protobuf_c_message_unpack(type, &d->allocator, bytes.size, bytes.data);
+	if (d->out_of_memory)
+		return -ENOMEM;
+	return *message ? 0 : pprof_damaged(d, "a record cannot be decoded");
+}
 
 /* Picks the columns, and fills the profile's health and all its meta but the main mapping. */
 int pprof_read_meta(struct pprof_decoder *decoder, const struct read_options *options);

@@ -7,7 +7,9 @@
 #include "format/format.h"
 #include "format/packing.h"
 
-#define RECORDING_VERSION 1
+/* A profile of one source is written as version 1, which every release reads. */
+#define RECORDING_VERSION_ONE_SOURCE 1
+#define RECORDING_VERSION 2
 
 struct pprof_options {
 	enum packing packing;

@@ -31,15 +31,6 @@ static int check_size(struct pprof_decoder *d, size_t size)
 			 READ_MAX_RECORD_BYTES / MIB);
 }
 
-int pprof_unpack(struct pprof_decoder *d, const ProtobufCMessageDescriptor *type,
-		 struct cursor bytes, ProtobufCMessage **message)
-{
-	*message = protobuf_c_message_unpack(type, &d->allocator, bytes.size, bytes.data);
-	if (d->out_of_memory)
-		return -ENOMEM;
-	return *message ? 0 : pprof_damaged(d, "a record cannot be decoded");
-}
-
 static int read_string(struct pprof_decoder *d, struct cursor bytes)
 {
 	const char *text = cursor_bytes(&bytes, bytes.size);

@@ -223,18 +223,14 @@ static int read_labels(struct reader *r, const Pb__Sample *from, uint32_t *id)
 		       ?: profile_add_labels(r->d->profile, r->labels.items, r->labels.len, id);
 }
 
-static int read_sample(struct reader *r, const void *message)
+static int add_sample(struct reader *r, const Pb__Sample *from, struct profile_sample sample)
 {
-	const Pb__Sample *from = message;
-	int64_t period = (int64_t)r->d->profile->meta.period;
-	struct profile_sample sample = { 0 };
-	int ret;
+	const struct pprof_columns *columns = &r->d->columns[sample.source];
+	int64_t period = (int64_t)r->d->profile->meta.sources[sample.source].period;
 
-	if (from->n_value != r->d->head->n_sample_type)
-		return pprof_damaged(r->d, "a sample has the wrong number of values");
-	sample.weight = from->value[r->d->weight_column];
-	if (r->d->count_column != NO_COLUMN)
-		sample.count = from->value[r->d->count_column];
+	sample.weight = from->value[columns->weight];
+	if (columns->count != NO_COLUMN)
+		sample.count = from->value[columns->count];
 	else if (sample.weight)
 		sample.count = period > 1 ? MAX(sample.weight / period, 1) : 1;
 	if (sample.weight < 0 || sample.count < 0)
@@ -242,8 +238,24 @@ static int read_sample(struct reader *r, const void *message)
 			r->d->err, -EBADMSG,
 			"it has negative values, like the difference of two profiles; give "
 			"kprof diff those two");
+	/* Among several sources, such a sample is another's. */
+	if (!sample.count && !sample.weight && r->d->head->kprof && r->d->head->kprof->n_sources)
+		return 0;
+	return profile_add_sample(r->d->profile, &sample);
+}
+
+static int read_sample(struct reader *r, const void *message)
+{
+	const Pb__Sample *from = message;
+	struct profile_sample sample = { 0 };
+	int ret;
+
+	if (from->n_value != r->d->head->n_sample_type)
+		return pprof_damaged(r->d, "a sample has the wrong number of values");
 	ret = read_stack(r, from, &sample.stack) ?: read_labels(r, from, &sample.labels);
-	return ret ?: profile_add_sample(r->d->profile, &sample);
+	for (; !ret && sample.source < r->d->source_count; sample.source++)
+		ret = add_sample(r, from, sample);
+	return ret;
 }
 
 /* Each refers only to those before it. */

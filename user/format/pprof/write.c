@@ -14,6 +14,8 @@
 struct encoder {
 	const struct profile *profile;
 	const struct pprof_options *options;
+	uint32_t source_count;
+	size_t value_count; /* in each sample: a count and a weight for each source, or one count */
 	struct buf out, clean;
 	struct strtab strings;
 	VEC(uint32_t) string_numbers; /* of the profile's strings, once they are used */
@@ -210,7 +212,7 @@ static void emit_sample(struct encoder *e, const struct profile_sample *from)
 	size_t depth, label_count, limit = e->options->max_depth ?: SIZE_MAX;
 	const uint32_t *stack = profile_stack(e->profile, from->stack, &depth);
 	const struct profile_label *labels = profile_labels(e->profile, from->labels, &label_count);
-	int64_t values[] = { from->count, from->weight };
+	int64_t values[2 * PROFILE_SOURCES_MAX] = { 0 };
 	Pb__Sample sample = PB__SAMPLE__INIT;
 
 	if (failed(e,
@@ -227,28 +229,54 @@ static void emit_sample(struct encoder *e, const struct profile_sample *from)
 	}
 	sample.n_location_id = e->ids.len;
 	sample.location_id = e->ids.items;
-	sample.n_value = profile_has_weights(e->profile) ? 2 : 1;
+	values[2 * (size_t)from->source] = from->count;
+	values[2 * (size_t)from->source + 1] = from->weight;
+	sample.n_value = e->value_count;
 	sample.value = values;
 	sample.label = pointers_to(e, &e->labels);
 	sample.n_label = sample.label ? label_count : 0;
 	emit_one(e, sample, &sample);
 }
 
+/* The first source's count is "samples", and another's "TYPE_samples". */
+static Pb__ValueType describe_value(struct encoder *e, size_t column)
+{
+	static const char *const count_units[] = { UNIT_COUNT, "thousandths", "millionths",
+						   "billionths" };
+	const struct profile_source *source = &e->profile->meta.sources[column / 2];
+	Pb__ValueType value = PB__VALUE_TYPE__INIT;
+	struct buf name auto_buf = { 0 };
+
+	if (column % 2) {
+		value.type = string(e, source->type);
+		value.unit = string(e, source->unit);
+		return value;
+	}
+	if (column)
+		buf_printf(&name, "%s_", profile_string(e->profile, source->type));
+	buf_puts(&name, TYPE_SAMPLES);
+	failed(e, buf_status(&name));
+	value.type = text(e, buf_str(&name));
+	value.unit = text(e, count_units[e->profile->meta.decimals / 3]);
+	return value;
+}
+
 static void emit_head(struct encoder *e)
 {
 	const struct profile_meta *meta = &e->profile->meta;
-	Pb__ValueType count = PB__VALUE_TYPE__INIT, weight = PB__VALUE_TYPE__INIT;
-	Pb__ValueType *types[] = { &count, &weight };
+	Pb__ValueType values[2 * PROFILE_SOURCES_MAX], *types[2 * PROFILE_SOURCES_MAX] = { 0 };
 	Pb__Profile head = PB__PROFILE__INIT;
 
-	count.type = text(e, TYPE_SAMPLES);
-	count.unit = text(e, meta->decimals ? view_unit(e->profile) : UNIT_COUNT);
-	weight.type = string(e, meta->type);
-	weight.unit = string(e, meta->unit);
-	head.n_sample_type = profile_has_weights(e->profile) ? 2 : 1;
+	for (size_t i = 0; i < e->value_count; i++) {
+		values[i] = describe_value(e, i);
+		types[i] = &values[i];
+	}
+	head.n_sample_type = e->value_count;
 	head.sample_type = types;
-	head.period_type = types[head.n_sample_type - 1];
-	head.period = (int64_t)meta->period;
+	head.period_type = types[e->value_count > 1];
+	head.period = (int64_t)meta->sources[0].period;
+	if (e->source_count > 1)
+		head.default_sample_type = string(e, meta->sources[0].type);
 	head.time_nanos = (int64_t)meta->start_ns;
 	head.duration_nanos = (int64_t)meta->duration_ns;
 	emit(e, &head);
@@ -281,15 +309,32 @@ static void describe_health(struct encoder *e, Pb__Recording *recording)
 	recording->n_causes = e->counters.len - health_field_count;
 }
 
+static Pb__Source describe_source(struct encoder *e, const struct profile_source *from)
+{
+	Pb__Source source = PB__SOURCE__INIT;
+
+	source.measure = from->measure;
+	source.event = string(e, from->event);
+	source.frequency_hz = from->frequency_hz;
+	source.period = from->period;
+	return source;
+}
+
 static void emit_recording(struct encoder *e)
 {
 	const struct profile_meta *meta = &e->profile->meta;
+	Pb__Source sources[PROFILE_SOURCES_MAX], *pointers[PROFILE_SOURCES_MAX];
 	Pb__Recording recording = PB__RECORDING__INIT;
 	Pb__Profile part = PB__PROFILE__INIT;
 
-	recording.version = RECORDING_VERSION;
-	recording.measure = meta->measure;
-	recording.event = string(e, meta->event);
+	for (size_t i = 0; e->source_count > 1 && i < e->source_count; i++) {
+		sources[i] = describe_source(e, &meta->sources[i]);
+		pointers[recording.n_sources++] = &sources[i];
+	}
+	recording.sources = pointers;
+	recording.version = e->source_count > 1 ? RECORDING_VERSION : RECORDING_VERSION_ONE_SOURCE;
+	recording.measure = meta->sources[0].measure;
+	recording.event = string(e, meta->sources[0].event);
 	recording.command = string(e, meta->command);
 	recording.target = string(e, meta->target);
 	recording.host = string(e, meta->host);
@@ -297,11 +342,11 @@ static void emit_recording(struct encoder *e)
 	recording.kernel_build_id = string(e, meta->kernel_build_id);
 	recording.main_mapping_id = mapping_number(e, meta->main_mapping);
 	recording.whole_runs = meta->whole_runs;
-	recording.frequency_hz = meta->frequency_hz;
+	recording.frequency_hz = meta->sources[0].frequency_hz;
 	recording.run_options = meta->run_options;
 	recording.max_depth = meta->max_depth;
 	recording.profile_bytes_max = meta->profile_bytes_max;
-	recording.from_text = meta->from_text;
+	recording.from_text = profile_is_bare(e->profile);
 	recording.decimals = meta->decimals;
 	if (meta->has_health)
 		describe_health(e, &recording);
@@ -316,6 +361,9 @@ int pprof_encode(const struct profile *profile, const struct pprof_options *opti
 
 	if (vec_resize(&e.string_numbers, strtab_count(&profile->strings)))
 		return -ENOMEM;
+	e.source_count = profile_source_count(profile);
+	e.value_count =
+		2 * (size_t)e.source_count - (e.source_count == 1 && !profile_has_weights(profile));
 	emit_head(&e);
 	if (!options->standard_only)
 		emit_recording(&e);

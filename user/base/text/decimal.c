@@ -1,4 +1,4 @@
-#include "format/folded/decimal.h"
+#include "base/text/decimal.h"
 
 #include <ctype.h>
 
@@ -79,4 +79,13 @@ bool decimal_to_fixed(struct decimal number, unsigned int places, int64_t *value
 	}
 	*value = (int64_t)digits;
 	return digits <= INT64_MAX;
+}
+
+int64_t decimal_scale(unsigned int places)
+{
+	int64_t scale = 1;
+
+	while (places--)
+		scale *= 10;
+	return scale;
 }

@@ -19,3 +19,6 @@ unsigned int decimal_places(struct decimal number);
 
 /* It times ten to the power of `places`, rounded. False if that is too large. */
 bool decimal_to_fixed(struct decimal number, unsigned int places, int64_t *value);
+
+/* Ten to the power of `places`. */
+int64_t decimal_scale(unsigned int places);
