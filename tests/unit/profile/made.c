@@ -27,10 +27,10 @@ struct profile *made_cpu(unsigned int hz)
 	struct profile *profile = profile_new();
 
 	REQUIRE(profile);
-	profile->meta.type = string(profile, "cpu");
-	profile->meta.unit = string(profile, "nanoseconds");
-	profile->meta.frequency_hz = hz;
-	profile->meta.period = 1000000000 / hz;
+	profile->meta.sources[0].type = string(profile, "cpu");
+	profile->meta.sources[0].unit = string(profile, "nanoseconds");
+	profile->meta.sources[0].frequency_hz = hz;
+	profile->meta.sources[0].period = 1000000000 / hz;
 	profile->meta.has_health = true;
 	return profile;
 }
@@ -47,8 +47,8 @@ void made_add(struct profile *profile, const char *labels, const char *stack, in
 		list[options.add_count].key = strsep(&pair, "=");
 		list[options.add_count].value = pair;
 	}
-	one->samples.items[0].weight = count * (int64_t)meta.period;
-	profile->meta.type = 0;
+	one->samples.items[0].weight = count * (int64_t)meta.sources[0].period;
+	profile->meta.sources[0].type = 0;
 	REQUIRE_OK(profile_merge_with(profile, one, &options, NULL));
 	profile->meta = meta;
 }
@@ -112,8 +112,9 @@ struct profile *made_at_random(void)
 {
 	struct profile *profile = made_cpu(1 + below(1000));
 	struct profile_meta *meta = &profile->meta;
-	uint32_t *const strings[] = { &meta->event, &meta->command,	   &meta->target,
-				      &meta->host,  &meta->kernel_release, &meta->kernel_build_id };
+	uint32_t *const strings[] = { &meta->sources[0].event, &meta->command,
+				      &meta->target,	       &meta->host,
+				      &meta->kernel_release,   &meta->kernel_build_id };
 	uint32_t id;
 
 	for (size_t i = 0; i < ARRAY_SIZE(strings); i++)
@@ -127,7 +128,7 @@ struct profile *made_at_random(void)
 		REQUIRE_OK(profile_add_mapping(profile, &mapping, &id));
 	}
 	meta->main_mapping = below(profile->mappings.len + 1);
-	meta->measure = below(MEASURE_WEIGHT_US + 1);
+	meta->sources[0].measure = below(MEASURE_WEIGHT_US + 1);
 	meta->start_ns = unit_random() >> 2;
 	meta->duration_ns = unit_random() >> 20;
 	unit_random_bytes(&profile->health, sizeof(profile->health));
@@ -194,9 +195,10 @@ static int compare_keys(const void *a, const void *b)
 const char *made_describe(const struct profile *profile)
 {
 	const struct profile_meta *meta = &profile->meta;
-	const uint32_t strings[] = { meta->type,	   meta->unit,		 meta->event,
-				     meta->command,	   meta->target,	 meta->host,
-				     meta->kernel_release, meta->kernel_build_id };
+	const uint32_t strings[] = { meta->sources[0].type,  meta->sources[0].unit,
+				     meta->sources[0].event, meta->command,
+				     meta->target,	     meta->host,
+				     meta->kernel_release,   meta->kernel_build_id };
 	label_vec labels auto_vec = { 0 };
 	struct buf out auto_buf = { 0 };
 
@@ -204,14 +206,16 @@ const char *made_describe(const struct profile *profile)
 		describe_string(&out, profile, strings[i]);
 	describe_mapping(&out, profile, meta->main_mapping);
 	buf_printf(&out, "%d %d %d %u %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIx64,
-		   meta->measure, meta->has_health, meta->from_text, meta->decimals,
-		   meta->frequency_hz, meta->period, meta->start_ns, meta->duration_ns,
+		   meta->sources[0].measure, meta->has_health, profile_is_bare(profile),
+		   meta->decimals, meta->sources[0].frequency_hz, meta->sources[0].period,
+		   meta->start_ns, meta->duration_ns,
 		   hash_bytes(&profile->health, sizeof(profile->health)));
 	vec_for_each(sample, &profile->samples) {
 		size_t depth;
 		const uint32_t *stack = profile_stack(profile, sample->stack, &depth);
 
-		buf_printf(&out, "\n%" PRId64 " %" PRId64, sample->count, sample->weight);
+		buf_printf(&out, "\n%u %" PRId64 " %" PRId64, sample->source, sample->count,
+			   sample->weight);
 		REQUIRE_OK(labels_load(&labels, profile, sample->labels));
 		vec_sort(&labels, compare_keys);
 		vec_for_each(label, &labels)
