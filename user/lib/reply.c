@@ -53,20 +53,29 @@ int reply_with_cause(struct reply *reply, uint64_t address, const char *module, 
 	return cause == CAUSE_OUT_OF_MEMORY ? -ENOMEM : reply->each(&result, reply->context);
 }
 
-int reply_from_elf(struct reply *reply, uint64_t address, const char *module,
-		   struct elf_symbols *symbols, uint64_t elf_vaddr)
+int reply_with_naming(struct reply *reply, uint64_t address, uint64_t namer_address,
+		      const char *module, enum cause cause)
 {
-	enum elf_detail detail = reply->flags & KPROF_NO_LINES ? ELF_FUNCTION : ELF_LINES;
-	struct symbol symbol;
-	enum cause cause = elf_symbols_lookup(symbols, elf_vaddr, detail, &symbol);
+	const struct symbol *symbol = &reply->naming.symbol;
 
 	if (cause)
 		return reply_with_cause(reply, address, module, cause);
-	return reply_with_symbol(reply, address, elf_vaddr - symbol.start, module, &symbol);
+	return reply_with_symbol(reply, address, namer_address - symbol->start, module, symbol);
+}
+
+int reply_from_elf(struct reply *reply, uint64_t address, const char *module,
+		   struct elf_symbols *symbols, uint64_t elf_vaddr)
+{
+	struct namer *namer = elf_symbols_namer(
+		symbols, reply->flags & KPROF_NO_LINES ? ELF_FUNCTION : ELF_LINES);
+
+	return reply_with_naming(reply, address, elf_vaddr, module,
+				 namer_lookup(namer, elf_vaddr, NAMER_TIME_NOW, &reply->naming));
 }
 
 void reply_free(struct reply *reply)
 {
+	naming_free(&reply->naming);
 	buf_free(&reply->lone_name);
 	vec_free(&reply->frames);
 }

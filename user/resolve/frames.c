@@ -6,23 +6,38 @@
 #include "base/text/text.h"
 #include "symbols/elf/demangle.h"
 
-int frames_name_location(struct profile *profile, uint32_t location, const struct symbol *symbol)
+int frames_add_lines(struct profile *profile, const struct symbol *symbol, bool has_linker_names,
+		     uint32_t *lines)
 {
-	VEC(struct profile_line) lines auto_vec = { 0 };
+	/* An interpreter's frames come here for every sample, so the usual case takes no heap. */
+	struct profile_line few[8], *list = few;
+	auto_free struct profile_line *many = NULL;
 	auto_buf struct buf readable = { 0 };
-	uint32_t id;
 
+	if (symbol->frame_count > ARRAY_SIZE(few))
+		list = many = calloc(symbol->frame_count, sizeof(*many));
+	if (!list)
+		return -ENOMEM;
 	for (size_t i = 0; i < symbol->frame_count; i++) {
 		const struct symbol_frame *frame = &symbol->frames[i];
+		const char *linker_name = has_linker_names ? frame->name : NULL;
 
-		if (profile_add_function(profile, demangle(frame->name, &readable), frame->name,
-					 frame->file, &id) ||
-		    vec_push(&lines, (struct profile_line){ id, frame->line }))
+		list[i] = (struct profile_line){ .line = frame->line };
+		if (profile_add_function(
+			    profile, linker_name ? demangle(linker_name, &readable) : frame->name,
+			    linker_name, frame->file, &list[i].function))
 			return -ENOMEM;
 	}
-	if (profile_add_lines(profile, lines.items, lines.len, &id))
+	return profile_add_lines(profile, list, symbol->frame_count, lines);
+}
+
+int frames_name_location(struct profile *profile, uint32_t location, const struct symbol *symbol)
+{
+	uint32_t lines;
+
+	if (frames_add_lines(profile, symbol, true, &lines))
 		return -ENOMEM;
-	profile_name_location(profile, location, id, CAUSE_NONE);
+	profile_name_location(profile, location, lines, CAUSE_NONE);
 	return 0;
 }
 

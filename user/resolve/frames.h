@@ -1,10 +1,17 @@
-/* Puts what a symbolizer found into a profile's terms. */
+/*
+ * From a symbol to a profile's terms. A profile stores a frame's function and inlined calls as a
+ * list of lines, each naming an interned function; these calls make such lists. 0 or -ENOMEM.
+ */
 #pragma once
 
 #include "profile/profile.h"
-#include "symbols/elf/symbols.h"
+#include "symbols/namer.h"
 
-/* Gives the location a named symbol's frames, demangled. 0 or -ENOMEM. */
+/* Makes the list for a symbol that has frames. Linker names are demangled, and kept as well. */
+int frames_add_lines(struct profile *profile, const struct symbol *symbol, bool has_linker_names,
+		     uint32_t *lines);
+
+/* Gives a location the frames of a symbol from an ELF file or the kernel. */
 int frames_name_location(struct profile *profile, uint32_t location, const struct symbol *symbol);
 
 /* Gives it a cause, and a stand-in such as "[libfoo.so.1+0x1a2b0]" for `path` and `address`. */

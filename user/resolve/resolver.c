@@ -47,6 +47,7 @@ struct job {
 	struct elf_symbols *symbols;
 	enum cause missing; /* why there are no symbols */
 	enum elf_detail detail;
+	struct naming naming;
 	bool bad_dwarf;
 };
 
@@ -132,8 +133,11 @@ static int resolve_location(struct job *job, const struct pending *pending)
 	uint64_t address = pending->file_off;
 	struct symbol symbol = { 0 };
 
-	if (to_vaddr(job, pending->file_off, &address) && job->symbols)
-		cause = elf_symbols_lookup(job->symbols, address, job->detail, &symbol);
+	if (to_vaddr(job, pending->file_off, &address) && job->symbols) {
+		cause = namer_lookup(elf_symbols_namer(job->symbols, job->detail), address,
+				     NAMER_TIME_NOW, &job->naming);
+		symbol = job->naming.symbol;
+	}
 	if (cause == CAUSE_OUT_OF_MEMORY)
 		return -ENOMEM;
 	job->bad_dwarf |= symbol.bad_dwarf && !is_named(old);
@@ -211,6 +215,7 @@ static int resolve_mapping(struct resolver *resolver, struct profile *profile,
 		return -ENOMEM;
 	job.symbols = file.symbols;
 	ret = run_job(&job, pending, count);
+	naming_free(&job.naming);
 	if (may_keep && file.symbols)
 		shelf_put(&resolver->shelf, file, now_ns);
 	else

@@ -31,13 +31,6 @@ void namer_tend(struct namer *namer, bool settle)
 		namer->ops->tend(namer, settle);
 }
 
-bool namer_generation(const struct namer *namer, uint64_t *generation)
-{
-	if (namer->ops->generation)
-		*generation = namer->ops->generation(namer);
-	return namer->ops->generation;
-}
-
 /* Copies a string to `*room`, and moves that past it. NULL and "" give NULL. */
 static const char *copy_text(char **room, const char *text)
 {

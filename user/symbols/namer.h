@@ -29,6 +29,8 @@
 /* The time for a caller that wants today's answer, and not that for a past sample. */
 #define NAMER_TIME_NOW UINT64_MAX
 
+#define NAMING_MODULE_BYTES 72
+
 /* The answer to a lookup. It holds until this struct or the namer is next used. Zeroed is empty. */
 struct naming {
 	struct symbol symbol;
@@ -37,7 +39,7 @@ struct naming {
 	 * Set where one namer covers several builds, as the kernel's does, even if the address has
 	 * no name. With these it can be named again later, on another machine.
 	 */
-	const char *module; /* such as "[kernel]" or "[xfs]"; else NULL */
+	char module[NAMING_MODULE_BYTES]; /* such as "[kernel]" or "[xfs]"; else empty */
 	struct build_id build_id;
 	uint64_t module_off;
 
@@ -55,7 +57,6 @@ struct namer_ops {
 			     struct naming *naming);
 	bool (*find)(struct namer *namer, const char *name, uint64_t from, uint64_t *address);
 	void (*tend)(struct namer *namer, bool settle);
-	uint64_t (*generation)(const struct namer *namer);
 	void (*free)(struct namer *namer);
 };
 
@@ -83,15 +84,10 @@ bool namer_find(struct namer *namer, const char *name, uint64_t from, uint64_t *
 
 /*
  * Does slow work that lookups have put off, such as asking a JVM for its map. `settle` means that
- * the addresses without a name are about to be asked for the last time, so nothing should wait.
+ * the addresses without a name are about to be asked for the last time, so no work should be
+ * put off any longer. Only a namer that has this call is asked again for such addresses.
  */
 void namer_tend(struct namer *namer, bool settle);
-
-/*
- * A number that changes whenever an earlier answer may no longer hold, so that callers may cache
- * answers until then. False for a namer whose answers must not be cached.
- */
-bool namer_generation(const struct namer *namer, uint64_t *generation);
 
 /*
  * For a namer that threads share, whose own strings may change as soon as it unlocks: copies

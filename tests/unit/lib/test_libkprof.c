@@ -1,10 +1,13 @@
 #include <errno.h>
+#include <fcntl.h>
 #include <kprof/symbolize.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/cleanup.h"
 #include "base/macros.h"
 #include "unit.h"
 
@@ -62,6 +65,54 @@ TEST(the_callback_can_end_a_batch)
 	CHECK_STR(name, "a::f");
 	CHECK_EQ(kprof_symbolize(symbolizer, addresses, 3, keep_name, name), 7);
 	CHECK_STR(name, "jit_no_entry");
+	kprof_symbolizer_close(symbolizer);
+}
+
+static size_t count_mappings_of(const char *part)
+{
+	auto_fclose FILE *maps = fopen("/proc/self/maps", "re");
+	size_t count = 0;
+	char line[1024];
+
+	while (maps && fgets(line, sizeof(line), maps))
+		count += strstr(line, part) != NULL;
+	return count;
+}
+
+TEST(a_process_with_very_many_files_has_only_some_open_and_all_named)
+{
+	struct kprof_options options = KPROF_OPTIONS_INIT;
+	const char *code = ".globl f\n.type f, %function\nf: .skip 8\n.size f, 8\n", *library;
+	struct kprof_symbolizer *symbolizer;
+	char name[NAME_BYTES], *copies[300];
+	uint64_t address = 0;
+	size_t size;
+
+	/* NOLINTNEXTLINE(cert-env33-c) */
+	REQUIRE(!system(unit_format("gcc -shared -nostdlib -o %s %s", unit_path("f.so"),
+				    unit_write_text("f.s", code))));
+	library = unit_read_file(unit_path("f.so"), &size);
+	for (size_t i = 0; i < ARRAY_SIZE(copies); i++) {
+		auto_close int fd =
+			open(unit_write_file(unit_format("copy-%zu", i), library, size), O_RDONLY);
+
+		copies[i] = mmap(NULL, size, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0);
+		REQUIRE(copies[i] != MAP_FAILED);
+	}
+	options.source = KPROF_SOURCE_PROCESS;
+	options.pid = (uint32_t)getpid();
+	REQUIRE_OK(kprof_symbolizer_open(&options, &symbolizer, NULL, 0));
+	REQUIRE_OK(kprof_find_symbol(symbolizer, "f", (uintptr_t)copies[0], &address));
+	for (size_t i = 0; i < 2 * ARRAY_SIZE(copies); i++) {
+		const uint64_t same =
+			address - (uintptr_t)copies[0] + (uintptr_t)copies[i % ARRAY_SIZE(copies)];
+
+		CHECK_OK(kprof_symbolize(symbolizer, &same, 1, keep_name, name));
+		CHECK_STR(name, "f");
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(copies); i++)
+		munmap(copies[i], size);
+	CHECK_EQ(count_mappings_of(unit_path("copy-")), 256);
 	kprof_symbolizer_close(symbolizer);
 }
 

@@ -1,4 +1,7 @@
-/* The inside of a symbolizer: its tables, and the order in which they are asked for a name. */
+/*
+ * The inside of a `struct elf_symbols`, for symbols.c and lookup.c alone. The first manages its
+ * life; the second reads the tables, and asks them for a name in the order of docs/symbols.md.
+ */
 #pragma once
 
 #include "object/fde_table.h"
@@ -8,6 +11,9 @@
 #include "symbols/elf/symtab.h"
 
 struct elf_symbols {
+	struct namer namer;
+	enum elf_detail namer_detail;
+
 	struct elf_parts parts;
 	struct layout layout;
 	struct go_table go;

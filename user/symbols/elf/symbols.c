@@ -14,6 +14,42 @@ void elf_parts_close(struct elf_parts *parts)
 	elf_file_close(take_ptr(parts->shared));
 }
 
+static enum cause look_up_as_namer(struct namer *namer, uint64_t elf_vaddr, uint64_t time_ns UNUSED,
+				   struct naming *naming)
+{
+	struct elf_symbols *symbols = (struct elf_symbols *)namer;
+
+	return elf_symbols_lookup(symbols, elf_vaddr, symbols->namer_detail, &naming->symbol);
+}
+
+static void free_as_namer(struct namer *namer)
+{
+	struct elf_symbols *symbols = (struct elf_symbols *)namer;
+
+	dwarf_reader_free(symbols->dwarf);
+	fde_table_close(symbols->fdes);
+	vec_free(&symbols->stubs);
+	symtab_free(&symbols->symtab);
+	elf_file_close(symbols->mini_debug);
+	layout_free(&symbols->layout);
+	elf_parts_close(&symbols->parts);
+	buf_free(&symbols->name);
+	vec_free(&symbols->frames);
+	free(symbols);
+}
+
+static const struct namer_ops elf_namer_ops = {
+	.has_linker_names = true,
+	.lookup = look_up_as_namer,
+	.free = free_as_namer,
+};
+
+struct namer *elf_symbols_namer(struct elf_symbols *symbols, enum elf_detail detail)
+{
+	symbols->namer_detail = detail;
+	return &symbols->namer;
+}
+
 int elf_symbols_new(struct elf_parts *parts, struct elf_symbols **symbols)
 {
 	struct elf_symbols *made with_cleanup(elf_symbols_freep) = calloc(1, sizeof(*made));
@@ -22,6 +58,7 @@ int elf_symbols_new(struct elf_parts *parts, struct elf_symbols **symbols)
 		elf_parts_close(parts);
 		return -ENOMEM;
 	}
+	made->namer = NAMER_INIT(&elf_namer_ops);
 	made->parts = *parts;
 	*parts = (struct elf_parts){ 0 };
 	made->dwarf_max_bytes = ELF_DWARF_DEFAULT_BYTES;
@@ -37,18 +74,8 @@ int elf_symbols_new(struct elf_parts *parts, struct elf_symbols **symbols)
 
 void elf_symbols_free(struct elf_symbols *symbols)
 {
-	if (!symbols)
-		return;
-	dwarf_reader_free(symbols->dwarf);
-	fde_table_close(symbols->fdes);
-	vec_free(&symbols->stubs);
-	symtab_free(&symbols->symtab);
-	elf_file_close(symbols->mini_debug);
-	layout_free(&symbols->layout);
-	elf_parts_close(&symbols->parts);
-	buf_free(&symbols->name);
-	vec_free(&symbols->frames);
-	free(symbols);
+	if (symbols)
+		namer_unref(&symbols->namer);
 }
 
 static bool has_shrunk(const struct elf_file *file)

@@ -41,6 +41,12 @@ enum cause elf_symbols_lookup(struct elf_symbols *symbols, uint64_t elf_vaddr,
 			      enum elf_detail detail, struct symbol *symbol);
 
 /*
+ * The same lookups, as a namer of ELF addresses. The result is borrowed, and is for
+ * the owning thread alone. A later call changes its `detail`.
+ */
+struct namer *elf_symbols_namer(struct elf_symbols *symbols, enum elf_detail detail);
+
+/*
  * The first function or code label with this name, mangled or demangled. 0, -ENOENT or -ENOMEM.
  * It reads all names, so it is not for use once per address.
  */

@@ -1,0 +1,168 @@
+#include "resolve/locator.h"
+
+#include "resolve/frames.h"
+
+#define JIT_MAPPING "[jit]"
+
+void locator_init(struct locator *locator, struct profile *profile)
+{
+	*locator = (struct locator){ .profile = profile,
+				     .mappings = HASHMAP_INIT(uint64_t, uint32_t),
+				     .objects = HASHMAP_INIT(uint32_t, struct object *) };
+}
+
+void locator_free(struct locator *locator)
+{
+	hashmap_for_each(struct object *, object, &locator->objects)
+		object_unref(*object);
+	vec_for_each(code, &locator->unnamed)
+		namer_unref(code->frame.namer);
+	hashmap_free(&locator->mappings);
+	hashmap_free(&locator->objects);
+	vec_free(&locator->unnamed);
+	naming_free(&locator->naming);
+}
+
+/* `identity` tells apart mappings that have no build ID. */
+static int add_mapping(struct profile *profile, const char *path, const struct build_id *build_id,
+		       uint64_t identity, uint32_t *id)
+{
+	struct profile_mapping mapping = { .object_id = build_id->size ? 0 : identity };
+	char text[BUILD_ID_TEXT_BYTES];
+
+	if (profile_add_string(profile, path, &mapping.path) ||
+	    profile_add_string(profile, build_id_format(build_id, text), &mapping.build_id))
+		return -ENOMEM;
+	return profile_add_mapping(profile, &mapping, id);
+}
+
+int locator_add_mapping(struct locator *locator, struct object *object, uint32_t *mapping)
+{
+	uint32_t *known = hashmap_get(&locator->mappings, &object->id);
+	struct object **kept;
+
+	if (known) {
+		*mapping = *known;
+		return 0;
+	}
+	if (add_mapping(locator->profile, object->path, object_build_id(object), object->id,
+			mapping))
+		return -ENOMEM;
+	/* Copies of one build at one path share a mapping, and the first serves for all. */
+	kept = hashmap_put(&locator->objects, mapping, NULL);
+	if (!kept)
+		return -ENOMEM;
+	*kept = *kept ?: object_ref(object);
+	known = hashmap_put(&locator->mappings, &object->id, NULL);
+	if (known)
+		*known = *mapping;
+	return 0;
+}
+
+struct object *locator_object(const struct locator *locator, uint32_t mapping)
+{
+	struct object **object = hashmap_get(&locator->objects, &mapping);
+
+	return object ? *object : NULL;
+}
+
+int locator_add_file(struct locator *locator, struct object *object, uint64_t file_off,
+		     uint32_t *location)
+{
+	struct recent_frame *recent =
+		&locator->recent[(file_off ^ file_off >> 8) % LOCATOR_RECENT_FRAMES];
+
+	if (!recent->location || recent->object_id != object->id || recent->file_off != file_off) {
+		struct profile_location made = { .offset = file_off };
+
+		if (locator_add_mapping(locator, object, &made.mapping) ||
+		    profile_add_location(locator->profile, &made, location))
+			return -ENOMEM;
+		*recent = (struct recent_frame){ object->id, file_off, *location };
+	}
+	*location = recent->location;
+	return 0;
+}
+
+int locator_add_named(struct locator *locator, enum frame_kind kind,
+		      const struct symbol_frame *frames, size_t count, uint32_t *location)
+{
+	const struct symbol symbol = { .frames = frames, .frame_count = count };
+	struct profile_location made = { .kind = kind };
+
+	return frames_add_lines(locator->profile, &symbol, false, &made.lines)
+		       ?: profile_add_location(locator->profile, &made, location);
+}
+
+/* Gives the cause, and the lines if there is none. */
+static int ask_namer(struct locator *locator, const struct code_frame *frame,
+		     struct profile_location *made)
+{
+	made->cause =
+		namer_lookup(frame->namer, frame->runtime_addr, frame->time_ns, &locator->naming);
+	if (made->cause)
+		return 0;
+	return frames_add_lines(locator->profile, &locator->naming.symbol,
+				frame->namer->ops->has_linker_names, &made->lines);
+}
+
+/* The address becomes the location's identity, so that the location can be given a name later. */
+static int add_unnamed(struct locator *locator, const struct code_frame *frame,
+		       struct profile_location *made, uint32_t *location)
+{
+	struct profile *profile = locator->profile;
+	const size_t locations_before = profile->locations.len;
+
+	made->offset = frame->runtime_addr;
+	if (vec_reserve(&locator->unnamed, 1) ||
+	    add_mapping(profile, JIT_MAPPING, &(struct build_id){ 0 }, frame->process_serial,
+			&made->mapping) ||
+	    profile_add_location(profile, made, location))
+		return -ENOMEM;
+	if (profile->locations.len > locations_before) {
+		locator->unnamed.items[locator->unnamed.len++] =
+			(struct unnamed_code){ *frame, *location };
+		namer_ref(frame->namer);
+	}
+	return 0;
+}
+
+int locator_add_code(struct locator *locator, const struct code_frame *frame, uint32_t *location)
+{
+	const struct naming *naming = &locator->naming;
+	struct profile_location made = { .kind = frame->kind };
+
+	if (ask_namer(locator, frame, &made))
+		return -ENOMEM;
+	if (naming->module[0]) {
+		made.offset = naming->module_off;
+		if (add_mapping(locator->profile, naming->module, &naming->build_id, 0,
+				&made.mapping))
+			return -ENOMEM;
+	} else if (made.cause && frame->namer->ops->tend) {
+		return add_unnamed(locator, frame, &made, location);
+	}
+	return profile_add_location(locator->profile, &made, location);
+}
+
+static int compare_namers(const void *a, const void *b)
+{
+	const struct unnamed_code *left = a, *right = b;
+
+	return COMPARE((uintptr_t)left->frame.namer, (uintptr_t)right->frame.namer);
+}
+
+int locator_retry_unnamed(struct locator *locator)
+{
+	vec_sort(&locator->unnamed, compare_namers);
+	vec_for_each(code, &locator->unnamed) {
+		struct profile_location found = { 0 };
+
+		if (code == locator->unnamed.items || compare_namers(code - 1, code))
+			namer_tend(code->frame.namer, true);
+		if (ask_namer(locator, &code->frame, &found))
+			return -ENOMEM;
+		profile_name_location(locator->profile, code->location, found.lines, found.cause);
+	}
+	return 0;
+}
