@@ -1,4 +1,5 @@
 // Every browser test, in one process so that they share one browser.
 
+import "./profile.js";
 import "./report.js";
 import "./svg.js";

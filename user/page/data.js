@@ -56,27 +56,11 @@
  *   before, how many more it has, those frames, its value, its waiting part and its value before.
  */
 
-/** @type {Report} */
-export const report = JSON.parse(document.getElementById("data")?.textContent ?? "");
-
-/** @type {Frame[]} */
-export const frames = report.frames.map(([name, kind, module, standIn]) => ({
-  name,
-  kind,
-  module,
-  function: standIn,
-}));
-
-/** The frame at the root of every stack. */
-export const ALL =
-  frames.push({ name: "all", kind: "group", module: "", function: frames.length }) - 1;
-
 /**
  * Whether it says where code ran, and is not code itself.
- * @param {number} frame
+ * @param {Frame} frame
  */
-export function isContext(frame) {
-  const { kind } = frames[frame];
+export function isContext({ kind }) {
   return kind === "group" || kind === "process" || kind === "thread";
 }
 
@@ -85,8 +69,8 @@ const SUFFIXES = { kernel: "_[k]", jit: "_[j]", inlined: "_[i]" };
 
 /**
  * The name as in folded text. Links use it, since it holds in the next profile too.
- * @param {number} frame
+ * @param {Frame} frame
  */
-export function frameKey(frame) {
-  return frames[frame].name + (SUFFIXES[frames[frame].kind] ?? "");
+export function frameKey({ name, kind }) {
+  return name + (SUFFIXES[kind] ?? "");
 }

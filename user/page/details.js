@@ -1,9 +1,8 @@
 // A frame's numbers: in the tooltip for the one under the pointer, below for the selected one.
 
-import { ALL, frames, report } from "./data.js";
 import { bold, byId, element, faint, swatch } from "./dom.js";
 import { KIND_LABELS, colourName } from "./palette.js";
-import { formatAmount, formatChange, formatShare, formatTime, shareOf } from "./units.js";
+import { formatChange, formatShare, formatTime, shareOf } from "./units.js";
 
 /** @import { Graph } from "./graph.js" */
 /** @import { Box } from "./tree.js" */
@@ -14,6 +13,7 @@ import { formatAmount, formatChange, formatShare, formatTime, shareOf } from "./
  * @param {Box} box
  */
 function figures({ tree, zoomed }, box) {
+  const { report, units, all } = tree.profile;
   const { weights } = tree.options;
   const { amount } = box;
   if (report.before)
@@ -21,9 +21,9 @@ function figures({ tree, zoomed }, box) {
       [
         "Before",
         formatShare(weights.shareBefore(amount)),
-        formatAmount(amount.before, report.before),
+        units.amount(amount.before, report.before),
       ],
-      ["After", formatShare(weights.share(amount)), formatAmount(amount.value)],
+      ["After", formatShare(weights.share(amount)), units.amount(amount.value)],
       [
         "Change",
         formatChange(weights.change(amount)),
@@ -35,10 +35,10 @@ function figures({ tree, zoomed }, box) {
   const row = (label, value) => [
     label,
     formatShare(shareOf(value, weights.total.value)),
-    formatAmount(value),
+    units.amount(value),
     ...(report.run.sampleNs && value ? [`≈ ${formatTime(value * report.run.sampleNs)}`] : []),
   ];
-  const isLeaf = tree.toCallers && box.depth === 1 && tree.root.frame === ALL;
+  const isLeaf = tree.toCallers && box.depth === 1 && tree.root.frame === all;
   const rows = [row(isLeaf ? "Self" : "Total", amount.value)];
   if (!tree.toCallers) rows.push(row("Self", tree.selfOf(box).value));
   if (amount.waiting)
@@ -57,7 +57,8 @@ export function showTooltip(graph, box, { clientX, clientY }) {
   const tooltip = byId("tooltip");
   tooltip.hidden = !box;
   if (!box) return;
-  const { name, kind, module } = frames[box.frame];
+  const frame = graph.tree.profile.frames[box.frame];
+  const { name, kind, module } = frame;
   const origin = [KIND_LABELS[kind], module].filter(Boolean).join(" · ");
   const rows = figures(graph, box).map(([label, share, ...amounts]) => {
     const cells = [faint(label), bold(share), ...amounts];
@@ -65,7 +66,7 @@ export function showTooltip(graph, box, { clientX, clientY }) {
   });
   tooltip.replaceChildren(
     bold(name.length > 1000 ? `${name.slice(0, 1000)}…` : name),
-    element("div", {}, ...(origin ? [swatch(colourName(box.frame)), faint(origin)] : [])),
+    element("div", {}, ...(origin ? [swatch(colourName(frame)), faint(origin)] : [])),
     element("table", {}, ...rows),
   );
   const { offsetWidth, offsetHeight } = tooltip;
@@ -78,6 +79,7 @@ export function showTooltip(graph, box, { clientX, clientY }) {
 
 /** @param {Graph} graph */
 export function showSelected(graph) {
+  const { frames } = graph.tree.profile;
   const parts = figures(graph, graph.selected).map(([label, share, amount]) =>
     element("span", {}, `${label} ${share}${amount ? ` (${amount})` : ""}`),
   );

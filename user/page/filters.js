@@ -1,12 +1,11 @@
 // The choice of a process and a thread.
 
-import { frames } from "./data.js";
 import { controlById } from "./dom.js";
-import { stacks } from "./stacks.js";
 import { formatShare } from "./units.js";
-import { Weights, everything, noAmount } from "./weights.js";
+import { noAmount } from "./weights.js";
 
-/** @import { Amount } from "./weights.js" */
+/** @import { Profile } from "./profile.js" */
+/** @import { Amount, Weights } from "./weights.js" */
 
 /** A menu lists the busiest, and whichever is chosen. */
 const MAX_CHOICES = 1000;
@@ -18,6 +17,7 @@ const MAX_CHOICES = 1000;
  * @param {[label: string, value: string][]} fixed
  */
 function fillMenu(kind, chosen, weights, fixed) {
+  const { frames, stacks } = weights.profile;
   /** @type {Map<number, Amount>} */
   const amounts = new Map();
   stacks[kind].forEach((frame, stack) => {
@@ -42,13 +42,14 @@ function fillMenu(kind, chosen, weights, fixed) {
 
 /**
  * Fills both menus, and weighs the stacks that the choice keeps.
+ * @param {Profile} profile
  * @param {string} process
  * @param {string} thread
  */
-export function applyFilters(process, thread) {
+export function applyFilters({ frames, stacks, everything }, process, thread) {
   /** @type {(kind: "process" | "thread", name: string, within: Weights) => Weights} */
   const narrow = (kind, name, within) =>
-    new Weights((stack) => within.isKept(stack) && frames[stacks[kind][stack]]?.name === name);
+    within.narrow((stack) => frames[stacks[kind][stack]]?.name === name);
   const inProcess = process ? narrow("process", process, everything) : everything;
 
   fillMenu("process", process, everything, [["All processes", ""]]);

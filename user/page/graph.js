@@ -1,6 +1,5 @@
 // A flame graph on a canvas the size of its window, which draws only what can be seen.
 
-import { frames } from "./data.js";
 import { element } from "./dom.js";
 import { Painter, ROW_PX } from "./painter.js";
 
@@ -220,6 +219,7 @@ export class Graph {
   #draw() {
     const [fullWidth, height] = [this.#content.clientWidth, this.scroller.clientHeight];
     const [span, offset, painter] = [this.#span(), this.#offset, this.#painter];
+    const { frames } = this.tree.profile;
     const firstRow = Math.floor(offset / ROW_PX);
     /** @param {number} at */
     const toPx = (at) =>

@@ -1,11 +1,10 @@
 // The top of the page: what was recorded, how far to trust it, and the agent's form.
 
-import { report } from "./data.js";
 import { bold, byId, element } from "./dom.js";
-import { formatAmount, formatCount, formatShare, formatTime, shareOf } from "./units.js";
-import { everything } from "./weights.js";
+import { formatCount, formatShare, formatTime, shareOf } from "./units.js";
 
 /** @import { Cause, Health, Run } from "./data.js" */
+/** @import { Profile } from "./profile.js" */
 
 const TYPES = new Map([
   ["cpu", "CPU"],
@@ -23,7 +22,8 @@ function formatDate(ns) {
   return new Date(ns / 1e6).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "long" });
 }
 
-function showTitle() {
+/** @param {Profile} profile */
+function showTitle({ report }) {
   const { run, before } = report;
   const title = before && before.title !== run.title ? `${before.title} → ${run.title}` : run.title;
   byId("title").textContent = byId("title").title = title;
@@ -32,7 +32,7 @@ function showTitle() {
 
 /**
  * @param {Run} run
- * @param {number} total
+ * @param {string} total
  */
 function listFacts(run, total) {
   const type = TYPES.get(run.type) ?? run.type;
@@ -44,7 +44,7 @@ function listFacts(run, total) {
     run.startNs ? formatDate(run.startNs) : "",
   ];
   return [
-    element("li", {}, bold(formatAmount(total, run)), duration),
+    element("li", {}, bold(total), duration),
     ...facts.filter(Boolean).map((fact) => element("li", {}, fact)),
   ];
 }
@@ -72,7 +72,7 @@ function listScores(health) {
 /**
  * Adds a line that says what a run was, and how far to trust it.
  * @param {Run} run
- * @param {number} total
+ * @param {string} total
  * @param {string} [side] In a comparison, which of the two it is.
  */
 function showRun(run, total, side) {
@@ -126,7 +126,8 @@ function listCauses({ health, type, title }, prefix) {
   return causes;
 }
 
-function showCauses() {
+/** @param {Profile} profile */
+function showCauses({ report }) {
   const { run, before } = report;
   const prefix = before ? "After: " : "";
   const causes = [...(before ? listCauses(before, "Before: ") : []), ...listCauses(run, prefix)];
@@ -139,7 +140,8 @@ function showCauses() {
   byId("causes").append(element("details", {}, summary, element("ul", {}, ...items.slice(major))));
 }
 
-function showForm() {
+/** @param {Profile} profile */
+function showForm({ report }) {
   if (!report.form) return;
   const form = /** @type {HTMLFormElement} */ (byId("query"));
   report.form.fields.forEach(({ name, label, value, placeholder, suggestions }, index) => {
@@ -154,11 +156,13 @@ function showForm() {
   form.hidden = false;
 }
 
-export function showHeader() {
+/** @param {Profile} profile */
+export function showHeader(profile) {
+  const { report, units, everything } = profile;
   const { run, before } = report;
-  showTitle();
-  if (before) showRun(before, everything.total.before, "Before");
-  showRun(run, everything.total.value, before && "After");
-  showCauses();
-  showForm();
+  showTitle(profile);
+  if (before) showRun(before, units.amount(everything.total.before, before), "Before");
+  showRun(run, units.amount(everything.total.value), before && "After");
+  showCauses(profile);
+  showForm(profile);
 }

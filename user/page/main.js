@@ -1,16 +1,16 @@
 // Ties the controls and keys to the state, and the state to what is shown.
 
-import { ALL, frameKey, frames, isContext, report } from "./data.js";
+import { frameKey, isContext } from "./data.js";
 import { showSelected, showTooltip } from "./details.js";
 import { bold, byId, controlById } from "./dom.js";
 import { Graph } from "./graph.js";
 import { showHeader } from "./header.js";
 import { showLegend } from "./palette.js";
+import { Profile } from "./profile.js";
 import { prefersDark, sceneOf } from "./scene.js";
-import { readState, writeState } from "./state.js";
+import { defaultsOf, readState, writeState } from "./state.js";
 import { FunctionTable } from "./table.js";
 import { formatShare } from "./units.js";
-import { everything } from "./weights.js";
 
 /** @import { GraphEvents } from "./graph.js" */
 /** @import { State } from "./state.js" */
@@ -18,8 +18,11 @@ import { everything } from "./weights.js";
 
 const MAX_MATCHES_TO_VISIT = 1000;
 
-let state = readState();
-let scene = sceneOf(state);
+const profile = new Profile(JSON.parse(byId("data").textContent ?? ""));
+const { report, frames, everything } = profile;
+const defaults = defaultsOf(profile);
+let state = readState(defaults);
+let scene = sceneOf(profile, state);
 
 /** @type {GraphEvents} */
 const graphEvents = {
@@ -34,11 +37,14 @@ const callersGraph = new Graph(byId("callers"), true, graphEvents, scene.tree, s
 /** The one that keys act on. */
 let activeGraph = mainGraph;
 
-const table = new FunctionTable({
-  sort: (sort) => adjust({ sort }),
-  open: openFunction,
-  hover: outlineFunction,
-});
+const table = new FunctionTable(
+  {
+    sort: (sort) => adjust({ sort }),
+    open: openFunction,
+    hover: outlineFunction,
+  },
+  Boolean(report.before),
+);
 
 /**
  * A change that Back does not undo.
@@ -46,7 +52,7 @@ const table = new FunctionTable({
  */
 function adjust(change, isStep = false) {
   state = { ...state, ...change };
-  writeState(state, isStep);
+  writeState(state, defaults, isStep);
   render();
 }
 
@@ -61,7 +67,7 @@ function go(change) {
  */
 function zoomTo(graph, box) {
   activeGraph = graph;
-  go({ [graph === mainGraph ? "zoom" : "callers"]: box.path() });
+  go({ [graph === mainGraph ? "zoom" : "callers"]: graph.tree.pathTo(box) });
 }
 
 /** @param {string} view */
@@ -71,12 +77,12 @@ function openView(view, key = "") {
 
 /** @param {number | undefined} frame */
 function openFunction(frame) {
-  if (frame !== undefined) openView("function", frameKey(frame));
+  if (frame !== undefined) openView("function", frameKey(frames[frame]));
 }
 
 function openSelected() {
   const { frame } = activeGraph.selected;
-  openFunction(isContext(frame) ? table.first() : frame);
+  openFunction(isContext(frames[frame]) ? table.first() : frame);
 }
 
 /** @param {number} frame */
@@ -142,7 +148,7 @@ function renderControls() {
 }
 
 function render() {
-  scene = sceneOf(state);
+  scene = sceneOf(profile, state);
   const { weights, tree, callers, look } = scene;
 
   byId("functions").hidden = state.table !== "shown";
@@ -156,7 +162,7 @@ function render() {
     activeGraph = mainGraph;
   }
   mainGraph.show(tree, tree.find(state.zoom), look);
-  table.show(weights, look, state.sort, callers?.root.frame ?? ALL);
+  table.show(weights, look, state.sort, callers?.root.frame ?? profile.all);
   showSelected(activeGraph);
   renderControls();
 }
@@ -176,8 +182,8 @@ function moveSelection(across, down) {
 function copyStack() {
   const { selected, tree } = activeGraph;
   const keys = [
-    ...(tree.root.frame === ALL ? [] : [frameKey(tree.root.frame)]),
-    ...selected.path(),
+    ...(tree.root.frame === profile.all ? [] : [frameKey(frames[tree.root.frame])]),
+    ...tree.pathTo(selected),
   ];
   navigator.clipboard?.writeText((tree.toCallers ? keys.reverse() : keys).join("\n"));
 }
@@ -249,10 +255,10 @@ byId("numbers").hidden = Boolean(report.before);
 document.onkeydown = onKey;
 prefersDark.onchange = render;
 addEventListener("popstate", () => {
-  state = readState();
+  state = readState(defaults);
   render();
 });
 
-showHeader();
-showLegend();
+showHeader(profile);
+showLegend(profile);
 render();

@@ -1,9 +1,9 @@
 // Draws single frames on a canvas.
 
-import { frames, report } from "./data.js";
 import { shortForms } from "./names.js";
-import { formatChange, formatCount, formatPart, shareOf } from "./units.js";
+import { formatChange, formatCount, shareOf } from "./units.js";
 
+/** @import { Frame } from "./data.js" */
 /** @import { Palette } from "./palette.js" */
 /** @import { Search } from "./search.js" */
 /** @import { Box, TreeOptions } from "./tree.js" */
@@ -23,8 +23,8 @@ const LABEL_MIN_PX = 26;
 const CRUMBS_LABEL_MIN_PX = 160;
 
 export class Painter {
-  /** @type {Map<number, { text: string, width: number }[]>} */
-  #labels = new Map();
+  /** @type {WeakMap<Frame, { text: string, width: number }[]>} */
+  #labels = new WeakMap();
 
   /** @param {HTMLCanvasElement} canvas */
   constructor(canvas) {
@@ -66,6 +66,7 @@ export class Painter {
    * @param {Look} look
    */
   box(box, { x, y, width, isAncestor }, { weights, sizeOf }, { palette, search, showsAmounts }) {
+    const { frames, report, units } = weights.profile;
     const { frame, amount } = box;
     const isHit = search?.hits[frame];
     const isPale = search ? !isHit : isAncestor;
@@ -93,13 +94,13 @@ export class Painter {
     if (width < LABEL_MIN_PX) return;
     const note = report.before
       ? formatChange(weights.change(amount))
-      : formatPart(amount.value, weights.total.value, showsAmounts);
+      : units.part(amount.value, weights.total.value, showsAmounts);
     this.pen.fillStyle = isPale ? palette.text : palette.label;
-    this.#label(frame, note, x + PADDING_PX, y + ROW_PX / 2, width - 2 * PADDING_PX);
+    this.#label(frames[frame], note, x + PADDING_PX, y + ROW_PX / 2, width - 2 * PADDING_PX);
   }
 
   /**
-   * @param {number} frame
+   * @param {Frame} frame
    * @param {string} note Shown after the name if there is room.
    * @param {number} x
    * @param {number} y
@@ -109,7 +110,7 @@ export class Painter {
     const { pen } = this;
     let forms = this.#labels.get(frame);
     if (!forms) {
-      const name = frames[frame].name.slice(0, 1000);
+      const name = frame.name.slice(0, 1000);
       forms = shortForms(name).map((text) => ({ text, width: pen.measureText(text).width }));
       this.#labels.set(frame, forms);
     }

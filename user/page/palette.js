@@ -1,9 +1,10 @@
 // The colours of frames, varied from those of theme.css.
 
-import { frames, isContext, report } from "./data.js";
+import { isContext } from "./data.js";
 import { byId, element, swatch } from "./dom.js";
-import { everything } from "./weights.js";
 
+/** @import { Frame } from "./data.js" */
+/** @import { Profile } from "./profile.js" */
 /** @import { Amount, Weights } from "./weights.js" */
 
 /** @type {Record<string, string>} */
@@ -18,9 +19,9 @@ export const KIND_LABELS = {
   thread: "Thread",
 };
 
-/** @param {number} frame */
+/** @param {Frame} frame */
 export function colourName(frame) {
-  return isContext(frame) ? "context" : frames[frame].kind;
+  return isContext(frame) ? "context" : frame.kind;
 }
 
 /**
@@ -37,8 +38,11 @@ export class Palette {
   #style = getComputedStyle(document.documentElement);
   /** @type {Map<string | number, string>} */
   #known = new Map();
+  #frames;
 
-  constructor() {
+  /** @param {Frame[]} frames */
+  constructor(frames) {
+    this.#frames = frames;
     this.text = this.#style.getPropertyValue("--text");
     this.label = this.#style.getPropertyValue("--label");
     this.match = `hsl(${this.#style.getPropertyValue("--match")})`;
@@ -68,7 +72,7 @@ export class Palette {
    * @param {string} base
    */
   #varied(frame, base) {
-    const { name, module } = frames[frame];
+    const { name, module } = this.#frames[frame];
     const [hue, saturation, lightness] = this.#hsl(base);
     const spread = base === "user" ? 7 : 3;
     return [hue + spread * scatter(module || name), saturation, lightness + 4 * scatter(name)];
@@ -76,7 +80,7 @@ export class Palette {
 
   /** @param {number} frame */
   running(frame) {
-    return this.#cached(frame, () => this.#varied(frame, colourName(frame)));
+    return this.#cached(frame, () => this.#varied(frame, colourName(this.#frames[frame])));
   }
 
   /** @param {number} frame */
@@ -105,8 +109,9 @@ export class Palette {
   }
 }
 
-export function showLegend() {
-  const used = new Set(frames.map((_, frame) => /** @type {string} */ (colourName(frame))));
+/** @param {Profile} profile */
+export function showLegend({ frames, report, everything }) {
+  const used = new Set(frames.map((frame) => /** @type {string} */ (colourName(frame))));
   const [hotter, colder] = report.timeScale
     ? ["More time", "Less time"]
     : ["Larger share", "Smaller share"];
@@ -114,5 +119,7 @@ export function showLegend() {
     ? Object.entries({ hotter, colder, same: "Within noise" })
     : Object.entries(KIND_LABELS).filter(([kind]) => used.has(kind));
   if (!report.before && everything.total.waiting) entries.push(["waiting", "Waiting"]);
-  byId("legend").append(...entries.map(([name, label]) => element("li", {}, swatch(name), label)));
+  byId("legend").replaceChildren(
+    ...entries.map(([name, label]) => element("li", {}, swatch(name), label)),
+  );
 }

@@ -1,11 +1,12 @@
 // Works out what a state shows. Each part is made anew only when something that it needs changes.
 
-import { ALL, frameKey, frames, isContext, report } from "./data.js";
+import { frameKey, isContext } from "./data.js";
 import { applyFilters } from "./filters.js";
 import { Palette } from "./palette.js";
 import { Search } from "./search.js";
 import { Tree } from "./tree.js";
 
+/** @import { Profile } from "./profile.js" */
 /** @import { State } from "./state.js" */
 /** @import { TreeOptions } from "./tree.js" */
 /** @import { Weights } from "./weights.js" */
@@ -37,21 +38,27 @@ function remembering(make) {
 function makeOptions(weights, width, showsThreads, byName) {
   /** @type {TreeOptions["sizeOf"]} */
   let sizeOf = (amount) => weights.share(amount) + weights.shareBefore(amount);
-  if (!report.before || width === "after") sizeOf = (amount) => amount.value;
+  if (!weights.profile.report.before || width === "after") sizeOf = (amount) => amount.value;
   else if (width === "before") sizeOf = (amount) => amount.before;
   return { weights, sizeOf, showsThreads, byName };
 }
 
-/** @param {string} key */
-function findFunction(key) {
-  const named = [...frames.keys()].filter((frame) => frame !== ALL && frameKey(frame) === key);
-  return frames[named.find((frame) => !isContext(frame)) ?? named[0] ?? ALL].function;
+/**
+ * @param {Profile} profile
+ * @param {string} key
+ */
+function findFunction({ frames, all }, key) {
+  const named = frames.filter((frame, number) => number !== all && frameKey(frame) === key);
+  return (named.find((frame) => !isContext(frame)) ?? named[0] ?? frames[all]).function;
 }
 
-/** @param {string} theme */
-function applyTheme(theme) {
+/**
+ * @param {Profile} profile
+ * @param {string} theme
+ */
+function applyTheme({ frames }, theme) {
   document.documentElement.dataset.theme = theme;
-  return new Palette();
+  return new Palette(frames);
 }
 
 /** @type {(...inputs: ConstructorParameters<typeof Tree>) => Tree} */
@@ -71,21 +78,24 @@ const parts = {
 
 export const prefersDark = matchMedia("(prefers-color-scheme: dark)");
 
-/** @param {State} state */
-export function sceneOf(state) {
+/**
+ * @param {Profile} profile
+ * @param {State} state
+ */
+export function sceneOf(profile, state) {
   const showsThreads = state.thread === "*";
-  const weights = parts.weights(state.process, state.thread);
+  const weights = parts.weights(profile, state.process, state.thread);
   const options = parts.options(weights, state.width, showsThreads, state.order === "name");
-  const frame = state.view === "function" ? parts.function(state.function) : ALL;
+  const frame = state.view === "function" ? parts.function(profile, state.function) : profile.all;
   const theme = state.theme || (prefersDark.matches ? "dark" : "light");
   const isInverted = state.view === "inverted";
   return {
     weights,
     theme,
     tree: (isInverted ? parts.callers : parts.callees)(frame, isInverted, options),
-    callers: frame === ALL ? null : parts.callers(frame, true, options),
+    callers: frame === profile.all ? null : parts.callers(frame, true, options),
     look: {
-      palette: parts.palette(theme),
+      palette: parts.palette(profile, theme),
       showsAmounts: state.numbers === "amounts",
       search: state.search ? parts.search(state.search, weights, showsThreads) : null,
     },

@@ -1,9 +1,8 @@
 // Which frames a pattern matches, and what the stacks that hold one weigh.
 
-import { ALL, frames } from "./data.js";
 import { matcherOf } from "./pattern.js";
-import { stacks } from "./stacks.js";
-import { Weights } from "./weights.js";
+
+/** @import { Weights } from "./weights.js" */
 
 export class Search {
   /**
@@ -12,15 +11,16 @@ export class Search {
    * @param {boolean} showsThreads
    */
   constructor(pattern, weights, showsThreads) {
+    const { frames, stacks, all } = weights.profile;
     const isMatch = matcherOf(pattern);
     this.hits = frames.map(
       ({ name, kind }, frame) =>
-        frame !== ALL && (showsThreads || kind !== "thread") && isMatch(name),
+        frame !== all && (showsThreads || kind !== "thread") && isMatch(name),
     );
 
     const matched = new Uint8Array(stacks.count);
     for (const node of stacks.outermost((frame) => this.hits[frame]))
       matched.fill(1, stacks.from[node], stacks.to[node]);
-    this.weights = new Weights((stack) => matched[stack] > 0 && weights.isKept(stack));
+    this.weights = weights.narrow((stack) => matched[stack] > 0);
   }
 }

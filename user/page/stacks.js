@@ -1,19 +1,28 @@
 // The profile as one tree of calls in flat arrays. Nodes are numbered in preorder and stacks are
 // sorted, so the stacks that pass through a node are a range of stack numbers.
 
-import { ALL, frames, isContext, report } from "./data.js";
+import { isContext } from "./data.js";
+
+/** @import { Frame } from "./data.js" */
 
 const NUMBERS_PER_STACK = 5;
 
 export class Stacks {
-  /** @param {number[]} numbers As in Report.stacks. */
-  constructor(numbers) {
+  #frames;
+
+  /**
+   * @param {number[]} numbers As in Report.stacks.
+   * @param {Frame[]} frames
+   * @param {number} root The frame of the first node.
+   */
+  constructor(numbers, frames, root) {
+    this.#frames = frames;
     this.count = 0;
     for (let at = 0; at < numbers.length; at += NUMBERS_PER_STACK + numbers[at + 1]) this.count++;
     this.nodeCount = 1 + numbers.length - NUMBERS_PER_STACK * this.count;
 
     // For each node. Its descendants end before node `end`, and its stacks before stack `to`.
-    this.frame = new Int32Array(this.nodeCount).fill(ALL);
+    this.frame = new Int32Array(this.nodeCount).fill(root);
     this.parent = new Int32Array(this.nodeCount).fill(-1);
     this.end = new Int32Array(this.nodeCount).fill(this.nodeCount);
     this.from = new Int32Array(this.nodeCount);
@@ -47,9 +56,10 @@ export class Stacks {
       this.value[stack] = numbers[at++];
       this.waiting[stack] = numbers[at++];
       this.before[stack] = numbers[at++];
-      for (let depth = 1; depth < path.length && isContext(this.frame[path[depth]]); depth++) {
+      for (let depth = 1; depth < path.length; depth++) {
         const frame = this.frame[path[depth]];
-        const { kind } = frames[frame];
+        if (!isContext(this.#frames[frame])) break;
+        const { kind } = this.#frames[frame];
         if (kind === "process" || kind === "thread") this[kind][stack] = frame;
       }
     }
@@ -57,7 +67,7 @@ export class Stacks {
 
   /** @param {number} node */
   functionOf(node) {
-    return frames[this.frame[node]].function;
+    return this.#frames[this.frame[node]].function;
   }
 
   /**
@@ -75,6 +85,3 @@ export class Stacks {
     return found;
   }
 }
-
-export const stacks = new Stacks(report.stacks);
-report.stacks = [];

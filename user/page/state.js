@@ -1,9 +1,12 @@
 // All that the user has chosen, kept in the URL's fragment so that links, Back and reload work.
 
-import { report } from "./data.js";
+/** @import { Profile } from "./profile.js" */
 
-/** The keys are those of the fragment, so saved links depend on them. */
-const DEFAULTS = {
+/**
+ * How a profile opens. The keys are those of the fragment, so saved links depend on them.
+ * @param {Profile} profile
+ */
+export const defaultsOf = ({ report }) => ({
   /** "flame", "inverted", or "function" for callers and callees. */
   view: report.inverted ? "inverted" : "flame",
   function: "",
@@ -17,29 +20,33 @@ const DEFAULTS = {
   table: innerWidth > 800 ? "shown" : "hidden",
   sort: "self",
   theme: "",
-};
+});
 
-/** @typedef {typeof DEFAULTS & { zoom: string[], callers: string[] }} State */
+/** @typedef {ReturnType<typeof defaultsOf>} Defaults */
+/** @typedef {Defaults & { zoom: string[], callers: string[] }} State */
 
-/** @returns {State} */
-export function readState() {
+/**
+ * @param {Defaults} defaults
+ * @returns {State}
+ */
+export function readState(defaults) {
   const given = new URLSearchParams(location.hash.slice(1));
-  const state = { ...DEFAULTS, zoom: given.getAll("zoom"), callers: given.getAll("callers") };
-  for (const key of /** @type {(keyof typeof DEFAULTS)[]} */ (Object.keys(DEFAULTS)))
+  const state = { ...defaults, zoom: given.getAll("zoom"), callers: given.getAll("callers") };
+  for (const key of /** @type {(keyof Defaults)[]} */ (Object.keys(defaults)))
     state[key] = given.get(key) ?? state[key];
   return state;
 }
 
 /**
  * @param {State} state
+ * @param {Defaults} defaults
  * @param {boolean} isStep Whether Back should return to the state before.
  */
-export function writeState(state, isStep) {
+export function writeState(state, defaults, isStep) {
   const fragment = new URLSearchParams();
   for (const [key, value] of Object.entries(state)) {
     if (Array.isArray(value)) value.forEach((item) => fragment.append(key, item));
-    else if (value !== DEFAULTS[/** @type {keyof typeof DEFAULTS} */ (key)])
-      fragment.set(key, value);
+    else if (value !== defaults[/** @type {keyof Defaults} */ (key)]) fragment.set(key, value);
   }
   if (String(fragment) === location.hash.slice(1)) return;
   try {

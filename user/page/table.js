@@ -1,12 +1,11 @@
 // The sortable table of functions. Rows are added as the user scrolls.
 
-import { frames, report } from "./data.js";
 import { byId, element, faint, swatch } from "./dom.js";
 import { splitName } from "./names.js";
 import { colourName } from "./palette.js";
-import { compareNames } from "./tree.js";
-import { formatAmount, formatChange, formatPart, formatShare } from "./units.js";
+import { formatChange, formatShare } from "./units.js";
 
+/** @import { Frame } from "./data.js" */
 /** @import { Look } from "./painter.js" */
 /** @import { Search } from "./search.js" */
 /** @import { Amount, FunctionRow, Weights } from "./weights.js" */
@@ -27,10 +26,11 @@ const COLUMNS = { self: "Self", total: "Total", name: "Function" };
  * @param {boolean} asAmount
  */
 function shareCell(amount, weights, asAmount) {
+  const { report, units } = weights.profile;
   const share = weights.share(amount);
   if (!report.before) {
-    const text = formatPart(amount.value, weights.total.value, asAmount);
-    const attributes = { title: formatAmount(amount.value), style: `--share: ${share * 100}%` };
+    const text = units.part(amount.value, weights.total.value, asAmount);
+    const attributes = { title: units.amount(amount.value), style: `--share: ${share * 100}%` };
     return element("td", attributes, share ? text : faint("–"));
   }
   const change = weights.change(amount);
@@ -39,9 +39,9 @@ function shareCell(amount, weights, asAmount) {
   return element("td", { class: tone, title }, change ? formatChange(change) : "–");
 }
 
-/** @param {number} frame */
+/** @param {Frame} frame */
 function nameCell(frame) {
-  const { name, module } = frames[frame];
+  const { name, module } = frame;
   const [scope, rest] = splitName(name, 2);
   const parts = [swatch(colourName(frame)), element("span", { class: "scope" }, scope)];
   parts.push(element("span", {}, rest));
@@ -66,11 +66,14 @@ export class FunctionTable {
   #events;
   #headings;
 
-  /** @param {TableEvents} events */
-  constructor(events) {
+  /**
+   * @param {TableEvents} events
+   * @param {boolean} isComparison
+   */
+  constructor(events, isComparison) {
     this.#events = events;
     this.#headings = Object.entries(COLUMNS).map(([key, label]) => {
-      const button = element("button", {}, report.before && key !== "name" ? `Δ ${label}` : label);
+      const button = element("button", {}, isComparison && key !== "name" ? `Δ ${label}` : label);
       button.onclick = () => events.sort(this.#sort === key ? `-${key}` : key);
       return element("th", { scope: "col", "data-key": key }, button);
     });
@@ -114,11 +117,12 @@ export class FunctionTable {
    * @param {string} sort
    */
   #order(weights, sort) {
+    const { profile } = weights;
     const isReversed = sort.startsWith("-");
     const key = sort.slice(Number(isReversed));
     /** @type {(amount: Amount) => number} Real changes go before any that are noise. */
     const size = (amount) =>
-      report.before
+      profile.report.before
         ? Math.abs(weights.change(amount)) + Number(!weights.isNoise(amount))
         : amount.value;
     const sized = this.#sorted.map((row) => ({
@@ -126,7 +130,9 @@ export class FunctionTable {
       first: key === "self" ? size(row.self) : 0,
       second: key === "name" ? 0 : size(row.total),
     }));
-    sized.sort((a, b) => b.first - a.first || b.second - a.second || compareNames(a.row, b.row));
+    sized.sort(
+      (a, b) => b.first - a.first || b.second - a.second || profile.compareNames(a.row, b.row),
+    );
     this.#sorted = sized.map(({ row }) => row);
     if (isReversed) this.#sorted.reverse();
     const direction = (key === "name") === isReversed ? "descending" : "ascending";
@@ -162,7 +168,7 @@ export class FunctionTable {
       { tabindex: this.#body.firstChild ? "-1" : "0" },
       shareCell(self, weights, this.#showsAmounts),
       shareCell(total, weights, this.#showsAmounts),
-      nameCell(frame),
+      nameCell(weights.profile.frames[frame]),
     );
     row.onclick = () => this.#events.open(frame);
     row.onmouseenter = row.onfocus = () => this.#events.hover(frame);

@@ -2,8 +2,7 @@
 // many nodes of the stacks' tree, and finds its children only when they are asked for, so the
 // cost of a view follows what is wide enough to see.
 
-import { ALL, frameKey, frames } from "./data.js";
-import { stacks } from "./stacks.js";
+import { frameKey } from "./data.js";
 import { noAmount } from "./weights.js";
 
 /** @import { Search } from "./search.js" */
@@ -67,30 +66,24 @@ export class Box {
       this.matched = { search, amount: this.weigh(search.weights) };
     return this.matched.amount;
   }
-
-  /** The keys of the frames from below the root down to it. */
-  path() {
-    const keys = [];
-    for (let box = /** @type {Box} */ (this); box.parent; box = box.parent)
-      keys.push(frameKey(box.frame));
-    return keys.reverse();
-  }
 }
 
 export class Tree {
   /**
-   * @param {number} frame The function at the root, or ALL.
+   * @param {number} frame The function at the root, or the profile's `all`.
    * @param {boolean} toCallers
    * @param {TreeOptions} options
    */
   constructor(frame, toCallers, options) {
+    this.profile = options.weights.profile;
+    const { frames, stacks, all } = this.profile;
     this.toCallers = toCallers;
     this.options = options;
     this.root = new Box(frame, null);
-    if (frame === ALL && toCallers)
+    if (frame === all && toCallers)
       stacks.leaf.forEach((node, stack) => this.root.addMember(node, stack, stack + 1));
     else
-      for (const node of frame === ALL
+      for (const node of frame === all
         ? [0]
         : stacks.outermost((other) => frames[other].function === frame))
         this.root.addMember(node, stacks.from[node], stacks.to[node]);
@@ -105,6 +98,7 @@ export class Tree {
 
   /** @param {number} node */
   #isHidden(node) {
+    const { frames, stacks } = this.profile;
     return !this.options.showsThreads && frames[stacks.frame[node]].kind === "thread";
   }
 
@@ -114,10 +108,11 @@ export class Tree {
    * @param {(node: number, from: number, to: number) => void} add
    */
   #step({ members, frame }, add) {
+    const { stacks, all } = this.profile;
     for (let at = 0; at < members.length; at += 3) {
       const node = members[at];
       if (this.toCallers) {
-        let caller = frame === ALL ? node : stacks.parent[node];
+        let caller = frame === all ? node : stacks.parent[node];
         if (caller > 0 && this.#isHidden(caller)) caller = stacks.parent[caller];
         if (caller > 0) add(caller, members[at + 1], members[at + 2]);
         continue;
@@ -136,14 +131,16 @@ export class Tree {
     /** @type {Map<number, Box>} */
     const byFrame = new Map();
     this.#step(box, (node, from, to) => {
-      const frame = stacks.frame[node];
+      const frame = this.profile.stacks.frame[node];
       let child = byFrame.get(frame);
       if (!child) byFrame.set(frame, (child = new Box(frame, box)));
       child.addMember(node, from, to);
     });
     for (const child of byFrame.values()) this.#measure(child);
     box.children = [...byFrame.values()].filter((child) => child.size > 0);
-    box.children.sort((a, b) => (this.options.byName ? 0 : b.size - a.size) || compareNames(a, b));
+    box.children.sort(
+      (a, b) => (this.options.byName ? 0 : b.size - a.size) || this.profile.compareNames(a, b),
+    );
     let { start } = box;
     for (const child of box.children) {
       child.start = start;
@@ -163,13 +160,24 @@ export class Tree {
   }
 
   /**
+   * The keys of the frames from below the root down to a box.
+   * @param {Box} box
+   */
+  pathTo(box) {
+    const keys = [];
+    for (; box.parent; box = box.parent) keys.push(frameKey(this.profile.frames[box.frame]));
+    return keys.reverse();
+  }
+
+  /**
    * Follows a path as far as it exists.
    * @param {string[]} path
    */
   find(path) {
+    const { frames } = this.profile;
     let box = this.root;
     for (const key of path) {
-      const child = this.childrenOf(box).find(({ frame }) => frameKey(frame) === key);
+      const child = this.childrenOf(box).find(({ frame }) => frameKey(frames[frame]) === key);
       if (!child) break;
       box = child;
     }
@@ -191,14 +199,4 @@ export class Tree {
     }
     return found;
   }
-}
-
-/**
- * @param {{ frame: number }} a
- * @param {{ frame: number }} b
- */
-export function compareNames(a, b) {
-  const first = frames[a.frame].name;
-  const second = frames[b.frame].name;
-  return first < second ? -1 : first > second ? 1 : a.frame - b.frame;
 }

@@ -1,7 +1,5 @@
 // Numbers as people read them.
 
-import { report } from "./data.js";
-
 /** @import { Run } from "./data.js" */
 /** @typedef {[size: number, symbol: string][]} Scale */
 
@@ -55,17 +53,6 @@ export function formatCount(count, plural) {
 }
 
 /**
- * @param {number} value In the report's unit.
- * @param {Run} run Whose value it is.
- */
-export function formatAmount(value, run = report.run) {
-  value /= run.scale;
-  const ns = NS_PER_UNIT.get(report.unit);
-  if (ns) return formatTime(value * ns);
-  return report.unit === "bytes" ? scaled(value, BYTE_SCALE) : formatCount(value, report.unit);
-}
-
-/**
  * @param {number} part
  * @param {number} whole
  */
@@ -83,19 +70,45 @@ export function formatShare(share) {
   return `${Math.min(share * 100, 99.9).toFixed(share < 0.01 ? 2 : 1)}%`;
 }
 
-/**
- * For where there is little room: a share, or an amount without a long unit.
- * @param {number} value
- * @param {number} total
- * @param {boolean} asAmount
- */
-export function formatPart(value, total, asAmount) {
-  if (!asAmount) return formatShare(shareOf(value, total));
-  const hasSymbol = NS_PER_UNIT.has(report.unit) || report.unit === "bytes";
-  return hasSymbol ? formatAmount(value) : FULL.format(value / report.run.scale);
-}
-
 /** @param {number} change Of a share. */
 export function formatChange(change) {
   return (change > 0 ? "+" : change < 0 ? "−" : "") + formatShare(Math.abs(change));
+}
+
+/** Formats the values of one profile. */
+export class Units {
+  #unit;
+  #run;
+
+  /**
+   * @param {string} unit
+   * @param {Run} run
+   */
+  constructor(unit, run) {
+    this.#unit = unit;
+    this.#run = run;
+  }
+
+  /**
+   * @param {number} value
+   * @param {Run} run Whose value it is, in a comparison.
+   */
+  amount(value, run = this.#run) {
+    value /= run.scale;
+    const ns = NS_PER_UNIT.get(this.#unit);
+    if (ns) return formatTime(value * ns);
+    return this.#unit === "bytes" ? scaled(value, BYTE_SCALE) : formatCount(value, this.#unit);
+  }
+
+  /**
+   * For where there is little room: a share, or an amount without a long unit.
+   * @param {number} value
+   * @param {number} total
+   * @param {boolean} asAmount
+   */
+  part(value, total, asAmount) {
+    if (!asAmount) return formatShare(shareOf(value, total));
+    const hasSymbol = NS_PER_UNIT.has(this.#unit) || this.#unit === "bytes";
+    return hasSymbol ? this.amount(value) : FULL.format(value / this.#run.scale);
+  }
 }

@@ -1,9 +1,10 @@
 // What the stacks weigh under a filter, as running sums, so any range is weighed in one step.
 
-import { frames, isContext, report } from "./data.js";
+import { isContext } from "./data.js";
 import { chanceOfChange } from "./noise.js";
-import { stacks } from "./stacks.js";
 import { shareOf } from "./units.js";
+
+/** @import { Profile } from "./profile.js" */
 
 /**
  * @typedef {{ value: number, waiting: number, before: number, squares: number,
@@ -17,8 +18,13 @@ export function noAmount() {
 }
 
 export class Weights {
-  /** @param {(stack: number) => boolean} isKept */
-  constructor(isKept) {
+  /**
+   * @param {Profile} profile
+   * @param {(stack: number) => boolean} isKept
+   */
+  constructor(profile, isKept) {
+    const { stacks, report } = profile;
+    this.profile = profile;
     this.isKept = isKept;
     this.value = new Float64Array(stacks.count + 1);
     this.waiting = new Float64Array(stacks.count + 1);
@@ -41,6 +47,15 @@ export class Weights {
   }
 
   /**
+   * The weights of those of its stacks that also pass a test.
+   * @param {(stack: number) => boolean} isKept
+   * @returns {Weights}
+   */
+  narrow(isKept) {
+    return new Weights(this.profile, (stack) => isKept(stack) && this.isKept(stack));
+  }
+
+  /**
    * Adds a range of stacks to an amount.
    * @param {Amount} amount
    * @param {number} from
@@ -50,7 +65,7 @@ export class Weights {
     amount.value += this.value[to] - this.value[from];
     amount.waiting += this.waiting[to] - this.waiting[from];
     amount.before += this.before[to] - this.before[from];
-    if (!report.noise) return amount;
+    if (!this.squares.length) return amount;
     amount.squares += this.squares[to] - this.squares[from];
     amount.squaresBefore += this.squaresBefore[to] - this.squaresBefore[from];
     return amount;
@@ -61,6 +76,7 @@ export class Weights {
    * @returns {number | undefined}
    */
   get timeScale() {
+    const { report, everything } = this.profile;
     const { value, before } = this.total;
     if (!report.timeScale || !value || !before) return undefined;
     return (report.timeScale * value * everything.total.before) / everything.total.value / before;
@@ -93,7 +109,7 @@ export class Weights {
       [amount, this.total],
       this.timeScale,
     );
-    return chance >= (report.noise?.limit ?? 0);
+    return chance >= (this.profile.report.noise?.limit ?? 0);
   }
 
   /**
@@ -101,6 +117,7 @@ export class Weights {
    * @returns {FunctionRow[]}
    */
   functions() {
+    const { frames, stacks } = this.profile;
     const rows = frames.map((_, frame) => ({ frame, self: noAmount(), total: noAmount() }));
     const countedUntil = new Int32Array(frames.length);
     for (let node = 1; node < stacks.nodeCount; node++) {
@@ -112,8 +129,8 @@ export class Weights {
     stacks.leaf.forEach((node, stack) =>
       this.add(rows[stacks.functionOf(node)].self, stack, stack + 1),
     );
-    return rows.filter(({ frame, total }) => (total.value || total.before) && !isContext(frame));
+    return rows.filter(
+      ({ frame, total }) => (total.value || total.before) && !isContext(frames[frame]),
+    );
   }
 }
-
-export const everything = new Weights(() => true);

@@ -7,9 +7,9 @@
 /* The files of page/. A module comes after those that it imports. */
 /* clang-format off */
 #define MODULES(X) \
-	X(data) X(dom) X(names) X(units) X(stacks) X(noise) X(weights) X(pattern) X(search) \
-	X(tree) X(palette) X(painter) X(graph) X(table) X(details) X(header) X(state) \
-	X(filters) X(scene) X(main)
+	X(data) X(dom) X(names) X(units) X(stacks) X(noise) X(weights) X(profile) X(pattern) \
+	X(search) X(tree) X(palette) X(painter) X(graph) X(table) X(details) X(header) \
+	X(state) X(filters) X(scene) X(main)
 #define STYLES(X) X(theme) X(base) X(header) X(controls) X(graph) X(table) X(details)
 /* clang-format on */
 
