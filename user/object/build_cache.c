@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <sys/file.h>
 
 #include "base/clock.h"
@@ -10,18 +9,20 @@
 #include "base/io/outfile.h"
 #include "base/log.h"
 #include "base/text/text.h"
+#include "object/cache_state.h"
 
 #define BUILDS_DIR "builds-v1"
 #define NAME_FILE ".name"
 
 struct build_cache {
 	char *dir;
-	int builds_fd; /* holds the writers' lock */
-	uint64_t max_bytes;
+	int builds_fd;	    /* holds the writers' lock */
+	uint64_t max_bytes; /* may be BUILD_CACHE_OWN_LIMIT until `is_listed` */
+	struct cache_state state;
 
 	bool is_listed;
-	cached_build_vec
-		idle; /* not written since it was opened; the one used least lately first */
+	/* Builds not written since the cache was opened; the one used least lately comes first. */
+	cached_build_vec idle;
 	uint64_t total_bytes;
 };
 
@@ -62,46 +63,38 @@ int build_cache_read(const char *cache_dir, const struct build_id *id, const cha
 	auto_close int build_fd =
 		builds_fd < 0 ? builds_fd : open_dir(builds_fd, build_id_format(id, text));
 	int fd = build_fd < 0 ? build_fd : file_open_in_root(build_fd, item, false, NULL);
+	struct stat st;
 
-	/* A build's directory has the time of its last use. */
-	if (fd >= 0)
+	/* A build's directory has the time of its last use, which a clock set back must not lower.
+	 */
+	if (fd >= 0 && !fstat(build_fd, &st) && timespec_ns(st.st_mtim) < realtime_ns())
 		futimens(build_fd, NULL);
 	return fd;
 }
 
-static bool is_own(const struct stat *st)
+static bool is_own(int fd)
 {
-	return st->st_uid == geteuid() && (S_ISLNK(st->st_mode) || !(st->st_mode & S_IWOTH));
-}
+	struct stat st;
 
-/* The path's last part itself: with a slash after it, lstat() would follow a link. */
-static int stat_last_part(const char *path, struct stat *st)
-{
-	char bare[PATH_MAX];
-	size_t len = strlen(path);
-
-	while (len > 1 && path[len - 1] == '/')
-		len--;
-	snprintf(bare, sizeof(bare), "%.*s", (int)len, path);
-	return lstat(bare, st);
+	return !fstat(fd, &st) && st.st_uid == geteuid() && !(st.st_mode & S_IWOTH);
 }
 
 static int open_for_writing(const char *cache_dir, struct error *err)
 {
-	auto_close int top_fd = -1, fd = -1;
-	int ret = file_make_dirs(cache_dir, 0700);
-	struct stat link, top, builds;
+	auto_close int top_fd = file_open_dir_to_fill(cache_dir, 0700), fd = -1;
 
-	if (ret)
-		return error_sys(err, ret, "cannot make the cache %s", cache_dir);
-	top_fd = open(cache_dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	if (top_fd < 0 || fstat(top_fd, &top) || stat_last_part(cache_dir, &link))
-		return error_sys(err, neg_errno(), "cannot open the cache %s", cache_dir);
-	if (is_own(&link) && is_own(&top)) {
+	if (top_fd == -ELOOP)
+		return error_set(
+			err, -EPERM,
+			"cannot use the cache %s: its path leads through another user's link",
+			cache_dir);
+	if (top_fd < 0)
+		return error_sys(err, top_fd, "cannot make the cache %s", cache_dir);
+	if (is_own(top_fd)) {
 		fd = make_dir(top_fd, BUILDS_DIR);
 		if (fd < 0)
 			return error_sys(err, fd, "cannot open %s/" BUILDS_DIR, cache_dir);
-		if (!fstat(fd, &builds) && is_own(&builds))
+		if (is_own(fd))
 			return take_fd(fd);
 	}
 	return error_set(err, -EPERM,
@@ -126,6 +119,11 @@ int build_cache_open(const char *cache_dir, uint64_t max_bytes, struct build_cac
 		return -ENOMEM;
 	if (flock(made->builds_fd, LOCK_EX))
 		return error_sys(err, neg_errno(), "cannot lock the cache %s", cache_dir);
+	made->state = cache_state_load(made->builds_fd, clock_reading_now());
+	cache_state_advance(&made->state, clock_reading_now());
+	/* Other failures are let pass: on a full disk, builds must still be removable. */
+	if (cache_state_save(&made->state, made->builds_fd) == -ENOMEM)
+		return -ENOMEM;
 	*cache = take_ptr(made);
 	return 0;
 }
@@ -214,6 +212,16 @@ int build_cache_list(const char *cache_dir, cached_build_vec *builds, struct err
 				      : error_sys(err, ret, "cannot read the cache %s", cache_dir);
 }
 
+/* A cache that is over the default was filled under a larger limit, which nobody recorded. */
+static uint64_t own_limit(const struct build_cache *cache)
+{
+	if (cache->state.max_bytes || cache->total_bytes <= BUILD_CACHE_DEFAULT_BYTES)
+		return cache->state.max_bytes ?: BUILD_CACHE_DEFAULT_BYTES;
+	log_warn("the cache %s is over 4G and its limit is unknown, so it is not kept to any size",
+		 cache->dir);
+	return INT64_MAX;
+}
+
 static int take_stock(struct build_cache *cache, struct error *err)
 {
 	int ret;
@@ -226,8 +234,21 @@ static int take_stock(struct build_cache *cache, struct error *err)
 		return error_sys(err, ret, "cannot read the cache %s", cache->dir);
 	vec_for_each(build, &cache->idle)
 		cache->total_bytes += build->size_bytes;
+	if (cache->max_bytes == BUILD_CACHE_OWN_LIMIT)
+		cache->max_bytes = own_limit(cache);
 	cache->is_listed = true;
 	return 0;
+}
+
+int build_cache_remember_limit(struct build_cache *cache, struct error *err)
+{
+	int ret = take_stock(cache, err);
+
+	if (ret || cache->total_bytes > cache->max_bytes)
+		return ret;
+	cache->state.max_bytes = cache->max_bytes;
+	ret = cache_state_save(&cache->state, cache->builds_fd);
+	return ret ? error_sys(err, ret, "cannot save the limit of the cache %s", cache->dir) : 0;
 }
 
 /* Takes a build off the idle list, and returns its size there. */
@@ -278,10 +299,19 @@ static int evict(struct build_cache *cache, uint64_t more_bytes, uint64_t oldest
 	return 0;
 }
 
-int build_cache_prune(struct build_cache *cache, uint64_t oldest_ns, cached_build_vec *removed,
+int build_cache_prune(struct build_cache *cache, uint64_t max_age_ns, cached_build_vec *removed,
 		      struct error *err)
 {
-	return take_stock(cache, err) ?: evict(cache, 0, oldest_ns, removed, err);
+	uint64_t wall_ns = cache->state.advanced.wall_ns;
+	uint64_t now_ns = MIN(wall_ns, cache->state.believed_ns);
+	int ret = take_stock(cache, err)
+			  ?: evict(cache, 0, now_ns - MIN(max_age_ns, now_ns), removed, err);
+
+	if (!ret && cache->idle.len && cache->idle.items[0].used_ns + max_age_ns < wall_ns)
+		log_warn("kept builds that only the clock makes old: it may have jumped since the "
+			 "cache "
+			 "was last changed, and is believed once it has run on for a day");
+	return ret;
 }
 
 /* Nothing is removed for an item that cannot fit. */
@@ -305,15 +335,18 @@ static int make_room(struct build_cache *cache, const char *name, uint64_t more_
 	return ret;
 }
 
-static int save_item(int builds_fd, const char *dir_name, const char *name, const char *item,
-		     const void *data, size_t size)
+static int save_item(const struct build_cache *cache, const char *dir_name, const char *name,
+		     const char *item, const void *data, size_t size)
 {
-	auto_close int fd = make_dir(builds_fd, dir_name);
+	const struct timespec believed = timespec_of(cache->state.believed_ns);
+	auto_close int fd = make_dir(cache->builds_fd, dir_name);
+	int ret = fd < 0 ? fd : outfile_save(fd, item, 0600, data, size, true);
 
-	if (fd < 0)
-		return fd;
-	return outfile_save(fd, item, 0600, data, size, true)
-		       ?: outfile_save(fd, NAME_FILE, 0600, name, strlen(name), false);
+	ret = ret ?: outfile_save(fd, NAME_FILE, 0600, name, strlen(name), false);
+	/* Under a clock that was set back, the build would else be old from the start. */
+	if (!ret && cache->state.believed_ns > realtime_ns())
+		futimens(fd, (struct timespec[]){ believed, believed });
+	return ret;
 }
 
 static uint64_t item_bytes(const struct build_cache *cache, const struct build_id *id,
@@ -338,7 +371,7 @@ int build_cache_write(struct build_cache *cache, const struct build_id *id, cons
 	ret = make_room(cache, name, size - MIN(size, old_bytes), err);
 	if (ret)
 		return ret;
-	ret = save_item(cache->builds_fd, build_id_format(id, text), name, item, data, size);
+	ret = save_item(cache, build_id_format(id, text), name, item, data, size);
 	if (ret)
 		return error_sys(err, ret, "cannot add %s to the cache %s", name, cache->dir);
 	cache->total_bytes += size - old_bytes;

@@ -13,6 +13,7 @@
 #include "object/build_id.h"
 
 #define BUILD_CACHE_DEFAULT_BYTES (4 * GIB)
+#define BUILD_CACHE_OWN_LIMIT UINT64_MAX /* for `max_bytes`: the limit that the cache remembers */
 
 /* An item's name is any short word of [a-z0-9.-]. These hold ELF files. */
 #define CACHE_ITEM_BINARY "executable"
@@ -24,8 +25,10 @@ int build_cache_read(const char *cache_dir, const struct build_id *id, const cha
 /* The cache, open for changes. Other writers wait until it is closed. */
 struct build_cache;
 
-/* Makes the directory if need be. One that another user could have planted or can change is
- * refused. */
+/*
+ * Makes the directory if need be. One that another user could have planted or can change is
+ * refused. `max_bytes` holds until the cache is closed.
+ */
 int build_cache_open(const char *cache_dir, uint64_t max_bytes, struct build_cache **cache,
 		     struct error *err);
 void build_cache_close(struct build_cache *cache);
@@ -38,6 +41,9 @@ DEFINE_CLEANUP(struct build_cache *, build_cache_close);
  */
 int build_cache_write(struct build_cache *cache, const struct build_id *id, const char *name,
 		      const char *item, const void *data, size_t size, struct error *err);
+
+/* Keeps the limit that the cache was opened with for later, unless the cache is over it. */
+int build_cache_remember_limit(struct build_cache *cache, struct error *err);
 
 /* 0, -ENOENT or another -errno. */
 int build_cache_remove(struct build_cache *cache, const struct build_id *id);
@@ -55,6 +61,9 @@ typedef VEC(struct cached_build) cached_build_vec;
 /* All builds, the one used least lately first. A cache that does not exist is empty. */
 int build_cache_list(const char *cache_dir, cached_build_vec *builds, struct error *err);
 
-/* Removes builds last used before `oldest_ns`, then more until it is within its limit. */
-int build_cache_prune(struct build_cache *cache, uint64_t oldest_ns, cached_build_vec *removed,
+/*
+ * Removes the builds that have surely not been used for `max_age_ns` (see cache_state.h), then more
+ * until the cache is within its limit.
+ */
+int build_cache_prune(struct build_cache *cache, uint64_t max_age_ns, cached_build_vec *removed,
 		      struct error *err);

@@ -118,3 +118,22 @@ def test_link_that_another_user_planted_is_refused(kprof, tmp_path, spelling):
     os.lchown(tmp_path / "planted", 65534, 65534)
     result = kprof("cache", "add", "--cache-dir", spelling, build_workload("hot.c"), status=1)
     assert "another user" in result.stderr and not os.listdir(tmp_path / "victim")
+
+
+def test_add_remembers_its_limit_and_prune_does_not(kprof):
+    one, two = build_workload("hot.c"), build_workload("names/inlined.c")
+    kprof("cache", "add", "--max-size", max(one.stat().st_size, two.stat().st_size), one)
+    kprof("cache", "add", "--max-size", "1K", two, status=1)
+    kprof("cache", "add", two)
+    assert list(listed(kprof)) == [build_id(two)]
+
+    kprof("cache", "add", "--max-size", "10G", two)
+    large = kprof.folder / "home/.cache/kprof/builds-v1/ab01/executable"
+    large.parent.mkdir()
+    large.touch()
+    os.truncate(large, 5 << 30)
+    assert "warning" not in kprof("cache", "add", one).stderr + kprof("cache", "prune").stderr
+    assert len(listed(kprof)) == 3
+    kprof("cache", "prune", "--max-size", 0)
+    kprof("cache", "add", one, two)
+    assert len(listed(kprof)) == 2

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "object/build_cache.h"
+#include "object/cache_state.h"
 #include "unit.h"
 
 static const char filler[100];
@@ -69,9 +70,38 @@ TEST(prune_removes_what_is_old)
 	REQUIRE_OK(add(1, 10, 100) ?: add(2, 10, 100));
 	set_last_use(2, 5);
 	REQUIRE_OK(build_cache_open(unit_tmpdir(), 100, &cache, NULL));
-	CHECK_OK(build_cache_prune(cache, 6 * NS_PER_SEC, &removed, NULL));
+	CHECK_OK(build_cache_prune(cache, 90 * NS_PER_DAY, &removed, NULL));
 	CHECK_EQ(removed.len, 1);
 	CHECK(has(1) && !has(2));
+}
+
+static uint64_t believed_day(struct cache_state *state, uint64_t wall_day, uint64_t boot_day)
+{
+	cache_state_advance(state,
+			    (struct clock_reading){ wall_day * NS_PER_DAY, boot_day * NS_PER_DAY });
+	return state->believed_ns / NS_PER_DAY;
+}
+
+TEST(the_clock_is_believed_as_far_as_it_has_surely_run_or_after_a_day)
+{
+	struct cache_state state = { .believed_ns = 1000 * NS_PER_DAY,
+				     .advanced = { 1000 * NS_PER_DAY, 0 } };
+
+	CHECK_EQ(believed_day(&state, 1200, 200), 1200);
+	CHECK_EQ(believed_day(&state, 9000, 200), 1200);
+	CHECK_EQ(believed_day(&state, 9000, 200), 1200);
+	CHECK_EQ(believed_day(&state, 1, 200), 1200);
+	CHECK_EQ(believed_day(&state, 9000, 200), 1200);
+	CHECK_EQ(believed_day(&state, 1200, 200), 1200);
+	CHECK_EQ(believed_day(&state, 1500, 0), 1200); /* after a reboot */
+	CHECK_EQ(believed_day(&state, 1501, 0), 1501);
+}
+
+TEST(a_cache_that_is_over_the_default_without_a_known_limit_does_not_shrink)
+{
+	REQUIRE_OK(truncate(unit_write_text("builds-v1/ab01/item", ""), 5 * GIB));
+	CHECK_OK(add(2, 10, BUILD_CACHE_OWN_LIMIT));
+	CHECK(has(1) && has(2));
 }
 
 TEST(first_layout_stays_readable)

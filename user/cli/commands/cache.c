@@ -108,6 +108,9 @@ static int run_add(const struct request *request, struct error *err)
 		note_result(add_for(request, *path, &missing, &failure), &failure, &status, err);
 	if (request->args->kernel)
 		note_result(add_kernel(request, NULL, &failure), &failure, &status, err);
+	if (request->args->max_bytes != BUILD_CACHE_OWN_LIMIT)
+		note_result(build_cache_remember_limit(request->cache, &failure), &failure, &status,
+			    err);
 	if (!status && missing)
 		return error_set(err, -ENOENT,
 				 "could not find %zu of the files; name a directory that has them "
@@ -169,10 +172,9 @@ static int run_remove(const struct request *request, struct error *err)
 
 static int run_prune(const struct request *request, struct error *err)
 {
-	uint64_t now_ns = realtime_ns(), freed_bytes = 0;
+	uint64_t freed_bytes = 0;
 	cached_build_vec removed auto_vec = { 0 };
-	int ret = build_cache_prune(request->cache, now_ns - MIN(now_ns, request->args->max_age_ns),
-				    &removed, err);
+	int ret = build_cache_prune(request->cache, request->args->max_age_ns, &removed, err);
 
 	vec_for_each(build, &removed) {
 		log_debug("removed %s", build->name);
@@ -243,7 +245,8 @@ static const struct option_spec cache_specs[] = {
 	  OPTION_TEXTS(struct cache_args, recordings), .completion = "file" },
 	{ "kernel", 0, NULL, "add the running kernel's symbols, modules and code",
 	  OPTION_FLAG(struct cache_args, kernel) },
-	{ "max-size", 0, "SIZE", "make room by removing what was used least lately (4G)",
+	{ "max-size", 0, "SIZE",
+	  "make room by removing what was used least lately; add remembers it (4G at first)",
 	  OPTION_SIZE(struct cache_args, max_bytes) },
 	{ "max-age", 0, "TIME", "prune also what has not been used for this long (90d)",
 	  OPTION_AGE(struct cache_args, max_age_ns) },
@@ -275,7 +278,7 @@ const struct command cache_command = {
 			{ 0 },
 		},
 	.args_size = sizeof(struct cache_args),
-	.defaults = &(const struct cache_args){ .max_bytes = BUILD_CACHE_DEFAULT_BYTES,
+	.defaults = &(const struct cache_args){ .max_bytes = BUILD_CACHE_OWN_LIMIT,
 						.max_age_ns = NS_PER_SEC * 3600 * 24 * 90 },
 	.min_operands = 1,
 	.max_operands = SIZE_MAX,
