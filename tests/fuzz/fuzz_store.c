@@ -1,8 +1,9 @@
 /* What is read back from a store: a directory's names and files, a secret, ClickHouse's answers. */
 #include "profile_checks.h"
+#include "store/ages.h"
 #include "store/bookmark.h"
 #include "store/clickhouse/query.h"
-#include "store/clickhouse/schema.h"
+#include "store/clickhouse/retention.h"
 #include "store/directory_query.h"
 #include "store/layout.h"
 #include "store/secret.h"
@@ -16,6 +17,7 @@ static void read_directory(const uint8_t *data, size_t size)
 	struct profile *sum with_cleanup(profile_freep) = NULL;
 	struct cursor input = cursor_over(data, size);
 	store_entry_vec entries auto_vec = { 0 };
+	struct ages ages;
 
 	fuzz_dir_empty();
 	for (int i = 0; i < 4 && cursor_left(&input); i++) {
@@ -23,6 +25,8 @@ static void read_directory(const uint8_t *data, size_t size)
 
 		fuzz_file(fuzz_text(name.data, name.size), fuzz_next_part(&input));
 	}
+	ages_load(&ages, fuzz_dir_fd(), 0, (struct clock_reading){ 0 });
+	FUZZ_CHECK(ages.run_count <= AGES_RUNS_MAX);
 	FUZZ_CHECK(bookmark_highest(fuzz_dir_fd()) <= INT64_MAX);
 	FUZZ_CHECK(!layout_list(fuzz_dir_fd(), 0, 0, &entries));
 	vec_for_each(entry, &entries)
@@ -61,7 +65,7 @@ static void read_clickhouse(const uint8_t *data, size_t size)
 	struct profile *sum with_cleanup(profile_freep) = NULL;
 
 	answers = cursor_over(data, size);
-	schema_expire(&server, NS_PER_DAY, NULL);
+	retention_expire(&server, NS_PER_DAY, &(struct time_witness){ 0 }, NULL);
 	answers = cursor_over(data, size);
 	if (!schema_check(&server, NULL) && !query_run(&server, &query, &sum, NULL))
 		fuzz_check_profile(sum, size);

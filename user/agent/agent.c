@@ -57,7 +57,7 @@ static int start(struct agent *agent, struct error *err)
 	if (ret)
 		return ret;
 	agent->tally.last_interval_ns = monotonic_ns();
-	directory_trim(agent->directory, realtime_ns());
+	directory_trim(agent->directory);
 	for (size_t i = 0; !ret && i < agent->pusher_count; i++)
 		ret = pusher_start(agent->pushers[i], agent->directory, err);
 	if (!ret && agent->server)
@@ -97,22 +97,22 @@ static int store_interval(struct agent *agent, struct error *err)
 
 	ret = ret ?: labeller_apply(&agent->options->labeller, &profile, err);
 	ret = ret ?: directory_add(agent->directory, profile, err);
-	directory_trim(agent->directory, realtime_ns());
+	directory_trim(agent->directory);
 	count_interval(agent, profile, ret);
 	for (size_t i = 0; !ret && i < agent->pusher_count; i++)
 		pusher_notify(agent->pushers[i]);
 	return ret;
 }
 
-/* A failure costs this interval and no more, so only a change is logged. */
+/* A failure costs this interval and no more. */
 static void end_interval(struct agent *agent)
 {
 	bool had_failed = agent->tally.last_failed;
 	struct error err = { 0 };
 	int ret = store_interval(agent, &err);
 
-	if (ret && !had_failed)
-		log_warn("recordings are being lost: %s", error_text(&err, ret));
+	if (ret)
+		log_warn("a recording is lost: %s", error_text(&err, ret));
 	if (!ret && had_failed)
 		log_warn("recordings are stored again; lost so far: %" PRIu64,
 			 agent->tally.unstored);
@@ -126,6 +126,8 @@ static void tend(struct agent *agent)
 
 	if (ret)
 		log_debug("%s", error_text(&err, ret));
+	/* If the store cannot be made again, the next recording fails, and tells why. */
+	directory_tend(agent->directory, NULL);
 	if (agent->server)
 		server_tend(agent->server);
 }

@@ -19,7 +19,8 @@ struct agent_options {
 	size_t push_count;
 
 	const struct listen_address *listen; /* or NULL */
-	const char *token;		     /* that requests must show, or NULL */
+	const char *token;		     /* lets its holders in; or NULL */
+	bool serves_anyone;
 };
 
 struct agent;

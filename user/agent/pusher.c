@@ -93,7 +93,7 @@ static void drop(struct pusher *pusher, uint64_t number, enum push_drop why, con
 {
 	uint64_t count = number - pusher->bookmark.number;
 
-	log_line(why == DROP_DAMAGED ? LOG_LEVEL_WARN : rationed(&pusher->next_drop_warning_ns),
+	log_line(why == DROP_REFUSED ? rationed(&pusher->next_drop_warning_ns) : LOG_LEVEL_WARN,
 		 "%s will not get %" PRIu64 " recording%s: %s", pusher_target(pusher), count,
 		 count == 1 ? "" : "s", reason);
 	pusher->dropped[why] += count;
@@ -169,15 +169,19 @@ static int push_batch(struct pusher *pusher, struct error *err)
 static void expire_if_due(struct pusher *pusher)
 {
 	struct backend *backend = pusher->backend;
+	struct time_witness witness;
 	struct error err = { 0 };
 	int ret;
 
-	if (!backend->type->expire || !pusher->pushed || monotonic_ns() < pusher->next_expiry_ns)
+	if (!backend->type->expire || !pusher->pushed || monotonic_ns() < pusher->next_expiry_ns ||
+	    !directory_get_witness(pusher->directory, &witness))
 		return;
 	pusher->next_expiry_ns =
 		monotonic_ns() + EXPIRE_EVERY_NS / 2 + random_number() % EXPIRE_EVERY_NS;
-	ret = backend->type->expire(backend, &err);
-	if (ret && ret != -ECANCELED)
+	ret = backend->type->expire(backend, &witness, &err);
+	if (!ret)
+		log_debug("%s holds nothing beyond its retention", pusher_target(pusher));
+	else if (ret != -ECANCELED)
 		log_warn("cannot remove old data from %s: %s", pusher_target(pusher),
 			 error_text(&err, ret));
 }

@@ -5,7 +5,7 @@
 #include "agent/parameters.h"
 #include "agent/state.h"
 #include "format/pprof/pprof.h"
-#include "store/endpoint.h"
+#include "serve/access.h"
 
 #define PULLS_MAX 4
 #define PAGES_MAX 2
@@ -100,43 +100,25 @@ static int answer_page(struct agent *agent, const struct request *request,
 static const struct route {
 	const char *path;
 	route_fn *answer;
-	bool is_public; /* it tells nothing of what runs, and probes carry no token */
+	enum access_level level;
 } routes[] = {
-	{ "/", answer_page, false },
-	{ "/debug/pprof/profile", answer_pull, false },
-	{ "/healthz", answer_health, true },
-	{ "/metrics", answer_metrics, false },
+	{ "/", answer_page, ACCESS_PROFILES },
+	{ "/debug/pprof/profile", answer_pull, ACCESS_PROFILES },
+	{ "/healthz", answer_health, ACCESS_PUBLIC },
+	{ "/metrics", answer_metrics, ACCESS_FIGURES },
 };
-
-/* Its time does not depend on how much of the token is right. */
-static bool is_token(const char *shown, const char *token)
-{
-	size_t len = strlen(token), difference = strlen(shown) ^ len;
-
-	for (size_t i = 0; shown[i]; i++)
-		difference |= (unsigned char)(shown[i] ^ token[i % len]);
-	return !difference;
-}
-
-static int check_access(const struct agent_options *options, const struct request *request,
-			struct error *err)
-{
-	if (options->token && !is_token(request->token ?: "", options->token))
-		return error_set(err, -EACCES, "show the token, as a bearer token or a password");
-	/* A web page can point its own domain at 127.0.0.1, and would then be let in. */
-	if (!options->token && options->listen->is_loopback && request->host &&
-	    !host_is_loopback(request->host))
-		return error_set(err, -EPERM, "without a token, the host must be named localhost");
-	return 0;
-}
 
 static int route(struct agent *agent, const struct request *request, struct response *response,
 		 struct error *err)
 {
+	const struct agent_options *options = agent->options;
+	const struct access_rules rules = { options->token, directory_fd(agent->directory),
+					    options->listen->is_loopback, options->serves_anyone };
+
 	for (const struct route *it = routes; it < routes + ARRAY_SIZE(routes); it++) {
 		if (strcmp(request->path, it->path) != 0)
 			continue;
-		return (it->is_public ? 0 : check_access(agent->options, request, err))
+		return access_check(&rules, it->level, request, err)
 			       ?: it->answer(agent, request, response, err);
 	}
 	return error_set(err, -ENOENT, "try /, /debug/pprof/profile, /healthz or /metrics");

@@ -178,6 +178,16 @@ static enum MHD_Result add_parameter(void *ctx, enum MHD_ValueKind kind UNUSED, 
 	return vec_push(parameters, (struct label){ key, value }) ? MHD_NO : MHD_YES;
 }
 
+static bool is_forwarded(const struct httpd_api *api, struct MHD_Connection *connection)
+{
+	static const char *const headers[] = { "Forwarded", "X-Forwarded-For", "X-Real-IP", "Via" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(headers); i++)
+		if (api->MHD_lookup_connection_value(connection, MHD_HEADER_KIND, headers[i]))
+			return true;
+	return false;
+}
+
 static void run_handler(struct server *server, struct MHD_Connection *connection, const char *path,
 			struct response *response)
 {
@@ -189,7 +199,10 @@ static void run_handler(struct server *server, struct MHD_Connection *connection
 	struct request request = {
 		.path = path,
 		.host = api->MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Host"),
-		.token = password,
+		.token = password
+				 ?: authorization ? ""
+						  : NULL,
+		.is_forwarded = is_forwarded(api, connection),
 		.client_fd = socket_of(server, connection),
 	};
 	int count = api->MHD_get_connection_values_n(connection, MHD_GET_ARGUMENT_KIND,

@@ -31,8 +31,10 @@ struct request {
 	const char *path;
 	label_vec parameters; /* decoded */
 	const char *host;     /* the header, or NULL */
-	const char *token;    /* a bearer token or a Basic password, or NULL */
-	int client_fd;	      /* only to poll: it becomes readable if the client hangs up */
+	const char *token; /* a bearer token or a Basic password; "" for any other Authorization; or
+			      NULL */
+	bool is_forwarded; /* it has a header that proxies add */
+	int client_fd; /* not to be read or written; it polls as readable if the client hangs up */
 };
 
 struct response {

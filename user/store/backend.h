@@ -32,12 +32,13 @@ struct backend_type {
 
 	/*
 	 * The rest may be NULL. `open` checks the endpoint and makes `state`, without using the
-	 * network. `expire` removes what is past the endpoint's retention.
+	 * network. `expire` removes what is past the target's retention.
 	 */
 	int (*open)(struct backend *backend, struct error *err);
 	void (*close)(struct backend *backend);
 	int (*flush)(struct backend *backend, struct error *err);
-	int (*expire)(struct backend *backend, struct error *err);
+	int (*expire)(struct backend *backend, const struct time_witness *witness,
+		      struct error *err);
 	int (*query)(struct backend *backend, const struct store_query *query,
 		     struct profile **profile, struct error *err);
 };

@@ -34,7 +34,6 @@ struct bookmark bookmark_load(int store_fd, const char *name)
 int bookmark_save(int store_fd, const char *name, struct bookmark bookmark)
 {
 	auto_close int folder_fd = -1;
-	auto_close int fd = -1;
 	char text[TEXT_BYTES + 1];
 
 	if (mkdirat(store_fd, LAYOUT_BOOKMARKS, LAYOUT_DIR_MODE) && errno != EEXIST)
@@ -42,12 +41,8 @@ int bookmark_save(int store_fd, const char *name, struct bookmark bookmark)
 	folder_fd = layout_open_folder(store_fd, LAYOUT_BOOKMARKS);
 	if (folder_fd < 0)
 		return folder_fd;
-	fd = openat(folder_fd, name, O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC,
-		    LAYOUT_FILE_MODE);
-	if (fd < 0)
-		return neg_errno();
 	snprintf(text, sizeof(text), TEXT_FORMAT, bookmark.number, bookmark.parts);
-	return file_write_all(fd, text, TEXT_BYTES);
+	return layout_overwrite(folder_fd, name, text, TEXT_BYTES);
 }
 
 uint64_t bookmark_highest(int store_fd)

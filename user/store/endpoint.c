@@ -7,7 +7,6 @@
 #include "base/text/text.h"
 #include "base/text/times.h"
 
-#define RETENTION_DEFAULT_NS (30 * NS_PER_DAY)
 #define BATCH_MAX_NS (3600 * NS_PER_SEC)
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._"
 
@@ -30,16 +29,15 @@ static int set_batch(void *field, const char *value, struct error *err)
 
 static int set_retention(void *field, const char *value, struct error *err)
 {
-	uint64_t *retention_ns = field;
+	struct stated_retention *retention = field;
 	const char *word = skip_spaces(value);
 	int ret;
 
-	if (!strncasecmp(word, "off", strlen("off")) && !*skip_spaces(word + strlen("off"))) {
-		*retention_ns = 0;
+	*retention = (struct stated_retention){ .is_stated = true };
+	if (!strncasecmp(word, "off", strlen("off")) && !*skip_spaces(word + strlen("off")))
 		return 0;
-	}
-	ret = times_parse_age(value, retention_ns, err);
-	if (!ret && *retention_ns < NS_PER_DAY)
+	ret = times_parse_age(value, &retention->keep_ns, err);
+	if (!ret && retention->keep_ns < NS_PER_DAY)
 		return error_set(err, -EINVAL, "the least allowed is 1d; off keeps everything");
 	return ret;
 }
@@ -56,7 +54,7 @@ static const struct parameter {
 	{ "tenant", true, offsetof(struct endpoint, tenant), set_text },
 	{ "cluster", false, offsetof(struct endpoint, cluster), set_text },
 	{ "batch", false, offsetof(struct endpoint, batch_ns), set_batch },
-	{ "retention", false, offsetof(struct endpoint, retention_ns), set_retention },
+	{ "retention", false, offsetof(struct endpoint, retention), set_retention },
 };
 
 /* Undoes %XX in place. False unless the result is clean text, which is safe in a header. */
@@ -257,9 +255,7 @@ int endpoint_parse(const char *url, const struct endpoint_kind *kind, struct end
 {
 	int ret;
 
-	*endpoint = (struct endpoint){ .kind = kind,
-				       .https = url[strlen(kind->scheme)] == '+',
-				       .retention_ns = RETENTION_DEFAULT_NS };
+	*endpoint = (struct endpoint){ .kind = kind, .https = url[strlen(kind->scheme)] == '+' };
 	ret = parse(endpoint, url, err);
 	return ret ? error_prefix(err, ret, "bad %s:// URL", kind->scheme) : 0;
 }

@@ -19,6 +19,12 @@ struct endpoint_kind {
 	const char *const *parameters; /* beyond those that all kinds take; ended by NULL */
 };
 
+/* What a URL's retention= says. */
+struct stated_retention {
+	bool is_stated;
+	uint64_t keep_ns; /* 0 for "off", which keeps everything */
+};
+
 struct endpoint {
 	const struct endpoint_kind *kind;
 	bool https;
@@ -29,8 +35,8 @@ struct endpoint {
 	/* Each of these is NULL or 0 unless the URL gave it. */
 	const char *user, *password_file, *token_file, *tenant, *ca_file, *cluster;
 	uint64_t batch_ns;
+	struct stated_retention retention;
 
-	uint64_t retention_ns; /* 0 to keep everything */
 	struct arena arena;
 };
 

@@ -92,6 +92,15 @@ int layout_list_folder(int store_fd, const char *name, DIR **folder)
 	return 0;
 }
 
+int layout_overwrite(int folder_fd, const char *name, const void *data, size_t size)
+{
+	auto_close int fd =
+		openat(folder_fd, name, O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC,
+		       LAYOUT_FILE_MODE);
+
+	return fd < 0 ? neg_errno() : file_write_all(fd, data, size);
+}
+
 static int list_day(DIR *day, uint64_t day_ns, uint64_t since_ns, uint64_t until_ns,
 		    store_entry_vec *entries)
 {

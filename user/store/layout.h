@@ -4,6 +4,7 @@
  *	kprof-store                                the version; its agent holds a lock on it
  *	2026-03-01/031000.123456789-42.pb.zst      a recording: its start in UTC, and its number
  *	pushed/NAME                                a bookmark for each push target
+ *	ages                                       the store's own clock (ages.h); it may be missing
  *
  * Numbers count up in the order of writing, whatever the clock does. Anything with another name is
  * not kprof's, and is left alone.
@@ -17,6 +18,7 @@
 #define LAYOUT_MARKER "kprof-store"
 #define LAYOUT_MARKER_TEXT "kprof store 1\n"
 #define LAYOUT_BOOKMARKS "pushed"
+#define LAYOUT_AGES "ages"
 #define LAYOUT_DIR_MODE 0750
 #define LAYOUT_FILE_MODE 0640
 
@@ -26,6 +28,12 @@ struct store_entry {
 };
 
 typedef VEC(struct store_entry) store_entry_vec;
+
+/* Evidence of the present that no jump of the clock changes: a recording's date, and its true age.
+ */
+struct time_witness {
+	uint64_t date_ns, age_ns;
+};
 
 struct entry_name {
 	char day[16], file[48];
@@ -42,6 +50,9 @@ int layout_check_version(int marker_fd, const char *path, struct error *err);
 /* A folder of the store, never through a link. Its descriptor, or -errno. */
 int layout_open_folder(int store_fd, const char *name);
 int layout_list_folder(int store_fd, const char *name, DIR **folder);
+
+/* Writes over the start of a small file, which is made if it is missing. Never through a link. */
+int layout_overwrite(int folder_fd, const char *name, const void *data, size_t size);
 
 /* The recordings that start in a range, sorted by number. Other days' folders are not read. */
 int layout_list(int store_fd, uint64_t since_ns, uint64_t until_ns, store_entry_vec *entries);

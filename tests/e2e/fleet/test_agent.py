@@ -206,7 +206,10 @@ def test_a_full_disk_costs_the_oldest_recordings_or_is_counted(kprof, spawn, tmp
     disk.make_room()
     wait_for(lambda: agent.request("/healthz")[0] == 200, "the agent to recover")
     agent.wait_for_more("samples_total")
+    failed, evicted = (agent.metric(f"store_{how}_recordings_total")
+                       for how in ("failed", "evicted"))
     log = agent.stop().stderr
-    assert "No space left on device" in log and "stored again" in log
+    assert log.count("No space left on device") == failed and "stored again" in log
+    assert sum(map(int, re.findall(r"is full: evicted (\d+)", log))) == evicted
     result = kprof("report", store)
     assert result.folded.share("hot") > 0.8 and "damaged" not in result.stderr

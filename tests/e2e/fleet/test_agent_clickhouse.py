@@ -5,34 +5,10 @@ import re
 import shutil
 import time
 
-import pytest
-from harness import ROOT, Processes, build_workload, wait_for
-from harness.fleet import QUICK, Agent, SmallDisk, Store, rfc3339, start_cluster
+from harness import ROOT, build_workload, wait_for
+from harness.fleet import QUICK, Agent, SmallDisk, Store, rfc3339
 
 DAY = 86400
-
-
-@pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
-    with Processes() as processes:
-        yield start_cluster(processes.start, tmp_path_factory.mktemp("servers"), shards=2)
-
-
-@pytest.fixture
-def server(cluster):
-    return cluster[0]
-
-
-@pytest.fixture
-def push(kprof, spawn):
-    """Runs an agent that has nothing to sample, until its backlog is sent."""
-    def run_agent(store, url, until=lambda: True, **options):
-        agent = Agent(kprof, store, "-p", spawn("sleep", 600).pid, "--max-age", "1000d",
-                      "--push", url, **options)
-        agent.wait_until_pushed()
-        wait_for(until)
-        assert "cannot" not in agent.stop().stderr
-    return run_agent
 
 
 def assert_same_totals(kprof, url, *stores):
@@ -193,3 +169,49 @@ def test_passwords_and_errors(kprof, spawn, server, store, push, tmp_path):
     server.sql("DROP TABLE guarded.schema_version")
     server.sql("CREATE VIEW guarded.schema_version AS SELECT 2 AS version, '' AS cluster")
     assert "upgrade kprof" in report("guarded", status=1).stderr
+
+
+def add_days(store, *ages):
+    for days in ages:
+        store.add([({"process": "shop"}, [f"day_{days}"], 1)], time.time() - days * DAY)
+    return store
+
+
+def days_in(kprof, url):
+    return sorted(int(leaf[len("day_"):]) for _, leaf in kprof("report", url).folded.stacks)
+
+
+def test_retention_belongs_to_the_database(kprof, server, push, tmp_path):
+    first, second = (add_days(Store(tmp_path / name), *ages)
+                     for name, ages in (("first", (90, 60, 40)), ("second", (95, 20))))
+    url = server.url("owned")
+    push(first, f"{url}?retention=off")
+    push(second, url, expires=True)
+    assert days_in(kprof, url) == [20, 40, 60, 90, 95]
+    assert "from off to 70d" in push(add_days(first, 1), f"{url}?retention=70days", expires=True)
+    assert days_in(kprof, url) == [1, 20, 40, 60]
+    push(add_days(second, 80), url, expires=True)
+    assert days_in(kprof, url) == [1, 20, 40, 60]
+
+    push(add_days(Store(tmp_path / "third"), 32, 28), server.url("plain"), expires=True)
+    assert days_in(kprof, server.url("plain")) == [28]
+
+
+def test_a_server_that_joins_a_cluster_takes_its_retention(cluster, store, push):
+    hosts = "+".join(server.host for server in cluster)
+    url = f"clickhouse://{hosts}/joined?cluster=fleet"
+    push(add_days(store, 70), f"{url}&retention=50d")
+    cluster[1].sql("DROP DATABASE joined")
+    push(add_days(store, 60, 40), url, expires=True)
+    for days, rows in (60, 0), (40, 1):
+        assert cluster[0].number("SELECT count() FROM joined.samples WHERE abs(toInt64(time) - "
+                                 f"{int(time.time()) - days * DAY}) < 3600") == rows
+    assert cluster[1].number("SELECT max(seconds) FROM joined.retention") == 50 * DAY
+
+
+def test_a_store_that_was_begun_after_a_gap_proves_no_time(kprof, server, push, tmp_path):
+    """That is what a database sees when its own clock and a new agent's are both 40 days ahead."""
+    url = server.url("jumped")
+    push(add_days(Store(tmp_path / "before"), 45, 40), f"{url}?retention=off")
+    push(add_days(Store(tmp_path / "after"), 0), f"{url}?retention=30d", expires=True)
+    assert days_in(kprof, url) == [0, 40, 45]

@@ -9,7 +9,7 @@ import time
 from urllib.parse import quote
 
 import pytest
-from harness import Kprof, Processes, build_workload, free_port, run, wait_for
+from harness import Kprof, Processes, build_workload, free_port, go_pprof, run, wait_for
 from harness.fleet import Agent, Store
 from harness.fleet.protobuf import Pprof
 
@@ -109,7 +109,7 @@ def test_pprof_is_pulled_by_those_with_the_token(kprof, spawn, tmp_path):
     assert profile.sample_types == [("samples", "count"), ("cpu", "nanoseconds")]
     assert profile.duration_ns >= 0.99e9
     assert {labels["env"] for labels, _, _ in profile.samples} == {"prod"}
-    top = run("go", "tool", "pprof", "-top", "-symbolize=none", "-seconds=1",
+    top = run(go_pprof(), "-top", "-symbolize=none", "-seconds=1",
               f"http://me:sesame@127.0.0.1:{agent.port}/debug/pprof/profile",
               env={**kprof.env, "PPROF_TMPDIR": str(tmp_path)}).stdout
     assert top.split("cum%\n")[1].split("\n")[0].endswith(" hot")

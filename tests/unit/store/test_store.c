@@ -1,4 +1,5 @@
 #include "profile/made.h"
+#include "store/ages.h"
 #include "store/backend.h"
 #include "store/bookmark.h"
 #include "store/clickhouse/batch.h"
@@ -9,7 +10,20 @@
 
 #define MARCH_FIRST_NS (1772323200 * NS_PER_SEC) /* date -ud 2026-03-01 +%s */
 
-static const struct retention roomy = { GIB, 1000 * NS_PER_DAY };
+static struct clock_reading clocks = { MARCH_FIRST_NS, NS_PER_DAY };
+
+static struct clock_reading read_clocks(void)
+{
+	return clocks;
+}
+
+static void pass_time(uint64_t ns)
+{
+	clocks.wall_ns += ns;
+	clocks.boot_ns += ns;
+}
+
+static const struct retention roomy = { GIB, 1000 * NS_PER_DAY, read_clocks };
 
 TEST(url_gives_its_parts)
 {
@@ -25,7 +39,7 @@ TEST(url_gives_its_parts)
 		CHECK_STR(endpoint.name, "clickhouse+https://a:8443+[::1]:9/db?tenant=x y");
 		CHECK_STR(endpoint.user, "me@home");
 		CHECK_EQ(endpoint.batch_ns, 60 * NS_PER_SEC);
-		CHECK_EQ(endpoint.retention_ns, 0);
+		CHECK(endpoint.retention.is_stated && !endpoint.retention.keep_ns);
 	}
 }
 
@@ -102,7 +116,8 @@ TEST(numbers_rise_when_the_clock_goes_back_or_the_files_are_gone)
 	CHECK_EQ(entry.start_ns, MARCH_FIRST_NS - NS_PER_SEC);
 
 	REQUIRE_OK(bookmark_save(directory_fd(directory), "target", (struct bookmark){ 2, 5 }));
-	directory_trim(directory, MARCH_FIRST_NS + 2000 * NS_PER_DAY);
+	pass_time(2000 * NS_PER_DAY);
+	directory_trim(directory);
 	CHECK_EQ(directory_get_stats(directory).size_bytes, 0);
 	directory_close(take_ptr(directory));
 	REQUIRE_OK(directory_open(unit_path("s"), &roomy, &directory, NULL));
@@ -111,6 +126,64 @@ TEST(numbers_rise_when_the_clock_goes_back_or_the_files_are_gone)
 	CHECK_EQ(bookmark_load(directory_fd(directory), "target").parts, 5);
 	unit_write_text("s/pushed/target", "0000000000");
 	CHECK_EQ(bookmark_load(directory_fd(directory), "target").number, 0);
+}
+
+/* The agent's loop, with one recording a day. Returns how many the store then holds. */
+static uint64_t record_for_days(struct directory *directory, int days)
+{
+	while (days--) {
+		pass_time(NS_PER_DAY);
+		add_recording(directory, clocks.wall_ns);
+		directory_trim(directory);
+	}
+	return directory_get_stats(directory).recordings;
+}
+
+static uint64_t restart(struct directory **directory)
+{
+	static const struct retention week = { GIB, 7 * NS_PER_DAY - NS_PER_SEC, read_clocks };
+
+	directory_close(take_ptr(*directory));
+	REQUIRE_OK(directory_open(unit_path("s"), &week, directory, NULL));
+	directory_trim(*directory);
+	return directory_get_stats(*directory).recordings;
+}
+
+TEST(a_week_of_recordings_is_kept_whatever_the_clock_does)
+{
+	struct directory *directory with_cleanup(directory_closep) = NULL;
+
+	clocks = (struct clock_reading){ MARCH_FIRST_NS, NS_PER_DAY };
+	restart(&directory);
+	CHECK_EQ(record_for_days(directory, 10), 7);
+	for (int round = 0; round < 40; round++) {
+		clocks.wall_ns = unit_random_below(2 * MARCH_FIRST_NS);
+		if (round % 4 == 1)
+			clocks.boot_ns = 0;
+		if (round % 2)
+			CHECK_EQ(restart(&directory), 7);
+		directory_trim(directory);
+		CHECK_EQ(directory_get_stats(directory).recordings, 7);
+		CHECK_EQ(record_for_days(directory, 1 + round % 3), 7);
+	}
+	pass_time(3 * NS_PER_DAY); /* while the agent is stopped, and the machine is not */
+	CHECK_EQ(restart(&directory), 4);
+}
+
+TEST(more_jumps_than_the_store_can_list_make_no_recording_older)
+{
+	struct store_entry entries[3 * AGES_RUNS_MAX];
+	struct ages ages = { .now_ns = MARCH_FIRST_NS };
+
+	for (size_t i = 0; i < ARRAY_SIZE(entries); i++) {
+		entries[i] = (struct store_entry){ i + 1, unit_random_below(MARCH_FIRST_NS), 0 };
+		ages_add(&ages, &entries[i], 0);
+		ages.now_ns += NS_PER_DAY;
+	}
+	CHECK_EQ(ages.run_count, AGES_RUNS_MAX);
+	for (size_t i = 0; i < ARRAY_SIZE(entries); i++)
+		CHECK_LE(ages_get_ns(&ages, &entries[i]), (ARRAY_SIZE(entries) - i) * NS_PER_DAY);
+	CHECK_EQ(ages_get_ns(&ages, &entries[ARRAY_SIZE(entries) - 1]), NS_PER_DAY);
 }
 
 TEST(links_in_a_store_are_not_followed)
@@ -125,7 +198,8 @@ TEST(links_in_a_store_are_not_followed)
 	REQUIRE_OK(directory_open(unit_path("s"), &roomy, &directory, NULL));
 	CHECK_ERR(directory_add(directory, profile, NULL), -ENOTDIR);
 	CHECK_ERR(bookmark_save(directory_fd(directory), "target", (struct bookmark){ 0 }), -ELOOP);
-	directory_trim(directory, UINT64_MAX);
+	pass_time(2000 * NS_PER_DAY);
+	directory_trim(directory);
 	CHECK_STR(unit_read_file(outside, NULL), "precious");
 }
 

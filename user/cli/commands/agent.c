@@ -56,9 +56,10 @@ static const struct option_spec network_specs[] = {
 	  "serve /, /debug/pprof/profile, /metrics and /healthz; a bare port means loopback",
 	  OPTION_TEXT(struct agent_args, listen) },
 	{ "listen-token-file", 0, "FILE",
-	  "the token that requests must show; or set " TOKEN_VARIABLE,
+	  "a token for other machines, proxies and users who may not read the store; or "
+	  "set " TOKEN_VARIABLE,
 	  OPTION_FILE(struct agent_args, token_file) },
-	{ "listen-without-token", 0, NULL, "serve anyone, beyond loopback too",
+	{ "listen-without-token", 0, NULL, "serve every user, and beyond loopback too",
 	  OPTION_FLAG(struct agent_args, no_token) },
 	{ 0 },
 };
@@ -131,6 +132,7 @@ static int set_listening(const struct agent_args *args, struct setup *setup, str
 				   args->listen);
 	setup->options.listen = &setup->address;
 	setup->options.token = setup->token;
+	setup->options.serves_anyone = args->no_token;
 	return 0;
 }
 
@@ -162,7 +164,7 @@ static int set_up(struct invocation *call, struct setup *setup, struct error *er
 	setup->options = (struct agent_options){
 		.interval_ns = args->interval_ns,
 		.store = args->store,
-		.retention = { args->max_bytes, args->max_age_ns },
+		.retention = { .max_bytes = args->max_bytes, .max_age_ns = args->max_age_ns },
 		.push_urls = args->push_urls.items,
 		.push_count = args->push_urls.len,
 	};

@@ -2,6 +2,7 @@
 #include "base/log.h"
 #include "store/clickhouse/batch.h"
 #include "store/clickhouse/query.h"
+#include "store/clickhouse/retention.h"
 
 #define BATCH_BYTES_MAX (2 * MIB)
 #define PUSH_TIMEOUT_SECONDS 60
@@ -10,6 +11,8 @@
 struct clickhouse {
 	struct batch batch;
 	const char *host; /* where rows go; NULL until its tables have been seen */
+	bool has_agreed;  /* on the retention, so the URL's value has been stated once */
+	bool has_warned;  /* that the database has no retention */
 };
 
 static struct sql_server server_at(const struct backend *backend, const char *host)
@@ -70,13 +73,16 @@ static int choose_host(struct backend *backend, struct error *err)
 	const struct endpoint *endpoint = &backend->endpoint;
 	struct clickhouse *state = backend->state;
 	uint64_t now_ns = realtime_ns(), first = hash_bytes(&now_ns, sizeof(now_ns)) >> 1;
+	struct retention_setting first_retention = { 0, endpoint->retention.is_stated
+								? endpoint->retention.keep_ns
+								: RETENTION_DEFAULT_NS };
 	int ret = 0;
 
 	for (size_t i = 0; i < endpoint->hosts.len && ret != -ECANCELED; i++) {
 		const char *host = endpoint->hosts.items[(first + i) % endpoint->hosts.len];
 		struct sql_server server = server_at(backend, host);
 
-		ret = schema_create(&server, endpoint->cluster, err);
+		ret = schema_create(&server, endpoint->cluster, first_retention, err);
 		if (ret)
 			log_debug("%s", error_text(err, ret));
 		else
@@ -85,10 +91,36 @@ static int choose_host(struct backend *backend, struct error *err)
 	return state->host ? 0 : ret;
 }
 
+/* The URL's value is stated once for each start, so agents that disagree do not take turns. */
+static int agree_on_retention(struct backend *backend, struct retention_setting *setting,
+			      struct error *err)
+{
+	struct clickhouse *state = backend->state;
+	int ret = retention_agree(&backend->endpoint, server_at(backend, NULL), !state->has_agreed,
+				  setting, err);
+
+	state->has_agreed |= !ret;
+	return ret;
+}
+
+/*
+ * A stated retention is written before any rows, which another agent would else remove by the old
+ * one. Rows do not wait for it, though: clickhouse_expire() tries again, and reports a failure.
+ */
+static int prepare(struct backend *backend, struct error *err)
+{
+	struct retention_setting setting;
+	int ret = choose_host(backend, err);
+
+	if (!ret && backend->endpoint.retention.is_stated)
+		agree_on_retention(backend, &setting, NULL);
+	return ret;
+}
+
 static int clickhouse_flush(struct backend *backend, struct error *err)
 {
 	struct clickhouse *state = backend->state;
-	int ret = state->host ? 0 : choose_host(backend, err);
+	int ret = state->host ? 0 : prepare(backend, err);
 	struct sql_server server = server_at(backend, state->host);
 
 	for (enum table_id table = 0; !ret && table < TABLE_COUNT; table++)
@@ -103,16 +135,26 @@ static int clickhouse_flush(struct backend *backend, struct error *err)
 	return ret;
 }
 
-static int clickhouse_expire(struct backend *backend, struct error *err)
+static int clickhouse_expire(struct backend *backend, const struct time_witness *witness,
+			     struct error *err)
 {
-	const struct endpoint *endpoint = &backend->endpoint;
-	int ret = 0;
+	struct clickhouse *state = backend->state;
+	struct retention_setting setting = { 0 };
+	int ret = agree_on_retention(backend, &setting, err);
 
-	vec_for_each(host, &endpoint->hosts) {
+	if (!ret && !setting.revision && !setting.keep_ns && !state->has_warned) {
+		log_warn(
+			"%s has no retention, so nothing is removed from it: add retention=30d, or "
+			"retention=off, to one agent's URL",
+			backend->endpoint.name);
+		state->has_warned = true;
+	}
+	if (ret || !setting.keep_ns)
+		return ret;
+	vec_for_each(host, &backend->endpoint.hosts) {
 		struct sql_server server = server_at(backend, *host);
 
-		if (endpoint->retention_ns)
-			ret = schema_expire(&server, endpoint->retention_ns, err) ?: ret;
+		ret = retention_expire(&server, setting.keep_ns, witness, err) ?: ret;
 	}
 	return ret;
 }

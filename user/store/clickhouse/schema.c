@@ -87,14 +87,12 @@ static int read_version(const struct sql_server *server, bool *clustered, struct
 	auto_buf struct buf rows = { 0 };
 	struct cursor row;
 	uint32_t version;
-	int ret = sql_run(server, &rows, err,
-			  "SELECT name FROM system.tables WHERE database = '%s' AND "
-			  "name = 'schema_version' FORMAT RowBinary",
-			  server->database);
+	bool exists;
+	int ret = sql_has_table(server, "schema_version", &exists, err);
 
 	if (ret)
 		return ret;
-	if (!rows.len)
+	if (!exists)
 		return error_set(err, -ENOENT,
 				 "%s has no tables of kprof's in the database %s: push to it with "
 				 "kprof agent first",
@@ -141,6 +139,23 @@ static int create_table(const struct sql_server *server, const struct table *tab
 		       table->sharding_key);
 }
 
+int schema_add_retention(const struct sql_server *server, struct retention_setting setting,
+			 struct error *err)
+{
+	int ret = sql_run(
+		server, NULL, err,
+		"CREATE TABLE IF NOT EXISTS `%s`.retention (revision UInt64, "
+		"seconds UInt64) ENGINE = ReplacingMergeTree() ORDER BY (revision, seconds)",
+		server->database);
+
+	if (ret)
+		return ret;
+	return sql_run(server, NULL, err,
+		       "INSERT INTO `%s`.retention (revision, seconds) VALUES (%" PRIu64
+		       ", %" PRIu64 ")",
+		       server->database, setting.revision, setting.keep_ns / NS_PER_SEC);
+}
+
 /* A misspelt cluster would otherwise leave tables behind that nothing can be written to. */
 static int check_cluster(const struct sql_server *server, const char *cluster, struct error *err)
 {
@@ -156,7 +171,8 @@ static int check_cluster(const struct sql_server *server, const char *cluster, s
 	return ret;
 }
 
-int schema_create(const struct sql_server *server, const char *cluster, struct error *err)
+int schema_create(const struct sql_server *server, const char *cluster,
+		  struct retention_setting retention, struct error *err)
 {
 	bool clustered = false;
 	int ret = read_version(server, &clustered, err);
@@ -173,6 +189,7 @@ int schema_create(const struct sql_server *server, const char *cluster, struct e
 			      server->database);
 	for (size_t i = 0; !ret && i < TABLE_COUNT; i++)
 		ret = create_table(server, &tables[i], cluster, err);
+	ret = ret ?: schema_add_retention(server, retention, err);
 	if (ret)
 		return ret;
 	return sql_run(server, NULL, err,
@@ -233,21 +250,11 @@ static int delete_unused(const struct sql_server *server, const char *table, uns
 		       database, table, first_day);
 }
 
-int schema_expire(const struct sql_server *server, uint64_t retention_ns, struct error *err)
+int schema_remove_days(const struct sql_server *server, unsigned int first_day, struct error *err)
 {
-	auto_buf struct buf rows = { 0 };
-	unsigned int first_day;
-	struct cursor row;
-	uint64_t now_ns;
-	bool clustered;
-	int ret = read_version(server, &clustered, err)
-			  ?: sql_run(server, &rows, err, "SELECT toUInt32(now()) FORMAT RowBinary");
+	bool clustered = false;
+	int ret = read_version(server, &clustered, err);
 
-	if (ret)
-		return ret;
-	row = cursor_over(rows.data, rows.len);
-	now_ns = cursor_u32(&row) * NS_PER_SEC;
-	first_day = (unsigned int)((now_ns - MIN(retention_ns, now_ns)) / NS_PER_DAY);
 	for (size_t i = TABLE_COUNT; !ret && i--;) {
 		char name[32];
 

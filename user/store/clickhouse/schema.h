@@ -27,12 +27,26 @@ enum frame_kind schema_kind_by_name(const char *name);
 /* -ENOENT if the server has no tables, and -EPROTO if they are of an unknown version. */
 int schema_check(const struct sql_server *server, struct error *err);
 
-/* Makes the tables if they are missing, across `cluster` unless that is NULL. */
-int schema_create(const struct sql_server *server, const char *cluster, struct error *err);
+/* A row of the table `retention`; retention.h tells how they are used. */
+struct retention_setting {
+	uint64_t revision;
+	uint64_t keep_ns; /* 0 keeps everything */
+};
+
+/*
+ * Makes the tables if they are missing, across `cluster` unless that is NULL. Only new tables get
+ * `retention`.
+ */
+int schema_create(const struct sql_server *server, const char *cluster,
+		  struct retention_setting retention, struct error *err);
+
+/* Adds a row to one server's table `retention`, which is made if it is missing. */
+int schema_add_retention(const struct sql_server *server, struct retention_setting setting,
+			 struct error *err);
 
 /* `rows` has every column of the table, in order. */
 int schema_insert(const struct sql_server *server, enum table_id table, const struct buf *rows,
 		  struct error *err);
 
-/* Removes this server's share of the days that ended over `retention_ns` ago, by its own clock. */
-int schema_expire(const struct sql_server *server, uint64_t retention_ns, struct error *err);
+/* Removes one server's share of the rows from before `first_day`, which counts days since 1970. */
+int schema_remove_days(const struct sql_server *server, unsigned int first_day, struct error *err);

@@ -76,6 +76,19 @@ int sql_run(const struct sql_server *server, struct buf *rows, struct error *err
 	return post(server, &request, rows, err);
 }
 
+int sql_has_table(const struct sql_server *server, const char *table, bool *exists,
+		  struct error *err)
+{
+	auto_buf struct buf rows = { 0 };
+	int ret = sql_run(server, &rows, err,
+			  "SELECT name FROM system.tables WHERE database = '%s' AND name = '%s' "
+			  "FORMAT RowBinary",
+			  server->database, table);
+
+	*exists = rows.len > 0;
+	return ret;
+}
+
 int sql_select_by_ids(const struct sql_server *server, const char *sql, const id_vec *ids,
 		      struct buf *rows, struct error *err)
 {

@@ -27,6 +27,9 @@ void sql_add_string(struct buf *sql, const char *text);
 int sql_run(const struct sql_server *server, struct buf *rows, struct error *err,
 	    const char *format, ...) PRINTF_LIKE(4);
 
+int sql_has_table(const struct sql_server *server, const char *table, bool *exists,
+		  struct error *err);
+
 /* Runs a SELECT that reads `ids` as a table of that name. */
 int sql_select_by_ids(const struct sql_server *server, const char *sql, const id_vec *ids,
 		      struct buf *rows, struct error *err);

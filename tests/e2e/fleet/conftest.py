@@ -1,0 +1,36 @@
+"""ClickHouse servers, shared by the tests of a file. Each test has a database of its own."""
+
+import re
+
+import pytest
+from harness import Processes, wait_for
+from harness.fleet import Agent, start_cluster
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with Processes() as processes:
+        yield start_cluster(processes.start, tmp_path_factory.mktemp("servers"), shards=2)
+
+
+@pytest.fixture
+def server(cluster):
+    return cluster[0]
+
+
+@pytest.fixture
+def push(kprof, spawn):
+    """Runs an agent that has nothing to sample until its backlog is sent, and returns its log.
+
+    With `expires` it also waits until the agent has applied the database's retention.
+    """
+    def run_agent(store, url, until=lambda: True, expires=False, **options):
+        agent = Agent(kprof, store, "-p", spawn("sleep", 600).pid, "--max-age", "1000d",
+                      "--push", url, *["-v"] * expires, **options)
+        agent.wait_until_pushed()
+        wait_for(lambda: not expires or "beyond its retention" in agent.stderr, "the expiry")
+        wait_for(until)
+        log = agent.stop().stderr
+        assert not re.search("cannot (push|remove)" if expires else "cannot", log)
+        return log
+    return run_agent
