@@ -104,6 +104,24 @@ def test_files_are_chosen_by_time(kprof, recorded):
                                         status=1).stderr
 
 
+@pytest.mark.parametrize("choice, told", [
+    ("--label process=hto", "no sample has process=hto; the nearest is 'hot'; its values are hot"),
+    ("--label proces=hot", "the nearest is 'process'; the labels are host, profile_type, "),
+    ("--label process=hot --label process=cold", "no sample has process=cold; its values are hot"),
+    ("--group-by thraed", "the nearest is 'thread'; the labels are host, "),
+    ("--until 2020-01-01T00:00:00Z", "until 2020-01-01 00:00:00 +0000; the nearest started at 2"),
+])
+def test_a_choice_that_matches_nothing_is_told_what_there_is(kprof, recorded, choice, told):
+    for command in ["report"], ["diff", recorded / "run.pb.zst"]:
+        assert told in kprof(*command, recorded / "run.pb.zst", *choice.split(), status=None,
+                             env={"TZ": "UTC"}).stderr
+
+
+def test_text_in_microseconds_is_not_added_to_samples(kprof, recorded):
+    refused = kprof("report", "-", recorded / "run.pb.zst", input="a 525253\nb 484848\n", status=1)
+    assert "look like times or periods" in refused.stderr
+
+
 def test_packed_files_and_standard_input_merge_without_root(kprof, public_dir):
     (public_dir / "a").write_bytes(gzip.compress(TEXT.encode()))
     (public_dir / "b").write_bytes(run("zstd", input=TEXT.encode(), text=False).stdout)

@@ -94,7 +94,7 @@ TEST(version_one_is_read_and_a_later_one_is_refused)
 
 	REQUIRE_OK(format_read_memory(data, sizeof(data) - 1, "in", &profile, NULL));
 	CHECK_EQ(profile->health.lost, 3);
-	CHECK_CONTAINS(OUTCOME(FILE_OF("\xc2\x3e\2\x08\2")), "recording of version 2");
+	CHECK_CONTAINS(OUTCOME(FILE_OF("\xc2\x3e\2\x08\3")), "recording of version 3");
 }
 
 TEST(damage_is_named)

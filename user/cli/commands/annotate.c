@@ -1,8 +1,8 @@
 /* kprof annotate: one function's samples per source line and per instruction. */
 #include "base/log.h"
+#include "base/text/nearest.h"
 #include "cli/commands/annotation.h"
 #include "cli/files/inputs.h"
-#include "cli/options/nearest.h"
 #include "profile/functions.h"
 
 #define SUGGESTIONS 4
@@ -211,6 +211,9 @@ static int run_annotate(struct invocation *call, struct error *err)
 			      ?: inputs_load(&inputs, input, &filter, &profile, err);
 	if (ret)
 		return ret;
+	if (!profile->samples.len && sample_filter_chooses(&filter))
+		return error_set(err, -ENODATA, "no samples match: %s",
+				 inputs_explain(&inputs, &filter));
 	if (profile_is_bare(profile) && !has_lines(profile))
 		return error_set(err, -EINVAL,
 				 "%s holds folded text, which has no addresses: record with "

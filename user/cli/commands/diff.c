@@ -125,18 +125,19 @@ static int check_formats(const struct outputs *outputs, struct error *err)
 }
 
 /* Against nothing every change is noise, and --fail-above would pass without a word. */
-static int check_samples(const struct inputs *inputs, const struct side *side,
-			 const struct view *view, struct error *err)
+static int check_samples(const struct inputs *inputs, struct side *side, const struct view *view,
+			 struct error *err)
 {
-	const struct sample_filter *chosen = &side->filter;
-	bool is_filtered = chosen->since_ns || chosen->until_ns || chosen->labels.len ||
-			   inputs->view.focus || inputs->view.ignore;
+	const char *which = side->option + strlen("--"), *name = inputs_name(inputs, side->input);
 
 	if (view->total)
 		return 0;
-	return error_set(err, -ENODATA, "nothing to compare %s: %.600s has no samples%s",
-			 side->option + strlen("--"), inputs_name(inputs, side->input),
-			 is_filtered ? " that match" : "");
+	if (!side->profile->samples.len && sample_filter_chooses(&side->filter))
+		return error_set(err, -ENODATA,
+				 "nothing to compare %s: %.200s has no samples that match: %s",
+				 which, name, inputs_explain(inputs, &side->filter));
+	return error_set(err, -ENODATA, "nothing to compare %s: %.600s has no samples%s", which,
+			 name, inputs->view.focus || inputs->view.ignore ? " that match" : "");
 }
 
 /* Two sides of one source would otherwise have the same title. */
@@ -191,7 +192,7 @@ static int compare(struct inputs *inputs, struct side *before, struct side *afte
 	if (ret)
 		return ret;
 	inputs_tell_other_sources(after->profile);
-	inputs_check_labels(inputs, after->profile, before->profile);
+	inputs_check_labels(inputs, &after->filter, after->profile, before->profile);
 	ret = profile_check_units(before->profile, after->profile, err)
 		      ?: profile_align_scales(before->profile, after->profile);
 	if (ret)

@@ -68,7 +68,7 @@ static int check_counts(const struct profile *text, struct error *err)
  * Folded text has a sum of its own until the end, because only then is it known whether its first
  * frames must become process labels; see profile_align_processes().
  */
-static int load_all(struct inputs *inputs, const struct sample_filter *filter,
+static int load_all(struct inputs *inputs, struct sample_filter *filter,
 		    const struct outputs *outputs, struct profile **all, struct error *err)
 {
 	struct sum text with_cleanup(sum_free) = { 0 }, other with_cleanup(sum_free) = { 0 };
@@ -97,17 +97,16 @@ static int load_all(struct inputs *inputs, const struct sample_filter *filter,
 }
 
 /* An empty output should not come without a word. */
-static int warn_if_empty(const struct profile *profile, const struct view_options *options,
-			 const struct sample_filter *filter, struct error *err)
+static int warn_if_empty(const struct inputs *inputs, const struct profile *profile,
+			 struct sample_filter *filter, struct error *err)
 {
-	bool is_chosen = filter->since_ns || filter->until_ns || filter->labels.len;
-
-	if (!profile->total_count && !profile->total_weight) {
-		log_warn(is_chosen ? "no samples match --since, --until and --label"
-				   : "the input has no samples");
-		return 0;
-	}
-	return view_args_warn_if_empty(options, profile, err);
+	if (profile->total_count || profile->total_weight)
+		return view_args_warn_if_empty(&inputs->view, profile, err);
+	if (sample_filter_chooses(filter))
+		log_warn("no samples match: %s", inputs_explain(inputs, filter));
+	else
+		log_warn("the input has no samples");
+	return 0;
 }
 
 static int write_output(const struct output *output, const struct write_options *options,
@@ -139,8 +138,8 @@ static int run_report(struct invocation *call, struct error *err)
 	if (ret)
 		return ret;
 	inputs_tell_other_sources(sum);
-	inputs_check_labels(&inputs, sum, NULL);
-	ret = warn_if_empty(sum, &inputs.view, &filter, err);
+	inputs_check_labels(&inputs, &filter, sum, NULL);
+	ret = warn_if_empty(&inputs, sum, &filter, err);
 	if (!ret)
 		ret = outputs_write_with(&outputs, &inputs.view, write_output, sum, err);
 	/* Health is that of whole runs, and says little of the samples that a label picks. */

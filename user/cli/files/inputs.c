@@ -109,6 +109,13 @@ int sample_filter_init(struct sample_filter *filter, const struct inputs *inputs
 void sample_filter_free(struct sample_filter *filter)
 {
 	vec_free(&filter->labels);
+	inventory_free(&filter->offered);
+	vec_free(&filter->stores);
+}
+
+bool sample_filter_chooses(const struct sample_filter *filter)
+{
+	return filter->since_ns || filter->until_ns || filter->labels.len;
 }
 
 const char *inputs_name(const struct inputs *inputs, const char *input)
@@ -127,7 +134,7 @@ static int query_store(const struct inputs *inputs, const char *source,
 {
 	struct store_query query = {
 		.since_ns = filter->since_ns,
-		.until_ns = filter->until_ns,
+		.until_ns = filter->offered.until_ns,
 		.labels = filter->labels.items,
 		.label_count = filter->labels.len,
 	};
@@ -219,8 +226,8 @@ static int select_labels(const struct inputs *inputs, const struct sample_filter
 	return ret || !wanted.len ? ret : profile_replace_with_copy(profile, &options, err);
 }
 
-static int select_time(const char *name, const struct sample_filter *filter,
-		       struct profile **profile, struct error *err)
+static int select_time(const char *name, struct sample_filter *filter, struct profile **profile,
+		       struct error *err)
 {
 	uint64_t start_ns = (*profile)->meta.start_ns;
 
@@ -228,14 +235,14 @@ static int select_time(const char *name, const struct sample_filter *filter,
 		return error_set(
 			err, -EINVAL,
 			"cannot choose by time in %.600s: it does not say when it was taken", name);
-	if (start_ns >= filter->since_ns && start_ns < (filter->until_ns ?: UINT64_MAX))
+	if (inventory_add_start(&filter->offered, start_ns))
 		return 0;
 	profile_free(*profile);
 	*profile = profile_new();
 	return *profile ? 0 : -ENOMEM;
 }
 
-static int query_file(struct inputs *inputs, const char *path, const struct sample_filter *filter,
+static int query_file(struct inputs *inputs, const char *path, struct sample_filter *filter,
 		      struct profile **profile, struct error *err)
 {
 	int ret = read_file(inputs, path, profile, err);
@@ -244,6 +251,8 @@ static int query_file(struct inputs *inputs, const char *path, const struct samp
 		ret = arguments_hide(*profile);
 	if (!ret)
 		ret = select_time(inputs_name(inputs, path), filter, profile, err);
+	if (!ret && (filter->labels.len || inputs->args->group_by.len))
+		ret = inventory_add_labels_of(&filter->offered, *profile);
 	return ret ?: select_labels(inputs, filter, profile, err);
 }
 
@@ -259,21 +268,21 @@ static int add_names(struct inputs *inputs, struct profile *profile, struct erro
 	return ret ?: resolver_run(inputs->resolver, profile, NULL, err);
 }
 
-int inputs_load(struct inputs *inputs, const char *input, const struct sample_filter *filter,
+int inputs_load(struct inputs *inputs, const char *input, struct sample_filter *filter,
 		struct profile **profile, struct error *err)
 {
 	struct profile *read with_cleanup(profile_freep) = NULL;
 	const char *name = inputs_name(inputs, input);
-	struct sample_filter bounded = *filter;
 	int ret;
 
 	/* A clock that was wrong has dated recordings in the future. They are not recent. */
-	if (bounded.since_ns && !bounded.until_ns)
-		bounded.until_ns = inputs->now_ns;
+	filter->offered.since_ns = filter->since_ns;
+	filter->offered.until_ns = filter->until_ns ?: filter->since_ns ? inputs->now_ns : 0;
 	if (strcmp(input, STDIN_NAME) != 0 && store_is_source(input))
-		ret = query_store(inputs, input, &bounded, &read, err);
+		ret = vec_push(&filter->stores, input)
+			      ?: query_store(inputs, input, filter, &read, err);
 	else
-		ret = query_file(inputs, input, &bounded, &read, err);
+		ret = query_file(inputs, input, filter, &read, err);
 	if (!ret)
 		ret = add_names(inputs, read, err);
 	if (!ret && !read->meta.target && !read->meta.command)
@@ -297,6 +306,23 @@ void inputs_tell_other_sources(const struct profile *profile)
 			 profile_string(profile, sources->type), others.data);
 }
 
+/* What there is only helps to explain, so a store that fails now is left out. */
+static void ask_stores(struct sample_filter *filter)
+{
+	vec_for_each(source, &filter->stores)
+		(void)source;
+	filter->stores.len = 0;
+}
+
+const char *inputs_explain(const struct inputs *inputs, struct sample_filter *filter)
+{
+	struct buf text auto_buf = { 0 };
+
+	ask_stores(filter);
+	inventory_explain(&filter->offered, filter->labels.items, filter->labels.len, &text);
+	return arena_copy(&inputs->call->arena, buf_str(&text), text.len) ?: "";
+}
+
 static bool has_label(const struct profile *profile, const char *key)
 {
 	vec_for_each(sample, &profile->samples)
@@ -310,16 +336,33 @@ static bool either_has(const struct profile *profile, const struct profile *othe
 	return has_label(profile, key) || (other && has_label(other, key));
 }
 
-void inputs_check_labels(const struct inputs *inputs, const struct profile *profile,
-			 const struct profile *other)
+static void warn_of_key(struct sample_filter *filter, const char *key)
+{
+	struct buf text auto_buf = { 0 };
+
+	ask_stores(filter);
+	if (!inventory_lacks_key(&filter->offered, key, &text))
+		buf_puts(&text, "no chosen sample has that label");
+	log_warn("--group-by %.200s: %s", key, buf_str(&text));
+}
+
+void inputs_check_labels(const struct inputs *inputs, struct sample_filter *filter,
+			 const struct profile *profile, const struct profile *other)
 {
 	const char *why = "an agent's recordings and folded text keep none";
 
 	if (!profile->samples.len)
 		return;
+	/* One alternative may match nothing although another does. */
+	for (size_t i = 0; !filter->stores.len && i < filter->labels.len; i++) {
+		struct buf text auto_buf = { 0 };
+
+		if (inventory_lacks_label(&filter->offered, filter->labels.items[i], &text))
+			log_warn("%s", buf_str(&text));
+	}
 	vec_for_each(key, &inputs->args->group_by)
 		if (!either_has(profile, other, *key))
-			log_warn("--group-by %.200s: no sample has that label", *key);
+			warn_of_key(filter, *key);
 	if (inputs->view.pids && !either_has(profile, other, LABEL_PID))
 		log_warn("--pids: no sample has a PID; %s", why);
 	if (inputs->view.threads && !either_has(profile, other, LABEL_THREAD) &&

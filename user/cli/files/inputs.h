@@ -1,9 +1,14 @@
-/* Saved profiles as the command line names them: files, standard input, stores and servers. */
+/*
+ * Saved profiles as the command line names them: files, standard input, stores and servers, for
+ * `report`, `diff` and `annotate`. After inputs_open(), make a filter with sample_filter_init(),
+ * and pass it to inputs_load() for each input. If the result is empty, inputs_explain() says why.
+ */
 #pragma once
 
 #include "cli/files/arguments.h"
 #include "cli/files/output.h"
 #include "cli/options/groups.h"
+#include "profile/inventory.h"
 #include "resolve/resolver.h"
 
 struct input_args {
@@ -18,6 +23,9 @@ extern const struct option_group input_group; /* struct input_args */
 struct sample_filter {
 	uint64_t since_ns, until_ns; /* since 1970; 0 for no limit */
 	text_vec labels;	     /* "KEY=VALUE" */
+
+	struct inventory offered; /* what the files that it was applied to had */
+	text_vec stores;	  /* that it was applied to; they are asked only if need be */
 };
 
 struct inputs {
@@ -57,12 +65,22 @@ int inputs_parse_time(const struct inputs *inputs, const char *option, const cha
 		      uint64_t *time_ns, struct error *err);
 
 /* The chosen samples of one input, with what names can now be found. It may have none. */
-int inputs_load(struct inputs *inputs, const char *input, const struct sample_filter *filter,
+int inputs_load(struct inputs *inputs, const char *input, struct sample_filter *filter,
 		struct profile **profile, struct error *err);
 
-/* Warns if no sample has what --group-by, --pids or --threads shows. `other` may be NULL. */
-void inputs_check_labels(const struct inputs *inputs, const struct profile *profile,
-			 const struct profile *other);
+/* Whether the filter leaves anything out. */
+bool sample_filter_chooses(const struct sample_filter *filter);
+
+/* Why the filter matched nothing: what there is, and the nearest match. It lasts as the call does.
+ */
+const char *inputs_explain(const struct inputs *inputs, struct sample_filter *filter);
+
+/*
+ * Warns if no sample has a label that was asked for, or what --pids or --threads shows. `filter`
+ * gave `profile`, and `other` may be NULL.
+ */
+void inputs_check_labels(const struct inputs *inputs, struct sample_filter *filter,
+			 const struct profile *profile, const struct profile *other);
 
 /* What to call an input in a message. A URL is cut to its scheme, as it may hold a password. */
 const char *inputs_name(const struct inputs *inputs, const char *input);

@@ -1,6 +1,6 @@
 #include "cli/options/help.h"
 
-#include "cli/options/nearest.h"
+#include "base/text/nearest.h"
 
 #define WIDTH 80
 #define OPTION_COLUMN 26

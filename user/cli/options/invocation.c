@@ -3,8 +3,8 @@
 #include <ctype.h>
 
 #include "base/log.h"
+#include "base/text/nearest.h"
 #include "base/text/text.h"
-#include "cli/options/nearest.h"
 
 #define BLANKS " \t\r\n"
 

@@ -5,8 +5,8 @@
 #include <strings.h>
 
 #include "base/clock.h"
+#include "base/text/nearest.h"
 #include "base/text/times.h"
-#include "cli/options/nearest.h"
 
 static bool has_word(const char *words, const char *word)
 {

@@ -1,10 +1,10 @@
-#include "cli/options/nearest.h"
+#include "base/text/nearest.h"
 
 #include <ctype.h>
 
 #include "base/text/text.h"
 
-#define WORD_MAX 40
+#define WORD_MAX 100
 
 /* Insertions, deletions, changes and swaps of neighbours. Case does not count. */
 static unsigned int edit_distance(const char *a, size_t a_len, const char *b, size_t b_len)
@@ -30,13 +30,12 @@ static unsigned int edit_distance(const char *a, size_t a_len, const char *b, si
 void nearest_offer(struct nearest *nearest, const char *candidate)
 {
 	size_t len = strlen(nearest->word), candidate_len = strlen(candidate);
-	unsigned int limit = len < 5 ? 1 : 2, distance;
+	unsigned int limit = len < 5 ? 1 : 2, distance = limit + 1;
 
-	if (!len || len > WORD_MAX || candidate_len > WORD_MAX)
-		return;
-	distance = edit_distance(nearest->word, len, candidate, candidate_len);
+	if (len && len <= WORD_MAX && candidate_len <= WORD_MAX)
+		distance = edit_distance(nearest->word, len, candidate, candidate_len);
 	/* A part of a word, such as "freq", is as good as the worst typo. */
-	if (len >= 3 && strstr(candidate, nearest->word))
+	if (len >= 3 && strcasestr(candidate, nearest->word))
 		distance = MIN(distance, limit);
 	if (distance <= limit && (!nearest->best || distance < nearest->distance)) {
 		nearest->best = candidate;
