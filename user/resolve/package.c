@@ -179,10 +179,16 @@ static bool has_debhelper_link(const struct elf_file *file, const char *link)
 	return starts_with(link, build_id_format(&file->build_id, id) + 2);
 }
 
-/* Without dpkg, only its place tells a distribution's file from another's. */
-static bool is_in_system_folder(const char *path)
+/*
+ * Without dpkg, only its place tells a distribution's file from another's. The path of a process in
+ * a chroot may start from kprof's root.
+ */
+static bool is_in_system_folder(struct search *search, const char *path)
 {
-	return starts_with(path, "/usr/") && !starts_with(path, "/usr/local/");
+	const char *inner = strstr(path, "/usr/");
+
+	return inner && !starts_with(inner, "/usr/local/") &&
+	       is_same_build(search, inner, strlen(inner));
 }
 
 static bool find_origin(struct search *search, const struct elf_file *file, const char *path,
@@ -197,7 +203,7 @@ static bool find_origin(struct search *search, const struct elf_file *file, cons
 	    !read_distribution(search, origin->distribution, sizeof(origin->distribution)))
 		return false;
 	if (dpkg_fd < 0)
-		return is_in_system_folder(path);
+		return is_in_system_folder(search, path);
 	if (!has_debhelper_link(file, link) ||
 	    !(find_owner(search, true, package, sizeof(package)) ||
 	      find_owner(search, false, package, sizeof(package))))

@@ -69,7 +69,7 @@ def test_mistake_is_refused_before_anything_runs(kprof, words, status, pattern):
 
 
 @pytest.mark.parametrize("prefix, check, pattern", [
-    (NO_CAPABILITIES, "privileges", "CAP_BPF and CAP_PERFMON.*sudo"),
+    (NO_CAPABILITIES, "privileges", "CAP_BPF and CAP_PERFMON.*--privileged"),
     (["unshare", "--map-root-user"], "privileges", "user namespace"),
     (NO_BTF, "BTF", "CONFIG_DEBUG_INFO_BTF"),
 ])

@@ -73,6 +73,7 @@ void host_read(struct host *host)
 	file_read_text(AT_FDCWD, "/sys/kernel/security/lockdown", lockdown, sizeof(lockdown));
 	*host = (struct host){
 		.capabilities = read_capabilities(),
+		.is_root = !geteuid(),
 		.has_proc = !access("/proc/self/maps", F_OK),
 		.has_btf = !access(HOST_BTF_PATH, F_OK),
 		.in_user_namespace = !stat("/proc/self/ns/user", &st) &&
@@ -93,15 +94,20 @@ static bool has(const struct host *host, int capability)
 static int check_privileges(const struct host *host, struct error *err)
 {
 	bool bpf = has(host, CAP_BPF), perfmon = has(host, CAP_PERFMON);
+	const char *missing = bpf	? " (the second is missing)"
+			      : perfmon ? " (the first is missing)"
+					: "";
 
 	if (!(bpf && perfmon) && !has(host, CAP_SYS_ADMIN))
 		return error_set(
 			err, -EPERM,
-			"sampling needs root, or the capabilities CAP_BPF and CAP_PERFMON%s: "
-			"run kprof with sudo, or give its container --privileged",
-			bpf	  ? " (the second is missing)"
-			: perfmon ? " (the first is missing)"
-				  : "");
+			host->is_root
+				? "root lacks the capabilities CAP_BPF and CAP_PERFMON%s here: "
+				  "start kprof's container with them, as --privileged does"
+				: "sampling needs root, or the capabilities CAP_BPF and "
+				  "CAP_PERFMON%s: "
+				  "run kprof with sudo",
+			missing);
 	if (host->in_user_namespace)
 		return error_set(
 			err, -EPERM,
@@ -123,8 +129,8 @@ static int check_btf(const struct host *host, struct error *err)
 	if (host->has_btf)
 		return 0;
 	return error_set(err, -ENOENT,
-			 "the kernel has no BTF at " HOST_BTF_PATH ": mount /sys, or boot a kernel "
-			 "built with CONFIG_DEBUG_INFO_BTF=y");
+			 "the kernel has no BTF at " HOST_BTF_PATH ": /sys is not mounted, or "
+			 "the kernel was built without CONFIG_DEBUG_INFO_BTF=y");
 }
 
 static int check_lockdown(const struct host *host, struct error *err)
@@ -151,11 +157,10 @@ static int check_perf_events(const struct host *host, struct error *err)
 		return 0;
 	/* Levels above 2 come from Debian's and Ubuntu's patches, which ignore CAP_PERFMON. */
 	if (host->perf_paranoid > 2 && !has(host, CAP_SYS_ADMIN))
-		return error_set(
-			err, -EACCES,
-			"kernel.perf_event_paranoid is %d, which asks for CAP_SYS_ADMIN: run "
-			"kprof with sudo, or sudo sysctl kernel.perf_event_paranoid=2",
-			host->perf_paranoid);
+		return error_set(err, -EACCES,
+				 "kernel.perf_event_paranoid is %d, which asks for CAP_SYS_ADMIN: "
+				 "sudo sysctl kernel.perf_event_paranoid=2",
+				 host->perf_paranoid);
 	return error_set(
 		err, -host->perf_errno,
 		"cannot open a perf event: %s; it needs CAP_PERFMON, CONFIG_PERF_EVENTS=y, "

@@ -8,7 +8,7 @@
 /* Facts that could not be read are those of a host that allows everything. */
 struct host {
 	uint64_t capabilities; /* effective: bit N is capability N */
-	bool has_proc, has_btf;
+	bool is_root, has_proc, has_btf;
 	bool in_user_namespace;
 	bool locked_down;      /* for confidentiality, which keeps BPF from kernel memory */
 	bool ring_lock_sleeps; /* see realtime.h */

@@ -242,11 +242,11 @@ static int judge(const struct reader *r, const char *name)
 	if (!r->good_lines && !r->bad_lines)
 		return error_set(r->err, -ENODATA, "it has only comments and blank lines");
 	if (!r->good_lines || (r->bad_lines >= FOREIGN_LINES && r->bad_lines > r->good_lines))
-		return error_set(
-			r->err, -EBADMSG,
-			"it is not a profile: line %" PRIu64 " is not a folded stack such as "
-			"'main;work 12' (stackcollapse-perf.pl folds perf script's output)",
-			r->first_bad_line);
+		return error_set(r->err, -EBADMSG,
+				 "it is not a profile: line %" PRIu64
+				 " is not a folded stack such as "
+				 "'main;work 12'",
+				 r->first_bad_line);
 	if (r->lines_with_two_counts == r->good_lines && r->good_lines >= DIFFERENTIAL_LINES)
 		return error_set(
 			r->err, -EBADMSG,

@@ -166,8 +166,8 @@ int pprof_read_meta(struct pprof_decoder *decoder, const struct read_options *op
 
 	if (head->kprof && head->kprof->version > RECORDING_VERSION)
 		return error_set(decoder->err, -ENOTSUP,
-				 "it is a recording of version %u, and this kprof reads up to %d: "
-				 "use a newer kprof",
+				 "it is a recording of version %u, from a newer kprof; this one "
+				 "reads up to %d",
 				 head->kprof->version, RECORDING_VERSION);
 	ret = read_sources(decoder, options->sample_type);
 	if (ret)
