@@ -28,7 +28,7 @@ test-fuzz: generated ## each fuzzer once on its seeds, with the unit tests' buil
 	+$(Q)$(call sanitized,asan,address$(comma)undefined) fuzz-programs
 	$(Q)$(HARNESS).fuzz 0 $(FUZZERS)
 
-$(BUILD)/bench/%: $(BUILD)/obj/tests/bench/%.o $(CORE)
+$(BUILD)/bench/%: $(BUILD)/obj/tests/bench/%.o $(BUILD)/replay.a $(CORE)
 	$(call step,LINK)$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) $^ $(LIBS) -o $@
 
 bench-programs: $(patsubst tests/bench/%.c,$(BUILD)/bench/%,$(wildcard tests/bench/*.c))

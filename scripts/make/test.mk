@@ -11,7 +11,7 @@ UNIT_HELPERS := $(filter-out $(UNIT_ALL),$(wildcard tests/unit/*.c tests/unit/*/
 UNIT_WRAPPED := malloc calloc realloc reallocarray aligned_alloc posix_memalign strdup strndup \
 	asprintf vasprintf http_post
 
-$(BUILD)/obj/tests/%.o: private ALL_CPPFLAGS += -Itests/unit
+$(BUILD)/obj/tests/%.o: private ALL_CPPFLAGS += -Itests/unit -Itests
 
 $(BUILD)/unit-sources: FORCE
 	$(call stamp,$(UNIT_SRCS) $(UNIT_HELPERS))
@@ -20,7 +20,7 @@ $(BUILD)/helpers.a: $(call objects,$(UNIT_HELPERS)) $(filter-out %/main.o,$(CLI_
 		$(BUILD)/unit-sources
 	$(call step,AR)$(ARCHIVE)
 
-$(BUILD)/unit: $(call objects,$(UNIT_SRCS)) $(BUILD)/helpers.a $(CORE)
+$(BUILD)/unit: $(call objects,$(UNIT_SRCS)) $(BUILD)/helpers.a $(BUILD)/replay.a $(CORE)
 	$(call step,LINK)$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) $(UNIT_WRAPPED:%=-Wl,--wrap=%) \
 		-Wl,--start-group $^ -Wl,--end-group $(LIBS) -lcunit -o $@
 
@@ -48,7 +48,7 @@ web-modules: $(patsubst %/package-lock.json,%/node_modules/.package-lock.json,$(
 tests/web/node_modules/.package-lock.json: tests/web/package-lock.json
 	$(Q)npm --prefix tests/web ci --silent --no-audit --no-fund --ignore-scripts
 
-test-e2e: all web-modules ## real processes on this host, as root; T=expression picks as pytest -k does
+test-e2e: all $(BUILD)/replay web-modules ## real processes on this host, as root; T=expression picks as pytest -k does
 	$(Q)$(PYTEST) tests/e2e
 
 test-vm: all ## kprof under Debian's 6.1 and 6.12 kernels in QEMU; T= as above
@@ -58,6 +58,6 @@ lint: ## formatters and linters; scripts/lint.sh FILE... checks a few files
 	$(Q)scripts/lint.sh
 
 print-flags:
-	$(info $(subst ',,$(ALL_CPPFLAGS)) $(ALL_CFLAGS) -Itests/unit -Itests/workloads)
+	$(info $(subst ',,$(ALL_CPPFLAGS)) $(ALL_CFLAGS) -Itests/unit -Itests -Itests/workloads)
 	$(info $(BPF_CFLAGS))
 	@:
