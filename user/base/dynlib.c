@@ -4,7 +4,7 @@
 
 #include <nss.h>
 
-/* glibc would load the host's name-service modules, which were built for another glibc. */
+/* A static glibc would load the host's name-service modules, built for another glibc. */
 static __attribute__((constructor)) void read_users_from_files_alone(void)
 {
 	__nss_configure_lookup("passwd", "files");

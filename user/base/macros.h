@@ -1,4 +1,6 @@
-/* Small macros that C lacks. */
+/*
+ * Small macros that C lacks, and the standard headers that nearly every file needs.
+ */
 #pragma once
 
 #include <stdbool.h>

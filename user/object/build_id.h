@@ -1,4 +1,8 @@
-/* The bytes that tell one build of a file from another. */
+/*
+ * A build ID: the bytes, written by the linker into an ELF note, that tell one build of a file from
+ * any other. A binary and its debug file have the same. Recordings, the cache and debuginfod all
+ * identify files by it, since a path says nothing about which build lay there.
+ */
 #pragma once
 
 #include "base/io/cursor.h"

@@ -10,7 +10,9 @@
 #define SONAME(major) "libcapstone.so." TEXT_OF(major)
 #define PACKAGE(major) "libcapstone" TEXT_OF(major)
 
-/* Each major version lays its structs out anew, so only the header's own will do. */
+/*
+ * Capstone's structs change with each major version, so only the version built against is loaded.
+ */
 #define CAPSTONE_CALLS(X)                                                                          \
 	X(cs_open) X(cs_close) X(cs_option) X(cs_malloc) X(cs_free) X(cs_disasm_iter) X(cs_strerror)
 DYNLIB_DEFINE_LINKABLE(capstone, CAPSTONE_CALLS, PACKAGE(CS_API_MAJOR), SONAME(CS_API_MAJOR));
@@ -97,7 +99,7 @@ static bool find_target(const cs_insn *decoded, uint64_t *target)
 	return branches && parse_hex(last + (*last == '#'), target);
 }
 
-/* The ModRM byte and what it calls for, in bytes. */
+/* The length of a ModRM byte with the SIB byte and displacement that follow it. */
 static size_t x86_operand_bytes(const uint8_t *modrm)
 {
 	unsigned int mode = modrm[0] >> 6, has_index = mode != 3 && (modrm[0] & 7) == 4;

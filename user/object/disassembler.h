@@ -1,4 +1,8 @@
-/* Machine code as text, for x86 and arm64 whichever kprof runs on. Loads Capstone on first use. */
+/*
+ * Machine code as text, for `kprof annotate`. It decodes x86 and arm64 whichever of them kprof runs
+ * on, since a recording may come from another machine. Make one for an architecture, then decode
+ * one instruction at a time. Capstone does the work, and is loaded on first use.
+ */
 #pragma once
 
 #include "base/cleanup.h"

@@ -7,7 +7,7 @@
 
 #define LARGE_FILE_BYTES (32 * MIB)
 #define LOOKUPS_PER_RELEASE 256
-#define SEGMENTS_MAX 1024 /* each address is looked for in all of them */
+#define SEGMENTS_MAX 1024 /* a lookup scans them all */
 #define SECTIONS_MAX (256 * KIB)
 #define NOTES_BYTES_MAX MIB /* searched for the build ID, in all; sections can overlap */
 
@@ -51,7 +51,10 @@ static void find_build_id(struct elf_file *file)
 			return;
 }
 
-/* libelf allocates for each section at once. A count over 16 bits is the first section's size. */
+/*
+ * Counted before libelf sees the file, since it allocates for every section at once. A count too
+ * large for e_shnum is stored as the size of section 0.
+ */
 static uint64_t count_sections(struct cursor file, bool is_64)
 {
 	const size_t word = is_64 ? 8 : 4;

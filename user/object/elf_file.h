@@ -20,9 +20,10 @@ struct elf_file {
 	struct build_id build_id;
 	struct cursor bytes; /* the whole file */
 
+	/* Private. The bytes belong to one of the first two. */
 	struct filemap map;
 	void *heap;
-	unsigned int lookups;
+	unsigned int lookups; /* counted by elf_file_note_lookup() */
 };
 
 /*
@@ -61,5 +62,7 @@ struct cursor elf_file_section_bytes(const struct elf_file *file, const char *na
 /* Lets the kernel take back the pages that reading the file has brought in. Both accept NULL. */
 void elf_file_release_pages(const struct elf_file *file);
 
-/* Does that now and then for a large file, since each lookup maps in far more than it reads. */
+/*
+ * Releases the pages of a large file every so many calls: a lookup maps in far more than it reads.
+ */
 void elf_file_note_lookup(struct elf_file *file);

@@ -14,7 +14,7 @@ struct source {
 	/* The linker's index: sorted pairs of 32-bit offsets from `header_vaddr`. */
 	struct cursor pairs;
 	uint64_t header_vaddr;
-	VEC(struct indexed_fde) index; /* where there is none */
+	VEC(struct indexed_fde) index; /* built by kprof if the linker made no index */
 };
 
 struct fde_table {

@@ -1,4 +1,8 @@
-/* The encoding of .eh_frame and .debug_frame: one entry at a time. fde_table.h searches them. */
+/*
+ * The encoding of .eh_frame and .debug_frame. Each is a run of entries: a frame description entry
+ * (FDE) for each function, and common information entries (CIEs) that FDEs share. This decodes one
+ * entry at a time; fde_table.h finds the sections and searches them.
+ */
 #pragma once
 
 #include "object/fde_table.h"

@@ -1,6 +1,6 @@
 #include "object/go_module.h"
 
-/* Words of runtime.moduledata. */
+/* Fields of runtime.moduledata, as indexes of words. */
 enum {
 	MODULE_TABLE = 0,
 	MODULE_NAMES = 1,
@@ -43,7 +43,7 @@ static struct cursor find_relocations(const struct elf_file *file)
 	return cursor_take(&at, size);
 }
 
-/* The next one that names no symbol. */
+/* Reads the next relative relocation: one that names no symbol. */
 static bool next_relative(struct cursor *relocations, Elf64_Rela *relocation)
 {
 	do
@@ -120,7 +120,10 @@ void go_module_find_bases(struct go_table *table, uint64_t table_vaddr, uint64_t
 	table->funcdata_vaddr = search.words[word];
 	if (!elf_file_section(table->file, ".go.module", &header))
 		return;
-	/* From Go 1.26 on the data ends the table, which tells its word however others move. */
+	/*
+	 * From Go 1.26 on, function data ends the table. That identifies its field, wherever it
+	 * lies.
+	 */
 	for (; word + 1 < MODULE_WORDS; word++)
 		if (search.words[word + 1] == table_vaddr + table_bytes &&
 		    search.words[word] - table_vaddr < table_bytes)

@@ -1,4 +1,8 @@
-/* The Go runtime's record of a module, which holds the addresses that its table counts from. */
+/*
+ * Finds runtime.moduledata in a Go program. Since Go 1.18 the function table holds offsets, and the
+ * addresses that they count from are in that struct. A stripped program has no symbol for it, so it
+ * is recognised by its pointer to the table.
+ */
 #pragma once
 
 #include "object/go_table.h"

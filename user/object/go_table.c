@@ -132,7 +132,10 @@ bool go_table_find(const struct go_table *table, uint64_t elf_vaddr, struct go_f
 		else
 			high = middle;
 	}
-	/* Go's linker can put C code between two functions: only their values tell their ends. */
+	/*
+	 * Go's linker can put C code between two functions, so the index does not tell where one
+	 * ends. Its tables of values do.
+	 */
 	if (!low || !read_function(table, low - 1, &found) || elf_vaddr >= found.end ||
 	    value_at(table, &found, found.sp_values, elf_vaddr) < 0)
 		return false;
@@ -280,7 +283,10 @@ static bool was_built_by_go(const struct elf_file *file)
 	return false;
 }
 
-/* An outside linker merges the table into another section of a position-independent program. */
+/*
+ * In a position-independent program, an external linker merges the table into another section, so
+ * it has to be found by its contents.
+ */
 static bool open_by_content(const struct elf_file *file, struct go_table *table)
 {
 	static const char magic_after_first_byte[] = "\xff\xff\xff\0";

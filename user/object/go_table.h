@@ -20,7 +20,8 @@ struct go_table {
 	uint8_t word_bytes, instruction_bytes;
 	uint64_t function_count;
 	uint64_t text_vaddr;	 /* what functions' addresses count from */
-	uint64_t funcdata_vaddr; /* the same for their data; 0 if not known */
+	uint64_t funcdata_vaddr; /* what the addresses of their data count from; 0 if not known */
+	/* The parts of the table. */
 	struct cursor index, functions, names, units, files, values;
 };
 
@@ -37,12 +38,13 @@ struct go_function {
 	uint32_t start_line; /* 0 before Go 1.20 */
 	uint8_t flags;
 
+	/* Positions of its tables of values, and of its compilation unit. */
 	uint32_t sp_values, file_values, line_values, unit;
 	uint32_t pcdata_count, funcdata_count;
 	uint64_t pcdata_pos;
 };
 
-/* A place in the source. */
+/* A function or an inlined call, with its source line. */
 struct go_call {
 	const char *name;
 	const char *file; /* "" if not known */

@@ -23,6 +23,7 @@ struct object {
 	struct root *root; /* where `path` starts; NULL for kprof's own root */
 	int fd;		   /* negative if the file was gone */
 
+	/* Private. `lock` guards the fields after it, which are read from the file on first use. */
 	atomic_uint refs;
 	uint64_t size_bytes, modified_ns;
 	pthread_mutex_t lock;
@@ -30,8 +31,10 @@ struct object {
 	struct build_id build_id;
 };
 
-/* Takes over `fd`, even when it fails, and a new reference to `root`. A negative `fd` is a gone
- * file. */
+/*
+ * Takes over `fd`, even when it fails, and takes a reference to `root`. A negative `fd` stands for
+ * a file that was gone before it could be opened.
+ */
 int object_new(int fd, const char *path, struct root *root, struct object **object);
 
 /* A regular file of kprof's own root. */

@@ -1,4 +1,8 @@
-/* A process's root directory, held open so that its files can be found after it has ended. */
+/*
+ * A process's root directory. A path in a container means nothing outside it, so debug files and
+ * perf maps are opened relative to this. It is held open and counted by reference, so that they can
+ * still be found after the process has ended.
+ */
 #pragma once
 
 #include <stdatomic.h>

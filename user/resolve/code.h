@@ -1,6 +1,10 @@
 /*
- * The machine code of a saved profile's functions, user or kernel, only ever from the build that
- * was sampled. An address here is the ELF file's, or an offset from _stext or a module's base.
+ * Reads the machine code of a saved profile's functions, user or kernel, for `kprof annotate`. A
+ * profile holds no code, so the sampled build is found again by its build ID; another build is
+ * never used. Read a function, then ask code_reader_describe() for the lines and branch targets in
+ * it.
+ *
+ * An address here is the ELF file's, or an offset from _stext or a module's base.
  */
 #pragma once
 

@@ -77,7 +77,10 @@ static bool lookup_in_table(struct kernel_resolver *resolver, uint64_t module_of
 	return true;
 }
 
-/* Where both know the function, the table picks among its aliases, as it did while recording. */
+/*
+ * Where both the kallsyms table and a debug file know the function, the table's alias is used, so
+ * that names match those given while recording.
+ */
 static bool describe(struct kernel_resolver *resolver, uint64_t module_off, struct symbol *symbol)
 {
 	bool is_in_table = lookup_in_table(resolver, module_off, symbol);

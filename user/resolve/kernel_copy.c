@@ -19,7 +19,7 @@ struct code_header {
 	uint16_t machine;
 };
 
-/* Code that lies past the module's size, as the core's init code does, has been freed. */
+/* Code past the module's size, such as the core's init code, has been freed and is not copied. */
 static size_t code_size(const struct ksym_table *table)
 {
 	const struct kernel_module *module = table->parts.modules;

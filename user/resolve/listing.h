@@ -1,4 +1,8 @@
-/* A function's instructions, each with its samples and its source line. */
+/*
+ * The data behind `kprof annotate`: a function's instructions, each with its samples and its source
+ * line. It joins a profile's hot spots with the code that code.h reads, and leaves printing to the
+ * command line.
+ */
 #pragma once
 
 #include "profile/hotspots.h"

@@ -1,4 +1,11 @@
-/* Symbolizers that are kept from one run of a resolver to the next, within bounds. */
+/*
+ * Files' parsed symbols, kept from one run of a resolver to the next, so that the agent does not
+ * read them again at every interval. A file is taken off the shelf while it is in use, and put back
+ * after.
+ *
+ * This is not a `struct cache`, on purpose. A run visits each of its files once, so with one file
+ * too many, evicting the least recently used would drop every file just before its turn.
+ */
 #pragma once
 
 #include "symbols/elf/symbols.h"
@@ -18,18 +25,19 @@ struct shelved {
 
 /* Zeroed is empty. */
 struct shelf {
-	VEC(struct shelved) files; /* the one used least lately first */
+	VEC(struct shelved) files; /* the least recently used first */
 	size_t bytes;
 };
 
-/* Takes a symbolizer off the shelf. Its `symbols` is NULL if there is none. */
+/* Takes a file off the shelf. Its `symbols` is NULL if it was not there. */
 struct shelved shelf_take(struct shelf *shelf, uint64_t object_id, uint64_t now_ns);
 
 /*
- * Puts one back, or frees it. Room is made only at the cost of those last used before `now_ns`, the
- * time of this run: else a run that has too many files would push out each just before its turn.
+ * Puts a file back. Only files that this run, at `now_ns`, has not used are evicted to make room;
+ * if that is not enough, the file is freed instead.
  */
 void shelf_put(struct shelf *shelf, struct shelved file, uint64_t now_ns);
 
+/* Frees the files that were opened more than SHELF_SECONDS_MAX ago. */
 void shelf_expire(struct shelf *shelf, uint64_t now_ns);
 void shelf_free(struct shelf *shelf);

@@ -1,4 +1,8 @@
-/* Fills the build-ID cache with ELF files, for naming a recording later. */
+/*
+ * Fills the build-ID cache with ELF files: the work of `kprof cache add`. With those files a
+ * recording can be named and annotated later, or on another machine. kernel_copy.h does the same
+ * for the running kernel.
+ */
 #pragma once
 
 #include "object/build_cache.h"

@@ -1,6 +1,13 @@
 /*
- * Names for the running kernel's code: the core, modules, BPF programs and trampolines. Any thread
- * may call anything, and lookups go on while another thread reloads.
+ * Names for the running kernel's code: the core, modules, BPF programs and trampolines.
+ *
+ * The core and modules come from a table made of /proc/kallsyms (kernel/table.h), which is slow to
+ * read and so is cached until the next boot. All but the core can be unloaded, and their addresses
+ * reused. A recorder therefore reports each load and unload through kernel_symbols_note*(), in time
+ * order with its lookups, and calls kernel_symbols_tend() to catch what those events miss. Other
+ * callers look up at KERNEL_TIME_NOW.
+ *
+ * Any thread may call anything, and lookups go on while another thread reloads.
  */
 #pragma once
 
@@ -11,7 +18,7 @@
 #include "symbols/kernel/table.h"
 #include "symbols/sources.h"
 
-/* The time for a caller that passes on no news: the kernel is asked what it has loaded. */
+/* The time for a caller that reports no events: the kernel is then asked what it has loaded. */
 #define KERNEL_TIME_NOW UINT64_MAX
 
 struct kernel_symbol {
@@ -80,7 +87,7 @@ void kernel_symbols_note_module(struct kernel_symbols *symbols, const char *name
 /* Checks for staleness when that is due. Call it about once a second. */
 void kernel_symbols_tend(struct kernel_symbols *symbols);
 
-/* Checks for staleness at once, as after news was lost. */
+/* Checks for staleness at once, as is needed after events were lost. */
 void kernel_symbols_recheck(struct kernel_symbols *symbols);
 
 /* Changes whenever an earlier answer may no longer hold. */

@@ -1,11 +1,15 @@
-/* Memory that is handed out in pieces, never moves, and is freed at once. Zeroed is empty. */
+/*
+ * The arena: memory for many small things that all end together, such as the strings of a table.
+ * Pieces are cut from large blocks, so they have no overhead and never move. None can be freed
+ * alone; arena_free() frees them all. Zeroed is empty.
+ */
 #pragma once
 
 #include "base/macros.h"
 
 struct arena {
 	struct arena_block *blocks;
-	size_t used_bytes;  /* of the first block */
+	size_t used_bytes;  /* of the newest block, from which pieces are cut */
 	size_t total_bytes; /* of all blocks */
 };
 

@@ -26,7 +26,10 @@ static unsigned char *slot_at(const struct hashmap *map, size_t index)
 	return map->slots + index * slot_size(map);
 }
 
-/* Most keys are a few words, looked up for each frame of each sample. Calls would double that. */
+/*
+ * Most keys are a few words, and are looked up for every frame of every sample. So they are hashed
+ * and compared inline: calling XXH3 and memcmp() would double the cost.
+ */
 static bool has_short_keys(const struct hashmap *map)
 {
 	return map->key_size <= 32 && map->key_size % sizeof(uint64_t) == 0;

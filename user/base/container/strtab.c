@@ -2,7 +2,7 @@
 
 #include "base/container/hashmap.h"
 
-/* The bucket that holds the run's number, or the free one where it would go. */
+/* The bucket that holds the ID of these bytes, or the free bucket where it would go. */
 static uint32_t *probe(const struct strtab *table, const void *data, size_t size, uint32_t hash)
 {
 	size_t mask = table->bucket_count - 1;

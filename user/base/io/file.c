@@ -18,7 +18,7 @@ static bool is_made_by_kernel(int fd, const struct stat *st)
 					  CGROUP_SUPER_MAGIC, CGROUP2_SUPER_MAGIC, BPF_FS_MAGIC };
 	struct statfs fs;
 
-	/* None of them has blocks, and fstatfs() is a round trip on a network's file system. */
+	/* Such files have no blocks. That is tested first, since fstatfs() is slow over NFS. */
 	if (st->st_blocks || fstatfs(fd, &fs))
 		return false;
 	for (size_t i = 0; i < ARRAY_SIZE(types); i++)
@@ -168,7 +168,7 @@ int file_open_dir_to_fill(const char *path, mode_t mode)
 
 	if (path_fd < 0 || !bare)
 		return path_fd < 0 ? path_fd : -ENOMEM;
-	/* With a slash after it, a link would be followed. */
+	/* A trailing slash would make the kernel follow a link, so it is removed. */
 	for (size_t len = strlen(bare); len > 1 && bare[len - 1] == '/';)
 		bare[--len] = '\0';
 	if (lstat(bare, &st))

@@ -69,7 +69,7 @@ static int cut_line(struct line_reader *reader, size_t end, char **line, size_t 
 	while (size && text[size - 1] == '\r')
 		size--;
 	text[size] = '\0';
-	/* Files joined with cat have a mark on later lines too. */
+	/* Files joined with cat have a byte order mark on later lines too. */
 	if (starts_with(text, BYTE_ORDER_MARK)) {
 		text += strlen(BYTE_ORDER_MARK);
 		size -= strlen(BYTE_ORDER_MARK);

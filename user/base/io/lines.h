@@ -21,7 +21,7 @@ struct line_reader {
 	uint64_t number;   /* of the line last returned, from 1 */
 
 	struct buf pending;	/* read, and from `start` on not yet returned */
-	size_t start, searched; /* there is no newline between the two */
+	size_t start, searched; /* offsets in `pending`; no newline lies between them */
 	bool skipping;		/* the rest of a line that is over the limit */
 	bool ended, after_cr;
 };

@@ -69,7 +69,7 @@ static int put_in_place(struct outfile *file)
 		snprintf(link, sizeof(link), "/proc/self/fd/%d", file->fd);
 		if (!linkat(AT_FDCWD, link, file->dir_fd, file->name, AT_SYMLINK_FOLLOW))
 			return 0;
-		/* A link cannot replace a file, and a rename can. */
+		/* linkat() cannot replace a file, so link under a temporary name and rename. */
 		choose_temp_name(file);
 		if (linkat(AT_FDCWD, link, file->dir_fd, file->temp_name, AT_SYMLINK_FOLLOW)) {
 			file->temp_name[0] = '\0';

@@ -1,4 +1,8 @@
-/* Numbers in text. Outputs are untouched on failure, and a value that overflows is a failure. */
+/*
+ * Strict parsers for numbers in text, for /proc's files and the command line alike. Unlike
+ * strtoul(), they take no sign, need no errno, and fail on overflow. scan_*() read from the middle
+ * of a text and move on; parse_*() demand all of it. Outputs are untouched on failure.
+ */
 #pragma once
 
 #include "base/container/vec.h"

@@ -43,7 +43,10 @@ static bool ends_javascript_line(uint32_t code_point)
 	return code_point == 0x2028 || code_point == 0x2029;
 }
 
-/* Whether eight bytes are all printable ASCII. A carry comes only from a byte that is not. */
+/*
+ * Whether eight bytes are all printable ASCII. The sums carry between bytes only if one of them is
+ * not printable, so a carry cannot change the answer.
+ */
 static bool is_plain_word(const char *text)
 {
 	const uint64_t ones = UINT64_MAX / 0xff;

@@ -1,4 +1,8 @@
-/* Text from a profiled program or a foreign file, made safe to show. */
+/*
+ * Text from a profiled program or a foreign file, made safe to show. A name can hold any bytes,
+ * including terminal escapes and markup, so whatever prints one passes it through the call here
+ * that fits the destination.
+ */
 #pragma once
 
 #include <string.h>

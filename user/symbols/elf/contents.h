@@ -1,4 +1,7 @@
-/* What an ELF file has to offer, and which other files it points to. */
+/*
+ * What an ELF file has to offer for naming, and which other files it points to. The finder uses
+ * these calls to choose among the candidates for a build, and to learn what else to look for.
+ */
 #pragma once
 
 #include "object/elf_file.h"

@@ -19,7 +19,10 @@ struct scheme {
 	void (*tidy)(struct buf *text);
 };
 
-/* Back references let a short name stand for an endless one, and only a jump stops libiberty. */
+/*
+ * Back references let a short name expand without end. libiberty has no way to be cancelled, so at
+ * the limit this callback leaves it by longjmp().
+ */
 static void add_piece(const char *text, size_t size, void *opaque)
 {
 	struct printer *printer = opaque;
@@ -27,7 +30,10 @@ static void add_piece(const char *text, size_t size, void *opaque)
 	buf_add(printer->out, text, size);
 	if (printer->out->len <= DEMANGLED_MAX_BYTES && !printer->out->failed)
 		return;
-	/* It holds heap memory only while it prints a Rust identifier that is not ASCII. */
+	/*
+	 * A jump must not leak: libiberty holds heap memory only while it prints a Rust identifier
+	 * that is not ASCII.
+	 */
 	for (size_t i = 0; i < size; i++)
 		if (!isascii(text[i]) && printer->out->len < 2 * DEMANGLED_MAX_BYTES)
 			return;

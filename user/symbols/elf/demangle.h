@@ -1,4 +1,7 @@
-/* C++ and Rust names as a person reads them: no parameter lists, return types or hashes. */
+/*
+ * C++ and Rust names as a person reads them: no parameter lists, return types or hashes. libiberty
+ * does the demangling; this limits the work that a hostile name can cause, and tidies the result.
+ */
 #pragma once
 
 #include "base/container/buf.h"

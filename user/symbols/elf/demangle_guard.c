@@ -6,11 +6,14 @@
 
 /* libiberty takes 64 bytes of stack for each pair of a template and a reference to a parameter. */
 #define TEMPLATE_PAIRS_MAX 16384
-/* In a conversion operator it reads what follows a template parameter twice, at each level. */
+/*
+ * In a conversion operator libiberty parses what follows a template parameter twice, so each nested
+ * level doubles the time.
+ */
 #define AMBIGUITIES_MAX 8
 #define TREE_NODES_MAX 16384
 
-/* Counts `budget` down by the nodes that a walk meets, which shared ones are more than once. */
+/* Takes one from `budget` for each node visited. A shared node counts each time it is reached. */
 /* NOLINTNEXTLINE(misc-no-recursion): the name's length bounds it */
 static bool tree_fits(const struct demangle_component *node, const struct demangle_component *nodes,
 		      size_t node_count, size_t *budget)

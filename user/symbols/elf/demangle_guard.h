@@ -1,4 +1,8 @@
-/* Tells the names on which libiberty would use up its stack, or work for ever without printing. */
+/*
+ * Checks that a mangled name is safe to give to libiberty. Names come from untrusted files, and
+ * some make it overflow its stack, or loop without printing. demangle.c can stop it only from the
+ * callback that prints, so those names are refused beforehand.
+ */
 #pragma once
 
 #include "base/macros.h"

@@ -31,7 +31,10 @@ struct transfer {
 	int stopped; /* -errno once kprof has given up */
 };
 
-/* The callback's own user data is reached through the library, which the callback cannot name. */
+/*
+ * The progress callback could get its user data only by calling libdebuginfod, which is loaded at
+ * run time and is out of its reach. So the transfer is passed in here.
+ */
 static _Thread_local struct transfer *running;
 
 static int on_progress(debuginfod_client *handle UNUSED, long received_bytes, long total_bytes)
@@ -39,7 +42,7 @@ static int on_progress(debuginfod_client *handle UNUSED, long received_bytes, lo
 	struct transfer *transfer = running;
 	uint64_t now_ns = monotonic_ns();
 
-	/* With no total, the first number only counts the library's turns. */
+	/* While the total is unknown, libdebuginfod passes a count of its loops, not of bytes. */
 	if (total_bytes <= 0)
 		received_bytes = total_bytes = 0;
 	if (received_bytes != transfer->received_bytes)

@@ -1,5 +1,8 @@
-/* Files from the debuginfod servers that DEBUGINFOD_URLS names. Zeroed is ready; one thread owns
- * it. */
+/*
+ * Files from the debuginfod servers that DEBUGINFOD_URLS names, by build ID. libdebuginfod does the
+ * transfer and keeps its own cache; this adds limits and progress, and stops asking servers that
+ * have failed. The library is loaded at the first download. Zeroed is ready; one thread owns it.
+ */
 #pragma once
 
 #include "object/build_id.h"

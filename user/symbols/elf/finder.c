@@ -22,7 +22,7 @@ struct hunt {
 	enum part part;
 	struct place_query query;
 	uint32_t crc;		/* of a debug file, where there is no build ID */
-	enum names_level level; /* of what is at hand, which a debug file must better */
+	enum names_level level; /* of the files found so far, which a debug file must exceed */
 	struct elf_file **found;
 };
 

@@ -1,4 +1,8 @@
-/* Where an ELF file's code lies. A module's sections get their addresses here; see symbols.h. */
+/*
+ * Which ELF addresses of a file hold code. Symbols and DWARF also describe data and discarded
+ * functions, and are checked against this. A kernel module has no addresses of its own, so its
+ * sections get theirs here; see symbols.h.
+ */
 #pragma once
 
 #include "object/elf_file.h"
@@ -8,10 +12,10 @@ struct code_range {
 };
 
 struct layout {
-	VEC(struct code_range)
-	sections;		     /* by section number; empty ranges for those without code */
+	/* By section number; the range is empty for a section without code. */
+	VEC(struct code_range) sections;
 	VEC(struct code_range) code; /* sorted; from segments if there are no sections */
-	bool is_relocatable;
+	bool is_relocatable;	     /* ET_REL: symbols count from their section */
 };
 
 /* `layout` starts zeroed. 0 or -ENOMEM. */

@@ -18,8 +18,10 @@ static int add_table(struct elf_symbols *symbols, const struct elf_file *file, u
 	return ret;
 }
 
-/* A debug file's .symtab has all. A binary's may have been thinned, and MiniDebugInfo omits
- * exports. */
+/*
+ * A debug file's .symtab is complete. Otherwise .dynsym is added too: a binary's .symtab may have
+ * been thinned, and MiniDebugInfo omits exports.
+ */
 static int add_tables(struct elf_symbols *symbols)
 {
 	const struct elf_file *binary = symbols->parts.binary;
@@ -137,8 +139,9 @@ static int name_by_stub(struct elf_symbols *symbols, uint64_t elf_vaddr, struct 
 }
 
 /*
- * Assembly often gives a symbol no size. Unwind tables then tell which function an address is in.
- * Where there are none it reaches to the next symbol of its section, but only in a whole table.
+ * Assembly often gives a symbol no size. Unwind tables then tell where its function ends. Without
+ * them the symbol is taken to reach the next one in its section, unless the file is stripped and
+ * that next symbol may be missing.
  */
 static int name_by_label(struct elf_symbols *symbols, uint64_t elf_vaddr, struct symbol *symbol)
 {

@@ -1,4 +1,7 @@
-/* MiniDebugInfo: a small ELF file of symbols, compressed with xz in the section .gnu_debugdata. */
+/*
+ * MiniDebugInfo: Fedora and its kin keep the function symbols of a stripped binary in a small ELF
+ * file, compressed with xz in the section .gnu_debugdata. This unpacks it for symtab.h to read.
+ */
 #pragma once
 
 #include "object/elf_file.h"

@@ -174,7 +174,7 @@ int places_search(const struct symbol_sources *sources, const struct place_query
 	try_cache(&search, sources->cache_dir, CACHE_ITEM_BINARY);
 	if (query->root && query->root->is_foreign) {
 		try_foreign_root(&search);
-		/* A path that a container chose leads nowhere outside it. */
+		/* A container chooses its own paths, so on the host only the build ID is tried. */
 		try_patterns(&search, NULL, -1, by_id_in_root);
 	} else {
 		try_root(&search, -1);

@@ -1,4 +1,8 @@
-/* The places on this machine where the files of a build may lie, best first. */
+/*
+ * The paths on this machine where the files of a build may lie. A search opens each that exists, in
+ * the order of docs/symbols.md, and shows it to a visitor. Judging whether it is the right file is
+ * left to the visitor, which is the finder's.
+ */
 #pragma once
 
 #include "object/build_id.h"

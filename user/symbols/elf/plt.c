@@ -13,7 +13,10 @@ struct machine {
 	uint64_t (*decode)(const struct elf_file *file, struct cursor code, uint64_t elf_vaddr);
 };
 
-/* Only some need the general relocations, of which a large program has a million. */
+/*
+ * The sections of stubs. Only some need the general relocations read, of which a large program has
+ * a million.
+ */
 static const struct {
 	const char *name;
 	bool uses_general_relocations;

@@ -1,4 +1,9 @@
-/* The stubs through which a file calls other files' functions: x86-64, i386 and arm64. */
+/*
+ * The stubs through which a file calls other files' functions, on x86-64, i386 and arm64. Stubs
+ * have no symbols. Each is decoded to find the GOT entry that it jumps through, and is named after
+ * that entry's relocation. plt_extent() is cheap, so plt_read() can wait until an address lies
+ * within it.
+ */
 #pragma once
 
 #include "symbols/elf/layout.h"

@@ -1,4 +1,8 @@
-/* The entries of a .symtab or .dynsym, and of relocation sections, read straight from the file. */
+/*
+ * The entries of a .symtab or .dynsym, and of relocation sections, for 32 and 64 bits. They are
+ * read through cursors straight from the mapped file, so a large table costs no memory, and a file
+ * without section headers can still be read. symtab.h sorts them by address.
+ */
 #pragma once
 
 #include "object/elf_file.h"

@@ -90,7 +90,7 @@ enum cause elf_symbols_lookup(struct elf_symbols *symbols, uint64_t elf_vaddr,
 
 	*symbol = (struct symbol){ 0 };
 	ret = lookup_address(symbols, elf_vaddr, detail, symbol);
-	/* Zeros stand where a file was cut, so a name may have lost its end. */
+	/* A file that was truncated while mapped reads as zeros, which may have cut a name. */
 	if (has_shrunk(symbols->parts.binary) || has_shrunk(symbols->parts.debug) ||
 	    has_shrunk(symbols->parts.shared)) {
 		*symbol = (struct symbol){ 0 };
@@ -120,7 +120,9 @@ static int find_in_symtab(struct elf_symbols *symbols, const char *name, bool is
 			   is_readable ? demangle(buf_str(&text), &readable) : buf_str(&text)) != 0)
 			continue;
 		*found = (struct code_range){ entry->start, entry->start + entry->size };
-		/* The cold part of a C++ function reads the same, and comes first. */
+		/*
+		 * A C++ function's .cold part demangles to the same name, so it is a last resort.
+		 */
 		if (!strstr(buf_str(&text), ".cold") || !is_readable)
 			return 0;
 	}

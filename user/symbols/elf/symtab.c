@@ -2,7 +2,7 @@
 
 #include "base/text/text.h"
 
-/* How far a lookup goes back for a symbol around others, and how many aliases it weighs. */
+/* How many entries a lookup goes back for an enclosing symbol, and how many aliases it compares. */
 #define NESTED_MAX 64
 #define ALIASES_MAX 256
 
@@ -106,7 +106,7 @@ static int compare_aliases(const struct alias *a, const struct alias *b)
 	return strcmp(a->name, b->name);
 }
 
-/* Among the entries that start where `last` does and are at least `min_size` long. */
+/* The most public of the entries that start where `last` does and have `min_size` or more. */
 static const struct symtab_entry *best_alias(const struct symtab *table,
 					     const struct symtab_entry *last, uint64_t min_size)
 {

@@ -1,4 +1,8 @@
-/* The code symbols of a build's symbol tables, sorted. Names stay in the files. Zeroed is empty. */
+/*
+ * The index from an address to a code symbol, over all symbol tables of one build. Add each table,
+ * sort once, then look up. An entry only points into its table, and names stay in the files, so it
+ * costs 16 bytes a symbol. Zeroed is empty.
+ */
 #pragma once
 
 #include "base/container/buf.h"
@@ -8,9 +12,9 @@
 #define SYMTAB_SECTIONS_MAX 4
 
 struct symtab_entry {
-	uint64_t start;
+	uint64_t start; /* ELF address */
 	uint32_t size;
-	uint32_t section : 2, index : 30;
+	uint32_t section : 2, index : 30; /* which of `sections`, and which of its symbols */
 };
 
 struct symtab {

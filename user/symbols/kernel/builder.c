@@ -9,7 +9,7 @@
 enum rank {
 	RANK_DATA,
 	RANK_PADDING,	  /* __pfx_f and __cfi_f lie just before f */
-	RANK_SECTION_END, /* these and those above keep their names */
+	RANK_SECTION_END, /* from this rank on, names are kept */
 	RANK_SECTION_START,
 	RANK_LOCAL,
 	RANK_WEAK,
@@ -32,7 +32,7 @@ _Static_assert(KERNEL_NAME_BYTES < 1 << 10 && KSYM_MAX_MODULES <= 1 << 12, "see 
 /* Of a global symbol that starts with '_'. */
 static enum rank rank_of_global(const char *name, size_t len)
 {
-	/* All that are sought below end in 't' or 'd', which spares most names the comparisons. */
+	/* Every name compared below ends in 't' or 'd', so most can be ruled out at once. */
 	if (name[len - 1] != 't' && name[len - 1] != 'd')
 		return RANK_GLOBAL;
 	if (!strcmp(name, "_etext") || !strcmp(name, "_einittext") || ends_with(name, "_text_end"))
@@ -83,8 +83,9 @@ static int select_module(struct ksym_builder *builder, const char *name)
 }
 
 /*
- * Half of a kernel's symbols can be padding. Where one only ends the symbol before it, the function
- * that follows takes its place, which halves the memory and the work. Returns its size, or 0.
+ * Half of a kernel's symbols can be padding. If the last symbol added is padding that only ends the
+ * function before it, it is removed and noted in the function that follows, which halves the memory
+ * and the work. Returns the padding's size, or 0.
  */
 static uint32_t take_padding(struct ksym_builder *builder, uint64_t addr, uint32_t module)
 {
@@ -169,7 +170,7 @@ static int sort_from(struct ksym_builder *builder, struct raw_symbol *first)
 	return 0;
 }
 
-/* The core comes sorted and is most of the file, so only what modules disturb is sorted. */
+/* The core's symbols come sorted and are most of the file, so only the unsorted tail is sorted. */
 static int sort_symbols(struct ksym_builder *builder)
 {
 	struct raw_symbol *symbols = builder->symbols.items;
@@ -227,8 +228,8 @@ static uint64_t room_before(const struct raw_symbol *next, uint64_t addr)
 }
 
 /*
- * kallsyms has no sizes. Code runs up to the next code of the same module. The last of a run may be
- * followed by anything, so only the rest of its page counts as its own.
+ * kallsyms has no sizes, so a function is taken to reach the next code symbol of its module.
+ * Anything may follow the last function of a run, so that one gets only the rest of its page.
  */
 static uint32_t size_of(const struct ksym_builder *builder, const struct raw_symbol *symbol,
 			const struct raw_symbol *next)

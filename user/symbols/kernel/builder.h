@@ -1,4 +1,8 @@
-/* Turns symbols of every kind, in any order, into a table of code symbols that each have an end. */
+/*
+ * Makes a table (table.h) from kallsyms' lines. Those come partly sorted, have no sizes, and mix
+ * code with data and aliases. Add every symbol, of whatever kind, and then finish: that sorts them,
+ * ends each function at the next symbol, and picks the most public of the names at each address.
+ */
 #pragma once
 
 #include "symbols/kernel/identity.h"

@@ -21,8 +21,8 @@ struct kernel_debug {
 };
 
 /*
- * Where distributions and `make install` leave a vmlinux, before and after the release: below
- * /usr/lib/debug, or below the root.
+ * Where distributions and `make install` leave a vmlinux, below /usr/lib/debug or the root. Each
+ * pair is the text before and after the kernel's release.
  */
 static const char *const vmlinux_places[][2] = {
 	{ "/boot/vmlinux-", "" },
@@ -44,7 +44,7 @@ static bool is_core(const struct kernel_build *build)
 	return !strcmp(build->name, KERNEL_CORE_NAME);
 }
 
-/* A file of another build is worth a warning only where the user has pointed. */
+/* A file of another build is logged at `level`: as a warning only if the user named its folder. */
 static struct elf_symbols *try_path(struct kernel_debug *debug, const struct kernel_build *build,
 				    const char *path, enum log_level level)
 {

@@ -1,4 +1,8 @@
-/* Code that the kernel generates as it runs: BPF programs, and BPF's and ftrace's trampolines. */
+/*
+ * Code that the kernel generates as it runs: BPF programs, and BPF's and ftrace's trampolines. It
+ * comes and goes too often for the immutable table, so it has a sorted list of its own. The list is
+ * filled from the bpf() system call and from kallsyms, and kept current by PERF_RECORD_KSYMBOL.
+ */
 #pragma once
 
 #include "base/container/vec.h"
@@ -27,7 +31,7 @@ const struct generated_symbol *generated_find(const generated_vec *code, uint64_
 /* Adds the loaded BPF programs, under the names that kallsyms has. It takes CAP_SYS_ADMIN. */
 int generated_add_bpf_programs(generated_vec *code);
 
-/* Adds what a table that has just been read shows in the gaps, with or without BPF programs. */
+/* Adds the generated code of a table that has just been read, where the list has nothing yet. */
 int generated_add_table(generated_vec *code, const struct ksym_table *table, bool with_programs);
 
 /* "bpf", or kallsyms' name for ftrace's or kprobes' pages. */

@@ -75,7 +75,7 @@ bool kernel_module_equal(const struct kernel_module *a, const struct kernel_modu
 {
 	if (a->base != b->base || strcmp(a->name, b->name) != 0)
 		return false;
-	/* The size shrinks once the module's init code has been freed. */
+	/* Sizes are a last resort: a module's shrinks once its init code has been freed. */
 	if (a->build_id.size || b->build_id.size)
 		return build_id_equal(&a->build_id, &b->build_id);
 	return a->size_bytes == b->size_bytes;

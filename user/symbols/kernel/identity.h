@@ -1,6 +1,7 @@
 /*
- * What tells the running kernel and its modules from any other. `root_fd` is the directory that
- * holds proc/ and sys/.
+ * What tells the running kernel and its modules from any other: the boot ID, build IDs and load
+ * addresses. These are cheap to read, and show whether a saved table still holds. `root_fd` is the
+ * directory that holds proc/ and sys/.
  */
 #pragma once
 

@@ -1,4 +1,7 @@
-/* Which kernel or module the file is that a user passed as --vmlinux. */
+/*
+ * Identifies a kernel's or module's ELF file, such as one passed as --vmlinux. A file of another
+ * build would give plausible but wrong names, so each is identified before it is used.
+ */
 #pragma once
 
 #include "base/error.h"

@@ -102,7 +102,7 @@ static int add_line(struct ksym_builder *builder, char *line, size_t len)
 	if (!name_len || !ends_word(type[1]) || name_len >= KERNEL_NAME_BYTES ||
 	    (module_end && (*module != '[' || *module_end != ']' || module_end == module + 1 ||
 			    module_end - module > KERNEL_MODULE_BYTES))) {
-		/* Something starts there, so the symbol before it ends. */
+		/* A line that is skipped still ends the symbol before it. */
 		ret = ksym_builder_add(builder, addr, '?', "", 0, NULL);
 		return ret ? ret : -EINVAL;
 	}

@@ -1,4 +1,8 @@
-/* The running kernel's memory, as /proc/kcore shows it: an ELF core file too large to map. */
+/*
+ * The running kernel's memory, as /proc/kcore shows it: an ELF core file too large to map.
+ * Annotation reads code from it, since the kernel patches its code at boot and a module's file is
+ * not relocated.
+ */
 #pragma once
 
 #include "base/macros.h"

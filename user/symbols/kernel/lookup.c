@@ -65,7 +65,7 @@ static bool is_in_core(const struct ksym_table *table, uint64_t addr)
 	return addr - core->base < core->size_bytes;
 }
 
-/* `index` is what the table has at the address, which may be a module that has gone. */
+/* `index` is the table's symbol at the address, which may be that of an unloaded module. */
 static void describe_outside_core(const struct kernel_symbols *symbols, uint64_t addr,
 				  uint32_t index, uint64_t time_ns, struct kernel_symbol *symbol)
 {
@@ -123,7 +123,7 @@ static void settle(struct kernel_symbols *symbols, uint64_t addr, uint64_t time_
 		kernel_state_catch_up(symbols);
 		describe_again(symbols, addr, time_ns, symbol);
 	}
-	/* Even with nothing left to learn, another thread may just have learnt it. */
+	/* Look again even if nothing was loaded: another thread may just have loaded it. */
 	for (bool learnt = true; symbol->cause && learnt;) {
 		learnt = kernel_state_learn(symbols, addr);
 		describe_again(symbols, addr, time_ns, symbol);

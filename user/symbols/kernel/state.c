@@ -11,7 +11,7 @@
 
 #define CHECK_INTERVAL_NS (240 * NS_PER_SEC)
 
-/* kallsyms is read for trampolines at most this often, however much news is lost or missing. */
+/* kallsyms is read for trampolines at most this often, however many events are lost. */
 #define TRAMPOLINE_INTERVAL_NS (5 * NS_PER_SEC)
 
 static void begin_change(struct kernel_symbols *symbols)
@@ -65,7 +65,7 @@ static void list_programs(struct kernel_symbols *symbols)
 	symbols->can_list_programs = symbols->is_host && !generated_add_bpf_programs(&listed);
 	symbols->has_programs = true;
 	begin_change(symbols);
-	/* News that came before the first listing is as good as it. */
+	/* Keep what events have reported before the first listing. */
 	vec_for_each(symbol, &listed)
 		if (!generated_find(&symbols->generated, symbol->start))
 			generated_add(&symbols->generated, symbol->start,
@@ -137,7 +137,7 @@ int kernel_symbols_load(struct kernel_symbols *symbols, struct error *err)
 	return ret;
 }
 
-/* Whether kallsyms should be read for a module's sake, which is so only once. */
+/* Whether kallsyms should be read to get a module's symbols. That is tried once for each. */
 static bool seek_module(const struct kernel_symbols *symbols, struct loaded_module *loaded)
 {
 	const struct kernel_module *known;
@@ -155,7 +155,7 @@ static bool may_seek_trampolines(const struct kernel_symbols *symbols)
 	       monotonic_ns() - symbols->trampolines_sought_ns > TRAMPOLINE_INTERVAL_NS;
 }
 
-/* Whether kallsyms should be read for trampolines' sake. */
+/* Whether kallsyms should be read to find trampolines. */
 static bool seek_trampolines(struct kernel_symbols *symbols)
 {
 	if (symbols->has_trampolines)
@@ -242,7 +242,7 @@ void kernel_symbols_tend(struct kernel_symbols *symbols)
 {
 	check_if_older(symbols, CHECK_INTERVAL_NS);
 	pthread_mutex_lock(&symbols->update_lock);
-	/* Callers remember what had no name, and would not ask again. */
+	/* Callers cache an address that had no name until the generation changes. */
 	if (symbols->are_trampolines_put_off && may_seek_trampolines(symbols)) {
 		symbols->are_trampolines_put_off = false;
 		symbols->generation++;
@@ -297,7 +297,7 @@ const struct build_id *kernel_symbols_build_id(const struct kernel_symbols *symb
 	return &symbols->identity.build_id;
 }
 
-/* A module that is not loaded may be yet, so its file is no error. */
+/* A module that is not loaded now may be loaded later, so its file is no error. */
 static int check_image(const struct kernel_symbols *symbols, const char *path, struct error *err)
 {
 	const struct build_id *running = NULL;

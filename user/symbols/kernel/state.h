@@ -1,4 +1,10 @@
-/* The inside of kernel_symbols: lookup.c reads it, and state.c keeps it true. */
+/*
+ * The inside of `struct kernel_symbols`. state.c keeps it current as modules and BPF programs come
+ * and go; lookup.c answers from it, and calls the functions below when an address is not known.
+ *
+ * Reading kallsyms takes tens of milliseconds, so there are two locks: lookups share `lock`, and
+ * wait only while a finished change is swapped in.
+ */
 #pragma once
 
 #include <pthread.h>
@@ -10,8 +16,9 @@
 
 struct loaded_module {
 	struct kernel_module module;
-	uint64_t since_ns; /* if a check found it, and no news: older samples may be another's */
-	bool was_sought;   /* kallsyms has been read for its sake */
+	uint64_t since_ns; /* when a check found it, or 0 after an event; older samples get no name
+			    */
+	bool was_sought;   /* kallsyms has been read again to get its symbols */
 };
 
 typedef VEC(struct loaded_module) loaded_module_vec;
@@ -19,7 +26,8 @@ typedef VEC(struct loaded_module) loaded_module_vec;
 struct kernel_symbols {
 	int root_fd;
 	char *cache_dir;
-	bool is_host, is_copy; /* of the real /proc; of a saved kallsyms, which never changes */
+	bool is_host; /* it describes the real /proc */
+	bool is_copy; /* it was made from a saved kallsyms, and never changes */
 	struct kernel_identity identity;
 	atomic_uint_fast64_t generation;
 	/* The code that the kernel marks as the scheduler's. The end is 0 until it was sought. */
@@ -46,5 +54,8 @@ struct loaded_module *kernel_state_module_at(const struct kernel_symbols *symbol
 /* Checks modules and BPF programs, unless that would take over a tenth of the time. */
 void kernel_state_catch_up(struct kernel_symbols *symbols);
 
-/* Loads one more thing that might name an address; 0 stands for any. False if nothing is left. */
+/*
+ * Loads the next source that might name an address: a module's symbols, BPF programs or
+ * trampolines. Address 0 stands for any. False if no source is left to try.
+ */
 bool kernel_state_learn(struct kernel_symbols *symbols, uint64_t runtime_addr);

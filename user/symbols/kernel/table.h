@@ -57,7 +57,7 @@ struct ksym_table {
 	void *heap;
 };
 
-/* Where the maker of a new table writes its symbols. */
+/* The writable parts of a table that is being made. */
 struct ksym_draft {
 	uint64_t *starts;
 	struct ksym_entry *entries;
