@@ -94,7 +94,7 @@ def measure_highest_rate(bench):
         best = 0
         for hz in LOSSLESS_HZ:
             stats = with_kprof(bench, hz, *busy).stats
-            if stats["lost"]:
+            if stats["lost"] or stats["thinned"]:
                 break
             best = stats["samples"] / stats["seconds"]
         return best

@@ -29,4 +29,6 @@ struct capture_options {
 	uint64_t ring_count;	 /* a power of two, at most 8; 0 to go by the number of CPUs */
 	bool assume_safe_kernel; /* read user memory even where the kernel's version says not to */
 	bool no_bpf_loop;	 /* behave as on a kernel that lacks it */
+	bool as_counter; /* keep the limits of a hardware counter's interrupt, to test them */
+	bool no_budget;	 /* for the benchmark of the budget's cost; no option sets it */
 };

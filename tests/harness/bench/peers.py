@@ -13,8 +13,8 @@ def own(cost):
 
 def with_kprof(bench, hz, *command, options=("--no-inline",)):
     """Its Cost, with the run's --stats as `stats`."""
-    cost = own(bench.measure(KPROF, "-q", "-F", hz, *options, "-o", "kprof.folded", "--stats",
-                             "stats.json", "--", *command))
+    cost = own(bench.measure(KPROF, "-q", "-F", hz, "--allow-fast-clock", *options, "-o",
+                             "kprof.folded", "--stats", "stats.json", "--", *command))
     cost.stats = json.loads((bench.folder / "stats.json").read_text())
     return cost
 

@@ -3,6 +3,8 @@
 
 #include "base/macros.h"
 
+#define PERF_CLOCK_PERIOD_MIN_NS 10000 /* the kernel's own floor */
+
 struct perf_event_kind {
 	const char *name, *alias; /* the alias may be NULL */
 	uint64_t config;	  /* these two as in perf_event_attr */

@@ -1,9 +1,13 @@
 #include "cli/options/sampling.h"
 
+#include <inttypes.h>
+
 #include "base/clock.h"
 #include "capture/bpf/capture.h"
 #include "capture/host/host.h"
 #include "capture/perf/event.h"
+
+#define FAST_CLOCK_HZ 10000
 
 static const char *unwind_name_at(size_t index)
 {
@@ -48,6 +52,8 @@ static const struct option_spec sampling_specs[] = {
 	  .choices = event_name_at },
 	{ "count", 'c', "N", "one sample every N events, in place of -F", NUMBER(period),
 	  .max = INT64_MAX },
+	{ "allow-fast-clock", 0, NULL,
+	  "allow over 10,000 samples a second, which slows every process", FLAG(allow_fast_clock) },
 	{ "as", 0, "USER", "run the command as this user", OPTION_TEXT(struct sampling_args, user),
 	  .completion = "user" },
 	{ "unwind", 0, "HOW",
@@ -66,11 +72,32 @@ static const struct option_spec sampling_specs[] = {
 	  "read user memory although this kernel's version has a deadlock; see kprof doctor",
 	  FLAG(assume_safe_kernel) },
 	{ "no-bpf-loop", 0, NULL, NULL, FLAG(no_bpf_loop) },
+	{ "as-counter", 0, NULL, NULL, FLAG(as_counter) },
 	{ "rings", 0, "N", NULL, NUMBER(ring_count), .max = 8 },
 	{ 0 },
 };
 
 const struct option_group sampling_group = { "Sampling", sampling_specs };
+
+/* A clock or a counter interrupts every busy CPU, whether it runs the target or not. */
+static int check_fast_clock(const struct sampling_args *args, struct error *err)
+{
+	const struct perf_event_kind *event = perf_event_kind_by_name(args->event);
+	uint64_t rate_hz = args->frequency_hz;
+
+	if (args->allow_fast_clock || args->off_cpu ||
+	    !(event->is_clock || perf_event_kind_is_counter(event)))
+		return 0;
+	/* No option allows a shorter period, and the plan says so. */
+	if (event->is_clock && args->period >= PERF_CLOCK_PERIOD_MIN_NS)
+		rate_hz = (NS_PER_SEC - 1) / args->period + 1;
+	if (rate_hz <= FAST_CLOCK_HZ)
+		return 0;
+	return usage_error(err,
+			   "%" PRIu64 " interrupts a second would slow every process on the host, "
+			   "not only the target: use %s, or add --allow-fast-clock",
+			   rate_hz, args->period ? "-c 100000" : "-F 10000");
+}
 
 static int check(const struct sampling_args *args, struct error *err)
 {
@@ -81,7 +108,7 @@ static int check(const struct sampling_args *args, struct error *err)
 	if ((args->wall || args->off_cpu) && !perf_event_kind_by_name(args->event)->is_clock)
 		return usage_error(err, "%s measures time, and -e %s does not: give one",
 				   args->wall ? "--wall" : "--off-cpu", args->event);
-	return host_check_frequency(args->frequency_hz, err);
+	return host_check_frequency(args->frequency_hz, err) ?: check_fast_clock(args, err);
 }
 
 int sampling_args_get(const struct sampling_args *args, uint64_t default_hz,
@@ -101,6 +128,7 @@ int sampling_args_get(const struct sampling_args *args, uint64_t default_hz,
 	capture->ring_count = args->ring_count;
 	capture->no_bpf_loop = args->no_bpf_loop;
 	options->method = &capture_by_bpf;
+	capture->as_counter = args->as_counter;
 	options->unwind = args->unwind;
 	options->max_depth = args->max_depth ? (uint32_t)args->max_depth : UNWIND_DEPTH_DEFAULT;
 	options->profile_bytes_max = args->profile_bytes_max;

@@ -10,6 +10,7 @@ struct sampling_args {
 	enum unwind_mode unwind;
 	bool off_cpu, wall;
 	bool no_jvm_attach, no_interp, assume_safe_kernel, no_bpf_loop;
+	bool allow_fast_clock, as_counter;
 };
 
 extern const struct option_group sampling_group; /* struct sampling_args */
