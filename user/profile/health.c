@@ -8,6 +8,7 @@ const struct health_field health_fields[] = {
 	{ FIELD(samples) },
 	{ FIELD(lost) },
 	{ FIELD(taken) },
+	{ FIELD(thinned) },
 	{ FIELD(complete_stacks) },
 	{ FIELD(kernel_only_stacks) },
 	{ FIELD(frames) },
@@ -19,6 +20,8 @@ const struct health_field health_fields[] = {
 	{ FIELD(target_cpu_ns) },
 	{ FIELD(bpf_ns) },
 	{ FIELD(bpf_timed_samples) },
+	{ FIELD(switches) },
+	{ FIELD(switch_ns) },
 	{ FIELD(collector_cpu_ns) },
 	{ FIELD(peak_rss_bytes), .is_peak = true },
 };

@@ -3,10 +3,13 @@
 
 #include "base/cause.h"
 
+/* A thinned sample counts as all those that it stands for, here as in the profile. */
 struct health {
 	uint64_t samples; /* kept */
 	uint64_t lost;
-	uint64_t taken; /* as BPF counted them; once sampling has stopped, samples + lost */
+	uint64_t taken;	  /* as BPF counted them; once sampling has stopped, samples + lost */
+	uint64_t thinned; /* of `samples`: those that were not walked, and that a walked one stands
+			     for */
 	uint64_t complete_stacks;
 	uint64_t kernel_only_stacks; /* of the complete ones: those with no user stack to find */
 	uint64_t frames, named_frames;
@@ -17,6 +20,8 @@ struct health {
 	uint64_t target_cpu_ns; /* used meanwhile, by the scheduler's account; 0 if not known */
 	uint64_t bpf_ns;	/* in the BPF program, over the samples that were timed */
 	uint64_t bpf_timed_samples;
+	uint64_t switches,
+		switch_ns; /* context switches timed for waits, and about what that took */
 	uint64_t collector_cpu_ns;
 	uint64_t peak_rss_bytes; /* merges as the larger */
 

@@ -46,7 +46,7 @@ NOINLINE int main(void)
 		if (used + 2 > PAGES) {
 			madvise((void *)pages, PAGES * page_bytes, MADV_DONTNEED);
 			used = 0;
-			usleep(2000); /* lets the profiler keep up */
+			usleep(6000); /* so that no fault is lost or thinned */
 		}
 	}
 	return 0;

@@ -108,6 +108,7 @@ static void print_findings(const struct summary *summary)
 static bool is_caveat(enum cause cause)
 {
 	return cause == CAUSE_WAIT_NOT_TIMED || cause == CAUSE_THROTTLED ||
+	       cause == CAUSE_SHORTFALL || cause == CAUSE_HOST_SHORTFALL ||
 	       cause == CAUSE_PYTHON_UNSUPPORTED;
 }
 
@@ -159,14 +160,28 @@ static void print_totals(const struct summary *summary)
 	log_info("%s of stacks whole, %s of frames named. kprof used %s of CPU and %.0f MB.",
 		 figure_share(health->complete_stacks, health->samples).text,
 		 figure_share(health->named_frames, health->frames).text,
-		 figure_time(health->collector_cpu_ns + health->bpf_ns).text,
+		 figure_time(health->collector_cpu_ns + health->bpf_ns + health->switch_ns).text,
 		 (double)health->peak_rss_bytes / 1e6);
-	log_debug("Stacks: %s copied, %s walked in BPF, %s with no user part; %s bytes sent a "
-		  "sample.",
-		  figure_count(health->copied_samples).text,
-		  figure_count(health->walked_samples).text,
-		  figure_count(health->kernel_only_stacks).text,
-		  figure_count(health->sent_bytes / MAX(health->samples, 1)).text);
+	log_debug(
+		"Stacks: %s copied, %s walked in BPF, %s with no user part; %s bytes sent a "
+		"sample.",
+		figure_count(health->copied_samples).text,
+		figure_count(health->walked_samples).text,
+		figure_count(health->kernel_only_stacks).text,
+		figure_count(health->sent_bytes / MAX(health->samples - health->thinned, 1)).text);
+}
+
+static void print_budget(const struct health *health)
+{
+	if (health->thinned)
+		log_info("%s samples were thinned, to spare the CPUs: %s stacks were walked, and "
+			 "stand "
+			 "for all.",
+			 figure_count(health->thinned).text,
+			 figure_count(health->samples - health->thinned).text);
+	if (health->switches)
+		log_info("Timing %s context switches took about %s of CPU.",
+			 figure_count(health->switches).text, figure_time(health->switch_ns).text);
 }
 
 /* Of a clock. */
@@ -180,6 +195,8 @@ static const char *why_no_samples(const struct summary *summary)
 	const struct capture_options *capture = summary->capture;
 	const struct health *health = summary->health;
 
+	if (summary->health->causes[CAUSE_SHORTFALL])
+		return cause_info(CAUSE_SHORTFALL)->description;
 	if (!capture)
 		return "the target may have been idle";
 	if (capture->mode == CAPTURE_OFF_CPU)
@@ -221,6 +238,7 @@ void summary_print(const struct profile *profile, const struct view_options *vie
 		return;
 	}
 	print_totals(&summary);
+	print_budget(&profile->health);
 	print_waiting(&summary);
 	print_findings(&summary);
 	print_notes(profile);
