@@ -16,8 +16,7 @@
 
 struct loaded_module {
 	struct kernel_module module;
-	uint64_t since_ns; /* when a check found it, or 0 after an event; older samples get no name
-			    */
+	uint64_t since_ns; /* older samples get no name; 0 once an event has reported it */
 	bool was_sought;   /* kallsyms has been read again to get its symbols */
 };
 
