@@ -25,7 +25,7 @@ def push(kprof, spawn):
     With `expires` it also waits until the agent has applied the database's retention.
     """
     def run_agent(store, url, until=lambda: True, expires=False, **options):
-        agent = Agent(kprof, store, "-p", spawn("sleep", 600).pid, "--max-age", "1000d",
+        agent = Agent(kprof, store, "-p", spawn("sleep", 600).pid, "--max-age", "36500d",
                       "--push", url, *["-v"] * expires, **options)
         agent.wait_until_pushed()
         wait_for(lambda: not expires or "beyond its retention" in agent.stderr, "the expiry")
