@@ -135,7 +135,10 @@ pageTest("a comparison is red, blue and grey, by share", "diff.html", async (pag
 
 pageTest("a comparison describes both runs", "hosts.html", async () => {
   assert.equal(await text("#title"), "hosts.0 → hosts.1");
-  assert.equal(await text(".facts"), "Before 10 s Wall-clock web-1|After 10 s Wall-clock web-2");
+  assert.equal(
+    await text(".facts"),
+    "Before 10 s Wall-clock at 99 Hz web-1|After 10 s Wall-clock at 99 Hz web-2",
+  );
   assert.match(await text(".health"), /20.0% lost\|.* 0% lost$/);
 });
 

@@ -2,12 +2,15 @@
 
 #include <math.h>
 
+#include "profile/merge.h"
+
 /* Among real samples, many stacks were seen only once or twice. */
 #define RARE_COUNT 2
 #define RARE_ONE_IN 10
 
-/* This many numbers have a common divisor only if it is the period. */
+/* This many numbers have a common divisor this large only if it is the period. */
 #define MANY_STACKS 10
+#define LEAST_DIVISOR 10
 
 /* Where a few numbers leave the period open, the profile is taken to have this many samples. */
 #define FEWEST_SAMPLES 100
@@ -38,7 +41,7 @@ static double guess(const number_vec *numbers)
 		divisor = common_divisor(*number, divisor);
 		largest += (double)*number / FEWEST_SAMPLES;
 	}
-	if (divisor > 1 && numbers->len >= MANY_STACKS)
+	if (divisor >= LEAST_DIVISOR && numbers->len >= MANY_STACKS)
 		return (double)divisor;
 	if (numbers->items[numbers->len / RARE_ONE_IN] <= RARE_COUNT && numbers->len >= RARE_ONE_IN)
 		return 1;
@@ -48,14 +51,20 @@ static double guess(const number_vec *numbers)
 	return size >= (divisor >= LEAST_PERIOD ? LEAST_PERIOD : LEAST_UNEVEN_PERIOD) ? size : 1;
 }
 
+static struct grain grain_of_samples(const struct profile *profile)
+{
+	return (struct grain){ .size = (double)profile_count_of_one(profile) };
+}
+
 int grain_find(const struct profile *profile, struct grain *grain)
 {
 	number_vec numbers auto_vec = { 0 };
+	double size;
 	bool of_weights = profile_has_weights(profile) &&
 			  (size_t)profile->total_count <= profile->samples.len &&
 			  profile->meta.sources[0].period <= 1;
 
-	*grain = (struct grain){ .size = 1 };
+	*grain = grain_of_samples(profile);
 	if (profile->meta.has_health)
 		return 0;
 	vec_for_each(sample, &profile->samples) {
@@ -65,8 +74,22 @@ int grain_find(const struct profile *profile, struct grain *grain)
 			return -ENOMEM;
 	}
 	vec_sort(&numbers, compare_numbers);
-	if (numbers.len)
-		grain->size = guess(&numbers);
-	grain->of_weights = of_weights && grain->size > 1;
+	size = numbers.len ? guess(&numbers) : 1;
+	if (size > grain->size)
+		*grain = (struct grain){ size, .is_guessed = true, .of_weights = of_weights };
+	return 0;
+}
+
+int grain_find_both(const struct profile *a, const struct profile *b, struct grain grains[2])
+{
+	if (grain_find(a, &grains[0]) || grain_find(b, &grains[1]))
+		return -ENOMEM;
+	/* Two files of one unknown unit: if one is plainly samples, the other's numbers are round.
+	 */
+	if (profile_is_bare(a) && profile_is_bare(b) &&
+	    grains[0].is_guessed != grains[1].is_guessed) {
+		grains[0] = grain_of_samples(a);
+		grains[1] = grain_of_samples(b);
+	}
 	return 0;
 }

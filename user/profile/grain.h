@@ -10,9 +10,13 @@
 #include "profile/profile.h"
 
 struct grain {
-	double size;	 /* 1 if the counts are samples */
+	double size;
+	bool is_guessed; /* the counts are not samples */
 	bool of_weights; /* it divides the weights, since the counts only number the stacks */
 };
 
 /* 0 or -ENOMEM. */
 int grain_find(const struct profile *profile, struct grain *grain);
+
+/* The same for two that are compared, and so have one unit. */
+int grain_find_both(const struct profile *a, const struct profile *b, struct grain grains[2]);

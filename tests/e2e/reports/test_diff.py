@@ -131,7 +131,8 @@ def test_times_and_periods_are_not_taken_for_samples(kprof, write, period, name)
                 cwd=kprof.folder)
         return path
 
-    assert "estimates" in kprof("diff", of(48, 52), of(52, 48), "--fail-above", 1).stderr
+    passed = kprof("diff", of(48, 52), of(52, 48), "--fail-above", 1).stderr
+    assert "parse went from 48.00% to 52.00%, which is noise only if the values are times" in passed
     if name == "text":
         kprof("diff", of(20, 80), of(80, 20), "--fail-above", 1, status=3)
 
@@ -140,3 +141,5 @@ def test_many_real_samples_stay_samples(kprof, write):
     rare = {f"rare{i}": 1 for i in range(10)}
     kprof("diff", write("old", parse=480_000, draw=520_000, **rare),
           write("new", parse=520_000, draw=480_000, **rare), "--fail-above", 1, status=3)
+    kprof("diff", write("round", parse=48_000, draw=52_000), write("odd", parse=521, draw=279),
+          "--fail-above", 1, status=3)

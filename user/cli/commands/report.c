@@ -57,7 +57,7 @@ static int check_counts(const struct profile *text, struct error *err)
 
 	if (grain_find(text, &grain))
 		return -ENOMEM;
-	if (grain.size <= (double)profile_count_of_one(text))
+	if (!grain.is_guessed)
 		return 0;
 	return error_set(
 		err, -EINVAL,

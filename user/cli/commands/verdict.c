@@ -121,6 +121,24 @@ static int fail(const struct diff *diff, double limit, const struct regression *
 			 100 * found->change.before, 100 * found->change.after);
 }
 
+/* Whether the counts are samples cannot be told for sure, and here it may decide the verdict. */
+static void say_if_guess_decides(const struct diff *diff, double limit)
+{
+	if (!diff->earlier.is_guessed && !diff->later.is_guessed)
+		return;
+	vec_for_each(function, &diff->functions) {
+		const struct share_change *change = &function->total;
+
+		if (!view_frame_is_code(function->frame) || !change->is_noise ||
+		    change->after - change->before <= limit)
+			continue;
+		log_warn("%.300s went from %.2f%% to %.2f%%, which is noise only if the values are "
+			 "times or periods. If they are samples, it grew past the limit",
+			 function->frame->name, 100 * change->before, 100 * change->after);
+		return;
+	}
+}
+
 int verdict_print(const struct diff *diff, double limit, const char *other_builds,
 		  struct error *err)
 {
@@ -136,5 +154,7 @@ int verdict_print(const struct diff *diff, double limit, const char *other_build
 		    "%.3g%s.",
 		    100 * limit, limit_unit(diff), 100 * regression_noise_floor(diff),
 		    diff->basis == DIFF_BY_SHARE ? "" : "%");
+	if (limit >= 0)
+		say_if_guess_decides(diff, limit);
 	return 0;
 }
