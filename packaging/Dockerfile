@@ -9,7 +9,7 @@ FROM debian:12-slim
 RUN apt-get update && \
     apt-get install -y --no-install-recommends ca-certificates libbpf1 libcurl4 libdebuginfod1 \
         libdw1 libelf1 liblzma5 libmicrohttpd12 libprotobuf-c1 libxxhash0 libzstd1 \
-        libdeflate0 zlib1g && \
+        libdeflate0 libunistring2 libyajl2 zlib1g && \
     rm -rf /var/lib/apt/lists/*
 COPY --from=build /src/build/kprof /usr/bin/kprof
 ENV KPROF_CACHE_DIR=/var/cache/kprof

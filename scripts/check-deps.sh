@@ -29,6 +29,8 @@ if command -v "${cc[0]}" >/dev/null; then
 		zlib.h zlib1g-dev
 		lzma.h liblzma-dev
 		xxhash.h libxxhash-dev
+		yajl/yajl_gen.h libyajl-dev
+		unistr.h libunistring-dev
 		libiberty/demangle.h libiberty-dev
 		protobuf-c/protobuf-c.h libprotobuf-c-dev
 		curl/curl.h libcurl4-openssl-dev

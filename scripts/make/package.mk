@@ -19,7 +19,7 @@ $(BUILD)/obj/static/%.o: %.c $(BUILD)/flags | $(BUILD)/deps-found $(GEN_HEADERS)
 
 $(BUILD)/static/kprof: $(STATIC_OBJS) $(filter-out $(call objects,$(STATIC_SRCS)),$(CLI_OBJS)) $(CORE)
 	$(call step,LINK)$(CC) $(ALL_CFLAGS) -static-pie $(ALL_LDFLAGS) $^ -lcapstone -lncursesw \
-		-ltinfo $(LIBS) -o $@
+		-ltinfo $(LIBS:-lyajl=-lyajl_s) -o $@
 
 static: $(BUILD)/static/kprof ## one file that needs no library, without the network features
 

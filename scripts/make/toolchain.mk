@@ -43,7 +43,8 @@ ALL_LDFLAGS := -Wl,--gc-sections,--as-needed,--build-id -Wl,-z,relro,-z,now,-z,n
 EXE_LDFLAGS := -pie
 
 # libcurl, libmicrohttpd, libdebuginfod, Capstone and ncurses are loaded when first used.
-LIBS := -lbpf -ldw -lelf -lprotobuf-c -lzstd -llzma -ldeflate -lz -lxxhash -liberty -lm $(LDLIBS)
+LIBS := -lbpf -ldw -lelf -lprotobuf-c -lzstd -llzma -ldeflate -lz -lxxhash -liberty \
+	-lyajl -lunistring -lm $(LDLIBS)
 
 BPF_CFLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -fdebug-prefix-map=$(CURDIR)=. \
 	-Wall -Wextra -Wno-unused-parameter $(if $(WERROR),-Werror) -D__TARGET_ARCH_$(BPF_ARCH) \

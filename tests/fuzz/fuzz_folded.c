@@ -5,7 +5,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct profile *profile with_cleanup(profile_freep) = NULL;
 
-	if (!format_read_memory(data, size, "input", &profile, NULL))
+	if (!fuzz_read_profile(data, size, &profile))
 		fuzz_check_profile(profile, size);
 	return 0;
 }

@@ -5,6 +5,13 @@
 #include "format/pprof/pprof.h"
 #include "fuzz.h"
 
+static inline int fuzz_read_profile(const void *data, size_t size, struct profile **profile)
+{
+	auto_close int fd = fuzz_fd(data, size);
+
+	return format_read(fd, "input", profile, NULL);
+}
+
 static inline char *fuzz_folded_text(const struct profile *profile)
 {
 	const struct write_options options = { .view.lines = true };
@@ -27,7 +34,7 @@ static inline void fuzz_check_round_trip(const struct profile *profile)
 	for (const char *line = first; *line; line += strcspn(line, "\n") + 1)
 		FUZZ_CHECK(text_is_clean(line, strcspn(line, "\n")));
 	FUZZ_CHECK(!pprof_encode(profile, &(struct pprof_options){ 0 }, &data, NULL));
-	FUZZ_CHECK(!format_read_memory(data.data, data.len, "again", &again, NULL));
+	FUZZ_CHECK(!fuzz_read_profile(data.data, data.len, &again));
 	second = fuzz_folded_text(again);
 	FUZZ_CHECK(!strcmp(first, second));
 }

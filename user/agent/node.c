@@ -4,6 +4,7 @@
 #include <limits.h>
 
 #include "base/io/file.h"
+#include "base/text/json.h"
 #include "base/text/text.h"
 
 #define POD_LOGS "/var/log/pods"	     /* NAMESPACE_POD_UID */
@@ -60,30 +61,19 @@ static int find_in_kubelet(struct node *node, const struct cgroup_facts *facts,
 }
 
 /* Only "Name" in the outermost object counts: mounts, labels and others have one too. */
-void node_parse_docker_name(const char *json, size_t size, struct node_names *names)
+static int take_docker_name(void *ctx, const struct json_value *value)
 {
-	static const char key[] = "\"Name\":\"/";
-	bool in_string = false;
-	long depth = 0;
+	struct node_names *names = ctx;
 
-	for (size_t i = 0; i < size; i++) {
-		if (in_string) {
-			in_string = json[i] != '"';
-			i += json[i] == '\\';
-		} else if (depth == 1 && size - i > strlen(key) &&
-			   !memcmp(json + i, key, strlen(key))) {
-			const char *name = json + i + strlen(key);
-			const char *end = memchr(name, '"', size - i - strlen(key));
+	if (value->depth != 1 || strcmp(value->key, "Name") != 0 || *value->text != '/')
+		return 0;
+	snprintf(names->container, sizeof(names->container), "%s", value->text + 1);
+	return 1;
+}
 
-			if (end)
-				snprintf(names->container, sizeof(names->container), "%.*s",
-					 (int)(end - name), name);
-			return;
-		} else {
-			in_string = json[i] == '"';
-			depth += (json[i] == '{') - (json[i] == '}');
-		}
-	}
+int node_parse_docker_name(const char *json, size_t size, struct node_names *names)
+{
+	return json_parse(json, size, take_docker_name, names, NULL) == -ENOMEM ? -ENOMEM : 0;
 }
 
 static int find_in_docker(const struct node *node, const char *id, struct node_names *names)
@@ -97,7 +87,7 @@ static int find_in_docker(const struct node *node, const char *id, struct node_n
 	fd = file_open_regular(AT_FDCWD, path, NULL);
 	ret = fd < 0 ? fd : file_read_fd(fd, DOCKER_CONFIG_BYTES_MAX, &json);
 	if (!ret)
-		node_parse_docker_name(json.data, json.len, names);
+		ret = node_parse_docker_name(json.data, json.len, names);
 	return ret == -ENOMEM ? ret : 0;
 }
 

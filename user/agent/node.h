@@ -21,5 +21,5 @@ struct node_names {
 int node_find_names(struct node *node, const struct cgroup_facts *facts, struct node_names *names);
 void node_free(struct node *node);
 
-/* A container's name from Docker's config.v2.json, which is `size` bytes. */
-void node_parse_docker_name(const char *json, size_t size, struct node_names *names);
+/* A container's name from Docker's config.v2.json, which is `size` bytes. 0 or -ENOMEM. */
+int node_parse_docker_name(const char *json, size_t size, struct node_names *names);

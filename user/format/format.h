@@ -1,4 +1,8 @@
-/* The table of output formats, and reading a profile of any format. */
+/*
+ * Profiles as files. Writing goes through a table of formats, found by name or by extension; each
+ * writes a profile, and some a comparison too. Reading needs no name: format_read() tells the
+ * format from the content, through the table of readers (reader.h).
+ */
 #pragma once
 
 #include <stdio.h>
@@ -52,7 +56,3 @@ struct read_options {
 int format_read(int fd, const char *name, struct profile **profile, struct error *err);
 int format_read_with(int fd, const char *name, const struct read_options *options,
 		     struct profile **profile, struct error *err);
-
-/* The same from memory, as the tests and fuzzers need it. */
-int format_read_memory(const void *data, size_t size, const char *name, struct profile **profile,
-		       struct error *err);

@@ -1,4 +1,4 @@
-/* The bytes of a file, a pipe or memory, unpacked if they are gzip or zstd, within limits. */
+/* The bytes of a file or pipe, unpacked if they are gzip or zstd, within limits. */
 #pragma once
 
 #include "format/packing.h"
@@ -10,7 +10,7 @@
 #define INPUT_PEEK_BYTES (4 * KIB)
 
 struct input {
-	int fd;		    /* borrowed; -1 if `raw` holds all */
+	int fd;		    /* borrowed; -1 once it has ended */
 	struct cursor raw;  /* read, and not yet unpacked */
 	uint64_t max_bytes; /* unpacked; more gives -EFBIG */
 	struct error *err;

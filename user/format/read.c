@@ -1,7 +1,6 @@
 /* Tells a profile's format from its first bytes, and hands it to that format's reader. */
+#include "base/io/utf16.h"
 #include "format/folded/folded.h"
-#include "format/folded/utf16.h"
-#include "format/input.h"
 #include "format/pprof/pprof.h"
 
 #define WHAT_IS_READ "kprof reads recordings, pprof and folded text"
@@ -40,56 +39,54 @@ static const char *describe_foreign(struct cursor start)
 	return memchr(start.data, 0, start.size) ? "it is not a profile; " WHAT_IS_READ : NULL;
 }
 
-static int read_pprof(struct input *input, const struct read_options *options,
-		      struct profile *profile)
+static bool is_foreign(struct cursor start)
 {
-	struct buf data auto_buf = { 0 };
+	bool is_big_endian;
 
-	input->max_bytes = READ_MAX_PPROF_BYTES;
-	return input_read_all(input, &data)
-		       ?: pprof_decode(cursor_over(data.data, data.len), options, profile,
-				       input->err);
+	return !utf16_detect(start, &is_big_endian) && describe_foreign(start);
 }
 
-static int read_any(struct input *input, const char *name, const struct read_options *options,
-		    struct profile *profile)
+static int refuse_foreign(const struct reader_call *call, struct profile *profile UNUSED)
 {
-	struct utf16_source utf16 = { .source = input_read, .ctx = input };
-	const char *foreign;
-	struct cursor start;
-	bool is_utf16;
-	int ret = input_peek(input, &start);
+	return error_set(call->input->err, -EBADMSG, "%s", describe_foreign(call->start));
+}
+
+static const struct format_reader foreign_reader = { is_foreign, refuse_foreign, 0 };
+
+/* Folded text has no mark of its own, so it comes last and takes all that is left. */
+static const struct format_reader *const readers[] = {
+	&pprof_reader,
+	&foreign_reader,
+	&folded_reader,
+};
+
+static int read_any(struct reader_call *call, struct profile *profile)
+{
+	const struct format_reader *const *reader = readers;
+	int ret = input_peek(call->input, &call->start);
 
 	if (ret)
 		return ret;
-	if (!start.size)
-		return error_set(input->err, -ENODATA, "it is empty");
-	is_utf16 = utf16_detect(start, &utf16.is_big_endian);
-	if (!is_utf16 && pprof_detect(start))
-		return read_pprof(input, options, profile);
-	foreign = is_utf16 ? NULL : describe_foreign(start);
-	if (foreign)
-		return error_set(input->err, -EBADMSG, "%s", foreign);
-	if (options->sample_type && strcmp(options->sample_type, TYPE_SAMPLES) != 0)
-		return error_set(input->err, -EINVAL, "it is folded text, which has only samples");
-	if (is_utf16)
-		return folded_read(utf16_read, &utf16, name, profile, input->err);
-	return folded_read(input_read, input, name, profile, input->err);
+	if (!call->start.size)
+		return error_set(call->input->err, -ENODATA, "it is empty");
+	while ((*reader)->detect && !(*reader)->detect(call->start))
+		reader++;
+	call->input->max_bytes = (*reader)->max_bytes;
+	return (*reader)->read(call, profile);
 }
 
-static int read_input(int fd, struct cursor memory, const char *name,
-		      const struct read_options *options, struct profile **profile,
-		      struct error *err)
+int format_read_with(int fd, const char *name, const struct read_options *options,
+		     struct profile **profile, struct error *err)
 {
 	struct error cause = { 0 };
 	struct input input with_cleanup(input_free) = {
 		.fd = fd,
-		.raw = memory,
 		.max_bytes = READ_MAX_TEXT_BYTES,
 		.err = &cause,
 	};
+	struct reader_call call = { &input, .name = name, .options = options };
 	struct profile *made with_cleanup(profile_freep) = profile_new();
-	int ret = made ? read_any(&input, name, options, made) : -ENOMEM;
+	int ret = made ? read_any(&call, made) : -ENOMEM;
 
 	if (ret == -EOVERFLOW)
 		error_format(&cause, "its values add up to more than 2^62");
@@ -99,20 +96,7 @@ static int read_input(int fd, struct cursor memory, const char *name,
 	return 0;
 }
 
-int format_read_with(int fd, const char *name, const struct read_options *options,
-		     struct profile **profile, struct error *err)
-{
-	return read_input(fd, cursor_over(NULL, 0), name, options, profile, err);
-}
-
 int format_read(int fd, const char *name, struct profile **profile, struct error *err)
 {
 	return format_read_with(fd, name, &(struct read_options){ 0 }, profile, err);
-}
-
-int format_read_memory(const void *data, size_t size, const char *name, struct profile **profile,
-		       struct error *err)
-{
-	return read_input(-1, cursor_over(data, size), name, &(struct read_options){ 0 }, profile,
-			  err);
 }

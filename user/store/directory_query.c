@@ -70,7 +70,7 @@ static int drop_other_labels(void *ctx, label_vec *labels)
 
 static int add_recording(struct search *search, const struct profile *recording, struct error *err)
 {
-	const char *type = profile_string(recording, recording->meta.type);
+	const char *type = profile_string(recording, recording->meta.sources[0].type);
 	struct selection *selection = &search->selection;
 	const char *type_before = selection->type;
 	struct merge_options options = { .only = selection->labels.items,

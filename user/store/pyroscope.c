@@ -28,7 +28,7 @@ struct upload {
 static int pack_request(const struct upload *upload, const struct buf *pprof, struct buf *body)
 {
 	const struct profile *profile = upload->delivery->profile;
-	const char *type = profile_string(profile, profile->meta.type);
+	const char *type = profile_string(profile, profile->meta.sources[0].type);
 	Push__Label name = PUSH__LABEL__INIT, service = PUSH__LABEL__INIT;
 	Push__Sample sample = PUSH__SAMPLE__INIT;
 	Push__Series series = PUSH__SERIES__INIT;

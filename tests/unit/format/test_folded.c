@@ -20,7 +20,7 @@ static const char *reread_bytes(const void *data, size_t size)
 
 	*warning = '\0';
 	log_setup(LOG_LEVEL_WARN, keep_warning);
-	if (format_read_memory(data, size, "in", &profile, &err))
+	if (made_read(data, size, "in", &profile, &err))
 		return unit_format("%s", err.text);
 	return made_write(profile, "folded", NULL);
 }
@@ -28,6 +28,25 @@ static const char *reread_bytes(const void *data, size_t size)
 static const char *reread(const char *text)
 {
 	return reread_bytes(text, strlen(text));
+}
+
+TEST(utf16_characters_may_straddle_reads_but_half_of_one_is_refused)
+{
+	struct buf text auto_buf = { 0 }, wanted auto_buf = { 0 };
+
+	buf_add(&text, "\xff\xfe", 2);
+	for (int i = 0; i < 5000; i++) {
+		buf_add(&text, "\x3d\xd8\x25\xdd", 4);
+		buf_puts(&wanted, "\xf0\x9f\x94\xa5");
+	}
+	buf_add(&text,
+		" \0"
+		"1\0",
+		4);
+	buf_puts(&wanted, " 1\n");
+	CHECK_STR(reread_bytes(text.data, text.len), wanted.data);
+	text.data[3] = 0;
+	CHECK_CONTAINS(reread_bytes(text.data, text.len), "damaged UTF-16");
 }
 
 TEST(text_as_people_save_it_reads_like_clean_text)
@@ -176,7 +195,7 @@ TEST(reading_and_writing_survive_each_failed_allocation)
 		FOR_EACH_ALLOC_FAILURE {
 			struct profile *profile auto_profile = NULL;
 			struct write_options options = { 0 };
-			int ret = format_read_memory(text, strlen(text), "in", &profile, NULL)
+			int ret = made_read(text, strlen(text), "in", &profile, NULL)
 					  ?: format_by_name(formats[i])
 						     ->write(profile, &options, out, NULL);
 

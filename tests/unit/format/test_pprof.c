@@ -13,7 +13,7 @@ static struct profile *round_trip(const struct profile *profile, struct pprof_op
 	struct error err = { 0 };
 
 	REQUIRE_OK(pprof_encode(profile, &options, &data, NULL));
-	CHECK_MSG(!format_read_memory(data.data, data.len, "in", &again, &err), "%s", err.text);
+	CHECK_MSG(!made_read(data.data, data.len, "in", &again, &err), "%s", err.text);
 	REQUIRE(again);
 	return again;
 }
@@ -24,7 +24,7 @@ static const char *outcome(const void *data, size_t size)
 	struct profile *profile auto_profile = NULL;
 	struct error err = { 0 };
 
-	if (format_read_memory(data, size, "in", &profile, &err))
+	if (made_read(data, size, "in", &profile, &err))
 		return unit_format("%s", err.text);
 	return made_write(profile, "folded", NULL);
 }
@@ -80,7 +80,7 @@ TEST(another_tools_ids_and_order_are_followed)
 	struct profile *profile auto_profile = NULL;
 
 	CHECK_STR(OUTCOME(data), "f;[x.so] 42\n");
-	REQUIRE_OK(format_read_memory(data, sizeof(data) - 1, "in", &profile, NULL));
+	REQUIRE_OK(made_read(data, sizeof(data) - 1, "in", &profile, NULL));
 	CHECK_EQ(profile->locations.items[1].offset, 0x12);
 	CHECK_STR(profile_shown_unit(profile, profile_main_source(profile)), "u");
 }
@@ -92,7 +92,7 @@ TEST(version_one_is_read_and_a_later_one_is_refused)
 		FILE_OF("\xc2\x3e\x11\x08\1\x5a\4\x08\5\x10\3\x62\4\x08\3\x10\1\xf8\1\1");
 	struct profile *profile auto_profile = NULL;
 
-	REQUIRE_OK(format_read_memory(data, sizeof(data) - 1, "in", &profile, NULL));
+	REQUIRE_OK(made_read(data, sizeof(data) - 1, "in", &profile, NULL));
 	CHECK_EQ(profile->health.lost, 3);
 	CHECK_CONTAINS(OUTCOME(FILE_OF("\xc2\x3e\2\x08\3")), "recording of version 3");
 }
@@ -237,7 +237,7 @@ TEST(a_recording_is_written_and_read_despite_each_failed_allocation)
 		struct profile *again auto_profile = NULL;
 		struct buf data auto_buf = { 0 };
 		int ret = pprof_encode(profile, &options, &data, NULL)
-				  ?: format_read_memory(data.data, data.len, "in", &again, NULL);
+				  ?: made_read(data.data, data.len, "in", &again, NULL);
 
 		CHECK_ERR(ret, unit_alloc_failed() ? -ENOMEM : 0);
 	}

@@ -1,16 +1,26 @@
 #include "profile/made.h"
 
 #include <inttypes.h>
+#include <sys/mman.h>
 
 #include "base/container/buf.h"
 #include "profile/merge.h"
 #include "unit.h"
 
+int made_read(const void *data, size_t size, const char *name, struct profile **profile,
+	      struct error *err)
+{
+	auto_close int fd = memfd_create("profile", MFD_CLOEXEC);
+
+	REQUIRE_EQ(pwrite(fd, data, size, 0), size);
+	return format_read(fd, name, profile, err);
+}
+
 struct profile *made_from_text(const char *folded)
 {
 	struct profile *profile = NULL;
 
-	REQUIRE_OK(format_read_memory(folded, strlen(folded), "text", &profile, NULL));
+	REQUIRE_OK(made_read(folded, strlen(folded), "text", &profile, NULL));
 	return profile;
 }
 

@@ -5,6 +5,10 @@
 
 #define auto_profile with_cleanup(profile_freep)
 
+/* As format_read(), for bytes that are at hand. It returns its failure. */
+int made_read(const void *data, size_t size, const char *name, struct profile **profile,
+	      struct error *err);
+
 struct profile *made_from_text(const char *folded);
 
 /* An empty profile as the recorder describes one: CPU time at `hz`. */

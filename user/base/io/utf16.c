@@ -1,6 +1,10 @@
-#include "format/folded/utf16.h"
+#include "base/io/utf16.h"
 
-#define REPLACEMENT 0xfffd
+#include <string.h>
+#include <unistr.h>
+
+#define CHUNK_UNITS (2 * KIB)
+#define UTF8_BYTES_PER_UNIT 3 /* at most */
 
 bool utf16_detect(struct cursor start, bool *is_big_endian)
 {
@@ -10,51 +14,42 @@ bool utf16_detect(struct cursor start, bool *is_big_endian)
 	return mark == 0xfeff || mark == 0xfffe;
 }
 
-static size_t put_utf8(unsigned char *out, uint32_t code_point)
+/* Reads up to `max` units, which end with a whole character. How many, 0 at the end, or -errno. */
+static ssize_t read_units(struct utf16_source *from, uint16_t *units, size_t max)
 {
-	static const unsigned char leads[] = { 0, 0xc0, 0xe0, 0xf0 };
-	size_t more = (code_point >= 0x80) + (code_point >= 0x800) + (code_point >= 0x10000);
+	uint8_t *bytes = (uint8_t *)units;
+	size_t count = 0;
 
-	for (size_t i = more; i; i--, code_point >>= 6)
-		out[i] = 0x80 | (code_point & 0x3f);
-	out[0] = leads[more] | code_point;
-	return more + 1;
-}
+	while (!count) {
+		size_t size = from->rest_bytes;
+		ssize_t got = from->source(from->ctx, bytes + size, 2 * max - size);
 
-/* Writes at most 6 bytes. */
-static size_t put_unit(struct utf16_source *from, uint16_t unit, unsigned char *out)
-{
-	uint32_t high = from->high_surrogate;
-	bool is_high = (unit & 0xfc00) == 0xd800, is_low = (unit & 0xfc00) == 0xdc00;
-	size_t len;
-
-	from->high_surrogate = is_high ? unit : 0;
-	if (high && is_low)
-		return put_utf8(out, 0x10000 + ((high & 0x3ff) << 10 | (unit & 0x3ff)));
-	len = high ? put_utf8(out, REPLACEMENT) : 0;
-	return is_high ? len : len + put_utf8(out + len, is_low ? REPLACEMENT : unit);
+		if (got <= 0)
+			return got;
+		memcpy(bytes, from->rest, size);
+		size += (size_t)got;
+		count = size / 2;
+		/* A high surrogate waits for its partner. */
+		count -= count && (bytes[2 * count - 1 - from->is_big_endian] & 0xfc) == 0xd8;
+		from->rest_bytes = size - 2 * count;
+		memcpy(from->rest, bytes + 2 * count, from->rest_bytes);
+	}
+	for (size_t i = 0; i < count; i++)
+		units[i] = from->is_big_endian ? be16toh(units[i]) : le16toh(units[i]);
+	return (ssize_t)count;
 }
 
 ssize_t utf16_read(void *source, void *data, size_t size)
 {
 	struct utf16_source *from = source;
-	uint8_t bytes[4 * KIB];
-	size_t len = 0;
+	uint16_t units[CHUNK_UNITS];
+	ssize_t count = read_units(from, units, MIN(CHUNK_UNITS, size / UTF8_BYTES_PER_UNIT));
 
-	while (!len) {
-		ssize_t got = from->source(from->ctx, bytes, MIN(sizeof(bytes), size / 4));
-
-		if (got <= 0)
-			return got;
-		for (ssize_t i = 0; i < got; i++) {
-			uint16_t unit = from->is_big_endian ? from->byte << 8 | bytes[i]
-							    : bytes[i] << 8 | from->byte;
-
-			if (from->has_byte)
-				len += put_unit(from, unit, (unsigned char *)data + len);
-			from->has_byte = !from->has_byte;
-			from->byte = bytes[i];
-		}
-	}
-	return (ssize_t)len;
+	if (count <= 0)
+		return count;
+	/* It fits in `data`, so nothing is allocated. */
+	if (!u16_to_u8(units, (size_t)count, data, &size))
+		return error_set(from->err, -EBADMSG,
+				 "it is damaged UTF-16, with half a character");
+	return (ssize_t)size;
 }

@@ -38,11 +38,6 @@ static bool is_barred_from_xml(uint32_t code_point)
 	return code_point == 0xfffe || code_point == 0xffff;
 }
 
-static bool ends_javascript_line(uint32_t code_point)
-{
-	return code_point == 0x2028 || code_point == 0x2029;
-}
-
 /*
  * Whether eight bytes are all printable ASCII. The sums carry between bytes only if one of them is
  * not printable, so a carry cannot change the answer.
@@ -114,33 +109,6 @@ void text_clean_in_place(char *text)
 
 		memset(text + pos, control ? ' ' : '?', len);
 	}
-}
-
-void text_add_json(struct buf *buf, const char *text)
-{
-	size_t size = strlen(text), plain = 0;
-
-	buf_putc(buf, '"');
-	for (size_t pos = 0; pos < size;) {
-		uint32_t c = 0;
-		size_t len = utf8_decode(text + pos, size - pos, &c);
-
-		if (len && !is_control(c) && c != '"' && c != '\\' && c != '<' &&
-		    !ends_javascript_line(c)) {
-			pos += len;
-			continue;
-		}
-		buf_add(buf, text + plain, pos - plain);
-		if (!len)
-			buf_puts(buf, REPLACEMENT);
-		else if (c == '"' || c == '\\')
-			buf_printf(buf, "\\%c", (char)c);
-		else
-			buf_printf(buf, "\\u%04x", c);
-		plain = pos += len ? len : 1;
-	}
-	buf_add(buf, text + plain, size - plain);
-	buf_putc(buf, '"');
 }
 
 void text_add_xml(struct buf *buf, const char *text)

@@ -36,9 +36,6 @@ void text_add_clean(struct buf *buf, const char *text, size_t size);
 /* The same within the string's own bytes, so with `?` for U+FFFD. */
 void text_clean_in_place(char *text);
 
-/* A JSON string with its quotes. It is safe inside an HTML script element. */
-void text_add_json(struct buf *buf, const char *text);
-
 /* Clean text for an XML or HTML element or quoted attribute. */
 void text_add_xml(struct buf *buf, const char *text);
 

@@ -160,10 +160,9 @@ static int write_results(struct record *record, const struct profile *profile, s
 	if (ret < 0 && ret != -EPIPE)
 		rescue(record, profile, err);
 	if (record->stats) {
-		int stats_ret;
+		int stats_ret = stats_print(&profile->health, record->stats->stream)
+					?: sink_commit(record->stats, ret ? NULL : err);
 
-		stats_print(&profile->health, record->stats->stream);
-		stats_ret = sink_commit(record->stats, ret ? NULL : err);
 		ret = ret ? ret : stats_ret;
 	}
 	if (ret)

@@ -1,55 +1,51 @@
 #include "cli/files/stats.h"
 
-#include <inttypes.h>
+#include <math.h>
 
 #include "base/clock.h"
+#include "base/text/json.h"
 
-static void print_count(FILE *out, const char *key, uint64_t count)
-{
-	fprintf(out, "  \"%s\": %" PRIu64 ",\n", key, count);
-}
+#define RATIO_DIGITS 9
 
 /* null if there is nothing to divide by. */
-static void print_ratio(FILE *out, const char *key, uint64_t amount, uint64_t per)
+static void add_ratio(struct json_writer *json, const char *key, uint64_t amount, uint64_t per)
 {
-	if (per)
-		fprintf(out, "  \"%s\": %.9g,\n", key, (double)amount / (double)per);
-	else
-		fprintf(out, "  \"%s\": null,\n", key);
+	json_real(json, key, per ? (double)amount / (double)per : NAN, RATIO_DIGITS);
 }
 
-void stats_print(const struct health *health, FILE *out)
+int stats_print(const struct health *health, FILE *out)
 {
-	bool any = false;
+	struct json_writer json with_cleanup(json_writer_free) = { 0 };
 
-	fputs("{\n", out);
-	print_count(out, "samples", health->samples);
-	print_count(out, "lost", health->lost);
-	print_count(out, "taken", health->taken);
-	print_count(out, "thinned", health->thinned);
-	print_count(out, "complete_stacks", health->complete_stacks);
-	print_count(out, "kernel_only_stacks", health->kernel_only_stacks);
-	print_count(out, "frames", health->frames);
-	print_count(out, "named_frames", health->named_frames);
-	print_count(out, "copied_samples", health->copied_samples);
-	print_count(out, "walked_samples", health->walked_samples);
-	print_ratio(out, "sent_bytes_per_sample", health->sent_bytes,
-		    health->samples - health->thinned);
-	print_ratio(out, "seconds", health->sampling_ns, NS_PER_SEC);
-	print_ratio(out, "target_cpu_seconds", health->target_cpu_ns,
-		    health->target_cpu_ns ? NS_PER_SEC : 0);
-	print_ratio(out, "bpf_ns_per_sample", health->bpf_ns, health->bpf_timed_samples);
-	print_ratio(out, "bpf_seconds", health->bpf_ns, NS_PER_SEC);
-	print_count(out, "switches", health->switches);
-	print_ratio(out, "switch_seconds", health->switch_ns, NS_PER_SEC);
-	print_ratio(out, "collector_cpu_seconds", health->collector_cpu_ns, NS_PER_SEC);
-	print_count(out, "peak_rss_bytes", health->peak_rss_bytes);
-	fputs("  \"causes\": {", out);
+	if (json_writer_open(&json, out, JSON_INDENTED))
+		return -ENOMEM;
+	json_open_object(&json, NULL);
+	json_count(&json, "samples", health->samples);
+	json_count(&json, "lost", health->lost);
+	json_count(&json, "taken", health->taken);
+	json_count(&json, "thinned", health->thinned);
+	json_count(&json, "complete_stacks", health->complete_stacks);
+	json_count(&json, "kernel_only_stacks", health->kernel_only_stacks);
+	json_count(&json, "frames", health->frames);
+	json_count(&json, "named_frames", health->named_frames);
+	json_count(&json, "copied_samples", health->copied_samples);
+	json_count(&json, "walked_samples", health->walked_samples);
+	add_ratio(&json, "sent_bytes_per_sample", health->sent_bytes,
+		  health->samples - health->thinned);
+	add_ratio(&json, "seconds", health->sampling_ns, NS_PER_SEC);
+	add_ratio(&json, "target_cpu_seconds", health->target_cpu_ns,
+		  health->target_cpu_ns ? NS_PER_SEC : 0);
+	add_ratio(&json, "bpf_ns_per_sample", health->bpf_ns, health->bpf_timed_samples);
+	add_ratio(&json, "bpf_seconds", health->bpf_ns, NS_PER_SEC);
+	json_count(&json, "switches", health->switches);
+	add_ratio(&json, "switch_seconds", health->switch_ns, NS_PER_SEC);
+	add_ratio(&json, "collector_cpu_seconds", health->collector_cpu_ns, NS_PER_SEC);
+	json_count(&json, "peak_rss_bytes", health->peak_rss_bytes);
+	json_open_object(&json, "causes");
 	for (enum cause cause = CAUSE_NONE + 1; cause < CAUSE_COUNT; cause++)
-		if (health->causes[cause]) {
-			fprintf(out, "%s\n    \"%s\": %" PRIu64, any ? "," : "",
-				cause_info(cause)->name, health->causes[cause]);
-			any = true;
-		}
-	fputs(any ? "\n  }\n}\n" : "}\n}\n", out);
+		if (health->causes[cause])
+			json_count(&json, cause_info(cause)->name, health->causes[cause]);
+	json_close_object(&json);
+	json_close_object(&json);
+	return json_writer_finish(&json);
 }

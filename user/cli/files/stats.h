@@ -5,4 +5,5 @@
 
 #include "profile/health.h"
 
-void stats_print(const struct health *health, FILE *out);
+/* 0 or -ENOMEM. The caller checks `out` for errors. */
+int stats_print(const struct health *health, FILE *out);

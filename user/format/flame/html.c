@@ -35,11 +35,8 @@ static int write_page(const struct html_content *content, FILE *out)
 {
 	static const char *const modules[] = { MODULES(MODULE_TEXT) };
 	static const char *const styles[] = { STYLES(STYLE_TEXT) };
-	struct buf json auto_buf = { 0 };
 	const char *rest;
 
-	if (html_data_add(&json, content))
-		return -ENOMEM;
 	rest = put_until(page_template, "@policy@", out);
 	fputs(HTML_POLICY, out);
 	rest = put_until(rest, "<!--style-->", out);
@@ -49,7 +46,8 @@ static int write_page(const struct html_content *content, FILE *out)
 	fputs("</style>", out);
 	rest = put_until(rest, "<!--data-->", out);
 	fputs("<script id=\"data\" type=\"application/json\">", out);
-	fwrite(json.data, 1, json.len, out);
+	if (html_data_write(content, out))
+		return -ENOMEM;
 	fputs("</script>", out);
 	rest = put_until(rest, "<!--script-->", out);
 	fputs("<script>\n", out);

@@ -1,6 +1,7 @@
 /* The interactive report: one HTML file that needs no network. */
 #pragma once
 
+#include "format/flame/html_data.h"
 #include "format/format.h"
 
 /*
@@ -10,22 +11,6 @@
 #define HTML_POLICY                                                                                \
 	"default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; "              \
 	"img-src data:; form-action 'self'; base-uri 'none'"
-
-struct html_field {
-	const char *name;		/* of the query parameter; several fields may share one */
-	const char *label;		/* shown before it */
-	const char *value;		/* this and the rest may be NULL */
-	const char *placeholder;	/* shown while it is empty */
-	const char *const *suggestions; /* offered as the user types */
-	size_t suggestion_count;
-};
-
-/* A row of text fields above the report, sent by GET to the page's own path. Any text is safe. */
-struct html_form {
-	const struct html_field *fields;
-	size_t field_count;
-	const char *message; /* such as why the query failed; may be NULL */
-};
 
 format_write_fn html_write;
 format_diff_fn html_write_diff;

@@ -1,8 +1,23 @@
 /* The JSON from which the report page draws itself. page/data.js describes it. */
 #pragma once
 
-#include "base/container/buf.h"
-#include "format/flame/html.h"
+#include "profile/diff.h"
+
+struct html_field {
+	const char *name;		/* of the query parameter; several fields may share one */
+	const char *label;		/* shown before it */
+	const char *value;		/* this and the rest may be NULL */
+	const char *placeholder;	/* shown while it is empty */
+	const char *const *suggestions; /* offered as the user types */
+	size_t suggestion_count;
+};
+
+/* A row of text fields above the report, sent by GET to the page's own path. Any text is safe. */
+struct html_form {
+	const struct html_field *fields;
+	size_t field_count;
+	const char *message; /* such as why the query failed; may be NULL */
+};
 
 struct html_content {
 	const struct view *view;	    /* root first; a diff's `both` */
@@ -12,4 +27,4 @@ struct html_content {
 };
 
 /* It is safe inside a script element. 0 or -ENOMEM. */
-int html_data_add(struct buf *json, const struct html_content *content);
+int html_data_write(const struct html_content *content, FILE *out);

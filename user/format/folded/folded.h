@@ -1,8 +1,7 @@
 /* Folded text: one line for each distinct stack, as flamegraph.pl reads it. */
 #pragma once
 
-#include "base/io/lines.h"
-#include "format/format.h"
+#include "format/reader.h"
 
 format_write_fn folded_write;
 
@@ -12,6 +11,5 @@ format_write_fn folded_write;
  */
 format_diff_fn folded_write_diff;
 
-/* Fills a new profile. Lines that are no stack get one warning, which starts with `name`. */
-int folded_read(line_source_fn *source, void *ctx, const char *name, struct profile *profile,
-		struct error *err);
+/* Lines that are no stack are skipped, with one warning. */
+extern const struct format_reader folded_reader;

@@ -1,6 +1,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 
+#include "base/io/utf16.h"
 #include "base/log.h"
 #include "base/text/decimal.h"
 #include "base/text/parse.h"
@@ -264,8 +265,8 @@ static int judge(const struct reader *r, const char *name)
 	return 0;
 }
 
-int folded_read(line_source_fn *source, void *ctx, const char *name, struct profile *profile,
-		struct error *err)
+static int read_lines(line_source_fn *source, void *ctx, const char *name, struct profile *profile,
+		      struct error *err)
 {
 	struct reader r with_cleanup(reader_free) = { .profile = profile, .err = err };
 	struct line_reader lines with_cleanup(line_reader_free) = {
@@ -296,3 +297,18 @@ int folded_read(line_source_fn *source, void *ctx, const char *name, struct prof
 	}
 	return judge(&r, name);
 }
+
+static int read_text(const struct reader_call *call, struct profile *profile)
+{
+	struct error *err = call->input->err;
+	struct utf16_source utf16 = { .source = input_read, .ctx = call->input, .err = err };
+	const char *type = call->options->sample_type;
+
+	if (type && strcmp(type, TYPE_SAMPLES) != 0)
+		return error_set(err, -EINVAL, "it is folded text, which has only samples");
+	if (utf16_detect(call->start, &utf16.is_big_endian))
+		return read_lines(utf16_read, &utf16, call->name, profile, err);
+	return read_lines(input_read, call->input, call->name, profile, err);
+}
+
+const struct format_reader folded_reader = { NULL, read_text, READ_MAX_TEXT_BYTES };

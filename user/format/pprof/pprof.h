@@ -4,8 +4,7 @@
  */
 #pragma once
 
-#include "format/format.h"
-#include "format/packing.h"
+#include "format/reader.h"
 
 /* A profile of one source is written as version 1, which every release reads. */
 #define RECORDING_VERSION_ONE_SOURCE 1
@@ -28,8 +27,8 @@ int pprof_encode(const struct profile *profile, const struct pprof_options *opti
 format_write_fn pprof_write;
 format_write_fn recording_write;
 
-/* Whether a file that starts with these bytes is an unpacked profile.proto. */
-bool pprof_detect(struct cursor start);
+/* For both. */
+extern const struct format_reader pprof_reader;
 
 /* Fills a new profile from an unpacked message. format_read() is for files. */
 int pprof_decode(struct cursor message, const struct read_options *options, struct profile *profile,

@@ -95,7 +95,7 @@ int pprof_decode(struct cursor message, const struct read_options *options, stru
  * Text can pass for protobuf: a newline is the tag of a sample type. But every profile has bytes
  * below a tab near its start, such as the tag of each record's first number.
  */
-bool pprof_detect(struct cursor start)
+static bool detect(struct cursor start)
 {
 	struct cursor bytes = start;
 	struct wire_field field;
@@ -113,3 +113,14 @@ bool pprof_detect(struct cursor start)
 	}
 	return is_binary && has_known_field && ret != -EBADMSG;
 }
+
+static int read_file(const struct reader_call *call, struct profile *profile)
+{
+	struct buf data auto_buf = { 0 };
+
+	return input_read_all(call->input, &data)
+		       ?: pprof_decode(cursor_over(data.data, data.len), call->options, profile,
+				       call->input->err);
+}
+
+const struct format_reader pprof_reader = { detect, read_file, READ_MAX_PPROF_BYTES };

@@ -166,7 +166,7 @@ static void add_interval_key(const struct source *source, struct buf *row)
 	row_add_uint(row, meta->start_ns / NS_PER_SEC, sizeof(uint32_t));
 	row_add_uint(row, meta->start_ns, sizeof(uint64_t));
 	row_add_uint(row, source->interval_id, sizeof(uint64_t));
-	row_add_string(row, profile_string(source->profile, meta->type));
+	row_add_string(row, profile_string(source->profile, meta->sources[0].type));
 }
 
 static void add_labels(const struct profile *profile, uint32_t id, struct buf *row)
@@ -253,15 +253,18 @@ static void add_interval(const struct source *source)
 	const struct profile *profile = source->profile;
 	const struct health *health = &profile->health;
 	const uint64_t cpu_ns = health->collector_cpu_ns + health->bpf_ns;
-	const uint64_t numbers[] = { profile->meta.period,    profile->meta.duration_ns,
-				     health->samples,	      health->lost,
-				     health->complete_stacks, cpu_ns,
+	const uint64_t numbers[] = { profile->meta.sources[0].period,
+				     profile->meta.duration_ns,
+				     health->samples,
+				     health->lost,
+				     health->complete_stacks,
+				     cpu_ns,
 				     health->peak_rss_bytes };
 	struct buf *row = &source->batch->rows[TABLE_INTERVALS];
 
 	add_interval_key(source, row);
 	row_add_string(row, source->host);
-	row_add_string(row, profile_string(profile, profile->meta.unit));
+	row_add_string(row, profile_string(profile, profile->meta.sources[0].unit));
 	buf_add(row, numbers, sizeof(numbers));
 	add_causes(health, row);
 }
