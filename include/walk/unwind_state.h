@@ -1,4 +1,10 @@
-/* A walk's place on the stack, and its way to the registers and memory of the thread. */
+/*
+ * The state of a walk: the registers of the frame that it stands at.
+ *
+ * Most saved registers are never needed, so a step only notes where they lie, and unwind_reg()
+ * reads one on demand. The includer supplies memory, by defining struct unwind_memory and the three
+ * functions declared below: bpf/walk for BPF, and user/unwind/stack_memory.h for userspace.
+ */
 #pragma once
 
 #include "walk/unwind_rule.h"
@@ -18,14 +24,14 @@ struct unwind_state {
 	struct user_regs regs;
 	/* Where a saved register lies, if not in `regs`. It is read only when it is needed. */
 	__u64 saved_at[ARCH_SAVED_COUNT];
-	__u64 code_mask;    /* clears a signature from a return address */
-	__u64 go_system_sp; /* of the next call from C to Go; 0 for the innermost */
-	struct user_regs scratch;
-	__u8 word_bytes;
-	__u8 stack_switches;
+	__u64 code_mask;	  /* clears a signature from a return address */
+	__u64 go_system_sp;	  /* of the next call from C to Go; 0 for the innermost */
+	struct user_regs scratch; /* for a signal frame's registers; BPF's stack is too small */
+	__u8 word_bytes;	  /* 4 in a 32-bit process */
+	__u8 stack_switches;	  /* so far */
 	/* A leaf, or a frame that a signal stopped: every register holds its true value. */
 	bool is_interrupted;
-	bool is_guessed; /* by the last step */
+	bool is_guessed; /* no table vouched for the last step */
 	/*
 	 * The last step followed a frame pointer. On arm64 the record that it points to can lie
 	 * anywhere in its frame, so the stack pointer may be too low.

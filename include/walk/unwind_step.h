@@ -1,4 +1,11 @@
-/* One step from a frame to its caller. BPF and userspace run this same code. */
+/*
+ * One step from a frame to its caller, by an unwind rule.
+ *
+ * BPF and userspace run this same code, so a stack comes out the same wherever it is walked, and
+ * one side can go on where the other stopped. Call unwind_step() with the rule for
+ * unwind_address(). Nothing that is read is trusted: each step must move up the stack, or count as
+ * one of a few switches to another.
+ */
 #pragma once
 
 #include "walk/unwind_go.h"

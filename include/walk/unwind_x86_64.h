@@ -1,4 +1,9 @@
-/* What the unwind step knows of x86-64. Include it through unwind_rule.h. */
+/*
+ * What the unwind step knows of x86-64: which registers a function preserves, where a signal frame
+ * keeps them, and which instructions show that a frame is not yet set up.
+ *
+ * Each processor's header defines the same names. Include it through unwind_rule.h.
+ */
 #pragma once
 
 /* A call pushes its return address. */

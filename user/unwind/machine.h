@@ -1,6 +1,9 @@
 /*
- * What making rules needs to know of the processor, and of the code that compilers, C libraries and
- * Go's runtime hold for it. machine_x86_64.c and machine_arm64.c each implement all of it.
+ * What the making of unwind rules needs to know of the processor: its registers, its call
+ * instruction, and the code that compilers, C libraries and Go's runtime hold for it.
+ *
+ * x86/machine.c and arm64/machine.c each implement all of it, and a build has one of them. The walk
+ * itself knows the processor only through walk/unwind_rule.h.
  */
 #pragma once
 

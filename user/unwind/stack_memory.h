@@ -1,4 +1,11 @@
-/* What a walk in userspace can read: a sample's copy, or a blocked thread's own stack. */
+/*
+ * The memory that a walk in userspace reads, behind the functions that walk/unwind_state.h asks
+ * for.
+ *
+ * Mostly that is the sample's copy of the stack, and a few single words from beyond it. For a
+ * thread that is still blocked it is the thread's own stack, read one piece at a time. It notes
+ * which addresses were read, so that BPF can be told to send those next time.
+ */
 #pragma once
 
 #include "proc/process.h"
@@ -8,16 +15,16 @@
 
 struct unwind_memory {
 	const struct process *process;
-	const unsigned char *bytes;
-	uint64_t start, size; /* of `bytes`, in the process */
-	uint32_t absent_pieces;
-	uint8_t word_bytes;
-	bool is_in_place;     /* it reads the thread's own stack, one `piece` at a time */
-	uint64_t failed_addr; /* of the last read that failed */
+	const unsigned char *bytes; /* the copy, or else `piece` */
+	uint64_t start, size;	    /* of `bytes`, in the process */
+	uint32_t absent_pieces;	    /* as in struct sample_record */
+	uint8_t word_bytes;	    /* 4 in a 32-bit process */
+	bool is_in_place;	    /* it reads the thread's own stack, one `piece` at a time */
+	uint64_t failed_addr;	    /* of the last read that failed */
 	const struct outer_word *outer_words; /* single words from beyond the copy */
 	size_t outer_count;
 	bool used_outer_word;
-	/* Where the first words that were read lie, as in struct walk_slots. */
+	/* The low halves of the first addresses that were read, as in struct walk_slots. */
 	size_t asked_count;
 	uint32_t asked[WALK_SLOTS_MAX];
 	unsigned char piece[STACK_PIECE_BYTES];

@@ -1,4 +1,10 @@
-/* Finds an instruction's line in a code object's table: co_linetable. */
+/*
+ * Finds an instruction's source line in a code object's table, co_linetable.
+ *
+ * The table lists runs of instructions, each with its distance in lines from the run before. Its
+ * encoding changed between 3.10 and 3.11. It is read from its start, so a short copy serves a
+ * function's early instructions.
+ */
 #pragma once
 
 #include "base/io/cursor.h"

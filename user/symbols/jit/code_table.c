@@ -4,7 +4,7 @@
 #define BLOCK_SPANS 64
 #define CACHE_LINE_BYTES 64
 
-/* Shared by the spans that are left of it. Its lines, its files and its name follow it. */
+/* A function, shared by the spans that remain of it. Its lines, files and name follow in memory. */
 struct code {
 	uint64_t start, size_bytes, time_ns;
 	uint32_t refs, round, line_count;
@@ -94,7 +94,7 @@ static void remember(struct code_table *table, struct code_span span, uint64_t u
 	struct code_past past = { span, until_ns };
 
 	if (!until_ns || (!span.code->is_timed && span.code->time_ns == until_ns))
-		return; /* no sample can be told to be from its time */
+		return; /* no sample can be dated to its lifetime */
 	span.code->refs++;
 	table->past_until_ns = MAX(table->past_until_ns, until_ns);
 	if (table->past.len == CODE_TABLE_PAST_MAX) {
@@ -201,7 +201,7 @@ static void erase(struct code_table *table, struct place place)
 	free(block);
 }
 
-/* Frees a range, starting at the `place` of its start, which it keeps true. */
+/* Empties a range of addresses. `place` is where the range starts, and is kept up to date. */
 static void vacate(struct code_table *table, struct place *place, uint64_t start, uint64_t end,
 		   uint64_t time_ns)
 {

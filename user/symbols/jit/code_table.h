@@ -1,6 +1,9 @@
 /*
- * Which generated function holds which addresses. A later function takes addresses from an earlier
- * one, and the latest of those displaced are remembered, for samples from before. Zeroed is empty.
+ * Which generated function holds which addresses, now and in the recent past.
+ *
+ * Runtimes use addresses again, and samples are looked up a moment after they were taken. So a
+ * function that is added takes its addresses from any earlier one, and the most recently displaced
+ * are remembered with their times. Perf maps and jitdump files both fill one. Zeroed is empty.
  */
 #pragma once
 
@@ -18,7 +21,7 @@ struct code_line {
 /* A function as its runtime announces it. */
 struct code_spec {
 	uint64_t start, size_bytes;
-	uint64_t time_ns; /* when it took its place, or the earliest that this can have been */
+	uint64_t time_ns; /* when it got its addresses, or the earliest possible time */
 	bool is_timed;	  /* it surely was not there before `time_ns` */
 	const char *name;
 	const struct code_line *lines; /* sorted */

@@ -1,4 +1,10 @@
-/* Finds a process's /tmp/perf-PID.map, where any user may have put anything. */
+/*
+ * Opens a process's /tmp/perf-PID.map, within its own root.
+ *
+ * Any user may have put anything at that path, and an earlier process with that PID may have left
+ * its map. So the file is taken only if it is a regular one, belongs to the process's user or root,
+ * and was written while the process lived.
+ */
 #pragma once
 
 #include "base/cause.h"

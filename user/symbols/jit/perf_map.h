@@ -1,4 +1,10 @@
-/* Reads a perf map, lines of "START SIZE name" in hex, while a runtime extends or rewrites it. */
+/*
+ * Reads a perf map, lines of "START SIZE name" in hex, into a code table while a runtime writes it.
+ *
+ * Most runtimes append, so each update reads only what is new. A JVM rewrites the whole file, which
+ * is noticed and read from its start. A map has no times, so an entry counts from when the file was
+ * last seen without it.
+ */
 #pragma once
 
 #include <sys/stat.h>

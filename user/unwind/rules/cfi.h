@@ -1,5 +1,8 @@
 /*
- * Runs the call frame instructions of an FDE, and gives the rule at an address. libdw can do that
+ * Unwind rules from DWARF's call frame information (CFI), as in .eh_frame and .debug_frame.
+ *
+ * A function's entry (FDE) is a small program that says, address by address, where the caller's
+ * registers lie. This runs it up to one address and reduces the result to a rule. libdw can do that
  * too, but keeps every FDE that it has seen, and needs section headers or an .eh_frame_hdr.
  */
 #pragma once

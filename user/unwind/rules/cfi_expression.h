@@ -1,4 +1,9 @@
-/* Reduces a DWARF expression of the call frame information to the form that a rule can hold. */
+/*
+ * Reduces a DWARF expression in the call frame information to the form that a rule can hold.
+ *
+ * BPF cannot run expressions, and needs none: those that compilers and assembly writers use are
+ * sums of registers and constants, with at most one load. So each is evaluated once, symbolically.
+ */
 #pragma once
 
 #include "base/io/cursor.h"

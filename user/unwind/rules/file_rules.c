@@ -63,7 +63,7 @@ static int rule_from_tables(struct file_rules *rules, uint64_t elf_vaddr, struct
 	if (is_in_go_text(rules, elf_vaddr))
 		return go_rule_at(&rules->go, elf_vaddr, span) ? 0 : -ENOENT;
 	ret = fde_table_find(rules->fdes, elf_vaddr, &fde);
-	/* There are two kinds, which their code tells apart more simply. */
+	/* 32-bit signal frames have two layouts, best told apart by the code itself. */
 	if (!ret && fde.cie.is_signal_frame && fde.cie.word_bytes == 4)
 		return -ENOENT;
 	if (ret == -EINVAL)

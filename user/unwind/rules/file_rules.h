@@ -1,4 +1,10 @@
-/* The unwind rules of one file, from whichever source covers each address. */
+/*
+ * The unwind rules of one file, from whichever source covers each address.
+ *
+ * Ask file_rules_from_tables() first, which tries Go's function table and then DWARF. Where neither
+ * covers the address, file_rules_from_code() reads the instructions. Nothing is cached here: that
+ * is rule_cache.h's job.
+ */
 #pragma once
 
 #include "object/elf_file.h"
@@ -22,7 +28,7 @@ size_t file_rules_bytes(const struct file_rules *rules);
  */
 int file_rules_from_tables(struct file_rules *rules, uint64_t file_off, struct rule_span *span);
 
-/* For an address that they leave out. `is_return`: it is a return address less one. */
+/* For an address that no table covers. `is_return`: it is a return address less one. */
 struct unwind_rule file_rules_from_code(struct file_rules *rules, uint64_t file_off,
 					bool is_return);
 

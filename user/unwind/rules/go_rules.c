@@ -6,7 +6,7 @@
 #define PROLOGUE_BYTES 12
 #define EPILOGUE_BYTES 4
 
-/* The table has flags for some of this, but only since Go 1.17, and they do not tell enough. */
+/* Functions are known by name: the table's flags exist only since Go 1.17, and tell too little. */
 static const struct special_function {
 	const char *name;
 	enum unwind_rule_kind kind;

@@ -1,4 +1,10 @@
-/* Unwind rules from Go's function table. */
+/*
+ * Unwind rules from Go's function table, which gives the size of the frame at each address and
+ * which stripping leaves in place.
+ *
+ * A few of the runtime's functions start a stack or switch to another. They are known by name, and
+ * get the special rules that walk/unwind_go.h follows.
+ */
 #pragma once
 
 #include "object/go_table.h"

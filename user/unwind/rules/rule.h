@@ -1,4 +1,10 @@
-/* Making unwind rules. */
+/*
+ * Helpers for whatever makes unwind rules (walk/unwind_rule.h): from DWARF, from Go's table, or
+ * from instructions.
+ *
+ * Start with rule_of_frame() or rule_of_kind(), collect where the registers were saved in a struct
+ * saved_regs, and pack those into the rule with rule_set_saved().
+ */
 #pragma once
 
 #include "base/macros.h"
