@@ -18,6 +18,7 @@ include scripts/make/toolchain.mk
 SRCS := $(sort $(shell find user -name '*.c'))
 PROTOS := $(sort $(shell find user -name '*.proto'))
 BPF_OBJS := $(patsubst bpf/%.c,$(GEN)/%.o,$(wildcard bpf/*.bpf.c))
+BPF_PARTS := $(patsubst bpf/%.c,$(GEN)/%.o,$(wildcard bpf/runtime/*.bpf.c))
 GEN_HEADERS := $(BPF_OBJS:.bpf.o=.skel.h) $(PROTOS:user/%.proto=$(GEN)/%.pb-c.h)
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
@@ -32,7 +33,7 @@ LIBRARY := $(BUILD)/libkprof.a $(BUILD)/libkprof.so
 
 all: $(BUILD)/kprof $(LIBRARY) ## the program and libkprof
 
-generated: $(GEN_HEADERS)
+generated: $(GEN_HEADERS) $(BPF_PARTS)
 
 # A stamp changes only when its text does, so new flags or a removed file cause a rebuild.
 stamp = @mkdir -p $(@D); echo '$(subst ','\'',$(1))' >$@.$$$$; \
@@ -48,9 +49,13 @@ $(BUILD)/deps-found: scripts/check-deps.sh
 	$(Q)CC='$(CC) $(ALL_CPPFLAGS)' CLANG='$(CLANG)' BPFTOOL='$(BPFTOOL)' $<
 	@mkdir -p $(@D) && touch $@
 
+define COMPILE_BPF
+$(call step,BPF)$(CLANG) $(BPF_CFLAGS) -MMD -MP -c $< -o $@.full -MT $@ -MF $(@:.o=.d)
+$(Q)$(BPFTOOL) gen object $@ $@.full
+endef
+
 $(GEN)/%.bpf.o: bpf/%.bpf.c | $(BUILD)/deps-found
-	$(call step,BPF)$(CLANG) $(BPF_CFLAGS) -MMD -MP -c $< -o $@.full -MT $@ -MF $(@:.o=.d)
-	$(Q)$(BPFTOOL) gen object $@ $@.full
+	$(COMPILE_BPF)
 
 $(GEN)/%.skel.h: $(GEN)/%.bpf.o
 	$(call step,SKEL)$(BPFTOOL) gen skeleton $< >$@
@@ -70,6 +75,10 @@ $(BUILD)/obj/gen/%.o: $(GEN)/%.c $(BUILD)/flags
 EMBEDDERS := $(call objects,$(shell grep -l EMBED_FILE $(SRCS) /dev/null))
 $(EMBEDDERS): $(shell find user -type f ! -name '*.[ch]' 2>/dev/null)
 $(EMBEDDERS): private CCACHE :=
+PART_EMBEDDERS := $(call objects,$(shell grep -l RUNTIME_BPF_PART $(SRCS) /dev/null))
+$(PART_EMBEDDERS): $(BPF_PARTS)
+$(PART_EMBEDDERS): private CCACHE :=
+$(PART_EMBEDDERS): private ALL_CFLAGS += -Wa,-I$(GEN)
 
 # A thin archive keeps paths, so files in different folders may share a name.
 ARCHIVE = rm -f $@ && $(AR) qcsT $@ $(filter %.o,$^)

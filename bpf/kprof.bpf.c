@@ -51,7 +51,7 @@ int kprof_sample(struct bpf_perf_event_data *ctx)
 	if ((__s64)ctx->regs.ip < 0)
 		sample_note_kernel_stack(scratch, bpf_get_stack(ctx, sample_kernel_room(scratch),
 								KERNEL_STACK_BYTES, 0));
-	user_stack_add(ctx, scratch, slot);
+	user_stack_add(ctx, &parts_at_event, scratch, slot);
 	scratch_send(slot);
 	return 0;
 }

@@ -295,7 +295,7 @@ static __always_inline void wait_begin(void *ctx, struct task_struct *task, bool
 	scratch->sample.thinning = thinning;
 	sample_note_kernel_stack(
 		scratch, bpf_get_stack(ctx, sample_kernel_room(scratch), KERNEL_STACK_BYTES, 0));
-	user_stack_add(ctx, scratch, slot);
+	user_stack_add(ctx, &parts_at_switch, scratch, slot);
 	wait_send_stack(state, scratch, slot, one_in);
 	/* The walk is no part of the wait: it would make brief waits stand for too much. */
 	state->since_ns = bpf_ktime_get_ns();

@@ -1,25 +1,23 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
- * Walks the current task's stack as far as the rules that userspace has sent reach, and leaves the
- * sample's registers at the first frame that it did not walk.
+ * The walk in BPF, for stacks that are too large to copy or that go on in other memory.
+ *
+ * It follows the unwind rules that userspace has sent (wire/walk_tables.h), and calls a runtime's
+ * BPF part for the frames in that runtime's code. Where either lacks what it needs, the walk stops,
+ * and leaves the sample's registers at that frame, so that a copy of the stack can go on from
+ * there.
  */
 #pragma once
 
-#include "scratch.h"
-#include "walk/unwind_step.h"
-#include "walk/user_memory.h"
-#include "wire/walk_tables.h"
+#include "runtime/dispatch.h"
+#include "walk/walker.h"
 
 /* How often each CPU wakes the reader for rules: at once for a burst, and then at this interval. */
 #define ASK_BURST 64
 #define ASK_INTERVAL_NS 10000000ULL
 
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, WALK_PROCESSES_MAX);
-	__type(key, struct walk_process_key);
-	__type(value, struct walk_process);
-} walk_processes SEC(".maps");
+/* How often a walk can enter runtimes' code. The side stacks need tail calls too, of 33 in all. */
+#define RUNTIME_VISITS_MAX 28
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
@@ -35,106 +33,7 @@ struct {
 	__type(value, struct unwind_rule);
 } walk_rules SEC(".maps");
 
-/* A read costs much the same for a word as for this, which often holds the next words needed. */
-#define WINDOW_WORDS 16
-#define WINDOW_BYTES (WINDOW_WORDS * sizeof(__u64))
-#define NO_WINDOW 1
-
-struct unwind_memory {
-	struct user_mapping mapping; /* of the last read */
-	__u64 window[WINDOW_WORDS];
-	__u64 window_addr; /* aligned, so that it lies within one page */
-	__u32 high_bytes;  /* of a word, beyond its first four */
-};
-
-struct walker {
-	struct unwind_state state;
-	struct unwind_memory memory;
-	struct walk_process_key key;
-	__u32 version, frame_pointer_flags;
-	struct walk_range range; /* of the last frame */
-	__u64 rule_addr;	 /* the address that `rule` is for */
-	struct unwind_rule rule;
-	__u64 last_sp;
-	__u64 asked_until_ns; /* its requests for rules, each counted as ASK_INTERVAL_NS */
-};
-
-/* One for each slot of scratch space. */
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, struct walker);
-} walkers SEC(".maps");
-
-static __always_inline struct walker *walker_at(__u32 slot)
-{
-	return bpf_map_lookup_elem(&walkers, &slot);
-}
-
-/* The step reads in many places. Verifying a copy of this in each would slow every start. */
-__noinline int walker_read_word(struct unwind_memory *memory, __u64 addr, __u64 *word)
-{
-	const __u64 window_addr = addr & ~(WINDOW_BYTES - 1);
-
-	if (!memory || !word)
-		return false;
-	if (addr % sizeof(*word) || !memory->high_bytes) {
-		*word = 0;
-		return user_read(&memory->mapping, word, (memory->high_bytes & 4) + 4, addr);
-	}
-	if (window_addr != memory->window_addr) {
-		memory->window_addr = NO_WINDOW;
-		if (!user_read(&memory->mapping, memory->window, WINDOW_BYTES, window_addr))
-			return false;
-		memory->window_addr = window_addr;
-	}
-	*word = memory->window[addr / sizeof(*word) % WINDOW_WORDS];
-	return true;
-}
-
-UNWIND_INLINE bool unwind_read_word(struct unwind_memory *memory, __u64 addr, __u64 *word)
-{
-	return walker_read_word(memory, addr, word);
-}
-
-UNWIND_INLINE bool unwind_read_regs(struct unwind_memory *memory, __u64 addr,
-				    struct user_regs *regs)
-{
-	return user_read(&memory->mapping, regs, sizeof(*regs), addr);
-}
-
-/* The CPU was running the code at `addr`, so its page needs no check. The next page does. */
-UNWIND_INLINE bool unwind_read_code(struct unwind_memory *memory, __u64 addr, __u64 *code)
-{
-	if (addr % STACK_PIECE_BYTES <= STACK_PIECE_BYTES - sizeof(*code))
-		return user_read_unchecked(code, sizeof(*code), addr);
-	return user_read(&memory->mapping, code, sizeof(*code), addr);
-}
-
-__noinline int walker_find_range(__u32 slot, __u64 addr)
-{
-	struct walker *walker = walker_at(slot);
-	const struct walk_process *table;
-	__u64 at = 0;
-
-	table = walker ? bpf_map_lookup_elem(&walk_processes, &walker->key) : NULL;
-	if (!table)
-		return false;
-#pragma unroll
-	for (__u64 step = WALK_RANGES_MAX / 2; step; step /= 2) {
-		at |= step & mask_if_at_most(table->ranges[at | step].start >> 1, addr >> 1);
-		barrier_var(at);
-		at &= WALK_RANGES_MAX - 1;
-	}
-	walker->range = table->ranges[at];
-	/* The kernel reuses a table's memory as soon as userspace has replaced it. */
-	barrier();
-	return *(const volatile __u32 *)&table->version == walker->version &&
-	       addr >= walker->range.start && addr < walker->range.end;
-}
-
-/* 0 if BPF has not been given it. */
+/* The number of the rule for an offset in a file; 0 if BPF has not been given it. */
 __noinline __u32 walk_rule_number(__u64 object_id, __u64 file_off)
 {
 	const struct walk_block_key key = { object_id, file_off / WALK_BLOCK_CODE_BYTES };
@@ -152,7 +51,7 @@ __noinline __u32 walk_rule_number(__u64 object_id, __u64 file_off)
 		at &= WALK_BLOCK_ROWS - 1;
 	}
 	number = block->rows[at].rule;
-	/* As above: by now this may be another block. */
+	/* The kernel reuses the memory of a block that was replaced, so this may be another. */
 	barrier();
 	return block->key.object_id == key.object_id && block->key.number == key.number ? number
 											: 0;
@@ -168,7 +67,7 @@ static __always_inline bool walker_find_rule(struct walker *walker, __u32 slot, 
 		return false;
 	if (addr == walker->rule_addr)
 		return true;
-	if ((addr < range->start || addr >= range->end) && !walker_find_range(slot, addr))
+	if (!walker_has_range(walker, slot, addr))
 		return false;
 	walker->rule_addr = addr;
 	if (!range->object_id) {
@@ -195,19 +94,17 @@ __noinline int walker_step(__u32 slot)
 	return unwind_step(&walker->state, &walker->rule, &walker->memory);
 }
 
-/* Returns how many words it took. */
+/* Writes the frame that a step has just left. Returns how many words that took. */
 static __always_inline __u32 walker_note_frame(struct walker *walker, __u64 *words, __u64 ip,
 					       __u64 sp)
 {
 	__u64 distance = (sp - walker->last_sp) / WALKED_DISTANCE_UNIT;
 
-	if (distance > WALKED_SP_FOLLOWS || (sp - walker->last_sp) % WALKED_DISTANCE_UNIT)
+	if (distance >= WALKED_STEPPED || (sp - walker->last_sp) % WALKED_DISTANCE_UNIT)
 		distance = WALKED_SP_FOLLOWS;
 	walker->last_sp = sp;
 	words[0] = walker->rule.flags & RULE_PLANTED ? ip | WALKED_PLANTED : walker->rule_addr;
-	words[0] |= distance << WALKED_ADDRESS_BITS |
-		    (walker->state.is_guessed ? WALKED_CALLER_GUESSED : 0) |
-		    (walker->state.is_interrupted ? WALKED_CALLER_INTERRUPTED : 0);
+	words[0] |= distance << WALKED_ADDRESS_BITS | walker_caller_flags(walker);
 	words[1] = sp;
 	return distance == WALKED_SP_FOLLOWS ? 2 : 1;
 }
@@ -223,6 +120,11 @@ __noinline int stack_walk_frame(__u32 slot)
 
 	if (!walker || !scratch)
 		return UNWIND_NO_RULE;
+	if (walker->has_claims && !walker->skips_claim && walker_find_claim(slot)) {
+		walker->is_at_claim = true;
+		return UNWIND_NO_RULE;
+	}
+	walker->skips_claim = false;
 	ip = walker->state.regs.r[ARCH_REG_IP];
 	sp = walker->state.regs.r[ARCH_REG_SP];
 	words = scratch_room(scratch, 2 * sizeof(*words));
@@ -233,18 +135,21 @@ __noinline int stack_walk_frame(__u32 slot)
 		return end;
 	count = walker_note_frame(walker, words, ip, sp);
 	scratch_commit(scratch, count * sizeof(*words));
+	walker->frames_left--;
 	return UNWIND_GOES_ON;
 }
 
 struct walk_loop {
 	__u32 slot, end;
+	__u32 walked; /* frames, before this loop */
 };
 
 static long stack_walk_next(__u32 index, struct walk_loop *loop)
 {
 	/* A walk that runs out of time leaves the rest of the stack to the copy. */
-	const int end =
-		scratch_is_late(loop->slot, index) ? UNWIND_NO_RULE : stack_walk_frame(loop->slot);
+	const int end = scratch_is_late(loop->slot, loop->walked + index)
+				? UNWIND_NO_RULE
+				: stack_walk_frame(loop->slot);
 
 	if (end == UNWIND_GOES_ON)
 		return 0;
@@ -252,28 +157,15 @@ static long stack_walk_next(__u32 index, struct walk_loop *loop)
 	return 1;
 }
 
-__noinline int walker_hand_over(__u32 slot)
+/* Returns whether BPF walks this process. */
+__noinline int stack_walk_begin(__u32 slot)
 {
-	struct walker *walker = walker_at(slot);
-	struct scratch *scratch = scratch_at(slot);
-
-	if (walker && scratch) {
-		unwind_settle(&walker->state, &walker->memory);
-		scratch->sample.regs = walker->state.regs;
-	}
-	return 0;
-}
-
-/* Returns whether the stack needs no copy. */
-__noinline int stack_walk(__u32 slot)
-{
-	struct walk_loop loop = { slot, UNWIND_AT_MAX_DEPTH };
 	struct walker *walker = walker_at(slot);
 	struct scratch *scratch = scratch_at(slot);
 	const struct walk_process *table;
 	struct sample_record *sample;
 
-	if (!settings.walk || !settings.has_loop || !walker || !scratch)
+	if (!settings.walk || !walker || !scratch)
 		return false;
 	sample = &scratch->sample;
 	walker->key =
@@ -283,6 +175,10 @@ __noinline int stack_walk(__u32 slot)
 		return false;
 	walker->version = sample->walk_version = table->version;
 	walker->frame_pointer_flags = table->frame_pointer_flags;
+	walker->frames_left = settings.max_depth;
+	walker->end = UNWIND_GOES_ON;
+	walker->has_claims = table->claim_count;
+	walker->skips_claim = false;
 	walker->memory.high_bytes = sample->flags & SAMPLE_32_BIT ? 0 : 4;
 	walker->memory.window_addr = NO_WINDOW;
 	user_mapping_of_stack(&walker->memory.mapping, sample->regs.r[ARCH_REG_SP]);
@@ -291,11 +187,54 @@ __noinline int stack_walk(__u32 slot)
 	unwind_start(&walker->state, &sample->regs, sample->flags & SAMPLE_32_BIT ? 4 : 8,
 		     table->code_mask);
 	scratch_begin_part(scratch);
-	bpf_loop(settings.max_depth, stack_walk_next, &loop, 0);
-	sample->walk_end = loop.end;
-	if (scratch_end_part(scratch, PART_WALKED_FRAMES))
-		walker_hand_over(slot);
-	return loop.end == UNWIND_AT_TOP || loop.end == UNWIND_AT_MAX_DEPTH;
+	return true;
+}
+
+/* Follows rules as far as they go. Returns the runtime whose code it has reached, or -1. */
+__noinline int stack_walk_by_rules(__u32 slot)
+{
+	struct walk_loop loop = { slot, UNWIND_AT_MAX_DEPTH, 0 };
+	struct walker *walker = walker_at(slot);
+
+	if (!settings.walk || !settings.has_loop || !walker || walker->end != UNWIND_GOES_ON)
+		return -1;
+	walker->is_at_claim = false;
+	loop.walked = settings.max_depth - walker->frames_left;
+	bpf_loop(walker->frames_left, stack_walk_next, &loop, 0);
+	walker->end = loop.end;
+	return walker->is_at_claim ? (int)walker->claim.runtime : -1;
+}
+
+/* Returns whether the stack needs no copy. */
+__noinline int stack_walk_end(__u32 slot)
+{
+	struct walker *walker = walker_at(slot);
+	struct scratch *scratch = scratch_at(slot);
+
+	if (!settings.walk || !walker || !scratch)
+		return false;
+	scratch->sample.walk_end = walker->end;
+	if (scratch_end_part(scratch, PART_WALKED_FRAMES)) {
+		unwind_settle(&walker->state, &walker->memory);
+		scratch->sample.regs = walker->state.regs;
+	}
+	return walker->end == UNWIND_AT_TOP || walker->end == UNWIND_AT_MAX_DEPTH;
+}
+
+/* Adds the frames that BPF can walk to the sample. Returns whether the stack needs no copy. */
+static __always_inline bool stack_walk(void *ctx, struct part_array *parts, __u32 slot)
+{
+	if (!stack_walk_begin(slot))
+		return false;
+#pragma nounroll
+	for (int visits = 0;; visits++) {
+		const int runtime = stack_walk_by_rules(slot);
+
+		if (runtime < 0 || !settings.read_interpreters || visits == RUNTIME_VISITS_MAX)
+			break;
+		runtime_call(ctx, parts, RUNTIME_PROGRAM_INDEX(runtime, RUNTIME_JOB_STEP));
+	}
+	return stack_walk_end(slot);
 }
 
 /* After a copy that was cut, userspace must send rules before the next stack can be whole. */

@@ -1,8 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* Adds the current task's user stack to a sample that has its registers. */
+/*
+ * Adds the current task's user stack to a sample that has its registers.
+ *
+ * There are three pieces, and any may be absent: the frames that BPF walks itself (stack_walk.h),
+ * the side stacks of the process's runtimes (runtime/dispatch.h), and a copy of the stack from
+ * where the walk stopped (stack_copy.h). Most samples have only the copy.
+ */
 #pragma once
 
-#include "runtime/interp.h"
+#include "runtime/dispatch.h"
 #include "walk/stack_copy.h"
 #include "walk/stack_walk.h"
 
@@ -24,7 +30,8 @@ static __always_inline void user_stack_by_kernel(void *ctx, struct scratch *scra
 	scratch_end_part(scratch, PART_WALKED_FRAMES);
 }
 
-static __always_inline void user_stack_add(void *ctx, struct scratch *scratch, __u32 slot)
+static __always_inline void user_stack_add(void *ctx, struct part_array *parts,
+					   struct scratch *scratch, __u32 slot)
 {
 	bool is_walked;
 
@@ -34,9 +41,9 @@ static __always_inline void user_stack_add(void *ctx, struct scratch *scratch, _
 		user_stack_by_kernel(ctx, scratch);
 		return;
 	}
-	is_walked = settings.walk && stack_walk(slot);
+	is_walked = settings.walk && stack_walk(ctx, parts, slot);
 	if (settings.read_interpreters)
-		interp_add(slot);
+		side_stacks_add(ctx, parts, scratch);
 	if (is_walked)
 		return;
 	stack_copy(slot);

@@ -1,7 +1,10 @@
-/* Where CPython keeps its frames, and the items that a walk of them writes. */
+/*
+ * Where CPython keeps its frames, and the items that a walk of them (walk/python/walk.h) writes to
+ * a sample's side stack. user/runtime/python/decode.c turns those items into named frames.
+ */
 #pragma once
 
-#include "wire/types.h"
+#include "wire/runtime_tables.h"
 
 /* Offsets in CPython's structures, and their sizes. A field that a version lacks is 0. */
 struct python_layout {
@@ -15,6 +18,13 @@ struct python_layout {
 	__u8 code_name, code_file, code_lines, code_first_line, code_first_traceable;
 	__u8 code_bytes; /* from 3.11 on, the instructions follow */
 	__u8 ascii_bytes, compact_bytes;
+};
+
+/* What the walk needs of one process: the layout of its BPF part. */
+struct python_process {
+	__u64 identity;
+	__u64 root_addr; /* of the pointer to its first interpreter */
+	struct python_layout layout;
 };
 
 /* What all versions share. */
@@ -40,7 +50,7 @@ struct python_layout {
  */
 enum python_tag {
 	PYTHON_FRAME = 1,
-	PYTHON_PLACE,
+	PYTHON_ANCHOR,
 	PYTHON_NAME,
 	PYTHON_FILE,
 	PYTHON_LINES,
@@ -48,16 +58,16 @@ enum python_tag {
 
 struct python_frame {
 	__u16 tag;
-	__u16 name, file, lines; /* offsets of texts in the part */
+	__u16 name, file, lines; /* offsets of texts in the side stack */
 	__s32 instruction;	 /* in code units; -1 before the first */
 	__s32 first_line;
 };
 
 /*
  * One word: the tag, and above it an address within the native frame of the call to the evaluation
- * function that runs the frames since the last place.
+ * function that runs the frames since the last anchor.
  */
-#define PYTHON_PLACE_SHIFT 16
+#define PYTHON_ANCHOR_SHIFT 16
 
 /* Its bytes follow: the end of a file's path, and the start of anything else. */
 struct python_text {

@@ -13,8 +13,8 @@
 #define SAMPLE_NAME_BYTES 16
 #define SAMPLE_KERNEL_FRAMES_MAX 127
 #define SAMPLE_WALKED_FRAMES_MAX 8192
-#define SAMPLE_INTERP_BYTES_MAX 32768
-#define SAMPLE_STACK_BYTES_MAX 32768 /* with the outer words */
+#define SAMPLE_SIDE_STACK_BYTES_MAX 32768 /* of all runtimes together */
+#define SAMPLE_STACK_BYTES_MAX 32768	  /* with the outer words */
 #define SAMPLE_OUTER_WORDS_MAX 256
 
 /* The stack is copied in pieces that never span two pages, whatever the page size. */
@@ -95,7 +95,7 @@ static inline __attribute__((always_inline)) __u64 sample_count(const struct sam
 enum part_tag {
 	PART_KERNEL_FRAMES, /* 64-bit addresses, leaf first */
 	PART_WALKED_FRAMES, /* user frames, leaf first, in the encoding of walk_tables.h */
-	PART_INTERP,	    /* a struct interp_part and the interpreter's own items */
+	PART_SIDE_STACKS,   /* for each runtime, a struct side_stack_header and its items */
 	PART_STACK,	    /* the bytes of the user stack from `stack_addr` on */
 	PART_OUTER_WORDS,   /* an array of struct outer_word */
 	PART_TAG_COUNT,

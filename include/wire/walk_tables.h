@@ -1,7 +1,13 @@
-/* What userspace gives the walk in BPF, and the frames that come back. */
+/*
+ * What userspace gives the walk in BPF, and how the frames that it walked come back.
+ *
+ * To step from an address, BPF finds its range in the process's table, which gives a file and an
+ * offset; then that offset's block, which gives a rule's number; then the rule. Rules and blocks
+ * belong to files, so they never go stale. A process's table can, and so has a version.
+ */
 #pragma once
 
-#include "walk/unwind_rule.h"
+#include "walk/code_claim.h"
 #include "wire/records.h"
 
 #define WALK_RULES_MAX 16384 /* distinct ones; number 0 is RULE_UNKNOWN */
@@ -40,7 +46,9 @@ struct walk_range {
 struct walk_process {
 	__u32 version;		   /* grows with each change of any process's table */
 	__u32 frame_pointer_flags; /* of the rule for ranges without a file */
-	__u64 code_mask;
+	__u64 code_mask;	   /* clears a signature from a return address */
+	__u64 claim_count;
+	struct code_claim claims[CODE_CLAIMS_MAX];
 	struct walk_range ranges[WALK_RANGES_MAX];
 };
 
@@ -69,12 +77,15 @@ UNWIND_INLINE __u32 walk_slots_index(__u64 owner)
 
 /*
  * A walked frame is its address, and in the bits above, its distance from the frame before. Where
- * that does not fit, as for the first, the next word is its stack pointer.
+ * that does not fit, as for the first, the next word is its stack pointer. A frame that a runtime
+ * stepped over is followed by its stack pointer and its struct frame_note.
  */
 #define WALKED_ADDRESS_BITS 48
 #define WALKED_ADDRESS_MASK ((1ULL << WALKED_ADDRESS_BITS) - 1)
 #define WALKED_DISTANCE_UNIT 4
+#define WALKED_STEPPED 0x1ffeULL /* these two stand in the place of a distance */
 #define WALKED_SP_FOLLOWS 0x1fffULL
 #define WALKED_PLANTED (1ULL << 61) /* the address is a return address itself, not less one */
 #define WALKED_CALLER_GUESSED (1ULL << 62)
 #define WALKED_CALLER_INTERRUPTED (1ULL << 63)
+#define STEPPED_CALLER_SP_LOOSE (1ULL << 63) /* in such a frame's stack pointer */

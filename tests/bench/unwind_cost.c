@@ -63,7 +63,7 @@ int main(void)
 		return 1;
 	start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	for (int i = 0; i < WALKS; i++)
-		unwinder_walk(unwinder, process, &copy.sample, &result);
+		unwinder_walk(unwinder, process, &copy.sample, NULL, &result);
 	printf("%.0f\n", (double)(clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns) / WALKS);
 	return result.cause || result.count != FRAMES;
 }

@@ -4,7 +4,7 @@
 #include "proc/maps.h"
 #include "proc/process.h"
 #include "proc/procfs.h"
-#include "symbols/jit/jvm_probe.h"
+#include "runtime/hotspot/probe.h"
 #include "symbols/kernel/identity.h"
 
 /* Each part of the input becomes one file. */

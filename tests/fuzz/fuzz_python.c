@@ -3,7 +3,7 @@
 
 #include "fuzz.h"
 #include "runtime/placement.h"
-#include "runtime/python/python.h"
+#include "runtime/python/probe.h"
 #include "runtime/python/versions.h"
 
 /* Low, so that mutations find pointers. fuzz_python.py has the same numbers. */
@@ -15,27 +15,28 @@
 static void *reader;
 static void *memory;
 
-static void check_decoding(const struct interp_subject *subject, struct cursor part)
+static void check_decoding(const struct runtime_sample *sample, struct cursor part)
 {
-	struct unwind_result native = *subject->native;
-	struct interp_draft draft = { 0 };
-	struct interp_part start;
+	struct unwind_result native = *sample->native;
+	struct frame_list list = { 0 };
+	struct side_stack_header start;
 
 	cursor_read(&part, &start, sizeof(start));
-	if (!python_language.decode(reader, subject, part, (enum interp_end)start.end, &draft) &&
-	    placement_run(subject, &draft, start.end != INTERP_WHOLE)) {
-		placement_limit(&draft, &native, DEPTH);
-		FUZZ_CHECK(draft.frames.len <= DEPTH);
-		vec_for_each(frame, &draft.frames) {
-			FUZZ_CHECK(frame->function < draft.text.len &&
-				   frame->file < draft.text.len);
-			FUZZ_CHECK(frame == draft.frames.items ||
+	if (!python_runtime.name_side_stack(sample, part, (enum side_stack_end)start.end, &list) &&
+	    placement_run(sample, &list, start.end != SIDE_STACK_WHOLE)) {
+		struct runtime_frames named = { .frames = list.frames.items,
+						.count = list.frames.len };
+
+		placement_limit(&named, &native, DEPTH);
+		FUZZ_CHECK(named.count <= DEPTH);
+		list.frames.len = named.count;
+		vec_for_each(frame, &list.frames) {
+			FUZZ_CHECK(frame->function < list.text.len && frame->file < list.text.len);
+			FUZZ_CHECK(frame == list.frames.items ||
 				   frame[-1].native_index <= frame->native_index);
 		}
 	}
-	vec_free(&draft.frames);
-	vec_free(&draft.places);
-	buf_free(&draft.text);
+	frame_list_free(&list);
 }
 
 static void check_version(unsigned int minor, const uint8_t *data, size_t size)
@@ -46,38 +47,45 @@ static void check_version(unsigned int minor, const uint8_t *data, size_t size)
 					       { 1, MEMORY_ADDR + 0x800, &own },
 					       { 9, MEMORY_ADDR + 0x1000, NULL },
 					       { 1, MEMORY_ADDR + 0x2000, &own } };
-	const struct interp_image image = {
-		.layout = { .root_addr = MEMORY_ADDR,
-			    .python = python_version_find(minor)->layout },
+	struct python_image image = {
+		.process = { .root_addr = MEMORY_ADDR,
+			     .layout = python_version_find(minor)->layout },
 		.eval_end = 2,
+	};
+	const struct runtime_instance instance = {
+		.runtime = &python_runtime,
+		.shared = reader,
+		.data = &image,
 		.start = MEMORY_ADDR,
 		.end = MEMORY_ADDR + MEMORY_BYTES,
 		.object_id = object.id,
 	};
 	const struct process process = { .pid = (uint32_t)getpid(), .memory = &memory_reader_live };
-	const struct interp_subject subject = {
-		&image, &process, &(struct sample_record){ .thread_pointer = THREAD_POINTER },
-		&(struct unwind_result){ frames, ARRAY_SIZE(frames),
-					 size % 2 ? CAUSE_BAD_STACK : 0 }
+	const struct runtime_sample sample = {
+		&instance, &process, &(struct sample_record){ .thread_pointer = THREAD_POINTER },
+		&(struct unwind_result){ .frames = frames,
+					 .count = ARRAY_SIZE(frames),
+					 .cause = size % 2 ? CAUSE_BAD_STACK : 0 }
 	};
 
-	check_decoding(&subject, python_language.walk(reader, &subject, DEPTH));
-	check_decoding(&subject, cursor_over(data, MIN(size, SAMPLE_INTERP_BYTES_MAX)));
+	check_decoding(&sample, python_runtime.read_side_stack(&sample, DEPTH));
+	check_decoding(&sample, cursor_over(data, MIN(size, SAMPLE_SIDE_STACK_BYTES_MAX)));
 }
 
 static void check_file(const uint8_t *data, size_t size)
 {
 	struct elf_file *file with_cleanup(elf_file_closep) = fuzz_elf(data, size);
-	struct interp_image image = { 0 };
+	struct python_image image = { 0 };
+	struct runtime_file found = { .data = &image };
 
-	if (file && python_language.probe(file, "python", &image) && !image.unsupported)
-		FUZZ_CHECK(python_version_find(image.layout.python.minor));
+	if (file && python_runtime.recognise(file, "python", &found) && !found.unsupported)
+		FUZZ_CHECK(python_version_find(image.process.layout.minor));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	if (!reader) {
-		reader = python_language.reader_new();
+		reader = python_runtime.open();
 		memory = mmap((void *)MEMORY_ADDR, MEMORY_BYTES, PROT_READ | PROT_WRITE,
 			      MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
 	}

@@ -39,7 +39,8 @@ struct capture_request {
 /* An implementation embeds this in its own state. */
 struct capture {
 	const struct capture_ops *ops;
-	struct capture_plan plan; /* fixed once it is open */
+	struct capture_plan plan; /* fixed once it is open, as is the next */
+	const struct bpf_tables *tables;
 };
 
 /* One way to capture. */
@@ -66,7 +67,6 @@ struct capture_ops {
 	int (*read_target_cpu)(struct capture *capture, uint64_t *cpu_ns);
 	int (*read_counters)(const struct capture *capture, struct counters *counters);
 	bool (*wait_lasts)(const struct capture *capture, const struct sample_record *sample);
-	int (*map_fd)(const struct capture *capture, const char *name);
 };
 
 /* Makes a running process a target, as if it had been named by its PID. */
@@ -168,8 +168,8 @@ static inline bool capture_wait_lasts(const struct capture *capture,
 	return capture->ops->wait_lasts(capture, sample);
 }
 
-/* A BPF map's descriptor, borrowed. Negative if there is no such map, or no BPF. */
-static inline int capture_map_fd(const struct capture *capture, const char *name)
+/* What the BPF programs read (capture/bpf/tables.h). NULL if this capture runs none. */
+static inline const struct bpf_tables *capture_tables(const struct capture *capture)
 {
-	return capture->ops->map_fd(capture, name);
+	return capture->tables;
 }

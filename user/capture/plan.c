@@ -98,8 +98,9 @@ int capture_plan_make(struct capture_plan *plan, const struct capture_options *o
 	/* Each part asks for the most room that it may need, the stack for a whole last piece. */
 	settings->tail_bytes =
 		sizeof(__u64) * (2 * SAMPLE_KERNEL_FRAMES_MAX + 2 * settings->max_depth) +
-		(setup->read_interpreters ? SAMPLE_INTERP_BYTES_MAX : 0) + SAMPLE_STACK_BYTES_MAX +
-		STACK_PIECE_BYTES + PART_TAG_COUNT * sizeof(struct part_header);
+		(setup->read_interpreters ? SAMPLE_SIDE_STACK_BYTES_MAX : 0) +
+		SAMPLE_STACK_BYTES_MAX + STACK_PIECE_BYTES +
+		PART_TAG_COUNT * sizeof(struct part_header);
 
 	/* How often other events come is not known beforehand. */
 	rate_hz = settings->period && plan->event && !plan->event->is_clock ? 10000

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "capture/bpf/tables.h"
 #include "capture/options.h"
 #include "capture/perf/event.h"
 #include "wire/control.h"
@@ -12,6 +13,8 @@ struct capture_setup {
 	uint32_t max_depth;
 	uint64_t rings_bytes_max; /* for all rings together; 0 for no limit */
 	bool walk, read_interpreters;
+	/* By runtime: the BPF parts to load before sampling starts. The others have no name. */
+	struct bpf_part runtime_parts[RUNTIMES_MAX];
 };
 
 struct capture_plan {

@@ -178,6 +178,7 @@ static int hold_command(struct session *session, const sigset_t *mask, struct er
 	struct child_options command = session->command;
 	int ret;
 
+	session->options.command = command.argv;
 	command.mask = mask;
 	ret = child_hold(&session->child, &command, err);
 	session->held_pid = (uint32_t)session->child.pid;

@@ -3,6 +3,7 @@
 #include "base/container/cache.h"
 #include "lib/source.h"
 #include "proc/procfs.h"
+#include "runtime/finder.h"
 #include "symbols/jit.h"
 
 #define OPEN_FILES_MAX 256
@@ -123,6 +124,7 @@ static int settle_jit(struct process_state *state)
 		return 0;
 	if (!state->jit && jit_source_new(&options, state->process, &state->jit))
 		return -ENOMEM;
+	jit_source_set_writer(state->jit, runtime_find_jit_writer(state->process));
 	jit_source_tend(state->jit, true);
 	state->settled_ns = monotonic_ns();
 	return 0;

@@ -10,7 +10,7 @@
 #include "proc/descendants.h"
 #include "proc/process_table.h"
 #include "recorder/thread.h"
-#include "runtime/interp.h"
+#include "runtime/forecast.h"
 
 #define QUEUE_BYTES (64 * MIB)
 #define QUEUE_MIN_BYTES MIB /* however little memory there is */
@@ -139,8 +139,8 @@ static void on_mmap(struct drain *drain, const struct side_event *event)
 	process_table_map(drain->processes, event->pid, event->tid, &entry);
 	process = process_table_get(drain->processes, event->pid);
 	/* A program is mapped too early in its exec to be looked at, so its libraries count too. */
-	if (process && (interp_is_likely(event->name) ||
-			(process->main && interp_is_likely(process->main->path))))
+	if (process && (runtime_forecast_file(event->name) ||
+			(process->main && runtime_forecast_file(process->main->path))))
 		tell_of_interpreter(drain, process);
 }
 

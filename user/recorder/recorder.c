@@ -9,6 +9,8 @@
 #include "recorder/describe.h"
 #include "recorder/drain.h"
 #include "recorder/worker.h"
+#include "runtime/forecast.h"
+#include "steering/layouts.h"
 
 /* With the idle files of the object store, this keeps under 512 files of ended processes open. */
 #define ORPHANS_MAX 128
@@ -102,19 +104,38 @@ static void subscription_free(struct subscription *subscription)
 	free(subscription);
 }
 
+/* Has the BPF parts that the named targets will need loaded before their first sample. */
+static void expect_runtimes(const struct recorder *recorder, struct capture_setup *setup)
+{
+	const struct recorder_options *options = &recorder->options;
+	const struct capture_target *target = &options->capture.target;
+	runtime_rows rows = options->command ? runtime_forecast_command(options->command) : 0;
+
+	for (size_t i = 0; !target->from_exec && i < target->pids.len; i++)
+		rows |= runtime_forecast_process(options->system->proc_fd, target->pids.items[i]);
+	vec_for_each(tid, &target->tids)
+		rows |= runtime_forecast_process(options->system->proc_fd, *tid);
+	for (uint32_t row = 0; runtime_table[row]; row++) {
+		if (rows >> row & 1)
+			setup->runtime_parts[row] = bpf_part_of(runtime_table[row], row);
+	}
+}
+
 static int start_threads(struct recorder *recorder, struct subscription **first, struct error *err)
 {
 	const struct recorder_options *options = &recorder->options;
-	const struct capture_setup setup = { .cgroup_id = recorder->target.cgroup_id,
-					     .max_depth =
-						     options->max_depth ?: UNWIND_DEPTH_DEFAULT,
-					     .rings_bytes_max = memory_share(UINT64_MAX, 16),
-					     .walk = options->unwind != UNWIND_COPY,
-					     .read_interpreters = !options->no_interp };
+	struct capture_setup setup = { .cgroup_id = recorder->target.cgroup_id,
+				       .max_depth = options->max_depth ?: UNWIND_DEPTH_DEFAULT,
+				       .rings_bytes_max = memory_share(UINT64_MAX, 16),
+				       .walk = options->unwind != UNWIND_COPY,
+				       .read_interpreters = !options->no_interp };
 	struct tally *tally;
-	int ret = drain_start(options->method, &options->capture, &setup, &recorder->target,
-			      &recorder->drain, err);
+	int ret;
 
+	if (setup.read_interpreters)
+		expect_runtimes(recorder, &setup);
+	ret = drain_start(options->method, &options->capture, &setup, &recorder->target,
+			  &recorder->drain, err);
 	ret = ret
 		      ?: worker_new(
 				 &(struct worker_setup){ .options = options,

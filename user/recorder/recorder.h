@@ -23,6 +23,7 @@ struct recorder_options {
 	const struct system *system; /* NULL for the running machine */
 	struct capture_options capture;
 	struct resolver_options resolver;
+	const char *const *command; /* the arguments of a command that is about to start, or NULL */
 	enum unwind_mode unwind;
 	uint32_t max_depth;
 	/* Of what one subscriber has yet to take; 0 for the default. A memory cgroup may lower it.

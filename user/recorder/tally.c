@@ -129,14 +129,14 @@ static int push_jit_frame(struct tally *tally, const struct walk *walk, uint64_t
 }
 
 /* Pushes the interpreted frames from `*next` on that stand in for one native frame. */
-static int push_interp_frames(struct tally *tally, const struct interp_stack *stack,
+static int push_interp_frames(struct tally *tally, const struct runtime_frames *stack,
 			      size_t native_index, size_t *next)
 {
 	int ret = 0;
 
 	for (; !ret && *next < stack->count && stack->frames[*next].native_index <= native_index;
 	     (*next)++) {
-		const struct interp_frame *frame = &stack->frames[*next];
+		const struct runtime_frame *frame = &stack->frames[*next];
 		struct profile_location location = { .kind = FRAME_INTERP };
 
 		ret = tally_add_name(tally, stack->text + frame->function,
@@ -173,9 +173,9 @@ static int push_user_frames(struct tally *tally, const struct walk *walk)
 		const struct unwind_frame *frame = &walk->user.frames[i];
 		const struct mapping *mapping = frame->mapping;
 
-		if (next_interp < walk->interp.count &&
-		    walk->interp.frames[next_interp].native_index == i) {
-			ret = push_interp_frames(tally, &walk->interp, i, &next_interp);
+		if (next_interp < walk->named.count &&
+		    walk->named.frames[next_interp].native_index == i) {
+			ret = push_interp_frames(tally, &walk->named, i, &next_interp);
 			continue;
 		}
 		if (!mapping) {
@@ -193,7 +193,7 @@ static int push_user_frames(struct tally *tally, const struct walk *walk)
 			      ?: push_file_frame(tally, file,
 						 mapping_file_off(mapping, frame->runtime_addr));
 	}
-	return ret ?: push_interp_frames(tally, &walk->interp, SIZE_MAX, &next_interp);
+	return ret ?: push_interp_frames(tally, &walk->named, SIZE_MAX, &next_interp);
 }
 
 static int note_main_program(struct tally *tally, const struct process *process)
@@ -212,7 +212,7 @@ int tally_add(struct tally *tally, const struct walk *walk, enum thread_state st
 	int ret;
 
 	tally->stack.len = 0;
-	ret = vec_reserve(&tally->stack, kernel_frames + walk->user.count + walk->interp.count + 2);
+	ret = vec_reserve(&tally->stack, kernel_frames + walk->user.count + walk->named.count + 2);
 	ret = ret ?: note_main_program(tally, walk->process);
 	if (!ret && state == THREAD_RUNNABLE)
 		ret = push_mark(tally, FRAME_NAME_RUNNABLE);

@@ -16,9 +16,9 @@ struct walk *walk_keep(const struct walk *walk)
 {
 	const size_t sample_bytes = sample_frames_bytes(walk->sample);
 	const size_t frame_bytes = walk->user.count * sizeof(*walk->user.frames);
-	const size_t interp_bytes = walk->interp.count * sizeof(*walk->interp.frames);
-	struct kept_walk *kept = malloc(sizeof(*kept) + sample_bytes + frame_bytes + interp_bytes +
-					walk->interp.text_bytes);
+	const size_t named_bytes = walk->named.count * sizeof(*walk->named.frames);
+	struct kept_walk *kept = malloc(sizeof(*kept) + sample_bytes + frame_bytes + named_bytes +
+					walk->named.text_bytes);
 	struct sample_record *sample;
 	char *end;
 
@@ -30,8 +30,8 @@ struct walk *walk_keep(const struct walk *walk)
 	end = (char *)sample + sample_bytes;
 	kept->walk.sample = sample;
 	kept->walk.user.frames = append(&end, walk->user.frames, frame_bytes);
-	kept->walk.interp.frames = append(&end, walk->interp.frames, interp_bytes);
-	kept->walk.interp.text = append(&end, walk->interp.text, walk->interp.text_bytes);
+	kept->walk.named.frames = append(&end, walk->named.frames, named_bytes);
+	kept->walk.named.text = append(&end, walk->named.text, walk->named.text_bytes);
 	process_ref(walk->process);
 	if (walk->jit)
 		jit_source_ref(walk->jit);

@@ -1,7 +1,7 @@
 /* A sample whose user stack has been walked. */
 #pragma once
 
-#include "runtime/interp.h"
+#include "runtime/frames.h"
 #include "symbols/jit.h"
 #include "unwind/unwinder.h"
 
@@ -10,7 +10,7 @@ struct walk {
 	struct process *process; /* NULL if it has no user stack */
 	struct jit_source *jit;	 /* NULL unless a frame needs it */
 	struct unwind_result user;
-	struct interp_stack interp;
+	struct runtime_frames named; /* they replace some of the frames of `user` */
 };
 
 /* A copy that keeps all that it refers to, but not the stack's bytes. NULL if out of memory. */

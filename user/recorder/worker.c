@@ -4,12 +4,8 @@
 
 #include "proc/procfs.h"
 #include "recorder/thread.h"
+#include "recorder/user_stacks.h"
 #include "recorder/waits.h"
-
-struct jit_user {
-	struct jit_source *source;
-	uint64_t generation; /* of the mappings that it has seen */
-};
 
 /* A function that another thread has the worker run. */
 struct message {
@@ -29,101 +25,10 @@ struct worker {
 	sem_t answered;
 
 	/* The rest is the thread's own. */
-	struct unwinder *unwinder;
-	struct interps *interps;  /* NULL if their frames are not read */
-	struct hashmap jit_users; /* by the process's serial */
+	struct user_stacks *stacks;
 	struct waits waits;
 	struct worker_output *outputs; /* a list */
 };
-
-static bool has_jit_frame(const struct unwind_result *user)
-{
-	const struct mapping *last = NULL;
-
-	for (size_t i = 0; i < user->count; i++) {
-		const struct mapping *mapping = user->frames[i].mapping;
-
-		if (mapping && mapping != last && mapping_is_jit(mapping))
-			return true;
-		last = mapping;
-	}
-	return false;
-}
-
-static int find_jit_source(struct worker *worker, struct walk *walk)
-{
-	const struct jit_options options = { .proc_fd = worker->setup.system->proc_fd,
-					     .jvm_attach = worker->setup.options->jvm_attach };
-	const struct process *process = walk->process;
-	struct jit_user *user = hashmap_put(&worker->jit_users, &process->serial, NULL);
-
-	if (!user)
-		return -ENOMEM;
-	if (!user->source && jit_source_new(&options, process, &user->source)) {
-		hashmap_remove(&worker->jit_users, &process->serial);
-		return -ENOMEM;
-	}
-	if (user->generation != process->mappings.generation)
-		jit_source_update(user->source, process, user->generation);
-	user->generation = process->mappings.generation;
-	walk->jit = user->source;
-	return 0;
-}
-
-static bool lacked_memory(enum cause cause)
-{
-	return cause == CAUSE_STACK_TOO_LARGE || cause == CAUSE_STACK_ELSEWHERE ||
-	       cause == CAUSE_STACK_UNREADABLE;
-}
-
-/* A wait has only one sample, however long it is. While it lasts, all of its stack can be read. */
-static void walk_again_in_place(struct worker *worker, struct walk *walk)
-{
-	const struct sample_record *sample = walk->sample;
-	const size_t bytes = sample_frames_bytes(sample);
-	auto_free struct sample_record *in_place =
-		capture_wait_lasts(worker->setup.capture, sample) ? malloc(bytes) : NULL;
-
-	if (!in_place)
-		return;
-	sample_copy_frames(in_place, sample);
-	in_place->flags = (sample->flags & ~SAMPLE_COPY_CUT) | SAMPLE_STILL_BLOCKED;
-	unwinder_walk(worker->unwinder, walk->process, in_place, &walk->user);
-	if (!capture_wait_lasts(worker->setup.capture, sample))
-		unwinder_walk(worker->unwinder, walk->process, sample, &walk->user);
-}
-
-static int walk_user_stack(struct worker *worker, struct walk *walk)
-{
-	const struct sample_record *sample = walk->sample;
-	struct unwind_result native;
-
-	if (!walk->process) {
-		if (!(sample->flags & SAMPLE_NO_USER_STACK))
-			walk->user.cause = CAUSE_OTHER_NAMESPACE;
-		return 0;
-	}
-	unwinder_walk(worker->unwinder, walk->process, sample, &walk->user);
-	if (sample_is_wait(sample) && sample_part(sample, PART_STACK).bytes &&
-	    lacked_memory(walk->user.cause))
-		walk_again_in_place(worker, walk);
-	native = walk->user;
-	if (worker->interps)
-		interps_read(worker->interps, walk->process, sample, &walk->user, &walk->interp);
-	/* Its registers were read in BPF, but its stack or its interpreter's only just now. */
-	if (sample->flags & SAMPLE_STILL_BLOCKED &&
-	    !capture_wait_lasts(worker->setup.capture, sample)) {
-		walk->user.count = MIN(walk->user.count, 1);
-		walk->user.cause = CAUSE_WOKE_EARLY;
-		walk->interp = (struct interp_stack){ 0 };
-	} else if (walk->interp.is_in_place && walk->interp.count &&
-		   !(sample->flags & SAMPLE_STILL_BLOCKED) &&
-		   !capture_wait_lasts(worker->setup.capture, sample)) {
-		walk->user = native;
-		walk->interp = (struct interp_stack){ .note = CAUSE_INTERP_NOT_READY };
-	}
-	return has_jit_frame(&walk->user) ? find_jit_source(worker, walk) : 0;
-}
 
 static void count_kept(struct health *health, const struct walk *walk)
 {
@@ -134,8 +39,8 @@ static void count_kept(struct health *health, const struct walk *walk)
 		health->causes[walk->user.cause]++;
 	else
 		health->complete_stacks++;
-	if (walk->interp.note)
-		health->causes[walk->interp.note]++;
+	if (walk->named.note)
+		health->causes[walk->named.note]++;
 	if (sample->flags & SAMPLE_KERNEL_STACK_CUT)
 		health->causes[CAUSE_KERNEL_STACK_CUT]++;
 	if (sample->flags & SAMPLE_NO_USER_STACK)
@@ -155,7 +60,7 @@ static bool has_room(const struct worker_output *output)
 /* The part of a sample's work that all outputs share. A wait is added when its time arrives. */
 static int prepare_sample(struct worker *worker, struct walk *walk)
 {
-	const int ret = walk_user_stack(worker, walk);
+	const int ret = user_stacks_walk(worker->stacks, walk);
 
 	return !ret && sample_is_wait(walk->sample) ? waits_add_stack(&worker->waits, walk) : ret;
 }
@@ -228,20 +133,6 @@ static void handle_side_event(struct worker *worker, const struct side_event *ev
 		kernel_symbols_recheck(worker->setup.kernel);
 }
 
-static void handle_end(struct worker *worker, const struct process *process)
-{
-	struct jit_user *user = hashmap_get(&worker->jit_users, &process->serial);
-
-	unwinder_forget(worker->unwinder, process);
-	if (worker->interps)
-		interps_forget(worker->interps, process);
-	if (!user)
-		return;
-	jit_source_update(user->source, process, user->generation);
-	jit_source_unref(user->source);
-	hashmap_remove(&worker->jit_users, &process->serial);
-}
-
 static void handle(void *ctx, const struct queue_item *item)
 {
 	switch (item->kind) {
@@ -255,10 +146,10 @@ static void handle(void *ctx, const struct queue_item *item)
 		handle_side_event(ctx, (const void *)item->data);
 		break;
 	case ITEM_INTERP_LIKELY:
-		interps_prepare(((struct worker *)ctx)->interps, item->process);
+		user_stacks_prepare(((struct worker *)ctx)->stacks, item->process);
 		break;
 	case ITEM_PROCESS_ENDED:
-		handle_end(ctx, item->process);
+		user_stacks_forget(((struct worker *)ctx)->stacks, item->process);
 		break;
 	}
 }
@@ -295,23 +186,7 @@ static int set_up(struct worker *worker)
 	const struct recorder_options *options = worker->setup.options;
 	const struct settings *settings = &capture_get_plan(worker->setup.capture)->settings;
 	const u32_vec *pids = &options->capture.target.pids;
-	struct unwinder_options unwind = { .mode = options->unwind,
-					   .max_depth = settings->max_depth };
 
-	if (settings->walk) {
-		unwind.walk_rules_fd = capture_map_fd(worker->setup.capture, "walk_rules");
-		unwind.walk_blocks_fd = capture_map_fd(worker->setup.capture, "walk_blocks");
-		unwind.walk_processes_fd = capture_map_fd(worker->setup.capture, "walk_processes");
-		unwind.walk_slots_fd = capture_map_fd(worker->setup.capture, "walk_slots");
-	}
-	if (settings->read_interpreters) {
-		worker->interps = interps_new(&(struct interps_options){
-			.layouts_fd = capture_map_fd(worker->setup.capture, "interp_layouts"),
-			.proc_fd = worker->setup.system->proc_fd,
-			.max_depth = settings->max_depth });
-		if (!worker->interps)
-			return -ENOMEM;
-	}
 	worker->context = (struct tally_context){ .kernel = worker->setup.kernel,
 						  .task_labels = !options->no_task_labels,
 						  .state_label = settings->waits,
@@ -321,7 +196,8 @@ static int set_up(struct worker *worker)
 		if (!worker->context.cgroups)
 			return -ENOMEM;
 	}
-	return unwinder_new(&unwind, &worker->unwinder);
+	worker->stacks = user_stacks_new(options, worker->setup.capture, worker->setup.system);
+	return worker->stacks ? 0 : -ENOMEM;
 }
 
 int worker_new(const struct worker_setup *setup, struct worker **worker)
@@ -331,9 +207,7 @@ int worker_new(const struct worker_setup *setup, struct worker **worker)
 
 	if (!made)
 		return -ENOMEM;
-	*made = (struct worker){ .setup = *setup,
-				 .send_lock = PTHREAD_MUTEX_INITIALIZER,
-				 .jit_users = HASHMAP_INIT(uint64_t, struct jit_user) };
+	*made = (struct worker){ .setup = *setup, .send_lock = PTHREAD_MUTEX_INITIALIZER };
 	sem_init(&made->answered, 0, 0);
 	waits_init(&made->waits, add_wait_time, made);
 	ret = set_up(made);
@@ -364,15 +238,10 @@ void worker_free(struct worker *worker)
 		queue_close(worker->setup.queue);
 		pthread_join(worker->thread, NULL);
 	}
-	hashmap_for_each(struct jit_user, user, &worker->jit_users)
-		jit_source_unref(user->source);
-	hashmap_free(&worker->jit_users);
 	waits_free(&worker->waits);
 	for (struct worker_output *output = worker->outputs; output; output = output->next)
 		tally_free(take_ptr(output->tally));
-	if (worker->unwinder)
-		unwinder_free(worker->unwinder);
-	interps_free(worker->interps);
+	user_stacks_free(worker->stacks);
 	cgroup_names_free(worker->context.cgroups);
 	sem_destroy(&worker->answered);
 	free(worker);
@@ -436,6 +305,14 @@ struct survey {
 	size_t orphans;
 };
 
+static void survey_source(void *arg, struct jit_source *source)
+{
+	struct survey *survey = arg;
+
+	if (!vec_push(&survey->sources, source))
+		jit_source_ref(source);
+}
+
 static void run_survey(struct worker *worker, void *arg)
 {
 	struct survey *survey = arg;
@@ -448,10 +325,7 @@ static void run_survey(struct worker *worker, void *arg)
 
 		survey->orphans = MAX(survey->orphans, orphans);
 	}
-	hashmap_for_each(struct jit_user, user, &worker->jit_users) {
-		if (!vec_push(&survey->sources, user->source))
-			jit_source_ref(user->source);
-	}
+	user_stacks_visit_jit(worker->stacks, survey_source, survey);
 }
 
 size_t worker_tend(struct worker *worker)

@@ -9,69 +9,71 @@ size_t placement_find(const struct unwind_result *native, size_t first, uint64_t
 	return native->count;
 }
 
-bool placement_is_own(const struct interp_subject *subject, size_t index)
+enum native_role placement_role(const struct runtime_sample *sample, size_t index)
 {
-	const struct mapping *mapping = subject->native->frames[index].mapping;
-
-	return mapping && mapping->object && mapping->object->id == subject->image->object_id;
+	return sample->instance->runtime->role_of(sample->instance, &sample->native->frames[index]);
 }
 
-size_t placement_find_eval(const struct interp_subject *subject, size_t first)
+size_t placement_find_evaluator(const struct runtime_sample *sample, size_t first)
 {
-	const struct unwind_result *native = subject->native;
-
-	for (size_t i = first; i < native->count; i++) {
-		if (native->frames[i].runtime_addr >= subject->image->eval_start &&
-		    native->frames[i].runtime_addr < subject->image->eval_end)
+	for (size_t i = first; i < sample->native->count; i++) {
+		if (placement_role(sample, i) == ROLE_EVALUATOR)
 			return i;
 	}
-	return native->count;
+	return sample->native->count;
 }
 
-static void assign(struct interp_draft *draft, size_t *done, size_t end, size_t native_index)
+static void assign(struct frame_list *list, size_t *done, size_t end, size_t native_index)
 {
 	for (; *done < end; (*done)++)
-		draft->frames.items[*done].native_index = (uint32_t)native_index;
+		list->frames.items[*done].native_index = (uint32_t)native_index;
 }
 
-/* Where a place belongs that no native frame is known to hold. False if nowhere. */
-static bool place_beyond(const struct interp_subject *subject, size_t next, size_t *index)
+/* The native frame, from `first` on, that an anchor stands for. False if there can be none. */
+static bool locate(const struct runtime_sample *sample, const struct frame_anchor *anchor,
+		   size_t first, size_t *index)
 {
-	const struct unwind_result *native = subject->native;
+	const struct unwind_result *native = sample->native;
 
-	/* A truncated stack's last frame has no known end. */
-	*index = placement_find_eval(subject, next);
+	if (!anchor->stack_addr) {
+		*index = placement_find_evaluator(sample, first);
+		return *index < native->count || native->cause;
+	}
+	*index = placement_find(native, first, anchor->stack_addr);
+	if (*index < native->count)
+		return placement_role(sample, *index) != ROLE_FOREIGN;
+	/* It may lie beyond a truncated stack, or in its last frame, whose end is not known. */
+	*index = placement_find_evaluator(sample, first);
 	return native->cause && *index + 1 >= native->count;
 }
 
-bool placement_run(const struct interp_subject *subject, struct interp_draft *draft, bool is_cut)
+bool placement_run(const struct runtime_sample *sample, struct frame_list *list, bool is_cut)
 {
-	const struct unwind_result *native = subject->native;
+	const struct unwind_result *native = sample->native;
 	size_t next = 0, done = 0, index;
 
-	vec_for_each(place, &draft->places) {
-		index = placement_find(native, next, place->stack_addr);
-		if (index < native->count ? !placement_is_own(subject, index)
-					  : !place_beyond(subject, next, &index))
+	vec_for_each(anchor, &list->anchors) {
+		if (!locate(sample, anchor, next, &index))
 			return false;
-		assign(draft, &done, place->frames_end, index);
+		assign(list, &done, anchor->frames_end, index);
 		next = index + 1;
 	}
-	if (done == draft->frames.len)
+	if (done == list->frames.len)
 		return true;
-	index = placement_find_eval(subject, next);
-	assign(draft, &done, draft->frames.len, index);
+	index = placement_find_evaluator(sample, next);
+	assign(list, &done, list->frames.len, index);
 	return is_cut && (index < native->count || native->cause);
 }
 
-void placement_limit(struct interp_draft *draft, struct unwind_result *native, size_t max_depth)
+void placement_limit(struct runtime_frames *named, struct unwind_result *native, size_t max_depth)
 {
 	size_t natives = 0, frames = 0;
 
+	if (named->count + native->count <= max_depth)
+		return;
 	for (size_t depth = 0; depth < max_depth; depth++) {
-		const size_t index = frames < draft->frames.len
-					     ? draft->frames.items[frames].native_index
-					     : SIZE_MAX;
+		const size_t index =
+			frames < named->count ? named->frames[frames].native_index : SIZE_MAX;
 
 		if (index <= natives) {
 			natives = MIN(index + 1, native->count);
@@ -82,8 +84,8 @@ void placement_limit(struct interp_draft *draft, struct unwind_result *native, s
 			return;
 		}
 	}
-	if (frames < draft->frames.len || natives < native->count)
+	if (frames < named->count || natives < native->count)
 		native->cause = CAUSE_MAX_DEPTH;
-	draft->frames.len = frames;
+	named->count = frames;
 	native->count = natives;
 }

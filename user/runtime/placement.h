@@ -1,25 +1,28 @@
 /*
- * Puts interpreted frames among native ones. A call of the evaluation function is known by an
- * address in its stack frame, and not by its code, which compilers split and stripping hides.
+ * Places a side stack's frames among the native ones.
+ *
+ * Each call of a runtime's evaluator runs some of the side stack's frames, and an anchor says
+ * which. An anchor with a stack address is the surer kind: compilers split the evaluator's code
+ * and stripping hides the pieces, but the address lies in the right frame whatever code that runs.
  */
 #pragma once
 
-#include "runtime/language.h"
+#include "runtime/runtime.h"
 
 /* The first native frame from `first` on that is known to hold the address; else their count. */
 size_t placement_find(const struct unwind_result *native, size_t first, uint64_t stack_addr);
 
-/* Whether a native frame runs code of the interpreter's own file. */
-bool placement_is_own(const struct interp_subject *subject, size_t index);
+/* What the native frame at `index` is to the sample's runtime. */
+enum native_role placement_role(const struct runtime_sample *sample, size_t index);
 
-/* The first native frame from `first` on that is in the evaluation function; else their count. */
-size_t placement_find_eval(const struct interp_subject *subject, size_t first);
+/* The first native frame from `first` on that is an evaluator; else their count. */
+size_t placement_find_evaluator(const struct runtime_sample *sample, size_t first);
 
 /*
- * Gives each frame its native index. False if the two stacks do not fit together. Only a draft that
- * `is_cut` may have frames after its last place.
+ * Gives each frame its native index. False if the two stacks do not fit together. Only a side
+ * stack that `is_cut` may have frames after its last anchor.
  */
-bool placement_run(const struct interp_subject *subject, struct interp_draft *draft, bool is_cut);
+bool placement_run(const struct runtime_sample *sample, struct frame_list *list, bool is_cut);
 
 /* Shortens both stacks so that together they have at most `max_depth` frames. */
-void placement_limit(struct interp_draft *draft, struct unwind_result *native, size_t max_depth);
+void placement_limit(struct runtime_frames *named, struct unwind_result *native, size_t max_depth);

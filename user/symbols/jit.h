@@ -1,6 +1,11 @@
 /*
- * Names for the code that one process generates, from its perf map or jitdump file, or by asking a
- * JVM. A source is counted by reference, outlives its process, and any thread may use it.
+ * Names for the code that one process generates, from the files in which its runtime lists them: a
+ * perf map or a jitdump file. Some runtimes write a map only on request, and are asked for it.
+ *
+ * Make a source at a process's first frame of generated code, update it as the mappings change, and
+ * look up each frame at once, since addresses are used again. Slow work waits for
+ * jit_source_tend(). A source is counted by reference, outlives its process, and any thread may use
+ * it.
  */
 #pragma once
 
@@ -10,8 +15,8 @@
 #define JIT_SHARED_MAX_BYTES (512 * MIB)
 
 struct jit_options {
-	int proc_fd; /* the directory /proc; borrowed */
-	bool jvm_attach;
+	int proc_fd;		 /* the directory /proc; borrowed */
+	bool jvm_attach;	 /* a runtime may be asked for its map */
 	size_t shared_max_bytes; /* for the names of all sources together; 0 for the above */
 };
 
@@ -19,6 +24,31 @@ struct jit_symbol {
 	struct buf name, file; /* each lookup overwrites them; the caller frees them */
 	uint64_t start;
 	uint32_t line;
+};
+
+/* The process that is asked for its map. The descriptors are borrowed. */
+struct jit_target {
+	int pid_fd; /* its directory in /proc, which no later process with that PID can take */
+	int root_fd;
+	uint32_t pid, inner_pid;
+	bool was_signalled; /* it is signalled once at most */
+};
+
+struct jit_answer {
+	enum cause failure; /* CAUSE_NONE if the map has been written */
+	enum {
+		JIT_ASK_LATER, /* when a newer map is wanted */
+		JIT_ASK_SOON,  /* it was not ready, so also before the last lookups */
+		JIT_ASK_NEVER,
+	} next;
+};
+
+/* How one kind of runtime writes its names. Each row of runtime/runtimes.def has its own. */
+struct jit_writer {
+	enum cause without_map; /* why a frame has no name, if there is neither file */
+	/* Has it write a map of all its code, which may take seconds. NULL if it cannot be asked.
+	 */
+	struct jit_answer (*ask_for_map)(struct jit_target *target);
 };
 
 struct jit_source;
@@ -29,6 +59,9 @@ int jit_source_new(const struct jit_options *options, const struct process *proc
 struct jit_source *jit_source_ref(struct jit_source *source);
 void jit_source_unref(struct jit_source *source);
 DEFINE_CLEANUP(struct jit_source *, jit_source_unref);
+
+/* Until this is called, the runtime is unknown. `writer` must outlive the source. */
+void jit_source_set_writer(struct jit_source *source, const struct jit_writer *writer);
 
 /*
  * The process's mappings have changed after their generation `since` (a jitdump file announces
@@ -48,8 +81,8 @@ bool jit_source_find_name(struct jit_source *source, const char *name, uint64_t 
 			  uint64_t *runtime_addr);
 
 /*
- * Slow work, for a thread that may wait a while: reads on in a large file, and asks a JVM for its
- * map if lookups have missed, with backoff. With `settle` it does so at once, since the misses are
- * about to be asked for the last time.
+ * Slow work, for a thread that may wait a while: reads on in a large file, and asks the runtime for
+ * its map if lookups have missed, with backoff. With `settle` it does so at once, since the misses
+ * are about to be asked for the last time.
  */
 void jit_source_tend(struct jit_source *source, bool settle);

@@ -1,58 +1,60 @@
 #include "unwind/unwinder.h"
 
-#include "unwind/bpf_blocks.h"
-#include "unwind/bpf_processes.h"
-#include "unwind/bpf_slots.h"
 #include "unwind/machine.h"
+#include "unwind/rules/rule_cache.h"
+#include "walk/unwind_step.h"
+#include "wire/walk_tables.h"
 
-/*
- * A copy is wasteful if it is large, and holds few frames for its size: walking one frame in BPF
- * costs about as much as sending this many bytes. tests/bench/bench_unwind.py measures both.
- */
-#define WASTEFUL_COPY_BYTES 8192
-#define BYTES_PER_WALKED_FRAME 512
+/* A frame pointer that is further above the copy than this is taken for garbage. */
+#define STACK_BYTES_LIKELY_MAX (64 * MIB)
+#define ROOT_SEARCH_WORDS 16
+#define LOOK_BEYOND_FRAMES 128
 
-/* A process that ends soon is not worth its table, unless its stacks are cut without one. */
-#define WASTEFUL_COPIES_BEFORE_WALK 8
-#define WATCHED_MAX 4096
+/* What a part of the walk returns when the next may go on. Any other cause ends the walk. */
+#define GOES_ON CAUSE_COUNT
 
 struct unwinder {
 	struct rule_cache rules;
-	struct walk walk;
+	size_t max_depth;
+	bool is_fp_only;
+	uint64_t code_mask; /* clears a signature from a return address */
 
-	bool has_bpf_walk;
-	int slots_fd;
-	struct bpf_blocks blocks;
-	struct bpf_processes processes;
-	struct bpf_process *walked;	/* the current sample's process, if BPF walks it */
-	struct hashmap wasteful_copies; /* by process */
-	struct hashmap cut_programs;	/* by object: those that have needed the walk */
+	/* The current walk's input. */
+	const struct process *process;
+	const struct sample_record *sample;
+	struct unwind_guide guide;
+
+	/* Its output. The arrays have room for `max_depth`. */
+	struct unwind_frame *frames;
+	struct rule_use *uses; /* filled only from `checked_count` on */
+	size_t count;
+	size_t checked_count; /* of the frames: those that BPF or the kernel found */
+	struct stepped_frame *stepped;
+	size_t stepped_count;
+
+	/* Where it stands. */
+	const struct mapping *mapping; /* the last that was found */
+	bool has_left_stack;	       /* a signal frame has led to a stack outside the copy */
+	bool is_looking_beyond;
+	struct unwind_state state;
+	struct unwind_memory memory;
 };
 
 int unwinder_new(const struct unwinder_options *options, struct unwinder **unwinder)
 {
 	struct unwinder *made with_cleanup(unwinder_freep) = calloc(1, sizeof(*made));
-	size_t depth = MIN(options->max_depth ?: UNWIND_DEPTH_DEFAULT, UNWIND_DEPTH_MAX);
 
 	if (!made)
 		return -ENOMEM;
 	rule_cache_init(&made->rules);
-	made->walk.rules = &made->rules;
-	made->walk.max_depth = depth;
-	made->walk.is_fp_only = options->mode == UNWIND_FP;
-	made->walk.code_mask = machine_code_mask();
-	made->walk.frames = calloc(depth, sizeof(*made->walk.frames));
-	made->walk.uses = calloc(depth, sizeof(*made->walk.uses));
-	if (!made->walk.frames || !made->walk.uses)
+	made->max_depth = MIN(options->max_depth ?: UNWIND_DEPTH_DEFAULT, UNWIND_DEPTH_MAX);
+	made->is_fp_only = options->mode == UNWIND_FP;
+	made->code_mask = machine_code_mask();
+	made->frames = calloc(made->max_depth, sizeof(*made->frames));
+	made->uses = calloc(made->max_depth, sizeof(*made->uses));
+	made->stepped = calloc(made->max_depth, sizeof(*made->stepped));
+	if (!made->frames || !made->uses || !made->stepped)
 		return -ENOMEM;
-	made->has_bpf_walk = options->mode != UNWIND_COPY && options->walk_rules_fd > 0 &&
-			     options->walk_blocks_fd > 0 && options->walk_processes_fd > 0;
-	made->slots_fd = options->walk_slots_fd;
-	bpf_blocks_init(&made->blocks, options->walk_blocks_fd, options->walk_rules_fd,
-			&made->rules);
-	bpf_processes_init(&made->processes, options->walk_processes_fd, made->walk.is_fp_only);
-	made->wasteful_copies = HASHMAP_INIT(uint64_t, uint32_t);
-	made->cut_programs = HASHMAP_INIT(uint64_t, uint32_t);
 	*unwinder = take_ptr(made);
 	return 0;
 }
@@ -61,117 +63,371 @@ void unwinder_free(struct unwinder *unwinder)
 {
 	if (!unwinder)
 		return;
-	hashmap_free(&unwinder->cut_programs);
-	hashmap_free(&unwinder->wasteful_copies);
-	bpf_processes_free(&unwinder->processes);
-	bpf_blocks_free(&unwinder->blocks);
 	rule_cache_free(&unwinder->rules);
-	free(unwinder->walk.frames);
-	free(unwinder->walk.uses);
+	free(unwinder->frames);
+	free(unwinder->uses);
+	free(unwinder->stepped);
 	free(unwinder);
 }
 
-static bool was_known(void *ctx, const struct sample_record *sample,
-		      const struct unwind_frame *frame)
+struct rule_cache *unwinder_rules(struct unwinder *unwinder)
 {
-	const struct unwinder *unwinder = ctx;
-
-	return unwinder->walked && bpf_process_knew(&unwinder->processes, unwinder->walked,
-						    sample->walk_version, frame);
+	return &unwinder->rules;
 }
 
-static uint32_t count_up(struct hashmap *counts, uint64_t key)
+static const struct mapping *find_mapping(struct unwinder *walk, uint64_t runtime_addr)
 {
-	uint32_t *count;
+	const struct mapping *last = walk->mapping;
 
-	if (counts->len >= WATCHED_MAX)
-		hashmap_clear(counts);
-	count = hashmap_put(counts, &key, NULL);
-	return count ? ++*count : 0;
+	if (!last || runtime_addr < last->start || runtime_addr >= last->end)
+		walk->mapping = address_space_find(&walk->process->mappings, runtime_addr);
+	return walk->mapping;
 }
 
-static bool is_worth_walking(struct unwinder *unwinder, const struct process *process, bool is_cut,
-			     bool is_wasteful)
+/* Why the last frame, which no table covers, led to no caller. */
+static enum cause guess_failed(const struct unwinder *walk)
 {
-	if (process->ended_ns)
-		return false;
-	if (is_cut && process->main)
-		count_up(&unwinder->cut_programs, process->main->id);
-	if (is_cut || (process->main && unwinder->cut_programs.len &&
-		       hashmap_get(&unwinder->cut_programs, &process->main->id)))
-		return true;
-	return is_wasteful &&
-	       count_up(&unwinder->wasteful_copies, process->serial) >= WASTEFUL_COPIES_BEFORE_WALK;
+	const struct mapping *last = walk->count ? walk->frames[walk->count - 1].mapping : NULL;
+
+	if (walk->sample->flags & SAMPLE_KERNEL_WALKED)
+		return CAUSE_UNSAFE_KERNEL;
+	if (last && mapping_is_jit(last))
+		return walk->guide.without_frame_pointer ?: CAUSE_NO_FRAME_POINTER;
+	return walk->is_fp_only ? CAUSE_NO_FRAME_POINTER : CAUSE_NO_UNWIND_INFO;
+}
+
+/* The rule for the frame that `state` is at, or why that is no frame. */
+static enum cause find_rule(struct unwinder *walk, const struct mapping *mapping,
+			    uint64_t runtime_addr, struct cached_rule *found)
+{
+	bool is_return = !walk->state.is_interrupted;
+	uint64_t file_off = mapping_file_off(mapping, runtime_addr);
+	struct cached_rule *cached;
+
+	if (!mapping->object) {
+		*found = (struct cached_rule){ .rule = RULE_OF_GENERATED_CODE };
+		return GOES_ON;
+	}
+	cached = rule_cache_get(&walk->rules, mapping->object, file_off, is_return);
+	if (!cached)
+		return CAUSE_UNWIND_OUT_OF_MEMORY;
+	/* A process can map a file of the other word size, or switch to it. */
+	if (cached->word_bytes && cached->word_bytes != walk->state.word_bytes) {
+		*found = (struct cached_rule){ .rule = rule_of_kind(RULE_FRAME_POINTER,
+								    RULE_GUESSED) };
+		return GOES_ON;
+	}
+	if (walk->state.is_guessed && is_return && !(cached->rule.flags & RULE_PLANTED) &&
+	    cached->rule.kind != RULE_TOP &&
+	    !rule_cache_ends_call(&walk->rules, mapping->object, file_off, cached))
+		return guess_failed(walk);
+	*found = *cached;
+	return GOES_ON;
+}
+
+/* Adds the frame that `state` is at. `found` is NULL where its rule is not needed. */
+static enum cause add_frame(struct unwinder *walk, struct cached_rule *found)
+{
+	const struct unwind_state *state = &walk->state;
+	uint64_t runtime_addr = unwind_address(state);
+	const struct mapping *mapping = find_mapping(walk, runtime_addr);
+	enum cause cause = GOES_ON;
+
+	if (!mapping && walk->count)
+		return state->is_guessed ? guess_failed(walk) : CAUSE_BAD_STACK;
+	if (mapping && found)
+		cause = find_rule(walk, mapping, runtime_addr, found);
+	if (cause != GOES_ON)
+		return cause;
+	if (walk->count == walk->max_depth)
+		return CAUSE_MAX_DEPTH;
+	if (mapping && found) {
+		walk->uses[walk->count] =
+			(struct rule_use){ mapping_file_off(mapping, runtime_addr),
+					   found->code_serial };
+		if (found->rule.flags & RULE_PLANTED)
+			runtime_addr = state->regs.r[ARCH_REG_IP];
+	}
+	walk->frames[walk->count++] =
+		(struct unwind_frame){ runtime_addr, state->regs.r[ARCH_REG_SP], mapping };
+	if (!mapping)
+		return CAUSE_UNKNOWN_CODE;
+	return found && found->rule.kind == RULE_TOP ? CAUSE_NONE : GOES_ON;
 }
 
 /*
- * Gives BPF what it would have needed for the frames that it left to userspace. Returns whether
- * that includes new code with tables for the first of them.
+ * A function that never returns does not tell its frame, and musl starts programs and threads in
+ * such. So where the nearest address of code on the stack is a thread's first frame, move to that.
  */
-static bool teach(struct unwinder *unwinder, const struct process *process)
+static bool move_to_root(struct unwinder *walk)
 {
-	const struct walk *walk = &unwinder->walk;
-	bool has_tables = false, first_is_new = false;
-	const struct mapping *last = NULL;
+	struct unwind_state *state = &walk->state;
+	__u64 slot = state->regs.r[ARCH_REG_SP], word;
 
-	for (size_t i = walk->checked_count; i < walk->count && walk->frames[i].mapping; i++) {
-		const struct mapping *mapping = walk->frames[i].mapping;
+	for (int i = 0; i < ROOT_SEARCH_WORDS && unwind_read_word(&walk->memory, slot, &word);
+	     i++) {
+		const uint64_t runtime_addr = (word & state->code_mask) - 1;
+		const struct mapping *mapping = find_mapping(walk, runtime_addr);
+		uint64_t file_off = mapping ? mapping_file_off(mapping, runtime_addr) : 0;
+		struct cached_rule *cached;
 
-		if (mapping != last) {
-			bpf_process_map(&unwinder->processes, unwinder->walked, process, mapping);
-			has_tables = !walk->is_fp_only && !mapping_is_jit(mapping);
-			last = mapping;
-		}
-		if (has_tables && bpf_blocks_add(&unwinder->blocks, mapping->object, walk->uses[i]))
-			first_is_new |= i == walk->checked_count && !walk->uses[i].code_serial;
+		slot += state->word_bytes;
+		if (!mapping || !mapping->object)
+			continue;
+		cached = rule_cache_get(&walk->rules, mapping->object, file_off, true);
+		if (!cached ||
+		    !rule_cache_ends_call(&walk->rules, mapping->object, file_off, cached))
+			continue;
+		if (cached->rule.kind != RULE_TOP)
+			return false;
+		unwind_move(state, word, slot, RULE_GUESSED);
+		return true;
 	}
-	return first_is_new;
+	return false;
 }
 
-static void steer_bpf(struct unwinder *unwinder, const struct process *process,
-		      const struct sample_record *sample, enum cause cause)
+static enum cause why_unreadable(const struct unwinder *walk, const struct unwind_rule *rule)
 {
-	struct walk *walk = &unwinder->walk;
-	size_t copied_frames = walk->count - walk->checked_count;
-	bool met_new_code = false;
-	bool is_cut = cause == CAUSE_STACK_TOO_LARGE || cause == CAUSE_STACK_ELSEWHERE;
-	const size_t copy_bytes = sample_part(sample, PART_STACK).bytes;
-	bool is_wasteful = copy_bytes > WASTEFUL_COPY_BYTES &&
-			   copy_bytes > copied_frames * BYTES_PER_WALKED_FRAME;
+	const struct unwind_memory *memory = &walk->memory;
 
-	if (!unwinder->walked && is_worth_walking(unwinder, process, is_cut, is_wasteful))
-		unwinder->walked = bpf_processes_add(&unwinder->processes, process, sample);
-	if (!unwinder->walked)
-		return;
-	if (cause == CAUSE_STACK_TOO_LARGE)
-		walk_look_beyond(walk);
-	if (cause == CAUSE_STACK_TOO_LARGE || walk->memory.used_outer_word)
-		bpf_slots_add(unwinder->slots_fd, sample, &walk->memory);
-	if (is_cut || is_wasteful || walk->memory.used_outer_word || cause == CAUSE_MAPPING_CHANGED)
-		met_new_code = teach(unwinder, process);
-	bpf_process_send(&unwinder->processes, unwinder->walked, process);
-	if (is_cut && met_new_code)
-		bpf_blocks_add_around(&unwinder->blocks, walk->frames[walk->checked_count].mapping,
-				      walk->uses[walk->checked_count].file_off,
-				      cause == CAUSE_STACK_ELSEWHERE);
+	if (!memory->is_in_place && rule->flags & RULE_SWITCHES_STACK)
+		return CAUSE_STACK_ELSEWHERE;
+	if (!memory->is_in_place && stack_memory_spans(memory, memory->failed_addr))
+		return CAUSE_STACK_UNREADABLE;
+	if (walk->sample->flags & SAMPLE_COPY_CUT && !walk->has_left_stack &&
+	    memory->failed_addr - memory->start < STACK_BYTES_LIKELY_MAX)
+		return CAUSE_STACK_TOO_LARGE;
+	if (rule->flags & RULE_GUESSED && !walk->has_left_stack)
+		return guess_failed(walk);
+	if (memory->is_in_place)
+		return CAUSE_STACK_UNREADABLE;
+	return walk->has_left_stack || rule->cfa_reg != ARCH_REG_SP ? CAUSE_STACK_ELSEWHERE
+								    : CAUSE_BAD_STACK;
+}
+
+/* The claim of a runtime on the last frame's code, or NULL. */
+static const struct code_claim *find_claim(const struct unwinder *walk)
+{
+	const struct unwind_frame *frame = &walk->frames[walk->count - 1];
+
+	for (size_t i = 0; i < walk->guide.claim_count; i++) {
+		if (code_claim_covers(&walk->guide.claims[i], frame->runtime_addr,
+				      mapping_is_jit(frame->mapping)))
+			return &walk->guide.claims[i];
+	}
+	return NULL;
+}
+
+static void note_stepped(struct unwinder *walk, const struct code_claim *claim,
+			 const struct frame_note *note)
+{
+	if (!walk->is_looking_beyond)
+		walk->stepped[walk->stepped_count++] =
+			(struct stepped_frame){ (uint32_t)walk->count - 1, claim->runtime, *note };
+}
+
+static enum cause step_by_rule(struct unwinder *walk, const struct cached_rule *found)
+{
+	struct unwind_rule rule = found->rule;
+	enum unwind_end end;
+
+	if (walk->is_fp_only)
+		rule = rule_of_kind(RULE_FRAME_POINTER, RULE_GUESSED);
+	else if (found->cause)
+		return found->cause;
+	if (rule.flags & RULE_NO_RETURN && unwind_has_first_record(&walk->state, &walk->memory))
+		return CAUSE_NONE;
+	if (rule.flags & RULE_NO_RETURN && move_to_root(walk))
+		return GOES_ON;
+	end = unwind_step(&walk->state, &rule, &walk->memory);
+	if (end == UNWIND_GOES_ON) {
+		if (rule.kind == RULE_SIGNAL)
+			walk->has_left_stack =
+				!stack_memory_spans(&walk->memory, walk->state.regs.r[ARCH_REG_SP]);
+		return GOES_ON;
+	}
+	if (end == UNWIND_UNREADABLE)
+		return why_unreadable(walk, &rule);
+	if (rule.flags & RULE_GUESSED)
+		return guess_failed(walk);
+	return end == UNWIND_BAD_RULE ? CAUSE_BAD_UNWIND_INFO : CAUSE_BAD_STACK;
+}
+
+/* Moves from the last frame to its caller: by a runtime's step, or else by the rule. */
+static enum cause step(struct unwinder *walk, const struct cached_rule *found)
+{
+	const struct code_claim *claim = walk->guide.claim_count ? find_claim(walk) : NULL;
+	const struct unwind_rule vouched = rule_of_frame(ARCH_REG_SP, 0, 0);
+	struct frame_note note = { 0 };
+	enum unwind_end end = UNWIND_NO_RULE;
+
+	if (claim)
+		end = walk->guide.step(walk->guide.step_ctx, claim, &walk->state, &walk->memory,
+				       &note);
+	if (end == UNWIND_NO_RULE)
+		return step_by_rule(walk, found);
+	note_stepped(walk, claim, &note);
+	if (end == UNWIND_GOES_ON || end == UNWIND_AT_TOP)
+		return end == UNWIND_AT_TOP ? CAUSE_NONE : GOES_ON;
+	if (end == UNWIND_UNREADABLE)
+		return why_unreadable(walk, &vouched);
+	return end == UNWIND_BAD_RULE ? CAUSE_BAD_UNWIND_INFO : CAUSE_BAD_STACK;
+}
+
+static enum cause finish(struct unwinder *walk)
+{
+	struct cached_rule found;
+	enum cause cause;
+
+	do {
+		cause = add_frame(walk, &found);
+		if (cause == GOES_ON)
+			cause = step(walk, &found);
+	} while (cause == GOES_ON);
+	return cause;
+}
+
+/* The kernel gives the leaf's address, and then whatever the frame pointers led to. */
+static enum cause check_kernel_frames(struct unwinder *walk)
+{
+	const struct sample_part part = sample_part(walk->sample, PART_WALKED_FRAMES);
+	const __u64 *addresses = part.data;
+	struct cached_rule found;
+	enum cause cause = add_frame(walk, &found);
+
+	for (size_t i = 1; cause == GOES_ON && i < part.bytes / sizeof(*addresses); i++) {
+		unwind_move(&walk->state, addresses[i], 0, RULE_GUESSED);
+		cause = add_frame(walk, &found);
+	}
+	walk->checked_count = walk->count;
+	return cause == GOES_ON ? CAUSE_UNSAFE_KERNEL : cause;
+}
+
+/* Whether BPF's table was right about the last frame's mapping, unless that has been asked. */
+static bool bpf_knew_mapping(const struct unwinder *walk, const struct mapping *known)
+{
+	return walk->mapping == known || !walk->guide.bpf_knew ||
+	       walk->guide.bpf_knew(walk->guide.bpf_ctx, walk->sample->walk_version,
+				    &walk->frames[walk->count - 1]);
+}
+
+/* Takes the note that a runtime's step in BPF made of the last frame. False if no runtime has it.
+ */
+static bool read_note(struct unwinder *walk, struct cursor *words)
+{
+	const struct code_claim *claim = find_claim(walk);
+	struct frame_note note;
+
+	cursor_read(words, &note, sizeof(note));
+	if (claim)
+		note_stepped(walk, claim, &note);
+	return claim;
+}
+
+/* Adds the frames that BPF walked, and leaves `state` at the first that it did not. */
+static enum cause check_bpf_frames(struct unwinder *walk)
+{
+	const struct sample_part part = sample_part(walk->sample, PART_WALKED_FRAMES);
+	struct cursor words = cursor_over(part.data, part.bytes);
+	struct unwind_state *state = &walk->state;
+	const struct mapping *known = NULL;
+	struct cached_rule found;
+
+	while (cursor_left(&words)) {
+		const uint64_t word = cursor_u64(&words);
+		const uint64_t distance = word >> WALKED_ADDRESS_BITS & WALKED_SP_FOLLOWS;
+		const uint64_t sp =
+			distance >= WALKED_STEPPED
+				? cursor_u64(&words)
+				: state->regs.r[ARCH_REG_SP] + distance * WALKED_DISTANCE_UNIT;
+		enum cause cause;
+		bool needs_rule;
+
+		state->regs.r[ARCH_REG_SP] =
+			distance == WALKED_STEPPED ? sp & ~STEPPED_CALLER_SP_LOOSE : sp;
+		state->regs.r[ARCH_REG_IP] = (word & WALKED_ADDRESS_MASK) +
+					     (!state->is_interrupted && !(word & WALKED_PLANTED));
+		needs_rule = state->is_guessed || word & (WALKED_PLANTED | WALKED_CALLER_GUESSED);
+		cause = add_frame(walk, needs_rule ? &found : NULL);
+		walk->checked_count = walk->count;
+		if (cause != GOES_ON)
+			return cause;
+		if (!bpf_knew_mapping(walk, known) ||
+		    (distance == WALKED_STEPPED && !read_note(walk, &words))) {
+			walk->checked_count--;
+			walk->uses[walk->checked_count] = (struct rule_use){
+				mapping_file_off(walk->mapping, word & WALKED_ADDRESS_MASK), 0
+			};
+			return CAUSE_MAPPING_CHANGED;
+		}
+		known = walk->mapping;
+		state->is_guessed = word & WALKED_CALLER_GUESSED;
+		state->is_sp_loose =
+			distance == WALKED_STEPPED
+				? sp & STEPPED_CALLER_SP_LOOSE
+				: state->is_guessed && found.rule.kind == RULE_FRAME_POINTER;
+		state->is_interrupted = word & WALKED_CALLER_INTERRUPTED;
+	}
+	state->regs = walk->sample->regs;
+	return GOES_ON;
+}
+
+static struct unwind_hints hints_of(const struct unwinder *walk)
+{
+	return (struct unwind_hints){ .frames = walk->frames + walk->checked_count,
+				      .uses = walk->uses + walk->checked_count,
+				      .count = walk->count - walk->checked_count,
+				      .read_addrs = walk->memory.asked,
+				      .read_count = walk->memory.asked_count,
+				      .used_outer_word = walk->memory.used_outer_word };
+}
+
+static enum cause walk_stack(struct unwinder *walk)
+{
+	enum cause cause;
+
+	stack_memory_start(&walk->memory, walk->process, walk->sample);
+	unwind_start(&walk->state, &walk->sample->regs, walk->memory.word_bytes, walk->code_mask);
+	if (walk->sample->flags & SAMPLE_KERNEL_WALKED)
+		return check_kernel_frames(walk);
+	cause = check_bpf_frames(walk);
+	return cause == GOES_ON ? finish(walk) : cause;
 }
 
 void unwinder_walk(struct unwinder *unwinder, const struct process *process,
-		   const struct sample_record *sample, struct unwind_result *result)
+		   const struct sample_record *sample, const struct unwind_guide *guide,
+		   struct unwind_result *result)
 {
-	const uint16_t not_for_bpf =
-		SAMPLE_NO_USER_STACK | SAMPLE_KERNEL_WALKED | SAMPLE_STILL_BLOCKED;
-
-	unwinder->walked = bpf_processes_find(&unwinder->processes, process);
-	result->cause = walk_run(&unwinder->walk, process, sample, was_known, unwinder);
-	result->frames = unwinder->walk.frames;
-	result->count = unwinder->walk.count;
-	if (unwinder->has_bpf_walk && !(sample->flags & not_for_bpf))
-		steer_bpf(unwinder, process, sample, result->cause);
+	*result =
+		(struct unwind_result){ .frames = unwinder->frames, .stepped = unwinder->stepped };
+	unwinder->process = process;
+	unwinder->sample = sample;
+	unwinder->guide = guide ? *guide : (struct unwind_guide){ 0 };
+	if (unwinder->is_fp_only)
+		unwinder->guide.claim_count = 0;
+	unwinder->mapping = NULL;
+	unwinder->count = unwinder->checked_count = unwinder->stepped_count = 0;
+	unwinder->has_left_stack = unwinder->is_looking_beyond = false;
+	if (sample->flags & SAMPLE_NO_USER_STACK)
+		return;
+	result->cause = walk_stack(unwinder);
+	result->count = unwinder->count;
+	result->stepped_count = unwinder->stepped_count;
+	result->hints = hints_of(unwinder);
 }
 
-void unwinder_forget(struct unwinder *unwinder, const struct process *process)
+void unwinder_look_beyond(struct unwinder *unwinder, struct unwind_hints *hints)
 {
-	bpf_processes_remove(&unwinder->processes, process->serial);
-	hashmap_remove(&unwinder->wasteful_copies, &process->serial);
+	const size_t max_depth = unwinder->max_depth, count = unwinder->count;
+
+	if (unwinder->process->ended_ns || count <= unwinder->checked_count)
+		return;
+	stack_memory_leave_copy(&unwinder->memory);
+	unwinder->is_looking_beyond = true;
+	unwinder->max_depth = MIN(max_depth, count + LOOK_BEYOND_FRAMES);
+	unwinder->count--; /* `state` is still at the last frame */
+	finish(unwinder);
+	unwinder->count = MAX(unwinder->count, count);
+	unwinder->max_depth = max_depth;
+	*hints = hints_of(unwinder);
 }

@@ -2,7 +2,7 @@
 #include "runtime/finder.h"
 #include "runtime/placement.h"
 #include "runtime/python/line_cache.h"
-#include "runtime/python/python.h"
+#include "runtime/python/probe.h"
 #include "runtime/python/versions.h"
 #include "unit.h"
 
@@ -20,12 +20,12 @@ struct world {
 	struct mapping mapping;
 	struct unwind_frame frames[4];
 	struct unwind_result native;
-	struct interp_image image;
+	struct python_image image;
+	struct runtime_instance instance;
 	struct process process;
-	struct sample_record sample;
-	struct interp_subject subject;
-	struct interp_draft draft;
-	void *reader;
+	struct sample_record record;
+	struct runtime_sample sample;
+	struct frame_list list;
 };
 
 static char *carve(struct world *world, size_t size)
@@ -54,10 +54,8 @@ static char *add_thread(struct world *world, uint64_t id)
 
 static void world_free(struct world *world)
 {
-	python_language.reader_free(world->reader);
-	vec_free(&world->draft.frames);
-	vec_free(&world->draft.places);
-	buf_free(&world->draft.text);
+	python_runtime.close(world->instance.shared);
+	frame_list_free(&world->list);
 	free(world);
 }
 DEFINE_CLEANUP(struct world *, world_free);
@@ -82,17 +80,21 @@ static struct world *world_new(void)
 		world->frames[i] = (struct unwind_frame){ i == 1 ? EVAL_ADDR : 1,
 							  (uintptr_t)world->shim + 64 * i - 72,
 							  &world->mapping };
-	world->native = (struct unwind_result){ world->frames, 4, CAUSE_NONE };
-	world->image = (struct interp_image){ .layout = { .root_addr = (uintptr_t)root,
-							  .python = *world->layout },
-					      .eval_start = EVAL_ADDR,
-					      .eval_end = EVAL_ADDR + 1 };
-	world->process.pid = (uint32_t)getpid();
-	world->sample.thread_pointer = THREAD_POINTER;
-	world->subject = (struct interp_subject){ &world->image, &world->process, &world->sample,
-						  &world->native };
-	world->reader = python_language.reader_new();
-	REQUIRE(world->reader);
+	world->native = (struct unwind_result){ .frames = world->frames, .count = 4 };
+	world->image = (struct python_image){
+		.process = { .root_addr = (uintptr_t)root, .layout = *world->layout },
+		.eval_start = EVAL_ADDR,
+		.eval_end = EVAL_ADDR + 1,
+	};
+	world->instance = (struct runtime_instance){ .runtime = &python_runtime,
+						     .shared = python_runtime.open(),
+						     .data = &world->image };
+	world->process =
+		(struct process){ .pid = (uint32_t)getpid(), .memory = &memory_reader_live };
+	world->record.thread_pointer = THREAD_POINTER;
+	world->sample = (struct runtime_sample){ &world->instance, &world->process, &world->record,
+						 &world->native };
+	REQUIRE(world->instance.shared);
 	return world;
 }
 
@@ -141,37 +143,35 @@ static char *call(struct world *world, const char *name, const char *file, size_
 	return frame;
 }
 
-static enum interp_end walk(struct world *world, struct cursor *part)
+static enum side_stack_end walk(struct world *world, struct cursor *part)
 {
-	struct interp_part start;
+	struct side_stack_header start;
 
-	*part = python_language.walk(world->reader, &world->subject, DEPTH_MAX);
+	*part = python_runtime.read_side_stack(&world->sample, DEPTH_MAX);
 	cursor_read(part, &start, sizeof(start));
-	return (enum interp_end)start.end;
+	return (enum side_stack_end)start.end;
 }
 
-static int decode(struct world *world, struct cursor part, enum interp_end end)
+static int decode(struct world *world, struct cursor part, enum side_stack_end end)
 {
-	vec_free(&world->draft.frames);
-	vec_free(&world->draft.places);
-	buf_free(&world->draft.text);
-	return python_language.decode(world->reader, &world->subject, part, end, &world->draft);
+	frame_list_free(&world->list);
+	return python_runtime.name_side_stack(&world->sample, part, end, &world->list);
 }
 
 static void read_whole(struct world *world)
 {
 	struct cursor part;
 
-	REQUIRE_EQ(walk(world, &part), INTERP_WHOLE);
-	REQUIRE_OK(decode(world, part, INTERP_WHOLE));
+	REQUIRE_EQ(walk(world, &part), SIDE_STACK_WHOLE);
+	REQUIRE_OK(decode(world, part, SIDE_STACK_WHOLE));
 }
 
 static const char *describe(const struct world *world, size_t index)
 {
-	const struct interp_frame *frame = &world->draft.frames.items[index];
+	const struct runtime_frame *frame = &world->list.frames.items[index];
 
-	return unit_format("%s %s:%u", world->draft.text.data + frame->function,
-			   world->draft.text.data + frame->file, frame->line);
+	return unit_format("%s %s:%u", world->list.text.data + frame->function,
+			   world->list.text.data + frame->file, frame->line);
 }
 
 TEST(thread_is_found_past_others_and_past_a_state_without_frames)
@@ -184,15 +184,15 @@ TEST(thread_is_found_past_others_and_past_a_state_without_frames)
 	add_thread(world, THREAD_POINTER);
 	for (uint64_t i = 1; i <= 100; i++)
 		add_thread(world, THREAD_POINTER + (i << 16));
-	world->sample.thread_pointer += 0x7c0; /* as on arm64 */
+	world->record.thread_pointer += 0x7c0; /* as on arm64 */
 	read_whole(world);
-	REQUIRE_EQ(world->draft.frames.len, 2);
+	REQUIRE_EQ(world->list.frames.len, 2);
 	CHECK_STR(describe(world, 0), "inner b.py:15");
 	CHECK_STR(describe(world, 1), "outer a.py:11");
-	CHECK(placement_run(&world->subject, &world->draft, false));
-	CHECK_EQ(world->draft.frames.items[0].native_index, 1);
-	world->sample.thread_pointer = 1;
-	CHECK_EQ(walk(world, &part), INTERP_NO_FRAMES);
+	CHECK(placement_run(&world->sample, &world->list, false));
+	CHECK_EQ(world->list.frames.items[0].native_index, 1);
+	world->record.thread_pointer = 1;
+	CHECK_EQ(walk(world, &part), SIDE_STACK_NO_FRAMES);
 }
 
 TEST(names_become_utf8_and_long_ones_keep_what_matters)
@@ -215,11 +215,11 @@ TEST(sample_keeps_its_names_and_gets_no_line_from_another_table)
 	struct cursor part;
 
 	call(world, name, name, 999);
-	REQUIRE_EQ(walk(world, &part), INTERP_WHOLE);
+	REQUIRE_EQ(walk(world, &part), SIDE_STACK_WHOLE);
 	memset(world->heap, 0x88, world->used);
-	CHECK_OK(decode(world, part, INTERP_WHOLE));
+	CHECK_OK(decode(world, part, SIDE_STACK_WHOLE));
 	CHECK_STR(describe(world, 0), "old old:0");
-	CHECK(world->draft.lacks_line);
+	CHECK(world->list.lacks_line);
 }
 
 TEST(recursion_holds_each_text_once_wherever_the_texts_lie)
@@ -235,7 +235,7 @@ TEST(recursion_holds_each_text_once_wherever_the_texts_lie)
 	for (size_t i = 0; i < 200; i++)
 		call(world, texts[i % 2], texts[2], 0);
 	read_whole(world);
-	CHECK_EQ(world->draft.frames.len, 200);
+	CHECK_EQ(world->list.frames.len, 200);
 }
 
 TEST(line_far_into_a_table_is_found_unless_memory_runs_out)
@@ -244,13 +244,13 @@ TEST(line_far_into_a_table_is_found_unless_memory_runs_out)
 	struct cursor part;
 
 	call(world, make_text(world, "f"), make_text(world, "f.py"), 999);
-	REQUIRE_EQ(walk(world, &part), INTERP_WHOLE);
+	REQUIRE_EQ(walk(world, &part), SIDE_STACK_WHOLE);
 	FOR_EACH_ALLOC_FAILURE {
-		const int ret = decode(world, part, INTERP_WHOLE);
+		const int ret = decode(world, part, SIDE_STACK_WHOLE);
 
 		CHECK(!ret || (ret == -ENOMEM && unit_alloc_failed()));
-		if (!ret && world->draft.frames.items[0].line != 1010)
-			CHECK(unit_alloc_failed() && world->draft.lacks_line);
+		if (!ret && world->list.frames.items[0].line != 1010)
+			CHECK(unit_alloc_failed() && world->list.lacks_line);
 	}
 	CHECK_STR(describe(world, 0), "f f.py:1010");
 }
@@ -262,12 +262,12 @@ TEST(loops_and_garbage_end_a_walk)
 	struct cursor part;
 
 	set(frame, world->layout->frame_previous, (uintptr_t)frame);
-	CHECK_EQ(walk(world, &part), INTERP_OUT_OF_ROOM);
-	CHECK_LE(part.size, SAMPLE_INTERP_BYTES_MAX);
+	CHECK_EQ(walk(world, &part), SIDE_STACK_OUT_OF_ROOM);
+	CHECK_LE(part.size, SAMPLE_SIDE_STACK_BYTES_MAX);
 	set(name, PYTHON_STRING_STATE, 0xff);
-	CHECK_EQ(walk(world, &part), INTERP_BROKEN);
+	CHECK_EQ(walk(world, &part), SIDE_STACK_BROKEN);
 	set(frame, world->layout->frame_instruction, 8);
-	CHECK_EQ(walk(world, &part), INTERP_BROKEN);
+	CHECK_EQ(walk(world, &part), SIDE_STACK_BROKEN);
 }
 
 TEST(frames_that_fit_no_native_frame_are_refused_unless_that_stack_is_truncated)
@@ -277,35 +277,37 @@ TEST(frames_that_fit_no_native_frame_are_refused_unless_that_stack_is_truncated)
 	call(world, make_text(world, "f"), make_text(world, "f.py"), 0);
 	read_whole(world);
 	world->frames[1].mapping = &(struct mapping){ 0 };
-	CHECK(!placement_run(&world->subject, &world->draft, false));
+	CHECK(!placement_run(&world->sample, &world->list, false));
 	world->native.count = 1;
-	CHECK(!placement_run(&world->subject, &world->draft, false));
+	CHECK(!placement_run(&world->sample, &world->list, false));
 	world->native.cause = CAUSE_STACK_TOO_LARGE;
-	CHECK(placement_run(&world->subject, &world->draft, false));
-	CHECK_EQ(world->draft.frames.items[0].native_index, 1);
+	CHECK(placement_run(&world->sample, &world->list, false));
+	CHECK_EQ(world->list.frames.items[0].native_index, 1);
 }
 
 TEST(depth_limit_counts_a_replaced_native_frame_once)
 {
 	struct world *world with_cleanup(world_freep) = world_new();
+	struct runtime_frames named;
 
 	for (int i = 0; i < 3; i++)
 		call(world, make_text(world, "f"), make_text(world, "f.py"), 0);
 	read_whole(world);
-	REQUIRE(placement_run(&world->subject, &world->draft, false));
-	placement_limit(&world->draft, &world->native, 6);
+	REQUIRE(placement_run(&world->sample, &world->list, false));
+	named = (struct runtime_frames){ .frames = world->list.frames.items, .count = 3 };
+	placement_limit(&named, &world->native, 6);
 	CHECK_EQ(world->native.cause, CAUSE_NONE);
-	placement_limit(&world->draft, &world->native, 5);
-	CHECK(world->draft.frames.len == 3 && world->native.count == 3);
-	placement_limit(&world->draft, &world->native, 3);
-	CHECK(world->draft.frames.len == 2 && world->native.count == 2);
+	placement_limit(&named, &world->native, 5);
+	CHECK(named.count == 3 && world->native.count == 3);
+	placement_limit(&named, &world->native, 3);
+	CHECK(named.count == 2 && world->native.count == 2);
 	CHECK_EQ(world->native.cause, CAUSE_MAX_DEPTH);
 }
 
 TEST(line_cache_stays_within_its_bound)
 {
 	struct world *world with_cleanup(world_freep) = world_new();
-	struct line_cache cache with_cleanup(line_cache_free);
+	struct cache cache with_cleanup(cache_free);
 	char *table = make_lines(world, 80000), *bytes = table + PYTHON_BYTES_DATA;
 	const struct python_text text = { PYTHON_LINES, 8, 1, 240000, (uintptr_t)table };
 
@@ -317,81 +319,93 @@ TEST(line_cache_stays_within_its_bound)
 		found = cursor_at(
 			line_cache_get(&cache, &world->process, &text, bytes, (uint8_t)owner), 100);
 		CHECK_EQ(cursor_u8(&found), owner);
-		CHECK_LE(cache.index.len * text.full_bytes, LINE_CACHE_BYTES_MAX);
+		CHECK_LE(cache.len * text.full_bytes, LINE_CACHE_BYTES_MAX);
 	}
+}
+
+/* A process that maps Debian's Python, or something else, at any address. */
+struct search {
+	struct process *process;
+	struct object *python;
+	struct runtime_finder finder;
+	struct process_runtimes found;
+};
+
+static void search_end(struct search *search)
+{
+	process_runtimes_free(&search->found);
+	runtime_finder_free(&search->finder);
+	process_free(search->process);
+	object_unref(search->python);
+}
+
+static struct search search_start(void)
+{
+	struct search search = { .process = process_new(1, 1) };
+
+	runtime_finder_init(&search.finder, runtime_table, true);
+	REQUIRE_OK(object_open_path("/usr/bin/python3", &search.python));
+	return search;
+}
+
+/* Returns the process's Python after the change, or NULL. */
+static const struct python_image *map(struct search *search, uint64_t start, uint64_t end,
+				      struct object *object)
+{
+	REQUIRE_OK(address_space_map(&search->process->mappings,
+				     &(struct mapping){ start, end, .object = object }));
+	runtime_finder_update(&search->finder, search->process, 0, &search->found);
+	if (!search->found.instances.len)
+		return NULL;
+	REQUIRE(search->found.instances.len == 1 && search->found.instances.items[0]->is_attached &&
+		search->found.instances.items[0]->runtime == &python_runtime);
+	return search->found.instances.items[0]->data;
 }
 
 TEST(interpreter_is_found_again_after_many_other_files)
 {
-	struct process *process with_cleanup(process_freep) = process_new(1, 1);
-	struct object *python with_cleanup(object_unrefp) = NULL;
-	struct interp_finder finder with_cleanup(interp_finder_free);
-	struct interp_image first, image;
+	struct search search with_cleanup(search_end) = search_start();
+	const struct python_image *image = map(&search, GIB, 2 * GIB, search.python);
+	uint64_t root_addr;
 
-	interp_finder_init(&finder);
-	REQUIRE_OK(object_open_path("/usr/bin/python3", &python));
-	REQUIRE_OK(address_space_map(&process->mappings,
-				     &(struct mapping){ GIB, 2 * GIB, .object = python }));
-	interp_finder_find(&finder, process, 0, &first);
-	CHECK(first.language == &python_language && !first.unsupported && first.eval_start > GIB);
-	for (uint64_t id = 1; id <= INTERP_FILES_MAX; id++) {
+	REQUIRE(image && image->eval_start > GIB);
+	root_addr = image->process.root_addr;
+	for (uint64_t id = 1; id <= FINDER_FILES_MAX; id++) {
 		struct object gone = { .id = id, .path = "python", .fd = -1, .refs = 1 };
 
-		REQUIRE_OK(address_space_map(&process->mappings,
-					     &(struct mapping){ GIB, 2 * GIB, .object = &gone }));
-		interp_finder_find(&finder, process, 0, &image);
-		REQUIRE_OK(address_space_map(&process->mappings,
-					     &(struct mapping){ GIB, 2 * GIB, .object = python }));
-		CHECK(!image.language && finder.images.len <= INTERP_FILES_MAX);
+		CHECK(!map(&search, GIB, 2 * GIB, &gone));
+		CHECK(!map(&search, GIB, 2 * GIB, NULL));
+		CHECK_LE(search.finder.files.len, FINDER_FILES_MAX);
 	}
-	interp_finder_find(&finder, process, 0, &image);
-	CHECK_EQ(image.layout.root_addr, first.layout.root_addr);
+	CHECK_EQ(search.finder.files.evictions, 1);
+	image = map(&search, GIB, 2 * GIB, search.python);
+	REQUIRE(image);
+	CHECK_EQ(image->process.root_addr, root_addr);
 }
 
 TEST(of_two_interpreters_the_same_one_counts_whatever_is_mapped_later)
 {
-	struct process *process with_cleanup(process_freep) = process_new(1, 1);
-	struct object *python with_cleanup(object_unrefp) = NULL;
-	struct interp_finder finder with_cleanup(interp_finder_free);
-	struct interp_image image;
-	uint64_t since = 0;
+	struct search search with_cleanup(search_end) = search_start();
 
-	interp_finder_init(&finder);
-	REQUIRE_OK(object_open_path("/usr/bin/python3", &python));
 	for (uint64_t start = 3 * GIB; start > 0; start -= GIB) {
-		REQUIRE_OK(address_space_map(
-			&process->mappings,
-			&(struct mapping){ start, start + GIB, .object = python }));
+		const struct python_image *image = map(&search, start, start + GIB, search.python);
+
 		for (uint64_t page = 1; page < 100; page++) {
-			interp_finder_find(&finder, process, since, &image);
-			since = process->mappings.generation;
-			REQUIRE(image.language && image.eval_start > 3 * GIB);
-			REQUIRE_OK(address_space_map(
-				&process->mappings,
-				&(struct mapping){ .start = page, .end = page + 1 }));
+			REQUIRE(image && image->eval_start > 3 * GIB);
+			image = map(&search, page, page + 1, NULL);
 		}
 	}
 }
 
 TEST(interpreter_is_followed_as_mappings_come_and_go)
 {
-	struct process *process with_cleanup(process_freep) = process_new(1, 1);
-	struct object *python with_cleanup(object_unrefp) = NULL;
-	struct interp_finder finder with_cleanup(interp_finder_free);
-	struct interp_image image;
-	uint64_t since = 0;
+	struct search search with_cleanup(search_end) = search_start();
 
-	interp_finder_init(&finder);
-	REQUIRE_OK(object_open_path("/usr/bin/python3", &python));
 	for (uint64_t step = 1; step <= 300; step++) {
-		struct mapping mapping = { .start = step * 4096, .end = (step + 1) * 4096 };
+		const struct python_image *image =
+			step % 100 ? map(&search, step * 4096, (step + 1) * 4096, NULL)
+				   : map(&search, GIB, 2 * GIB, step == 200 ? NULL : search.python);
 
-		if (step % 100 == 0)
-			mapping = (struct mapping){ GIB, 2 * GIB,
-						    .object = step == 200 ? NULL : python };
-		REQUIRE_OK(address_space_map(&process->mappings, &mapping));
-		interp_finder_find(&finder, process, since, &image);
-		since = process->mappings.generation;
-		CHECK_EQ(image.language != NULL, step / 100 % 2);
+		CHECK_EQ(image != NULL, step / 100 % 2);
 	}
 }

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/io/file.h"
+#include "runtime/finder.h"
 #include "symbols/jit.h"
 #include "symbols/jit/jitdump.h"
 #include "symbols/jit/perf_map.h"
@@ -50,6 +51,7 @@ static void target_map_file(struct target *target, const char *name)
 	REQUIRE_OK(object_open_path(unit_write_text(name, ""), &mapping.object));
 	REQUIRE_OK(address_space_map(&target->process->mappings, &mapping));
 	object_unref(mapping.object);
+	jit_source_set_writer(target->source, runtime_find_jit_writer(target->process));
 	jit_source_update(target->source, target->process, 0);
 }
 

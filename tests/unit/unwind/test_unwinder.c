@@ -1,4 +1,5 @@
 /* Walks of stacks that are built by hand, for what real programs seldom show. */
+#include "steering/steering.h"
 #include "unit.h"
 #include "unwind/image.h"
 #include "unwind/rules/rule_cache.h"
@@ -23,6 +24,7 @@ struct scene {
 	struct process *process;
 	struct object *object;
 	struct unwinder *unwinder;
+	struct steering *steering; /* NULL unless a test needs it */
 	struct unwind_result result;
 	struct sample_record sample;
 	uint64_t parts[2048];
@@ -48,6 +50,7 @@ static struct object *save_program(const char *name)
 
 static void scene_free(struct scene *scene)
 {
+	steering_free(scene->steering);
 	unwinder_free(scene->unwinder);
 	process_free(scene->process);
 	object_unref(scene->object);
@@ -67,6 +70,18 @@ static void scene_start(struct scene *scene, struct unwinder_options options)
 	REQUIRE_OK(unwinder_new(&options, &scene->unwinder));
 }
 
+static void walk_sample(struct scene *scene)
+{
+	struct unwind_guide guide = { 0 };
+
+	if (scene->steering)
+		steering_guide(scene->steering, scene->process, &guide);
+	unwinder_walk(scene->unwinder, scene->process, &scene->sample, &guide, &scene->result);
+	if (scene->steering)
+		steering_learn(scene->steering, scene->process, &(struct process_runtimes){ 0 },
+			       &scene->sample, &scene->result);
+}
+
 static enum cause walk_words(struct scene *scene, uint64_t ip, uint64_t fp, const uint64_t *words,
 			     size_t size)
 {
@@ -82,7 +97,7 @@ static enum cause walk_words(struct scene *scene, uint64_t ip, uint64_t fp, cons
 	sample_add_part(sample,
 			sample->flags & SAMPLE_KERNEL_WALKED ? PART_WALKED_FRAMES : PART_STACK,
 			scene->words, MAX(size, scene->copy_bytes));
-	unwinder_walk(scene->unwinder, scene->process, sample, &scene->result);
+	walk_sample(scene);
 	scene->copy_bytes = 0;
 	return scene->result.cause;
 }
@@ -236,17 +251,19 @@ static enum cause walk_from_bpf(struct scene *scene)
 	scene->words[1] = STACK;
 	scene->words[2] = (PLAIN - 1) | (16ULL / WALKED_DISTANCE_UNIT) << WALKED_ADDRESS_BITS;
 	sample_add_part(&scene->sample, PART_WALKED_FRAMES, scene->words, 3 * sizeof(uint64_t));
-	unwinder_walk(scene->unwinder, scene->process, &scene->sample, &scene->result);
+	walk_sample(scene);
 	return scene->result.cause;
 }
 
 TEST(frames_from_bpf_keep_their_stack_pointers_and_end_where_a_mapping_changed)
 {
 	struct object *other with_cleanup(object_unrefp) = save_program("other");
+	/* Every write to these fails, and only userspace's side is under test. */
+	const struct bpf_tables tables = { .fds = { -1, -1, -1, -1, -1 } };
+	SCENE(scene, 0);
 
-	/* No descriptor has this number, and only userspace's side is under test. */
-	SCENE(scene, .walk_rules_fd = INT32_MAX, .walk_blocks_fd = INT32_MAX,
-	      .walk_processes_fd = INT32_MAX);
+	scene.steering = steering_new(&(struct steering_options){
+		.tables = &tables, .unwinder = scene.unwinder, .walks_in_bpf = true });
 	scene.process->ended_ns = 0;
 	scene.sample.flags = SAMPLE_COPY_CUT;
 	CHECK_EQ(WALK(&scene, LARGE, 0, 0), CAUSE_STACK_TOO_LARGE);
@@ -259,6 +276,16 @@ TEST(frames_from_bpf_keep_their_stack_pointers_and_end_where_a_mapping_changed)
 	CHECK_CUT(scene, walk_from_bpf(&scene), CAUSE_MAPPING_CHANGED, 1);
 	/* The table is right by now, but this sample too was walked by the old one. */
 	CHECK_CUT(scene, walk_from_bpf(&scene), CAUSE_MAPPING_CHANGED, 1);
+}
+
+TEST(without_tables_frames_from_bpf_are_trusted_and_hints_start_after_them)
+{
+	SCENE(scene, 0);
+
+	CHECK_CUT(scene, walk_from_bpf(&scene), CAUSE_NONE, 3);
+	REQUIRE_EQ(scene.result.hints.count, 1);
+	CHECK_EQ(scene.result.hints.frames[0].runtime_addr, START - 1);
+	CHECK_EQ(scene.result.hints.uses[0].file_off, START - 1 - BASE);
 }
 
 TEST(lack_of_memory_cuts_one_stack_and_no_later_one)
@@ -284,8 +311,8 @@ TEST(rule_cache_stays_within_its_bounds)
 	struct object *objects[5];
 
 	rule_cache_init(&cache);
-	cache.rules_max = 20;
-	cache.files_max = 3;
+	cache.rules.max_entries = 20;
+	cache.files.max_entries = 3;
 	for (size_t i = 0; i < ARRAY_SIZE(objects); i++)
 		objects[i] = save_program(unit_format("program%zu", i));
 	for (int i = 0; i < 500; i++) {

@@ -2,11 +2,13 @@
  */
 #include <bpf/bpf.h>
 
+#include "steering/blocks.h"
+#include "steering/processes.h"
 #include "traced.h"
-#include "unwind/bpf_blocks.h"
-#include "unwind/bpf_processes.h"
 
 #define ENTRIES 16
+
+static struct bpf_tables tables;
 
 static int new_map(enum bpf_map_type type, size_t key_size, size_t value_size, size_t entries)
 {
@@ -25,11 +27,11 @@ static struct unwind_rule rule_in_bpf(const struct bpf_blocks *blocks, uint64_t 
 	struct unwind_rule rule;
 	uint32_t number = 0;
 
-	OR_DIE(!bpf_map_lookup_elem(blocks->blocks_fd, &key, &block));
+	OR_DIE(!bpf_map_lookup_elem(blocks->tables->fds[TABLE_WALK_BLOCKS], &key, &block));
 	for (size_t i = 0; i < WALK_BLOCK_ROWS; i++)
 		if (block.rows[i].start <= file_off % WALK_BLOCK_CODE_BYTES)
 			number = block.rows[i].rule;
-	OR_DIE(!bpf_map_lookup_elem(blocks->rules_fd, &number, &rule));
+	OR_DIE(!bpf_map_lookup_elem(blocks->tables->fds[TABLE_WALK_RULES], &number, &rule));
 	return rule;
 }
 
@@ -40,11 +42,11 @@ static void overfill_blocks(const struct mapping *mapping)
 	struct rule_cache cache;
 
 	rule_cache_init(&cache);
-	bpf_blocks_init(&blocks,
-			new_map(BPF_MAP_TYPE_HASH, sizeof(struct walk_block_key),
-				sizeof(struct walk_block), ENTRIES),
-			new_map(BPF_MAP_TYPE_ARRAY, 4, sizeof(struct unwind_rule), rules_max),
-			&cache);
+	tables.fds[TABLE_WALK_BLOCKS] = new_map(BPF_MAP_TYPE_HASH, sizeof(struct walk_block_key),
+						sizeof(struct walk_block), ENTRIES);
+	tables.fds[TABLE_WALK_RULES] =
+		new_map(BPF_MAP_TYPE_ARRAY, 4, sizeof(struct unwind_rule), rules_max);
+	bpf_blocks_init(&blocks, &tables, &cache);
 	blocks.blocks_max = ENTRIES;
 	blocks.rules_max = rules_max;
 	for (uint64_t addr = mapping->start; addr < mapping->end; addr += 701) {
@@ -65,10 +67,9 @@ static void overfill_processes(struct process *process)
 	struct bpf_processes processes;
 	struct walk_process table;
 
-	bpf_processes_init(
-		&processes,
-		new_map(BPF_MAP_TYPE_HASH, sizeof(struct walk_process_key), sizeof(table), ENTRIES),
-		false);
+	tables.fds[TABLE_WALK_PROCESSES] =
+		new_map(BPF_MAP_TYPE_HASH, sizeof(struct walk_process_key), sizeof(table), ENTRIES);
+	bpf_processes_init(&processes, &tables, false);
 	processes.processes_max = ENTRIES;
 	for (uint32_t pid = 1; pid < 10 * ENTRIES; pid++) {
 		struct bpf_process *walked;
@@ -81,8 +82,8 @@ static void overfill_processes(struct process *process)
 		     tries++)
 			OR_DIE(tries < 1000);
 		bpf_process_send(&processes, walked, process);
-		OR_DIE(!bpf_map_lookup_elem(processes.fd, &(struct walk_process_key){ .pid = pid },
-					    &table));
+		OR_DIE(!bpf_map_lookup_elem(tables.fds[TABLE_WALK_PROCESSES],
+					    &(struct walk_process_key){ .pid = pid }, &table));
 		OR_DIE(processes.by_serial.len <= ENTRIES);
 	}
 }

@@ -45,6 +45,6 @@ static inline struct unwind_result traced_unwind(struct traced *traced)
 {
 	struct unwind_result result;
 
-	unwinder_walk(traced->unwinder, traced->process, &traced->sample, &result);
+	unwinder_walk(traced->unwinder, traced->process, &traced->sample, NULL, &result);
 	return result;
 }

@@ -146,13 +146,6 @@ static void close_all(struct capture *base)
 	free(capture);
 }
 
-static int map_fd(const struct capture *base, const char *name)
-{
-	const struct bpf_capture *capture = (const struct bpf_capture *)base;
-
-	return programs_map_fd(capture->programs, name);
-}
-
 static int read_counters(const struct capture *base, struct counters *counters)
 {
 	const struct bpf_capture *capture = (const struct bpf_capture *)base;
@@ -334,7 +327,6 @@ static const struct capture_ops ops = {
 	.watch = watch_fd,
 	.start = start,
 	.close = close_all,
-	.map_fd = map_fd,
 	.read_counters = read_counters,
 	.wait_lasts = wait_lasts,
 	.wait = wait_for_records,
@@ -364,6 +356,10 @@ static int open_bpf(const struct capture_method *method UNUSED,
 				      .uevent_fd = -1 };
 	ret = make_plan(made, options, &request->setup, &made->online, err);
 	ret = ret ?: programs_load(&made->base.plan, options, &made->programs, err);
+	if (!ret) {
+		programs_load_runtimes(made->programs, &request->setup);
+		made->base.tables = programs_tables(made->programs);
+	}
 	ret = ret ?: open_rings(made, err);
 	if (ret) {
 		close_all(&made->base);

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/log.h"
+#include "capture/bpf/runtime_parts.h"
 #include "capture/bpf/typed_hooks.h"
 #include "capture/host/host.h"
 #include "kprof.skel.h"
@@ -17,6 +18,8 @@ struct programs {
 	struct kprof_bpf *object;
 	struct settings settings;
 	struct pid_set *sets[PID_SET_COUNT];
+	struct runtime_parts parts;
+	struct bpf_tables tables;
 };
 
 /* What libbpf and the verifier say is for -v. */
@@ -102,7 +105,6 @@ static void size_maps(struct programs *programs, const struct capture_plan *plan
 	bpf_map__set_value_size(object->maps.scratches, SCRATCH_HEAD_BYTES + settings->tail_bytes);
 	bpf_map__set_max_entries(object->maps.scratches, slots);
 	bpf_map__set_max_entries(object->maps.walkers, slots);
-	bpf_map__set_max_entries(object->maps.python_walkers, slots);
 	bpf_map__set_max_entries(object->maps.waits, plan->waiting_threads_max ?: 1);
 	if (settings->nested)
 		bpf_map__set_max_entries(object->maps.nested_tids, plan->waiting_threads_max ?: 1);
@@ -174,16 +176,16 @@ static int attach(struct programs *programs, struct error *err)
 
 static int load(struct programs *programs, const struct capture_plan *plan)
 {
-	auto_close int btf_fd = memfd_create("btf", MFD_CLOEXEC);
-	btf_query_vec hooks auto_vec = { 0 };
+	struct runtime_parts *parts = &programs->parts;
 	char btf_path[32];
 	LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = btf_path);
 	struct bpf_object *object;
 	int ret;
 
-	if (btf_fd < 0)
+	parts->btf_fd = memfd_create("btf", MFD_CLOEXEC);
+	if (parts->btf_fd < 0)
 		return neg_errno();
-	snprintf(btf_path, sizeof(btf_path), "/proc/self/fd/%d", btf_fd);
+	snprintf(btf_path, sizeof(btf_path), "/proc/self/fd/%d", parts->btf_fd);
 	typed_hooks_register();
 	programs->object = kprof_bpf__open_opts(&options);
 	if (!programs->object)
@@ -191,11 +193,35 @@ static int load(struct programs *programs, const struct capture_plan *plan)
 	programs->object->rodata->settings = plan->settings;
 	size_maps(programs, plan);
 	choose_programs(programs->object, plan);
-	object = programs->object->obj;
-	ret = typed_hooks_list(object, &hooks);
-	ret = ret ?: btf_excerpt_save(bpf_object__btf(object), &hooks, btf_fd);
-	ret = ret ?: typed_hooks_assign(object, &hooks);
+	parts->main = object = programs->object->obj;
+	parts->settings = &programs->settings;
+	ret = typed_hooks_list(object, &parts->hooks);
+	ret = ret ?: btf_excerpt_save(bpf_object__btf(object), &parts->hooks, parts->btf_fd);
+	ret = ret ?: typed_hooks_assign(object, &parts->hooks);
 	return ret ?: kprof_bpf__load(programs->object);
+}
+
+static void open_tables(struct programs *programs)
+{
+	const struct kprof_bpf *object = programs->object;
+
+	programs->tables = (struct bpf_tables){
+		.fds = { [TABLE_WALK_RULES] = bpf_map__fd(object->maps.walk_rules),
+			 [TABLE_WALK_BLOCKS] = bpf_map__fd(object->maps.walk_blocks),
+			 [TABLE_WALK_PROCESSES] = bpf_map__fd(object->maps.walk_processes),
+			 [TABLE_WALK_SLOTS] = bpf_map__fd(object->maps.walk_slots),
+			 [TABLE_SIDE_STACK_READERS] =
+				 bpf_map__fd(object->maps.side_stack_readers) },
+		.parts = &programs->parts,
+	};
+}
+
+void programs_load_runtimes(struct programs *programs, const struct capture_setup *setup)
+{
+	for (uint32_t runtime = 0; runtime < RUNTIMES_MAX; runtime++) {
+		if (programs->settings.read_interpreters && setup->runtime_parts[runtime].name)
+			runtime_parts_load(&programs->parts, &setup->runtime_parts[runtime]);
+	}
 }
 
 int programs_load(struct capture_plan *plan, const struct capture_options *options,
@@ -211,11 +237,13 @@ int programs_load(struct capture_plan *plan, const struct capture_options *optio
 	made->settings = plan->settings;
 	ret = load(made, plan);
 	ret = ret ? explain_refusal(ret, err) : attach(made, err);
-	if (ret)
+	if (ret) {
 		programs_free(made);
-	else
-		*programs = made;
-	return ret;
+		return ret;
+	}
+	open_tables(made);
+	*programs = made;
+	return 0;
 }
 
 void programs_free(struct programs *programs)
@@ -226,6 +254,7 @@ void programs_free(struct programs *programs)
 		if (programs->sets[set])
 			munmap(programs->sets[set], sizeof(struct pid_set));
 	}
+	runtime_parts_free(&programs->parts);
 	kprof_bpf__destroy(programs->object);
 	free(programs);
 }
@@ -240,11 +269,9 @@ int programs_ring_fd(const struct programs *programs, unsigned int index)
 	return bpf_map__fd(ring_map(programs, index));
 }
 
-int programs_map_fd(const struct programs *programs, const char *name)
+const struct bpf_tables *programs_tables(const struct programs *programs)
 {
-	const struct bpf_map *map = bpf_object__find_map_by_name(programs->object->obj, name);
-
-	return map ? bpf_map__fd(map) : -ENOENT;
+	return &programs->tables;
 }
 
 struct shared_state *programs_shared(const struct programs *programs)

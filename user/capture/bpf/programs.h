@@ -1,6 +1,7 @@
 /* The BPF object: loaded, attached, and read. All of it goes with the process, even at kill -9. */
 #pragma once
 
+#include "capture/bpf/tables.h"
 #include "capture/plan.h"
 
 enum pid_set_name {
@@ -17,11 +18,13 @@ int programs_load(struct capture_plan *plan, const struct capture_options *optio
 		  struct programs **programs, struct error *err);
 void programs_free(struct programs *programs);
 
+/* Loads the BPF parts of the runtimes that are expected. Others are loaded through the tables. */
+void programs_load_runtimes(struct programs *programs, const struct capture_setup *setup);
+
 int programs_sampler_fd(const struct programs *programs);
 int programs_ring_fd(const struct programs *programs, unsigned int index);
 
-/* Negative if there is no such map. */
-int programs_map_fd(const struct programs *programs, const char *name);
+const struct bpf_tables *programs_tables(const struct programs *programs);
 
 struct shared_state *programs_shared(const struct programs *programs);
 

@@ -73,40 +73,53 @@ static const char *hook_of(const struct bpf_program *program)
 	return strchr(bpf_program__section_name(program), '/') + 1;
 }
 
+static struct btf_query query_for(const struct bpf_program *program, const struct hook_kind *kind)
+{
+	struct btf_query query = { .kind = kind->btf_kind };
+
+	snprintf(query.name, sizeof(query.name), "%s%s", kind->btf_prefix, hook_of(program));
+	return query;
+}
+
 int typed_hooks_list(const struct bpf_object *object, btf_query_vec *queries)
 {
 	struct bpf_program *program;
 
 	bpf_object__for_each_program(program, object) {
 		const struct hook_kind *kind = kind_of(program);
-		struct btf_query query = { 0 };
 
-		if (!kind)
-			continue;
-		query.kind = kind->btf_kind;
-		snprintf(query.name, sizeof(query.name), "%s%s", kind->btf_prefix,
-			 hook_of(program));
-		if (vec_push(queries, query))
+		if (kind && vec_push(queries, query_for(program, kind)))
 			return -ENOMEM;
+	}
+	return 0;
+}
+
+/* 0 if there is no answer. */
+static uint32_t find_answer(const btf_query_vec *queries, struct btf_query wanted)
+{
+	vec_for_each(query, queries) {
+		if (!strcmp(query->name, wanted.name))
+			return query->id;
 	}
 	return 0;
 }
 
 int typed_hooks_assign(struct bpf_object *object, const btf_query_vec *queries)
 {
-	const struct btf_query *query = queries->items;
 	struct bpf_program *program;
 
 	bpf_object__for_each_program(program, object) {
+		const struct hook_kind *kind = kind_of(program);
+		uint32_t id;
 		int ret;
 
-		if (!kind_of(program))
+		if (!kind)
 			continue;
-		ret = bpf_program__set_attach_target(program, (int)query->id,
-						     query->id ? NULL : hook_of(program));
+		id = find_answer(queries, query_for(program, kind));
+		ret = bpf_program__set_attach_target(program, (int)id,
+						     id ? NULL : hook_of(program));
 		if (ret)
 			return ret;
-		query++;
 	}
 	return 0;
 }

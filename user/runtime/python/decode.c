@@ -1,5 +1,6 @@
 #include "runtime/python/decode.h"
 
+#include "base/container/hashmap.h"
 #include "runtime/placement.h"
 #include "runtime/python/lines.h"
 
@@ -10,10 +11,10 @@
 
 struct decoding {
 	struct python_decoder *decoder;
-	const struct interp_subject *subject;
-	struct interp_draft *draft;
+	const struct runtime_sample *sample;
+	struct frame_list *list;
 	struct cursor part;
-	struct python_frame last; /* the item of the draft's last frame */
+	struct python_frame last; /* the item of the list's last frame */
 	size_t line_bytes;
 };
 
@@ -24,20 +25,20 @@ void python_decoder_init(struct python_decoder *decoder)
 
 void python_decoder_free(struct python_decoder *decoder)
 {
-	line_cache_free(&decoder->lines);
+	cache_free(&decoder->lines);
 }
 
 /* The bytes of the text at `offset`. Failed if they cannot be had. */
 static struct cursor open_text(struct decoding *decoding, uint16_t offset, enum python_tag tag,
 			       struct python_text *text)
 {
-	const struct interp_image *image = decoding->subject->image;
+	const struct runtime_instance *instance = decoding->sample->instance;
 	struct cursor item = cursor_at(decoding->part, offset);
 
 	cursor_read(&item, text, sizeof(*text));
 	/* BPF cannot fault a page in. Objects in the interpreter's own file never change. */
-	if (!text->char_bytes && text->addr >= image->start && text->addr < image->end) {
-		item = python_live_text(&decoding->decoder->live, decoding->subject, text->addr,
+	if (!text->char_bytes && text->addr >= instance->start && text->addr < instance->end) {
+		item = python_live_text(&decoding->decoder->live, decoding->sample, text->addr,
 					tag);
 		cursor_read(&item, text, sizeof(*text));
 	}
@@ -83,7 +84,7 @@ static void add_characters(struct buf *out, struct cursor chars, size_t char_byt
 
 static int add_string(struct decoding *decoding, uint16_t offset, enum python_tag tag, uint32_t *at)
 {
-	struct buf *out = &decoding->draft->text;
+	struct buf *out = &decoding->list->text;
 	struct python_text text;
 	const struct cursor chars = open_text(decoding, offset, tag, &text);
 	const bool is_cut = text.size_bytes < text.full_bytes;
@@ -106,10 +107,10 @@ static uint64_t hash_string(const struct buf *text, uint32_t at)
 }
 
 static bool find_line(struct decoding *decoding, const struct python_frame *item,
-		      struct interp_frame *frame)
+		      struct runtime_frame *frame)
 {
-	const unsigned int minor = decoding->subject->image->layout.python.minor;
-	const struct buf *names = &decoding->draft->text;
+	const unsigned int minor = python_image_of(decoding->sample)->process.layout.minor;
+	const struct buf *names = &decoding->list->text;
 	struct python_text text;
 	struct cursor table = open_text(decoding, item->lines, PYTHON_LINES, &text);
 	const void *start = table.failed ? NULL : table.data;
@@ -122,7 +123,7 @@ static bool find_line(struct decoding *decoding, const struct python_frame *item
 		return false;
 	owner = hash_string(names, frame->function) + 3 * hash_string(names, frame->file) +
 		(uint32_t)item->first_line;
-	table = line_cache_get(&decoding->decoder->lines, decoding->subject->process, &text, start,
+	table = line_cache_get(&decoding->decoder->lines, decoding->sample->process, &text, start,
 			       owner);
 	is_found = python_find_line(minor, &table, item, &frame->line);
 	decoding->line_bytes += MIN(text.full_bytes, LINE_TABLE_BYTES_MAX);
@@ -131,10 +132,10 @@ static bool find_line(struct decoding *decoding, const struct python_frame *item
 
 static int add_frame(struct decoding *decoding, const struct python_frame *item)
 {
-	struct interp_draft *draft = decoding->draft;
-	const bool is_first = !draft->frames.len;
-	struct interp_frame frame =
-		is_first ? (struct interp_frame){ 0 } : *vec_last(&draft->frames);
+	struct frame_list *list = decoding->list;
+	const bool is_first = !list->frames.len;
+	struct runtime_frame frame =
+		is_first ? (struct runtime_frame){ 0 } : *vec_last(&list->frames);
 	int ret = 0;
 
 	if (is_first || item->name != decoding->last.name)
@@ -146,10 +147,10 @@ static int add_frame(struct decoding *decoding, const struct python_frame *item)
 	if ((is_first || memcmp(item, &decoding->last, sizeof(*item)) != 0) &&
 	    !find_line(decoding, item, &frame)) {
 		frame.line = 0;
-		draft->lacks_line = true;
+		list->lacks_line = true;
 	}
 	decoding->last = *item;
-	return vec_push(&draft->frames, frame);
+	return vec_push(&list->frames, frame);
 }
 
 static int decode_item(struct decoding *decoding, struct cursor *items)
@@ -162,10 +163,10 @@ static int decode_item(struct decoding *decoding, struct cursor *items)
 	case PYTHON_FRAME:
 		cursor_read(items, &frame, sizeof(frame));
 		return add_frame(decoding, &frame);
-	case PYTHON_PLACE:
-		return vec_push(&decoding->draft->places,
-				(struct interp_place){ cursor_u64(items) >> PYTHON_PLACE_SHIFT,
-						       decoding->draft->frames.len });
+	case PYTHON_ANCHOR:
+		return vec_push(&decoding->list->anchors,
+				(struct frame_anchor){ cursor_u64(items) >> PYTHON_ANCHOR_SHIFT,
+						       decoding->list->frames.len });
 	case PYTHON_NAME:
 	case PYTHON_FILE:
 	case PYTHON_LINES:
@@ -177,64 +178,65 @@ static int decode_item(struct decoding *decoding, struct cursor *items)
 	}
 }
 
-/* greenlet starts each of its stacks with a place of its own. */
-static bool ends_with_foreign_place(const struct interp_subject *subject,
-				    const struct interp_draft *draft)
+/* greenlet starts each of its stacks with a cframe of its own, which gives an anchor outside
+ * Python. */
+static bool ends_with_foreign_anchor(const struct runtime_sample *sample,
+				     const struct frame_list *list)
 {
 	const size_t index =
-		placement_find(subject->native, 0, vec_last(&draft->places)->stack_addr);
+		placement_find(sample->native, 0, vec_last(&list->anchors)->stack_addr);
 
-	if (index < subject->native->count)
-		return !placement_is_own(subject, index);
-	return placement_find(subject->native, 0, draft->places.items[0].stack_addr) != 0;
+	if (index < sample->native->count)
+		return placement_role(sample, index) == ROLE_FOREIGN;
+	return placement_find(sample->native, 0, list->anchors.items[0].stack_addr) != 0;
 }
 
-/* The frames of each place go to the next, whose own go to the one after it. */
-static void drop_leaf_place(struct interp_draft *draft)
+/* Removes the leaf anchor, and moves each run of frames one anchor towards the root. */
+static void drop_leaf_anchor(struct frame_list *list)
 {
-	for (size_t i = draft->places.len - 1; i; i--)
-		draft->places.items[i].frames_end = draft->places.items[i - 1].frames_end;
-	vec_remove(&draft->places, 0, 1);
+	for (size_t i = list->anchors.len - 1; i; i--)
+		list->anchors.items[i].frames_end = list->anchors.items[i - 1].frames_end;
+	vec_remove(&list->anchors, 0, 1);
 }
 
-/* Each place gets the frames of the next, and the last gets the frame that had none. */
-static void drop_leaf_frame(struct interp_draft *draft)
+/* Removes the leaf frame, and moves each run of frames one anchor towards the leaf. */
+static void drop_leaf_frame(struct frame_list *list)
 {
-	struct interp_place *places = draft->places.items;
-	const size_t count = draft->places.len;
+	struct frame_anchor *anchors = list->anchors.items;
+	const size_t count = list->anchors.len;
 
 	for (size_t i = 0; i < count; i++)
-		places[i].frames_end =
-			(i + 1 < count ? places[i + 1].frames_end : draft->frames.len) - 1;
-	vec_remove(&draft->frames, 0, 1);
+		anchors[i].frames_end =
+			(i + 1 < count ? anchors[i + 1].frames_end : list->frames.len) - 1;
+	vec_remove(&list->frames, 0, 1);
 }
 
 /*
- * In 3.10 frames and places are two lists, which a call or a return changes one after the other.
+ * In 3.10 frames and cframes are two lists, which a call or a return changes one after the other.
  * The walk pairs them from the leaf, so if either leaf lacks its partner, one is left at the root.
  */
-static int pair_from_root(const struct interp_subject *subject, struct interp_draft *draft)
+static int pair_from_root(const struct runtime_sample *sample, struct frame_list *list)
 {
-	const size_t count = draft->places.len;
-	const size_t placed = count ? draft->places.items[count - 1].frames_end : 0;
-	const size_t placed_before = count > 1 ? draft->places.items[count - 2].frames_end : 0;
+	const size_t count = list->anchors.len;
+	const size_t anchored = count ? list->anchors.items[count - 1].frames_end : 0;
+	const size_t anchored_before = count > 1 ? list->anchors.items[count - 2].frames_end : 0;
 
-	if (placed + 1 < draft->frames.len)
+	if (anchored + 1 < list->frames.len)
 		return -EINVAL;
-	if (placed < draft->frames.len)
-		drop_leaf_frame(draft);
-	else if (count && placed == placed_before && ends_with_foreign_place(subject, draft))
-		draft->places.len--;
-	else if (count && placed == placed_before)
-		drop_leaf_place(draft);
+	if (anchored < list->frames.len)
+		drop_leaf_frame(list);
+	else if (count && anchored == anchored_before && ends_with_foreign_anchor(sample, list))
+		list->anchors.len--;
+	else if (count && anchored == anchored_before)
+		drop_leaf_anchor(list);
 	return 0;
 }
 
-int python_decode(struct python_decoder *decoder, const struct interp_subject *subject,
-		  struct cursor part, enum interp_end end, struct interp_draft *draft)
+int python_decode(struct python_decoder *decoder, const struct runtime_sample *sample,
+		  struct cursor part, enum side_stack_end end, struct frame_list *list)
 {
 	struct decoding decoding = {
-		.decoder = decoder, .subject = subject, .draft = draft, .part = part
+		.decoder = decoder, .sample = sample, .list = list, .part = part
 	};
 	int ret = 0;
 
@@ -242,7 +244,7 @@ int python_decode(struct python_decoder *decoder, const struct interp_subject *s
 		ret = decode_item(&decoding, &part);
 	if (ret || part.failed)
 		return ret ?: -EINVAL;
-	if (subject->image->layout.python.minor == 10 && end == INTERP_WHOLE)
-		return pair_from_root(subject, draft);
+	if (python_image_of(sample)->process.layout.minor == 10 && end == SIDE_STACK_WHOLE)
+		return pair_from_root(sample, list);
 	return 0;
 }

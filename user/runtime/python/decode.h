@@ -1,11 +1,14 @@
-/* Turns the items of a walk, which are untrusted copies of a target's memory, into frames. */
+/*
+ * Turns the items of a walk (wire/python_tables.h) into named frames and their anchors. The items
+ * are copies of a target's memory, and are not trusted.
+ */
 #pragma once
 
 #include "runtime/python/line_cache.h"
 #include "runtime/python/live.h"
 
 struct python_decoder {
-	struct line_cache lines;
+	struct cache lines;	 /* see line_cache.h */
 	struct python_live live; /* for texts that BPF could not read */
 };
 
@@ -13,6 +16,6 @@ struct python_decoder {
 void python_decoder_init(struct python_decoder *decoder);
 void python_decoder_free(struct python_decoder *decoder);
 
-/* As in struct interp_language. */
-int python_decode(struct python_decoder *decoder, const struct interp_subject *subject,
-		  struct cursor part, enum interp_end end, struct interp_draft *draft);
+/* As name_side_stack() in struct runtime. */
+int python_decode(struct python_decoder *decoder, const struct runtime_sample *sample,
+		  struct cursor part, enum side_stack_end end, struct frame_list *list);

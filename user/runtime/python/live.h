@@ -1,27 +1,31 @@
-/* Runs the walk of python_walk.h from outside a live process, without stopping it. */
+/*
+ * Runs the walk of walk/python/walk.h from outside a live process, without stopping it. This serves
+ * a thread that was already waiting when BPF saw it, and strings that were not in memory then.
+ */
 #pragma once
 
-#include "runtime/language.h"
+#include "runtime/python/probe.h"
 
 typedef struct python_live *python_handle;
 #define PYTHON_STEP static inline
 
-#include "walk/python_walk.h"
+#include "walk/python/walk.h"
 
 /* Zeroed is ready. */
 struct python_live {
 	const struct process *process;
 	struct python_walker walker;
-	uint64_t part[SAMPLE_INTERP_BYTES_MAX / sizeof(uint64_t)];
+	uint64_t part[SAMPLE_SIDE_STACK_BYTES_MAX / sizeof(uint64_t)];
 	__u64 hints[PYTHON_HINTS];
 };
 
-/* A part like the one that BPF makes. It holds until the next call, as does the text below. */
-struct cursor python_live_walk(struct python_live *live, const struct interp_subject *subject,
+/* A side stack like the one that BPF makes. It holds until the next call, as does the text below.
+ */
+struct cursor python_live_walk(struct python_live *live, const struct runtime_sample *sample,
 			       uint32_t max_depth);
 
 /* A struct python_text and its bytes, for the object at `addr`. Failed if it is no such object. */
-struct cursor python_live_text(struct python_live *live, const struct interp_subject *subject,
+struct cursor python_live_text(struct python_live *live, const struct runtime_sample *sample,
 			       uint64_t addr, enum python_tag tag);
 
 PYTHON_INLINE struct python_walker *python_walker_of(python_handle live)

@@ -1,6 +1,7 @@
 #include "runtime/python/probe.h"
 
 #include "base/text/text.h"
+#include "runtime/landmarks.h"
 #include "runtime/python/versions.h"
 
 #define RELEASE_LEVEL_CANDIDATE 0xc /* from which on the layout is frozen */
@@ -27,45 +28,6 @@ static const char *const landmark_names[LANDMARK_COUNT] = {
 struct landmarks {
 	Elf64_Sym symbols[LANDMARK_COUNT];
 };
-
-bool python_is_likely(const char *file_name)
-{
-	return starts_with(file_name, "python") || starts_with(file_name, "libpython");
-}
-
-static void note_symbol(struct landmarks *found, const Elf64_Sym *symbol, struct cursor names)
-{
-	/* Measuring a name could take as long as the table, so each is compared in place. */
-	const size_t left = cursor_left(&names);
-	const char *name = cursor_bytes(&names, left);
-
-	for (size_t i = 0; name && i < LANDMARK_COUNT; i++) {
-		const size_t size = strlen(landmark_names[i]) + 1;
-
-		if (size <= left && !memcmp(name, landmark_names[i], size))
-			found->symbols[i] = *symbol;
-	}
-}
-
-/* Whether the table defines the evaluation function. */
-static bool find_landmarks(const struct elf_file *file, const char *table, const char *strings,
-			   struct landmarks *found)
-{
-	struct cursor symbols = elf_file_section_bytes(file, table);
-	const struct cursor names = elf_file_section_bytes(file, strings);
-	struct cursor search = names;
-	Elf64_Sym symbol;
-
-	*found = (struct landmarks){ 0 };
-	if (!cursor_find(&search, landmark_names[EVAL], strlen(landmark_names[EVAL])))
-		return false;
-	while (cursor_left(&symbols) >= sizeof(symbol)) {
-		cursor_read(&symbols, &symbol, sizeof(symbol));
-		if (symbol.st_shndx != SHN_UNDEF)
-			note_symbol(found, &symbol, cursor_at(names, symbol.st_name));
-	}
-	return found->symbols[EVAL].st_value;
-}
 
 static const struct python_version *find_version(const struct elf_file *file,
 						 const struct landmarks *found)
@@ -110,7 +72,7 @@ static bool read_offset_table(struct cursor table, struct python_version *versio
 }
 
 static bool find_layout(const struct elf_file *file, const struct landmarks *found,
-			struct interp_layout *layout)
+			struct python_process *process)
 {
 	const struct python_version *known = find_version(file, found);
 	const uint64_t runtime = found->symbols[RUNTIME].st_value;
@@ -122,24 +84,24 @@ static bool find_layout(const struct elf_file *file, const struct landmarks *fou
 	if (!version.runtime_interpreters &&
 	    !read_offset_table(elf_file_at_vaddr(file, runtime), &version))
 		return false;
-	layout->root_addr = runtime + version.runtime_interpreters;
-	layout->python = version.layout;
+	process->root_addr = runtime + version.runtime_interpreters;
+	process->layout = version.layout;
 	return true;
 }
 
-bool python_probe(const struct elf_file *file, const char *file_name, struct interp_image *image)
+bool python_recognise(const struct elf_file *file, const char *file_name,
+		      struct runtime_file *found)
 {
-	struct landmarks found;
+	const bool has_its_name =
+		starts_with(file_name, "python") || starts_with(file_name, "libpython");
+	struct python_image *image = found->data;
+	struct landmarks marks;
 
-	if (elf_file_word_bytes(file) != 8)
+	if (!landmarks_find(file, landmark_names, LANDMARK_COUNT, has_its_name, marks.symbols))
 		return false;
-	/* Only a wholly static program lacks dynamic symbols, and the full table can be huge. */
-	if (!find_landmarks(file, ".dynsym", ".dynstr", &found) &&
-	    !(python_is_likely(file_name) && find_landmarks(file, ".symtab", ".strtab", &found)))
-		return false;
-	image->eval_start = found.symbols[EVAL].st_value;
-	image->eval_end = image->eval_start + found.symbols[EVAL].st_size;
-	if (!find_layout(file, &found, &image->layout))
-		image->unsupported = CAUSE_PYTHON_UNSUPPORTED;
+	found->code_vaddr = image->eval_start = marks.symbols[EVAL].st_value;
+	image->eval_end = image->eval_start + marks.symbols[EVAL].st_size;
+	if (!find_layout(file, &marks, &image->process))
+		found->unsupported = CAUSE_PYTHON_UNSUPPORTED;
 	return true;
 }

@@ -1,14 +1,18 @@
-#include "runtime/python/python.h"
-
+/*
+ * CPython 3.10 to 3.13. Its frames lie on a side stack, which one walk (walk/python/walk.h) copies
+ * with their names: in BPF for a running thread, and in live.c for a waiting one. decode.c turns
+ * the copy into frames. The trampolines of `-X perf` are named by its perf map.
+ */
 #include "runtime/python/decode.h"
-#include "runtime/python/probe.h"
+
+RUNTIME_BPF_PART(python);
 
 struct python_reader {
 	struct python_live stack;
 	struct python_decoder decoder;
 };
 
-static void *reader_new(void)
+static void *open_reader(void)
 {
 	struct python_reader *reader = calloc(1, sizeof(*reader));
 
@@ -17,28 +21,68 @@ static void *reader_new(void)
 	return reader;
 }
 
-static void reader_free(void *reader)
+static void close_reader(void *shared)
 {
-	python_decoder_free(&((struct python_reader *)reader)->decoder);
+	struct python_reader *reader = shared;
+
+	python_decoder_free(&reader->decoder);
 	free(reader);
 }
 
-static struct cursor walk(void *reader, const struct interp_subject *subject, uint32_t max_depth)
+static enum cause attach(struct runtime_instance *instance, const struct process *process UNUSED)
 {
-	return python_live_walk(&((struct python_reader *)reader)->stack, subject, max_depth);
+	struct python_image *image = instance->data;
+
+	image->process.identity = instance->identity;
+	image->process.root_addr += instance->bias;
+	image->eval_start += instance->bias;
+	image->eval_end += instance->bias;
+	instance->layout = &image->process;
+	return CAUSE_NONE;
 }
 
-static int decode(void *reader, const struct interp_subject *subject, struct cursor part,
-		  enum interp_end end, struct interp_draft *draft)
+static struct cursor read_side_stack(const struct runtime_sample *sample, uint32_t max_depth)
 {
-	return python_decode(&((struct python_reader *)reader)->decoder, subject, part, end, draft);
+	struct python_reader *reader = sample->instance->shared;
+
+	return python_live_walk(&reader->stack, sample, max_depth);
 }
 
-const struct interp_language python_language = {
-	.is_likely = python_is_likely,
-	.probe = python_probe,
-	.reader_new = reader_new,
-	.reader_free = reader_free,
-	.walk = walk,
-	.decode = decode,
+static int name_side_stack(const struct runtime_sample *sample, struct cursor items,
+			   enum side_stack_end end, struct frame_list *list)
+{
+	struct python_reader *reader = sample->instance->shared;
+
+	return python_decode(&reader->decoder, sample, items, end, list);
+}
+
+static enum native_role role_of(const struct runtime_instance *instance,
+				const struct unwind_frame *frame)
+{
+	const struct python_image *image = instance->data;
+
+	if (!runtime_file_holds(instance, frame))
+		return ROLE_FOREIGN;
+	return frame->runtime_addr >= image->eval_start && frame->runtime_addr < image->eval_end
+		       ? ROLE_EVALUATOR
+		       : ROLE_PLUMBING;
+}
+
+static const struct generated_code generated = { .writer.without_map = CAUSE_PYTHON_NO_MAP };
+
+const struct runtime python_runtime = {
+	.name = "CPython",
+	.file_names = { "python*", "libpython*" },
+	.generated = &generated,
+	.recognise = python_recognise,
+	.data_bytes = sizeof(struct python_image),
+	.open = open_reader,
+	.close = close_reader,
+	.attach = attach,
+	.bpf_part = python_bpf_part,
+	.bpf_part_end = python_bpf_part_end,
+	.layout_bytes = sizeof(struct python_process),
+	.read_side_stack = read_side_stack,
+	.name_side_stack = name_side_stack,
+	.role_of = role_of,
 };

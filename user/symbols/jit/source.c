@@ -1,13 +1,12 @@
 #include <fcntl.h>
+#include <fnmatch.h>
 
 #include "base/clock.h"
-#include "base/log.h"
+#include "base/io/file.h"
 #include "symbols/jit.h"
 #include "symbols/jit/jitdump.h"
-#include "symbols/jit/jvm_attach.h"
 #include "symbols/jit/map_file.h"
 #include "symbols/jit/perf_map.h"
-#include "symbols/jit/runtime.h"
 
 /* A lookup reads this much at most, which takes milliseconds. The rest is jit_source_tend()'s. */
 #define SLICE_BYTES (2 * MIB)
@@ -15,28 +14,35 @@
 #define SETTLE_BUDGET_NS (5 * NS_PER_SEC)
 #define MISS_RECHECK_NS (10 * NS_PER_MS)
 
-/* A JVM's map is a snapshot, renewed often while code is new, but for at most 2% of the time. */
-#define JVM_FIRST_WAIT_NS (200 * NS_PER_MS)
-#define JVM_LONGEST_WAIT_NS (10 * NS_PER_SEC)
-#define JVM_WAIT_PER_COST 50
+/* A map that is asked for is renewed often while code is new, but for at most 2% of the time. */
+#define ASK_FIRST_WAIT_NS (200 * NS_PER_MS)
+#define ASK_LONGEST_WAIT_NS (10 * NS_PER_SEC)
+#define ASK_WAIT_PER_COST 50
 
-struct jvm_schedule {
-	bool is_allowed, is_wanted, has_missed, is_asking, was_asked, has_answered;
-	enum cause failure;
+/* When to ask the runtime for its map. */
+struct ask_schedule {
+	bool is_allowed;
+	bool is_wanted;	 /* code may have been generated since the last map */
+	bool has_missed; /* a lookup has found no name since then */
+	bool is_asking, was_asked, has_answered;
+	enum cause failure; /* of the last request */
 	uint64_t wait_ns, next_ns;
 };
+
+static const struct jit_writer unknown_writer = { .without_map = CAUSE_JIT_NO_MAP };
 
 struct jit_source {
 	atomic_uint refs;
 	pthread_mutex_t tend_lock; /* taken first; it guards `target` */
-	struct jvm_target target;
+	struct jit_target target;
 
 	pthread_mutex_t lock;
 	struct root *root;
 	struct map_owner owner;
-	struct runtime runtime; /* holds a reference to its jitdump */
-	struct jvm_schedule jvm;
-	uint64_t checked_ns;
+	const struct jit_writer *writer;
+	struct object *dump_file; /* NULL unless it has mapped a jitdump file */
+	struct ask_schedule asking;
+	uint64_t checked_ns; /* when the files were last read */
 
 	struct perf_map map;
 	int map_fd; /* kept, in case the file is deleted */
@@ -46,7 +52,7 @@ struct jit_source {
 	size_t counted_bytes, shared_max_bytes;
 };
 
-/* Memory is the whole process's, so this is too: else each new target would raise the limit. */
+/* The limit on memory is for all sources together, or each new target would raise it. */
 static struct {
 	atomic_size_t bytes, sources;
 } all;
@@ -69,11 +75,12 @@ static enum cause cause_of_failure(int code)
 	return code ? CAUSE_JIT_MAP_UNREADABLE : CAUSE_NONE;
 }
 
-/* A map that a JVM wrote at some earlier time is a last resort. */
-static bool awaits_jvm(const struct jit_source *source)
+/* Of a runtime that can be asked, a map that it wrote at some earlier time is a last resort. */
+static bool awaits_answer(const struct jit_source *source)
 {
-	return source->jvm.is_asking || (source->runtime.is_jvm && source->jvm.is_allowed &&
-					 !source->jvm.was_asked && !source->owner.ended_ns);
+	return source->asking.is_asking ||
+	       (source->writer->ask_for_map && source->asking.is_allowed &&
+		!source->asking.was_asked && !source->owner.ended_ns);
 }
 
 static void refresh_map(struct jit_source *source)
@@ -99,13 +106,13 @@ static void refresh_map(struct jit_source *source)
 /* What a file that failed has given may be out of date, so it is dropped, and not read again. */
 static void refresh(struct jit_source *source)
 {
-	struct object *dump = source->runtime.jitdump;
+	struct object *dump = source->dump_file;
 
 	source->checked_ns = monotonic_ns();
 	if (dump && !source->dump_cause)
 		source->dump_cause = cause_of_failure(
 			jitdump_update(&source->dump, dump->fd, SLICE_BYTES, source->checked_ns));
-	if (!awaits_jvm(source) && !source->has_map_failed)
+	if (!awaits_answer(source) && !source->has_map_failed)
 		refresh_map(source);
 	if (count_memory(source)) {
 		source->dump_cause = source->map_cause = CAUSE_JIT_MAP_TOO_LARGE;
@@ -139,11 +146,11 @@ static enum cause cause_of_miss(const struct jit_source *source)
 		return source->map_cause;
 	if (is_behind(source))
 		return CAUSE_JIT_MAP_TOO_LARGE;
-	if (source->jvm.failure)
-		return source->jvm.failure;
+	if (source->asking.failure)
+		return source->asking.failure;
 	if (source->map_fd >= 0)
 		return CAUSE_JIT_NO_ENTRY;
-	return source->runtime.jitdump ? CAUSE_JITDUMP_NO_ENTRY : source->runtime.without_map;
+	return source->dump_file ? CAUSE_JITDUMP_NO_ENTRY : source->writer->without_map;
 }
 
 static enum cause copy_match(const struct code_match *match, struct jit_symbol *symbol)
@@ -179,8 +186,8 @@ enum cause jit_source_lookup(struct jit_source *source, uint64_t runtime_addr, u
 	}
 	cause = found ? copy_match(&match, symbol) : cause_of_miss(source);
 	if (time_ns >= source->map.whole_ns) {
-		source->jvm.has_missed |= !found;
-		source->jvm.is_wanted |= !found || source->jvm.has_answered;
+		source->asking.has_missed |= !found;
+		source->asking.is_wanted |= !found || source->asking.has_answered;
 	}
 	pthread_mutex_unlock(&source->lock);
 	return cause;
@@ -192,61 +199,53 @@ bool jit_source_find_name(struct jit_source *source, const char *name, uint64_t 
 	bool found;
 
 	pthread_mutex_lock(&source->lock);
-	found = code_table_find_name(source->runtime.jitdump ? &source->dump.table
-							     : &source->map.table,
+	found = code_table_find_name(source->dump_file ? &source->dump.table : &source->map.table,
 				     name, from, runtime_addr);
 	pthread_mutex_unlock(&source->lock);
 	return found;
 }
 
-static bool is_jvm_due(const struct jit_source *source, bool settle)
+static bool is_request_due(const struct jit_source *source, bool settle)
 {
-	const struct jvm_schedule *jvm = &source->jvm;
+	const struct ask_schedule *asking = &source->asking;
 
-	if (!source->runtime.is_jvm || !jvm->is_allowed || source->owner.ended_ns)
+	if (!source->writer->ask_for_map || !asking->is_allowed || source->owner.ended_ns)
 		return false;
-	if (settle && (jvm->has_missed || !jvm->was_asked))
+	if (settle && (asking->has_missed || !asking->was_asked))
 		return true;
-	return jvm->is_wanted && monotonic_ns() >= jvm->next_ns;
+	return asking->is_wanted && monotonic_ns() >= asking->next_ns;
 }
 
-static void schedule_jvm(struct jvm_schedule *jvm, int result, uint64_t cost_ns)
+static void schedule_next(struct ask_schedule *asking, struct jit_answer answer, uint64_t cost_ns)
 {
-	jvm->wait_ns = MIN(MAX(jvm->wait_ns * 3 / 2, JVM_FIRST_WAIT_NS), JVM_LONGEST_WAIT_NS);
-	/* The first answer includes the start of the JVM's listener. */
-	jvm->next_ns = monotonic_ns() +
-		       MAX(jvm->wait_ns, jvm->has_answered ? JVM_WAIT_PER_COST * cost_ns : 0);
-	jvm->was_asked = true;
-	jvm->has_answered |= !result;
-	jvm->is_allowed = !result || result == -EAGAIN || result == -ETIMEDOUT;
-	jvm->is_wanted |= result != 0;
-	jvm->has_missed |= result == -EAGAIN;
-	if (result == -EPERM)
-		jvm->failure = CAUSE_JVM_ATTACH_DISABLED;
-	else if (result == -ENOEXEC)
-		jvm->failure = CAUSE_JVM_EMBEDDED;
-	else if (result == -ENOTSUP)
-		jvm->failure = CAUSE_JVM_TOO_OLD;
-	else
-		jvm->failure = result ? CAUSE_JVM_ATTACH_FAILED : CAUSE_NONE;
+	asking->wait_ns = MIN(MAX(asking->wait_ns * 3 / 2, ASK_FIRST_WAIT_NS), ASK_LONGEST_WAIT_NS);
+	/* The first answer includes the start of the runtime's listener. */
+	asking->next_ns =
+		monotonic_ns() +
+		MAX(asking->wait_ns, asking->has_answered ? ASK_WAIT_PER_COST * cost_ns : 0);
+	asking->was_asked = true;
+	asking->has_answered |= !answer.failure;
+	asking->is_allowed = answer.next != JIT_ASK_NEVER;
+	asking->is_wanted |= answer.failure != CAUSE_NONE;
+	asking->has_missed |= answer.next == JIT_ASK_SOON;
+	asking->failure = answer.failure;
 }
 
 /* Lets go of the lock while it waits. */
-static void ask_jvm(struct jit_source *source)
+static void ask_for_map(struct jit_source *source)
 {
+	const struct jit_writer *writer = source->writer;
 	uint64_t start_ns = monotonic_ns();
-	int ret;
+	struct jit_answer answer;
 
-	source->jvm.is_asking = true;
-	source->jvm.is_wanted = source->jvm.has_missed = false;
+	source->asking.is_asking = true;
+	source->asking.is_wanted = source->asking.has_missed = false;
 	pthread_mutex_unlock(&source->lock);
-	ret = jvm_request_perf_map(&source->target);
-	if (ret)
-		log_debug("JVM %u wrote no perf map: %s", source->target.pid, strerror(-ret));
+	answer = writer->ask_for_map(&source->target);
 	pthread_mutex_lock(&source->lock);
-	source->jvm.is_asking = false;
-	schedule_jvm(&source->jvm, ret, monotonic_ns() - start_ns);
-	if (!ret)
+	source->asking.is_asking = false;
+	schedule_next(&source->asking, answer, monotonic_ns() - start_ns);
+	if (!answer.failure)
 		perf_map_restart(&source->map);
 	refresh(source);
 }
@@ -257,8 +256,8 @@ void jit_source_tend(struct jit_source *source, bool settle)
 
 	pthread_mutex_lock(&source->tend_lock);
 	pthread_mutex_lock(&source->lock);
-	if (is_jvm_due(source, settle))
-		ask_jvm(source);
+	if (is_request_due(source, settle))
+		ask_for_map(source);
 	else if (settle)
 		refresh(source);
 	deadline_ns = monotonic_ns() + (settle ? SETTLE_BUDGET_NS : TEND_BUDGET_NS);
@@ -272,18 +271,35 @@ void jit_source_tend(struct jit_source *source, bool settle)
 	pthread_mutex_unlock(&source->tend_lock);
 }
 
+void jit_source_set_writer(struct jit_source *source, const struct jit_writer *writer)
+{
+	pthread_mutex_lock(&source->lock);
+	source->writer = writer;
+	pthread_mutex_unlock(&source->lock);
+}
+
+/* A runtime maps its jitdump file as code only so that profilers hear of it. */
+static struct object *find_dump_file(const struct process *process, uint64_t since)
+{
+	struct object *found = NULL;
+
+	address_space_for_each(mapping, &process->mappings, since) {
+		if (mapping->object && mapping->object->fd >= 0 &&
+		    !fnmatch("jit-[0-9]*.dump", path_base(mapping->object->path), 0))
+			found = mapping->object;
+	}
+	return found;
+}
+
 void jit_source_update(struct jit_source *source, const struct process *process, uint64_t since)
 {
-	struct runtime runtime;
+	struct object *dump_file = find_dump_file(process, since);
 
 	pthread_mutex_lock(&source->lock);
-	runtime = runtime_detect(process, since, source->runtime.without_map);
 	source->owner.uid = process->uid;
 	source->owner.ended_ns = process->ended_ns;
-	source->runtime.without_map = runtime.without_map;
-	source->runtime.is_jvm = runtime.is_jvm;
-	if (runtime.jitdump && !source->runtime.jitdump) {
-		source->runtime.jitdump = object_ref(runtime.jitdump);
+	if (dump_file && !source->dump_file) {
+		source->dump_file = object_ref(dump_file);
 		source->checked_ns = 0;
 	}
 	pthread_mutex_unlock(&source->lock);
@@ -316,7 +332,7 @@ int jit_source_new(const struct jit_options *options, const struct process *proc
 		.root = root_of(process),
 		.owner = { .inner_pid = process->inner_pid,
 			   .start_time_ns = process->start_time_ns },
-		.runtime = { .without_map = CAUSE_JIT_NO_MAP },
+		.writer = &unknown_writer,
 		.map_fd = -1,
 		.shared_max_bytes = options->shared_max_bytes ?: JIT_SHARED_MAX_BYTES,
 	};
@@ -327,7 +343,7 @@ int jit_source_new(const struct jit_options *options, const struct process *proc
 	if (options->jvm_attach && process->root && !process->ended_ns)
 		made->target.pid_fd =
 			openat(options->proc_fd, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	made->jvm.is_allowed = made->target.pid_fd >= 0;
+	made->asking.is_allowed = made->target.pid_fd >= 0;
 	jit_source_update(made, process, 0);
 	*source = made;
 	return 0;
@@ -348,7 +364,7 @@ void jit_source_unref(struct jit_source *source)
 	jitdump_free(&source->dump);
 	count_memory(source);
 	all.sources--;
-	object_unref(source->runtime.jitdump);
+	object_unref(source->dump_file);
 	root_unref(source->root);
 	close_fd(&source->map_fd);
 	close_fd(&source->target.pid_fd);

@@ -1,48 +1,31 @@
 #include "unwind/rules/rule_cache.h"
 
+#include <string.h>
+
 #define KEY_IS_RETURN (UINT64_C(1) << 63)
 
 struct cached_file {
 	struct file_rules *rules; /* NULL if it has none */
 	enum cause cause;
-	uint64_t used_at;
 };
+
+static void release_file(void *value)
+{
+	file_rules_close(((struct cached_file *)value)->rules);
+}
 
 void rule_cache_init(struct rule_cache *cache)
 {
-	*cache = (struct rule_cache){ .rules = HASHMAP_INIT(struct rule_key, struct cached_rule),
-				      .files = HASHMAP_INIT(uint64_t, struct cached_file),
-				      .rules_max = RULE_CACHE_RULES_MAX,
-				      .files_max = RULE_CACHE_FILES_MAX };
+	*cache = (struct rule_cache){ .rules = { .max_entries = RULE_CACHE_RULES_MAX },
+				      .files = { .max_entries = RULE_CACHE_FILES_MAX,
+						 .max_bytes = RULE_CACHE_FILE_BYTES_MAX,
+						 .release = release_file } };
 }
 
 void rule_cache_free(struct rule_cache *cache)
 {
-	hashmap_for_each(struct cached_file, file, &cache->files)
-		file_rules_close(file->rules);
-	hashmap_free(&cache->files);
-	hashmap_free(&cache->rules);
-}
-
-static void make_room_for_file(struct rule_cache *cache)
-{
-	for (;;) {
-		struct cached_file *oldest = NULL;
-		size_t bytes = 0;
-		uint64_t id;
-
-		hashmap_for_each(struct cached_file, file, &cache->files) {
-			bytes += file->rules ? file_rules_bytes(file->rules) : 0;
-			if (!oldest || file->used_at < oldest->used_at)
-				oldest = file;
-		}
-		if (!oldest ||
-		    (cache->files.len < cache->files_max && bytes <= RULE_CACHE_FILE_BYTES_MAX))
-			return;
-		id = *(const uint64_t *)hashmap_key(&cache->files, oldest);
-		file_rules_close(oldest->rules);
-		hashmap_remove(&cache->files, &id);
-	}
+	cache_free(&cache->files);
+	cache_free(&cache->rules);
 }
 
 static enum cause open_rules(struct object *object, struct file_rules **rules)
@@ -65,16 +48,16 @@ static enum cause open_rules(struct object *object, struct file_rules **rules)
 struct file_rules *rule_cache_file(struct rule_cache *cache, struct object *object,
 				   enum cause *cause)
 {
-	struct cached_file *file = hashmap_get(&cache->files, &object->id);
+	struct cached_file *file = cache_get(&cache->files, &object->id, sizeof(object->id));
 
 	if (!file) {
 		struct cached_file opened = { 0 };
 
-		make_room_for_file(cache);
 		if (object_is_elf(object))
 			opened.cause = open_rules(object, &opened.rules);
 		if (opened.cause != CAUSE_UNWIND_OUT_OF_MEMORY)
-			file = hashmap_put(&cache->files, &object->id, NULL);
+			file = cache_add(&cache->files, &object->id, sizeof(object->id),
+					 sizeof(*file));
 		if (!file) {
 			file_rules_close(opened.rules);
 			*cause = CAUSE_UNWIND_OUT_OF_MEMORY;
@@ -82,7 +65,9 @@ struct file_rules *rule_cache_file(struct rule_cache *cache, struct object *obje
 		}
 		*file = opened;
 	}
-	file->used_at = ++cache->clock;
+	/* A file grows as its tables are indexed or unpacked, so it is weighed at each use. */
+	if (file->rules)
+		cache_charge(&cache->files, file, file_rules_bytes(file->rules));
 	*cause = file->cause;
 	return file->rules;
 }
@@ -114,16 +99,15 @@ static bool make_rule(struct rule_cache *cache, struct object *object, uint64_t 
 static struct cached_rule *add_rule(struct rule_cache *cache, struct object *object,
 				    const struct rule_key *key)
 {
+	const uint64_t evictions = cache->rules.evictions;
 	struct cached_rule made = { 0 }, *found;
 
 	if (!make_rule(cache, object, key->file_off & ~KEY_IS_RETURN, key->file_off & KEY_IS_RETURN,
 		       &made))
 		return NULL;
-	memset(cache->recent, 0, sizeof(cache->recent));
-	/* A rule takes a microsecond or two to make again, so no order of eviction would pay. */
-	if (cache->rules.len >= cache->rules_max)
-		hashmap_clear(&cache->rules);
-	found = hashmap_put(&cache->rules, key, NULL);
+	found = cache_add(&cache->rules, key, sizeof(*key), sizeof(*found));
+	if (cache->rules.evictions != evictions)
+		memset(cache->recent, 0, sizeof(cache->recent));
 	if (found)
 		*found = made;
 	return found;
@@ -139,7 +123,7 @@ struct cached_rule *rule_cache_get(struct rule_cache *cache, struct object *obje
 	if (recent->rule && recent->key.file_off == key.file_off &&
 	    recent->key.object_id == key.object_id)
 		return recent->rule;
-	found = hashmap_get(&cache->rules, &key) ?: add_rule(cache, object, &key);
+	found = cache_get(&cache->rules, &key, sizeof(key)) ?: add_rule(cache, object, &key);
 	*recent = (struct recent_rule){ key, found };
 	return found;
 }
@@ -148,10 +132,10 @@ const struct cached_rule *rule_cache_peek(const struct rule_cache *cache,
 					  const struct object *object, uint64_t file_off)
 {
 	struct rule_key key = { object->id, file_off };
-	const struct cached_rule *found = hashmap_get(&cache->rules, &key);
+	const struct cached_rule *found = cache_peek(&cache->rules, &key, sizeof(key));
 
 	key.file_off |= KEY_IS_RETURN;
-	return found ? found : hashmap_get(&cache->rules, &key);
+	return found ? found : cache_peek(&cache->rules, &key, sizeof(key));
 }
 
 bool rule_cache_ends_call(struct rule_cache *cache, struct object *object, uint64_t file_off,

@@ -1,11 +1,17 @@
-/* A bounded cache of the rules at sampled addresses, and of the files that they came from. */
+/*
+ * The unwind rules of the addresses that have been sampled, and the files that they came from.
+ *
+ * A rule is made at an address's first use, from the file's tables or else from its instructions
+ * (file_rules.h). Rules are kept by file and offset, so all processes share them and they never go
+ * stale. Both the rules and the open files are bounded, and the least recently used go first.
+ */
 #pragma once
 
-#include "base/container/hashmap.h"
+#include "base/container/cache.h"
 #include "object/object.h"
 #include "unwind/rules/file_rules.h"
 
-#define RULE_CACHE_RULES_MAX 48000 /* 4 MB */
+#define RULE_CACHE_RULES_MAX 32000 /* 4 MB */
 #define RULE_CACHE_FILES_MAX 128
 #define RULE_CACHE_FILE_BYTES_MAX (64 * MIB) /* of indexes and unpacked sections */
 
@@ -21,19 +27,19 @@ struct cached_rule {
 #define RULE_CACHE_RECENT 256
 
 struct rule_key {
-	uint64_t object_id, file_off;
+	uint64_t object_id;
+	uint64_t file_off; /* its top bit is set for a return address */
 };
 
 struct rule_cache {
-	/* Most frames were in a sample just before. These point into `rules` until that changes. */
+	/* Most frames were in a sample just before. These point into `rules` until an eviction. */
 	struct recent_rule {
 		struct rule_key key;
 		struct cached_rule *rule;
 	} recent[RULE_CACHE_RECENT];
-	struct hashmap rules, files;
-	size_t rules_max, files_max;
-	uint64_t clock;
-	uint32_t code_serial;
+	struct cache rules;   /* struct cached_rule, by struct rule_key */
+	struct cache files;   /* by the object's ID */
+	uint32_t code_serial; /* of the last rule that was read from code */
 };
 
 void rule_cache_init(struct rule_cache *cache);
@@ -46,7 +52,7 @@ void rule_cache_free(struct rule_cache *cache);
 struct cached_rule *rule_cache_get(struct rule_cache *cache, struct object *object,
 				   uint64_t file_off, bool is_return);
 
-/* One that is there already, or NULL. */
+/* The rule for an offset if it has been made already, or NULL. */
 const struct cached_rule *rule_cache_peek(const struct rule_cache *cache,
 					  const struct object *object, uint64_t file_off);
 

@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/*
+ * A runtime's BPF part: bpf/runtime/NAME.bpf.c, an object that is loaded when the runtime's first
+ * process appears, and that kprof's programs then call for each sample of such a process.
+ *
+ * It declares its map with RUNTIME_LAYOUTS(), and its programs by way of side_stack.h, step.h or
+ * both. A map that has the name of one in the main object is that map. Any other is the part's own,
+ * and if it has no `max_entries` it gets an entry for each slot of scratch space. A part is given a
+ * copy of `settings`, but does not see the main object's variables.
+ */
+#pragma once
+
+#include "runtime/key.h"
+#include "scratch.h"
+
+#pragma GCC poison shared
+
+char LICENSE[] SEC("license") = "Dual BSD/GPL";
+
+/* `layout_type` is what attach() gives as the instance's layout. It starts with `__u64 identity`.
+ */
+#define RUNTIME_LAYOUTS(layout_type)                                                               \
+	struct {                                                                                   \
+		__uint(type, BPF_MAP_TYPE_LRU_HASH);                                               \
+		__uint(max_entries, RUNTIME_PROCESSES_MAX);                                        \
+		__type(key, struct runtime_key);                                                   \
+		__type(value, layout_type);                                                        \
+	} layouts SEC(".maps")
+
+/* The current process's layout, or NULL. */
+#define runtime_layout()                                                                           \
+	({                                                                                         \
+		const struct runtime_key key_ = runtime_key_of_current();                          \
+		(const __typeof__(*layouts.value) *)bpf_map_lookup_elem(&layouts, &key_);          \
+	})
+
+/* One job's program for each kind of caller. The loader knows them by these names. */
+#define PART_PROGRAMS(job, run)                                                                    \
+	SEC("perf_event")                                                                          \
+	int job##_at_event(void *ctx)                                                              \
+	{                                                                                          \
+		run(scratch_find(ctx));                                                            \
+		return 0;                                                                          \
+	}                                                                                          \
+	SEC("tp_btf/sched_switch")                                                                 \
+	int job##_at_switch(void *ctx)                                                             \
+	{                                                                                          \
+		run(scratch_find(ctx));                                                            \
+		return 0;                                                                          \
+	}                                                                                          \
+	struct swallow_semicolon

@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* CPython's BPF part: runs the walk of walk/python/walk.h on the current task. */
+#include "runtime/side_stack.h"
+
+typedef __u32 python_handle; /* the slot of scratch space */
+#define PYTHON_STEP __noinline
+
+#include "walk/python/walk.h"
+
+RUNTIME_LAYOUTS(struct python_process);
+
+/* One for each slot of scratch space. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__type(key, __u32);
+	__type(value, struct python_walker);
+} python_walkers SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, PYTHON_HINTS);
+	__type(key, __u32);
+	__type(value, __u64);
+} python_hints SEC(".maps");
+
+PYTHON_INLINE struct python_walker *python_walker_of(python_handle slot)
+{
+	return bpf_map_lookup_elem(&python_walkers, &slot);
+}
+
+PYTHON_INLINE bool python_read(python_handle slot, void *data, __u64 size, __u64 addr)
+{
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr): a user address */
+	return !bpf_probe_read_user(data, size, (const void *)addr);
+}
+
+PYTHON_INLINE void *python_room(python_handle slot, __u64 size)
+{
+	return side_stack_room(slot, size);
+}
+
+PYTHON_INLINE void python_commit(python_handle slot, __u32 size)
+{
+	side_stack_commit(slot, size);
+}
+
+PYTHON_INLINE __u64 *python_hint(python_handle slot, __u32 index)
+{
+	return bpf_map_lookup_elem(&python_hints, &index);
+}
+
+struct python_loop {
+	__u32 slot;
+	int end;
+};
+
+static long python_search_next(__u32 index, struct python_loop *loop)
+{
+	loop->end = scratch_is_late(loop->slot, index) ? SIDE_STACK_BROKEN
+						       : python_search_step(loop->slot);
+	return loop->end ? 1 : 0;
+}
+
+static long python_frame_next(__u32 index, struct python_loop *loop)
+{
+	loop->end = scratch_is_late(loop->slot, index) ? SIDE_STACK_OUT_OF_ROOM
+						       : python_frame_step(loop->slot);
+	return loop->end ? 1 : 0;
+}
+
+static __always_inline enum side_stack_end
+python_walk(__u32 slot, const struct sample_record *sample, const struct python_process *process)
+{
+	struct python_walker *walker = python_walker_of(slot);
+	struct python_loop loop = { .slot = slot };
+
+	if (!walker)
+		return SIDE_STACK_BROKEN;
+	python_aim(walker, process, sample, settings.max_depth);
+	loop.end = python_begin(slot, process->root_addr);
+	if (loop.end == SIDE_STACK_GOES_ON)
+		bpf_loop(PYTHON_THREADS_MAX, python_search_next, &loop, 0);
+	if (loop.end != SIDE_STACK_WHOLE)
+		return loop.end ?: SIDE_STACK_BROKEN;
+	bpf_loop(PYTHON_FRAME_STEPS(settings.max_depth), python_frame_next, &loop, 0);
+	python_end(slot, walker, loop.end);
+	return loop.end ?: SIDE_STACK_AT_MAX_DEPTH;
+}
+
+SIDE_STACK_PROGRAMS(python_walk);

@@ -1,0 +1,61 @@
+/*
+ * The state of one walk of a thread's Python frames, and what the walk needs of its host: BPF or
+ * userspace. Include it through walk.h.
+ */
+#pragma once
+
+#include "wire/python_tables.h"
+#include "wire/records.h"
+
+#define PYTHON_INLINE static inline __attribute__((always_inline))
+
+#define PYTHON_HINTS 4096
+#define PYTHON_SEEN_SETS 32
+#define PYTHON_SEEN_WAYS 4
+
+struct python_walker {
+	struct python_layout layout;
+	__u32 pid, used_bytes, frames_left;
+	__u32 first_thread_id; /* as it sees itself, if the thread is its process's first; else 0 */
+	__u64 thread_pointer;
+
+	__u64 interpreter, thread; /* the next to search */
+	__u64 frame;		   /* the next to add */
+	__u64 state;		   /* the sampled thread's */
+	__u64 cframe, cframe_previous;
+
+	__u64 words[34];      /* the start of the thread state or frame that was read last */
+	__u64 code;	      /* the code object that was read last */
+	__u64 code_words[32]; /* its start */
+	__u64 small_words[5]; /* a cframe, or the start of a string */
+	/*
+	 * The texts that the part holds, each as its object's address with its offset below that.
+	 * Two that displaced each other would be written anew for each frame of a recursion.
+	 */
+	__u64 seen[PYTHON_SEEN_SETS][PYTHON_SEEN_WAYS];
+};
+
+/* The host defines these five. */
+PYTHON_INLINE struct python_walker *python_walker_of(python_handle handle);
+PYTHON_INLINE bool python_read(python_handle handle, void *data, __u64 size, __u64 addr);
+/* Room for a constant size at the end of the part, or NULL; and how much of it was written. */
+PYTHON_INLINE void *python_room(python_handle handle, __u64 size);
+PYTHON_INLINE void python_commit(python_handle handle, __u32 size);
+/* One of PYTHON_HINTS words that last from walk to walk, or NULL. */
+PYTHON_INLINE __u64 *python_hint(python_handle handle, __u32 index);
+
+/* A field of any width, in the low bits. */
+PYTHON_INLINE __u64 python_field(const __u64 *words, __u8 offset)
+{
+	return words[offset / 8] >> (offset % 8 * 8);
+}
+
+PYTHON_INLINE void python_aim(struct python_walker *walker, const struct python_process *process,
+			      const struct sample_record *sample, __u32 max_depth)
+{
+	walker->layout = process->layout;
+	walker->pid = sample->pid;
+	walker->first_thread_id = sample->tid == sample->pid ? sample->inner_pid : 0;
+	walker->thread_pointer = sample->thread_pointer;
+	walker->frames_left = max_depth;
+}

@@ -1,0 +1,55 @@
+/*
+ * What kprof's BPF programs, the runtimes' BPF parts and userspace agree on.
+ *
+ * A runtime is known here by its number, which is its row in user/runtime/runtimes.def. Its BPF
+ * part is a separate object with a program for each job, and a map that holds a layout for each
+ * process. A layout is the runtime's own struct, and starts with a 64-bit identity.
+ */
+#pragma once
+
+#include "wire/types.h"
+
+#define RUNTIMES_MAX 16
+#define RUNTIME_PROCESSES_MAX 4096
+#define SIDE_STACKS_MAX 4 /* of one process */
+
+enum runtime_job {
+	RUNTIME_JOB_SIDE_STACK, /* read the frames that the runtime keeps in its own memory */
+	RUNTIME_JOB_STEP,	/* step over its frames on the native stack */
+	RUNTIME_JOB_COUNT,
+};
+
+/* Where a part's program lies in the arrays that kprof's own programs tail-call through. */
+#define RUNTIME_PROGRAM_INDEX(runtime, job) ((runtime)*RUNTIME_JOB_COUNT + (job))
+
+/*
+ * A process, to the runtimes' maps. A fork keeps these addresses and an exec changes them, so a
+ * child is read from its first instruction. Unrelated processes can share a key, which is why
+ * layouts have an identity.
+ */
+struct runtime_key {
+	__u64 code_start, stack_start;
+};
+
+/* The runtimes whose side stacks are read at each sample of a process. */
+struct side_stack_readers {
+	__u8 count;
+	__u8 runtimes[SIDE_STACKS_MAX];
+};
+
+enum side_stack_end {
+	SIDE_STACK_GOES_ON, /* of one step; as a result, the stack was not read */
+	SIDE_STACK_WHOLE,
+	SIDE_STACK_NO_FRAMES, /* the thread runs none of the runtime's code */
+	SIDE_STACK_BROKEN,    /* memory was absent, or in the middle of a change */
+	SIDE_STACK_AT_MAX_DEPTH,
+	SIDE_STACK_OUT_OF_ROOM,
+};
+
+/* Starts one runtime's side stack in a sample. Its own items follow, and then the next runtime's.
+ */
+struct side_stack_header {
+	__u64 identity;	  /* of the layout that it was read with */
+	__u32 size_bytes; /* with this header; a multiple of 8 */
+	__u32 end;	  /* enum side_stack_end */
+};

@@ -1,0 +1,12 @@
+"""Runtimes' BPF parts load and run on each kernel, for the timer and the scheduler's tracepoint."""
+
+import pytest
+
+from harness.toy import DEPTH, GUEST_KPROF_TOY, share_with, toy_stack, toy_vm
+
+
+@pytest.mark.parametrize("options, how", [([], []), (["--off-cpu"], ["sleep"])])
+def test_two_side_stacks_and_a_step_make_one_stack(vm, options, how):
+    result = vm.run(vm.put(GUEST_KPROF_TOY), "-U", "--no-inline", "-o", "-", *options, "--",
+                    vm.put(toy_vm()), 2, DEPTH, *how)
+    assert share_with(result.folded, toy_stack("bpf")) > 0.2  # emulation is slow to send the rules

@@ -1,0 +1,170 @@
+#include "capture/bpf/runtime_parts.h"
+
+#include <bpf/bpf.h>
+#include <fcntl.h>
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/log.h"
+#include "base/text/text.h"
+#include "capture/bpf/typed_hooks.h"
+
+DEFINE_CLEANUP(struct bpf_object *, bpf_object__close);
+
+/* A tail call needs a program of its caller's type, so a part has one for each caller and job. */
+static const struct part_program {
+	const char *name;
+	enum runtime_job job;
+	const char *caller, *array; /* in the main object */
+} part_programs[] = {
+	{ "side_at_event", RUNTIME_JOB_SIDE_STACK, "kprof_sample", "parts_at_event" },
+	{ "side_at_switch", RUNTIME_JOB_SIDE_STACK, "kprof_switch", "parts_at_switch" },
+	{ "step_at_event", RUNTIME_JOB_STEP, "kprof_sample", "parts_at_event" },
+	{ "step_at_switch", RUNTIME_JOB_STEP, "kprof_switch", "parts_at_switch" },
+};
+
+static void choose_programs(const struct runtime_parts *parts, struct bpf_object *object)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(part_programs); i++) {
+		const struct part_program *row = &part_programs[i];
+		struct bpf_program *program = bpf_object__find_program_by_name(object, row->name);
+		const bool has_caller = bpf_program__autoload(
+			bpf_object__find_program_by_name(parts->main, row->caller));
+
+		if (program)
+			bpf_program__set_autoload(program,
+						  has_caller && (row->job != RUNTIME_JOB_STEP ||
+								 parts->settings->walk));
+	}
+}
+
+/* The settings lie among the part's own constants, so they are copied and not shared. */
+static int copy_settings(const struct runtime_parts *parts, struct bpf_object *object)
+{
+	const struct btf *btf = bpf_object__btf(object);
+	const int section_id = btf__find_by_name_kind(btf, ".rodata", BTF_KIND_DATASEC);
+	const int variable_id = btf__find_by_name_kind(btf, "settings", BTF_KIND_VAR);
+	struct bpf_map *map = bpf_object__find_map_by_name(object, ".rodata");
+	const struct btf_type *section;
+	size_t size = 0;
+	char *data = map ? (char *)bpf_map__initial_value(map, &size) : NULL;
+
+	if (!data || section_id < 0)
+		return -EINVAL;
+	section = btf__type_by_id(btf, (uint32_t)section_id);
+	for (uint16_t i = 0; i < btf_vlen(section); i++) {
+		const struct btf_var_secinfo *variable = btf_var_secinfos(section) + i;
+
+		if ((int)variable->type == variable_id &&
+		    variable->offset + sizeof(*parts->settings) <= size) {
+			memcpy(data + variable->offset, parts->settings, sizeof(*parts->settings));
+			return 0;
+		}
+	}
+	return -EINVAL;
+}
+
+/* A map of the main object's name is that map. Of the rest, an array of no size is per slot. */
+static int share_maps(const struct runtime_parts *parts, struct bpf_object *object)
+{
+	const struct bpf_map *scratches = bpf_object__find_map_by_name(parts->main, "scratches");
+	struct bpf_map *map;
+	int ret = 0;
+
+	bpf_object__for_each_map(map, object)
+	{
+		const struct bpf_map *shared =
+			bpf_map__is_internal(map)
+				? NULL
+				: bpf_object__find_map_by_name(parts->main, bpf_map__name(map));
+
+		if (shared)
+			ret = bpf_map__reuse_fd(map, bpf_map__fd(shared));
+		else if (!bpf_map__max_entries(map))
+			ret = bpf_map__set_max_entries(map, bpf_map__max_entries(scratches));
+		if (ret)
+			return ret;
+	}
+	return 0;
+}
+
+static int install_programs(const struct runtime_parts *parts, const struct bpf_object *object,
+			    uint32_t runtime)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(part_programs); i++) {
+		const struct part_program *row = &part_programs[i];
+		const struct bpf_program *program =
+			bpf_object__find_program_by_name(object, row->name);
+		const uint32_t index = RUNTIME_PROGRAM_INDEX(runtime, row->job);
+		const int fd =
+			program && bpf_program__autoload(program) ? bpf_program__fd(program) : -1;
+
+		if (fd >= 0 &&
+		    bpf_map_update_elem(bpf_object__find_map_fd_by_name(parts->main, row->array),
+					&index, &fd, BPF_ANY))
+			return neg_errno();
+	}
+	return 0;
+}
+
+/* The arrays keep the programs, and those keep their maps, so the object need not stay open. */
+static int load(const struct runtime_parts *parts, const struct bpf_part *part,
+		struct part_state *state)
+{
+	struct bpf_object *object with_cleanup(bpf_object__closep) = NULL;
+	char btf_path[32];
+	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "part",
+		    .btf_custom_path = btf_path);
+	const struct bpf_map *layouts;
+	int ret;
+
+	snprintf(btf_path, sizeof(btf_path), "/proc/self/fd/%d", parts->btf_fd);
+	object = bpf_object__open_mem(part->object.data, part->object.size, &options);
+	if (!object)
+		return neg_errno();
+	layouts = bpf_object__find_map_by_name(object, "layouts");
+	choose_programs(parts, object);
+	ret = layouts ? copy_settings(parts, object) : -EINVAL;
+	ret = ret ?: share_maps(parts, object);
+	ret = ret ?: typed_hooks_assign(object, &parts->hooks);
+	ret = ret ?: bpf_object__load(object);
+	ret = ret ?: install_programs(parts, object, part->runtime);
+	if (ret)
+		return ret;
+	state->layout_bytes = bpf_map__value_size(layouts);
+	state->layouts_fd = fcntl(bpf_map__fd(layouts), F_DUPFD_CLOEXEC, 0);
+	return state->layouts_fd < 0 ? neg_errno() : 0;
+}
+
+const struct part_state *runtime_parts_load(struct runtime_parts *parts,
+					    const struct bpf_part *part)
+{
+	struct part_state *state = &parts->by_runtime[part->runtime];
+
+	if (!state->was_tried) {
+		const uint64_t start_ns = monotonic_ns();
+		const int ret = load(parts, part, state);
+
+		state->was_tried = true;
+		state->is_loaded = !ret;
+		if (ret)
+			log_warn(
+				"cannot load the BPF part of %s, so its frames will be missing: %s",
+				part->name, strerror(-ret));
+		else
+			log_debug("loaded the BPF part of %s in %.1f ms", part->name,
+				  (double)(monotonic_ns() - start_ns) / NS_PER_MS);
+	}
+	return state->is_loaded ? state : NULL;
+}
+
+void runtime_parts_free(struct runtime_parts *parts)
+{
+	for (size_t runtime = 0; runtime < RUNTIMES_MAX; runtime++) {
+		if (parts->by_runtime[runtime].is_loaded)
+			close(parts->by_runtime[runtime].layouts_fd);
+	}
+	close_fd(&parts->btf_fd);
+	vec_free(&parts->hooks);
+}

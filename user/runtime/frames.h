@@ -1,0 +1,52 @@
+/*
+ * The frames that runtimes name: functions of their languages, as opposed to native code.
+ *
+ * Such a frame does not stand alone. It takes the place of a native frame: the compiled method
+ * that it is, or the call of the interpreter that ran it. Several may replace one, as inlined calls
+ * do. A runtime appends to a `frame_list`; the lists of a process's runtimes are then merged into
+ * the `runtime_frames` of the sample.
+ */
+#pragma once
+
+#include "base/cause.h"
+#include "base/container/buf.h"
+#include "base/container/vec.h"
+
+struct runtime_frame {
+	uint32_t function, file; /* offsets of strings in the text */
+	uint32_t line;		 /* 0 if it is not known */
+	/* The native frame that it replaces; their count, if they ended before that one. */
+	uint32_t native_index;
+};
+
+/* Ties a run of side-stack frames to the native call of the evaluator that runs them. */
+struct frame_anchor {
+	/* An address within that native frame. 0 stands for the next frame with ROLE_EVALUATOR. */
+	uint64_t stack_addr;
+	size_t frames_end; /* the run goes from the previous anchor's end up to this index */
+};
+
+/* One runtime's frames and anchors, leaf first. It leaves each `native_index` to its caller. */
+struct frame_list {
+	VEC(struct runtime_frame) frames;
+	VEC(struct frame_anchor) anchors;
+	struct buf text; /* strings, each with its NUL; other runtimes' may come first */
+	bool lacks_line; /* a line that the runtime has could not be read */
+};
+
+/* Appends a frame, with copies of its strings. 0 or -ENOMEM. */
+int frame_list_add(struct frame_list *list, const char *function, const char *file, uint32_t line);
+
+/* Leaves it empty and usable. */
+void frame_list_free(struct frame_list *list);
+
+/* All runtimes' frames of one sample, in the order of the native frames that they replace. */
+struct runtime_frames {
+	const struct runtime_frame *frames;
+	size_t count;
+	const char *text;
+	size_t text_bytes;
+	enum cause note;  /* why frames or lines are missing, or CAUSE_NONE */
+	bool is_in_place; /* some were read just now, and are right only if the thread still waits
+			   */
+};

@@ -1,0 +1,17 @@
+/*
+ * Landmarks: the few symbols by which a runtime's recognise() knows its file, and finds its
+ * variables. Every main program is searched for every runtime's, so a search that fails is cheap.
+ */
+#pragma once
+
+#include "object/elf_file.h"
+
+/*
+ * Looks for `count` names among the symbols that the file defines, and zeroes those of `found`
+ * that it lacks. Returns whether it has the first, without which the rest are not looked for.
+ *
+ * It searches the dynamic symbols, which stripping leaves. With `or_full_table` it goes on to the
+ * full table, which a wholly static program may have, and which can be huge.
+ */
+bool landmarks_find(const struct elf_file *file, const char *const *names, size_t count,
+		    bool or_full_table, Elf64_Sym *found);

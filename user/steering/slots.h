@@ -1,0 +1,14 @@
+/*
+ * The single words that BPF sends of a stack that is too large to copy.
+ *
+ * Outer frames seldom move, so the addresses that a thread's recent walks read are likely to finish
+ * its next walk too. The table holds them newest first.
+ */
+#pragma once
+
+#include "capture/bpf/tables.h"
+#include "unwind/unwinder.h"
+
+/* Puts the addresses that a walk has read first among those of the sample's thread. */
+void bpf_slots_add(const struct bpf_tables *tables, const struct sample_record *sample,
+		   const struct unwind_hints *hints);
