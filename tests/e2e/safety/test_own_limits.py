@@ -1,0 +1,55 @@
+"""kprof under limits of its own, on open files and on memory."""
+
+import shutil
+from pathlib import Path
+
+from harness import build_workload
+from harness.advice import Advice
+from harness.cgroup import cgroup_mount
+
+MIB = 1 << 20
+MORE_FILES = Advice("raise its hard limit, as with ulimit -n {}")
+
+
+def test_with_64_descriptors_the_cause_is_the_limit_and_not_a_gone_file(kprof, tmp_path):
+    plugin = build_workload("names/plugin.c", "-DHOT=hot", "-shared", "-fPIC")
+    libraries = [shutil.copy(plugin, tmp_path / f"plugin{number}.so") for number in range(70)]
+    script = ("import ctypes, sys\n"
+              "for library in list(map(ctypes.CDLL, sys.argv[1:])):\n"
+              "    library.work(ctypes.c_double(0.004))")
+
+    def record(limit):
+        return kprof.record("--", "/usr/bin/python3", "-c", script, *libraries,
+                            prefix=["sh", "-c", f'ulimit -n {limit} && exec "$@"', "sh"])
+
+    result = record(64)
+    causes = result.stats["causes"]
+    assert not causes["file_gone"] and not causes["unwind_file_gone"]
+    MORE_FILES.given_for("unwind_no_descriptor", result)
+    [advised] = MORE_FILES.given_for("no_descriptor", result)
+    causes = record(advised.rstrip(".")).stats["causes"]
+    assert not causes["no_descriptor"] and not causes["unwind_no_descriptor"]
+
+
+def seeing_a_limit_of(limit_bytes):
+    """A prefix under which kprof's cgroup seems to have this limit. tests/vm has a real one."""
+    own = Path("/proc/self/cgroup").read_text().split("0::")[1].strip()
+    script = 'mount -t tmpfs none "$0" && mkdir -p "$0$1" && echo $2 >"$0$1/memory.max"'
+    return ["unshare", "-m", "sh", "-c", f'{script} && shift 2 && exec "$@"', cgroup_mount(), own,
+            limit_bytes]
+
+
+def test_the_profile_stops_growing_well_within_the_cgroups_limit(kprof):
+    result = kprof.record("-o", "out.pb.zst", "-o", "out.html", "--no-inline", "-U", "-e",
+                          "page-faults", "-c", 1, "--max-profile-size", "1G", "--",
+                          build_workload("capture/paths.c"), prefix=seeing_a_limit_of(33 * MIB))
+    stats = result.stats
+    assert stats["causes"]["out_of_memory"] and not stats["causes"]["profile_full"]
+    assert stats["samples"] > 1000 and stats["samples"] + stats["lost"] == stats["taken"]
+
+
+def test_a_cgroup_with_too_little_memory_left_is_refused(kprof):
+    advice = Advice("raise its limit by {} MiB")
+    refused = kprof.run("--", "true", prefix=seeing_a_limit_of(8 * MIB), status=1)
+    [more] = advice.taken_from(" ".join(refused.stderr.split()))
+    kprof.run("--", "true", prefix=seeing_a_limit_of((8 + int(more)) * MIB))
