@@ -55,7 +55,7 @@ static struct address_node *node_new(struct address_space *space, const struct m
 	return node;
 }
 
-/* Makes the nodes that a split at `runtime_addr` changes this copy's own. */
+/* Unshares the nodes that a split at `runtime_addr` would change. */
 static int own_path(struct address_space *space, uint64_t runtime_addr)
 {
 	for (struct address_node **link = &space->root; *link;) {
@@ -79,7 +79,7 @@ static int own_path(struct address_space *space, uint64_t runtime_addr)
 	return 0;
 }
 
-/* Parts a tree into the nodes that start below `runtime_addr`, and the rest. */
+/* Splits a tree into the nodes that start below `runtime_addr`, and the rest. */
 static void split(struct address_node *node, uint64_t runtime_addr, struct address_node **low,
 		  struct address_node **high)
 {

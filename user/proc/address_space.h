@@ -54,8 +54,8 @@ const struct mapping *address_space_previous(const struct address_space *space,
 					     uint64_t runtime_addr);
 
 /*
- * The first mapping that ends above an address, or NULL. It passes over most of those that the
- * space already had in generation `since`, and never over a newer one.
+ * The first mapping that ends above an address, or NULL. To visit only what has changed, pass an
+ * earlier generation as `since`: most older mappings are then skipped, and no newer one is.
  */
 const struct mapping *address_space_next(const struct address_space *space, uint64_t runtime_addr,
 					 uint64_t since);
@@ -65,6 +65,6 @@ const struct mapping *address_space_next(const struct address_space *space, uint
 	for (const struct mapping *item = address_space_next(space, 0, since); item;               \
 	     item = address_space_next(space, item->end, since))
 
-/* The mapping that already says all that `mapping` does, or NULL. */
+/* An existing mapping that contains `mapping`, with the same file and offsets; or NULL. */
 const struct mapping *address_space_find_covering(const struct address_space *space,
 						  const struct mapping *mapping);

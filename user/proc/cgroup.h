@@ -1,4 +1,7 @@
-/* cgroup v2: a user's path to a directory, and the kernel's ID to a path. */
+/*
+ * cgroup v2, in both directions. A user names a target by its path, and BPF needs its ID:
+ * cgroup_open(). A sample carries the ID of its cgroup, and its label needs the path: cgroup_names.
+ */
 #pragma once
 
 #include "base/error.h"

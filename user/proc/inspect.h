@@ -1,4 +1,7 @@
-/* Finds out from /proc what a live process has mapped. */
+/*
+ * Reads a running process's mappings from /proc, and opens their files. This is for a process whose
+ * mmap events were not all seen: one that is older than the run, or after events were lost.
+ */
 #pragma once
 
 #include "proc/object_store.h"

@@ -1,6 +1,9 @@
 /*
- * One process between two execs, and the code that it has mapped. It is counted by reference, and
- * never changes once a second thread has it: that one sees it as it was at one moment.
+ * One process between two execs: who it is, and the code that it has mapped.
+ *
+ * A sample is unwound some time after it was taken, and needs the mappings of its own moment. So a
+ * process is counted by reference, and is never changed while it is shared: the table of processes
+ * changes a copy instead. All the copies have the same serial.
  */
 #pragma once
 
@@ -9,12 +12,12 @@
 #include "proc/memory.h"
 
 struct process {
-	uint64_t serial;    /* new at each fork and exec, and never used twice: a key for caches */
-	uint32_t pid;	    /* as kprof sees it */
-	uint32_t inner_pid; /* as it sees itself */
-	uint32_t live_tid;  /* a thread to reach it by: `pid`, unless the first thread has ended */
-	uint32_t uid;
-	uint32_t exec_count;	/* as its samples carry it */
+	uint64_t serial;     /* new at each fork and exec, and never used twice: a key for caches */
+	uint32_t pid;	     /* as kprof sees it */
+	uint32_t inner_pid;  /* as it sees itself */
+	uint32_t live_tid;   /* a thread to reach it by: `pid`, unless the first thread has ended */
+	uint32_t uid;	     /* the effective one */
+	uint32_t exec_count; /* the kernel's count of its execs, from its samples */
 	uint64_t start_time_ns; /* on the monotonic clock */
 	uint64_t ended_ns;	/* 0 while it lives */
 
@@ -26,7 +29,7 @@ struct process {
 	atomic_uint refs;
 };
 
-/* Takes every mapping away, and the program. */
+/* Removes every mapping, and `main`. */
 void process_unmap_all(struct process *process);
 
 /* Reads the process's memory as it is now. -EFAULT unless all of it could be read. */

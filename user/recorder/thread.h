@@ -1,4 +1,7 @@
-/* Starts one of the recorder's threads. */
+/*
+ * Starts one of the recorder's threads. Signals such as Ctrl-C are the calling program's to handle,
+ * so the thread blocks all but SIGBUS and SIGSEGV, which its own reads of a mapped file can raise.
+ */
 #pragma once
 
 #include <pthread.h>
@@ -6,7 +9,6 @@
 
 #include "base/error.h"
 
-/* It blocks all signals but those of its own faults. */
 static inline int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *ctx,
 			       struct error *err)
 {
