@@ -273,11 +273,6 @@ static int read_memory(void *ctx, const struct process *process, uint64_t runtim
 	return 0;
 }
 
-static int map_fd(const struct capture *capture UNUSED, const char *name UNUSED)
-{
-	return -ENOENT;
-}
-
 static const struct capture_ops ops = {
 	.add_process = add_process,
 	.watch = watch,
@@ -292,7 +287,6 @@ static const struct capture_ops ops = {
 	.read_target_cpu = read_target_cpu,
 	.read_counters = read_counters,
 	.wait_lasts = wait_lasts,
-	.map_fd = map_fd,
 };
 
 static int open_capture(const struct capture_method *method, const struct capture_request *request,

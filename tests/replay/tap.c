@@ -266,11 +266,6 @@ static int read_memory(void *ctx, const struct process *process, uint64_t runtim
 	return ret;
 }
 
-static int map_fd(const struct capture *capture, const char *name)
-{
-	return capture_map_fd(real_of(capture), name);
-}
-
 static const struct capture_ops ops = {
 	.add_process = add_process,
 	.watch = watch,
@@ -285,7 +280,6 @@ static const struct capture_ops ops = {
 	.read_target_cpu = read_target_cpu,
 	.read_counters = read_counters,
 	.wait_lasts = wait_lasts,
-	.map_fd = map_fd,
 };
 
 static int open_capture(const struct capture_method *method, const struct capture_request *request,
@@ -302,7 +296,7 @@ static int open_capture(const struct capture_method *method, const struct captur
 	ret = tap->real_method->open(tap->real_method, &tapped, &tap->real, err);
 	if (ret)
 		return ret;
-	tap->capture = (struct capture){ &ops, tap->real->plan };
+	tap->capture = (struct capture){ &ops, tap->real->plan, tap->real->tables };
 	tap->tape.run = (struct tape_run){ .frequency_hz = options->frequency_hz,
 					   .mode = options->mode,
 					   .cpus = tap->real->plan.settings.cpu_count,

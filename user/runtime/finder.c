@@ -142,13 +142,21 @@ runtime_rows runtime_finder_in_program(struct runtime_finder *finder, struct obj
 	return rows;
 }
 
+/* The same for every copy of a build, so that a replay can stand in one for another. */
+static uint64_t hash_build(struct object *object)
+{
+	const struct build_id *build_id = object_build_id(object);
+
+	return build_id->size ? hash_bytes(build_id, sizeof(*build_id)) : object->id;
+}
+
 static struct runtime_instance *instance_new(const struct runtime *runtime, uint32_t row,
 					     const struct known_file *known,
 					     const struct mapping *mapping)
 {
 	const uint64_t code_addr = mapping->start + (known->code_file_off - mapping->file_off);
 	const uint64_t bias = code_addr - known->code_vaddr;
-	const uint64_t identity[] = { row, mapping->object->id, bias };
+	const uint64_t identity[] = { row, hash_build(mapping->object), bias };
 	struct runtime_instance *instance = malloc(sizeof(*instance) + runtime->data_bytes);
 
 	if (!instance)

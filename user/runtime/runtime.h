@@ -47,7 +47,7 @@ struct runtime_instance {
 	uint64_t object_id;  /* of the runtime's file */
 	uint64_t bias;	     /* added to the file's ELF addresses, it gives runtime addresses */
 	uint64_t start, end; /* runtime addresses of what was loaded from the file */
-	uint64_t identity;   /* a hash of the runtime, the file and the bias */
+	uint64_t identity;   /* a hash of the runtime, the file's build and the bias */
 
 	/* attach() sets these. */
 	const void
