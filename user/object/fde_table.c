@@ -73,9 +73,9 @@ static bool starts_eh_frame(const struct elf_file *file, const struct frame_sect
 	uint64_t pos = 0, file_off;
 	struct fde fde;
 
-	if (frame_section_read(section, &pos, &fde) != FRAME_ENTRY_CIE)
+	if (frame_section_read(section, &pos, &fde) != CFI_ENTRY_CIE)
 		return false;
-	return frame_section_read(section, &pos, &fde) == FRAME_ENTRY_FDE &&
+	return frame_section_read(section, &pos, &fde) == CFI_ENTRY_FDE &&
 	       elf_file_vaddr_to_off(file, fde.start, &file_off);
 }
 
@@ -148,10 +148,10 @@ static int build_index(struct source *source)
 		uint64_t pos = next;
 		enum frame_entry entry = frame_section_read(&source->section, &next, &fde);
 
-		if (entry == FRAME_ENTRY_END)
+		if (entry == CFI_ENTRY_END)
 			break;
 		/* Linkers leave the FDEs of discarded functions at address zero. */
-		if (entry == FRAME_ENTRY_FDE && fde.start && fde.start < fde.end &&
+		if (entry == CFI_ENTRY_FDE && fde.start && fde.start < fde.end &&
 		    vec_push(&source->index, (struct indexed_fde){ fde.start, pos })) {
 			vec_free(&source->index);
 			return -ENOMEM;
@@ -206,7 +206,7 @@ static int find_in(struct fde_table *table, struct source *source,
 	}
 	if (!search(source, elf_vaddr, &pos))
 		return -ENOENT;
-	if (frame_section_read(&source->section, &pos, &found) != FRAME_ENTRY_FDE ||
+	if (frame_section_read(&source->section, &pos, &found) != CFI_ENTRY_FDE ||
 	    elf_vaddr < found.start)
 		return -EINVAL;
 	if (elf_vaddr >= found.end)

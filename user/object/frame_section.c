@@ -141,16 +141,16 @@ enum frame_entry frame_section_read(const struct frame_section *section, uint64_
 	struct cursor *body = &entry.body;
 
 	if (!read_entry(section, *pos, &entry))
-		return FRAME_ENTRY_END;
+		return CFI_ENTRY_END;
 	*pos = entry.next_pos;
 	if (entry.is_cie)
-		return FRAME_ENTRY_CIE;
+		return CFI_ENTRY_CIE;
 	if (!read_cie(section, entry.cie_pos, &fde->cie))
-		return FRAME_ENTRY_DAMAGED;
+		return CFI_ENTRY_DAMAGED;
 	fde->start = frame_section_address(section, body, fde->cie.address_encoding);
 	fde->end = fde->start + read_number(body, fde->cie.address_encoding, section->word_bytes);
 	if (fde->cie.has_augmentation_data)
 		cursor_skip(body, cursor_uleb(body));
 	fde->instructions = cursor_take(body, cursor_left(body));
-	return body->failed || fde->end < fde->start ? FRAME_ENTRY_DAMAGED : FRAME_ENTRY_FDE;
+	return body->failed || fde->end < fde->start ? CFI_ENTRY_DAMAGED : CFI_ENTRY_FDE;
 }

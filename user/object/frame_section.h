@@ -15,10 +15,10 @@ struct frame_section {
 };
 
 enum frame_entry {
-	FRAME_ENTRY_FDE,
-	FRAME_ENTRY_CIE,
-	FRAME_ENTRY_DAMAGED, /* but its length holds, so the next can be read */
-	FRAME_ENTRY_END,
+	CFI_ENTRY_FDE,
+	CFI_ENTRY_CIE,
+	CFI_ENTRY_DAMAGED, /* but its length holds, so the next can be read */
+	CFI_ENTRY_END,
 };
 
 /* Reads the entry at `*pos`, and moves that to the next. `fde` is set only for an FDE. */
