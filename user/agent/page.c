@@ -3,6 +3,7 @@
 #include "agent/parameters.h"
 #include "format/flame/html.h"
 #include "store/directory_query.h"
+#include "store/inventory.h"
 
 #define QUERY_SECONDS_MAX 10
 #define QUERY_STACKS_MAX 100000
@@ -101,6 +102,34 @@ static int write_page(const struct profile *profile, const struct store_query *q
 	return ret ?: buf_status(body);
 }
 
+static bool has_key(const struct profile *profile, const char *key)
+{
+	vec_for_each(sample, &profile->samples)
+		if (profile_label(profile, sample->labels, key))
+			return true;
+	return profile_run_label(profile, key);
+}
+
+/* Says what there is, if the query's range, a label or a group matches nothing. */
+static void explain(const char *store_path, const struct store_query *query,
+		    const struct profile *profile, struct buf *text)
+{
+	struct inventory inventory with_cleanup(inventory_free) = { query->since_ns,
+								    .until_ns = query->until_ns };
+	const char *missing = NULL;
+
+	for (size_t i = 0; i < query->group_by_count; i++)
+		missing = has_key(profile, query->group_by[i]) ? missing : query->group_by[i];
+	if ((profile->samples.len && !missing) ||
+	    store_inventory(store_path, monotonic_ns() + QUERY_SECONDS_MAX * NS_PER_SEC, &inventory,
+			    NULL))
+		return;
+	if (!profile->samples.len)
+		inventory_explain(&inventory, query->labels, query->label_count, text);
+	else if (missing)
+		inventory_lacks_key(&inventory, missing, text);
+}
+
 int page_answer(const char *store_path, struct directory *directory, const struct request *request,
 		struct response *response, struct error *err)
 {
@@ -108,6 +137,7 @@ int page_answer(const char *store_path, struct directory *directory, const struc
 				       QUERY_STACKS_MAX };
 	struct profile *profile with_cleanup(profile_freep) = NULL;
 	struct form form with_cleanup(form_free) = { 0 };
+	struct buf message auto_buf = { 0 };
 	struct error why = { 0 };
 	struct page_query page;
 	int ret = parameters_for_page(&request->parameters, realtime_ns(), &page, &why)
@@ -116,14 +146,16 @@ int page_answer(const char *store_path, struct directory *directory, const struc
 	if (ret) {
 		response->status = ret == -EINVAL || ret == -E2BIG ? 400 : 500;
 		profile = profile_new();
+		buf_puts(&message, error_text(&why, ret));
+	} else {
+		explain(store_path, &page.query, profile, &message);
 	}
 	if (!profile)
 		return -ENOMEM;
 	find_suggestions(&form, directory);
 	fill_form(&form, &page);
 	response->content_type = "text/html; charset=utf-8";
-	return write_page(
-		profile, &page.query,
-		&(struct html_form){ form.fields, form.count, ret ? error_text(&why, ret) : NULL },
-		&response->body, err);
+	return write_page(profile, &page.query,
+			  &(struct html_form){ form.fields, form.count, message.data },
+			  &response->body, err);
 }

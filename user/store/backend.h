@@ -1,6 +1,7 @@
 /* The servers that recordings can be pushed to, and queried in. */
 #pragma once
 
+#include "profile/inventory.h"
 #include "store/http_client.h"
 #include "store/layout.h"
 #include "store/store.h"
@@ -41,6 +42,7 @@ struct backend_type {
 		      struct error *err);
 	int (*query)(struct backend *backend, const struct store_query *query,
 		     struct profile **profile, struct error *err);
+	int (*inventory)(struct backend *backend, struct inventory *inventory, struct error *err);
 };
 
 extern const struct backend_type clickhouse_backend, pyroscope_backend;

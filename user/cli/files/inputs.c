@@ -9,6 +9,7 @@
 #include "format/format.h"
 #include "profile/merge.h"
 #include "profile/select.h"
+#include "store/inventory.h"
 #include "store/store.h"
 
 #define STDIN_NAME "-"
@@ -306,20 +307,27 @@ void inputs_tell_other_sources(const struct profile *profile)
 			 profile_string(profile, sources->type), others.data);
 }
 
-/* What there is only helps to explain, so a store that fails now is left out. */
-static void ask_stores(struct sample_filter *filter)
+static int ask_stores(struct sample_filter *filter, struct error *err)
 {
-	vec_for_each(source, &filter->stores)
-		(void)source;
+	int ret = 0;
+
+	for (size_t i = 0; !ret && i < filter->stores.len; i++)
+		ret = store_inventory(filter->stores.items[i], 0, &filter->offered, err);
 	filter->stores.len = 0;
+	return ret;
 }
 
 const char *inputs_explain(const struct inputs *inputs, struct sample_filter *filter)
 {
 	struct buf text auto_buf = { 0 };
+	struct error why = { 0 };
+	int ret = ask_stores(filter, &why);
 
-	ask_stores(filter);
-	inventory_explain(&filter->offered, filter->labels.items, filter->labels.len, &text);
+	if (ret)
+		buf_printf(&text, "cannot list what there is: %s", error_text(&why, ret));
+	else
+		inventory_explain(&filter->offered, filter->labels.items, filter->labels.len,
+				  &text);
 	return arena_copy(&inputs->call->arena, buf_str(&text), text.len) ?: "";
 }
 
@@ -340,8 +348,7 @@ static void warn_of_key(struct sample_filter *filter, const char *key)
 {
 	struct buf text auto_buf = { 0 };
 
-	ask_stores(filter);
-	if (!inventory_lacks_key(&filter->offered, key, &text))
+	if (ask_stores(filter, NULL) || !inventory_lacks_key(&filter->offered, key, &text))
 		buf_puts(&text, "no chosen sample has that label");
 	log_warn("--group-by %.200s: %s", key, buf_str(&text));
 }

@@ -1,6 +1,7 @@
 /* ClickHouse as a back end: which of its servers to talk to, and what to do when that one fails. */
 #include "base/log.h"
 #include "store/clickhouse/batch.h"
+#include "store/clickhouse/inventory.h"
 #include "store/clickhouse/query.h"
 #include "store/clickhouse/retention.h"
 
@@ -173,6 +174,19 @@ static int clickhouse_query(struct backend *backend, const struct store_query *q
 	return ret;
 }
 
+static int clickhouse_inventory(struct backend *backend, struct inventory *inventory,
+				struct error *err)
+{
+	int ret = -ECOMM;
+
+	for (size_t i = 0; ret == -ECOMM && i < backend->endpoint.hosts.len; i++) {
+		struct sql_server server = server_at(backend, backend->endpoint.hosts.items[i]);
+
+		ret = inventory_ask_server(&server, inventory, err);
+	}
+	return ret;
+}
+
 const struct backend_type clickhouse_backend = {
 	.kind = {
 		.scheme = "clickhouse",
@@ -189,4 +203,5 @@ const struct backend_type clickhouse_backend = {
 	.flush = clickhouse_flush,
 	.expire = clickhouse_expire,
 	.query = clickhouse_query,
+	.inventory = clickhouse_inventory,
 };
