@@ -118,7 +118,7 @@ static int add_next(struct pusher *pusher, uint64_t *last, struct error *err)
 		ret = layout_load(directory_fd(pusher->directory), &entry, &profile, err);
 	if (is_first && ret == -ENOENT)
 		drop(pusher, MAX(entry.number - 1, *last + 1), DROP_EXPIRED,
-		     "removed from the store first; see --max-size and --max-age");
+		     "removed from the store first, by --max-size or --max-age");
 	else if (is_first && ret && layout_is_damage(ret))
 		drop(pusher, entry.number, DROP_DAMAGED, error_text(err, ret));
 	else if (is_first && ret)

@@ -66,9 +66,7 @@ int layout_check_version(int marker_fd, const char *path, struct error *err)
 	/* It is empty if its agent has only just made it, or had no room to write it. */
 	if (text[0] && strcmp(text, LAYOUT_MARKER_TEXT) != 0)
 		return error_set(err, -EPROTO,
-				 "%s is a store of a version that this kprof does not know: "
-				 "upgrade kprof",
-				 path);
+				 "%s is a store of a version that this kprof does not know", path);
 	return 0;
 }
 

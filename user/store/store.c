@@ -35,7 +35,7 @@ int store_query(const char *source, const struct store_query *query, struct prof
 		return directory_query(source, query, &(struct query_limits){ 0 }, profile, err);
 	if (!type->query)
 		return error_set(err, -ENOTSUP,
-				 "%s:// is only for --push: read its profiles on its own page",
+				 "%s:// is only for --push; kprof cannot read from it",
 				 type->kind.scheme);
 	return backend_open(source, -1, &backend, err) ?: type->query(backend, query, profile, err);
 }

@@ -116,8 +116,8 @@ def test_queries_select_by_time_and_label_and_read_only_their_range(kprof, store
         "diff", store, "--before", "version=1", "--after", "version=2", "-f", "svg").stdout
 
     (store.path / "kprof-store").write_text("kprof store 2\n")
-    assert "upgrade kprof" in kprof("report", store, status=1).stderr
-    assert "upgrade kprof" in kprof("agent", "--store", store, "-p", os.getpid(), status=1).stderr
+    assert "this kprof does not know" in kprof("report", store, status=1).stderr
+    assert "this kprof does not know" in kprof("agent", "--store", store, "-p", os.getpid(), status=1).stderr
     assert "not an agent's store" in kprof("report", damaged[0].parent, status=1).stderr
 
 

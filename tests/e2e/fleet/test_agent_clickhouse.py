@@ -168,7 +168,7 @@ def test_passwords_and_errors(kprof, spawn, server, store, push, tmp_path):
     assert damaged.folded.stacks == {("shop", "[unknown]"): 4} and "lacks" in damaged.stderr
     server.sql("DROP TABLE guarded.schema_version")
     server.sql("CREATE VIEW guarded.schema_version AS SELECT 2 AS version, '' AS cluster")
-    assert "upgrade kprof" in report("guarded", status=1).stderr
+    assert "this kprof does not know" in report("guarded", status=1).stderr
 
 
 def add_days(store, *ages):

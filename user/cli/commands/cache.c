@@ -114,7 +114,7 @@ static int run_add(const struct request *request, struct error *err)
 	if (!status && missing)
 		return error_set(err, -ENOENT,
 				 "could not find %zu of the files; name a directory that has them "
-				 "with --symfs or --debug-dir, or set DEBUGINFOD_URLS",
+				 "with --symfs or --debug-dir",
 				 missing);
 	return status;
 }

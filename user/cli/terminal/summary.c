@@ -209,9 +209,7 @@ static const char *why_no_samples(const struct summary *summary)
 	if (health->sampling_ns / BRIEF_PERIODS < clock_period_ns(capture))
 		return "the run was too brief; record a longer run, or sample more often";
 	if (capture->target.cpus.len)
-		return health->target_cpu_ns / BRIEF_PERIODS >= clock_period_ns(capture)
-			       ? "the target ran on other CPUs; leave out -C"
-			       : "the target did not run on those CPUs";
+		return "the target did not run on those CPUs; for the others, leave out -C";
 	return "the target was idle; to see where it waits, add --wall";
 }
 

@@ -299,10 +299,9 @@ static int add_samples(struct search *search, struct error *err)
 		const uint32_t *labels = hashmap_get(&search->label_sets, &sum->labels_hash);
 
 		if (!labels)
-			return error_set(
-				err, -EAGAIN,
-				"rows were removed from %s while they were read: try again",
-				search->server->host);
+			return error_set(err, -EAGAIN,
+					 "rows were removed from %s while they were read",
+					 search->server->host);
 		sum->sample.labels = *labels;
 		sum->sample.stack = stack_set_get(&search->stacks, sum->stack_id);
 		ret = profile_add_sample(search->sum, &sum->sample);

@@ -108,7 +108,7 @@ static int read_version(const struct sql_server *server, bool *clustered, struct
 	if (row.failed || version != SCHEMA_VERSION)
 		return error_set(err, -EPROTO,
 				 "the database %s on %s has tables of a version that this kprof "
-				 "does not know: upgrade kprof",
+				 "does not know",
 				 server->database, server->host);
 	return 0;
 }

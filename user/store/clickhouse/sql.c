@@ -44,7 +44,7 @@ static int post(const struct sql_server *server, struct http_request *request, s
 	request->max_answer_bytes = rows ? SQL_ANSWER_BYTES_MAX : 64 * KIB;
 	ret = http_post(server->http, request, &answer, err);
 	if (ret == -EFBIG)
-		return error_prefix(err, ret, "ask for a shorter time, or for fewer labels");
+		return error_prefix(err, ret, "the query covers too much time or too many labels");
 	if (!ret && rows) {
 		buf_free(rows);
 		*rows = answer.body;
