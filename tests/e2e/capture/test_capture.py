@@ -49,7 +49,8 @@ def test_cpu_time_of_brief_processes_is_the_kernels_own_account(kprof, spawn):
 def test_twenty_thousand_processes_fill_no_table(kprof, tasks):
     result = kprof.record("--", tasks, "many")
     assert result.folded.count("_start", "main", "hot") > 140
-    assert not [cause for cause in result.stats["causes"] if "table" in cause]
+    assert result.folded.count("_start", "main", "hot") == result.folded.count("hot")
+    assert result.stats["lost"] == 0 and result.stats["samples"] == result.stats["taken"]
 
 
 def test_fifty_thousand_paths_are_neither_lost_nor_swapped(kprof):
