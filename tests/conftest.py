@@ -58,6 +58,17 @@ def public_dir():
     shutil.rmtree(path)
 
 
+@pytest.fixture
+def tidily(tmp_path):
+    """A prefix for a command, whose perf map is removed from /tmp after the test."""
+    pids = tmp_path / "pids"
+    pids.touch()
+    yield ["sh", "-c", 'echo $$ >>"$0"; exec "$@"', pids]
+    for pid in pids.read_text().split():
+        for name in f"perf-{pid}.map", f".java_pid{pid}", f"hsperfdata_root/{pid}":
+            Path("/tmp", name).unlink(missing_ok=True)
+
+
 def _fail_if_skipped(report):
     if report.skipped:
         report.outcome = "failed"

@@ -10,7 +10,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from .paths import CACHE
+from .paths import CACHE, HOST_ARCH
 from .process import run
 
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
@@ -87,6 +87,22 @@ def unpacked(name, arch, packages, depth=None):
                     run("dpkg-deb", "--extract", package, draft, timeout=600)
                 _make_links_relative(draft)
                 shutil.move(draft, root)
+    return root
+
+
+def source_tree(package):
+    """A folder in the cache that holds a source package, unpacked and patched."""
+    root = CACHE / f"{package}-source"
+    with locked(root):
+        if not root.exists():
+            with tempfile.TemporaryDirectory(dir=CACHE) as folder:
+                state = Path(folder)
+                options = _configure(state, HOST_ARCH)
+                listing = state / "sources.list"
+                listing.write_text(listing.read_text().replace("deb [", "deb-src ["))
+                run("apt-get", *options, "update", "--error-on=any", timeout=600)
+                run("apt-get", *options, "source", package, cwd=state, timeout=1800)
+                shutil.move(next(state.glob(f"{package}-*/")), root)
     return root
 
 

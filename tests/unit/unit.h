@@ -52,6 +52,8 @@ struct unit_test {
 /* Either string may be NULL. */
 #define CHECK_STR(got, want) unit_check_str(UNIT_AT(#got), got, want)
 #define CHECK_CONTAINS(got, part) unit_check_contains(UNIT_AT(#got), got, part)
+/* For a test that goes on to follow the advice. scripts/check-advice.py looks for it. */
+#define CHECK_ADVICE(got, words) CHECK_CONTAINS(got, words)
 #define CHECK_MEM(got, want, size) unit_check_mem(UNIT_AT(#got), got, want, size)
 
 #define REQUIRE(cond) ((cond) ? (void)0 : (unit_check(UNIT_AT(#cond), false, NULL), unit_abort()))
