@@ -111,19 +111,25 @@ static int add_unnamed(struct locator *locator, const struct code_frame *frame,
 		       struct profile_location *made, uint32_t *location)
 {
 	struct profile *profile = locator->profile;
-	const size_t locations_before = profile->locations.len;
+	struct unnamed_code *code;
+	size_t after;
 
 	made->offset = frame->runtime_addr;
-	if (vec_reserve(&locator->unnamed, 1) ||
-	    add_mapping(profile, JIT_MAPPING, &(struct build_id){ 0 }, frame->process_serial,
+	if (add_mapping(profile, JIT_MAPPING, &(struct build_id){ 0 }, frame->process_serial,
 			&made->mapping) ||
 	    profile_add_location(profile, made, location))
 		return -ENOMEM;
-	if (profile->locations.len > locations_before) {
-		locator->unnamed.items[locator->unnamed.len++] =
-			(struct unnamed_code){ *frame, *location };
-		namer_ref(frame->namer);
+	after = vec_upper_bound(&locator->unnamed, location, *location);
+	if (after && locator->unnamed.items[after - 1].location == *location) {
+		code = &locator->unnamed.items[after - 1];
+		code->frame.time_ns = MIN(code->frame.time_ns, frame->time_ns);
+		code->last_ns = MAX(code->last_ns, frame->time_ns);
+		return 0;
 	}
+	if (vec_splice(&locator->unnamed, after, 0, 1))
+		return -ENOMEM;
+	locator->unnamed.items[after] = (struct unnamed_code){ *frame, frame->time_ns, *location };
+	namer_ref(frame->namer);
 	return 0;
 }
 
@@ -152,17 +158,30 @@ static int compare_namers(const void *a, const void *b)
 	return COMPARE((uintptr_t)left->frame.namer, (uintptr_t)right->frame.namer);
 }
 
+static int retry(struct locator *locator, const struct unnamed_code *code)
+{
+	struct profile_location first = { 0 }, last = { 0 };
+	struct code_frame later = code->frame;
+
+	later.time_ns = code->last_ns;
+	if (ask_namer(locator, &code->frame, &first) ||
+	    (!first.cause && later.time_ns != code->frame.time_ns &&
+	     ask_namer(locator, &later, &last)))
+		return -ENOMEM;
+	if (last.lines && last.lines != first.lines)
+		first = (struct profile_location){ .cause = CAUSE_JIT_NO_ENTRY };
+	profile_name_location(locator->profile, code->location, first.lines, first.cause);
+	return 0;
+}
+
 int locator_retry_unnamed(struct locator *locator)
 {
 	vec_sort(&locator->unnamed, compare_namers);
 	vec_for_each(code, &locator->unnamed) {
-		struct profile_location found = { 0 };
-
 		if (code == locator->unnamed.items || compare_namers(code - 1, code))
 			namer_tend(code->frame.namer, true);
-		if (ask_namer(locator, &code->frame, &found))
+		if (retry(locator, code))
 			return -ENOMEM;
-		profile_name_location(locator->profile, code->location, found.lines, found.cause);
 	}
 	return 0;
 }

@@ -36,9 +36,10 @@ struct locator {
 	struct hashmap mappings; /* an object's ID -> its mapping in the profile */
 	struct hashmap objects;	 /* a mapping -> its object, with a reference */
 
-	/* Generated code that had no name yet, each with a reference to its namer. */
+	/* Generated code that had no name yet, by location. Each holds a reference to its namer. */
 	VEC(struct unnamed_code {
-		struct code_frame frame;
+		struct code_frame frame; /* as of its first sample */
+		uint64_t last_ns;	 /* the time of its last */
 		uint32_t location;
 	}) unnamed;
 
@@ -66,5 +67,9 @@ int locator_add_mapping(struct locator *locator, struct object *object, uint32_t
 /* The open file of a mapping, or NULL. */
 struct object *locator_object(const struct locator *locator, uint32_t mapping);
 
-/* Asks a last time for the generated code that had no name. That may wait, as for a JVM. */
+/*
+ * Asks a last time for the generated code that had no name. That may wait, as for a JVM. An address
+ * that turns out to have held different code at its first and last sample stays unnamed, since its
+ * samples can no longer be told apart. Nothing may be added afterwards.
+ */
 int locator_retry_unnamed(struct locator *locator);

@@ -1,7 +1,9 @@
 #include "resolve/locator.h"
 #include "unit.h"
 
-/* A runtime that publishes its one function, with an inlined call, only when asked to settle. */
+#define REUSED_NS 100
+
+/* A runtime that publishes its code only when asked to settle, and replaces it at REUSED_NS. */
 struct late_namer {
 	struct namer namer;
 	int settled;
@@ -15,8 +17,10 @@ static enum cause look_up(struct namer *namer, uint64_t address, uint64_t time_n
 
 	if (!((struct late_namer *)namer)->settled)
 		return CAUSE_JIT_NO_MAP;
-	if (address >= 0x100 || time_ns != 77)
+	if (address >= 0x100)
 		return CAUSE_JIT_NO_ENTRY;
+	if (time_ns >= REUSED_NS)
+		return naming_copy_frames(naming, &(struct symbol_frame){ .name = "later" }, 1);
 	return naming_copy_frames(naming, frames, ARRAY_SIZE(frames));
 }
 
@@ -32,9 +36,11 @@ static void note_freed(struct namer *namer)
 
 static const struct namer_ops late_ops = { .lookup = look_up, .tend = tend, .free = note_freed };
 
-static uint32_t add(struct locator *locator, struct late_namer *late, uint64_t address)
+static uint32_t add(struct locator *locator, struct late_namer *late, uint64_t address,
+		    uint64_t time_ns)
 {
-	const struct code_frame frame = { &late->namer, FRAME_JIT, address, 77, (uintptr_t)late };
+	const struct code_frame frame = { &late->namer, FRAME_JIT, address, time_ns,
+					  (uintptr_t)late };
 	uint32_t location = 0;
 
 	REQUIRE_OK(locator_add_code(locator, &frame, &location));
@@ -68,11 +74,11 @@ TEST(code_without_a_name_is_asked_for_again_as_of_its_sample_after_its_process_h
 	struct locator locator;
 
 	locator_init(&locator, profile);
-	named = add(&locator, &one, 0x10);
-	elsewhere = add(&locator, &other, 0x10);
-	unknown = add(&locator, &one, 0x200);
+	named = add(&locator, &one, 0x10, 77);
+	elsewhere = add(&locator, &other, 0x10, 77);
+	unknown = add(&locator, &one, 0x200, 77);
 	CHECK_NE(named, elsewhere);
-	CHECK_EQ(add(&locator, &one, 0x10), named);
+	CHECK_EQ(add(&locator, &one, 0x10, 77), named);
 	CHECK_STR(describe(profile, named), "jit_no_map");
 	namer_unref(&one.namer);
 	CHECK(!one.is_freed);
@@ -83,6 +89,23 @@ TEST(code_without_a_name_is_asked_for_again_as_of_its_sample_after_its_process_h
 	CHECK(one.settled == 1 && other.settled == 1);
 	locator_free(&locator);
 	CHECK(one.is_freed && !other.is_freed);
+}
+
+TEST(an_address_that_was_reused_before_it_had_a_name_gets_neither_name)
+{
+	struct profile *profile with_cleanup(profile_freep) = profile_new();
+	struct late_namer late = { .namer = NAMER_INIT(&late_ops) };
+	struct locator locator with_cleanup(locator_free);
+	uint32_t reused, steady;
+
+	locator_init(&locator, profile);
+	reused = add(&locator, &late, 0x10, 1);
+	steady = add(&locator, &late, 0x20, REUSED_NS);
+	add(&locator, &late, 0x10, REUSED_NS);
+	add(&locator, &late, 0x20, REUSED_NS + 1);
+	REQUIRE_OK(locator_retry_unnamed(&locator));
+	CHECK_STR(describe(profile, reused), "jit_no_entry");
+	CHECK_STR(describe(profile, steady), "later :0;");
 }
 
 TEST(equal_offsets_in_two_files_are_two_locations_and_each_file_is_kept)
