@@ -284,8 +284,11 @@ static int weigh_side(const struct diff *diff, const struct profile *profile,
 	side->amount = diff->basis == DIFF_BY_SHARE ? 0 : amount_of(diff->basis, *view);
 	vec_for_each(stack, &(*view)->stacks) {
 		double value = (double)stack->value;
-		double samples = (grain.of_weights ? value : (double)MAX(stack->count, 1)) /
-				 fmax(grain.size, one);
+		double count = (double)MAX(stack->count, 1);
+		/* A thinned sample counts many times, and is still only one observation. */
+		double counts_per_walk = 1 + stack->repeats / count;
+		double samples = (grain.of_weights ? value : count) /
+				 fmax(grain.size, one * counts_per_walk);
 
 		if (diff->basis == DIFF_BY_RUN && (*view)->source->measure == MEASURE_WEIGHT_US)
 			samples = fmax(samples, (double)stack->waiting / WAIT_GRAIN_US);

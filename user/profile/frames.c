@@ -177,6 +177,8 @@ static int expand_labels(struct frame_namer *namer, uint32_t id, struct expansio
 	uint8_t matches;
 
 	*to = (struct expansion){ .start = (uint32_t)namer->pool.len, .done = true };
+	if (!parse_dec(profile_label(profile, id, LABEL_ONE_IN) ?: "", &to->one_in) || !to->one_in)
+		to->one_in = 1;
 	to->is_waiting = state && (!strcmp(state, "blocked") || !strcmp(state, "runnable"));
 	for (size_t i = 0; i < options->group_by_count; i++) {
 		const char *key = options->group_by[i];

@@ -27,6 +27,7 @@ struct expansion {
 	bool done;
 	bool is_hidden;	 /* by -U or -K */
 	bool is_waiting; /* for labels */
+	uint64_t one_in; /* likewise: LABEL_ONE_IN, or 1 */
 };
 
 struct frame_namer {

@@ -24,6 +24,7 @@
 #define LABEL_TID "tid"
 #define LABEL_CGROUP "cgroup" /* its path, if asked for */
 #define LABEL_STATE "state"   /* with waits only: "running", "blocked" or "runnable" */
+#define LABEL_ONE_IN "one_in" /* only if thinned: each stack that was walked counts this often */
 
 /* Labels of a whole run; see profile_run_label(). */
 #define LABEL_HOST "host"

@@ -35,6 +35,8 @@ static int add_sample(struct view *view, struct frame_namer *namer,
 	stack->depth = (uint32_t)namer->stack.len;
 	stack->value += value;
 	stack->count += sample->count;
+	stack->repeats += (double)sample->count *
+			  (double)(namer->label_sets.items[sample->labels].one_in - 1);
 	view->total_weight += sample->weight;
 	if (namer->label_sets.items[sample->labels].is_waiting)
 		stack->waiting += value;

@@ -27,6 +27,7 @@ struct view_stack {
 	int64_t value;	 /* in the view's unit */
 	int64_t waiting; /* the part of it that was spent off the CPU */
 	int64_t count;	 /* of samples */
+	double repeats;	 /* the sum, over those, of how many others came from the same walk */
 	double squares;	 /* as in struct stack_sum; 0 except in a comparison */
 };
 

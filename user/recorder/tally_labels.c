@@ -1,17 +1,18 @@
-/* A sample's labels: its process, thread, state and cgroup. */
+/* A sample's labels: its process, thread, state, thinning and cgroup. */
 #include "recorder/tally_parts.h"
 
 static int make_labels(struct tally *tally, const struct label_key *key, uint32_t pid, uint32_t *id)
 {
 	static const char *const states[] = { "running", "blocked", "runnable" };
 	const struct tally_context *context = tally->context;
-	char pid_text[16], tid_text[16];
+	char pid_text[16], tid_text[16], one_in_text[24];
 	const char *const texts[][2] = {
 		{ LABEL_PROCESS, key->process_name },
 		{ LABEL_THREAD, context->task_labels ? key->thread_name : NULL },
 		{ LABEL_PID, context->task_labels ? pid_text : NULL },
 		{ LABEL_TID, context->task_labels ? tid_text : NULL },
 		{ LABEL_STATE, context->state_label ? states[key->state] : NULL },
+		{ LABEL_ONE_IN, key->thinning ? one_in_text : NULL },
 		{ LABEL_CGROUP, context->cgroups
 					? cgroup_names_get(context->cgroups, key->cgroup_id, pid)
 					: NULL },
@@ -21,6 +22,7 @@ static int make_labels(struct tally *tally, const struct label_key *key, uint32_
 
 	snprintf(pid_text, sizeof(pid_text), "%u", key->pid);
 	snprintf(tid_text, sizeof(tid_text), "%u", key->tid);
+	snprintf(one_in_text, sizeof(one_in_text), "%llu", 1ULL << key->thinning % 64);
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
 		if (!texts[i][1])
 			continue;
@@ -35,7 +37,9 @@ static int make_labels(struct tally *tally, const struct label_key *key, uint32_
 int tally_find_labels(struct tally *tally, const struct sample_record *sample,
 		      enum thread_state state, uint32_t *id)
 {
-	struct label_key key = { .cgroup_id = sample->cgroup_id, .state = state };
+	struct label_key key = { .cgroup_id = sample->cgroup_id,
+				 .state = state,
+				 .thinning = sample->thinning };
 	uint32_t *known;
 	int ret;
 

@@ -14,7 +14,7 @@ struct label_key {
 	uint64_t cgroup_id;
 	uint32_t pid, tid;
 	char process_name[SAMPLE_NAME_BYTES], thread_name[SAMPLE_NAME_BYTES];
-	uint64_t state;
+	uint32_t state, thinning;
 };
 
 /* `object` may be NULL. `identity` tells mappings apart that have no build ID. */

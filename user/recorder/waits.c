@@ -20,7 +20,7 @@ struct stratum {
 
 struct waiter {
 	struct walk *current;
-	bool is_counted; /* `current` has been given its count of one */
+	bool is_counted; /* `current` has been given its count */
 	bool is_silent;	 /* no record has come since the last waits_drop_ended() */
 	struct stratum strata[WAIT_STRATA];
 };
@@ -123,7 +123,8 @@ static void add_own_time(struct waits *waits, struct waiter *waiter, struct wait
 	for (enum thread_state state = THREAD_BLOCKED; state <= THREAD_RUNNABLE; state++) {
 		if (!*part_of(&time, state))
 			continue;
-		waits->sink(waits->ctx, waiter->current, state, !waiter->is_counted,
+		waits->sink(waits->ctx, waiter->current, state,
+			    waiter->is_counted ? 0 : (int64_t)sample_count(waiter->current->sample),
 			    (int64_t)*part_of(&time, state));
 		waiter->is_counted = true;
 	}

@@ -8,7 +8,7 @@
 #include "base/container/hashmap.h"
 #include "recorder/walk.h"
 
-/* `count` is 1 the first time that a walk is given time, and 0 after. */
+/* `count` is its sample_count() the first time that a walk is given time, and 0 after. */
 typedef void wait_sink_fn(void *ctx, const struct walk *walk, enum thread_state state,
 			  int64_t count, int64_t time_ns);
 

@@ -125,6 +125,27 @@ TEST(noise_is_rarely_a_change_and_a_real_change_is_found)
 	CHECK_GE(found, 18);
 }
 
+/* Whether 5,120 of 10,240 samples becoming 6,400 is noise, if they have these labels. */
+static bool is_growth_noise(const char *labels)
+{
+	struct profile *before auto_profile = made_cpu(1000), *after auto_profile = made_cpu(1000);
+	struct diff *diff auto_diff = NULL;
+
+	made_add(before, labels, "deep", 5120);
+	made_add(after, labels, "deep", 6400);
+	made_add(before, "", "shallow", 5121);
+	made_add(after, "", "shallow", 3841);
+	REQUIRE_OK(diff_new(before, after, DIFF_BY_SHARE, &as_it_is, &diff, NULL));
+	return diff->functions.items[0].self.is_noise;
+}
+
+TEST(scaled_counts_are_only_as_sure_as_the_walks_behind_them)
+{
+	CHECK(!is_growth_noise(""));
+	CHECK(!is_growth_noise("one_in=2"));
+	CHECK(is_growth_noise("one_in=256"));
+}
+
 TEST(one_long_wait_is_one_sample)
 {
 	struct profile *before auto_profile = made_cpu(1000), *after auto_profile = made_cpu(1000);
