@@ -60,8 +60,10 @@ static const struct rule rules[] = {
 	{ CAUSE_NO_UNWIND_INFO, .text = "build C and C++ with -fasynchronous-unwind-tables; give "
 					"assembly .cfi directives" },
 	{ CAUSE_JVM_NO_FRAME_POINTER, .text = "start java with -XX:+PreserveFramePointer" },
+	{ CAUSE_UNWIND_NO_DESCRIPTOR, .text = "raise its hard limit, as with ulimit -n 4096" },
 	{ CAUSE_OTHER_NAMESPACE, .text = "run kprof in the host's PID namespace" },
 
+	{ CAUSE_NO_DESCRIPTOR, .text = "raise its hard limit, as with ulimit -n 4096" },
 	{ CAUSE_FILE_GONE, .advise = advise_on_gone_files },
 	{ CAUSE_STRIPPED, .text = ADVICE_DEBUG_DIR, .advise = advise_on_stripped_files },
 	{ CAUSE_KERNEL_RESTRICTED,

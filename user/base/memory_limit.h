@@ -3,9 +3,8 @@
  *
  * Under such a limit malloc() does not fail: the kernel ends the process, or a neighbour in the
  * same cgroup, without a word. So each large buffer and cache takes its bound from memory_share().
- * The shares that are in use together must add up to less than the whole: 1/8 for the profile,
- * which takes about three times that while it is named and written; 1/16 each for the queue, which
- * may reach twice that, and the rings; and at most 1/16 for each cache.
+ * The shares are: 1/8 for the profile, which takes more while it is named and written; 1/4 for the
+ * names of generated code; and 1/16 each for the queue, the rings, the table of waits and a cache.
  */
 #pragma once
 

@@ -8,6 +8,7 @@
 #define TYPICAL_SAMPLE_BYTES (2 * KIB)
 #define RING_MIN_BYTES MIB
 #define RING_MAX_BYTES (16 * MIB)
+#define HASH_ENTRY_BYTES 80   /* what a BPF hash table adds to each value, with its bucket */
 #define WAITS_PER_SECOND 1000 /* walked on each CPU, unless the rate is lower still */
 #define WAIT_WINDOWS_PER_SECOND 7
 #define CLOCK_PERIOD_MIN_NS 10000 /* the kernel's own floor */
@@ -77,6 +78,17 @@ static void plan_targets(struct settings *settings, const struct capture_target 
 	settings->held_pid = target->from_exec && target->pids.len ? target->pids.items[0] : 0;
 }
 
+/* The kernel allocates the whole table at the start, and charges kprof's cgroup for it. */
+static uint32_t count_waiting_threads(const struct settings *settings,
+				      const struct capture_setup *setup)
+{
+	const uint64_t wanted = settings->all ? 65536 : 16384;
+	const uint64_t fitting =
+		setup->buffer_bytes_max / (sizeof(struct wait_state) + HASH_ENTRY_BYTES);
+
+	return (uint32_t)(fitting ? MIN(wanted, fitting) : wanted);
+}
+
 int capture_plan_make(struct capture_plan *plan, const struct capture_options *options,
 		      const struct capture_setup *setup, uint32_t online_cpus,
 		      uint32_t possible_cpus, struct error *err)
@@ -112,9 +124,9 @@ int capture_plan_make(struct capture_plan *plan, const struct capture_options *o
 		const uint64_t walks_hz = CLAMP(10 * rate_hz, 100, WAITS_PER_SECOND);
 
 		settings->waits_per_window = walks_hz / WAIT_WINDOWS_PER_SECOND;
-		plan->waiting_threads_max = settings->all ? 65536 : 16384;
+		plan->waiting_threads_max = count_waiting_threads(settings, setup);
 		rate_hz += walks_hz;
 	}
-	plan_rings(plan, options->ring_count, online_cpus, rate_hz, setup->rings_bytes_max);
+	plan_rings(plan, options->ring_count, online_cpus, rate_hz, setup->buffer_bytes_max);
 	return 0;
 }

@@ -11,7 +11,8 @@
 struct capture_setup {
 	uint64_t cgroup_id; /* of the target, or 0 */
 	uint32_t max_depth;
-	uint64_t rings_bytes_max; /* for all rings together; 0 for no limit */
+	/* For all rings together, and as much again for the table of waits; 0 for no limit. */
+	uint64_t buffer_bytes_max;
 	bool walk, read_interpreters;
 	/* By runtime: the BPF parts to load before sampling starts. The others have no name. */
 	struct bpf_part runtime_parts[RUNTIMES_MAX];

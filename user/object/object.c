@@ -140,6 +140,8 @@ enum cause object_open_elf(struct object *object, struct elf_file **file)
 	const struct build_id *expected = object_build_id(object);
 	int ret = open_unchanged(object, &opened);
 
+	if (object->fd == -EMFILE || object->fd == -ENFILE)
+		return CAUSE_NO_DESCRIPTOR;
 	if (ret == -ENOMEM)
 		return CAUSE_OUT_OF_MEMORY;
 	if (ret)

@@ -21,7 +21,7 @@ struct object {
 	uint64_t id;
 	char *path;	   /* as the process named it, without " (deleted)" */
 	struct root *root; /* where `path` starts; NULL for kprof's own root */
-	int fd;		   /* negative if the file was gone */
+	int fd;		   /* -errno if the file could not be opened */
 
 	/* Private. `lock` guards the fields after it, which are read from the file on first use. */
 	atomic_uint refs;
@@ -57,6 +57,6 @@ bool object_is_unchanged(const struct object *object);
 
 /*
  * Opens it for parsing. Gives CAUSE_FILE_GONE also if it has been written to since it was mapped,
- * or else CAUSE_BAD_ELF or CAUSE_OUT_OF_MEMORY.
+ * or else CAUSE_NO_DESCRIPTOR, CAUSE_BAD_ELF or CAUSE_OUT_OF_MEMORY.
  */
 enum cause object_open_elf(struct object *object, struct elf_file **file);

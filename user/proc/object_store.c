@@ -62,7 +62,7 @@ struct object_store *object_store_new(const struct system *system)
 	getrlimit(RLIMIT_NOFILE, &limit);
 	store->system = system;
 	store->fd_limit = (int)MIN(limit.rlim_cur, INT32_MAX);
-	store->fd_limit -= MIN(SPARE_DESCRIPTORS, store->fd_limit / 4);
+	store->fd_limit -= MIN(SPARE_DESCRIPTORS, store->fd_limit / 8);
 	store->files = HASHMAP_INIT(struct file_key, struct stored_file);
 	store->roots = HASHMAP_INIT(struct root_key, struct root *);
 	identify_root(AT_FDCWD, "/", &store->own_root);
@@ -128,6 +128,15 @@ static struct object *find_file(struct object_store *store, const struct file_ke
 	return object_ref(file->object);
 }
 
+/* Turns a descriptor that must be left free into -EMFILE. The kernel gives the lowest free one. */
+static int within_limit(const struct object_store *store, int fd)
+{
+	if (fd < store->fd_limit)
+		return fd;
+	close(fd);
+	return -EMFILE;
+}
+
 /* Takes over `fd`, which may be negative. */
 static int add_file(struct object_store *store, const struct file_key *key, int fd,
 		    const char *path, struct root *root, struct object **object)
@@ -135,9 +144,6 @@ static int add_file(struct object_store *store, const struct file_key *key, int 
 	struct stored_file *file;
 	int ret;
 
-	/* The kernel gives the lowest free number, so this one tells how many are in use. */
-	if (fd >= store->fd_limit)
-		close_fd(&fd);
 	ret = object_new(fd, path, root, object);
 	file = ret || fd < 0 ? NULL : hashmap_put(&store->files, key, NULL);
 	if (!file)
@@ -158,6 +164,7 @@ static int get_file(struct object_store *store, const struct process *process,
 	const struct file_key key = { root, entry->device, entry->inode,
 				      hash_bytes(entry->name, length) };
 	auto_free char *path = NULL;
+	int fd = -EMFILE;
 
 	*object = find_file(store, &key);
 	if (*object)
@@ -165,9 +172,13 @@ static int get_file(struct object_store *store, const struct process *process,
 	path = strndup(entry->name, length);
 	if (!path)
 		return -ENOMEM;
-	return add_file(store, &key,
-			mapped_file_open(store->system, process->live_tid, root, path, entry), path,
-			root, object);
+	for (int attempt = 0; attempt < 2 && fd == -EMFILE; attempt++) {
+		if (attempt)
+			object_store_trim(store, UINT64_MAX); /* closes every idle file */
+		fd = within_limit(store, mapped_file_open(store->system, process->live_tid, root,
+							  path, entry));
+	}
+	return add_file(store, &key, fd, path, root, object);
 }
 
 /* A 32-bit process has another vdso than kprof's, which only its own memory shows. */
@@ -190,13 +201,14 @@ static int get_vdso32(struct object_store *store, const struct process *process,
 		if (fd >= 0 && file_write_all(fd, image, size))
 			close_fd(&fd);
 	}
-	return add_file(store, &key, fd, entry->name, NULL, object);
+	return add_file(store, &key, within_limit(store, fd), entry->name, NULL, object);
 }
 
 int object_store_get(struct object_store *store, const struct process *process,
 		     const struct map_entry *entry, struct object **object)
 {
 	const enum map_kind kind = map_entry_kind(entry);
+	int ret;
 
 	*object = NULL;
 	if (kind == MAP_KIND_ANONYMOUS)
@@ -205,8 +217,9 @@ int object_store_get(struct object_store *store, const struct process *process,
 		return get_file(store, process, entry, object);
 	if (entry->start <= UINT32_MAX)
 		return get_vdso32(store, process, entry, object);
-	if (!store->vdso && object_open_vdso(&store->vdso))
-		return object_new(-1, entry->name, NULL, object);
+	ret = store->vdso ? 0 : object_open_vdso(&store->vdso);
+	if (ret)
+		return object_new(ret, entry->name, NULL, object);
 	*object = object_ref(store->vdso);
 	return 0;
 }

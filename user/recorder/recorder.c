@@ -1,5 +1,6 @@
 #include "recorder/recorder.h"
 
+#include <inttypes.h>
 #include <sys/resource.h>
 
 #include "base/log.h"
@@ -41,6 +42,7 @@ struct recorder {
 	struct kernel_symbols *kernel;
 	struct drain *drain;
 	struct worker *worker;
+	size_t orphans_max; /* files that may stay open only until their frames are named */
 	uint64_t start_ns;
 	_Atomic(uint64_t) stop_ns;
 
@@ -55,14 +57,16 @@ struct recorder {
 	uint64_t flushed_at_ns; /* since 1970 */
 };
 
-static void allow_many_files(void)
+/* Returns how many. */
+static uint64_t allow_many_files(void)
 {
-	struct rlimit limit;
+	struct rlimit limit = { 0 };
 
 	if (!getrlimit(RLIMIT_NOFILE, &limit)) {
 		limit.rlim_cur = limit.rlim_max;
 		setrlimit(RLIMIT_NOFILE, &limit);
 	}
+	return limit.rlim_cur;
 }
 
 static const struct clock *clock_of(const struct recorder *recorder)
@@ -126,7 +130,7 @@ static int start_threads(struct recorder *recorder, struct subscription **first,
 	const struct recorder_options *options = &recorder->options;
 	struct capture_setup setup = { .cgroup_id = recorder->target.cgroup_id,
 				       .max_depth = options->max_depth ?: UNWIND_DEPTH_DEFAULT,
-				       .rings_bytes_max = memory_share(UINT64_MAX, 16),
+				       .buffer_bytes_max = memory_share(UINT64_MAX, 16),
 				       .walk = options->unwind != UNWIND_COPY,
 				       .read_interpreters = !options->no_interp };
 	struct tally *tally;
@@ -162,9 +166,9 @@ static int check_memory(struct error *err)
 	if (memory_room() >= MEMORY_BASE_BYTES)
 		return 0;
 	return error_set(err, -ENOMEM,
-			 "kprof's memory cgroup has %.0f MiB left, and sampling needs %.0f; raise "
-			 "its limit, or run kprof outside it",
-			 (double)memory_room() / MIB, (double)MEMORY_BASE_BYTES / MIB);
+			 "kprof's memory cgroup has only %" PRIu64
+			 " MiB left: raise its limit by %" PRIu64 " MiB",
+			 memory_room() / MIB, (MEMORY_BASE_BYTES - memory_room()) / MIB + 1);
 }
 
 static int open_system(struct recorder *recorder, struct error *err)
@@ -179,14 +183,15 @@ static int open_system(struct recorder *recorder, struct error *err)
 int recorder_start(const struct recorder_options *options, struct recorder **recorder,
 		   struct subscription **first, struct error *err)
 {
+	const uint64_t files_max = allow_many_files();
 	struct recorder *made with_cleanup(recorder_freep) = malloc(sizeof(*made));
 	int ret;
 
 	if (!made)
 		return -ENOMEM;
-	allow_many_files();
 	*made = (struct recorder){ .options = *options,
 				   .live.proc_fd = -1,
+				   .orphans_max = MIN(ORPHANS_MAX, files_max / 8),
 				   .resolver_is_busy = ATOMIC_FLAG_INIT,
 				   .lock = PTHREAD_MUTEX_INITIALIZER,
 				   .released = PTHREAD_COND_INITIALIZER };
@@ -194,6 +199,8 @@ int recorder_start(const struct recorder_options *options, struct recorder **rec
 		options->profile_bytes_max ?: RECORDER_PROFILE_BYTES_DEFAULT;
 	options = &made->options;
 	ret = check_memory(err) ?: open_system(made, err);
+	if (!ret)
+		made->options.resolver.clock = clock_of(made);
 	ret = ret ?: target_open(&made->target, &options->capture.target, options->system, err);
 	ret = ret ?: resolver_new(&options->resolver, &made->resolver, err);
 	ret = ret
@@ -451,7 +458,7 @@ int recorder_tend(struct recorder *recorder, struct error *err)
 	int ret = 0;
 
 	kernel_symbols_tend(recorder->kernel);
-	if (worker_tend(recorder->worker) <= ORPHANS_MAX)
+	if (worker_tend(recorder->worker) <= recorder->orphans_max)
 		return 0;
 	/* Naming the samples early lets the files of ended processes be closed. */
 	pthread_mutex_lock(&recorder->lock);

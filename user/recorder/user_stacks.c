@@ -34,7 +34,9 @@ struct user_stacks *user_stacks_new(const struct recorder_options *options,
 			&(struct runtimes_options){ .table = runtime_table,
 						    .reads_frames = settings->read_interpreters,
 						    .max_depth = settings->max_depth }),
-		.jit_options = { .proc_fd = system->proc_fd, .jvm_attach = options->jvm_attach },
+		.jit_options = { .proc_fd = system->proc_fd,
+				 .clock = system->clock,
+				 .jvm_attach = options->jvm_attach },
 		.jit_users = HASHMAP_INIT(uint64_t, struct jit_user),
 	};
 	if (!stacks->runtimes ||

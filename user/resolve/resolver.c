@@ -22,6 +22,7 @@
 #define ORIGINS_MAX 256
 
 struct resolver {
+	const struct clock *clock;
 	struct finder *finder;
 	struct kernel_resolver *kernel;
 	enum elf_detail detail;
@@ -59,6 +60,7 @@ int resolver_new(const struct resolver_options *options, struct resolver **resol
 	if (!made || finder_new(&options->sources, &made->finder) ||
 	    kernel_resolver_new(&options->sources, made->finder, &made->kernel))
 		return error_sys(err, -ENOMEM, "cannot name frames");
+	made->clock = options->clock ?: &clock_live;
 	made->detail = options->no_dwarf ? ELF_FUNCTION : ELF_LINES;
 	made->origins.max_entries = ORIGINS_MAX;
 	made->has_debuginfod =
@@ -227,7 +229,7 @@ static int resolve_user(struct resolver *resolver, struct profile *profile,
 			struct object *const *objects)
 {
 	pending_vec list auto_vec = { 0 };
-	uint64_t now_ns = monotonic_ns();
+	uint64_t now_ns = clock_monotonic_ns(resolver->clock);
 	int ret = list_pending(profile, !objects && resolver->detail == ELF_LINES, &list);
 
 	shelf_expire(&resolver->shelf, now_ns);

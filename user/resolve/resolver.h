@@ -1,6 +1,7 @@
 /* Gives a profile its names, right after sampling or later and elsewhere. One thread owns it. */
 #pragma once
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "object/object.h"
 #include "profile/profile.h"
@@ -8,6 +9,7 @@
 
 struct resolver_options {
 	struct symbol_sources sources;
+	const struct clock *clock; /* by which kept symbols age; NULL for the live one */
 	bool no_dwarf; /* nothing will show inlined calls or lines, so they are not looked for */
 };
 

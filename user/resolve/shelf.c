@@ -1,5 +1,7 @@
 #include "resolve/shelf.h"
 
+#include "base/memory_limit.h"
+
 #include "base/clock.h"
 
 static struct shelved take_at(struct shelf *shelf, size_t index)
@@ -21,14 +23,15 @@ struct shelved shelf_take(struct shelf *shelf, uint64_t object_id, uint64_t now_
 
 static bool has_room(const struct shelf *shelf, size_t bytes)
 {
-	return shelf->files.len < SHELF_FILES_MAX && shelf->bytes + bytes <= SHELF_BYTES_MAX;
+	return shelf->files.len < SHELF_FILES_MAX &&
+	       shelf->bytes + bytes <= memory_share(SHELF_BYTES_MAX, 16);
 }
 
 void shelf_put(struct shelf *shelf, struct shelved file, uint64_t now_ns)
 {
 	file.bytes = elf_symbols_rest(file.symbols);
 	file.used_ns = now_ns;
-	while (file.bytes <= SHELF_BYTES_MAX && !has_room(shelf, file.bytes) &&
+	while (file.bytes <= memory_share(SHELF_BYTES_MAX, 16) && !has_room(shelf, file.bytes) &&
 	       shelf->files.items[0].used_ns < now_ns)
 		elf_symbols_free(take_at(shelf, 0).symbols);
 	if (!has_room(shelf, file.bytes) || vec_push(&shelf->files, file))

@@ -9,15 +9,17 @@
  */
 #pragma once
 
+#include "base/clock.h"
 #include "base/container/buf.h"
 #include "proc/process.h"
 
-#define JIT_SHARED_MAX_BYTES (512 * MIB)
+#define JIT_SHARED_MAX_BYTES (512 * MIB) /* or less, in a memory cgroup */
 
 struct jit_options {
-	int proc_fd;		 /* the directory /proc; borrowed */
-	bool jvm_attach;	 /* a runtime may be asked for its map */
-	size_t shared_max_bytes; /* for the names of all sources together; 0 for the above */
+	int proc_fd;		   /* the directory /proc; borrowed */
+	const struct clock *clock; /* that samples are on; NULL for the live one */
+	bool jvm_attach;	   /* a runtime may be asked for its map */
+	size_t shared_max_bytes;   /* for the names of all sources together; 0 for the above */
 };
 
 struct jit_symbol {

@@ -15,9 +15,9 @@ static bool is_own(const struct map_owner *owner, const struct stat *st)
 static bool was_written_in_its_life(const struct map_owner *owner, const struct stat *st)
 {
 	/* The monotonic clock stops during suspend, so the time of boot has two bounds. */
-	uint64_t now_ns = realtime_ns(), written_ns = timespec_ns(st->st_mtim);
-	uint64_t earliest_boot_ns = now_ns - clock_ns(CLOCK_BOOTTIME);
-	uint64_t latest_boot_ns = now_ns - monotonic_ns();
+	uint64_t now_ns = clock_realtime_ns(owner->clock), written_ns = timespec_ns(st->st_mtim);
+	uint64_t earliest_boot_ns = now_ns - clock_boot_ns(owner->clock);
+	uint64_t latest_boot_ns = now_ns - clock_monotonic_ns(owner->clock);
 	uint64_t slack_ns = st->st_mtim.tv_nsec ? TIME_SLACK_NS : NS_PER_SEC;
 
 	if (written_ns + slack_ns < earliest_boot_ns + owner->start_time_ns)

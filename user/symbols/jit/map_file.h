@@ -8,8 +8,10 @@
 #pragma once
 
 #include "base/cause.h"
+#include "base/clock.h"
 
 struct map_owner {
+	const struct clock *clock;
 	int root_fd; /* the process's root directory */
 	uint32_t inner_pid, uid;
 	uint64_t start_time_ns, ended_ns; /* monotonic; the second is 0 while it lives */

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/io/file.h"
+#include "base/memory_limit.h"
 #include "symbols/jit.h"
 #include "symbols/jit/jitdump.h"
 #include "symbols/jit/map_file.h"
@@ -108,7 +109,7 @@ static void refresh(struct jit_source *source)
 {
 	struct object *dump = source->dump_file;
 
-	source->checked_ns = monotonic_ns();
+	source->checked_ns = clock_monotonic_ns(source->owner.clock);
 	if (dump && !source->dump_cause)
 		source->dump_cause = cause_of_failure(
 			jitdump_update(&source->dump, dump->fd, SLICE_BYTES, source->checked_ns));
@@ -180,7 +181,8 @@ enum cause jit_source_lookup(struct jit_source *source, uint64_t runtime_addr, u
 	if (time_ns >= source->checked_ns && !is_behind(source))
 		refresh(source);
 	found = find(source, runtime_addr, time_ns, &match);
-	if (!found && !is_behind(source) && monotonic_ns() - source->checked_ns > MISS_RECHECK_NS) {
+	if (!found && !is_behind(source) &&
+	    clock_monotonic_ns(source->owner.clock) - source->checked_ns > MISS_RECHECK_NS) {
 		refresh(source);
 		found = find(source, runtime_addr, time_ns, &match);
 	}
@@ -213,16 +215,16 @@ static bool is_request_due(const struct jit_source *source, bool settle)
 		return false;
 	if (settle && (asking->has_missed || !asking->was_asked))
 		return true;
-	return asking->is_wanted && monotonic_ns() >= asking->next_ns;
+	return asking->is_wanted && clock_monotonic_ns(source->owner.clock) >= asking->next_ns;
 }
 
-static void schedule_next(struct ask_schedule *asking, struct jit_answer answer, uint64_t cost_ns)
+static void schedule_next(struct ask_schedule *asking, uint64_t now_ns, struct jit_answer answer,
+			  uint64_t cost_ns)
 {
 	asking->wait_ns = MIN(MAX(asking->wait_ns * 3 / 2, ASK_FIRST_WAIT_NS), ASK_LONGEST_WAIT_NS);
 	/* The first answer includes the start of the runtime's listener. */
-	asking->next_ns =
-		monotonic_ns() +
-		MAX(asking->wait_ns, asking->has_answered ? ASK_WAIT_PER_COST * cost_ns : 0);
+	asking->next_ns = now_ns + MAX(asking->wait_ns,
+				       asking->has_answered ? ASK_WAIT_PER_COST * cost_ns : 0);
 	asking->was_asked = true;
 	asking->has_answered |= !answer.failure;
 	asking->is_allowed = answer.next != JIT_ASK_NEVER;
@@ -235,7 +237,7 @@ static void schedule_next(struct ask_schedule *asking, struct jit_answer answer,
 static void ask_for_map(struct jit_source *source)
 {
 	const struct jit_writer *writer = source->writer;
-	uint64_t start_ns = monotonic_ns();
+	uint64_t start_ns = clock_monotonic_ns(source->owner.clock);
 	struct jit_answer answer;
 
 	source->asking.is_asking = true;
@@ -244,7 +246,8 @@ static void ask_for_map(struct jit_source *source)
 	answer = writer->ask_for_map(&source->target);
 	pthread_mutex_lock(&source->lock);
 	source->asking.is_asking = false;
-	schedule_next(&source->asking, answer, monotonic_ns() - start_ns);
+	schedule_next(&source->asking, clock_monotonic_ns(source->owner.clock), answer,
+		      clock_monotonic_ns(source->owner.clock) - start_ns);
 	if (!answer.failure)
 		perf_map_restart(&source->map);
 	refresh(source);
@@ -330,11 +333,13 @@ int jit_source_new(const struct jit_options *options, const struct process *proc
 		.target = { .pid_fd = -1, .pid = process->pid, .inner_pid = process->inner_pid },
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.root = root_of(process),
-		.owner = { .inner_pid = process->inner_pid,
+		.owner = { .clock = options->clock ?: &clock_live,
+			   .inner_pid = process->inner_pid,
 			   .start_time_ns = process->start_time_ns },
 		.writer = &unknown_writer,
 		.map_fd = -1,
-		.shared_max_bytes = options->shared_max_bytes ?: JIT_SHARED_MAX_BYTES,
+		.shared_max_bytes =
+			options->shared_max_bytes ?: memory_share(JIT_SHARED_MAX_BYTES, 4),
 	};
 	all.sources++;
 	made->target.root_fd = made->owner.root_fd = made->root ? made->root->fd : -1;

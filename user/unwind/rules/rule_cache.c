@@ -1,5 +1,7 @@
 #include "unwind/rules/rule_cache.h"
 
+#include "base/memory_limit.h"
+
 #include <string.h>
 
 #define KEY_IS_RETURN (UINT64_C(1) << 63)
@@ -18,7 +20,8 @@ void rule_cache_init(struct rule_cache *cache)
 {
 	*cache = (struct rule_cache){ .rules = { .max_entries = RULE_CACHE_RULES_MAX },
 				      .files = { .max_entries = RULE_CACHE_FILES_MAX,
-						 .max_bytes = RULE_CACHE_FILE_BYTES_MAX,
+						 .max_bytes = memory_share(
+							 RULE_CACHE_FILE_BYTES_MAX, 16),
 						 .release = release_file } };
 }
 
@@ -34,6 +37,8 @@ static enum cause open_rules(struct object *object, struct file_rules **rules)
 	enum cause cause = object_open_elf(object, &file);
 	int ret;
 
+	if (cause == CAUSE_NO_DESCRIPTOR)
+		return CAUSE_UNWIND_NO_DESCRIPTOR;
 	if (cause == CAUSE_FILE_GONE)
 		return CAUSE_UNWIND_FILE_GONE;
 	if (cause)
