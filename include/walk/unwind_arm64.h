@@ -40,12 +40,12 @@ UNWIND_INLINE enum frame_stage arch_frame_stage(__u64 code)
 	__u32 word = (__u32)code;
 
 	if (word == 0x910003fd) /* mov x29, sp */
-		return FRAME_PUSHED;
+		return STAGE_PUSHED;
 	/* stp x29, x30, [sp, #-N]!; ret; paciasp and pacibsp; autiasp and autibsp */
 	if ((word & 0xffc07fff) == 0xa9807bfd || word == 0xd65f03c0 ||
 	    (word & ~0xc0U) == 0xd503233f)
-		return FRAME_ABSENT;
-	return FRAME_SET;
+		return STAGE_ABSENT;
+	return STAGE_SET;
 }
 
 #define ARCH_GO_G_REG 28

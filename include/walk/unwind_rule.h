@@ -55,9 +55,9 @@ _Static_assert(sizeof(struct unwind_rule) == 32, "it has no padding, and so serv
 
 /* What the first instructions of a function, or its last, tell of a frame that is not yet set. */
 enum frame_stage {
-	FRAME_SET,
-	FRAME_ABSENT,
-	FRAME_PUSHED, /* its record is at the stack pointer; the frame pointer is the caller's */
+	STAGE_SET,
+	STAGE_ABSENT,
+	STAGE_PUSHED, /* its record is at the stack pointer; the frame pointer is the caller's */
 };
 
 #define UNWIND_INLINE static inline __attribute__((always_inline))

@@ -68,24 +68,24 @@ UNWIND_INLINE enum unwind_end unwind_frame_pointer(struct unwind_state *state, _
 						   struct unwind_memory *memory)
 {
 	__u64 word = state->word_bytes, sp = state->regs.r[ARCH_REG_SP], code = 0, ip = 0, record;
-	enum frame_stage stage = FRAME_SET;
+	enum frame_stage stage = STAGE_SET;
 
 	if (flags & RULE_GENERATED && state->is_interrupted && word == 8 &&
 	    unwind_read_code(memory, state->regs.r[ARCH_REG_IP], &code))
 		stage = arch_frame_stage(code);
-	if (stage == FRAME_ABSENT && ARCH_LINK_REG != RULE_NO_REG) {
+	if (stage == STAGE_ABSENT && ARCH_LINK_REG != RULE_NO_REG) {
 		unwind_move(state, unwind_reg(state, memory, ARCH_LINK_REG), sp, flags);
 		return UNWIND_GOES_ON;
 	}
-	if (stage == FRAME_SET)
+	if (stage == STAGE_SET)
 		record = unwind_reg(state, memory, ARCH_REG_FP);
 	else
-		record = stage == FRAME_PUSHED ? sp : sp - word;
+		record = stage == STAGE_PUSHED ? sp : sp - word;
 	if (!record || record & (word - 1) || !unwind_may_move(state, record + 2 * word, flags))
 		return UNWIND_BAD_FRAME;
 	if (!unwind_read_word(memory, record + word, &ip))
 		return UNWIND_UNREADABLE;
-	if (stage == FRAME_SET) {
+	if (stage == STAGE_SET) {
 		for (__u32 i = 0; i < ARCH_SAVED_COUNT; i++)
 			state->regs.r[arch_saved_reg(i)] = state->saved_at[i] = 0;
 		state->saved_at[ARCH_SAVED_FP] = record;

@@ -47,16 +47,16 @@ UNWIND_INLINE enum frame_stage arch_frame_stage(__u64 code)
 	__u32 one = code & 0xff, three = code & 0xffffff;
 
 	if (three == 0xe58948 || three == 0xec8b48) /* mov %rsp,%rbp */
-		return FRAME_PUSHED;
+		return STAGE_PUSHED;
 	if (one == 0xc3 || one == 0xc2 || (__u32)code == 0xfa1e0ff3) /* ret, endbr64 */
-		return FRAME_ABSENT;
+		return STAGE_ABSENT;
 	if ((__u32)code == 0xe5894855 || (__u32)code == 0xec8b4855) /* push %rbp, then the mov */
-		return FRAME_ABSENT;
+		return STAGE_ABSENT;
 	/* HotSpot probes the stack before the push, and polls for a safepoint before the ret. */
 	if ((three == 0x248489 && code >> 48 == 0x55ff) || three == 0xa73b49 ||
 	    (code & 0xff00000000ffff) == 0xc300000000870f)
-		return FRAME_ABSENT;
-	return FRAME_SET;
+		return STAGE_ABSENT;
+	return STAGE_SET;
 }
 
 #define ARCH_GO_G_REG 14
