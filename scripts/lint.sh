@@ -45,10 +45,10 @@ check_c() {
 	[[ $(matching '\.c$') ]] || return
 	make generated WERROR=1 >/dev/null || failed+=(build)
 	{ read -r -a flags && read -r -a bpf_flags; } < <(make print-flags)
-	tidy "${flags[@]}" < <(matching '\.c$' '^bpf/')
-	tidy "${bpf_flags[@]}" < <(matching '^bpf/.*\.c$')
-	check gcc -P"$(nproc)" -n1 gcc "${flags[@]}" -Werror -c -o /dev/null \
-		< <(matching '\.c$' "^bpf/${built:+|$compiled}")
+	tidy "${flags[@]}" < <(matching '\.c$' '\.bpf\.c$')
+	tidy "${bpf_flags[@]}" < <(matching '\.bpf\.c$')
+	check gcc -P"$(nproc)" -n1 gcc "${flags[@]}" -Wa,-Ibuild/gen -Werror -c -o /dev/null \
+		< <(matching '\.c$' "\.bpf\.c$|^tests/toy/${built:+|$compiled}")
 }
 
 check_web() {

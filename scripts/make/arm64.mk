@@ -9,7 +9,8 @@ bpf-arm64:
 
 arm64: ## cross-build into build/arm64; needs scripts/install-deps.sh arm64
 	+$(Q)root=$$(KPROF_ARCH=arm64 $(HARNESS).sysroot) && $(MAKE) BUILD=$(BUILD)/arm64 \
-		CROSS_COMPILE=$(ARM64_TOOLS) CC="$(ARM64_TOOLS)gcc --sysroot=$$root" all
+		CROSS_COMPILE=$(ARM64_TOOLS) CC="$(ARM64_TOOLS)gcc --sysroot=$$root" all \
+		$(BUILD)/arm64/kprof-toy
 
 test-arm64: all arm64 ## end-to-end tests in an emulated arm64 machine; T= as for test-vm
 	$(Q)KPROF_ARCH=arm64 $(PYTEST) tests/vm
