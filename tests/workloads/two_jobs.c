@@ -4,18 +4,18 @@
 #include "spin.h"
 
 #ifdef WITH_EXTRA
-NOINLINE void extra(double seconds)
+__attribute__((used)) static NOINLINE void extra(double seconds)
 {
 	SPIN(seconds);
 }
 #endif
 
-NOINLINE void parse(double seconds)
+static NOINLINE void parse(double seconds)
 {
 	SPIN(seconds);
 }
 
-NOINLINE void draw(double seconds)
+static NOINLINE void draw(double seconds)
 {
 	SPIN(seconds);
 }

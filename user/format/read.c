@@ -62,17 +62,17 @@ static const struct format_reader *const readers[] = {
 
 static int read_any(struct reader_call *call, struct profile *profile)
 {
-	const struct format_reader *const *reader = readers;
+	size_t i = 0;
 	int ret = input_peek(call->input, &call->start);
 
 	if (ret)
 		return ret;
 	if (!call->start.size)
 		return error_set(call->input->err, -ENODATA, "it is empty");
-	while ((*reader)->detect && !(*reader)->detect(call->start))
-		reader++;
-	call->input->max_bytes = (*reader)->max_bytes;
-	return (*reader)->read(call, profile);
+	while (i + 1 < ARRAY_SIZE(readers) && !readers[i]->detect(call->start))
+		i++;
+	call->input->max_bytes = readers[i]->max_bytes;
+	return readers[i]->read(call, profile);
 }
 
 int format_read_with(int fd, const char *name, const struct read_options *options,

@@ -269,48 +269,44 @@ static double amount_of(enum diff_basis basis, const struct view *view)
 	return (double)view->total_weight * (1 + lost_per_kept) / extent_of(basis, view->profile);
 }
 
-/* Makes one side's view, and works out how noisy each of its stacks is. */
-static int weigh_side(const struct diff *diff, const struct profile *profile,
-		      const struct view_options *options, struct view **view,
-		      struct diff_side *side, struct error *err)
+/* Works out how much one side comes to, and how noisy each of its stacks is. */
+static void weigh_side(const struct diff *diff, struct view *view, struct grain grain,
+		       struct diff_side *side)
 {
-	double one = (double)profile_count_of_one(profile);
-	struct grain grain;
-	int ret = view_new(profile, options, view, err) ?: grain_find(profile, &grain);
-
-	if (ret)
-		return ret;
-	side->is_guessed = grain.size > one;
-	side->amount = diff->basis == DIFF_BY_SHARE ? 0 : amount_of(diff->basis, *view);
-	vec_for_each(stack, &(*view)->stacks) {
+	side->is_guessed = grain.is_guessed;
+	side->amount = diff->basis == DIFF_BY_SHARE ? 0 : amount_of(diff->basis, view);
+	vec_for_each(stack, &view->stacks) {
 		double value = (double)stack->value;
 		double count = (double)MAX(stack->count, 1);
 		/* A thinned sample counts many times, and is still only one observation. */
 		double counts_per_walk = 1 + stack->repeats / count;
-		double samples = (grain.of_weights ? value : count) /
-				 fmax(grain.size, one * counts_per_walk);
+		double samples =
+			(grain.of_weights ? value : count) / (grain.size * counts_per_walk);
 
-		if (diff->basis == DIFF_BY_RUN && (*view)->source->measure == MEASURE_WEIGHT_US)
+		if (diff->basis == DIFF_BY_RUN && view->source->measure == MEASURE_WEIGHT_US)
 			samples = fmax(samples, (double)stack->waiting / WAIT_GRAIN_US);
 		stack->squares = value * value / samples;
 	}
-	return 0;
 }
 
 int diff_new(const struct profile *before, const struct profile *after, enum diff_basis basis,
 	     const struct view_options *options, struct diff **diff, struct error *err)
 {
 	struct diff *made with_cleanup(diff_freep) = calloc(1, sizeof(*made));
+	struct grain grains[SIDES];
 	struct view earlier;
 	int ret = made ? profile_check_units(before, after, err) : -ENOMEM;
 
+	if (!ret)
+		ret = view_new(before, options, &made->before, err)
+			      ?: view_new(after, options, &made->after, err);
+	if (!ret)
+		ret = grain_find_both(before, after, grains);
 	if (ret)
 		return ret;
 	made->basis = basis;
-	ret = weigh_side(made, before, options, &made->before, &made->earlier, err)
-		      ?: weigh_side(made, after, options, &made->after, &made->later, err);
-	if (ret)
-		return ret;
+	weigh_side(made, made->before, grains[BEFORE], &made->earlier);
+	weigh_side(made, made->after, grains[AFTER], &made->later);
 	made->scale = made->earlier.amount > 0 && made->later.amount > 0
 			      ? made->later.amount / made->earlier.amount
 			      : 1;

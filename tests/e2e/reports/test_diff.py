@@ -91,7 +91,8 @@ def test_whole_runs_compare_by_time(kprof, runs):
     before, after = re.search(r";parse (\d+) (\d+)$", slow.stdout, re.M).groups()
     assert int(after) / int(before) == pytest.approx(2, abs=0.5)
     assert "Passed" in kprof("diff", "base", "fast", "--fail-above", 15, cwd=runs).stderr
-    by_share = kprof("diff", "base", "fast", "--fail-above", 15, "--by", "share", cwd=runs, status=3)
+    by_share = kprof("diff", "base", "fast", "--fail-above", 15, "--by", "share", cwd=runs,
+                     status=3)
     assert "share of draw" in by_share.stderr and "when one function shrinks" in by_share.stderr
 
 

@@ -1,4 +1,5 @@
 #include <math.h>
+#include <string.h>
 
 #include "base/text/json.h"
 #include "unit.h"

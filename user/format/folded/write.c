@@ -179,7 +179,7 @@ int folded_write_diff(const struct diff *diff, const struct write_options *optio
 	int64_t from = diff->before->total, to = diff->after->total ?: from, sum = 0, written = 0;
 
 	if (diff->basis != DIFF_BY_SHARE)
-		to = (int64_t)fmin(round((double)to / diff->scale), PROFILE_MAX_TOTAL);
+		to = (int64_t)fmin(round((double)to / diff->scale), (double)PROFILE_MAX_TOTAL);
 	if (gather_lines(&w, diff->before_sums.items))
 		return -ENOMEM;
 	vec_for_each(line, &w.lines) {
