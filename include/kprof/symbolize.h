@@ -97,7 +97,7 @@ int kprof_symbolize(struct kprof_symbolizer *symbolizer, const uint64_t *address
 
 /*
  * The lowest address of at least `from` at which a function of that name starts; -ENOENT if there
- * is none. Of an ELF file's functions with one name it finds only the first.
+ * is none.
  */
 int kprof_find_symbol(struct kprof_symbolizer *symbolizer, const char *name, uint64_t from,
 		      uint64_t *address);

@@ -28,13 +28,9 @@ static int symbolize_elf(void *memory, const uint64_t *addresses, size_t count, 
 static int find_in_elf(void *memory, const char *name, uint64_t from, uint64_t *address)
 {
 	struct elf_state *state = memory;
-	uint64_t elf_vaddr, size;
-	int ret = elf_symbols_find(state->symbols, name, &elf_vaddr, &size);
+	uint64_t size;
 
-	if (ret || elf_vaddr < from)
-		return ret ? ret : -ENOENT;
-	*address = elf_vaddr;
-	return 0;
+	return elf_symbols_find_from(state->symbols, name, from, address, &size);
 }
 
 static void close_elf(void *memory)

@@ -179,20 +179,24 @@ static bool find_in_mapping(struct process_state *state, const struct mapping *m
 			    const char *name, uint64_t *address)
 {
 	struct elf_symbols *symbols;
-	uint64_t elf_vaddr, size, file_off;
+	uint64_t elf_vaddr = 0, size, file_off;
 
 	if (mapping_is_jit(mapping))
 		return !settle_jit(state) &&
 		       jit_source_find_name(state->jit, name, MAX(*address, mapping->start),
 					    address) &&
 		       *address < mapping->end;
-	if (open_file(state, mapping->object, &symbols) ||
-	    elf_symbols_find(symbols, name, &elf_vaddr, &size) ||
-	    !elf_file_vaddr_to_off(layout_of(symbols), elf_vaddr, &file_off) ||
-	    file_off - mapping->file_off >= mapping->end - mapping->start)
+	if (open_file(state, mapping->object, &symbols))
 		return false;
-	*address = mapping->start + file_off - mapping->file_off;
-	return true;
+	for (; !elf_symbols_find_from(symbols, name, elf_vaddr, &elf_vaddr, &size); elf_vaddr++) {
+		if (elf_file_vaddr_to_off(layout_of(symbols), elf_vaddr, &file_off) &&
+		    file_off - mapping->file_off < mapping->end - mapping->start &&
+		    mapping->start + file_off - mapping->file_off >= *address) {
+			*address = mapping->start + file_off - mapping->file_off;
+			return true;
+		}
+	}
+	return false;
 }
 
 static int find_in_process(void *memory, const char *name, uint64_t from, uint64_t *address)

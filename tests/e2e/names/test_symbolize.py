@@ -195,3 +195,17 @@ def test_libkprof_exports_its_header_and_nothing_else():
         assert set(re.findall(r" [BDRTW] (\w+)", run("nm", *library).stdout)) == declared
     run("g++", "-fsyntax-only", "-Wall", "-Wextra", "-Wpedantic", "-Werror", "-xc++", "-",
         input=f'#include "{header}"\nkprof_options options = KPROF_OPTIONS_INIT;')
+
+
+def test_every_static_function_of_one_name_is_found(kprof, spawn, tmp_path):
+    twin = "__attribute__((used)) static void twin(void) {}\n"
+    (tmp_path / "a.c").write_text(twin)
+    (tmp_path / "b.c").write_text(
+        f'#include <unistd.h>\n{twin}int main(void) {{ write(1, "ready\\n", 6); pause(); }}\n')
+    run("gcc", "-w", "a.c", "b.c", "-o", "twins", cwd=tmp_path)
+    by_nm = [int(line.split()[0], 16) for line in run("nm", "-n", tmp_path / "twins").stdout
+             .splitlines() if line.endswith(" twin")]
+    for source in ["--elf", "twins"], ["-p", spawn(tmp_path / "twins", ready="ready").pid]:
+        first, second = (int(row[0], 16)
+                         for row in rows(kprof("symbolize", *source, "--name", "twin")))
+        assert second - first == by_nm[1] - by_nm[0]

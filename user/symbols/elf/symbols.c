@@ -107,11 +107,14 @@ enum cause elf_symbols_lookup(struct elf_symbols *symbols, uint64_t elf_vaddr,
 }
 
 static int find_in_symtab(struct elf_symbols *symbols, const char *name, bool is_readable,
-			  struct code_range *found)
+			  uint64_t from_vaddr, struct code_range *found)
 {
 	auto_buf struct buf text = { 0 }, readable = { 0 };
+	bool has_earlier = false;
 
 	vec_for_each(entry, &symbols->symtab.entries) {
+		bool is_cold;
+
 		buf_truncate(&text, 0);
 		symtab_name(&symbols->symtab, entry, &text);
 		if (text.failed)
@@ -119,22 +122,27 @@ static int find_in_symtab(struct elf_symbols *symbols, const char *name, bool is
 		if (strcmp(name,
 			   is_readable ? demangle(buf_str(&text), &readable) : buf_str(&text)) != 0)
 			continue;
+		/* A C++ function's .cold part demangles to its name, so it is a last resort. */
+		is_cold = is_readable && strstr(buf_str(&text), ".cold");
+		if (entry->start < from_vaddr) {
+			has_earlier |= !is_cold;
+			continue;
+		}
 		*found = (struct code_range){ entry->start, entry->start + entry->size };
-		/*
-		 * A C++ function's .cold part demangles to the same name, so it is a last resort.
-		 */
-		if (!strstr(buf_str(&text), ".cold") || !is_readable)
+		if (!is_cold)
 			return 0;
 	}
-	return found->start ? 0 : -ENOENT;
+	return found->start && !has_earlier ? 0 : -ENOENT;
 }
 
-static int find_in_go(struct elf_symbols *symbols, const char *name, struct code_range *found)
+static int find_in_go(struct elf_symbols *symbols, const char *name, uint64_t from_vaddr,
+		      struct code_range *found)
 {
 	struct go_function function;
 
 	for (uint64_t i = 0; symbols->is_go && i < symbols->go.function_count; i++)
-		if (go_table_at(&symbols->go, i, &function) && !strcmp(function.name, name)) {
+		if (go_table_at(&symbols->go, i, &function) && function.start >= from_vaddr &&
+		    !strcmp(function.name, name)) {
 			*found = (struct code_range){ function.start, function.end };
 			return 0;
 		}
@@ -144,13 +152,20 @@ static int find_in_go(struct elf_symbols *symbols, const char *name, struct code
 int elf_symbols_find(struct elf_symbols *symbols, const char *name, uint64_t *elf_vaddr,
 		     uint64_t *size)
 {
+	return elf_symbols_find_from(symbols, name, 0, elf_vaddr, size);
+}
+
+int elf_symbols_find_from(struct elf_symbols *symbols, const char *name, uint64_t from_vaddr,
+			  uint64_t *elf_vaddr, uint64_t *size)
+{
 	struct code_range found = { 0 };
-	int ret = find_in_go(symbols, name, &found);
+	int ret = find_in_go(symbols, name, from_vaddr, &found);
 
 	if (ret)
-		ret = lookup_read_symtab(symbols) ?: find_in_symtab(symbols, name, false, &found);
+		ret = lookup_read_symtab(symbols)
+			      ?: find_in_symtab(symbols, name, false, from_vaddr, &found);
 	if (ret == -ENOENT)
-		ret = find_in_symtab(symbols, name, true, &found);
+		ret = find_in_symtab(symbols, name, true, from_vaddr, &found);
 	if (ret)
 		return ret;
 	*elf_vaddr = found.start;

@@ -53,6 +53,10 @@ struct namer *elf_symbols_namer(struct elf_symbols *symbols, enum elf_detail det
 int elf_symbols_find(struct elf_symbols *symbols, const char *name, uint64_t *elf_vaddr,
 		     uint64_t *size);
 
+/* The same among those that start at or after `from_vaddr`: static functions can share a name. */
+int elf_symbols_find_from(struct elf_symbols *symbols, const char *name, uint64_t from_vaddr,
+			  uint64_t *elf_vaddr, uint64_t *size);
+
 /* For build ID, segments and code. */
 const struct elf_parts *elf_symbols_parts(const struct elf_symbols *symbols);
 
