@@ -1,4 +1,8 @@
-/* A command of kprof: a file that defines its `struct command`, and a line in commands.def. */
+/*
+ * A command of kprof is a file that defines a `struct command`, and a line in commands.def. The
+ * struct describes its options, from which the parser, the help, the manual page and completion all
+ * work. main() parses the command line into a `struct invocation`, and passes that to `run`.
+ */
 #pragma once
 
 #include "base/container/arena.h"

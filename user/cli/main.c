@@ -7,7 +7,11 @@
 #include "cli/options/invocation.h"
 #include "cli/terminal/console.h"
 
-/* No file may take the number of a closed stream. Using the stand-in fails, as it should. */
+/*
+ * If a standard stream is closed, the next file opened would take its descriptor and get its
+ * output. /dev/null holds the place, opened in the wrong direction so that using the stream still
+ * fails.
+ */
 static void hold_standard_streams(void)
 {
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)

@@ -82,7 +82,7 @@ static void show_progress(struct session *session)
 	session_show(session, line);
 }
 
-/* Asked again: the command is killed if it still runs, and otherwise kprof gives up. */
+/* A second stop signal kills the command if that still runs, and otherwise ends kprof at once. */
 static void insist(struct session *session, int signal_number)
 {
 	session->last_signal_ns = monotonic_ns();
@@ -142,7 +142,8 @@ static void watch_sampling(struct session *session)
 	}
 }
 
-/* The watcher thread. After sampling it goes on reading signals, so that kprof can be given up. */
+/* The watcher thread. After sampling it goes on reading signals, so that a second one can end
+ * kprof. */
 static void *watch(void *ctx)
 {
 	struct session *session = ctx;

@@ -40,8 +40,8 @@ struct session {
 	int signal_fd, quit_fd;
 	pthread_t watcher;
 	bool has_watcher;
-	bool asked_command;	     /* to end */
-	bool ended_command;	     /* because the time was up, and not at the user's signal */
+	bool asked_command;	     /* kprof has signalled the command to end */
+	bool ended_command;	     /* it did so at the deadline, and not for the user */
 	_Atomic bool saw_end;	     /* sampling stopped because the target had ended */
 	_Atomic int stop_signal;     /* that ended sampling, or 0 */
 	_Atomic bool child_was_told; /* the terminal sent that signal to the command too */

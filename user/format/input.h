@@ -1,4 +1,8 @@
-/* The bytes of a file or pipe, unpacked if they are gzip or zstd, within limits. */
+/*
+ * The bytes of a file or pipe, unpacked if they are gzip or zstd, within limits. input_peek() shows
+ * the start, by which a reader is chosen; input_read() or input_read_all() then gives all the bytes
+ * from the first, so a pipe needs no seeking.
+ */
 #pragma once
 
 #include "format/packing.h"

@@ -1,4 +1,7 @@
-/* gzip and zstd, in both directions. */
+/*
+ * gzip and zstd, behind one interface. Packing takes a whole buffer. Unpacking streams, so that its
+ * caller can stop a file that expands without end.
+ */
 #pragma once
 
 #include <sys/types.h>

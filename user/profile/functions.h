@@ -1,4 +1,8 @@
-/* A view by function: self and total values, callers and callees. */
+/*
+ * A view summed by function, for the table, `top` and comparisons. A function's self is the stacks
+ * that end in it, and its total the stacks that hold it. functions_init() sums them all; callers
+ * and callees are worked out on request, for one function at a time.
+ */
 #pragma once
 
 #include "profile/view.h"

@@ -1,4 +1,7 @@
-/* Where, within one function, the samples of a profile's main source fell: for `annotate`. */
+/*
+ * Where, within one function, the samples of a profile's main source fell. A view has only names,
+ * so `annotate` uses this instead: a hotspot is one address in the function, with its line.
+ */
 #pragma once
 
 #include "profile/profile.h"

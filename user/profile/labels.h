@@ -1,4 +1,7 @@
-/* Labels as text, apart from any profile: for choosing samples and for changing their labels. */
+/*
+ * Labels as text. A profile stores a set of labels as numbers that mean nothing in another profile.
+ * So to match or change one, load it as text, work on that, and store it again.
+ */
 #pragma once
 
 #include "profile/profile.h"

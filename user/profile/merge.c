@@ -119,7 +119,7 @@ static int copy_stack(struct merger *m, uint32_t id)
 	return profile_add_stack(m->into, m->stack.items, m->stack.len, &m->stacks.items[id]);
 }
 
-/* Gives one more than the new set's number, or LEFT_OUT. */
+/* `result` gets the set's number in `into` plus 1, as 0 means not yet copied; or LEFT_OUT. */
 static int copy_labels(struct merger *m, uint32_t id, const char *process, uint32_t *result)
 {
 	const struct merge_options *options = m->options;

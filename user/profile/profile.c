@@ -57,7 +57,7 @@ size_t profile_size_bytes(const struct profile *profile)
 	return bytes + items * ITEM_BYTES;
 }
 
-/* Finds the number of `key`, or gives it the next one. The caller has made room for that item. */
+/* Finds the item with `key`, or else numbers a new one after the `len` that there are. */
 static int number_of(struct hashmap *index, const void *key, size_t len, uint32_t *id)
 {
 	uint32_t *slot = len < INT32_MAX ? hashmap_put(index, key, NULL) : NULL;
@@ -188,7 +188,7 @@ int profile_add_sample(struct profile *profile, const struct profile_sample *sam
 	return 0;
 }
 
-/* The index keeps the old key, so the same frame, added again without its name, finds this one. */
+/* The index keeps the unnamed key, so adding the same unnamed frame again finds this location. */
 void profile_name_location(struct profile *profile, uint32_t location, uint32_t lines,
 			   enum cause cause)
 {

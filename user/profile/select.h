@@ -1,4 +1,7 @@
-/* A view's filters applied to a profile itself, for formats that keep more than names. */
+/*
+ * A view's filters applied to a profile itself. pprof files and recordings keep addresses, files
+ * and labels, so they cannot be written from a view; they are written from a filtered copy.
+ */
 #pragma once
 
 #include "profile/view.h"

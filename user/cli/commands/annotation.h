@@ -1,4 +1,7 @@
-/* What kprof annotate prints. */
+/*
+ * What `kprof annotate` prints: a heading, the function's source lines with their samples, and a
+ * listing for each copy of its code. Call them in that order.
+ */
 #pragma once
 
 #include "cli/commands/source_file.h"

@@ -87,8 +87,8 @@ static bool keeps_detail(const struct outputs *outputs)
 }
 
 /*
- * The recorder learns of a task's last moments only some time after it was reaped. They are much of
- * a brief program, and the command's own account has them.
+ * The recorder gets a task's final CPU time only some time after the task was reaped. For a brief
+ * program the missing part is large, so the command's own rusage is used if that is more.
  */
 static void complete_cpu_time(const struct session *session, struct health *health)
 {

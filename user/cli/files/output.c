@@ -106,7 +106,7 @@ int output_protect_input(const struct sink *sink, const char *input, struct erro
 	return protect_store(sink, input, err);
 }
 
-/* Such a file is replaced only once every input has been read, and by all that it held. */
+/* An input may be replaced by a sum in its own format, if all that it held was read. */
 static bool can_update(const struct output *output, const struct profile *read)
 {
 	const struct format *format = output->format;

@@ -1,4 +1,8 @@
-/* -o and -f: where a profile goes, and in which formats. */
+/*
+ * -o and -f: where a profile goes, and in which formats. An output is a sink (sink.h) and a format.
+ * outputs_open() opens them all before the work starts, so that a bad one costs no run; the
+ * outputs_protect_*() calls refuse those that would overwrite an input; outputs_write() fills them.
+ */
 #pragma once
 
 #include "cli/command.h"
@@ -42,8 +46,8 @@ int output_protect_input(const struct sink *sink, const char *input, struct erro
 int outputs_protect_input(const struct outputs *outputs, const char *input, struct error *err);
 
 /*
- * The same for a profile that the outputs hold too. They may replace it if nothing of it is lost.
- * Ask before it is read, with a NULL `read`, and again with what was read.
+ * The same for an input that is part of the sum being written, which may replace it if nothing is
+ * lost. Call it before reading the input, with a NULL `read`, and again with the profile read.
  */
 int outputs_protect_summand(const struct outputs *outputs, const char *input,
 			    const struct profile *read, struct error *err);

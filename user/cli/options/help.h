@@ -1,4 +1,7 @@
-/* What kprof says about itself. All of it comes from the commands' descriptions. */
+/*
+ * What kprof says about itself: --help, the manual page and completion. All of it is generated from
+ * the commands' descriptions (command.h), so none of it can fall behind the parser.
+ */
 #pragma once
 
 #include "base/container/buf.h"

@@ -2,7 +2,10 @@
 
 #include "base/container/buf.h"
 
-/* A key is this letter and the name. A function may be inlined in one snapshot and not the next. */
+/*
+ * A function's key is a letter for its kind, and its name. Inlined and real functions share the
+ * letter, since one function can be either from one snapshot to the next.
+ */
 static char letter_of(const struct view_frame *frame)
 {
 	return (char)('a' + (frame->kind == VIEW_INLINED ? VIEW_USER : frame->kind));

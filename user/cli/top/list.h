@@ -1,13 +1,17 @@
-/* The rows of `kprof top`, and the user's place in them. Zeroed, it lists functions by self. */
+/*
+ * The rows of `kprof top`, and the user's selection among them. The rows are built anew from each
+ * snapshot: either all functions, or the callers and callees of one that was opened. Zeroed, it
+ * lists functions by self.
+ */
 #pragma once
 
 #include "base/container/strtab.h"
 #include "profile/functions.h"
 
 struct top_row {
-	const char *heading;		       /* if it has no function */
+	const char *heading;		       /* of a row that is no function */
 	const struct function_stats *function; /* of the snapshot that the rows were built from */
-	int64_t call_value;		       /* under an opened function: of that call */
+	int64_t call_value;		       /* for a caller or callee: the value of that call */
 };
 
 struct top_list {
@@ -20,10 +24,10 @@ struct top_list {
 	struct strtab keys;
 	uint32_t selected_key; /* 0 until the user moves, so the selection stays on the top row */
 	VEC(uint32_t) opened;  /* the last is shown with its callers and callees */
-	const struct function_stats *subject; /* that one, or NULL if it has no samples now */
+	const struct function_stats *subject; /* the open one; NULL if it has no samples */
 };
 
-/* Call it after any change but a move. Each int here is 0 or -ENOMEM. */
+/* Call it after any change but a move. These return 0 or -ENOMEM. */
 int top_list_build(struct top_list *list, const struct functions *functions);
 
 /* Moves the selection by that many rows, over headings and no further than the ends. */

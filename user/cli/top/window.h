@@ -1,4 +1,7 @@
-/* The recent past that `kprof top` shows: one profile for each interval. */
+/*
+ * The recent past that `kprof top` shows. Samples cannot be taken out of a profile, so the window
+ * keeps one profile for each interval and drops the oldest. A snapshot is their sum, by function.
+ */
 #pragma once
 
 #include "profile/functions.h"

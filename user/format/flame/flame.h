@@ -1,4 +1,7 @@
-/* The boxes of a flame graph, of one profile or of a comparison. */
+/*
+ * The layout of a flame graph, of one profile or of a comparison: a box for each distinct prefix of
+ * the view's stacks, with its place and width. svg.c draws them.
+ */
 #pragma once
 
 #include "profile/diff.h"

@@ -18,11 +18,11 @@
 /* With this many lines, all ending in two numbers, the first is not part of a name. */
 #define DIFFERENTIAL_LINES 3
 
-/* One location of the last stack. */
+/* One location of the previous line's stack, kept so that a shared prefix is not parsed again. */
 struct step {
 	uint32_t location;
-	uint32_t next;	/* where the one after it starts in the text */
-	uint32_t depth; /* frames up to there */
+	uint32_t next;	/* the offset in the line at which the next location starts */
+	uint32_t depth; /* frames so far, inlined ones included */
 };
 
 struct reader {

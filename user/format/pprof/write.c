@@ -26,7 +26,7 @@ struct encoder {
 	VEC(Pb__Counter) counters;
 	VEC(void *) pointers;
 
-	/* These get the numbers after the profile's own, in the order of their first use. */
+	/* How many were written, and the IDs of two that the writer adds when first needed. */
 	uint64_t function_count, location_count, unknown_function, truncated_location;
 };
 
@@ -98,7 +98,7 @@ static int64_t string(struct encoder *e, uint32_t id)
 	return *number;
 }
 
-/* The main mapping and the first change places. */
+/* pprof takes the first mapping for the main program, so those two swap their numbers. */
 static uint32_t mapping_number(const struct encoder *e, uint32_t id)
 {
 	uint32_t main = e->profile->meta.main_mapping ?: 1;
@@ -149,7 +149,7 @@ static void add_line(struct encoder *e, uint64_t function, uint32_t number)
 	failed(e, vec_push(&e->lines, line));
 }
 
-/* Its lines are those added since the last location. */
+/* The location gets the lines that add_line() has gathered since the previous one. */
 static uint64_t emit_location(struct encoder *e, const struct profile_location *from)
 {
 	Pb__Location location = PB__LOCATION__INIT;
