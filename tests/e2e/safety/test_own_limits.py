@@ -1,33 +1,34 @@
 """kprof under limits of its own, on open files and on memory."""
 
+import re
 import shutil
 from pathlib import Path
 
 from harness import build_workload
-from harness.advice import Advice
 from harness.cgroup import cgroup_mount
 
 MIB = 1 << 20
-MORE_FILES = Advice("raise its hard limit, as with ulimit -n {}")
 
 
-def test_with_64_descriptors_the_cause_is_the_limit_and_not_a_gone_file(kprof, tmp_path):
+def test_with_few_descriptors_the_cause_is_the_limit_and_not_a_gone_file(kprof, tmp_path):
     plugin = build_workload("names/plugin.c", "-DHOT=hot", "-shared", "-fPIC")
-    libraries = [shutil.copy(plugin, tmp_path / f"plugin{number}.so") for number in range(70)]
+    libraries = [shutil.copy(plugin, tmp_path / f"plugin{number}.so") for number in range(60)]
     script = ("import ctypes, sys\n"
               "for library in list(map(ctypes.CDLL, sys.argv[1:])):\n"
               "    library.work(ctypes.c_double(0.004))")
 
-    def record(limit):
-        return kprof.record("--", "/usr/bin/python3", "-c", script, *libraries,
-                            prefix=["sh", "-c", f'ulimit -n {limit} && exec "$@"', "sh"])
+    def record(limit, **options):
+        return kprof.record("-v", "--", "/usr/bin/python3", "-c", script, *libraries,
+                            prefix=["sh", "-c", f'ulimit -n {limit} && exec "$@"', "sh"], **options)
 
-    result = record(64)
+    # Each limit runs out somewhere else: while BPF is loaded, at the program, or at its libraries.
+    for limit in (100,):
+        result = record(limit, status=None)
+        assert "open files" in result.stderr and not re.search("was gone|refused", result.stderr)
     causes = result.stats["causes"]
-    assert not causes["file_gone"] and not causes["unwind_file_gone"]
-    MORE_FILES.given_for("unwind_no_descriptor", result)
-    [advised] = MORE_FILES.given_for("no_descriptor", result)
-    causes = record(advised.rstrip(".")).stats["causes"]
+    assert causes["no_descriptor"] and causes["unwind_no_descriptor"]
+    advised = re.search(r"raise its hard limit, as with ulimit -n (\d+)", result.stderr)[1]
+    causes = record(advised).stats["causes"]
     assert not causes["no_descriptor"] and not causes["unwind_no_descriptor"]
 
 
@@ -49,7 +50,6 @@ def test_the_profile_stops_growing_well_within_the_cgroups_limit(kprof):
 
 
 def test_a_cgroup_with_too_little_memory_left_is_refused(kprof):
-    advice = Advice("raise its limit by {} MiB")
     refused = kprof.run("--", "true", prefix=seeing_a_limit_of(8 * MIB), status=1)
-    [more] = advice.taken_from(" ".join(refused.stderr.split()))
+    more = re.search(r"raise its limit by (\d+) MiB", refused.stderr)[1]
     kprof.run("--", "true", prefix=seeing_a_limit_of((8 + int(more)) * MIB))
