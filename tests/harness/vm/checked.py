@@ -18,12 +18,24 @@ VERSION = "6.12-checked"
 CONFIG = Path(__file__).with_name("checked.config")
 LLVM = "-16"
 TINYCONFIG = "kernel/configs/tiny-base.config", "kernel/configs/tiny.config"
+# These have little to do with sampling, and they build much sooner without KASAN.
+UNCHECKED_FOLDERS = "crypto", "drivers", "net", "security"
 HOURS = 3600
 
 
 def _make(source, *words):
     run("nice", "make", "-s", f"-j{len(os.sched_getaffinity(0))}", f"LLVM={LLVM}", *words,
         cwd=source, timeout=4 * HOURS, env={"PATH": os.environ["PATH"]})
+
+
+def _unpack(folder):
+    package = unpacked("linux-source-6.12", "amd64", ["linux-source-6.12"])
+    run("tar", "-xf", package / "usr/src/linux-source-6.12.tar.xz", "-C", folder, timeout=HOURS)
+    source = folder / "linux-source-6.12"
+    for name in UNCHECKED_FOLDERS:
+        with open(source / name / "Makefile", "a") as makefile:
+            makefile.write("\nsubdir-ccflags-y += -fno-sanitize=kernel-address\n")
+    return source
 
 
 def _configure(source):
@@ -54,10 +66,7 @@ def checked_kernel():
         if not root.exists():
             for program in (f"clang{LLVM}", f"ld.lld{LLVM}", "pahole", "flex", "bison", "bc"):
                 tool(program)
-            package = unpacked("linux-source-6.12", "amd64", ["linux-source-6.12"])
             with tempfile.TemporaryDirectory(dir=CACHE) as folder:
-                run("tar", "-xf", package / "usr/src/linux-source-6.12.tar.xz", "-C", folder,
-                    timeout=HOURS)
-                _build(Path(folder, "linux-source-6.12"), Path(folder, "root"))
+                _build(_unpack(Path(folder)), Path(folder, "root"))
                 shutil.move(Path(folder, "root"), root)
     return root
