@@ -67,6 +67,7 @@ struct counters {
 	__u64 taken;	     /* samples, each counted as sample_count() says, as in the next two */
 	__u64 ring_full;     /* of those, the ones that did not fit */
 	__u64 no_scratch;    /* and the ones that found no scratch space free */
+	__u64 ring_locked;   /* those of ring_full that had room, but met the lock in an NMI */
 	__u64 walks, bpf_ns; /* how many samples were really put together, and in what time */
 	__u64 switches;	     /* context switches seen while waits were timed */
 	__u64 switch_calls, switch_ns; /* of the scheduler's programs; an estimate without walks */

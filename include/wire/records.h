@@ -58,6 +58,9 @@ enum sample_flags {
 	SAMPLE_STILL_BLOCKED = 1 << 6,
 	/* A walk in BPF stopped at settings.walk_ns_max. */
 	SAMPLE_OUT_OF_TIME = 1 << 7,
+	/* With SAMPLE_NO_USER_STACK: an NMI came while the registers were being saved or restored.
+	 */
+	SAMPLE_REGS_HALF_SAVED = 1 << 8,
 };
 
 /* A thread and its stack at one moment. Its parts follow it. */

@@ -249,6 +249,18 @@ static void count_undelivered(struct drain *drain, const struct counters *counte
 	drain->counted.causes[CAUSE_UNDELIVERED] += missing;
 }
 
+static void count_ring_losses(struct health *health, const struct counters *now,
+			      const struct counters *last)
+{
+	const uint64_t lost = now->ring_full - last->ring_full;
+	/* BPF may add to the two counters while they are being read. */
+	const uint64_t locked = MIN(now->ring_locked - last->ring_locked, lost);
+
+	health->lost += lost;
+	health->causes[CAUSE_RING_FULL] += lost - locked;
+	health->causes[CAUSE_RING_LOCKED] += locked;
+}
+
 /* Counts what the kernel has counted since the last time. */
 static void take_readings(struct drain *drain)
 {
@@ -269,8 +281,7 @@ static void take_readings(struct drain *drain)
 	health->taken += now.counters.taken - last->counters.taken;
 	health->bpf_timed_samples += now.counters.taken - last->counters.taken;
 	health->bpf_ns += now.counters.bpf_ns - last->counters.bpf_ns;
-	health->lost += now.counters.ring_full - last->counters.ring_full;
-	health->causes[CAUSE_RING_FULL] += now.counters.ring_full - last->counters.ring_full;
+	count_ring_losses(health, &now.counters, &last->counters);
 	health->causes[CAUSE_WAIT_NOT_TIMED] +=
 		now.counters.untimed_waits - last->counters.untimed_waits;
 	health->causes[CAUSE_WAIT_WITHOUT_STACK] +=

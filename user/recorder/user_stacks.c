@@ -172,6 +172,8 @@ int user_stacks_walk(struct user_stacks *stacks, struct walk *walk)
 	if (!walk->process) {
 		if (!(sample->flags & SAMPLE_NO_USER_STACK))
 			walk->user.cause = CAUSE_OTHER_NAMESPACE;
+		if (sample->flags & SAMPLE_REGS_HALF_SAVED)
+			walk->user.cause = CAUSE_ENTERING_KERNEL;
 		return 0;
 	}
 	runtimes = runtimes_find(stacks->runtimes, walk->process, sample->header.time_ns);

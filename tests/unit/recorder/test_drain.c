@@ -51,6 +51,19 @@ TEST(ring_full_is_counted_once_in_the_profile_of_its_time)
 	CHECK(progress.samples == 1 && progress.lost == 9);
 }
 
+TEST(a_locked_ring_is_not_called_full)
+{
+	const struct health *health;
+	struct rig rig auto_rig;
+
+	rig_open(&rig, CAPTURE_CPU);
+	made_counters(&rig.tape, (struct counters){ .taken = 7, .ring_full = 7, .ring_locked = 5 });
+	health = rig_take(&rig);
+	CHECK_EQ(health->causes[CAUSE_RING_LOCKED], 5);
+	CHECK_EQ(health->causes[CAUSE_RING_FULL], 2);
+	CHECK_EQ(health->lost, 7);
+}
+
 TEST(samples_that_never_arrive_are_undelivered_but_late_ones_are_not)
 {
 	const struct health *health;

@@ -307,6 +307,7 @@ int programs_read_counters(const struct programs *programs, struct counters *sum
 	for (uint32_t cpu = 0; cpu < programs->settings.cpu_count; cpu++) {
 		sum->taken += each[cpu].taken;
 		sum->ring_full += each[cpu].ring_full;
+		sum->ring_locked += each[cpu].ring_locked;
 		sum->bpf_ns += each[cpu].bpf_ns;
 		sum->untimed_waits += each[cpu].untimed_waits;
 		sum->unsent_waits += each[cpu].unsent_waits;
