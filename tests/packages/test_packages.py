@@ -5,7 +5,8 @@ import shutil
 
 import pytest
 
-from harness import BUILD, ROOT, Folded, build_workload, free_port, run
+from harness import BUILD, KPROF, ROOT, Folded, build_workload, free_port, run
+from harness.advice import Advice
 
 STATIC = BUILD / "static/kprof"
 JOB = "-F 499 -o - -o hot.html -o hot.pb.zst -- ./hot 0.5"
@@ -58,10 +59,14 @@ def test_static_file_needs_no_library(fresh_root):
 @pytest.mark.parametrize("option, value", [
     ("--listen", "127.0.0.1:{}"), ("--push", "clickhouse://127.0.0.1:{}/kprof"),
 ])
-def test_static_file_says_that_it_has_no_network_features(cgroup, tmp_path, option, value):
-    refusal = run(STATIC, "agent", "--cgroup", cgroup.path, "--store", tmp_path / "store",
-                  "--no-cache", option, value.format(free_port()), status=1).stderr
-    assert "this static build of kprof leaves out" in refusal
+def test_static_file_says_that_it_has_no_network_features(tmp_path, option, value):
+    agent = ["sh", "-c", 'sleep 0.2 & exec "$@" -p $!', "sh"]
+    words = ["agent", "--store", tmp_path / "store", "--no-cache", option,
+             value.format(free_port())]
+    refusal = run(*agent, STATIC, *words, status=1).stderr
+    Advice("this static build of kprof leaves out what needs {}: use the ordinary build") \
+        .taken_from(refusal)
+    run(*agent, KPROF, *words)
 
 
 def build_and_run(tree):

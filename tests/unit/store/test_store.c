@@ -203,6 +203,27 @@ TEST(links_in_a_store_are_not_followed)
 	CHECK_STR(unit_read_file(outside, NULL), "precious");
 }
 
+TEST(query_that_is_too_large_fits_in_a_shorter_time_or_in_kprof_report)
+{
+	struct directory *directory with_cleanup(directory_closep) = NULL;
+	struct profile *part with_cleanup(profile_freep) = NULL;
+	struct profile *whole with_cleanup(profile_freep) = NULL;
+	const struct query_limits one_stack = { .max_stacks = 1 };
+	struct store_query query = { 0 };
+	const char *path = unit_path("s");
+	struct error err = { 0 };
+
+	REQUIRE_OK(directory_open(path, &roomy, &directory, NULL));
+	add_recording(directory, MARCH_FIRST_NS);
+	add_recording(directory, MARCH_FIRST_NS + 1);
+	CHECK_ERR(directory_query(path, &query, &one_stack, &part, &err), -E2BIG);
+	CHECK_ADVICE(err.text, "choose a shorter time, or use kprof report");
+	REQUIRE_OK(store_query(path, &query, &whole, NULL));
+	query.since_ns = MARCH_FIRST_NS + 1;
+	REQUIRE_OK(directory_query(path, &query, &one_stack, &part, NULL));
+	CHECK(part->total_count == 1 && whole->total_count == 2);
+}
+
 TEST(query_stops_at_its_limits_and_survives_no_memory)
 {
 	struct store_query query = { .labels = (const char *[]){ "env=prod" }, .label_count = 1 };
