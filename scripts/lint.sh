@@ -62,5 +62,6 @@ check flake8 flake8 < <(matching '\.py$')
 check mypy mypy --strict --follow-imports=skip --ignore-missing-imports --no-error-summary \
 	--cache-dir=build/mypy < <(matching '\.py$' '^tests/')
 check_web
+((${#paths[@]})) || scripts/check-advice.py || failed+=(advice)
 
 ((${#failed[@]} == 0)) || die "failed: ${failed[*]}"
