@@ -48,9 +48,11 @@ int kprof_sample(struct bpf_perf_event_data *ctx)
 	sample_begin(scratch, task, source, now_ns);
 	scratch->sample.thinning = thinning;
 	scratch->sample.weight = settings.period ?: ctx->sample_period;
-	if ((__s64)ctx->regs.ip < 0)
+	if ((__s64)ctx->regs.ip < 0) {
+		sample_drop_half_saved_regs(&scratch->sample, task, ctx->regs.sp);
 		sample_note_kernel_stack(scratch, bpf_get_stack(ctx, sample_kernel_room(scratch),
 								KERNEL_STACK_BYTES, 0));
+	}
 	user_stack_add(ctx, &parts_at_event, scratch, slot);
 	scratch_send(slot);
 	return 0;

@@ -5,6 +5,7 @@
 #include "registers.h"
 #include "scratch.h"
 #include "target.h"
+#include "walk/kernel_entry.h"
 
 #define KERNEL_STACK_BYTES (SAMPLE_KERNEL_FRAMES_MAX * sizeof(__u64))
 
@@ -83,6 +84,23 @@ static __always_inline void sample_begin(struct scratch *scratch, struct task_st
 		sample->flags |= SAMPLE_NO_USER_STACK;
 	else
 		scratch->state.is_urgent = has_new_code(task);
+}
+
+/* For a sample that interrupted kernel code, whose stack pointer was `kernel_sp`. */
+static __always_inline void sample_drop_half_saved_regs(struct sample_record *sample,
+							struct task_struct *task, __u64 kernel_sp)
+{
+#ifdef ARCH_X86_64
+	const struct saved_regs *saved = task_saved_regs(task);
+	__u64 saved_addr = 0;
+
+	if (settings.by_clock || sample->flags & SAMPLE_NO_USER_STACK)
+		return;
+	/* The verifier allows arithmetic on a copy of a pointer, but not on the pointer. */
+	bpf_probe_read_kernel(&saved_addr, sizeof(saved_addr), &saved);
+	if (x86_is_entering_kernel(kernel_sp, saved_addr, sizeof(*saved)))
+		sample->flags |= SAMPLE_NO_USER_STACK | SAMPLE_REGS_HALF_SAVED;
+#endif
 }
 
 /* Where a helper may write KERNEL_STACK_BYTES of kernel frames, as the sample's first part. */

@@ -158,6 +158,49 @@ static __always_inline bool scratch_is_late(__u32 slot, __u32 step)
 	return true;
 }
 
+#define LOCKED_RING_ATTEMPTS 8
+
+enum resend_result {
+	RESEND_DONE,
+	RESEND_FULL,
+	RESEND_LOCKED,
+};
+
+__noinline int scratch_resend_once(__u32 slot)
+{
+	struct scratch *scratch = settings.by_clock ? NULL : scratch_at(slot);
+	void *ring = own_ring();
+	__u64 bytes;
+
+	if (!scratch)
+		return RESEND_FULL;
+	/* The ring adds 8 bytes to a record, and never fills its last ones. */
+	if (bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) + scratch->sample.header.bytes + 8 >=
+	    settings.ring_bytes)
+		return RESEND_FULL;
+	bytes = scratch->sample.header.bytes;
+	barrier_var(bytes);
+	if (bytes > sizeof(scratch->sample) + settings.tail_bytes)
+		return RESEND_FULL;
+	return bpf_ringbuf_output(ring, &scratch->sample, bytes, BPF_RB_FORCE_WAKEUP)
+		       ? RESEND_LOCKED
+		       : RESEND_DONE;
+}
+
+/*
+ * For a sample that the ring refused. In an NMI the kernel does not wait for the ring's lock, and
+ * reports a full ring. Another CPU holds the lock for a moment; the interrupted code holds it until
+ * the NMI is over.
+ */
+static __always_inline enum resend_result scratch_resend(__u32 slot)
+{
+	int result = RESEND_LOCKED;
+
+	for (int attempt = 0; attempt < LOCKED_RING_ATTEMPTS && result == RESEND_LOCKED; attempt++)
+		result = scratch_resend_once(slot);
+	return result;
+}
+
 /* Sends the sample and gives the slot back. Returns whether it fitted; either way it is counted. */
 __noinline int scratch_send(__u32 slot)
 {
@@ -175,6 +218,13 @@ __noinline int scratch_send(__u32 slot)
 	barrier_var(used);
 	if (used <= settings.tail_bytes)
 		sent = ring_send(&sample->header, sizeof(*sample) + used, scratch->state.is_urgent);
+	if (!sent && !settings.by_clock) {
+		const enum resend_result result = scratch_resend(slot);
+
+		sent = result == RESEND_DONE;
+		if (result == RESEND_LOCKED)
+			__sync_fetch_and_add(&count->ring_locked, sample_count(sample));
+	}
 	if (!sent)
 		__sync_fetch_and_add(&count->ring_full, sample_count(sample));
 	walk_ns = bpf_ktime_get_ns() - sample->header.time_ns;

@@ -70,8 +70,10 @@ static __always_inline struct wait_state *wait_state_add(struct task_struct *tas
 static __always_inline __u32 wait_site_of(struct task_struct *task)
 {
 	const struct saved_regs *regs = task_saved_regs(task);
+	/* A thread that is killed exits with the registers of its last wait. */
+	const __u64 exiting = task->flags & PF_EXITING;
 
-	return (regs->sp * 31 + regs->ip) * 0x9e3779b97f4a7c15ULL >> 33 | 1;
+	return (regs->sp * 31 + regs->ip + exiting) * 0x9e3779b97f4a7c15ULL >> 33 | 1;
 }
 
 static __always_inline __u32 larger(__u32 a, __u32 b)
