@@ -108,8 +108,13 @@ void waits_settle(struct waits *waits)
 int waits_add_stack(struct waits *waits, const struct walk *walk)
 {
 	struct waiter *waiter = hashmap_put(&waits->threads, &walk->sample->tid, NULL);
-	struct walk *kept = waiter ? walk_keep(walk) : NULL;
+	struct walk *kept;
 
+	/* A scan's sample of a wait that has ended can arrive after that of the next wait. */
+	if (waiter && waiter->current &&
+	    waiter->current->sample->header.time_ns > walk->sample->header.time_ns)
+		return 0;
+	kept = waiter ? walk_keep(walk) : NULL;
 	if (!kept)
 		return -ENOMEM;
 	walk_unref(waiter->current);

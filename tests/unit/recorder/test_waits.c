@@ -78,6 +78,18 @@ TEST(a_long_wait_is_one_sample_however_often_it_is_reported)
 	CHECK_EQ(totals.time_ns[2][THREAD_RUNNABLE], 7);
 }
 
+TEST(a_late_sample_of_an_earlier_wait_does_not_displace_the_current_one)
+{
+	struct waits waits with_cleanup(waits_free);
+	struct totals totals = { 0 };
+
+	waits_init(&waits, add, &totals);
+	REQUIRE_OK(walk(&waits, 9, 2));
+	REQUIRE_OK(walk(&waits, 5, 1));
+	report(&waits, 9, 1, 0, (struct wait_time){ 100, 0 });
+	CHECK_EQ(totals.time_ns[2][THREAD_BLOCKED], 100);
+}
+
 TEST(time_never_goes_to_a_stack_of_another_site)
 {
 	struct waits waits with_cleanup(waits_free);
