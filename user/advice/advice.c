@@ -5,6 +5,8 @@
 #include "advice/files.h"
 #include "wire/records.h"
 
+#define JVM_STUB_PERCENT_MAX 1
+
 /* Adds advice to `text`, or nothing. */
 typedef void advise_fn(const struct profile *profile, struct buf *text);
 
@@ -43,6 +45,46 @@ static void advise_more_depth(const struct profile *profile, struct buf *text)
 		buf_printf(text, "raise the limit with --max-depth %d", SAMPLE_WALKED_FRAMES_MAX);
 }
 
+/* Samples that passed through generated code: all of them, and those whose stack was cut there. */
+static void count_generated(const struct profile *profile, uint64_t *all, uint64_t *cut)
+{
+	*all = *cut = 0;
+	vec_for_each(sample, &profile->samples) {
+		const struct profile_location *locations = profile->locations.items;
+		size_t depth, outermost;
+		const uint32_t *stack = profile_stack(profile, sample->stack, &depth);
+
+		outermost = depth;
+		while (outermost && locations[stack[outermost - 1] - 1].kind != FRAME_JIT)
+			outermost--;
+		if (outermost)
+			*all += (uint64_t)sample->count;
+		if (outermost && outermost + 1 == depth &&
+		    locations[stack[outermost] - 1].kind == FRAME_MARK)
+			*cut += (uint64_t)sample->count;
+	}
+}
+
+/* Generated code has no tables, so nothing is gained where most stacks were cut in such. */
+static void advise_tables(const struct profile *profile, struct buf *text)
+{
+	uint64_t all, cut;
+
+	count_generated(profile, &all, &cut);
+	if (2 * cut < profile->health.causes[CAUSE_NO_FRAME_POINTER])
+		buf_puts(text, "record without --unwind fp");
+}
+
+/* Whether the JVM has the flag is not known, but with it only a rare stub cuts a stack. */
+static void advise_jvm_frame_pointers(const struct profile *profile, struct buf *text)
+{
+	uint64_t all, cut;
+
+	count_generated(profile, &all, &cut);
+	if (profile->health.causes[CAUSE_JVM_NO_FRAME_POINTER] * 100 > all * JVM_STUB_PERCENT_MAX)
+		buf_puts(text, "start java with -XX:+PreserveFramePointer");
+}
+
 /* The first rule that holds for a cause decides. A cause without a rule gets no advice. */
 static const struct rule rules[] = {
 	{ CAUSE_RING_FULL, .advise = advise_lower_rate },
@@ -55,11 +97,10 @@ static const struct rule rules[] = {
 	  .run_options = RUN_UNWIND_COPY },
 	{ CAUSE_STACK_ELSEWHERE, .text = "record without --unwind copy",
 	  .run_options = RUN_UNWIND_COPY },
-	{ CAUSE_NO_FRAME_POINTER, .text = "record without --unwind fp",
-	  .run_options = RUN_UNWIND_FP },
+	{ CAUSE_NO_FRAME_POINTER, .advise = advise_tables, .run_options = RUN_UNWIND_FP },
 	{ CAUSE_NO_UNWIND_INFO, .text = "build C and C++ with -fasynchronous-unwind-tables; give "
 					"assembly .cfi directives" },
-	{ CAUSE_JVM_NO_FRAME_POINTER, .text = "start java with -XX:+PreserveFramePointer" },
+	{ CAUSE_JVM_NO_FRAME_POINTER, .advise = advise_jvm_frame_pointers },
 	{ CAUSE_UNWIND_NO_DESCRIPTOR, .text = "raise its hard limit, as with ulimit -n 4096" },
 	{ CAUSE_OTHER_NAMESPACE, .text = "run kprof in the host's PID namespace" },
 

@@ -7,6 +7,7 @@ import pytest
 from harness import Processes, build_workload, run, wait_for
 from harness.advice import Advice, Case, host_shell
 from harness.fleet import QUICK, Agent, start_cluster
+from harness.stacks import build_shapes
 
 # An agent ends with its target. ALONE gives it a network with nothing but loopback.
 AGENT = "sleep 0.2 & kprof agent -p $! --store store"
@@ -67,6 +68,18 @@ def test_second_agent_runs_with_a_store_of_its_own(kprof, store, idle):
     Advice("give this one its own with --store").taken_from(
         kprof("agent", "--store", store, *idle, status=1).stderr)
     Agent(kprof, "second", *idle).stop()
+
+
+def test_agent_s_page_advises_by_the_agent_s_options(kprof, spawn):
+    target = spawn(build_shapes(), 600, "huge")
+
+    def page(mode):
+        agent = Agent(kprof, mode, "-p", target.pid, *QUICK, "--unwind", mode)
+        wait_for(lambda: b"too large to copy" in agent.request("/")[1], "a cut stack")
+        return agent.request("/")[1].decode()
+
+    advice = Advice("record without --unwind copy")
+    assert advice.is_in(page("copy")) and not advice.is_in(page("auto"))
 
 
 def test_paths_that_are_offered_exist(kprof, store, idle):

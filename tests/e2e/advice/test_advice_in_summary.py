@@ -82,6 +82,11 @@ def test_tables_serve_where_frame_pointers_do_not(kprof):
     assert not kprof.record(*program).stats["causes"]["no_frame_pointer"]
 
 
+def test_tables_are_not_advised_for_generated_code(kprof, tidily):
+    result = kprof.record("--unwind", "fp", "--", *tidily, build_workload("advice/generated.c"))
+    assert share(result, "no_frame_pointer") > 0.5 and "--unwind" not in result.stderr
+
+
 @pytest.mark.parametrize("language, flag",
                          [("c", "-fasynchronous-unwind-tables"), ("assembly", "-DCFI")])
 def test_code_that_is_given_tables_is_whole(kprof, language, flag):
@@ -151,10 +156,12 @@ def record_java(kprof, tidily, classes):
 
 
 def test_java_keeps_frame_pointers_when_told_to(record_java):
+    advice = Advice("start java with -XX:+PreserveFramePointer")
     cut = record_java("-XX:-TieredCompilation", "-Xbatch")
-    Advice("start java with -XX:+PreserveFramePointer").given_for("jvm_no_frame_pointer", cut)
-    assert share(record_java("-XX:-TieredCompilation", "-Xbatch", "-XX:+PreserveFramePointer"),
-                 "jvm_no_frame_pointer") < share(cut, "jvm_no_frame_pointer") / 5
+    advice.given_for("jvm_no_frame_pointer", cut)
+    followed = record_java("-XX:-TieredCompilation", "-Xbatch", "-XX:+PreserveFramePointer")
+    assert share(followed, "jvm_no_frame_pointer") < share(cut, "jvm_no_frame_pointer") / 5
+    assert not advice.is_in(followed.stderr)
 
 
 def test_jvm_is_named_once_it_may_be_asked(record_java):
