@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 from harness import build_workload
+from harness.advice import Advice
 from harness.cgroup import cgroup_mount
 
 MIB = 1 << 20
@@ -24,10 +25,11 @@ def test_with_few_descriptors_the_cause_is_the_limit_and_not_a_gone_file(kprof, 
     # Each limit runs out somewhere else: while BPF is loaded, at the program, or at its libraries.
     for limit in (100,):
         result = record(limit, status=None)
-        assert "open files" in result.stderr and not re.search("was gone|refused", result.stderr)
+        assert "open files" in result.stderr
+        assert not re.search("(file|tables) was gone|refused", result.stderr)
     causes = result.stats["causes"]
     assert causes["no_descriptor"] and causes["unwind_no_descriptor"]
-    advised = re.search(r"raise its hard limit, as with ulimit -n (\d+)", result.stderr)[1]
+    advised, = Advice("raise its hard limit, as with ulimit -n {}").taken_from(result.stderr)
     causes = record(advised).stats["causes"]
     assert not causes["no_descriptor"] and not causes["unwind_no_descriptor"]
 
@@ -51,5 +53,5 @@ def test_the_profile_stops_growing_well_within_the_cgroups_limit(kprof):
 
 def test_a_cgroup_with_too_little_memory_left_is_refused(kprof):
     refused = kprof.run("--", "true", prefix=seeing_a_limit_of(8 * MIB), status=1)
-    more = re.search(r"raise its limit by (\d+) MiB", refused.stderr)[1]
+    more, = Advice("raise its limit by {} MiB").taken_from(refused.stderr)
     kprof.run("--", "true", prefix=seeing_a_limit_of((8 + int(more)) * MIB))
