@@ -51,6 +51,8 @@ def faults(path: Path) -> Iterator[str]:
             yield f"{path}:{number}: name the header from the top of user/, without '..'"
         elif match[1].endswith(".skel.h") and home != "capture":
             yield f"{path}:{number}: only capture loads BPF programs"
+        elif home == "bpf" and Path("bpf", *parts).exists():
+            continue  # bpf/runtime is not user/runtime
         elif parts[0] in LAYERS and parts[0] not in allowed:
             yield f"{path}:{number}: {home} may not use {parts[0]}"
 

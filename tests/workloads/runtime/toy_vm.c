@@ -7,7 +7,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define KEEP __attribute__((noinline, noclone, used))
+#define KEEP __attribute__((noinline, used))
 
 struct frame {
 	const struct frame *previous;
@@ -23,6 +23,10 @@ static const union {
 } method = { "method" };
 static double seconds;
 static bool sleeps;
+
+void toy_run_red(struct frame frame, void (*next)(long), long argument);
+void toy_run_blue(struct frame frame, void (*next)(long), long argument);
+void toy_start(double run_seconds, long depth, bool sleep);
 
 /* Calls next(argument), in a frame that holds `name` and has no unwind table. */
 void toy_compiled(long name, void (*next)(long), long argument);
