@@ -105,7 +105,7 @@ static void play_record(struct replay *replay, struct tape_entry *entry)
 		fake_proc_add_thread(&replay->proc,
 				     (struct tape_thread){ sample->pid, sample->tid });
 	pthread_mutex_lock(&replay->lock);
-	replay->samples += sample != NULL;
+	replay->samples += sample ? sample_count(sample) : 0;
 	pthread_mutex_unlock(&replay->lock);
 	replay->handlers.record(replay->handlers.ctx, (const void *)entry->data);
 }

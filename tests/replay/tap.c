@@ -90,7 +90,7 @@ static void on_record(void *ctx, const struct record_header *record)
 
 	tap->tape.now_ns = MAX(tap->tape.now_ns, record->time_ns);
 	if (record->kind == RECORD_SAMPLE) {
-		tap->samples++;
+		tap->samples += sample_count(sample);
 		TAPE_MUST(hashmap_put(&tap->sampled, &sample->pid, &is_new));
 	}
 	if (is_new)

@@ -11,7 +11,7 @@
 #define HASH_ENTRY_BYTES 80   /* what a BPF hash table adds to each value, with its bucket */
 #define WAITS_PER_SECOND 1000 /* walked on each CPU, unless the rate is lower still */
 #define WAIT_WINDOWS_PER_SECOND 7
-#define CLOCK_PERIOD_MIN_NS 10000 /* the kernel's own floor */
+#define GOLDEN_RATIO 1.618033988749895
 
 #define CLAMP(value, low, high) MIN(MAX(value, low), high)
 
@@ -22,6 +22,31 @@ static uint64_t round_up_to_power_of_two(uint64_t value)
 	while (power < value)
 		power *= 2;
 	return power;
+}
+
+/*
+ * One timer keeps step with any work that repeats at its rate, and then sees only one phase of that
+ * work. So two timers share the rate in the golden ratio. Their rates add up to the one asked for,
+ * so each sample still weighs one period, but each visits the phases of such work evenly.
+ */
+static void plan_clock(struct capture_plan *plan, uint64_t period_ns)
+{
+	const double first_ns = (double)MIN(period_ns, INT64_MAX / 4) * GOLDEN_RATIO;
+
+	plan->kernel_period = (uint64_t)first_ns;
+	plan->second_period = (uint64_t)(first_ns * GOLDEN_RATIO);
+}
+
+/*
+ * With too short a period, a counter overflows again within its own interrupt, and the kernel
+ * throttles it or lowers the host's rate. So the period is doubled as need be, which is thinning.
+ */
+static void plan_counter(struct capture_plan *plan, const struct perf_event_kind *event)
+{
+	while (plan->kernel_period && plan->kernel_period < perf_event_kind_period_min(event)) {
+		plan->kernel_period *= 2;
+		plan->settings.thinning_min++;
+	}
 }
 
 static int plan_event(struct capture_plan *plan, const struct capture_options *options,
@@ -36,11 +61,11 @@ static int plan_event(struct capture_plan *plan, const struct capture_options *o
 		return error_set(err, -EINVAL, "the sampling rate must be above zero");
 	if (event->is_clock && !period)
 		period = MAX(NS_PER_SEC / options->frequency_hz, 1);
-	if (event->is_clock && period < CLOCK_PERIOD_MIN_NS)
+	if (event->is_clock && period < PERF_CLOCK_PERIOD_MIN_NS)
 		return error_set(err, -EINVAL,
 				 "%s counts nanoseconds, and cannot fire more often "
 				 "than every %d of them",
-				 event->name, CLOCK_PERIOD_MIN_NS);
+				 event->name, PERF_CLOCK_PERIOD_MIN_NS);
 	plan->event = options->mode == CAPTURE_OFF_CPU ? NULL : event;
 	plan->settings.by_clock = event->is_clock;
 	plan->settings.period = period;
@@ -48,6 +73,10 @@ static int plan_event(struct capture_plan *plan, const struct capture_options *o
 		period && event->type == PERF_TYPE_SOFTWARE && !event->is_clock;
 	plan->kernel_period = plan->settings.count_in_bpf ? 1 : period;
 	plan->frequency_hz = event->is_clock ? MAX(NS_PER_SEC / period, 1) : options->frequency_hz;
+	if (event->is_clock)
+		plan_clock(plan, period);
+	else
+		plan_counter(plan, event);
 	return 0;
 }
 
@@ -105,6 +134,7 @@ int capture_plan_make(struct capture_plan *plan, const struct capture_options *o
 	settings->cgroup_id = setup->cgroup_id;
 	settings->max_depth = MIN(setup->max_depth, SAMPLE_WALKED_FRAMES_MAX);
 	settings->walk = setup->walk;
+	settings->has_budget = false;
 	settings->read_interpreters = setup->read_interpreters;
 	settings->cpu_count = possible_cpus;
 	/* Each part asks for the most room that it may need, the stack for a whole last piece. */

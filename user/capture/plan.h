@@ -22,6 +22,7 @@ struct capture_plan {
 	struct settings settings;
 	const struct perf_event_kind *event; /* NULL if only waits are recorded */
 	uint64_t kernel_period;		     /* 0 to have the kernel aim at `frequency_hz` */
+	uint64_t second_period; /* of a second event on each CPU, or 0: see plan_clock() */
 	uint64_t frequency_hz;
 	uint32_t waiting_threads_max;
 	uint32_t sideband_bytes; /* for each CPU */

@@ -479,7 +479,7 @@ void recorder_get_progress(struct recorder *recorder, struct recorder_progress *
 		drain_count_dropped(recorder->drain) + worker_count_dropped(recorder->worker);
 
 	capture_read_counters(drain_capture(recorder->drain), &counters);
-	progress->lost = MIN(counters.ring_full + dropped, counters.taken);
+	progress->lost = MIN(counters.ring_full + counters.no_scratch + dropped, counters.taken);
 	progress->samples = counters.taken - progress->lost;
 	progress->elapsed_ns =
 		(recorder->stop_ns ?: clock_monotonic_ns(clock_of(recorder))) - recorder->start_ns;

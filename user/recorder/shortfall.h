@@ -13,9 +13,8 @@
 /* What happened between two readings. */
 struct shortfall_span {
 	uint64_t target_cpu_ns; /* by the scheduler's account */
-	uint64_t taken, walks;	/* of the clock, as in struct counters */
-	uint64_t bpf_ns;
-	bool was_throttled;
+	uint64_t taken, bpf_ns; /* as in struct counters */
+	bool was_thinned, was_throttled;
 };
 
 /* Counts the missing samples under their likely cause, if chance cannot explain them. */

@@ -8,7 +8,6 @@ static uint64_t missing(struct shortfall_span span)
 {
 	struct health health = { 0 };
 
-	span.walks = span.walks ?: span.taken;
 	shortfall_count(&at_1000_hz, span, &health);
 	return health.causes[CAUSE_SHORTFALL];
 }
@@ -34,7 +33,7 @@ TEST(throttling_thinning_and_walks_are_not_taken_for_dropped_samples)
 			 .target_cpu_ns = NS_PER_SEC, .taken = 700, .was_throttled = true }),
 		 0);
 	CHECK_EQ(missing((struct shortfall_span){
-			 .target_cpu_ns = NS_PER_SEC, .taken = 700, .walks = 10 }),
+			 .target_cpu_ns = NS_PER_SEC, .taken = 700, .was_thinned = true }),
 		 0);
 	CHECK_EQ(missing((struct shortfall_span){
 			 .target_cpu_ns = NS_PER_SEC, .taken = 700, .bpf_ns = 300 * NS_PER_MS }),

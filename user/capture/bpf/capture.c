@@ -220,7 +220,8 @@ static uint64_t read_streams(struct bpf_capture *capture)
 	cpu_events_read(&capture->cpus);
 	while ((record = peek_oldest(capture, now_ns, &ring, &size))) {
 		hand_over_side_events(capture, record->time_ns);
-		capture->samples_read += record->kind == RECORD_SAMPLE;
+		if (record->kind == RECORD_SAMPLE)
+			capture->samples_read += sample_count((const void *)record);
 		handlers->record(handlers->ctx, record);
 		ring_skip(ring, size);
 	}
@@ -284,8 +285,9 @@ static void stop(struct capture *base)
 	flush(base);
 	/* Another CPU may still be building a sample. */
 	for (int attempt = 0; attempt < 100; attempt++) {
-		if (read_counters(base, &counters) ||
-		    counters.taken == capture->samples_read + counters.ring_full)
+		if (read_counters(base, &counters) || counters.taken == capture->samples_read +
+										counters.ring_full +
+										counters.no_scratch)
 			break;
 		usleep(1000);
 		read_streams(capture);

@@ -63,7 +63,22 @@ static void close_event(struct cpu_events *events, struct cpu_event *event)
 	if (event->ring.control)
 		munmap(event->ring.control, mapped_bytes(events));
 	close_fd(&event->fd);
-	*event = (struct cpu_event){ .fd = -1 };
+	close_fd(&event->second_fd);
+	*event = (struct cpu_event){ .fd = -1, .second_fd = -1 };
+}
+
+static int open_second_timer(struct cpu_events *events, uint32_t cpu,
+			     const struct perf_event_attr *first)
+{
+	struct perf_event_attr attr = { .size = sizeof(attr),
+					.type = first->type,
+					.config = first->config,
+					.sample_period = events->plan->second_period,
+					.exclude_idle = first->exclude_idle };
+	const int fd = (int)syscall(SYS_perf_event_open, &attr, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+
+	events->by_cpu.items[cpu].second_fd = fd;
+	return fd < 0 ? -1 : ioctl(fd, PERF_EVENT_IOC_SET_BPF, events->program_fd);
 }
 
 static int open_event(struct cpu_events *events, uint32_t cpu)
@@ -82,6 +97,7 @@ static int open_event(struct cpu_events *events, uint32_t cpu)
 	event->ring.control = buffer == MAP_FAILED ? NULL : buffer;
 	if (!event->ring.control ||
 	    (sampled && ioctl(event->fd, PERF_EVENT_IOC_SET_BPF, events->program_fd)) ||
+	    (sampled && events->plan->second_period && open_second_timer(events, cpu, &attr)) ||
 	    epoll_ctl(events->epoll_fd, EPOLL_CTL_ADD, event->fd, &watch) ||
 	    ioctl(event->fd, PERF_EVENT_IOC_ENABLE, 0)) {
 		ret = neg_errno();
@@ -123,7 +139,7 @@ int cpu_events_open(struct cpu_events *events, const u32_vec *online, struct err
 	if (vec_resize(&events->by_cpu, count))
 		return -ENOMEM;
 	vec_for_each(event, &events->by_cpu)
-		event->fd = -1;
+		event->fd = event->second_fd = -1;
 	vec_for_each(cpu, online) {
 		int ret = open_event(events, *cpu);
 
@@ -190,6 +206,8 @@ void cpu_events_stop(struct cpu_events *events)
 	vec_for_each(event, &events->by_cpu) {
 		if (event->fd >= 0)
 			ioctl(event->fd, PERF_EVENT_IOC_DISABLE, 0);
+		if (event->second_fd >= 0)
+			ioctl(event->second_fd, PERF_EVENT_IOC_DISABLE, 0);
 	}
 }
 

@@ -8,7 +8,8 @@
 #include "capture/plan.h"
 
 struct cpu_event {
-	int fd; /* negative while the CPU is offline */
+	int fd;	       /* negative while the CPU is offline */
+	int second_fd; /* of a clock's second timer, or negative */
 	struct side_ring ring;
 	uint64_t enabled_ns; /* as last read */
 };
