@@ -134,7 +134,7 @@ int capture_plan_make(struct capture_plan *plan, const struct capture_options *o
 	settings->cgroup_id = setup->cgroup_id;
 	settings->max_depth = MIN(setup->max_depth, SAMPLE_WALKED_FRAMES_MAX);
 	settings->walk = setup->walk;
-	settings->has_budget = false;
+	settings->has_budget = !options->no_budget;
 	settings->read_interpreters = setup->read_interpreters;
 	settings->cpu_count = possible_cpus;
 	/* Each part asks for the most room that it may need, the stack for a whole last piece. */

@@ -9,6 +9,7 @@
 #include "base/memory_limit.h"
 #include "proc/descendants.h"
 #include "proc/process_table.h"
+#include "recorder/shortfall.h"
 #include "recorder/thread.h"
 #include "runtime/forecast.h"
 
@@ -57,6 +58,11 @@ struct drain {
 	uint64_t received, undelivered; /* samples since the start */
 };
 
+static uint64_t counters_lost(const struct counters *counters)
+{
+	return counters->ring_full + counters->no_scratch;
+}
+
 static uint64_t now_ns(const struct drain *drain)
 {
 	return clock_monotonic_ns(drain->target->system->clock);
@@ -80,19 +86,21 @@ static int push(struct drain *drain, enum item_kind kind, struct process *proces
 static void on_sample(struct drain *drain, const struct sample_record *sample)
 {
 	const size_t size = sample->header.bytes;
+	const uint64_t count = sample_count(sample);
 	const bool has_process = sample->pid && !(sample->flags & SAMPLE_NO_USER_STACK);
 	struct process *process =
 		has_process ? process_table_sample(drain->processes, sample) : NULL;
 	int ret = -ENOMEM;
 
-	drain->received++;
+	drain->received += count;
 	drain->counted.sent_bytes += size;
 	if (process || !has_process)
 		ret = push(drain, ITEM_SAMPLE, process, sample, size);
 	if (ret) {
-		drain->dropped++;
-		drain->counted.lost++;
-		drain->counted.causes[ret == -ENOMEM ? CAUSE_OUT_OF_MEMORY : CAUSE_QUEUE_FULL]++;
+		drain->dropped += count;
+		drain->counted.lost += count;
+		drain->counted.causes[ret == -ENOMEM ? CAUSE_OUT_OF_MEMORY : CAUSE_QUEUE_FULL] +=
+			count;
 	}
 	if (queue_is_ripe(drain->queue))
 		queue_publish(drain->queue, true);
@@ -241,7 +249,7 @@ static void publish(struct drain *drain, bool urgent)
  */
 static void count_undelivered(struct drain *drain, const struct counters *counters)
 {
-	const uint64_t explained = counters->ring_full + drain->received + drain->undelivered;
+	const uint64_t explained = counters_lost(counters) + drain->received + drain->undelivered;
 	const uint64_t missing = counters->taken - MIN(counters->taken, explained);
 
 	drain->undelivered += missing;
@@ -261,6 +269,21 @@ static void count_ring_losses(struct health *health, const struct counters *now,
 	health->causes[CAUSE_RING_LOCKED] += locked;
 }
 
+static void count_shortfall(struct drain *drain, const struct readings *now)
+{
+	const struct readings *last = &drain->last;
+	const struct shortfall_span span = {
+		.target_cpu_ns = now->target_cpu_ns - last->target_cpu_ns,
+		.taken = now->counters.taken - last->counters.taken,
+		.bpf_ns = now->counters.bpf_ns - last->counters.bpf_ns,
+		.was_thinned = now->counters.taken - last->counters.taken >
+			       now->counters.walks - last->counters.walks,
+		.was_throttled = drain->counted.causes[CAUSE_THROTTLED],
+	};
+
+	shortfall_count(&capture_get_plan(drain->capture)->settings, span, &drain->counted);
+}
+
 /* Counts what the kernel has counted since the last time. */
 static void take_readings(struct drain *drain)
 {
@@ -271,7 +294,8 @@ static void take_readings(struct drain *drain)
 	now.time_ns = now_ns(drain);
 	capture_read_counters(drain->capture, &now.counters);
 	/* If the counters could not be read, at least those that arrived were taken. */
-	now.counters.taken = MAX(now.counters.taken, now.counters.ring_full + drain->received);
+	now.counters.taken =
+		MAX(now.counters.taken, counters_lost(&now.counters) + drain->received);
 	count_undelivered(drain, drain->is_stopped ? &now.counters : &last->counters);
 	/* Health has 0 for a time that is not known. */
 	if (!target_read_cpu(drain->target, drain->capture, &now.target_cpu_ns))
@@ -279,13 +303,18 @@ static void take_readings(struct drain *drain)
 	health->sampling_ns += now.time_ns - last->time_ns;
 	health->target_cpu_ns += now.target_cpu_ns - last->target_cpu_ns;
 	health->taken += now.counters.taken - last->counters.taken;
-	health->bpf_timed_samples += now.counters.taken - last->counters.taken;
+	health->bpf_timed_samples += now.counters.walks - last->counters.walks;
+	health->switches += now.counters.switches - last->counters.switches;
+	health->switch_ns += now.counters.switch_ns - last->counters.switch_ns;
+	health->lost += now.counters.no_scratch - last->counters.no_scratch;
+	health->causes[CAUSE_NO_SCRATCH] += now.counters.no_scratch - last->counters.no_scratch;
 	health->bpf_ns += now.counters.bpf_ns - last->counters.bpf_ns;
 	count_ring_losses(health, &now.counters, &last->counters);
 	health->causes[CAUSE_WAIT_NOT_TIMED] +=
 		now.counters.untimed_waits - last->counters.untimed_waits;
 	health->causes[CAUSE_WAIT_WITHOUT_STACK] +=
 		now.counters.unsent_waits - last->counters.unsent_waits;
+	count_shortfall(drain, &now);
 	drain->last = now;
 }
 

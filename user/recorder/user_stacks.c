@@ -183,6 +183,9 @@ int user_stacks_walk(struct user_stacks *stacks, struct walk *walk)
 	native = walk->user;
 	runtimes_name(stacks->runtimes, runtimes, walk->process, sample, &walk->user, &walk->named);
 	drop_if_woken(stacks, &native, walk);
+	if (sample->flags & SAMPLE_OUT_OF_TIME &&
+	    (lacked_memory(walk->user.cause) || walk->user.cause == CAUSE_INTERP_TOO_DEEP))
+		walk->user.cause = CAUSE_OUT_OF_TIME;
 	if (stacks->steering)
 		steering_send_layouts(stacks->steering, walk->process, runtimes, sample);
 	return has_jit_frame(&walk->user) ? find_jit_source(stacks, runtimes, walk) : 0;

@@ -33,23 +33,25 @@ struct worker {
 static void count_kept(struct health *health, const struct walk *walk)
 {
 	const struct sample_record *sample = walk->sample;
+	const uint64_t count = sample_count(sample);
 
-	health->samples++;
+	health->samples += count;
+	health->thinned += count - 1;
 	if (walk->user.cause)
-		health->causes[walk->user.cause]++;
+		health->causes[walk->user.cause] += count;
 	else
-		health->complete_stacks++;
+		health->complete_stacks += count;
 	if (walk->named.note)
-		health->causes[walk->named.note]++;
+		health->causes[walk->named.note] += count;
 	if (sample->flags & SAMPLE_KERNEL_STACK_CUT)
-		health->causes[CAUSE_KERNEL_STACK_CUT]++;
+		health->causes[CAUSE_KERNEL_STACK_CUT] += count;
 	if (sample->flags & SAMPLE_NO_USER_STACK)
-		health->kernel_only_stacks++;
+		health->kernel_only_stacks += count;
 	else if (sample_part(sample, PART_WALKED_FRAMES).bytes &&
 		 !(sample->flags & SAMPLE_KERNEL_WALKED))
-		health->walked_samples++;
+		health->walked_samples += count;
 	else if (sample_part(sample, PART_STACK).bytes)
-		health->copied_samples++;
+		health->copied_samples += count;
 }
 
 static bool has_room(const struct worker_output *output)
@@ -69,6 +71,7 @@ static void handle_sample(struct worker *worker, const struct sample_record *sam
 			  struct process *process)
 {
 	struct walk walk = { .sample = sample, .process = process };
+	const uint64_t count = sample_count(sample);
 	bool is_prepared = false, is_kept = false;
 	int ret = 0;
 
@@ -80,20 +83,21 @@ static void handle_sample(struct worker *worker, const struct sample_record *sam
 			ret = prepare_sample(worker, &walk);
 			is_prepared = true;
 		}
-		if (!loss && (ret || (!sample_is_wait(sample) &&
-				      tally_add(output->tally, &walk, THREAD_RUNNING, 1,
-						(int64_t)sample->weight))))
+		if (!loss &&
+		    (ret || (!sample_is_wait(sample) &&
+			     tally_add(output->tally, &walk, THREAD_RUNNING, (int64_t)count,
+				       (int64_t)(count * sample->weight)))))
 			loss = CAUSE_OUT_OF_MEMORY;
 		if (loss) {
-			health->lost++;
-			health->causes[loss]++;
+			health->lost += count;
+			health->causes[loss] += count;
 		} else {
 			count_kept(health, &walk);
 			is_kept = true;
 		}
 	}
 	if (!is_kept)
-		worker->dropped++;
+		worker->dropped += count;
 }
 
 static void add_wait_time(void *ctx, const struct walk *walk, enum thread_state state,

@@ -24,6 +24,24 @@ TEST(samples_get_whole_named_stacks_and_their_weight)
 	CHECK_EQ(rig_sum(rig.profile, "in_first").weight, 2 * NS_PER_MS);
 }
 
+TEST(a_thinned_sample_counts_for_all_that_it_stands_for)
+{
+	const struct health *health;
+	struct rig rig auto_rig;
+
+	rig_open(&rig, CAPTURE_CPU);
+	in_first(&rig)->thinning = 6;
+	made_sample_here(&rig.tape, RIG_PID);
+	made_counters(&rig.tape, (struct counters){ .taken = 8, .no_scratch = 8 });
+	health = rig_take(&rig);
+	CHECK(health->samples == 65 && health->complete_stacks == 65 && health->thinned == 63);
+	CHECK(health->taken == 73 && health->lost == 8 && health->causes[CAUSE_NO_SCRATCH] == 8);
+	CHECK_EQ(rig_sum(rig.profile, "in_first").count, 64);
+	CHECK_EQ(rig_sum(rig.profile, "in_first").weight, 64 * NS_PER_MS);
+	CHECK_STR(profile_label(rig.profile, rig.profile->samples.items[0].labels, LABEL_ONE_IN), "64");
+	CHECK(!profile_label(rig.profile, rig.profile->samples.items[1].labels, LABEL_ONE_IN));
+}
+
 TEST(a_process_outside_the_pid_namespace_is_cut_as_other_namespace)
 {
 	const struct health *health;

@@ -9,6 +9,7 @@
 #include "capture/bpf/runtime_parts.h"
 #include "capture/bpf/typed_hooks.h"
 #include "capture/host/host.h"
+#include "capture/perf/counter_limits.h"
 #include "kprof.skel.h"
 
 #define FIRST_PID_NAMESPACE_INODE 0xeffffffcU
@@ -55,6 +56,14 @@ static void probe_kernel(struct settings *settings, const struct capture_options
 	settings->has_loop = !options->no_bpf_loop && has_helper(BPF_FUNC_loop);
 	if (!settings->has_loop || settings->no_user_reads)
 		settings->walk = settings->read_interpreters = false;
+}
+
+static void limit_counter_interrupts(struct settings *settings)
+{
+	const uint64_t allowed_ns = host_counter_interrupt_ns();
+
+	settings->mean_ns_max = counter_mean_ns_max(allowed_ns);
+	settings->walk_ns_max = counter_walk_ns_max(allowed_ns);
 }
 
 static struct bpf_map *set_map(const struct programs *programs, enum pid_set_name set)
@@ -234,6 +243,8 @@ int programs_load(struct capture_plan *plan, const struct capture_options *optio
 		return -ENOMEM;
 	libbpf_set_print(log_libbpf);
 	probe_kernel(&plan->settings, options);
+	if (options->as_counter || (plan->event && perf_event_kind_is_counter(plan->event)))
+		limit_counter_interrupts(&plan->settings);
 	made->settings = plan->settings;
 	ret = load(made, plan);
 	ret = ret ? explain_refusal(ret, err) : attach(made, err);
@@ -308,6 +319,10 @@ int programs_read_counters(const struct programs *programs, struct counters *sum
 		sum->taken += each[cpu].taken;
 		sum->ring_full += each[cpu].ring_full;
 		sum->ring_locked += each[cpu].ring_locked;
+		sum->no_scratch += each[cpu].no_scratch;
+		sum->walks += each[cpu].walks;
+		sum->switches += each[cpu].switches;
+		sum->switch_ns += each[cpu].switch_ns;
 		sum->bpf_ns += each[cpu].bpf_ns;
 		sum->untimed_waits += each[cpu].untimed_waits;
 		sum->unsent_waits += each[cpu].unsent_waits;
