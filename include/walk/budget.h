@@ -100,8 +100,13 @@ BUDGET_INLINE __u64 budget_block_events(const struct budget *budget,
 BUDGET_INLINE int budget_admit(const struct budget *budget, struct budget_stream *stream,
 			       struct budget_limits limits, __u64 now_ns)
 {
-	/* A mean for each event is kept only by whole blocks, however long they take. */
-	const bool is_late = now_ns >= stream->deadline_ns && !limits.mean_ns_max;
+	/*
+	 * Giving a block up costs precision. Only a storm of events makes one so large that it
+	 * would hide the rare events after it, and a mean for each event holds only for whole
+	 * blocks.
+	 */
+	const bool is_late =
+		now_ns >= stream->deadline_ns && !limits.interval_ns && !limits.mean_ns_max;
 
 	if (stream->seen >> stream->thinning || !stream->seen || is_late) {
 		__u64 events, thinning = 0;

@@ -1,4 +1,4 @@
-"""The clock's timers."""
+"""The clock gives true shares, whatever the work's rhythm and the cost of its stacks."""
 
 import pytest
 
@@ -12,3 +12,11 @@ def test_work_in_step_with_the_clock_shows_each_of_its_phases(kprof, work_hz):
     for phase in "abcd":
         assert result.folded.share(f"phase_{phase}") == pytest.approx(0.25, abs=0.08)
     assert result.folded.total == pytest.approx(500 * result.stats["target_cpu_seconds"], rel=0.15)
+
+
+def test_a_deep_and_a_shallow_stack_get_their_halves(kprof):
+    result = kprof.record("--max-depth", 8192, "-U", "--no-inline", "--",
+                          build_workload("capture/halves.c"), "spin", 1.5)
+    assert 0.45 < result.folded.share("shallow") < 0.55
+    assert result.stats["bpf_seconds"] < 0.1 * result.stats["seconds"]
+    assert result.folded.total == result.stats["samples"] == result.stats["taken"]

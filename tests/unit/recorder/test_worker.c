@@ -38,7 +38,8 @@ TEST(a_thinned_sample_counts_for_all_that_it_stands_for)
 	CHECK(health->taken == 73 && health->lost == 8 && health->causes[CAUSE_NO_SCRATCH] == 8);
 	CHECK_EQ(rig_sum(rig.profile, "in_first").count, 64);
 	CHECK_EQ(rig_sum(rig.profile, "in_first").weight, 64 * NS_PER_MS);
-	CHECK_STR(profile_label(rig.profile, rig.profile->samples.items[0].labels, LABEL_ONE_IN), "64");
+	CHECK_STR(profile_label(rig.profile, rig.profile->samples.items[0].labels, LABEL_ONE_IN),
+		  "64");
 	CHECK(!profile_label(rig.profile, rig.profile->samples.items[1].labels, LABEL_ONE_IN));
 }
 

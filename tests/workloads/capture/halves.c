@@ -1,6 +1,6 @@
 /*
- * halves WORK SECONDS: does the same work for SECONDS of CPU time in a shallow stack, and for as
- * long in one 8,000 frames deep, in turns. It prints how many steps of work each half did.
+ * halves spin|fault|nap SECONDS: works for SECONDS of CPU time in a stack 8,000 frames deep, and
+ * then for as long in a shallow one. It prints how many steps of work each half did.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -10,7 +10,6 @@
 #include "../spin.h"
 
 #define DEPTH 8000
-#define TURNS 2
 
 static void spin(void)
 {
@@ -59,15 +58,13 @@ static NOINLINE long deep(double seconds)
 
 int main(int argc, char **argv)
 {
-	long shallow_steps = 0, deep_steps = 0;
+	long shallow_steps, deep_steps;
 
 	if (argc != 3)
 		return 2;
 	step = !strcmp(argv[1], "fault") ? fault : !strcmp(argv[1], "nap") ? nap : spin;
-	for (int turn = 0; turn < TURNS; turn++) {
-		shallow_steps += shallow(strtod(argv[2], NULL) / TURNS);
-		deep_steps += deep(strtod(argv[2], NULL) / TURNS);
-	}
+	deep_steps = deep(strtod(argv[2], NULL));
+	shallow_steps = shallow(strtod(argv[2], NULL));
 	fprintf(stderr, "steps: %ld shallow, %ld deep\n", shallow_steps, deep_steps);
 	return 0;
 }
