@@ -62,9 +62,10 @@ export function shareOf(part, whole) {
 
 /**
  * Rounding never turns a little into none, or most into all.
- * @param {number} share
+ * @param {number} share In a comparison by time, it can be above 1.
  */
 export function formatShare(share) {
+  if (share > 1.001) return `${(share * 100).toFixed(1)}%`;
   if (share <= 0 || share >= 1) return share > 0 ? "100%" : "0%";
   if (share < 0.0001) return "<0.01%";
   return `${Math.min(share * 100, 99.9).toFixed(share < 0.01 ? 2 : 1)}%`;

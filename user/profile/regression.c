@@ -43,9 +43,8 @@ bool regression_find(const struct diff *diff, double limit, struct regression *f
 /* A share varies most when it is a half, and an amount when it is the whole. */
 double regression_noise_floor(const struct diff *diff)
 {
-	double sigmas = 0,
-	       spread = sqrt(1 / noise_samples(diff->earlier.all) +
-			     diff->scale * diff->scale / noise_samples(diff->later.all));
+	double sigmas = 0, spread = sqrt(1 / noise_samples(diff->earlier.all) +
+					 diff->scale / noise_samples(diff->later.all));
 
 	while (erfc(sigmas / M_SQRT2) > diff->noise_limit)
 		sigmas += SIGMA_STEP;

@@ -9,7 +9,7 @@ from collections import Counter
 
 import pytest
 
-from harness import FLAMEGRAPH_PL, KPROF, Folded, Kprof, build_workload, go_pprof, run
+from harness import FLAMEGRAPH_PL, KPROF, ROOT, Folded, Kprof, build_workload, go_pprof, run
 
 TEXT = "app;main;parse;read_[k] 30\napp;main;parse 10\napp;main;draw;blend_[i] 60\n"
 
@@ -120,6 +120,25 @@ def test_a_choice_that_matches_nothing_is_told_what_there_is(kprof, recorded, ch
 def test_text_in_microseconds_is_not_added_to_samples(kprof, recorded):
     refused = kprof("report", "-", recorded / "run.pb.zst", input="a 525253\nb 484848\n", status=1)
     assert "look like times or periods" in refused.stderr
+
+
+def test_each_source_of_a_recording_is_a_sample_type_here_and_in_go_tool_pprof(kprof):
+    source = """string_table: ["", "samples", "count", "cpu", "nanoseconds", "resident_samples",
+                               "resident", "bytes", "fill"]
+        sample_type { type: 1 unit: 2 } sample_type { type: 3 unit: 4 }
+        sample_type { type: 5 unit: 2 } sample_type { type: 6 unit: 7 }
+        function { id: 1 name: 8 } location { id: 1 line { function_id: 1 } }
+        sample { location_id: 1 value: [3, 3000, 0, 0] }
+        sample { location_id: 1 value: [0, 0, 2, 8192] }
+        kprof { version: 2 sources { period: 1000 } sources { measure: 1 period: 4096 } }"""
+    (kprof.folder / "in").write_bytes(
+        run("protoc-c", "--encode=pb.Profile", "user/format/pprof/profile.proto", cwd=ROOT,
+            input=source.encode(), text=False).stdout)
+    summed = kprof("report", "in", "in", "-o", "sum.pb.gz", "-o", "-")
+    assert summed.stdout == "fill 6\n" and "--sample-type can also be resident" in summed.stderr
+    assert kprof("report", "sum.pb.gz", "--sample-type", "resident").stdout == "fill 16384\n"
+    assert pprof_top(kprof.folder / "sum.pb.gz", "-unit=ns")[0] == 6000
+    assert pprof_top(kprof.folder / "sum.pb.gz", "-unit=B", "-sample_index=resident")[0] == 16384
 
 
 def test_packed_files_and_standard_input_merge_without_root(kprof, public_dir):
