@@ -1,4 +1,8 @@
-/* Opens the very file that a process mapped, wherever it lies and whatever has taken its name. */
+/*
+ * Opens the very file that a process mapped. Its path may lie in a container, or lead to another
+ * file by now, and names from the wrong file are worse than none. So this tries /proc/PID/map_files
+ * first and the path after, and accepts a file only if its inode is the mapping's.
+ */
 #pragma once
 
 #include "object/root.h"

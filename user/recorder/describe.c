@@ -29,10 +29,10 @@ static int describe_measure(struct profile *profile, const struct capture_option
 			   : 0;
 }
 
-static int describe_host(struct profile *profile)
+static int describe_host(struct profile *profile, const struct system *system)
 {
 	struct profile_meta *meta = &profile->meta;
-	auto_close int root_fd = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
+	auto_close int root_fd = open(system->root, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	char text[BUILD_ID_TEXT_BYTES];
 	struct kernel_identity kernel;
 	struct utsname host = { 0 };
@@ -68,5 +68,6 @@ int describe_recording(struct profile *profile, const struct recorder_options *o
 	target_describe(target, &text);
 	if (buf_status(&text) || profile_add_string(profile, buf_str(&text), &profile->meta.target))
 		return -ENOMEM;
-	return describe_measure(profile, &options->capture, plan) ?: describe_host(profile);
+	return describe_measure(profile, &options->capture, plan)
+		       ?: describe_host(profile, target->system);
 }

@@ -1,4 +1,8 @@
-/* What a recorded profile says of itself: what was measured, of what, and where. */
+/*
+ * Fills in a recorded profile's metadata: what was measured and in which unit, of which target, on
+ * which host, and with which options. A saved recording needs it to be shown, merged and compared,
+ * and to be given advice that fits its run.
+ */
 #pragma once
 
 #include "profile/profile.h"

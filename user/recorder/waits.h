@@ -1,7 +1,11 @@
 /*
- * Gives the time of waits to stacks. A wait that was walked keeps its own time. One that was picked
- * with a chance of one in N also stands for N - 1 like it, and the exact time of a stratum's
- * unwalked waits is shared out in those proportions. So each thread's total is exact.
+ * Gives the time that threads spent off the CPU to stacks.
+ *
+ * BPF times every wait, but walks the stack of only some, and sends a wait's time after its stack.
+ * So this keeps each thread's last stack until its time arrives. A wait that was walked keeps its
+ * own time. One that was picked with a chance of one in N also stands for N - 1 like it, and the
+ * exact time of the unwalked waits from the same site (a stratum) is shared out in those
+ * proportions. So each thread's total is exact. Stacks and their time go to the sink.
  */
 #pragma once
 
