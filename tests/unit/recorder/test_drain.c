@@ -1,6 +1,7 @@
 /* What the drain makes of the capture's stream: processes, and the losses before the worker. */
 #include <poll.h>
 
+#include "advice/advice.h"
 #include "recorder/rig.h"
 
 #define OTHER (RIG_PID + 1)
@@ -115,10 +116,14 @@ TEST(queue_full_counts_what_a_slow_worker_has_no_room_for)
 	CHECK_GT(health->causes[CAUSE_QUEUE_FULL], 400); /* 64 MiB hold fewer than 2,048 */
 	CHECK_EQ(health->causes[CAUSE_QUEUE_FULL], health->lost);
 	CHECK(health->samples + health->lost == 2500 && health->taken == 2500);
+	CHECK_ADVICE(advice_for(rig.profile, CAUSE_QUEUE_FULL).text, "lower the rate with -F");
 
-	made_sample_here(&rig.tape, RIG_PID);
+	/* The same stall, at a tenth of the rate. */
+	overload(&rig, 250);
+	rig_play(&rig);
+	replay_hold_worker(rig.replay, false);
 	health = rig_take(&rig);
-	CHECK(health->samples == 1 && !health->lost);
+	CHECK(health->samples == 250 && !health->lost);
 }
 
 TEST(a_process_that_ends_while_the_queue_refuses_everything_leaves_no_file_open)
