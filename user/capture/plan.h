@@ -1,4 +1,8 @@
-/* Turns what the user asked for into the settings and sizes of one capture. */
+/*
+ * The plan of a capture: the user's options worked out into the settings that BPF is loaded with,
+ * and the sizes of its buffers. Making one asks the host nothing, so tests can plan for any number
+ * of CPUs. It is fixed once the capture is open, and any thread may then read it.
+ */
 #pragma once
 
 #include "base/error.h"

@@ -1,4 +1,9 @@
-/* A sample whose user stack has been walked. */
+/*
+ * A sample together with its walked user stack: what user_stacks.h makes, and a tally counts.
+ *
+ * It normally borrows everything, and is valid only until the next sample. A wait's time arrives
+ * later than its stack, so waits.h keeps a copy.
+ */
 #pragma once
 
 #include "runtime/frames.h"

@@ -19,11 +19,11 @@ def test_with_few_descriptors_the_cause_is_the_limit_and_not_a_gone_file(kprof, 
               "    library.work(ctypes.c_double(0.004))")
 
     def record(limit, **options):
-        return kprof.record("-v", "--", "/usr/bin/python3", "-c", script, *libraries,
+        return kprof.record("--", "/usr/bin/python3", "-c", script, *libraries,
                             prefix=["sh", "-c", f'ulimit -n {limit} && exec "$@"', "sh"], **options)
 
     # Each limit runs out somewhere else: while BPF is loaded, at the program, or at its libraries.
-    for limit in (100,):
+    for limit in (24, 48, 64, 100):
         result = record(limit, status=None)
         assert "open files" in result.stderr
         assert not re.search("(file|tables) was gone|refused", result.stderr)

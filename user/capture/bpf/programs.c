@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "base/log.h"
@@ -12,6 +13,7 @@
 #include "capture/perf/counter_limits.h"
 #include "kprof.skel.h"
 
+#define FILES_MIN 96 /* ample for every map and program, each of which takes a descriptor */
 #define FIRST_PID_NAMESPACE_INODE 0xeffffffcU
 #define SCRATCH_HEAD_BYTES (sizeof(struct scratch_state) + sizeof(struct sample_record))
 
@@ -142,11 +144,19 @@ static void choose_programs(struct kprof_bpf *object, const struct capture_plan 
 
 static int explain_refusal(int code, struct error *err)
 {
+	struct rlimit files;
+
 	if (code == -EPERM)
 		return error_set(
 			err, code,
 			"the kernel did not permit kprof's BPF programs: a security module or "
 			"a seccomp filter may forbid them; run kprof doctor");
+	/* libbpf takes a probe that had no descriptor for a missing feature, and fails otherwise.
+	 */
+	if (code == -EMFILE || (!getrlimit(RLIMIT_NOFILE, &files) && files.rlim_cur < FILES_MIN))
+		return error_set(err, code,
+				 "kprof reached its limit on open files while it loaded its BPF "
+				 "programs: raise its hard limit, as with ulimit -n 4096");
 	if (code == -ENOMEM)
 		return error_set(err, code,
 				 "no memory for kprof's BPF maps; raise its limit, or lower -F");
