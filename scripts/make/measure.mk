@@ -33,5 +33,7 @@ $(BUILD)/bench/%: $(BUILD)/obj/tests/bench/%.o $(BUILD)/replay.a $(CORE)
 
 bench-programs: $(patsubst tests/bench/%.c,$(BUILD)/bench/%,$(wildcard tests/bench/*.c))
 
+test-e2e: $(BUILD)/bench/ask_store
+
 bench: all bench-programs ## kprof beside its peers, as root; B=name picks one, RUNS=5 rounds
 	$(Q)$(HARNESS).bench $(if $(RUNS),--runs $(RUNS)) $(B)

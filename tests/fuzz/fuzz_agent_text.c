@@ -1,10 +1,10 @@
 /* The agent's parsers of text: HTTP parameters, addresses, URLs, cgroup paths and Docker's file. */
 #include "agent/node.h"
-#include "agent/parameters.h"
+#include "agent/routes.h"
 #include "base/clock.h"
 #include "base/text/text.h"
 #include "fuzz.h"
-#include "serve/server.h"
+#include "serve/parameters.h"
 #include "store/backend.h"
 #include "store/selection.h"
 
@@ -23,7 +23,7 @@ static void parse_http_parameters(const uint8_t *data, size_t size)
 
 		FUZZ_CHECK(!vec_push(&parameters, (struct label){ key, value ?: "" }));
 	}
-	if (!parameters_for_pull(&parameters, &seconds, &err))
+	if (!routes_get_pull_seconds(&parameters, &seconds, &err))
 		FUZZ_CHECK(seconds >= 1 && seconds <= PULL_SECONDS_MAX);
 	if (parameters_for_page(&parameters, 1772323200 * NS_PER_SEC, &page, &err))
 		return;

@@ -2,9 +2,9 @@
 #include "profile_checks.h"
 #include "store/ages.h"
 #include "store/bookmark.h"
+#include "store/clickhouse/overview.h"
 #include "store/clickhouse/query.h"
 #include "store/clickhouse/retention.h"
-#include "store/directory_query.h"
 #include "store/layout.h"
 #include "store/secret.h"
 
@@ -31,7 +31,7 @@ static void read_directory(const uint8_t *data, size_t size)
 	FUZZ_CHECK(!layout_list(fuzz_dir_fd(), 0, 0, &entries));
 	vec_for_each(entry, &entries)
 		FUZZ_CHECK(entry->number <= INT64_MAX);
-	directory_query(fuzz_dir(), &query, &(struct query_limits){ 0 }, &sum, NULL);
+	store_query(fuzz_dir(), &query, &sum, NULL);
 }
 
 /* A secret goes into an HTTP header, which a line break would end. */
@@ -71,9 +71,31 @@ static void read_clickhouse(const uint8_t *data, size_t size)
 		fuzz_check_profile(sum, size);
 }
 
+/* The same, for the questions that read no stacks. */
+static void read_overview(const uint8_t *data, size_t size)
+{
+	const struct sql_server server = { .host = "server", .database = "kprof" };
+	const struct series_options split = { NS_PER_SEC, "pod", 2 };
+	const struct label_list_options few = { NULL, 2 };
+	struct series_set set with_cleanup(series_set_free) = { .point_count = 4 };
+	struct label_list list with_cleanup(label_list_free) = { 0 };
+	struct question series = { QUESTION_SERIES, &query, .series_options = &split,
+				   .series = &set };
+	struct question labels = { QUESTION_LABELS, &query, .label_options = &few,
+				   .labels = &list };
+
+	answers = cursor_over(data, size);
+	overview_series(&server, &series, NULL);
+	FUZZ_CHECK(set.series.len <= 3);
+	overview_labels(&server, &labels, NULL);
+	vec_for_each(label, &list.labels)
+		FUZZ_CHECK(label->values.len <= 2);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	fuzz_parser_fn *const parsers[] = { read_directory, read_secret, read_clickhouse };
+	fuzz_parser_fn *const parsers[] = { read_directory, read_secret, read_clickhouse,
+					    read_overview };
 
 	fuzz_one_of(parsers, ARRAY_SIZE(parsers), data, size);
 	return 0;

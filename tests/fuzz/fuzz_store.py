@@ -36,3 +36,6 @@ def seeds():
                         "2026-03-01/031000.123456789-42.pb.zst", "a;b 1\n")
     yield "\1\ufeff token \r\n"
     yield b"\2" + parts(*clickhouse_answers())
+    points = numbers(1, 0, 3, 3000, 0, 3, 1, 1000)
+    yield b"\3" + parts(strings("cpu"), strings("web", ""), points, strings("nanoseconds"),
+                        strings("pod", "web") + numbers(3))

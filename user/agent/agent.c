@@ -43,7 +43,23 @@ int agent_new(const struct agent_options *options, struct agent **agent, struct 
 	return ret;
 }
 
-/* All that can be refused comes before sampling starts. */
+static int start_serving(struct agent *agent, struct error *err)
+{
+	const struct agent_options *options = agent->options;
+
+	agent->api = (struct api){
+		.source = options->store,
+		.access = { .token = options->token,
+			    .store_fd = directory_fd(agent->directory),
+			    .is_loopback = options->listen->is_loopback,
+			    .is_open = options->serves_anyone },
+		.own_routes = agent_routes,
+		.own_ctx = agent,
+	};
+	return server_start(agent->server, api_answer, &agent->api, err);
+}
+
+/* The store and the port are taken before sampling starts, since either may be in use. */
 static int start(struct agent *agent, struct error *err)
 {
 	const struct agent_options *options = agent->options;
@@ -61,7 +77,7 @@ static int start(struct agent *agent, struct error *err)
 	for (size_t i = 0; !ret && i < agent->pusher_count; i++)
 		ret = pusher_start(agent->pushers[i], agent->directory, err);
 	if (!ret && agent->server)
-		ret = server_start(agent->server, routes_answer, agent, err);
+		ret = start_serving(agent, err);
 	return ret;
 }
 

@@ -1,18 +1,13 @@
 #include "agent/routes.h"
 
 #include "agent/event.h"
-#include "agent/page.h"
-#include "agent/parameters.h"
 #include "agent/state.h"
+#include "base/text/times.h"
 #include "format/pprof/pprof.h"
-#include "serve/access.h"
+#include "serve/parameters.h"
 
 #define PULLS_MAX 4
-#define PAGES_MAX 2
 #define STUCK_AFTER_NS (300 * NS_PER_SEC)
-
-typedef int route_fn(struct agent *agent, const struct request *request, struct response *response,
-		     struct error *err);
 
 static struct agent_tally get_tally(struct agent *agent)
 {
@@ -24,9 +19,10 @@ static struct agent_tally get_tally(struct agent *agent)
 	return tally;
 }
 
-static int answer_health(struct agent *agent, const struct request *request UNUSED,
-			 struct response *response, struct error *err)
+static int answer_health(void *ctx, const struct request *request UNUSED, struct response *response,
+			 struct error *err)
 {
+	struct agent *agent = ctx;
 	struct agent_tally tally = get_tally(agent);
 
 	if (tally.last_failed)
@@ -37,15 +33,30 @@ static int answer_health(struct agent *agent, const struct request *request UNUS
 	return 0;
 }
 
-static int answer_metrics(struct agent *agent, const struct request *request UNUSED,
+static int answer_metrics(void *ctx, const struct request *request UNUSED,
 			  struct response *response, struct error *err UNUSED)
 {
+	struct agent *agent = ctx;
 	struct agent_tally tally = get_tally(agent);
 
 	response->content_type = "text/plain; version=0.0.4; charset=utf-8";
 	metrics_write(&response->body, &tally, agent->directory, agent->pushers,
 		      agent->pusher_count);
 	return buf_status(&response->body);
+}
+
+int routes_get_pull_seconds(const label_vec *parameters, uint64_t *seconds, struct error *err)
+{
+	const char *text = parameters_get(parameters, "seconds", NULL);
+	uint64_t ns = PULL_SECONDS_DEFAULT * NS_PER_SEC;
+
+	if (text && times_parse_duration(text, &ns, err))
+		return error_prefix(err, -EINVAL, "bad seconds");
+	if (!ns || ns % NS_PER_SEC || ns > PULL_SECONDS_MAX * NS_PER_SEC)
+		return error_set(err, -EINVAL, "seconds must be a whole number from 1 to %d",
+				 PULL_SECONDS_MAX);
+	*seconds = ns / NS_PER_SEC;
+	return 0;
 }
 
 static int pull(struct agent *agent, int client_fd, uint64_t seconds, struct buf *body,
@@ -67,11 +78,12 @@ static int pull(struct agent *agent, int client_fd, uint64_t seconds, struct buf
 	return ret ?: pprof_encode(profile, &options, body, NULL);
 }
 
-static int answer_pull(struct agent *agent, const struct request *request,
-		       struct response *response, struct error *err)
+static int answer_pull(void *ctx, const struct request *request, struct response *response,
+		       struct error *err)
 {
+	struct agent *agent = ctx;
 	uint64_t seconds;
-	int ret = parameters_for_pull(&request->parameters, &seconds, err);
+	int ret = routes_get_pull_seconds(&request->parameters, &seconds, err);
 
 	if (ret)
 		return ret;
@@ -84,70 +96,9 @@ static int answer_pull(struct agent *agent, const struct request *request,
 	return ret;
 }
 
-static int answer_page(struct agent *agent, const struct request *request,
-		       struct response *response, struct error *err)
-{
-	int ret;
-
-	if (agent->pages++ < PAGES_MAX)
-		ret = page_answer(agent->options->store, agent->directory, request, response, err);
-	else
-		ret = error_set(err, -EAGAIN, "%d pages are being drawn already", PAGES_MAX);
-	agent->pages--;
-	return ret;
-}
-
-static const struct route {
-	const char *path;
-	route_fn *answer;
-	enum access_level level;
-} routes[] = {
-	{ "/", answer_page, ACCESS_PROFILES },
-	{ "/debug/pprof/profile", answer_pull, ACCESS_PROFILES },
-	{ "/healthz", answer_health, ACCESS_PUBLIC },
-	{ "/metrics", answer_metrics, ACCESS_FIGURES },
+const struct api_route agent_routes[] = {
+	{ "/debug/pprof/profile", ACCESS_PROFILES, answer_pull },
+	{ "/healthz", ACCESS_PUBLIC, answer_health },
+	{ "/metrics", ACCESS_FIGURES, answer_metrics },
+	{ 0 },
 };
-
-static int route(struct agent *agent, const struct request *request, struct response *response,
-		 struct error *err)
-{
-	const struct agent_options *options = agent->options;
-	const struct access_rules rules = { options->token, directory_fd(agent->directory),
-					    options->listen->is_loopback, options->serves_anyone };
-
-	for (const struct route *it = routes; it < routes + ARRAY_SIZE(routes); it++) {
-		if (strcmp(request->path, it->path) != 0)
-			continue;
-		return access_check(&rules, it->level, request, err)
-			       ?: it->answer(agent, request, response, err);
-	}
-	return error_set(err, -ENOENT, "try /, /debug/pprof/profile, /healthz or /metrics");
-}
-
-static unsigned int status_of(int code)
-{
-	static const struct {
-		int code;
-		unsigned int status;
-	} statuses[] = { { -EINVAL, 400 }, { -EACCES, 401 }, { -EPERM, 403 },
-			 { -ENOENT, 404 }, { -EAGAIN, 429 }, { -EBUSY, 503 } };
-
-	for (size_t i = 0; i < ARRAY_SIZE(statuses); i++)
-		if (statuses[i].code == code)
-			return statuses[i].status;
-	return 500;
-}
-
-void routes_answer(void *ctx, const struct request *request, struct response *response)
-{
-	const char *plain_text = response->content_type;
-	struct error err = { 0 };
-	int ret = route(ctx, request, response, &err);
-
-	if (!ret)
-		return;
-	buf_free(&response->body);
-	buf_printf(&response->body, "%s\n", error_text(&err, ret));
-	response->content_type = plain_text;
-	response->status = status_of(ret);
-}

@@ -1,6 +1,10 @@
 /*
- * The agent's HTTP server, by libmicrohttpd: GET and HEAD only, one request for each connection,
- * each on a thread of its own, bounded in size, time and number.
+ * The HTTP server, by libmicrohttpd. It knows nothing of profiles: it hands each request to one
+ * function, which api.h has. It takes GET and HEAD only, one request for each connection, each on a
+ * thread of its own, and bounds them in size, time and number.
+ *
+ * server_new() takes the port, and server_start() begins to answer. The owner then calls
+ * server_tend() until server_free().
  */
 #pragma once
 

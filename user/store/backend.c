@@ -1,6 +1,9 @@
 #include "store/backend.h"
 
-static const struct backend_type *const types[] = { &clickhouse_backend, &pyroscope_backend };
+static const struct backend_type *const types[] = {
+	&clickhouse_backend,
+	&pyroscope_backend,
+};
 
 const struct backend_type *backend_type_of(const char *url)
 {
@@ -8,6 +11,18 @@ const struct backend_type *backend_type_of(const char *url)
 		if (endpoint_has_scheme(url, &types[i]->kind))
 			return types[i];
 	return NULL;
+}
+
+static int refuse_scheme(struct error *err)
+{
+	auto_buf struct buf schemes = { 0 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(types); i++)
+		/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): no row is NULL */
+		buf_printf(&schemes, "%s%s://", i ? " or " : "", types[i]->kind.scheme);
+	return error_set(err, -EINVAL,
+			 "a URL to push to must start with %s, or with their +https forms",
+			 buf_str(&schemes));
 }
 
 int backend_open(const char *url, int cancel_fd, struct backend **backend, struct error *err)
@@ -19,9 +34,7 @@ int backend_open(const char *url, int cancel_fd, struct backend **backend, struc
 		return -ENOMEM;
 	made->type = backend_type_of(url);
 	if (!made->type)
-		return error_set(err, -EINVAL,
-				 "a URL to push to must start with clickhouse:// or pyroscope://, "
-				 "or with their +https forms");
+		return refuse_scheme(err);
 	ret = endpoint_parse(url, &made->type->kind, &made->endpoint, err);
 	if (!ret && made->type->open)
 		ret = made->type->open(made, err);

@@ -1,10 +1,15 @@
-/* The servers that recordings can be pushed to, and queried in. */
+/*
+ * Back ends: the servers that an agent pushes recordings to. Some can also be queried.
+ *
+ * Each kind is a `struct backend_type`, with a row in backend.c's table, and is chosen by its URL's
+ * scheme. A type only turns recordings into requests. Order, retries, bookmarks and metrics are the
+ * pusher's (agent/pusher.h), which calls `add` for each recording of a batch and then `flush`.
+ */
 #pragma once
 
-#include "profile/inventory.h"
 #include "store/http_client.h"
 #include "store/layout.h"
-#include "store/store.h"
+#include "store/question.h"
 
 /* One target's connection and state. One thread owns it. */
 struct backend {
@@ -18,31 +23,36 @@ struct backend {
 struct delivery {
 	const struct store_entry *entry;
 	const struct profile *profile;
-	uint64_t parts_done; /* skipped, and counted up, where it takes several requests */
-	bool batch_full;     /* set when it is time to flush */
+
+	/*
+	 * For a type that sends a recording in several requests: how many the server has taken.
+	 * `add` skips that many and counts on, and the count is kept across retries and restarts.
+	 */
+	uint64_t parts_done;
+	bool batch_full; /* set by `add` to end the batch after this recording */
 };
 
+/* All but `kind` and `add` may be NULL. */
 struct backend_type {
 	struct endpoint_kind kind;
 
-	/*
-	 * Sends a recording, or adds it to a batch. -EBADMSG if the server will never take it.
-	 * After any other failure of this or of `flush`, the whole batch is added again.
-	 */
-	int (*add)(struct backend *backend, struct delivery *delivery, struct error *err);
-
-	/*
-	 * The rest may be NULL. `open` checks the endpoint and makes `state`, without using the
-	 * network. `expire` removes what is past the target's retention.
-	 */
+	/* Checks the endpoint and makes `state`, without using the network; and frees that. */
 	int (*open)(struct backend *backend, struct error *err);
 	void (*close)(struct backend *backend);
+
+	/*
+	 * Sends a recording, or adds it to a batch that `flush` sends. -EBADMSG if the server will
+	 * never take it. After any other failure of either, the whole batch is added again.
+	 */
+	int (*add)(struct backend *backend, struct delivery *delivery, struct error *err);
 	int (*flush)(struct backend *backend, struct error *err);
+
+	/* Removes what is past the target's retention. It is called a few times a day. */
 	int (*expire)(struct backend *backend, const struct time_witness *witness,
 		      struct error *err);
-	int (*query)(struct backend *backend, const struct store_query *query,
-		     struct profile **profile, struct error *err);
-	int (*inventory)(struct backend *backend, struct inventory *inventory, struct error *err);
+
+	/* Makes the URL a source for store.h. */
+	int (*answer)(struct backend *backend, const struct question *question, struct error *err);
 };
 
 extern const struct backend_type clickhouse_backend, pyroscope_backend;

@@ -1,14 +1,9 @@
-/* Summing the recordings of a store directory, which its agent may be writing to meanwhile. */
+/*
+ * Answers questions from a store directory, which its agent may be writing to meanwhile. A file's
+ * name tells when it starts, so only the recordings in a query's range are opened, one at a time.
+ */
 #pragma once
 
-#include "store/store.h"
+#include "store/question.h"
 
-/* Past either, a query ends with -E2BIG. 0 is no limit. */
-struct query_limits {
-	uint64_t deadline_ns; /* by monotonic_ns() */
-	size_t max_stacks;
-};
-
-/* As store_query(). Only the files in range are opened. */
-int directory_query(const char *path, const struct store_query *query,
-		    const struct query_limits *limits, struct profile **profile, struct error *err);
+int directory_answer(const char *path, const struct question *question, struct error *err);

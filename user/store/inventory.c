@@ -1,36 +1,34 @@
 #include "store/inventory.h"
 
-#include <fcntl.h>
+#include "store/store.h"
 
-#include "store/backend.h"
-
-/* A recording that cannot be read is passed over: the query has told of it. */
-static int add_directory(const char *path, uint64_t deadline_ns, struct inventory *inventory)
+static int add_span(const char *source, struct store_query range, struct inventory *inventory,
+		    struct error *err)
 {
-	auto_close int store_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	store_entry_vec entries auto_vec = { 0 };
-	int ret = store_fd < 0 ? neg_errno() : layout_list(store_fd, 0, 0, &entries);
+	struct store_span span;
+	int ret = store_span(source, &range, &span, err);
 
-	for (size_t i = entries.len; !ret && i--;) {
-		struct profile *recording with_cleanup(profile_freep) = NULL;
-
-		if (inventory_add_start(inventory, entries.items[i].start_ns) &&
-		    (!deadline_ns || monotonic_ns() < deadline_ns) &&
-		    !layout_load(store_fd, &entries.items[i], &recording, NULL))
-			ret = inventory_add_labels_of(inventory, recording);
-	}
+	inventory_add_start(inventory, span.first_ns);
+	inventory_add_start(inventory, span.last_ns);
 	return ret;
 }
 
 int store_inventory(const char *source, uint64_t deadline_ns, struct inventory *inventory,
 		    struct error *err)
 {
-	const struct backend_type *type = backend_type_of(source);
-	struct backend *backend with_cleanup(backend_closep) = NULL;
+	const struct label_list_options all = { .max_values = LABEL_LIST_VALUES_MAX };
+	struct store_query query = { .since_ns = inventory->since_ns, .deadline_ns = deadline_ns };
+	struct store_query earlier = { .until_ns = inventory->since_ns,
+				       .deadline_ns = deadline_ns };
+	struct label_list list with_cleanup(label_list_free) = { 0 };
+	int ret = add_span(source, query, inventory, err);
 
-	if (!type)
-		return add_directory(source, deadline_ns, inventory);
-	if (!type->inventory)
-		return -ENOTSUP;
-	return backend_open(source, -1, &backend, err) ?: type->inventory(backend, inventory, err);
+	if (!ret && inventory->since_ns)
+		ret = add_span(source, earlier, inventory, err);
+	query.until_ns = inventory->until_ns;
+	ret = ret ?: store_labels(source, &query, &all, &list, err);
+	vec_for_each(label, &list.labels)
+		vec_for_each(value, &label->values)
+			ret = ret ?: inventory_add_label(inventory, label->key, value->text);
+	return ret;
 }

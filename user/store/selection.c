@@ -64,11 +64,16 @@ static bool is_preferred(const char *type, const char *to)
 	return !strcmp(type, "cpu") || (strcmp(to, "cpu") != 0 && strcmp(type, to) < 0);
 }
 
-int selection_offer_type(struct selection *selection, const char *type)
+bool selection_allows_type(const struct selection *selection, const char *type)
 {
 	label_vec offered = { &(struct label){ LABEL_TYPE, type }, 1, 1 };
 
-	if (!labels_match(&offered, selection->types.items, selection->types.len))
+	return labels_match(&offered, selection->types.items, selection->types.len);
+}
+
+int selection_offer_type(struct selection *selection, const char *type)
+{
+	if (!selection_allows_type(selection, type))
 		return 0;
 	if (intern(selection, type, strlen(type), &type))
 		return -ENOMEM;

@@ -1,4 +1,10 @@
-/* A query's labels, as every kind of source reads them. */
+/*
+ * A query's labels, parsed once for every kind of source, and the choice of one profile type.
+ *
+ * An agent's recording has a single type, so LABEL_TYPE is matched against recordings, and the
+ * other labels against samples. A source offers each type that has matching samples, and the
+ * selection keeps the preferred one.
+ */
 #pragma once
 
 #include "profile/labels.h"
@@ -13,16 +19,19 @@ struct selection {
 	label_vec types;  /* those with the key LABEL_TYPE */
 
 	const char *type, *other_type; /* the one chosen so far, and one that was passed over */
-	struct strtab kept_keys, strings;
+	struct strtab kept_keys;       /* of the labels that samples keep in a sum */
+	struct strtab strings;	       /* holds the keys and types above */
 };
 
 /* The query is borrowed. Free the selection after a failure, too. */
 int selection_init(struct selection *selection, const struct store_query *query, struct error *err);
 void selection_free(struct selection *selection);
 
+bool selection_allows_type(const struct selection *selection, const char *type);
+
 /*
- * Tells it of a type that has matching samples. Of those that the query allows, "cpu" is chosen, or
- * else the first by name. Afterwards `type` may have changed.
+ * Offers a type that has matching samples. Of those that the query allows, "cpu" is chosen, or else
+ * the first by name. So `selection->type` may change, and what was summed so far must then go.
  */
 int selection_offer_type(struct selection *selection, const char *type);
 

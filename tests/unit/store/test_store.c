@@ -4,7 +4,6 @@
 #include "store/bookmark.h"
 #include "store/clickhouse/batch.h"
 #include "store/directory.h"
-#include "store/directory_query.h"
 #include "store/secret.h"
 #include "unit.h"
 
@@ -208,19 +207,18 @@ TEST(query_that_is_too_large_fits_in_a_shorter_time_or_in_kprof_report)
 	struct directory *directory with_cleanup(directory_closep) = NULL;
 	struct profile *part with_cleanup(profile_freep) = NULL;
 	struct profile *whole with_cleanup(profile_freep) = NULL;
-	const struct query_limits one_stack = { .max_stacks = 1 };
-	struct store_query query = { 0 };
+	struct store_query one_stack = { .max_stacks = 1 };
 	const char *path = unit_path("s");
 	struct error err = { 0 };
 
 	REQUIRE_OK(directory_open(path, &roomy, &directory, NULL));
 	add_recording(directory, MARCH_FIRST_NS);
 	add_recording(directory, MARCH_FIRST_NS + 1);
-	CHECK_ERR(directory_query(path, &query, &one_stack, &part, &err), -E2BIG);
+	CHECK_ERR(store_query(path, &one_stack, &part, &err), -E2BIG);
 	CHECK_ADVICE(err.text, "choose a shorter time, or use kprof report");
-	REQUIRE_OK(store_query(path, &query, &whole, NULL));
-	query.since_ns = MARCH_FIRST_NS + 1;
-	REQUIRE_OK(directory_query(path, &query, &one_stack, &part, NULL));
+	REQUIRE_OK(store_query(path, &(struct store_query){ 0 }, &whole, NULL));
+	one_stack.since_ns = MARCH_FIRST_NS + 1;
+	REQUIRE_OK(store_query(path, &one_stack, &part, NULL));
 	CHECK(part->total_count == 1 && whole->total_count == 2);
 }
 
@@ -234,16 +232,38 @@ TEST(query_stops_at_its_limits_and_survives_no_memory)
 	REQUIRE_OK(directory_open(path, &roomy, &directory, NULL));
 	add_recording(directory, MARCH_FIRST_NS);
 	add_recording(directory, MARCH_FIRST_NS + 1);
-	CHECK_ERR(directory_query(path, &query, &(struct query_limits){ 0, 1 }, &sum, NULL),
-		  -E2BIG);
-	CHECK_ERR(directory_query(path, &query, &(struct query_limits){ 1, 0 }, &sum, NULL),
-		  -E2BIG);
+	CHECK_ERR(store_query(path, &(struct store_query){ .max_stacks = 1 }, &sum, NULL), -E2BIG);
+	CHECK_ERR(store_query(path, &(struct store_query){ .deadline_ns = 1 }, &sum, NULL), -E2BIG);
 	FOR_EACH_ALLOC_FAILURE {
 		int ret = store_query(path, &query, &sum, NULL);
 
 		CHECK_ERR(ret, unit_alloc_failed() ? -ENOMEM : 0);
 		CHECK(ret || sum->total_count == 2);
 		profile_free(take_ptr(sum));
+	}
+}
+
+TEST(series_and_labels_are_whole_or_fail_whichever_allocation_fails)
+{
+	struct store_query query = { .since_ns = MARCH_FIRST_NS, .until_ns = MARCH_FIRST_NS + 3 };
+	struct directory *directory with_cleanup(directory_closep) = NULL;
+	const struct series_options split = { 2, "env", 1 };
+	const struct label_list_options one = { "env", 1 };
+	const char *path = unit_path("s");
+
+	REQUIRE_OK(directory_open(path, &roomy, &directory, NULL));
+	add_recording(directory, MARCH_FIRST_NS);
+	add_recording(directory, MARCH_FIRST_NS + 2);
+	FOR_EACH_ALLOC_FAILURE {
+		struct series_set set with_cleanup(series_set_free) = { 0 };
+		struct label_list list with_cleanup(label_list_free) = { 0 };
+		int ret = store_series(path, &query, &split, &set, NULL)
+				  ?: store_labels(path, &query, &one, &list, NULL);
+
+		CHECK_ERR(ret, unit_alloc_failed() ? -ENOMEM : 0);
+		CHECK(ret || (set.series.len == 1 && set.series.items[0].points[1].count == 1));
+		CHECK(ret ||
+		      (list.labels.len == 1 && list.labels.items[0].values.items[0].samples == 2));
 	}
 }
 

@@ -1,7 +1,7 @@
 /* ClickHouse as a back end: which of its servers to talk to, and what to do when that one fails. */
 #include "base/log.h"
 #include "store/clickhouse/batch.h"
-#include "store/clickhouse/inventory.h"
+#include "store/clickhouse/overview.h"
 #include "store/clickhouse/query.h"
 #include "store/clickhouse/retention.h"
 
@@ -18,8 +18,10 @@ struct clickhouse {
 
 static struct sql_server server_at(const struct backend *backend, const char *host)
 {
-	return (struct sql_server){ backend->http, host, sql_database_of(&backend->endpoint),
-				    PUSH_TIMEOUT_SECONDS };
+	return (struct sql_server){ .http = backend->http,
+				    .host = host,
+				    .database = sql_database_of(&backend->endpoint),
+				    .timeout_seconds = PUSH_TIMEOUT_SECONDS };
 }
 
 static int clickhouse_open(struct backend *backend, struct error *err)
@@ -66,8 +68,8 @@ static int clickhouse_add(struct backend *backend, struct delivery *delivery,
 }
 
 /*
- * Sees to the tables on every server that answers, which needs no ZooKeeper as ON CLUSTER would,
- * and picks one of them at random to write through.
+ * Makes the tables on each server that answers, and picks one of those at random to write through.
+ * ON CLUSTER would make them in one statement, but needs ZooKeeper.
  */
 static int choose_host(struct backend *backend, struct error *err)
 {
@@ -128,7 +130,7 @@ static int clickhouse_flush(struct backend *backend, struct error *err)
 		if (state->batch.rows[table].len)
 			ret = schema_insert(&server, table, &state->batch.rows[table], err);
 	batch_drop_rows(&state->batch);
-	/* The server may come back empty. */
+	/* The server may come back empty, so its tables and stacks must be sent again. */
 	if (ret) {
 		batch_free(&state->batch);
 		state->host = NULL;
@@ -160,29 +162,30 @@ static int clickhouse_expire(struct backend *backend, const struct time_witness 
 	return ret;
 }
 
-static int clickhouse_query(struct backend *backend, const struct store_query *query,
-			    struct profile **profile, struct error *err)
+static int answer_profile(const struct sql_server *server, const struct question *question,
+			  struct error *err)
 {
+	return query_run(server, question->query, question->profile, err);
+}
+
+/* Any server of a cluster answers for all, so the first that can be reached is asked. */
+static int clickhouse_answer(struct backend *backend, const struct question *question,
+			     struct error *err)
+{
+	static __typeof__(answer_profile) *const answers[] = {
+		[QUESTION_PROFILE] = answer_profile,
+		[QUESTION_SERIES] = overview_series,
+		[QUESTION_LABELS] = overview_labels,
+		[QUESTION_SPAN] = overview_span,
+	};
 	int ret = -ECOMM;
 
 	for (size_t i = 0; ret == -ECOMM && i < backend->endpoint.hosts.len; i++) {
 		struct sql_server server = server_at(backend, backend->endpoint.hosts.items[i]);
 
 		server.timeout_seconds = QUERY_TIMEOUT_SECONDS;
-		ret = schema_check(&server, err) ?: query_run(&server, query, profile, err);
-	}
-	return ret;
-}
-
-static int clickhouse_inventory(struct backend *backend, struct inventory *inventory,
-				struct error *err)
-{
-	int ret = -ECOMM;
-
-	for (size_t i = 0; ret == -ECOMM && i < backend->endpoint.hosts.len; i++) {
-		struct sql_server server = server_at(backend, backend->endpoint.hosts.items[i]);
-
-		ret = inventory_ask_server(&server, inventory, err);
+		server.deadline_ns = question->query->deadline_ns;
+		ret = schema_check(&server, err) ?: answers[question->kind](&server, question, err);
 	}
 	return ret;
 }
@@ -202,6 +205,5 @@ const struct backend_type clickhouse_backend = {
 	.add = clickhouse_add,
 	.flush = clickhouse_flush,
 	.expire = clickhouse_expire,
-	.query = clickhouse_query,
-	.inventory = clickhouse_inventory,
+	.answer = clickhouse_answer,
 };

@@ -1,14 +1,8 @@
 #include "store/clickhouse/query.h"
 
-#include <inttypes.h>
-
+#include "store/clickhouse/filter.h"
 #include "store/clickhouse/row_binary.h"
-#include "store/clickhouse/schema.h"
 #include "store/clickhouse/stacks.h"
-#include "store/selection.h"
-
-/* An interval in which nothing ran has no say in the type or the rate of a sum. */
-#define NOT_IDLE " AND samples + lost > 0"
 
 struct sum_row {
 	uint64_t stack_id, labels_hash;
@@ -17,9 +11,7 @@ struct sum_row {
 
 struct search {
 	const struct sql_server *server;
-	struct selection selection;
-	struct buf in_range; /* a condition on `intervals` or `samples` */
-	struct buf matching; /* one more on `samples`, starting with AND; may be empty */
+	struct sql_filter filter;
 	struct profile *sum;
 	VEC(struct sum_row) sums;
 	struct hashmap label_sets; /* by the server's hash of the labels that are kept */
@@ -29,9 +21,7 @@ struct search {
 
 static void search_free(struct search *search)
 {
-	selection_free(&search->selection);
-	buf_free(&search->in_range);
-	buf_free(&search->matching);
+	sql_filter_free(&search->filter);
 	profile_free(search->sum);
 	vec_free(&search->sums);
 	hashmap_free(&search->label_sets);
@@ -40,91 +30,20 @@ static void search_free(struct search *search)
 	buf_free(&search->text);
 }
 
-/* An expression for a label's value, which is empty where it is missing. */
-static void add_label_value(struct buf *sql, const char *key)
-{
-	if (schema_label_has_column(key)) {
-		buf_puts(sql, key);
-		return;
-	}
-	buf_puts(sql, "label_values[indexOf(label_keys, ");
-	sql_add_string(sql, key);
-	buf_puts(sql, ")]");
-}
-
-static void write_matching(struct buf *sql, const label_vec *labels)
-{
-	for (size_t i = 0; i < labels->len; i++) {
-		const char *key = labels->items[i].key, *separator = " IN (";
-
-		if (labels_get(&(label_vec){ labels->items, i, i }, key))
-			continue; /* its values have been listed */
-		buf_puts(sql, " AND ");
-		add_label_value(sql, key);
-		vec_for_each(label, labels) {
-			if (strcmp(label->key, key) != 0)
-				continue;
-			buf_puts(sql, separator);
-			sql_add_string(sql, label->value);
-			separator = ", ";
-		}
-		buf_putc(sql, ')');
-	}
-}
-
-/* `day` prunes partitions and `time` uses the index, but only `start_ns` is exact. */
-static void write_bound(struct buf *sql, uint64_t time_ns, const char *loose, const char *exact)
-{
-	uint64_t seconds = MIN(time_ns / NS_PER_SEC, (uint64_t)INT32_MAX * 2);
-
-	if (time_ns)
-		buf_printf(sql,
-			   " AND day %s toDate(%" PRIu64 ") AND time %s toDateTime(%" PRIu64
-			   ") AND start_ns %s %" PRIu64,
-			   loose, seconds * NS_PER_SEC / NS_PER_DAY, loose, seconds, exact,
-			   time_ns);
-}
-
-static int choose_type(struct search *search, struct error *err)
-{
-	const struct store_query *query = search->selection.query;
-	struct cursor row;
-	int ret;
-
-	buf_puts(&search->in_range, "1");
-	write_bound(&search->in_range, query->since_ns, ">=", ">=");
-	write_bound(&search->in_range, query->until_ns, "<=", "<");
-	write_matching(&search->matching, &search->selection.labels);
-	if (search->in_range.failed || search->matching.failed)
-		return -ENOMEM;
-	ret = sql_run(search->server, &search->rows, err,
-		      "SELECT DISTINCT profile_type FROM `%s`.%s WHERE %s%s FORMAT RowBinary",
-		      search->server->database, search->matching.len ? "samples" : "intervals",
-		      search->in_range.data,
-		      search->matching.len ? search->matching.data : NOT_IDLE);
-	for (row = cursor_over(search->rows.data, search->rows.len); !ret && cursor_left(&row);)
-		ret = selection_offer_type(&search->selection,
-					   row_read_string(&row, &search->text));
-	if (ret || !search->selection.type)
-		return ret;
-	buf_puts(&search->in_range, " AND profile_type = ");
-	sql_add_string(&search->in_range, search->selection.type);
-	return buf_status(&search->in_range) ?: row_status(&row, &search->text, err);
-}
-
 static void set_measure(struct profile *sum, uint64_t min_period, uint64_t max_period)
 {
-	const char *type = profile_string(sum, sum->meta.type);
-	bool is_time = !strcmp(profile_string(sum, sum->meta.unit), "nanoseconds");
+	const char *type = profile_string(sum, sum->meta.sources[0].type);
+	bool is_time = !strcmp(profile_string(sum, sum->meta.sources[0].unit), "nanoseconds");
 
 	if (min_period == max_period && min_period) {
-		sum->meta.period = min_period;
-		sum->meta.frequency_hz = is_time ? (NS_PER_SEC + min_period / 2) / min_period : 0;
+		sum->meta.sources[0].period = min_period;
+		sum->meta.sources[0].frequency_hz =
+			is_time ? (NS_PER_SEC + min_period / 2) / min_period : 0;
 	}
 	if (!profile_has_weights(sum))
 		return;
-	if (!sum->meta.period || !strcmp(type, "wall") || !strcmp(type, "off_cpu"))
-		sum->meta.measure = is_time ? MEASURE_WEIGHT_US : MEASURE_WEIGHT;
+	if (!sum->meta.sources[0].period || !strcmp(type, "wall") || !strcmp(type, "off_cpu"))
+		sum->meta.sources[0].measure = is_time ? MEASURE_WEIGHT_US : MEASURE_WEIGHT;
 }
 
 static int read_description(struct search *search, struct error *err)
@@ -133,8 +52,9 @@ static int read_description(struct search *search, struct error *err)
 	struct profile *sum = search->sum;
 	uint64_t min_period;
 
-	if (profile_add_string(sum, search->selection.type, &sum->meta.type) ||
-	    profile_add_string(sum, row_read_string(&row, &search->text), &sum->meta.unit) ||
+	if (profile_add_string(sum, search->filter.selection.type, &sum->meta.sources[0].type) ||
+	    profile_add_string(sum, row_read_string(&row, &search->text),
+			       &sum->meta.sources[0].unit) ||
 	    profile_add_string(sum, row_read_string(&row, &search->text), &sum->meta.host))
 		return -ENOMEM;
 	min_period = cursor_u64(&row);
@@ -173,14 +93,14 @@ static int describe(struct search *search, struct error *err)
 	auto_buf struct buf where = { 0 };
 	int ret;
 
-	buf_puts(&where, search->in_range.data);
-	if (search->matching.len)
+	buf_puts(&where, search->filter.in_range.data);
+	if (search->filter.matching.len)
 		buf_printf(&where,
 			   " AND interval_id GLOBAL IN "
 			   "(SELECT DISTINCT interval_id FROM `%s`.samples WHERE %s%s)",
-			   database, search->in_range.data, search->matching.data);
+			   database, search->filter.in_range.data, search->filter.matching.data);
 	else
-		buf_puts(&where, NOT_IDLE);
+		buf_puts(&where, SQL_NOT_IDLE);
 	if (where.failed)
 		return -ENOMEM;
 	ret = sql_run(search->server, &search->rows, err,
@@ -207,7 +127,7 @@ static int read_labels(struct search *search, struct cursor *row, uint32_t *set)
 	size_t count = 0;
 	const char *key;
 
-	for (size_t i = 0; (key = selection_kept_key(&search->selection, i)); i++) {
+	for (size_t i = 0; (key = selection_kept_key(&search->filter.selection, i)); i++) {
 		const char *value = row_read_string(row, &search->text);
 
 		if (!*value)
@@ -252,23 +172,26 @@ static int read_sums(struct search *search, struct error *err)
 }
 
 /*
- * FINAL hides a row that was sent twice and has not been merged with its twin yet. Twins are equal,
- * so PREWHERE may drop rows before that.
+ * Sums the samples by stack and by kept labels, and then asks what those labels are.
  *
- * The server groups by one number faster than by strings, so labels are hashed, and asked for
- * afterwards. Naming the hash in PREWHERE has it worked out once a row, and not once a stack. A
- * subquery would too, but would take the adding up away from the shards. The one number is the
- * stack's ID XORed with that hash, which read_sums() undoes.
+ * FINAL hides a row that was sent twice and has not yet been merged with its copy. The copies are
+ * equal, so PREWHERE may drop rows before FINAL sees them.
+ *
+ * The server groups by one number faster than by strings. So the key is the stack's ID XORed with a
+ * hash of the labels, which read_sums() undoes. The hash is named in PREWHERE so that it is
+ * computed once for each row, before ARRAY JOIN makes a row of each stack. A subquery would do that
+ * too, but the shards would then no longer add up their own rows.
  */
 static int sum_samples(struct search *search, struct error *err)
 {
 	const char *database = search->server->database, *key;
+	size_t max_stacks = search->filter.selection.query->max_stacks ?: INT32_MAX;
 	auto_buf struct buf keys = { 0 };
 	int ret;
 
-	for (size_t i = 0; (key = selection_kept_key(&search->selection, i)); i++) {
+	for (size_t i = 0; (key = selection_kept_key(&search->filter.selection, i)); i++) {
 		buf_puts(&keys, i ? ", " : "");
-		add_label_value(&keys, key);
+		sql_add_label_value(&keys, key);
 	}
 	if (keys.failed)
 		return -ENOMEM;
@@ -277,16 +200,19 @@ static int sum_samples(struct search *search, struct error *err)
 		      "SELECT bitXor(stack_id, labels_hash) AS pair, any(labels_hash), sum(n), "
 		      "sum(weight) FROM `%s`.samples FINAL "
 		      "ARRAY JOIN stack_ids AS stack_id, counts AS n, weights AS weight "
-		      "PREWHERE labels_hash >= 0 AND %s%s GROUP BY pair FORMAT RowBinary",
-		      keys.data, database, search->in_range.data, buf_str(&search->matching));
+		      "PREWHERE labels_hash >= 0 AND %s%s GROUP BY pair LIMIT %zu FORMAT RowBinary",
+		      keys.data, database, search->filter.in_range.data,
+		      buf_str(&search->filter.matching), max_stacks + 1);
 	ret = ret ?: read_sums(search, err);
+	if (!ret && search->sums.len > max_stacks)
+		return -E2BIG;
 	if (ret)
 		return ret;
 	ret = sql_run(search->server, &search->rows, err,
 		      "SELECT DISTINCT sipHash64(%s), %s FROM `%s`.samples WHERE %s%s "
 		      "FORMAT RowBinary",
-		      keys.data, keys.data, database, search->in_range.data,
-		      buf_str(&search->matching));
+		      keys.data, keys.data, database, search->filter.in_range.data,
+		      buf_str(&search->filter.matching));
 	return ret ?: read_label_sets(search, err);
 }
 
@@ -318,14 +244,14 @@ int query_run(const struct sql_server *server, const struct store_query *query,
 		.stacks = STACK_SET_INIT,
 		.label_sets = HASHMAP_INIT(uint64_t, uint32_t),
 	};
-	int ret = search.sum ? selection_init(&search.selection, query, err) : -ENOMEM;
+	int ret = search.sum ? sql_filter_init(&search.filter, query, err) : -ENOMEM;
 
-	ret = ret ?: choose_type(&search, err);
-	if (!ret && search.selection.type)
+	ret = ret ?: sql_filter_choose_type(&search.filter, server, err);
+	if (!ret && search.filter.selection.type)
 		ret = sum_samples(&search, err) ?: describe(&search, err) ?: add_samples(&search, err);
 	if (ret)
 		return ret;
-	selection_report_types(&search.selection);
+	selection_report_types(&search.filter.selection);
 	profile_count_names(search.sum);
 	*profile = take_ptr(search.sum);
 	return 0;

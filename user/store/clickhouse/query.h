@@ -1,8 +1,10 @@
-/* Summing samples in the server, so that only distinct stacks cross the network. */
+/*
+ * store_query() for ClickHouse. The server adds up the samples, so that only one row for each
+ * distinct stack and set of labels crosses the network. stacks.h then fetches those stacks' frames.
+ */
 #pragma once
 
 #include "store/clickhouse/sql.h"
 
-/* As store_query(). */
 int query_run(const struct sql_server *server, const struct store_query *query,
 	      struct profile **profile, struct error *err);

@@ -38,11 +38,18 @@ static int post(const struct sql_server *server, struct http_request *request, s
 		struct error *err)
 {
 	struct http_answer answer with_cleanup(http_answer_free) = { 0 };
+	uint64_t deadline_ns = server->deadline_ns ?: UINT64_MAX, now_ns = monotonic_ns();
 	int ret;
 
+	if (now_ns > deadline_ns)
+		return -E2BIG;
+	request->timeout_seconds =
+		(unsigned int)MIN(server->timeout_seconds, (deadline_ns - now_ns) / NS_PER_SEC + 1);
 	request->host = server->host;
 	request->max_answer_bytes = rows ? SQL_ANSWER_BYTES_MAX : 64 * KIB;
 	ret = http_post(server->http, request, &answer, err);
+	if (ret == -ECOMM && monotonic_ns() > deadline_ns)
+		return -E2BIG;
 	if (ret == -EFBIG)
 		return error_prefix(err, ret, "the query covers too much time or too many labels");
 	if (!ret && rows) {
@@ -59,8 +66,7 @@ int sql_run(const struct sql_server *server, struct buf *rows, struct error *err
 	auto_buf struct buf sql = { 0 };
 	struct http_request request = { .target = WHOLE_ANSWER,
 					.content_type = "text/plain",
-					.body = &sql,
-					.timeout_seconds = server->timeout_seconds };
+					.body = &sql };
 	auto_free char *text = NULL;
 	va_list args;
 	int len;
@@ -95,8 +101,7 @@ int sql_select_by_ids(const struct sql_server *server, const char *sql, const id
 	auto_buf struct buf target = { 0 };
 	auto_buf struct buf form = { 0 };
 	struct http_request request = { .content_type = "multipart/form-data; boundary=" BOUNDARY,
-					.body = &form,
-					.timeout_seconds = server->timeout_seconds };
+					.body = &form };
 
 	buf_puts(&target, WHOLE_ANSWER "&ids_structure=id%20UInt64&query=");
 	http_add_encoded(&target, sql);
@@ -116,8 +121,7 @@ int sql_insert(const struct sql_server *server, const char *table, const char *c
 	auto_buf struct buf target = { 0 };
 	struct http_request request = { .content_type = "application/octet-stream",
 					.body = rows,
-					.compress = true,
-					.timeout_seconds = server->timeout_seconds };
+					.compress = true };
 
 	buf_printf(&sql, "INSERT INTO `%s`.%s (%s) FORMAT RowBinary", server->database, table,
 		   columns);

@@ -1,4 +1,8 @@
-/* Running SQL on a ClickHouse server. All of kprof's is valid in 18.16 and in today's releases. */
+/*
+ * Runs SQL on one ClickHouse server, over its HTTP interface. Answers and inserted rows are
+ * RowBinary (row_binary.h). Text from outside enters a statement only through sql_add_string(), or
+ * as a plain name. kprof's SQL must be valid both in release 18.16 and in today's.
+ */
 #pragma once
 
 #include "store/backend.h"
@@ -8,8 +12,9 @@
 struct sql_server {
 	struct http_client *http;
 	const char *host;
-	const char *database; /* a plain name */
-	unsigned int timeout_seconds;
+	const char *database;	      /* a plain name */
+	unsigned int timeout_seconds; /* for each statement */
+	uint64_t deadline_ns;	      /* by monotonic_ns(), or 0; past it, statements give -E2BIG */
 };
 
 typedef VEC(uint64_t) id_vec;

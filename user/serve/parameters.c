@@ -1,31 +1,16 @@
-#include "agent/parameters.h"
+#include "serve/parameters.h"
 
-#include "base/clock.h"
 #include "base/text/parse.h"
 #include "base/text/times.h"
 
-static const char *value_or(const label_vec *parameters, const char *key, const char *otherwise)
+const char *parameters_get(const label_vec *parameters, const char *key, const char *otherwise)
 {
 	const char *value = labels_get(parameters, key);
 
 	return value && *skip_spaces(value) ? value : otherwise;
 }
 
-int parameters_for_pull(const label_vec *parameters, uint64_t *seconds, struct error *err)
-{
-	const char *text = value_or(parameters, "seconds", NULL);
-	uint64_t ns = PULL_SECONDS_DEFAULT * NS_PER_SEC;
-
-	if (text && times_parse_duration(text, &ns, err))
-		return error_prefix(err, -EINVAL, "bad seconds");
-	if (!ns || ns % NS_PER_SEC || ns > PULL_SECONDS_MAX * NS_PER_SEC)
-		return error_set(err, -EINVAL, "seconds must be a whole number from 1 to %d",
-				 PULL_SECONDS_MAX);
-	*seconds = ns / NS_PER_SEC;
-	return 0;
-}
-
-/* False if there are too many. */
+/* Gathers the values of a parameter that may be repeated. False if there are too many. */
 static bool collect(const label_vec *parameters, const char *key, const char **values,
 		    size_t *count)
 {
@@ -53,10 +38,11 @@ int parameters_for_page(const label_vec *parameters, uint64_t now_ns, struct pag
 	struct store_query *query = &page->query;
 	int ret;
 
-	*page = (struct page_query){ .query = { .labels = page->labels,
-						.group_by = page->group_by },
-				     .since = value_or(parameters, "since", PAGE_SINCE_DEFAULT),
-				     .until = value_or(parameters, "until", NULL) };
+	*page = (struct page_query){
+		.query = { .labels = page->labels, .group_by = page->group_by },
+		.since = parameters_get(parameters, "since", PAGE_SINCE_DEFAULT),
+		.until = parameters_get(parameters, "until", NULL)
+	};
 	if (!collect(parameters, "label", page->labels, &query->label_count) ||
 	    !collect(parameters, "group_by", page->group_by, &query->group_by_count))
 		return error_set(err, -EINVAL,

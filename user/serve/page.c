@@ -1,8 +1,8 @@
-#include "agent/page.h"
+#include "serve/page.h"
 
-#include "agent/parameters.h"
+#include "base/clock.h"
 #include "format/flame/html.h"
-#include "store/directory_query.h"
+#include "serve/parameters.h"
 #include "store/inventory.h"
 
 #define QUERY_SECONDS_MAX 10
@@ -36,22 +36,33 @@ static void suggest(struct suggestions *list, const char *text)
 		list->items[list->count++] = strtab_str(&list->texts, id);
 }
 
-/* The labels of the newest recording. They are only a help, so a failure leaves them out. */
-static void find_suggestions(struct form *form, struct directory *directory)
+static uint64_t query_deadline_ns(void)
 {
-	struct profile *newest with_cleanup(profile_freep) = NULL;
-	label_vec labels auto_vec = { 0 };
-	auto_buf struct buf text = { 0 };
-	struct store_entry entry;
+	return monotonic_ns() + QUERY_SECONDS_MAX * NS_PER_SEC;
+}
 
-	if (!directory_after(directory, directory_last_number(directory) - 1, &entry) ||
-	    layout_load(directory_fd(directory), &entry, &newest, NULL))
+/* Offers the labels of the newest recording. They are only a help, so a failure leaves them out. */
+static void find_suggestions(struct form *form, const char *source)
+{
+	struct store_query query = { .until_ns = realtime_ns(),
+				     .deadline_ns = query_deadline_ns() };
+	struct label_list_options options = { .max_values = SUGGESTIONS_MAX };
+	struct label_list list with_cleanup(label_list_free) = { 0 };
+	auto_buf struct buf text = { 0 };
+	struct store_span span;
+
+	if (store_span(source, &query, &span, NULL) || !span.last_ns)
 		return;
-	for (uint32_t set = 1;
-	     set < strtab_count(&newest->label_sets) && !labels_load(&labels, newest, set); set++) {
-		vec_for_each(label, &labels) {
+	query.since_ns = span.last_ns;
+	if (store_labels(source, &query, &options, &list, NULL))
+		return;
+	/* The commonest values of every label come first, so that no label crowds out the rest. */
+	for (size_t rank = 0; rank < SUGGESTIONS_MAX; rank++) {
+		vec_for_each(label, &list.labels) {
+			if (rank >= label->values.len)
+				continue;
 			buf_truncate(&text, 0);
-			buf_printf(&text, "%s=%s", label->key, label->value);
+			buf_printf(&text, "%s=%s", label->key, label->values.items[rank].text);
 			suggest(&form->labels, buf_str(&text));
 			suggest(&form->keys, label->key);
 		}
@@ -111,7 +122,7 @@ static bool has_key(const struct profile *profile, const char *key)
 }
 
 /* Says what there is, if the query's range, a label or a group matches nothing. */
-static void explain(const char *store_path, const struct store_query *query,
+static void explain(const char *source, const struct store_query *query,
 		    const struct profile *profile, struct buf *text)
 {
 	struct inventory inventory with_cleanup(inventory_free) = { query->since_ns,
@@ -121,8 +132,7 @@ static void explain(const char *store_path, const struct store_query *query,
 	for (size_t i = 0; i < query->group_by_count; i++)
 		missing = has_key(profile, query->group_by[i]) ? missing : query->group_by[i];
 	if ((profile->samples.len && !missing) ||
-	    store_inventory(store_path, monotonic_ns() + QUERY_SECONDS_MAX * NS_PER_SEC, &inventory,
-			    NULL))
+	    store_inventory(source, query_deadline_ns(), &inventory, NULL))
 		return;
 	if (!profile->samples.len)
 		inventory_explain(&inventory, query->labels, query->label_count, text);
@@ -130,29 +140,29 @@ static void explain(const char *store_path, const struct store_query *query,
 		inventory_lacks_key(&inventory, missing, text);
 }
 
-int page_answer(const char *store_path, struct directory *directory, const struct request *request,
-		struct response *response, struct error *err)
+int page_answer(const char *source, const struct request *request, struct response *response,
+		struct error *err)
 {
-	struct query_limits limits = { monotonic_ns() + QUERY_SECONDS_MAX * NS_PER_SEC,
-				       QUERY_STACKS_MAX };
 	struct profile *profile with_cleanup(profile_freep) = NULL;
 	struct form form with_cleanup(form_free) = { 0 };
 	struct buf message auto_buf = { 0 };
 	struct error why = { 0 };
 	struct page_query page;
-	int ret = parameters_for_page(&request->parameters, realtime_ns(), &page, &why)
-			  ?: directory_query(store_path, &page.query, &limits, &profile, &why);
+	int ret = parameters_for_page(&request->parameters, realtime_ns(), &page, &why);
 
+	page.query.deadline_ns = query_deadline_ns();
+	page.query.max_stacks = QUERY_STACKS_MAX;
+	ret = ret ?: store_query(source, &page.query, &profile, &why);
 	if (ret) {
 		response->status = ret == -EINVAL || ret == -E2BIG ? 400 : 500;
 		profile = profile_new();
 		buf_puts(&message, error_text(&why, ret));
 	} else {
-		explain(store_path, &page.query, profile, &message);
+		explain(source, &page.query, profile, &message);
 	}
 	if (!profile)
 		return -ENOMEM;
-	find_suggestions(&form, directory);
+	find_suggestions(&form, source);
 	fill_form(&form, &page);
 	response->content_type = "text/html; charset=utf-8";
 	return write_page(profile, &page.query,

@@ -1,0 +1,133 @@
+"""Series, labels and spans: a store and ClickHouse each give what follows from their recordings."""
+
+import random
+import shutil
+from collections import Counter, defaultdict
+
+import pytest
+from harness import BUILD, run
+from harness.fleet.store import PERIOD_NS
+
+SECOND = 10**9
+MIDNIGHT = 1772323200  # date -ud 2026-03-01 +%s
+AWKWARD = "it's \\'); -- \"ü\" %s`"
+RANGE = {"since": (MIDNIGHT - 40) * SECOND, "until": (MIDNIGHT + 45) * SECOND}
+
+
+def ask(source, question, labels=(), status=0, **options):
+    words = [f"{name}={value}" for name, value in options.items() if value is not None]
+    done = run(BUILD / "bench/ask_store", source, question, *words,
+               *(f"label={label}" for label in labels), status=status)
+    return done.stderr if status else [line.split("\t") for line in done.stdout.splitlines()]
+
+
+def fill(store):
+    """Returns (start in nanoseconds, labels, count) for each sample that it wrote."""
+    chance, written = random.Random(14), []
+    for start in range(MIDNIGHT - 60, MIDNIGHT + 60, 10):
+        for host, kind in ("web-1", "cpu"), ("web-2", "cpu"), ("web-3", "cpu"), ("web-3", "wall"):
+            samples = [({"process": "app", "service_name": service,
+                         **chance.choice([{}, {"version": "1"}, {"version": "2", AWKWARD: "x"}])},
+                        ["main", leaf], chance.randrange(1, 50))
+                       for service in chance.sample(["shop", "bank", "mail", "cron", AWKWARD], 3)
+                       for leaf in "ab"]
+            samples += [({"process": "app", "tie": tie}, ["main"], 2) for tie in "ba"]
+            store.add(samples, start, kind, host)
+            written += [(start * SECOND, {"host": host, "profile_type": kind, **labels}, count)
+                        for labels, _, count in samples]
+    return written
+
+
+def chosen(written, labels, since=0, until=2**64):
+    wanted = defaultdict(set)
+    for key, value in (label.split("=", 1) for label in labels):
+        wanted[key].add(value)
+    return [(start, has, count) for start, has, count in written if since <= start < until
+            and all(has.get(key, "") in values for key, values in wanted.items())]
+
+
+def ranked(counts):
+    return sorted(counts, key=lambda text: (-counts[text], text.encode()))
+
+
+def series_of(samples, key, most, step):
+    kinds = sorted({has["profile_type"] for _, has, _ in samples})
+    samples = [sample for sample in samples if sample[1]["profile_type"] == kinds[0]]
+    totals = Counter()
+    for _, has, count in samples:
+        totals[has.get(key, "")] += count
+    names = ranked(totals)[:most] + ["(others)"] * (len(totals) > most)
+    points = {name: [0] * -((RANGE["since"] - RANGE["until"]) // step) for name in names}
+    for start, has, count in samples:
+        name = has.get(key, "") if has.get(key, "") in points else "(others)"
+        points[name][(start - RANGE["since"]) // step] += count
+    heading = [kinds[0], "nanoseconds", (kinds + ["-"])[1]] if kinds else ["-"] * 3
+    return [heading] + [[name, *(str(count * unit) for count in [sum(counts), *counts]
+                                 for unit in (1, PERIOD_NS))] for name, counts in points.items()]
+
+
+def labels_of(samples, only, most):
+    counts = defaultdict(Counter)
+    for _, has, count in samples:
+        for key, value in has.items():
+            counts[key][value] += count
+    return [[key, *(field for value in ranked(values)[:most]
+                    for field in (value, str(values[value]))), *["..."] * (len(values) > most)]
+            for key, values in sorted(counts.items()) if only in (None, key)]
+
+
+def test_every_source_gives_the_answers_that_follow_from_its_recordings(cluster, store, push,
+                                                                        tmp_path):
+    written = fill(store)
+    whole = shutil.copytree(store.path, tmp_path / "whole")
+    single = cluster[0].url("asked")
+    sharded = f"clickhouse://{cluster[0].host}+{cluster[1].host}/spread?cluster=fleet"
+    push(store, f"{single}?retention=off")
+    # Rows that were sent twice and are not merged yet must count once.
+    cluster[0].sql("SYSTEM STOP MERGES asked.samples")
+    shutil.rmtree(store.path / "pushed")
+    push(store, single)
+    push(store, f"{sharded}&retention=off")
+    assert all(server.number("SELECT count() FROM spread.samples_local") for server in cluster)
+
+    for source in whole, single, sharded:
+        for labels in [(), ("profile_type=wall",), ("version=1", "version=", "host=web-2"),
+                       (f"service_name={AWKWARD}",), ("host=nowhere",)]:
+            samples = chosen(written, labels, **RANGE)
+            assert bool(samples) == (labels != ("host=nowhere",))
+            for key, most, seconds in [(None, 1, 10), ("service_name", 2, 30), ("version", 9, 7),
+                                       ("tie", 2, 100), (AWKWARD, 1, 10), ("profile_type", 1, 20)]:
+                assert ask(source, "series", labels, key=key, max=most, step=seconds * SECOND,
+                           **RANGE) == series_of(samples, key, most, seconds * SECOND)
+            for key, most in (None, 0), (None, 2), (None, 99), ("tie", 1), (AWKWARD, 1), ("no", 1):
+                assert ask(source, "labels", labels, key=key, max=most, **RANGE) == \
+                    labels_of(samples, key, most)
+        assert ask(source, "span", **RANGE) == \
+            [[str((MIDNIGHT + offset) * SECOND) for offset in (-40, 40)]]
+        assert ask(source, "span", until=SECOND) == [["0", "0"]]
+
+        total = sum(count for *_, count in chosen(written, ["profile_type=cpu"], **RANGE))
+        assert ask(source, "stacks", max=3, **RANGE) == [["3", str(total)]]
+        assert "too much" in ask(source, "stacks", max=2, status=1, **RANGE)
+        for question in "stacks", "series", "labels":
+            assert "too much" in ask(source, question, deadline=1, max=9, step=SECOND, status=1,
+                                     **RANGE)
+
+
+def test_labels_beyond_the_limit_are_left_out_and_told(server, store, push):
+    store.add([({f"k{number:03}": "v" for number in range(start, start + 30)}, ["main"], 1)
+               for start in range(0, 300, 30)])
+    push(store, server.url("wide"))
+    for source in store, server.url("wide"):
+        assert [row[0] for row in ask(source, "labels", max=1)] == \
+            ["host", *(f"k{number:03}" for number in range(255)), "..."]
+
+
+@pytest.mark.parametrize("options, reason", [
+    ({"since": 0}, "needs a start"), ({"step": 0}, "needs a start"), ({"max": 257}, "1 to 256"),
+    ({"step": SECOND // 100}, "at most 4096 steps"),
+])
+def test_a_series_past_its_limits_is_refused(store, options, reason):
+    store.add([])
+    usual = {**RANGE, "step": SECOND, "max": 1}
+    assert reason in ask(store, "series", status=1, **{**usual, **options})
