@@ -11,6 +11,7 @@ import pytest
 from pytest import approx
 
 from harness import Folded, build_workload, run, wait_for
+from harness.fleet import Store
 
 RUNNABLE = "[waiting for CPU]"
 KERNEL_SLEEP = re.compile(r"nanosleep_\[k\]")
@@ -190,9 +191,13 @@ def test_a_wait_keeps_its_stack_from_one_profile_to_the_next(kprof, deadlocked, 
                         "--interval", "1s")
     wait_for(lambda: len(list(store.rglob("*.pb.zst"))) >= 2, "two intervals")
     agent.stop()
-    for recording in store.rglob("*.pb.zst"):
+    recordings = Store(store).files
+    assert len(recordings) >= 3
+    # The last interval is cut short by the stop, and may be too short to hold a wait.
+    for recording in recordings[:-1]:
         folded = Folded(kprof.run("report", recording).stdout)
-        assert not folded.total or folded.share("take_a_then_b") == approx(1 / 3, abs=0.01)
+        assert folded.total == approx(3 * Store.read(recording).duration_ns / 1000, rel=0.25)
+        assert folded.share("take_a_then_b") == approx(1 / 3, abs=0.01)
 
 
 def test_rapid_switching_is_walked_in_part_and_weighted_without_bias(kprof):

@@ -18,7 +18,7 @@ def assert_same_totals(kprof, url, *stores):
     assert "damaged" not in stored.stderr
     pushed = kprof("report", url, *options)
     assert pushed.folded.stacks == stored.folded.stacks
-    assert pushed.stderr == stored.stderr  # the summary of health and cost
+    assert "samples" in stored.stderr and pushed.stderr == stored.stderr  # health and cost
 
 
 def test_totals_match_after_kills_a_full_disk_and_an_outage(kprof, spawn, server, tmp_path):
@@ -55,6 +55,7 @@ def test_totals_match_after_kills_a_full_disk_and_an_outage(kprof, spawn, server
     assert "works again" in agent.stop().stderr
     assert_same_totals(kprof, url, store)
     annotated = kprof("annotate", "hot", url)
+    assert "hot.c" in annotated.stdout
     assert annotated.stdout == kprof("annotate", "hot", store, "--no-code").stdout
     assert "keeps no addresses" in annotated.stderr
 
@@ -74,8 +75,8 @@ def test_several_agents_share_a_sharded_cluster(kprof, spawn, cluster, tmp_path)
     for server in cluster:
         assert server.number("SELECT count() FROM sharded.samples_local") > 0
         assert_same_totals(kprof, server.url("sharded"), *stores.values())
-    assert kprof("report", url, "--label", "host=web-2").stdout == \
-        kprof("report", stores["web-2"]).stdout
+    one_host = kprof("report", url, "--label", "host=web-2")
+    assert one_host.folded.total and one_host.stdout == kprof("report", stores["web-2"]).stdout
     assert server.sql("SELECT count(), uniqExact(id) FROM sharded.stacks FINAL")[0] == \
         2 * server.sql("SELECT uniqExact(arrayJoin(stack_ids)) FROM sharded.samples")[0]
 

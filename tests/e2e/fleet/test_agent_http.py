@@ -23,8 +23,8 @@ def agent(tmp_path_factory):
     store.add([({"service_name": "shop"}, ["main", "take_order"], 5),
                ({"service_name": "bank"}, ["main", "move_money"], 5)])
     with Processes() as processes, contextlib.closing(kprof):
-        started = Agent(kprof, store, "-p", processes.start("sleep", 600).pid, "--push",
-                        f'pyroscope://127.0.0.1:{free_port()}?tenant=a"b%5C')
+        started = Agent(kprof, store, "-p", processes.start("sleep", 600).pid, "--interval", "1h",
+                        "--push", f'pyroscope://127.0.0.1:{free_port()}?tenant=a"b%5C')
         yield started
         started.stop()
 
@@ -55,6 +55,12 @@ def test_the_page_shows_the_chosen_time_and_labels(agent):
     assert status == 400 and b"since must be" in page and markup.encode() not in page
 
 
+def test_the_page_groups_by_a_label_and_suggests_the_newest_labels(agent):
+    plain, grouped = (agent.request(f"/?{query}")[1] for query in ("", "group_by=service_name"))
+    assert plain.count(b"service_name=bank") == 1
+    assert grouped.count(b"service_name=bank") == 2
+
+
 def test_wrong_requests_get_the_right_status(agent):
     for target, status in {"/nothing": 404, "/?label=a%00b": 400, "/?label=nothing": 400,
                            "/debug/pprof/profile?seconds=301": 400}.items():
@@ -63,6 +69,7 @@ def test_wrong_requests_get_the_right_status(agent):
     assert agent.request("/metrics", {"Host": "elsewhere.example"})[0] == 403
     with contextlib.suppress(ConnectionError):
         assert agent.request("/healthz", {"Padding": "x" * 20000})[0] == 431
+    assert agent.request("/healthz")[0] == 200  # so it was not a crash that cut the connection
 
 
 def test_slow_clients_are_limited_in_number_and_time(agent):

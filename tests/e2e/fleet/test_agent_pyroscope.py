@@ -115,5 +115,6 @@ def test_tls_is_verified_and_secrets_reach_only_the_server(kprof, store, idle, t
         [("Bearer fresh-token", "team a"),
          ("Basic " + base64.b64encode(b"1234:pass:word").decode(), None)]
     assert "answered 401" in shown
-    for secret in ("stale-token", "fresh-token", "pass:word"):
+    for secret in ("stale-token", "fresh-token", "pass:word",
+                   base64.b64encode(b"1234:pass:word").decode()):
         assert secret not in shown

@@ -32,21 +32,21 @@ def test_moments_are_local_unless_they_have_a_zone(kprof, store):
 
 
 def test_since_takes_nothing_from_the_future(kprof, spawn, store):
-    add(store, "earlier", time.time() - 7200)
-    add(store, "lately", time.time() - 60)
+    add(store, "ran_earlier", time.time() - 7200)
+    add(store, "ran_lately", time.time() - 60)
     future = add(store, "misdated", time.time() + 8 * 86400)
-    assert leaves(kprof("report", store, "--since", "10 min ago")) == {"lately"}
+    assert leaves(kprof("report", store, "--since", "10 min ago")) == {"ran_lately"}
     assert not kprof("report", future, "--since", "10m").stdout
     assert kprof("diff", store, "--before", "..1h", "--after", "1h..", "-f", "folded").stdout == \
-        "shop;earlier 1 0\nshop;lately 0 1\n"
-    assert leaves(kprof("report", store)) == {"earlier", "lately", "misdated"}
+        "shop;ran_earlier 1 0\nshop;ran_lately 0 1\n"
+    assert leaves(kprof("report", store)) == {"ran_earlier", "ran_lately", "misdated"}
     agent = Agent(kprof, store, "-p", spawn("sleep", 600).pid,
                   env={"KPROF_MAX_AGE": " 30 days", "KPROF_MAX_SIZE": "5Gi"})
     pasted = time.strftime("%FT%T+00:00", time.gmtime(time.time() - 600))
     for query in "", f"since={quote('10 min ago')}", f"since={pasted}":
         status, page = agent.request(f"/?{query}")
-        assert status == 200 and b"lately" in page
-        assert b"misdated" not in page and b"earlier" not in page
+        assert status == 200 and b"ran_lately" in page
+        assert b"misdated" not in page and b"ran_earlier" not in page
     status, page = agent.request("/?since=0200")
     assert status == 400 and b"02:00" in page
 
