@@ -23,7 +23,6 @@ struct process_state {
 	uint64_t fresh_until_ns, settled_ns;
 	struct cache files; /* of struct open_file, by object ID */
 	struct jit_source *jit;
-	struct jit_symbol jit_symbol;
 };
 
 static uint64_t main_id(const struct process *process)
@@ -125,7 +124,7 @@ static int settle_jit(struct process_state *state)
 	if (!state->jit && jit_source_new(&options, state->process, &state->jit))
 		return -ENOMEM;
 	jit_source_set_writer(state->jit, runtime_find_jit_writer(state->process));
-	jit_source_tend(state->jit, true);
+	namer_tend(jit_source_namer(state->jit), true);
 	state->settled_ns = monotonic_ns();
 	return 0;
 }
@@ -133,24 +132,20 @@ static int settle_jit(struct process_state *state)
 static int answer_from_jit(struct process_state *state, uint64_t address, uint64_t time_ns,
 			   struct reply *reply)
 {
-	struct jit_symbol *symbol = &state->jit_symbol;
 	enum cause cause = CAUSE_JIT_NO_MAP;
 
 	if (state->jit) {
-		jit_source_tend(state->jit, false);
-		cause = jit_source_lookup(state->jit, address, time_ns, symbol);
+		namer_tend(jit_source_namer(state->jit), false);
+		cause = namer_lookup(jit_source_namer(state->jit), address, time_ns,
+				     &reply->naming);
 	}
 	if (cause) {
 		if (settle_jit(state))
 			return -ENOMEM;
-		cause = jit_source_lookup(state->jit, address, monotonic_ns(), symbol);
+		cause = namer_lookup(jit_source_namer(state->jit), address, monotonic_ns(),
+				     &reply->naming);
 	}
-	if (cause)
-		return reply_with_cause(reply, address, JIT_MODULE, cause);
-	return reply_with_frame(reply, address, address - symbol->start, JIT_MODULE,
-				&(struct symbol_frame){ buf_str(&symbol->name),
-							symbol->file.len ? symbol->file.data : NULL,
-							symbol->line });
+	return reply_with_naming(reply, address, address, JIT_MODULE, cause);
 }
 
 static int symbolize_process(void *memory, const uint64_t *addresses, size_t count,
@@ -183,8 +178,8 @@ static bool find_in_mapping(struct process_state *state, const struct mapping *m
 
 	if (mapping_is_jit(mapping))
 		return !settle_jit(state) &&
-		       jit_source_find_name(state->jit, name, MAX(*address, mapping->start),
-					    address) &&
+		       namer_find(jit_source_namer(state->jit), name, MAX(*address, mapping->start),
+				  address) &&
 		       *address < mapping->end;
 	if (open_file(state, mapping->object, &symbols))
 		return false;
@@ -222,8 +217,6 @@ static void close_process(void *memory)
 
 	cache_free(&state->files);
 	jit_source_unref(state->jit);
-	buf_free(&state->jit_symbol.name);
-	buf_free(&state->jit_symbol.file);
 	process_free(state->process);
 	if (state->context)
 		close_fd(&state->proc_fd);

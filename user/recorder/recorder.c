@@ -279,8 +279,8 @@ static int resolve(struct recorder *recorder, struct tally *tally, struct error 
 
 	if (atomic_flag_test_and_set(&recorder->resolver_is_busy))
 		return resolver_new(&recorder->options.resolver, &own, err)
-			       ?: resolver_run(own, tally->profile, tally->objects.items, err);
-	ret = resolver_run(recorder->resolver, tally->profile, tally->objects.items, err);
+			       ?: resolver_run(own, tally->profile, &tally->locator, err);
+	ret = resolver_run(recorder->resolver, tally->profile, &tally->locator, err);
 	atomic_flag_clear(&recorder->resolver_is_busy);
 	return ret;
 }
@@ -290,7 +290,7 @@ static void name_frames(struct recorder *recorder, struct tally *tally)
 {
 	struct profile *profile = tally->profile;
 	struct error err = { 0 };
-	const int ret = tally_finish(tally) ?: resolve(recorder, tally, &err);
+	const int ret = resolve(recorder, tally, &err);
 
 	if (!ret)
 		return;

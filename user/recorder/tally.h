@@ -1,14 +1,16 @@
 /*
- * Counts walked samples in a profile. Kernel and JIT frames are named at once, since their
- * addresses are used again. Frames in files stay offsets, and the files stay open, for the
- * resolver.
+ * A tally counts walked samples in a profile that is still being filled.
+ *
+ * For each sample it lays the frames out as one stack: kernel frames, then user frames, with those
+ * that a runtime has named in place of its native ones, and marks for what is missing. The locator
+ * makes each frame a location. When the tally is taken, its profile and its locator go to
+ * resolver_run() together, which finishes the names. One thread uses a tally at a time.
  */
 #pragma once
 
-#include "proc/cgroup.h"
-#include "profile/profile.h"
+#include "recorder/kernel_stack.h"
+#include "recorder/sample_labels.h"
 #include "recorder/walk.h"
-#include "symbols/kernel.h"
 
 /* All borrowed. */
 struct tally_context {
@@ -18,33 +20,15 @@ struct tally_context {
 	uint32_t main_pid; /* whose program is the profile's main mapping; may be 0 */
 };
 
-/* A frame of generated code that had no name yet. */
-struct jit_miss {
-	struct jit_source *source;
-	uint64_t runtime_addr, time_ns;
-	uint32_t location;
-};
-
-#define TALLY_RECENT_FRAMES 256
-
-/* Most frames were in a sample just before, and this finds them without hashing. */
-struct recent_frame {
-	uint64_t file_off;
-	uint32_t mapping, location;
-};
-
 struct tally {
-	struct profile *profile;
-	VEC(struct object *) objects; /* as resolver_run() takes them */
-	VEC(struct jit_miss) misses;
+	struct profile *profile; /* the taker may move it out */
+	struct locator locator;
 
-	/* The rest is its own. */
+	/* Private. */
 	const struct tally_context *context;
-	struct hashmap mappings, kernel_frames, label_sets;
-	uint64_t kernel_generation;
-	VEC(uint32_t) stack;
-	struct jit_symbol symbol;
-	struct recent_frame recent[TALLY_RECENT_FRAMES];
+	struct kernel_stack kernel;
+	struct sample_labels labels;
+	u32_vec stack; /* the locations of the sample that is being added */
 };
 
 /* NULL if out of memory. */
@@ -58,6 +42,3 @@ int tally_add(struct tally *tally, const struct walk *walk, enum thread_state st
 
 /* How many of its files no process maps any more, where `tallies` in all may hold each. */
 size_t tally_count_orphans(const struct tally *tally, unsigned int tallies);
-
-/* Asks for the missing JIT names a last time, which may wait for a JVM. Nothing is added after. */
-int tally_finish(struct tally *tally);

@@ -338,7 +338,7 @@ size_t worker_tend(struct worker *worker)
 
 	send_message(worker, &(struct message){ run_survey, &survey });
 	vec_for_each(source, &survey.sources) {
-		jit_source_tend(*source, false);
+		namer_tend(jit_source_namer(*source), false);
 		jit_source_unref(*source);
 	}
 	vec_free(&survey.sources);

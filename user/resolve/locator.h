@@ -31,10 +31,10 @@ struct code_frame {
 struct locator {
 	struct profile *profile; /* borrowed */
 	struct naming naming;	 /* the answer that locator_add_code() got last */
+	struct hashmap objects;	 /* the files that it keeps open: a mapping -> struct object * */
 
 	/* The rest is private. */
 	struct hashmap mappings; /* an object's ID -> its mapping in the profile */
-	struct hashmap objects;	 /* a mapping -> its object, with a reference */
 
 	/* Generated code that had no name yet, by location. Each holds a reference to its namer. */
 	VEC(struct unnamed_code {

@@ -226,18 +226,19 @@ static int resolve_mapping(struct resolver *resolver, struct profile *profile,
 }
 
 static int resolve_user(struct resolver *resolver, struct profile *profile,
-			struct object *const *objects)
+			const struct locator *live)
 {
 	pending_vec list auto_vec = { 0 };
 	uint64_t now_ns = clock_monotonic_ns(resolver->clock);
-	int ret = list_pending(profile, !objects && resolver->detail == ELF_LINES, &list);
+	int ret = list_pending(profile, !live && resolver->detail == ELF_LINES, &list);
 
 	shelf_expire(&resolver->shelf, now_ns);
 	for (size_t first = 0, end; first < list.len && !ret; first = end) {
 		uint32_t mapping = list.items[first].mapping;
 
 		end = vec_upper_bound(&list, mapping, mapping);
-		ret = resolve_mapping(resolver, profile, objects ? objects[mapping - 1] : NULL,
+		ret = resolve_mapping(resolver, profile,
+				      live ? locator_object(live, mapping) : NULL,
 				      &list.items[first], end - first, now_ns);
 	}
 	resolver->has_run = true;
@@ -246,7 +247,7 @@ static int resolve_user(struct resolver *resolver, struct profile *profile,
 
 /* For the stripped files that advice will speak of, while their roots are at hand. */
 static int note_packages(struct resolver *resolver, struct profile *profile,
-			 struct object *const *objects)
+			 const struct locator *live)
 {
 	const struct profile_mapping *files[ADVICE_FILES_MAX];
 	size_t count = unnamed_files(profile, CAUSE_STRIPPED, files, ARRAY_SIZE(files));
@@ -254,7 +255,7 @@ static int note_packages(struct resolver *resolver, struct profile *profile,
 	for (size_t i = 0; i < count; i++) {
 		const size_t index = (size_t)(files[i] - profile->mappings.items);
 		struct profile_mapping *mapping = &profile->mappings.items[index];
-		struct object *object = objects[index];
+		struct object *object = locator_object(live, (uint32_t)index + 1);
 		struct package_origin *origin;
 
 		if (!object)
@@ -274,13 +275,14 @@ static int note_packages(struct resolver *resolver, struct profile *profile,
 	return 0;
 }
 
-int resolver_run(struct resolver *resolver, struct profile *profile, struct object *const *objects,
+int resolver_run(struct resolver *resolver, struct profile *profile, struct locator *live,
 		 struct error *err)
 {
-	int ret = resolve_user(resolver, profile, objects);
+	int ret = live ? locator_retry_unnamed(live) : 0;
 
-	if (!ret && objects)
-		ret = note_packages(resolver, profile, objects);
+	ret = ret ?: resolve_user(resolver, profile, live);
+	if (!ret && live)
+		ret = note_packages(resolver, profile, live);
 	if (ret)
 		return error_sys(err, ret, "cannot name frames");
 	if (resolver->has_debuginfod)

@@ -1,10 +1,16 @@
-/* Gives a profile its names, right after sampling or later and elsewhere. One thread owns it. */
+/*
+ * The resolver finishes a profile's names, right after sampling or later and elsewhere.
+ *
+ * A frame in a file is recorded as a mapping and an offset, because reading symbols and DWARF is
+ * too slow to do for each sample. A run of the resolver opens each file once, with the debug files
+ * that it finds, and asks its namer for each distinct frame. A resolver that is run again, as the
+ * agent's is, keeps parsed files for the next time (shelf.h). One thread owns it.
+ */
 #pragma once
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "object/object.h"
-#include "profile/profile.h"
+#include "resolve/locator.h"
 #include "symbols/sources.h"
 
 struct resolver_options {
@@ -24,9 +30,9 @@ DEFINE_CLEANUP(struct resolver *, resolver_free);
  * Names every user location that is unresolved or unnamed, adds inlined calls and lines to kernel
  * locations where a debug kernel is at hand, and counts the names in the profile's health.
  *
- * In a live run, objects[N - 1] is the open file of mapping N, or NULL for one that has none.
- * For a saved profile `objects` is NULL, and files are found by build ID. A name is never taken
- * away.
+ * `live` is the locator that made the profile: its open files are used, and its generated code that
+ * had no name is asked for again. For a saved profile it is NULL, and files are found by build ID.
+ * A name is never taken away.
  */
-int resolver_run(struct resolver *resolver, struct profile *profile, struct object *const *objects,
+int resolver_run(struct resolver *resolver, struct profile *profile, struct locator *live,
 		 struct error *err);

@@ -3,15 +3,14 @@
  * perf map or a jitdump file. Some runtimes write a map only on request, and are asked for it.
  *
  * Make a source at a process's first frame of generated code, update it as the mappings change, and
- * look up each frame at once, since addresses are used again. Slow work waits for
- * jit_source_tend(). A source is counted by reference, outlives its process, and any thread may use
- * it.
+ * look up each frame at once through its namer, since addresses are used again. A source is counted
+ * by reference, outlives its process, and any thread may use it.
  */
 #pragma once
 
 #include "base/clock.h"
-#include "base/container/buf.h"
 #include "proc/process.h"
+#include "symbols/namer.h"
 
 #define JIT_SHARED_MAX_BYTES (512 * MIB) /* or less, in a memory cgroup */
 
@@ -20,12 +19,6 @@ struct jit_options {
 	const struct clock *clock; /* that samples are on; NULL for the live one */
 	bool jvm_attach;	   /* a runtime may be asked for its map */
 	size_t shared_max_bytes;   /* for the names of all sources together; 0 for the above */
-};
-
-struct jit_symbol {
-	struct buf name, file; /* each lookup overwrites them; the caller frees them */
-	uint64_t start;
-	uint32_t line;
 };
 
 /* The process that is asked for its map. The descriptors are borrowed. */
@@ -72,19 +65,8 @@ void jit_source_set_writer(struct jit_source *source, const struct jit_writer *w
 void jit_source_update(struct jit_source *source, const struct process *process, uint64_t since);
 
 /*
- * The name that the address had at `time_ns` (monotonic), or why there is none. It reads what the
- * runtime has written since, and never waits for the runtime. A miss may be asked for again later.
+ * The source as a namer; a reference to either keeps both. A lookup first reads some of what the
+ * runtime has written since the last. Tending reads on in a large file, and asks the runtime for
+ * its map if lookups have missed: with backoff, or at once when settling.
  */
-enum cause jit_source_lookup(struct jit_source *source, uint64_t runtime_addr, uint64_t time_ns,
-			     struct jit_symbol *symbol);
-
-/* The lowest start, from `from` on, of a function of that name, among those read so far. */
-bool jit_source_find_name(struct jit_source *source, const char *name, uint64_t from,
-			  uint64_t *runtime_addr);
-
-/*
- * Slow work, for a thread that may wait a while: reads on in a large file, and asks the runtime for
- * its map if lookups have missed, with backoff. With `settle` it does so at once, since the misses
- * are about to be asked for the last time.
- */
-void jit_source_tend(struct jit_source *source, bool settle);
+struct namer *jit_source_namer(struct jit_source *source);

@@ -12,12 +12,13 @@ static uint64_t offset_after(const char *inner)
 	} sample = { 0 };
 	struct kernel_symbols *kernel with_cleanup(kernel_symbols_freep) = NULL;
 	struct tally_context context = { 0 };
-	struct tally *tally with_cleanup(tally_freep) = tally_new(&context);
+	struct tally *tally with_cleanup(tally_freep) = NULL;
 
 	sample_add_part(&sample.head, PART_KERNEL_FRAMES, frames, sizeof(frames));
 	fake_kernel_boot(inner, 1);
 	fake_kernel_load("a", 2, inner);
 	context.kernel = kernel = fake_kernel_open();
+	tally = tally_new(&context);
 	REQUIRE_OK(
 		tally_add(tally, &(struct walk){ .sample = &sample.head }, THREAD_RUNNING, 1, 1));
 	return vec_last(&tally->profile->locations)->offset;

@@ -62,20 +62,19 @@ TEST(segments_turn_offsets_into_addresses)
 }
 
 /* One location in the vdso's clock_getres(), and one in a file that is gone. */
-static struct profile *make_profile(uint64_t file_off)
+/* A profile with a frame in the vdso, and one in a file that has gone. */
+static struct profile *make_profile(struct locator *locator, struct object *vdso, uint64_t file_off)
 {
-	static const char *const paths[] = { "[vdso]", "/gone/libx.so.1" };
+	struct profile_location gone = { .offset = 0x1234 };
 	struct profile *profile = profile_new();
+	struct profile_mapping mapping = { 0 };
+	uint32_t id;
 
-	for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
-		struct profile_location location = { .offset = i ? 0x1234 : file_off };
-		struct profile_mapping mapping = { 0 };
-		uint32_t id;
-
-		REQUIRE_OK(profile_add_string(profile, paths[i], &mapping.path));
-		REQUIRE_OK(profile_add_mapping(profile, &mapping, &location.mapping));
-		REQUIRE_OK(profile_add_location(profile, &location, &id));
-	}
+	locator_init(locator, profile);
+	REQUIRE_OK(locator_add_file(locator, vdso, file_off, &id));
+	REQUIRE_OK(profile_add_string(profile, "/gone/libx.so.1", &mapping.path));
+	REQUIRE_OK(profile_add_mapping(profile, &mapping, &gone.mapping));
+	REQUIRE_OK(profile_add_location(profile, &gone, &id));
 	return profile;
 }
 
@@ -109,17 +108,17 @@ TEST(resolver_names_run_after_run_whatever_allocation_fails)
 	REQUIRE_OK(object_open_vdso(&vdso));
 	REQUIRE_OK(resolver_new(&(struct resolver_options){ 0 }, &resolver, NULL));
 	for (unsigned long nth = 1; has_failed; nth++) {
+		struct locator locator with_cleanup(locator_free) = { 0 };
 		struct profile *profile with_cleanup(profile_freep) =
-			make_profile(offset_of_getres());
-		struct object *const objects[] = { vdso, NULL };
+			make_profile(&locator, vdso, offset_of_getres());
 		int ret;
 
 		unit_fail_alloc(nth);
-		ret = resolver_run(resolver, profile, objects, NULL);
+		ret = resolver_run(resolver, profile, &locator, NULL);
 		has_failed = unit_alloc_failed();
 		unit_fail_alloc(0);
 		CHECK(!ret || (has_failed && ret == -ENOMEM));
-		REQUIRE_OK(resolver_run(resolver, profile, objects, NULL));
+		REQUIRE_OK(resolver_run(resolver, profile, &locator, NULL));
 		CHECK_CONTAINS(name_of(profile, 0), "clock_getres");
 		CHECK_STR(name_of(profile, 1), "[libx.so.1+0x1234]");
 		CHECK_EQ(profile->locations.items[1].cause, CAUSE_FILE_GONE);

@@ -15,15 +15,14 @@
 struct target {
 	struct process *process;
 	struct jit_source *source;
-	struct jit_symbol symbol;
+	struct naming naming;
 };
 
 static void target_end(struct target *target)
 {
 	jit_source_unref(target->source);
 	process_free(target->process);
-	buf_free(&target->symbol.name);
-	buf_free(&target->symbol.file);
+	naming_free(&target->naming);
 }
 
 #define auto_target with_cleanup(target_end)
@@ -58,9 +57,10 @@ static void target_map_file(struct target *target, const char *name)
 /* The name, or the cause's. */
 static const char *answer_at(struct target *target, uint64_t addr, uint64_t time_ns)
 {
-	enum cause cause = jit_source_lookup(target->source, addr, time_ns, &target->symbol);
+	enum cause cause =
+		namer_lookup(jit_source_namer(target->source), addr, time_ns, &target->naming);
 
-	return cause ? cause_info(cause)->name : buf_str(&target->symbol.name);
+	return cause ? cause_info(cause)->name : target->naming.symbol.name;
 }
 
 static const char *answer(struct target *target, uint64_t addr)
@@ -149,7 +149,7 @@ TEST(a_lookup_reads_only_so_much_and_gives_no_name_until_all_is_read)
 	REQUIRE_OK(truncate(unit_path(MAP), 9 * MIB)); /* one endless line */
 	append("\n1000 10 last\n");
 	CHECK_STR(answer(&target, 0x1000), "jit_map_too_large");
-	jit_source_tend(target.source, true);
+	namer_tend(jit_source_namer(target.source), true);
 	CHECK_STR(answer(&target, 0x1000), "last");
 	REQUIRE_OK(truncate(unit_path(MAP), 100 * GIB));
 	CHECK_STR(answer(&target, 0x1000), "jit_map_too_large");
@@ -261,12 +261,14 @@ TEST(jitdump_tells_which_function_held_an_address_when)
 	CHECK_STR(answer(&target, 0x3000), "jitdump_no_entry");
 	CHECK_STR(answer_at(&target, 0x1000, 99), "jitdump_no_entry");
 	CHECK_STR(answer_at(&target, 0x100f, 199), "first");
-	CHECK(target.symbol.line == 5 && !strcmp(target.symbol.file.data, "main.js"));
+	CHECK(target.naming.symbol.frames->line == 5 &&
+	      !strcmp(target.naming.symbol.frames->file, "main.js"));
 	CHECK_STR(answer_at(&target, 0x1000, 250), "jitdump_no_entry");
 	CHECK_STR(answer_at(&target, 0x2010, 250), "first");
-	CHECK(target.symbol.line == 9 && !strcmp(target.symbol.file.data, "more.js"));
+	CHECK(target.naming.symbol.frames->line == 9 &&
+	      !strcmp(target.naming.symbol.frames->file, "more.js"));
 	CHECK_STR(answer_at(&target, 0x1000, 300), "second");
-	CHECK(!target.symbol.line && !target.symbol.file.len);
+	CHECK(!target.naming.symbol.frames->line && !target.naming.symbol.frames->file);
 
 	for (size_t i = 0; i < MIB / 4096; i++)
 		append_bytes(DUMP, (const char[4096]){ 0 }, 4096);

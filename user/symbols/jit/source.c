@@ -9,7 +9,7 @@
 #include "symbols/jit/map_file.h"
 #include "symbols/jit/perf_map.h"
 
-/* A lookup reads this much at most, which takes milliseconds. The rest is jit_source_tend()'s. */
+/* A lookup reads this much at most, which takes milliseconds. The rest is left to tend(). */
 #define SLICE_BYTES (2 * MIB)
 #define TEND_BUDGET_NS (200 * NS_PER_MS)
 #define SETTLE_BUDGET_NS (5 * NS_PER_SEC)
@@ -33,7 +33,7 @@ struct ask_schedule {
 static const struct jit_writer unknown_writer = { .without_map = CAUSE_JIT_NO_MAP };
 
 struct jit_source {
-	atomic_uint refs;
+	struct namer namer;
 	pthread_mutex_t tend_lock; /* taken first; it guards `target` */
 	struct jit_target target;
 
@@ -154,25 +154,18 @@ static enum cause cause_of_miss(const struct jit_source *source)
 	return source->dump_file ? CAUSE_JITDUMP_NO_ENTRY : source->writer->without_map;
 }
 
-static enum cause copy_match(const struct code_match *match, struct jit_symbol *symbol)
+static enum cause copy_match(const struct code_match *match, struct naming *naming)
 {
-	if (symbol->name.failed || symbol->file.failed) {
-		buf_free(&symbol->name);
-		buf_free(&symbol->file);
-	}
-	buf_truncate(&symbol->name, 0);
-	buf_truncate(&symbol->file, 0);
-	buf_puts(&symbol->name, match->name);
-	if (match->file)
-		buf_puts(&symbol->file, match->file);
-	symbol->start = match->start;
-	symbol->line = match->line;
-	return symbol->name.failed || symbol->file.failed ? CAUSE_JIT_MAP_UNREADABLE : CAUSE_NONE;
+	const struct symbol_frame frame = { match->name, match->file, match->line };
+
+	naming->symbol.start = match->start;
+	return naming_copy_frames(naming, &frame, 1);
 }
 
-enum cause jit_source_lookup(struct jit_source *source, uint64_t runtime_addr, uint64_t time_ns,
-			     struct jit_symbol *symbol)
+static enum cause look_up(struct namer *namer, uint64_t runtime_addr, uint64_t time_ns,
+			  struct naming *naming)
 {
+	struct jit_source *source = (struct jit_source *)namer;
 	struct code_match match;
 	enum cause cause;
 	bool found;
@@ -186,7 +179,7 @@ enum cause jit_source_lookup(struct jit_source *source, uint64_t runtime_addr, u
 		refresh(source);
 		found = find(source, runtime_addr, time_ns, &match);
 	}
-	cause = found ? copy_match(&match, symbol) : cause_of_miss(source);
+	cause = found ? copy_match(&match, naming) : cause_of_miss(source);
 	if (time_ns >= source->map.whole_ns) {
 		source->asking.has_missed |= !found;
 		source->asking.is_wanted |= !found || source->asking.has_answered;
@@ -195,9 +188,9 @@ enum cause jit_source_lookup(struct jit_source *source, uint64_t runtime_addr, u
 	return cause;
 }
 
-bool jit_source_find_name(struct jit_source *source, const char *name, uint64_t from,
-			  uint64_t *runtime_addr)
+static bool find_name(struct namer *namer, const char *name, uint64_t from, uint64_t *runtime_addr)
 {
+	struct jit_source *source = (struct jit_source *)namer;
 	bool found;
 
 	pthread_mutex_lock(&source->lock);
@@ -253,8 +246,9 @@ static void ask_for_map(struct jit_source *source)
 	refresh(source);
 }
 
-void jit_source_tend(struct jit_source *source, bool settle)
+static void tend(struct namer *namer, bool settle)
 {
+	struct jit_source *source = (struct jit_source *)namer;
 	uint64_t deadline_ns;
 
 	pthread_mutex_lock(&source->tend_lock);
@@ -319,6 +313,28 @@ static struct root *root_of(const struct process *process)
 	return fd < 0 ? NULL : root_new(fd, false);
 }
 
+static void free_source(struct namer *namer)
+{
+	struct jit_source *source = (struct jit_source *)namer;
+
+	perf_map_free(&source->map);
+	jitdump_free(&source->dump);
+	count_memory(source);
+	all.sources--;
+	object_unref(source->dump_file);
+	root_unref(source->root);
+	close_fd(&source->map_fd);
+	close_fd(&source->target.pid_fd);
+	free(source);
+}
+
+static const struct namer_ops jit_namer_ops = {
+	.lookup = look_up,
+	.find = find_name,
+	.tend = tend,
+	.free = free_source,
+};
+
 int jit_source_new(const struct jit_options *options, const struct process *process,
 		   struct jit_source **source)
 {
@@ -328,7 +344,7 @@ int jit_source_new(const struct jit_options *options, const struct process *proc
 	if (!made)
 		return -ENOMEM;
 	*made = (struct jit_source){
-		.refs = 1,
+		.namer = NAMER_INIT(&jit_namer_ops),
 		.tend_lock = PTHREAD_MUTEX_INITIALIZER,
 		.target = { .pid_fd = -1, .pid = process->pid, .inner_pid = process->inner_pid },
 		.lock = PTHREAD_MUTEX_INITIALIZER,
@@ -357,21 +373,17 @@ int jit_source_new(const struct jit_options *options, const struct process *proc
 struct jit_source *jit_source_ref(struct jit_source *source)
 {
 	if (source)
-		source->refs++;
+		namer_ref(&source->namer);
 	return source;
 }
 
 void jit_source_unref(struct jit_source *source)
 {
-	if (!source || --source->refs)
-		return;
-	perf_map_free(&source->map);
-	jitdump_free(&source->dump);
-	count_memory(source);
-	all.sources--;
-	object_unref(source->dump_file);
-	root_unref(source->root);
-	close_fd(&source->map_fd);
-	close_fd(&source->target.pid_fd);
-	free(source);
+	if (source)
+		namer_unref(&source->namer);
+}
+
+struct namer *jit_source_namer(struct jit_source *source)
+{
+	return &source->namer;
 }
