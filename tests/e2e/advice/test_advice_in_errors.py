@@ -190,6 +190,10 @@ NAMES = [
          " kprof annotate hot b.pb.zst | grep INSTRUCTION"),
     Case(Advice("it has no build ID; link it with -Wl,--build-id"), "kprof cache add $no_id",
          "kprof cache add $hot"),
+    Case(Advice("pass the folder of its debug file with --debug-dir DIR"),
+         "strip $hot -o bare; kprof symbolize --elf bare $(nm $hot | sed -n 's/ t hot$//p')",
+         "mkdir debug; objcopy --only-keep-debug $hot debug/bare.debug;"
+         " {again} --debug-dir debug | grep hot+0x0"),
     Case(Advice("it is cut short; copy it again"), "head -c 5000 $hot >app; kprof cache add app",
          "cp $hot app; kprof cache add app"),
     Case(Advice("for a recording, use add --for"), "kprof cache add $run",

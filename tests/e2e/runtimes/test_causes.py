@@ -39,12 +39,12 @@ def test_samples_from_before_python_was_found_are_counted(kprof, spawn):
 
 
 def test_address_outside_every_mapping_says_so(kprof, spawn):
-    result = kprof("symbolize", "-v", "-p", spawn("sleep", 600).pid, "10")
+    result = kprof("symbolize", "-p", spawn("sleep", 600).pid, "10")
     assert "??" in result.stdout and DESCRIPTIONS["no_mapping"] in result.stderr
 
 
 def test_jvm_that_does_not_answer_says_so(kprof, spawn, tmp_path):
     target = spawn(shutil.copy(build_workload("jit/impostor.c"), tmp_path / "libjvm.so"),
                    stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-    result = kprof("symbolize", "-v", "-p", target.pid, target.stdout.readline().split()[1])
+    result = kprof("symbolize", "-p", target.pid, target.stdout.readline().split()[1])
     assert DESCRIPTIONS["jvm_attach_failed"] in result.stderr

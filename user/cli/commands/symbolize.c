@@ -69,7 +69,8 @@ static void explain(struct answerer *answerer, const struct kprof_symbol *symbol
 	if (!*explained && symbol->fix)
 		log_info("%s: %s: %s", answerer->address_text, symbol->reason, symbol->fix);
 	else
-		log_debug("%s: %s", answerer->address_text, symbol->reason);
+		log_line(*explained ? LOG_LEVEL_DEBUG : LOG_LEVEL_INFO, "%s: %s",
+			 answerer->address_text, symbol->reason);
 	*explained = true;
 }
 
