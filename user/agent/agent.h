@@ -1,4 +1,12 @@
-/* Continuous profiling: one recording for each interval into a store, and from there to others. */
+/*
+ * Continuous profiling. The agent keeps one recorder running, and at the end of each interval takes
+ * a profile from it, labels that (labeller.h) and adds it to its store (store/directory.h).
+ *
+ * The store is also the queue for push targets, each of which has a thread (pusher.h). With an
+ * address to listen on, the agent serves the store (serve/api.h) and its own routes (routes.h).
+ *
+ * Call agent_new(), agent_run() and agent_free(), in that order, on one thread.
+ */
 #pragma once
 
 #include "agent/labeller.h"
@@ -13,21 +21,21 @@ struct agent_options {
 	uint64_t interval_ns;
 	struct labeller labeller;
 
-	const char *store;
+	const char *store; /* the directory's path */
 	struct retention retention;
 	const char *const *push_urls; /* at most AGENT_TARGETS_MAX */
 	size_t push_count;
 
 	const struct listen_address *listen; /* or NULL */
 	const char *token;		     /* lets its holders in; or NULL */
-	bool serves_anyone;
+	bool serves_anyone;		     /* no token is asked for, and no user is refused */
 };
 
 struct agent;
 
 /*
- * Checks the targets' URLs and secrets, and touches nothing: -EINVAL means that the options are
- * wrong. They are borrowed. Block signals first, since threads inherit the mask.
+ * Checks the targets' URLs and secrets, and changes nothing on disk. -EINVAL means that the options
+ * are wrong. The options are borrowed. Block signals first: threads inherit the mask.
  */
 int agent_new(const struct agent_options *options, struct agent **agent, struct error *err);
 

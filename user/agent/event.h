@@ -1,4 +1,7 @@
-/* A flag that one thread sets and others wait for. It is an eventfd, so libcurl can wait too. */
+/*
+ * An event is a flag that one thread sets and others wait for. It stays set until it is cleared. It
+ * is an eventfd, so that a thread can wait for it together with a socket, as libcurl does.
+ */
 #pragma once
 
 #include "base/macros.h"

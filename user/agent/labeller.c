@@ -12,7 +12,7 @@ struct pass {
 	struct node node;
 	struct strtab kernel_threads;
 
-	/* Of the set of labels in hand. */
+	/* What is known of the set of labels that is being rewritten. */
 	struct cgroup_facts facts;
 	struct node_names names;
 	char cgroup[LABEL_VALUE_BYTES_MAX + 1];

@@ -1,4 +1,10 @@
-/* Gives samples the labels that tell a fleet's hosts, services, pods and containers apart. */
+/*
+ * Gives samples the labels that tell a fleet's hosts, services, pods and containers apart.
+ *
+ * The recorder knows only a sample's process and cgroup. The cgroup's path gives the unit and the
+ * IDs of container and pod (cgroup_path.h), and files on the node give their names (node.h). The
+ * service's name is chosen from those. docs/fleet.md lists the labels.
+ */
 #pragma once
 
 #include "base/error.h"

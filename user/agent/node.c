@@ -27,7 +27,7 @@ static int list_names(const char *root, const char *folder, struct strtab *names
 	return 0;
 }
 
-/* Finds the name that ends so, and splits what precedes that at each _, which none of them has. */
+/* Finds the log with this ending, and splits the rest at each _, which no Kubernetes name has. */
 static void split_match(const struct strtab *names, const char *ending, char *const *fields)
 {
 	for (uint32_t id = 1; id < strtab_count(names); id++) {

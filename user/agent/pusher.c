@@ -20,7 +20,12 @@ struct pusher {
 	struct backend *backend;
 	struct directory *directory; /* NULL until it has started */
 	pthread_t thread;
-	int news_fd, finish_fd, cancel_fd, ended_fd;
+
+	/* Events (event.h). */
+	int added_fd;  /* the store has a new recording */
+	int finish_fd; /* send what is left, and end */
+	int cancel_fd; /* end now, even in the middle of a request */
+	int ended_fd;  /* set by the thread as it ends */
 
 	struct bookmark bookmark;
 	unsigned int failures_in_a_row;
@@ -48,7 +53,7 @@ uint64_t pusher_backoff_ns(unsigned int failures, uint64_t random)
 	return full_ns - random % (full_ns / 2);
 }
 
-/* A warning now and then, so that a long outage does not fill the log. */
+/* The level for a message that repeats: a warning now and then, so an outage fills no log. */
 static enum log_level rationed(uint64_t *next_warning_ns)
 {
 	if (monotonic_ns() < *next_warning_ns)
@@ -101,8 +106,9 @@ static void drop(struct pusher *pusher, uint64_t number, enum push_drop why, con
 }
 
 /*
- * Adds the recording after `*last` to the batch, and returns 1 if another may follow it. What is
- * missing or damaged ends a batch, and is dropped when it comes first in the next.
+ * Adds the recording after number `*last` to the batch. Returns 1 if the batch can take another, 0
+ * if it ends here, or -errno. Dropping a recording moves the bookmark past all earlier ones, so one
+ * that is missing or damaged is dropped only as the first of a batch; elsewhere it ends the batch.
  */
 static int add_next(struct pusher *pusher, uint64_t *last, struct error *err)
 {
@@ -213,7 +219,7 @@ static void *run(void *ctx)
 	struct pusher *pusher = ctx;
 
 	while (!event_is_set(pusher->finish_fd)) {
-		event_clear(pusher->news_fd);
+		event_clear(pusher->added_fd);
 		if (push_backlog(pusher)) {
 			event_wait(pusher->finish_fd, -1,
 				   pusher_backoff_ns(pusher->failures_in_a_row, random_number()));
@@ -221,7 +227,7 @@ static void *run(void *ctx)
 		}
 		expire_if_due(pusher);
 		event_wait(pusher->finish_fd, -1, pusher->backend->endpoint.batch_ns);
-		event_wait(pusher->finish_fd, pusher->news_fd, EVENT_FOREVER);
+		event_wait(pusher->finish_fd, pusher->added_fd, EVENT_FOREVER);
 	}
 	push_backlog(pusher);
 	event_set(pusher->ended_fd);
@@ -235,11 +241,11 @@ int pusher_new(const char *url, struct pusher **pusher, struct error *err)
 
 	if (!made)
 		return -ENOMEM;
-	made->news_fd = event_new();
+	made->added_fd = event_new();
 	made->finish_fd = event_new();
 	made->cancel_fd = event_new();
 	made->ended_fd = event_new();
-	ret = MIN(MIN(made->news_fd, made->finish_fd), MIN(made->cancel_fd, made->ended_fd));
+	ret = MIN(MIN(made->added_fd, made->finish_fd), MIN(made->cancel_fd, made->ended_fd));
 	if (ret >= 0)
 		ret = backend_open(url, made->cancel_fd, &made->backend, err);
 	if (ret)
@@ -263,7 +269,7 @@ bool pusher_overlaps(const struct pusher *a, const struct pusher *b)
 	return false;
 }
 
-/* A new target gets all that the store still has, and has missed nothing. */
+/* A new target starts at the oldest recording. Those removed before do not count as dropped. */
 static void load_bookmark(struct pusher *pusher)
 {
 	struct store_entry first = { .number = directory_last_number(pusher->directory) + 1 };
@@ -296,7 +302,7 @@ int pusher_start(struct pusher *pusher, struct directory *directory, struct erro
 
 void pusher_notify(struct pusher *pusher)
 {
-	event_set(pusher->news_fd);
+	event_set(pusher->added_fd);
 }
 
 void pusher_finish(struct pusher *pusher)
@@ -319,7 +325,7 @@ void pusher_free(struct pusher *pusher, uint64_t deadline_ns)
 				 pusher_target(pusher), backlog);
 	}
 	backend_close(pusher->backend);
-	close_fd(&pusher->news_fd);
+	close_fd(&pusher->added_fd);
 	close_fd(&pusher->finish_fd);
 	close_fd(&pusher->cancel_fd);
 	close_fd(&pusher->ended_fd);

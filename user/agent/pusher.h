@@ -1,6 +1,13 @@
 /*
- * Sends a store's recordings to one target, in order, on a thread of its own. The store is the
- * queue, and a bookmark in it tells how far the target has got.
+ * Sends a store's recordings to one target, in order, on a thread of its own.
+ *
+ * The store is the queue: a bookmark in it (store/bookmark.h) tells how far the target has got. So
+ * a backlog takes no memory and survives a restart, and a dead target holds up nothing else. After
+ * a failure the pusher waits and tries again. A recording that can never arrive is dropped and
+ * counted.
+ *
+ * pusher_new() checks the URL, pusher_start() starts the thread, and pusher_notify() wakes it for
+ * each new recording. To end, call pusher_finish() on every pusher, and then pusher_free() on each.
  */
 #pragma once
 
@@ -15,8 +22,9 @@ enum push_drop {
 };
 
 struct pusher_stats {
-	const char *target; /* holds no secret */
-	uint64_t pushed, sent_bytes, failures;
+	const char *target;	     /* holds no secret */
+	uint64_t pushed, sent_bytes; /* recordings and bytes that the target has taken */
+	uint64_t failures;	     /* attempts that will be repeated */
 	uint64_t dropped[DROP_COUNT];
 	uint64_t backlog, lag_ns; /* recordings to send, and the time since the first began */
 };
@@ -27,7 +35,7 @@ struct pusher;
 int pusher_new(const char *url, struct pusher **pusher, struct error *err);
 const char *pusher_target(const struct pusher *pusher);
 
-/* Whether both write to one place, through any of their servers. */
+/* Whether the two targets have a server, a path and a tenant in common. */
 bool pusher_overlaps(const struct pusher *a, const struct pusher *b);
 
 /* The directory must outlive the pusher. */
@@ -36,13 +44,13 @@ int pusher_start(struct pusher *pusher, struct directory *directory, struct erro
 /* The store has a new recording. */
 void pusher_notify(struct pusher *pusher);
 
-/* Has it try at once to send what is left, and end. */
+/* Tells the thread to try once more to send what is left, without waiting, and then to end. */
 void pusher_finish(struct pusher *pusher);
 
-/* Waits for that end until `deadline_ns` on the monotonic clock, and then breaks off. */
+/* Waits for the thread until `deadline_ns`, by monotonic_ns(), and then cancels its request. */
 void pusher_free(struct pusher *pusher, uint64_t deadline_ns);
 
 struct pusher_stats pusher_get_stats(struct pusher *pusher);
 
-/* The wait after `failures` failures in a row: it doubles up to a limit, less up to half. */
+/* The wait after `failures` failures in a row: doubling to a limit, less a random part. */
 uint64_t pusher_backoff_ns(unsigned int failures, uint64_t random);

@@ -1,4 +1,7 @@
-/* What the agent's loop shares with the threads that answer HTTP requests. */
+/*
+ * The running agent, which its loop (agent.c) shares with the threads that answer HTTP requests
+ * (routes.c). All above `ending_fd` is set before those threads start, and does not change after.
+ */
 #pragma once
 
 #include <pthread.h>

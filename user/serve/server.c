@@ -34,7 +34,7 @@ struct server {
 	void *ctx;
 
 	pthread_mutex_t lock;
-	struct deadline deadlines[2 * SERVER_CONNECTIONS_MAX]; /* closing ones linger */
+	struct deadline deadlines[2 * SERVER_CONNECTIONS_MAX]; /* with room for closing ones */
 };
 
 bool listen_address_parse(const char *text, struct listen_address *address)
@@ -121,7 +121,10 @@ static int socket_of(const struct server *server, struct MHD_Connection *connect
 		->connect_fd;
 }
 
-/* libmicrohttpd tells of a connection's end before it closes the socket. */
+/*
+ * Gives a new connection a deadline, and frees that at its end. libmicrohttpd calls this before it
+ * closes the socket, so server_tend() never shuts down a descriptor that has been reused.
+ */
 static void on_connection(void *ctx, struct MHD_Connection *connection, void **slot,
 			  enum MHD_ConnectionNotificationCode event)
 {
@@ -249,7 +252,7 @@ static enum MHD_Result send_response(const struct httpd_api *api, struct MHD_Con
 	return result;
 }
 
-/* It answers as soon as the headers are in, so a body is never read. */
+/* Answers as soon as the headers are in, so a request's body is never read. */
 static enum MHD_Result on_request(void *ctx, struct MHD_Connection *connection, const char *path,
 				  const char *method, const char *version UNUSED,
 				  const char *upload UNUSED, size_t *upload_size UNUSED,

@@ -1,7 +1,11 @@
 /*
- * A back end's URL: KIND[+https]://[USER@]HOST[:PORT][+HOST[:PORT]...][/PATH][?NAME=VALUE&...]
+ * An endpoint is a back end's URL, parsed:
  *
- * A URL shows in process listings, so one that holds a secret is refused. No error repeats the URL.
+ *	KIND[+https]://[USER@]HOST[:PORT][+HOST[:PORT]...][/PATH][?NAME=VALUE&...]
+ *
+ * All kinds of back end share this grammar, and each describes its own part in a `struct
+ * endpoint_kind`. A URL shows in process listings, so one that holds a secret is refused, and no
+ *error repeats the URL.
  */
 #pragma once
 
@@ -13,9 +17,9 @@
 
 struct endpoint_kind {
 	const char *scheme;
-	unsigned int http_port, https_port;
-	const char *password_variable, *token_variable;
-	bool several_hosts;
+	unsigned int http_port, https_port;		/* for a URL that names none */
+	const char *password_variable, *token_variable; /* in the environment */
+	bool several_hosts;				/* may be joined with + */
 	const char *const *parameters; /* beyond those that all kinds take; ended by NULL */
 };
 

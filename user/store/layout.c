@@ -36,7 +36,8 @@ static bool parse_day(const char *name, uint64_t *day_ns)
 	return true;
 }
 
-/* A name is ours only if it is exactly the one that its numbers would be given. */
+/* A file is a recording only if layout_name() gives its exact name back. Others are never removed.
+ */
 static bool parse_entry(uint64_t day_ns, const char *name, struct store_entry *entry)
 {
 	const char *rest = name;
@@ -63,7 +64,7 @@ int layout_check_version(int marker_fd, const char *path, struct error *err)
 
 	if (pread(marker_fd, text, sizeof(text) - 1, 0) < 0)
 		return error_sys(err, neg_errno(), "cannot read %s/" LAYOUT_MARKER, path);
-	/* It is empty if its agent has only just made it, or had no room to write it. */
+	/* The marker is empty if its agent has only just made it, or had no room to write it. */
 	if (text[0] && strcmp(text, LAYOUT_MARKER_TEXT) != 0)
 		return error_set(err, -EPROTO,
 				 "%s is a store of a version that this kprof does not know", path);
@@ -156,7 +157,7 @@ int layout_load(int store_fd, const struct store_entry *entry, struct profile **
 	ret = format_read(fd, path, &found, err);
 	if (ret)
 		return ret;
-	/* An empty file, for one, reads as folded text. */
+	/* A damaged file can still be valid folded text, as an empty one is. */
 	if (!found->meta.has_health)
 		return error_set(err, -EBADMSG, "%s is not a recording", path);
 	*profile = take_ptr(found);

@@ -55,7 +55,10 @@ static int pack_request(const struct upload *upload, const struct buf *pprof, st
 	return 0;
 }
 
-/* The other statuses of 4xx blame the moment, the credentials or the URL, and not the profile. */
+/*
+ * Whether a status means that the server will never take this profile. A 4xx does, except those
+ * that are about load, credentials or the URL, which can be put right.
+ */
 static bool is_final(long status)
 {
 	static const long passing[] = { 401, 403, 404, 405, 407, 408, 429 };
@@ -128,7 +131,7 @@ static int send_in_parts(struct upload *upload, const struct profile *samples, s
 		} else if (count > 1) {
 			count = (count + 1) / 2;
 		} else {
-			/* The server would answer 429 for ever. */
+			/* It would get 429, and so be sent again for ever. */
 			error_format(err, "the names in one stack take over 1 MiB");
 			upload->refused = true;
 			first++;

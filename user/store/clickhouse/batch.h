@@ -1,4 +1,12 @@
-/* Turns recordings into rows of ClickHouse's tables, leaving out stacks that were sent lately. */
+/*
+ * Turns recordings into rows of ClickHouse's tables, and gathers them for one insert into each.
+ *
+ * A frame or a stack is stored once, under a hash of its content, and samples refer to that. Most
+ * stacks recur in every recording, so the batch remembers which it has sent, and leaves those out.
+ *
+ * Call batch_add() for each recording, insert `rows`, and call batch_drop_rows(). If the insert
+ * fails, batch_free() makes sure that everything is sent again.
+ */
 #pragma once
 
 #include "store/clickhouse/schema.h"

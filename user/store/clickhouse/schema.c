@@ -12,7 +12,7 @@ static const struct table {
 	const char *columns; /* "NAME TYPE", separated by ", " */
 	const char *key;
 	const char *sharding_key;
-	bool by_day; /* else `day` is when the row was last used */
+	bool by_day; /* partitioned by day; else `day` is when the row was last sent */
 } tables[TABLE_COUNT] = {
 	[TABLE_FRAMES] = {
 		.name = "frames",
@@ -81,7 +81,7 @@ enum frame_kind schema_kind_by_name(const char *name)
 	return FRAME_USER;
 }
 
-/* What a server's `schema_version` says. It is a view, so it appears at once with its content. */
+/* `schema_version` is a view, not a table, so no other agent can find it made but still empty. */
 static int read_version(const struct sql_server *server, bool *clustered, struct error *err)
 {
 	auto_buf struct buf rows = { 0 };
@@ -228,7 +228,10 @@ static int drop_days(const struct sql_server *server, const char *table, unsigne
 	return ret;
 }
 
-/* A mutation rewrites the table, so of all the agents only the first to see a need starts one. */
+/*
+ * Removes the frames or stacks that were last sent before `first_day`. That rewrites the whole
+ * table, so it is started only if there are such rows and no other agent has started it already.
+ */
 static int delete_unused(const struct sql_server *server, const char *table, unsigned int first_day,
 			 struct error *err)
 {

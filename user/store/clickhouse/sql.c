@@ -6,7 +6,7 @@
 
 #define BOUNDARY "kprof"
 
-/* Without it, an error after the first row would come with the status 200. */
+/* Has the server finish before it answers. Else an error after the first row has the status 200. */
 #define WHOLE_ANSWER "/?wait_end_of_query=1"
 
 const char *sql_database_of(const struct endpoint *endpoint)

@@ -52,7 +52,7 @@ static int select_rows(const struct fetch *fetch, const char *columns, const cha
 	return ids.len ? sql_select_by_ids(fetch->server, sql.data, &ids, rows, err) : 0;
 }
 
-/* A row of `stacks`: its ID, and a cursor over those of its frames. */
+/* Reads a row of `stacks`: sets its ID, and returns a cursor over its frames' IDs. */
 static struct cursor read_stack(struct cursor *row, uint64_t *id)
 {
 	uint64_t count;
@@ -124,7 +124,10 @@ static int read_frames(struct fetch *fetch, struct error *err)
 	return row_status(&row, &fetch->text, err);
 }
 
-/* Inlined calls gather in `lines` until the frame that holds them ends the location. */
+/*
+ * In a stack's row, inlined calls come before the function that holds them. They are gathered in
+ * `lines`, and become one location together with that function.
+ */
 static int add_frame(struct fetch *fetch, struct frame *frame)
 {
 	struct profile_location location = frame->location;

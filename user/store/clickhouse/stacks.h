@@ -1,4 +1,8 @@
-/* Turns ClickHouse's stack IDs back into a profile's stacks. */
+/*
+ * Turns ClickHouse's stack IDs back into a profile's stacks, with one request for all the stacks
+ * and one for all their frames. Call stack_set_want() for each ID, then stack_set_fetch() once, and
+ * then stack_set_get() for each.
+ */
 #pragma once
 
 #include "store/clickhouse/sql.h"
