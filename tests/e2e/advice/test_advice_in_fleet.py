@@ -84,9 +84,9 @@ def test_agent_s_page_advises_by_the_agent_s_options(kprof, spawn):
 
 def test_paths_that_are_offered_exist(kprof, store, idle):
     agent = Agent(kprof, store, *idle)
-    advice = Advice("try /, /debug/pprof/profile, /healthz or /metrics")
-    advice.taken_from(agent.request("/nothing")[1].decode())
-    for path in re.findall(r"/[\w/]*", advice.words):
+    paths = re.findall(r"/[\w/]*", agent.request("/nothing")[1].decode())
+    assert paths == ["/", "/debug/pprof/profile", "/healthz", "/metrics"]
+    for path in paths:
         assert agent.request(path + "?seconds=1" * ("pprof" in path))[0] == 200
 
 
