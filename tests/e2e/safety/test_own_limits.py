@@ -29,8 +29,10 @@ def test_with_few_descriptors_the_cause_is_the_limit_and_not_a_gone_file(kprof, 
         assert not re.search("(file|tables) was gone|refused", result.stderr)
     causes = result.stats["causes"]
     assert causes["no_descriptor"] and causes["unwind_no_descriptor"]
-    advised, = Advice("raise its hard limit, as with ulimit -n {}").taken_from(result.stderr)
-    causes = record(advised).stats["causes"]
+    Advice("raise its hard limit, as with ulimit -n 4096").given_for("no_descriptor", result)
+    Advice("its BPF programs: raise its hard limit, as with ulimit -n 4096").taken_from(
+        record(24, status=1).stderr)
+    causes = record(4096).stats["causes"]
     assert not causes["no_descriptor"] and not causes["unwind_no_descriptor"]
 
 
