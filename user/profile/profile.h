@@ -127,15 +127,8 @@ enum run_option {
 };
 
 struct profile_meta {
-	/* Each has a type of its own. Those past the last have none; a new profile's first too. */
-	union {
-		struct profile_source sources[PROFILE_SOURCES_MAX];
-		struct {
-			uint32_t type, unit, event;
-			enum profile_measure measure;
-			uint64_t frequency_hz, period;
-		};
-	};
+	/* No two have the same type. Unused ones have no type, as all have in a new profile. */
+	struct profile_source sources[PROFILE_SOURCES_MAX];
 	uint32_t command, target, host, kernel_release, kernel_build_id; /* strings */
 	uint32_t main_mapping;
 	uint64_t start_ns; /* since 1970 */
