@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* The way to userspace. CPUs are spread over a few rings, since each ring has one lock. */
+/*
+ * The ring buffers that carry records (wire/records.h) to userspace. A ring has one lock, so the
+ * CPUs are spread over a few. Sending seldom wakes the reader, which also comes by itself.
+ */
 #pragma once
 
 #include "common.h"
@@ -23,8 +26,8 @@ struct ring_map ring6 SEC(".maps");
 struct ring_map ring7 SEC(".maps");
 
 struct wake_state {
-	__u64 last_ns;
-	bool is_owed;
+	__u64 last_ns; /* when this CPU last woke the reader */
+	bool is_owed;  /* an urgent record came too soon after that wake-up */
 };
 
 struct {

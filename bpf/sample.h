@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* Starts a sample: who the task is, its registers, and its kernel stack. */
+/*
+ * The start of a sample in scratch space (scratch.h): who the task is, its user registers, and its
+ * kernel stack. A source calls sample_begin(), has a helper write to sample_kernel_room(), passes
+ * the result to sample_note_kernel_stack(), and goes on with walk/user_stack.h.
+ */
 #pragma once
 
 #include "registers.h"
@@ -94,7 +98,7 @@ static __always_inline void sample_drop_half_saved_regs(struct sample_record *sa
 	const struct saved_regs *saved = task_saved_regs(task);
 	__u64 saved_addr = 0;
 
-	if (settings.by_clock || sample->flags & SAMPLE_NO_USER_STACK)
+	if (!settings.has_event || sample->flags & SAMPLE_NO_USER_STACK)
 		return;
 	/* The verifier allows arithmetic on a copy of a pointer, but not on the pointer. */
 	bpf_probe_read_kernel(&saved_addr, sizeof(saved_addr), &saved);

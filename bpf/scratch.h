@@ -168,7 +168,7 @@ enum resend_result {
 
 __noinline int scratch_resend_once(__u32 slot)
 {
-	struct scratch *scratch = settings.by_clock ? NULL : scratch_at(slot);
+	struct scratch *scratch = settings.has_event ? scratch_at(slot) : NULL;
 	void *ring = own_ring();
 	__u64 bytes;
 
@@ -218,7 +218,7 @@ __noinline int scratch_send(__u32 slot)
 	barrier_var(used);
 	if (used <= settings.tail_bytes)
 		sent = ring_send(&sample->header, sizeof(*sample) + used, scratch->state.is_urgent);
-	if (!sent && !settings.by_clock) {
+	if (!sent && settings.has_event) {
 		const enum resend_result result = scratch_resend(slot);
 
 		sent = result == RESEND_DONE;
@@ -228,8 +228,10 @@ __noinline int scratch_send(__u32 slot)
 	if (!sent)
 		__sync_fetch_and_add(&count->ring_full, sample_count(sample));
 	walk_ns = bpf_ktime_get_ns() - sample->header.time_ns;
-	/* These two only describe the cost, so a rare lost update does no harm. */
+	/* These only describe the run, so a rare lost update does no harm. */
 	count->walks++;
+	if (sample->header.source == SOURCE_CLOCK)
+		count->clock_taken += sample_count(sample);
 	count->bpf_ns += walk_ns;
 	if (!(sample->flags & SAMPLE_STILL_BLOCKED)) /* the scan runs on kprof's own time */
 		thinning_charge(sample->header.source, sample->header.time_ns, walk_ns);

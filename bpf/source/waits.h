@@ -1,9 +1,18 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
- * Time off the CPU. Every wait is timed, but a stack can be read only as its thread leaves the CPU,
- * before the wait's length is known. So a random share of waits is walked, and userspace spreads
- * the time of the others over those. A scan finds the waits that are long, or older than the run,
- * while they last.
+ * Waits: the time that threads spend off the CPU.
+ *
+ * Every wait is timed at the scheduler's tracepoints. Its stack can be walked only as the thread
+ * leaves the CPU, before the wait's length is known, and walking each would cost too much. So:
+ *
+ * - A thread's waits are sorted into strata by their site: the user's instruction and stack
+ *   pointers. Each wait of a quiet site is walked, and a random share of a busy one's.
+ * - A walked wait is sent as a sample, and its length follows in a struct wait_time_record. The
+ *   time of the others is summed for each stratum, and recorder/waits.h spreads it over the walked.
+ * - A scan of all tasks, which userspace runs, finds waits that are long or older than the run,
+ *   and gives each a sample of its own while it lasts.
+ *
+ * The programs are at the end of this file.
  */
 #pragma once
 
@@ -235,8 +244,7 @@ static __always_inline bool wait_is_timed(struct task_struct *task)
 	return task->pid && !task->exit_state && task_is_target(task);
 }
 
-/* As thinning_admit(). A stratum's time has nowhere to go until it has a stack, so that is first.
- */
+/* As thinning_admit(). A stratum needs one stack to give its time to, so the first is favoured. */
 static __always_inline int wait_admit(const struct wait_state *state, __u64 now_ns)
 {
 	if (!state->strata[state->stratum % WAIT_STRATA].has_stack && thinning_has_reserve(now_ns))
@@ -452,4 +460,65 @@ static __always_inline void wait_scan(void *ctx, struct task_struct *task)
 	}
 	if (shared.scan_reports_all)
 		wait_report_all_unwalked(tid);
+}
+
+struct exec_args {
+	struct task_struct *task;
+	__u64 old_tid; /* in the first PID namespace */
+};
+
+/* The old program's call sites are gone. A thread that execs also takes the first one's TID. */
+SEC("raw_tp/sched_process_exec")
+int kprof_exec(struct exec_args *ctx)
+{
+	wait_forget(bpf_get_current_task_btf()->pid);
+	wait_forget((__u32)ctx->old_tid);
+	return 0;
+}
+
+struct switch_args {
+	__u64 preempted;
+	struct task_struct *prev, *next;
+};
+
+SEC("tp_btf/sched_switch")
+int kprof_switch(struct switch_args *ctx)
+{
+	const __u64 meter = wait_meter_start(true);
+
+	wait_end(ctx->next);
+	if (ctx->prev->exit_state)
+		wait_forget(ctx->prev->pid);
+	else if (shared.timing_waits && wait_is_timed(ctx->prev))
+		wait_begin(ctx, ctx->prev, (__u8)ctx->preempted);
+	wait_meter_stop(meter);
+	return 0;
+}
+
+SEC("tp_btf/sched_wakeup")
+int kprof_wakeup(struct task_struct **ctx)
+{
+	const __u64 meter = wait_meter_start(false);
+
+	wait_note_wakeup(ctx[0]);
+	wait_meter_stop(meter);
+	return 0;
+}
+
+SEC("tp_btf/sched_wakeup_new")
+int kprof_wake_new(struct task_struct **ctx)
+{
+	if (shared.timing_waits && wait_is_timed(ctx[0]))
+		wait_begin_first(ctx, ctx[0]);
+	return 0;
+}
+
+SEC("iter/task")
+int kprof_scan(struct bpf_iter__task *ctx)
+{
+	struct task_struct *task = ctx->task;
+
+	if (task)
+		wait_scan(ctx, task);
+	return 0;
 }

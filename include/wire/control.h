@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* What userspace tells the BPF programs, and what it reads from their maps. */
+/*
+ * What userspace and the BPF programs share apart from records: settings that are fixed before the
+ * programs load, a little state that both change during a run, and counters that BPF keeps.
+ */
 #pragma once
 
 #include "wire/records.h"
@@ -16,9 +19,7 @@ struct pid_set {
 /* Fixed before the programs load, so the verifier drops the code that a run does not need. */
 struct settings {
 	__u64 cgroup_id;		/* 0 if no cgroup is a target */
-	__u64 period;			/* each sample's weight; 0 if the kernel varies it */
 	__u64 mean_ns_max, walk_ns_max; /* limits in a hardware counter's interrupt; else 0 */
-	__u32 thinning_min;		/* the kernel's period is `period` times 2 to this power */
 	__u32 held_pid;			/* a child that is no target until it has exec'ed */
 	__u32 max_depth;		/* of user frames */
 	__u32 tail_bytes;		/* a sample's room for its parts */
@@ -27,19 +28,23 @@ struct settings {
 	__u32 cpu_count;	  /* possible ones */
 	__u32 scratch_per_cpu;	  /* slots for programs that can interrupt each other */
 	__u32 scratch_spares;	  /* further slots, shared, for programs that can be preempted */
-	__u32 waits_per_window;	  /* how many each CPU walks */
 	bool all, by_pid, by_tid; /* the other targets */
 	bool idle, children;
 	bool nested;	    /* kprof is not in the first PID namespace */
-	bool count_in_bpf;  /* the program runs at each event, and keeps one in `period` */
-	bool by_clock;	    /* the perf event is a clock */
-	bool waits;	    /* waits are timed */
 	bool no_user_reads; /* they could hang this kernel */
 	bool has_loop;	    /* bpf_loop() */
 	bool has_find_vma;  /* bpf_find_vma() */
 	bool walk;	    /* stacks may be walked in BPF */
 	bool read_interpreters;
 	bool has_budget; /* false only to measure what the budget costs */
+
+	/* Each source sets its own. They are zero if the run does not use it. */
+	__u64 clock_period_ns;
+	__u32 waits_per_window; /* how many waits each CPU walks */
+	bool has_event;		/* so a program may run in an NMI */
+	bool count_in_bpf;    /* its program runs at each event, and keeps one in `event_period` */
+	__u64 event_period;   /* each sample's weight; 0 if the kernel varies it */
+	__u32 event_thinning; /* the kernel's period is that times 2 to this power */
 };
 
 /* What changes during a run. */
@@ -68,6 +73,7 @@ struct counters {
 	__u64 ring_full;     /* of those, the ones that did not fit */
 	__u64 no_scratch;    /* and the ones that found no scratch space free */
 	__u64 ring_locked;   /* those of ring_full that had room, but met the lock in an NMI */
+	__u64 clock_taken;   /* those of `taken` that the clock put together */
 	__u64 walks, bpf_ns; /* how many samples were really put together, and in what time */
 	__u64 switches;	     /* context switches seen while waits were timed */
 	__u64 switch_calls, switch_ns; /* of the scheduler's programs; an estimate without walks */

@@ -36,6 +36,8 @@ enum source_id {
 	SOURCE_NONE = 0xff, /* the record is about the host */
 };
 
+#define SOURCE_BIT(id) (1U << (id))
+
 struct record_header {
 	__u64 time_ns; /* on the kernel's monotonic clock */
 	__u32 bytes;   /* of the whole record; a multiple of 8 */

@@ -202,6 +202,12 @@ static int start(struct capture *capture UNUSED, struct error *err UNUSED)
 	return 0;
 }
 
+/* A tape holds what its sources gave, whatever is asked later. */
+static int use_sources(struct capture *capture UNUSED, uint32_t mask UNUSED, struct error *err)
+{
+	return error_set(err, -ENOTSUP, "a replay cannot change its sources");
+}
+
 /* Records come only when the test plays them, and the replay outlives its recorder. */
 static void do_nothing(struct capture *capture UNUSED)
 {
@@ -277,6 +283,7 @@ static const struct capture_ops ops = {
 	.add_process = add_process,
 	.watch = watch,
 	.start = start,
+	.use_sources = use_sources,
 	.wait = wait_for_play,
 	.read = read_batch,
 	.flush = do_nothing,

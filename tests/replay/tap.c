@@ -189,6 +189,11 @@ static int start(struct capture *capture, struct error *err)
 	return ret;
 }
 
+static int use_sources(struct capture *capture, uint32_t mask, struct error *err)
+{
+	return capture_use_sources(real_of(capture), mask, err);
+}
+
 static void wait_for_records(struct capture *capture, uint64_t timeout_ns)
 {
 	tape_add(&TAP_OF(capture, capture)->tape, TAPE_READ_END, NULL, 0);
@@ -270,6 +275,7 @@ static const struct capture_ops ops = {
 	.add_process = add_process,
 	.watch = watch,
 	.start = start,
+	.use_sources = use_sources,
 	.wait = wait_for_records,
 	.read = read_records,
 	.flush = flush,

@@ -57,6 +57,7 @@ struct capture_ops {
 	void (*add_process)(struct capture *capture, uint32_t pid);
 	int (*watch)(struct capture *capture, int fd);
 	int (*start)(struct capture *capture, struct error *err);
+	int (*use_sources)(struct capture *capture, uint32_t mask, struct error *err);
 	void (*wait)(struct capture *capture, uint64_t timeout_ns);
 	uint64_t (*read)(struct capture *capture);
 	void (*flush)(struct capture *capture);
@@ -85,6 +86,15 @@ static inline int capture_watch(struct capture *capture, int fd)
 static inline int capture_start(struct capture *capture, struct error *err)
 {
 	return capture->ops->start(capture, err);
+}
+
+/*
+ * Attaches those of the plan's sources whose SOURCE_BIT() is in `mask`, and detaches the others.
+ * All are attached at the start. It may hand over records.
+ */
+static inline int capture_use_sources(struct capture *capture, uint32_t mask, struct error *err)
+{
+	return capture->ops->use_sources(capture, mask, err);
 }
 
 /* Sleeps until there are records that should not wait, a watched descriptor is ready, or timeout.

@@ -13,7 +13,7 @@ struct capture_target {
 	u32_vec cpus; /* empty for all */
 };
 
-/* The last two need a clock for their event, and all CPUs. */
+/* Which time is measured. The last two need all CPUs. */
 enum capture_mode {
 	CAPTURE_CPU,
 	CAPTURE_OFF_CPU,
@@ -23,7 +23,8 @@ enum capture_mode {
 struct capture_options {
 	struct capture_target target;
 	enum capture_mode mode;
-	const char *event; /* NULL for cpu-clock */
+	const char *event; /* NULL for cpu-clock; one that is no clock replaces CAPTURE_CPU, and
+			      adds to the others */
 	uint64_t frequency_hz;
 	uint64_t period;	 /* if not 0, it stands in for the frequency */
 	uint64_t ring_count;	 /* a power of two, at most 8; 0 to go by the number of CPUs */

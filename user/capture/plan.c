@@ -1,17 +1,11 @@
 #include "capture/plan.h"
 
-#include <linux/perf_event.h>
-
-#include "base/clock.h"
+#include "capture/source/source.h"
 
 #define CPUS_PER_RING 16
 #define TYPICAL_SAMPLE_BYTES (2 * KIB)
 #define RING_MIN_BYTES MIB
 #define RING_MAX_BYTES (16 * MIB)
-#define HASH_ENTRY_BYTES 80   /* what a BPF hash table adds to each value, with its bucket */
-#define WAITS_PER_SECOND 1000 /* walked on each CPU, unless the rate is lower still */
-#define WAIT_WINDOWS_PER_SECOND 7
-#define GOLDEN_RATIO 1.618033988749895
 
 #define CLAMP(value, low, high) MIN(MAX(value, low), high)
 
@@ -22,62 +16,6 @@ static uint64_t round_up_to_power_of_two(uint64_t value)
 	while (power < value)
 		power *= 2;
 	return power;
-}
-
-/*
- * One timer keeps step with any work that repeats at its rate, and then sees only one phase of that
- * work. So two timers share the rate in the golden ratio. Their rates add up to the one asked for,
- * so each sample still weighs one period, but each visits the phases of such work evenly.
- */
-static void plan_clock(struct capture_plan *plan, uint64_t period_ns)
-{
-	const double first_ns = (double)MIN(period_ns, INT64_MAX / 4) * GOLDEN_RATIO;
-
-	plan->kernel_period = (uint64_t)first_ns;
-	plan->second_period = (uint64_t)(first_ns * GOLDEN_RATIO);
-}
-
-/*
- * With too short a period, a counter overflows again within its own interrupt, and the kernel
- * throttles it or lowers the host's rate. So the period is doubled as need be, which is thinning.
- */
-static void plan_counter(struct capture_plan *plan, const struct perf_event_kind *event)
-{
-	while (plan->kernel_period && plan->kernel_period < perf_event_kind_period_min(event)) {
-		plan->kernel_period *= 2;
-		plan->settings.thinning_min++;
-	}
-}
-
-static int plan_event(struct capture_plan *plan, const struct capture_options *options,
-		      struct error *err)
-{
-	const struct perf_event_kind *event = perf_event_kind_by_name(options->event);
-	uint64_t period = options->period;
-
-	if (!event)
-		return error_set(err, -EINVAL, "there is no event called %s", options->event);
-	if (!period && !options->frequency_hz)
-		return error_set(err, -EINVAL, "the sampling rate must be above zero");
-	if (event->is_clock && !period)
-		period = MAX(NS_PER_SEC / options->frequency_hz, 1);
-	if (event->is_clock && period < PERF_CLOCK_PERIOD_MIN_NS)
-		return error_set(err, -EINVAL,
-				 "%s counts nanoseconds, and cannot fire more often "
-				 "than every %d of them",
-				 event->name, PERF_CLOCK_PERIOD_MIN_NS);
-	plan->event = options->mode == CAPTURE_OFF_CPU ? NULL : event;
-	plan->settings.by_clock = event->is_clock;
-	plan->settings.period = period;
-	plan->settings.count_in_bpf =
-		period && event->type == PERF_TYPE_SOFTWARE && !event->is_clock;
-	plan->kernel_period = plan->settings.count_in_bpf ? 1 : period;
-	plan->frequency_hz = event->is_clock ? MAX(NS_PER_SEC / period, 1) : options->frequency_hz;
-	if (event->is_clock)
-		plan_clock(plan, period);
-	else
-		plan_counter(plan, event);
-	return 0;
 }
 
 /* A ring holds about a second of ordinary samples. */
@@ -107,15 +45,38 @@ static void plan_targets(struct settings *settings, const struct capture_target 
 	settings->held_pid = target->from_exec && target->pids.len ? target->pids.items[0] : 0;
 }
 
-/* The kernel allocates the whole table at the start, and charges kprof's cgroup for it. */
-static uint32_t count_waiting_threads(const struct settings *settings,
-				      const struct capture_setup *setup)
+/* Gives a source the tally of an earlier one of its type, or else the next that is free. */
+static void assign_tally(struct capture_plan *plan, enum source_id id)
 {
-	const uint64_t wanted = settings->all ? 65536 : 16384;
-	const uint64_t fitting =
-		setup->buffer_bytes_max / (sizeof(struct wait_state) + HASH_ENTRY_BYTES);
+	struct source_plan *own = &plan->sources[id];
 
-	return (uint32_t)(fitting ? MIN(wanted, fitting) : wanted);
+	for (const struct source_plan *earlier = plan->sources; earlier < own; earlier++) {
+		if (!strcmp(earlier->type, own->type)) {
+			own->tally = earlier->tally;
+			return;
+		}
+		if (earlier->type[0])
+			own->tally = MAX(own->tally, earlier->tally + 1);
+	}
+}
+
+static int plan_sources(struct capture_plan *plan, const struct capture_options *options,
+			const struct capture_setup *setup, struct error *err)
+{
+	if (!perf_event_kind_by_name(options->event))
+		return error_set(err, -EINVAL, "there is no event called %s", options->event);
+	for (enum source_id id = 0; id < SOURCE_COUNT; id++) {
+		int ret;
+
+		if (!source_of(id)->is_wanted(options))
+			continue;
+		ret = source_of(id)->plan(plan, &plan->sources[id], options, setup, err);
+		if (ret)
+			return ret;
+		plan->source_mask |= SOURCE_BIT(id);
+		assign_tally(plan, id);
+	}
+	return 0;
 }
 
 int capture_plan_make(struct capture_plan *plan, const struct capture_options *options,
@@ -123,13 +84,10 @@ int capture_plan_make(struct capture_plan *plan, const struct capture_options *o
 		      uint32_t possible_cpus, struct error *err)
 {
 	struct settings *settings = &plan->settings;
-	uint64_t rate_hz;
+	uint64_t rate_hz = 0;
 	int ret;
 
 	*plan = (struct capture_plan){ 0 };
-	ret = plan_event(plan, options, err);
-	if (ret)
-		return ret;
 	plan_targets(settings, &options->target);
 	settings->cgroup_id = setup->cgroup_id;
 	settings->max_depth = MIN(setup->max_depth, SAMPLE_WALKED_FRAMES_MAX);
@@ -144,19 +102,12 @@ int capture_plan_make(struct capture_plan *plan, const struct capture_options *o
 		SAMPLE_STACK_BYTES_MAX + STACK_PIECE_BYTES +
 		PART_TAG_COUNT * sizeof(struct part_header);
 
-	/* How often other events come is not known beforehand. */
-	rate_hz = settings->period && plan->event && !plan->event->is_clock ? 10000
-									    : plan->frequency_hz;
-	settings->waits = options->mode != CAPTURE_CPU;
-	settings->scratch_per_cpu = !!plan->event + settings->waits;
-	settings->scratch_spares = settings->waits; /* for the scan */
-	if (settings->waits) {
-		const uint64_t walks_hz = CLAMP(10 * rate_hz, 100, WAITS_PER_SECOND);
-
-		settings->waits_per_window = walks_hz / WAIT_WINDOWS_PER_SECOND;
-		plan->waiting_threads_max = count_waiting_threads(settings, setup);
-		rate_hz += walks_hz;
-	}
-	plan_rings(plan, options->ring_count, online_cpus, rate_hz, setup->buffer_bytes_max);
+	ret = plan_sources(plan, options, setup, err);
+	if (ret)
+		return ret;
+	for (enum source_id id = 0; id < SOURCE_COUNT; id++)
+		rate_hz += plan->sources[id].rate_hz;
+	plan_rings(plan, options->ring_count, online_cpus, MAX(rate_hz, 1),
+		   setup->buffer_bytes_max);
 	return 0;
 }

@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "capture/bpf/tables.h"
 #include "capture/options.h"
-#include "capture/perf/event.h"
+#include "capture/perf/sampler.h"
 #include "wire/control.h"
 
 /* What the layers above have worked out. */
@@ -22,18 +22,29 @@ struct capture_setup {
 	struct bpf_part runtime_parts[RUNTIMES_MAX];
 };
 
+/* One source's part of the plan (capture/source/source.h). */
+struct source_plan {
+	/* What it measures, as in struct profile_source. Sources of one type share a tally. */
+	char type[32];
+	const char *unit;
+	uint64_t frequency_hz, period;
+	bool is_duration; /* its samples weigh the time that they lasted */
+	uint32_t tally;	  /* which of the profile's sources counts it; the plan sets this */
+
+	struct sampler sampler; /* if a perf event drives it */
+	uint64_t rate_hz;	/* about how many samples it sends a second from each CPU */
+	uint32_t table_entries; /* for its own use, to size a BPF map by */
+};
+
 struct capture_plan {
 	struct settings settings;
-	const struct perf_event_kind *event; /* NULL if only waits are recorded */
-	uint64_t kernel_period;		     /* 0 to have the kernel aim at `frequency_hz` */
-	uint64_t second_period; /* of a second event on each CPU, or 0: see plan_clock() */
-	uint64_t frequency_hz;
-	uint32_t waiting_threads_max;
+	uint32_t source_mask; /* the SOURCE_BIT() of each source that is used */
+	struct source_plan sources[SOURCE_COUNT];
 	uint32_t sideband_bytes; /* for each CPU */
 	uint64_t tick_ns;	 /* how often to read when nothing asks for it sooner */
 };
 
-/* Sizes follow the number of CPUs. It asks the host nothing. */
+/* -EINVAL for options that no kernel could follow. */
 int capture_plan_make(struct capture_plan *plan, const struct capture_options *options,
 		      const struct capture_setup *setup, uint32_t online_cpus,
 		      uint32_t possible_cpus, struct error *err);

@@ -5,28 +5,36 @@
 
 #include "symbols/kernel/identity.h"
 
-static int describe_measure(struct profile *profile, const struct capture_options *options,
-			    const struct capture_plan *plan)
+/* Of the sources that share a tally, the first names it, and any can make it one of durations. */
+static int describe_source(struct profile *profile, const struct source_plan *plan)
 {
-	static const char *const timed[] = { "cpu", "off_cpu", "wall" };
-	const bool is_time = !plan->event || plan->event->is_clock;
-	struct profile_meta *meta = &profile->meta;
-	char type[64];
+	struct profile_source *source = &profile->meta.sources[plan->tally];
 
-	snprintf(type, sizeof(type), "%s", is_time ? timed[options->mode] : plan->event->name);
-	for (char *dash = type; (dash = strchr(dash, '-'));)
-		*dash = '_';
-	if (options->mode != CAPTURE_CPU)
-		meta->sources[0].measure = MEASURE_WEIGHT_US;
-	else
-		meta->sources[0].measure = plan->settings.period ? MEASURE_COUNT : MEASURE_WEIGHT;
-	meta->sources[0].frequency_hz = options->period ? 0 : options->frequency_hz;
-	meta->sources[0].period = options->mode == CAPTURE_CPU ? plan->settings.period : 0;
-	if (profile_add_string(profile, type, &meta->sources[0].type) ||
-	    profile_add_string(profile, is_time ? "nanoseconds" : "count", &meta->sources[0].unit))
-		return -ENOMEM;
-	return plan->event ? profile_add_string(profile, plan->event->name, &meta->sources[0].event)
-			   : 0;
+	if (!source->type) {
+		source->measure = plan->period ? MEASURE_COUNT : MEASURE_WEIGHT;
+		source->frequency_hz = plan->frequency_hz;
+		source->period = plan->period;
+		if (profile_add_string(profile, plan->type, &source->type) ||
+		    profile_add_string(profile, plan->unit, &source->unit) ||
+		    (plan->sampler.event &&
+		     profile_add_string(profile, plan->sampler.event->name, &source->event)))
+			return -ENOMEM;
+	}
+	if (plan->is_duration)
+		source->measure = MEASURE_WEIGHT_US;
+	return 0;
+}
+
+static int describe_sources(struct profile *profile, const struct capture_plan *plan)
+{
+	_Static_assert(SOURCE_COUNT <= PROFILE_SOURCES_MAX, "each may need its own");
+
+	for (enum source_id id = 0; id < SOURCE_COUNT; id++) {
+		if (plan->source_mask & SOURCE_BIT(id) &&
+		    describe_source(profile, &plan->sources[id]))
+			return -ENOMEM;
+	}
+	return 0;
 }
 
 static int describe_host(struct profile *profile, const struct system *system)
@@ -68,6 +76,5 @@ int describe_recording(struct profile *profile, const struct recorder_options *o
 	target_describe(target, &text);
 	if (buf_status(&text) || profile_add_string(profile, buf_str(&text), &profile->meta.target))
 		return -ENOMEM;
-	return describe_measure(profile, &options->capture, plan)
-		       ?: describe_host(profile, target->system);
+	return describe_sources(profile, plan) ?: describe_host(profile, target->system);
 }

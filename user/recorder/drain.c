@@ -274,7 +274,7 @@ static void count_shortfall(struct drain *drain, const struct readings *now)
 	const struct readings *last = &drain->last;
 	const struct shortfall_span span = {
 		.target_cpu_ns = now->target_cpu_ns - last->target_cpu_ns,
-		.taken = now->counters.taken - last->counters.taken,
+		.taken = now->counters.clock_taken - last->counters.clock_taken,
 		.bpf_ns = now->counters.bpf_ns - last->counters.bpf_ns,
 		.was_thinned = now->counters.taken - last->counters.taken >
 			       now->counters.walks - last->counters.walks,

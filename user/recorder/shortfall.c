@@ -17,13 +17,13 @@ void shortfall_count(const struct settings *settings, struct shortfall_span span
 	double expected, missing, chance;
 
 	/* Throttling is a cause of its own, and an idle CPU's timer may sleep with it. */
-	if (!settings->by_clock || settings->waits || settings->idle || span.was_throttled)
+	if (!settings->clock_period_ns || settings->idle || span.was_throttled)
 		return;
-	expected = (double)cpu_ns / (double)settings->period;
+	expected = (double)cpu_ns / (double)settings->clock_period_ns;
 	missing = expected - (double)span.taken;
 	chance = SHORTFALL_DEVIATIONS_MIN * sqrt(expected);
 	if (span.was_thinned)
-		chance += (double)THINNED_BLOCK_NS / (double)settings->period;
+		chance += (double)THINNED_BLOCK_NS / (double)settings->clock_period_ns;
 	if (missing > chance && missing > SHORTFALL_SHARE_MIN * expected)
 		health->causes[settings->all ? CAUSE_HOST_SHORTFALL : CAUSE_SHORTFALL] +=
 			(uint64_t)missing;

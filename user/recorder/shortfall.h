@@ -13,7 +13,7 @@
 /* What happened between two readings. */
 struct shortfall_span {
 	uint64_t target_cpu_ns; /* by the scheduler's account */
-	uint64_t taken, bpf_ns; /* as in struct counters */
+	uint64_t taken, bpf_ns; /* as clock_taken and bpf_ns in struct counters */
 	bool was_thinned, was_throttled;
 };
 

@@ -116,7 +116,11 @@ static int note_main_program(struct tally *tally, const struct process *process)
 int tally_add(struct tally *tally, const struct walk *walk, enum thread_state state, int64_t count,
 	      int64_t weight)
 {
-	struct profile_sample sample = { .count = count, .weight = weight };
+	struct profile_sample sample = {
+		.count = count,
+		.weight = weight,
+		.source = tally->context->profile_sources[walk->sample->header.source]
+	};
 	const size_t kernel_frames = sample_part_words(walk->sample, PART_KERNEL_FRAMES);
 	int ret;
 

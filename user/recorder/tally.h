@@ -18,6 +18,7 @@ struct tally_context {
 	struct cgroup_names *cgroups; /* NULL for no such label */
 	bool task_labels, state_label;
 	uint32_t main_pid; /* whose program is the profile's main mapping; may be 0 */
+	uint32_t profile_sources[SOURCE_COUNT]; /* which of the profile's counts each source */
 };
 
 struct tally {

@@ -188,13 +188,16 @@ static void send_message(struct worker *worker, const struct message *message)
 static int set_up(struct worker *worker)
 {
 	const struct recorder_options *options = worker->setup.options;
-	const struct settings *settings = &capture_get_plan(worker->setup.capture)->settings;
+	const struct capture_plan *plan = capture_get_plan(worker->setup.capture);
 	const u32_vec *pids = &options->capture.target.pids;
 
-	worker->context = (struct tally_context){ .kernel = worker->setup.kernel,
-						  .task_labels = !options->no_task_labels,
-						  .state_label = settings->waits,
-						  .main_pid = pids->len ? pids->items[0] : 0 };
+	worker->context =
+		(struct tally_context){ .kernel = worker->setup.kernel,
+					.task_labels = !options->no_task_labels,
+					.state_label = plan->source_mask & SOURCE_BIT(SOURCE_WAITS),
+					.main_pid = pids->len ? pids->items[0] : 0 };
+	for (enum source_id id = 0; id < SOURCE_COUNT; id++)
+		worker->context.profile_sources[id] = plan->sources[id].tally;
 	if (options->label_cgroup) {
 		worker->context.cgroups = cgroup_names_new(worker->setup.system->proc_fd);
 		if (!worker->context.cgroups)

@@ -37,27 +37,30 @@ TEST(only_software_events_are_counted_in_bpf)
 	const struct capture_plan clock =
 		plan_for((struct capture_options){ .frequency_hz = 100 }, 2);
 
-	CHECK(faults.settings.count_in_bpf && faults.kernel_period == 1);
-	CHECK(!cycles.settings.count_in_bpf && cycles.kernel_period == 1000000);
-	CHECK(!clock.settings.count_in_bpf && clock.settings.period == 10000000);
+	CHECK(faults.settings.count_in_bpf && faults.sources[SOURCE_EVENT].sampler.periods[0] == 1);
+	CHECK(!cycles.settings.count_in_bpf &&
+	      cycles.sources[SOURCE_EVENT].sampler.periods[0] == 1000000);
+	CHECK(!clock.settings.count_in_bpf && clock.settings.clock_period_ns == 10000000);
 }
 
 TEST(a_clocks_two_timers_add_up_to_its_rate)
 {
 	const struct capture_plan plan =
 		plan_for((struct capture_options){ .frequency_hz = 99 }, 2);
+	const uint64_t *periods = plan.sources[SOURCE_CLOCK].sampler.periods;
 
-	CHECK_NEAR(1e9 / (double)plan.kernel_period + 1e9 / (double)plan.second_period, 99, 1e-4);
+	CHECK_NEAR(1e9 / (double)periods[0] + 1e9 / (double)periods[1], 99, 1e-4);
 }
 
 TEST(a_counter_with_a_short_period_interrupts_seldom_and_is_scaled)
 {
 	const struct capture_plan plan =
 		plan_for((struct capture_options){ .event = "cycles", .period = 3 }, 2);
+	const uint64_t kernel_period = plan.sources[SOURCE_EVENT].sampler.periods[0];
 
-	CHECK_GE(plan.kernel_period, 500000);
-	CHECK_EQ(plan.settings.period, 3);
-	CHECK_EQ(plan.settings.period << plan.settings.thinning_min, plan.kernel_period);
+	CHECK_GE(kernel_period, 500000);
+	CHECK_EQ(plan.settings.event_period, 3);
+	CHECK_EQ(plan.settings.event_period << plan.settings.event_thinning, kernel_period);
 }
 
 TEST(a_period_that_the_clock_cannot_keep_is_refused)

@@ -2,7 +2,7 @@
 #include "recorder/shortfall.h"
 #include "unit.h"
 
-static const struct settings at_1000_hz = { .by_clock = true, .period = NS_PER_MS };
+static const struct settings at_1000_hz = { .clock_period_ns = NS_PER_MS };
 
 static uint64_t missing(struct shortfall_span span)
 {

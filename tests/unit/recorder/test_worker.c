@@ -43,6 +43,33 @@ TEST(a_thinned_sample_counts_for_all_that_it_stands_for)
 	CHECK(!profile_label(rig.profile, rig.profile->samples.items[1].labels, LABEL_ONE_IN));
 }
 
+TEST(sources_of_one_type_share_a_tally_and_another_has_its_own)
+{
+	const struct profile_source *sources;
+	struct sample_record *fault;
+	int64_t weights[2] = { 0 };
+	struct rig rig auto_rig;
+
+	rig_open(&rig, CAPTURE_WALL);
+	rig.options.capture.event = "page-faults";
+	rig.options.capture.period = 7;
+	in_first(&rig);
+	made_wait(&rig.tape, in_first(&rig), 3000);
+	fault = in_first(&rig);
+	fault->header.source = SOURCE_EVENT;
+	fault->weight = 7;
+	rig_take(&rig);
+	sources = rig.profile->meta.sources;
+	CHECK_STR(profile_string(rig.profile, sources[0].type), "wall");
+	CHECK_STR(profile_string(rig.profile, sources[1].type), "page_faults");
+	CHECK(sources[0].measure == MEASURE_WEIGHT_US && sources[1].period == 7 &&
+	      !sources[2].type);
+	vec_for_each(sample, &rig.profile->samples)
+		weights[sample->source] += sample->weight;
+	CHECK_EQ(weights[0], NS_PER_MS + 3000);
+	CHECK_EQ(weights[1], 7);
+}
+
 TEST(a_process_outside_the_pid_namespace_is_cut_as_other_namespace)
 {
 	const struct health *health;

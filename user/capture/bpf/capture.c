@@ -10,13 +10,11 @@
 #include "capture/bpf/programs.h"
 #include "capture/bpf/ring.h"
 #include "capture/host/host.h"
-#include "capture/perf/cpu_events.h"
+#include "capture/source/source_set.h"
 
 /* A sample is stamped a little before it can be read, so younger side-band events wait. */
 #define HOLD_BACK_NS (250 * NS_PER_US)
 #define CPU_CHECK_INTERVAL_NS (10 * NS_PER_SEC) /* in case no uevent arrives */
-#define SCAN_INTERVAL_MIN_NS (100 * NS_PER_MS)
-#define SCAN_COST_SHARE 500 /* scans of waits take one part in this many of the time */
 #define UEVENT_TAG 1
 
 struct bpf_capture {
@@ -29,9 +27,10 @@ struct bpf_capture {
 	struct ring rings[RINGS_MAX];
 	struct sideband sideband;
 	struct cpu_events cpus;
+	struct source_set sources;
 	int epoll_fd, uevent_fd;
 	uint64_t samples_read;
-	uint64_t cpu_check_due_ns, scan_due_ns;
+	uint64_t cpu_check_due_ns;
 };
 
 static int watch(struct bpf_capture *capture, int fd, uint64_t tag)
@@ -97,9 +96,9 @@ static int make_plan(struct bpf_capture *capture, const struct capture_options *
 		      ?: capture_plan_make(&capture->base.plan, options, setup,
 					   (uint32_t)online->len, (uint32_t)possible, err);
 	ret = ret ?: host_check_sampling(err);
-	if (!ret && capture->base.plan.event &&
-	    (capture->base.plan.event->is_clock || !options->period))
-		ret = host_check_frequency(capture->base.plan.frequency_hz, err);
+	for (enum source_id id = 0; !ret && id < SOURCE_COUNT; id++)
+		ret = host_check_frequency(capture->base.plan.sources[id].sampler.frequency_hz,
+					   err);
 	return ret;
 }
 
@@ -111,19 +110,23 @@ static void add_process(struct capture *base, uint32_t pid)
 static int start(struct capture *base, struct error *err)
 {
 	struct bpf_capture *capture = (struct bpf_capture *)base;
-	struct shared_state *shared = programs_shared(capture->programs);
 
 	listen_for_cpus(capture);
 	capture->cpus = (struct cpu_events){ .plan = &base->plan,
 					     .sampled = &capture->target->cpus,
 					     .sideband = &capture->sideband,
-					     .program_fd = programs_sampler_fd(capture->programs),
 					     .epoll_fd = capture->epoll_fd };
-	shared->scan_to_ns = clock_monotonic_ns(capture->clock);
-	shared->timing_waits = base->plan.settings.waits;
-	capture->cpu_check_due_ns = shared->scan_to_ns + CPU_CHECK_INTERVAL_NS;
-	capture->scan_due_ns = shared->timing_waits ? 0 : UINT64_MAX;
-	return cpu_events_open(&capture->cpus, &capture->online, err);
+	capture->cpu_check_due_ns = clock_monotonic_ns(capture->clock) + CPU_CHECK_INTERVAL_NS;
+	return cpu_events_open(&capture->cpus, &capture->online, err)
+		       ?: source_set_attach(&capture->sources, base->plan.source_mask, err);
+}
+
+static int use_sources(struct capture *base, uint32_t mask, struct error *err)
+{
+	struct bpf_capture *capture = (struct bpf_capture *)base;
+
+	source_set_detach(&capture->sources, ~mask);
+	return source_set_attach(&capture->sources, mask, err);
 }
 
 static void unmap_buffers(struct bpf_capture *capture)
@@ -164,7 +167,8 @@ static void wait_for_records(struct capture *base, uint64_t timeout_ns)
 {
 	struct bpf_capture *capture = (struct bpf_capture *)base;
 	const uint64_t now_ns = clock_monotonic_ns(capture->clock);
-	const uint64_t wait_ns = MIN(timeout_ns, MAX(now_ns, capture->scan_due_ns) - now_ns);
+	const uint64_t wait_ns =
+		MIN(timeout_ns, MAX(now_ns, source_set_due_ns(&capture->sources)) - now_ns);
 	struct epoll_event events[64];
 	const int count = epoll_wait(capture->epoll_fd, events, ARRAY_SIZE(events),
 				     (int)((wait_ns + NS_PER_MS - 1) / NS_PER_MS));
@@ -229,26 +233,9 @@ static uint64_t read_streams(struct bpf_capture *capture)
 	return now_ns - HOLD_BACK_NS;
 }
 
-static void scan_waits(struct bpf_capture *capture, bool reports_all)
+static void read_for_source(void *ctx)
 {
-	struct shared_state *shared = programs_shared(capture->programs);
-	uint64_t cost_ns = 0;
-
-	shared->scan_from_ns = shared->scan_to_ns;
-	shared->scan_to_ns = clock_monotonic_ns(capture->clock);
-	shared->scan_reports_all = reports_all;
-	do {
-		const uint64_t before_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-
-		shared->scan_unfinished = false;
-		programs_scan_waits(capture->programs);
-		cost_ns += clock_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
-		read_streams(capture);
-	} while (shared->scan_unfinished &&
-		 clock_monotonic_ns(capture->clock) < shared->scan_to_ns + NS_PER_SEC);
-	capture->scan_due_ns =
-		clock_monotonic_ns(capture->clock) +
-		MAX(SCAN_INTERVAL_MIN_NS, MIN(cost_ns * SCAN_COST_SHARE, 5 * NS_PER_SEC));
+	read_streams(ctx);
 }
 
 static uint64_t read_records(struct capture *base)
@@ -261,8 +248,7 @@ static uint64_t read_records(struct capture *base)
 		if (cpu_events_refresh(&capture->cpus))
 			sideband_add_loss(&capture->sideband, now_ns);
 	}
-	if (now_ns >= capture->scan_due_ns)
-		scan_waits(capture, false);
+	source_set_tend(&capture->sources, false);
 	return read_streams(capture);
 }
 
@@ -270,8 +256,7 @@ static void flush(struct capture *base)
 {
 	struct bpf_capture *capture = (struct bpf_capture *)base;
 
-	if (capture->base.plan.settings.waits)
-		scan_waits(capture, true);
+	source_set_tend(&capture->sources, true);
 	read_streams(capture);
 }
 
@@ -280,14 +265,13 @@ static void stop(struct capture *base)
 	struct bpf_capture *capture = (struct bpf_capture *)base;
 	struct counters counters;
 
-	programs_shared(capture->programs)->timing_waits = false;
-	cpu_events_stop(&capture->cpus);
+	source_set_stop(&capture->sources);
 	flush(base);
 	/* Another CPU may still be building a sample. */
 	for (int attempt = 0; attempt < 100; attempt++) {
-		if (read_counters(base, &counters) || counters.taken == capture->samples_read +
-										counters.ring_full +
-										counters.no_scratch)
+		if (read_counters(base, &counters) ||
+		    counters.taken - counters.ring_full - counters.no_scratch ==
+			    capture->samples_read)
 			break;
 		usleep(1000);
 		read_streams(capture);
@@ -328,6 +312,7 @@ static const struct capture_ops ops = {
 	.add_process = add_process,
 	.watch = watch_fd,
 	.start = start,
+	.use_sources = use_sources,
 	.close = close_all,
 	.read_counters = read_counters,
 	.wait_lasts = wait_lasts,
@@ -339,6 +324,28 @@ static const struct capture_ops ops = {
 	.wants = wants,
 	.read_target_cpu = read_target_cpu,
 };
+
+static int load_programs(struct bpf_capture *capture, const struct capture_request *request,
+			 struct error *err)
+{
+	int ret = programs_open(&capture->base.plan, request->options, &capture->programs, err);
+
+	if (ret)
+		return ret;
+	capture->sources = (struct source_set){ .context = { .plan = &capture->base.plan,
+							     .clock = capture->clock,
+							     .programs = capture->programs,
+							     .read_records = read_for_source,
+							     .ctx = capture },
+						.cpus = &capture->cpus };
+	source_set_prepare(&capture->sources);
+	ret = programs_load(capture->programs, err);
+	if (ret)
+		return ret;
+	programs_load_runtimes(capture->programs, &request->setup);
+	capture->base.tables = programs_tables(capture->programs);
+	return 0;
+}
 
 static int open_bpf(const struct capture_method *method UNUSED,
 		    const struct capture_request *request, struct capture **capture,
@@ -357,11 +364,7 @@ static int open_bpf(const struct capture_method *method UNUSED,
 				      .epoll_fd = -1,
 				      .uevent_fd = -1 };
 	ret = make_plan(made, options, &request->setup, &made->online, err);
-	ret = ret ?: programs_load(&made->base.plan, options, &made->programs, err);
-	if (!ret) {
-		programs_load_runtimes(made->programs, &request->setup);
-		made->base.tables = programs_tables(made->programs);
-	}
+	ret = ret ?: load_programs(made, request, err);
 	ret = ret ?: open_rings(made, err);
 	if (ret) {
 		close_all(&made->base);

@@ -116,9 +116,6 @@ static void size_maps(struct programs *programs, const struct capture_plan *plan
 	bpf_map__set_value_size(object->maps.scratches, SCRATCH_HEAD_BYTES + settings->tail_bytes);
 	bpf_map__set_max_entries(object->maps.scratches, slots);
 	bpf_map__set_max_entries(object->maps.walkers, slots);
-	bpf_map__set_max_entries(object->maps.waits, plan->waiting_threads_max ?: 1);
-	if (settings->nested)
-		bpf_map__set_max_entries(object->maps.nested_tids, plan->waiting_threads_max ?: 1);
 }
 
 static void choose_programs(struct kprof_bpf *object, const struct capture_plan *plan)
@@ -126,17 +123,14 @@ static void choose_programs(struct kprof_bpf *object, const struct capture_plan 
 	const struct settings *settings = &plan->settings;
 	const bool by_number = settings->by_pid || settings->by_tid;
 	const bool has_modules = !access("/proc/modules", F_OK);
+	struct bpf_program *program;
 
-	bpf_program__set_autoload(object->progs.kprof_sample, plan->event);
+	bpf_object__for_each_program(program, object->obj)
+		bpf_program__set_autoload(program, false);
 	bpf_program__set_autoload(object->progs.kprof_fork, by_number || settings->cgroup_id);
 	bpf_program__set_autoload(object->progs.kprof_exit, by_number);
 	bpf_program__set_autoload(object->progs.kprof_free, by_number);
-	bpf_program__set_autoload(object->progs.kprof_exec, settings->waits);
 	bpf_program__set_autoload(object->progs.kprof_census, by_number);
-	bpf_program__set_autoload(object->progs.kprof_switch, settings->waits);
-	bpf_program__set_autoload(object->progs.kprof_wakeup, settings->waits);
-	bpf_program__set_autoload(object->progs.kprof_wake_new, settings->waits);
-	bpf_program__set_autoload(object->progs.kprof_scan, settings->waits);
 	bpf_program__set_autoload(object->progs.kprof_mod_load, has_modules);
 	bpf_program__set_autoload(object->progs.kprof_mod_free, has_modules);
 	bpf_program__set_autoload(object->progs.kprof_locate, settings->nested);
@@ -150,7 +144,7 @@ static int explain_refusal(int code, struct error *err)
 		return error_set(
 			err, code,
 			"the kernel did not permit kprof's BPF programs: a security module or "
-			"a seccomp filter may forbid them; run kprof doctor");
+			"a seccomp filter may forbid them");
 	/* libbpf takes a probe that had no descriptor for a missing feature, and fails otherwise.
 	 */
 	if (code == -EMFILE || (!getrlimit(RLIMIT_NOFILE, &files) && files.rlim_cur < FILES_MIN))
@@ -158,8 +152,7 @@ static int explain_refusal(int code, struct error *err)
 				 "kprof reached its limit on open files while it loaded its BPF "
 				 "programs: raise its hard limit, as with ulimit -n 4096");
 	if (code == -ENOMEM)
-		return error_set(err, code,
-				 "no memory for kprof's BPF maps; raise its limit, or lower -F");
+		return error_set(err, code, "no memory for kprof's BPF maps");
 	return error_sys(err, code,
 			 "this kernel refused kprof's BPF programs (6.1 and later are supported; "
 			 "-v shows the verifier's reasons)");
@@ -193,13 +186,11 @@ static int attach(struct programs *programs, struct error *err)
 	return ret ? error_sys(err, ret, "cannot attach to the kernel's tracepoints") : 0;
 }
 
-static int load(struct programs *programs, const struct capture_plan *plan)
+static int open_object(struct programs *programs, const struct capture_plan *plan)
 {
 	struct runtime_parts *parts = &programs->parts;
 	char btf_path[32];
 	LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = btf_path);
-	struct bpf_object *object;
-	int ret;
 
 	parts->btf_fd = memfd_create("btf", MFD_CLOEXEC);
 	if (parts->btf_fd < 0)
@@ -212,9 +203,17 @@ static int load(struct programs *programs, const struct capture_plan *plan)
 	programs->object->rodata->settings = plan->settings;
 	size_maps(programs, plan);
 	choose_programs(programs->object, plan);
-	parts->main = object = programs->object->obj;
+	parts->main = programs->object->obj;
 	parts->settings = &programs->settings;
-	ret = typed_hooks_list(object, &parts->hooks);
+	return 0;
+}
+
+static int load(struct programs *programs)
+{
+	struct runtime_parts *parts = &programs->parts;
+	struct bpf_object *object = programs->object->obj;
+	int ret = typed_hooks_list(object, &parts->hooks);
+
 	ret = ret ?: btf_excerpt_save(bpf_object__btf(object), &parts->hooks, parts->btf_fd);
 	ret = ret ?: typed_hooks_assign(object, &parts->hooks);
 	return ret ?: kprof_bpf__load(programs->object);
@@ -243,9 +242,10 @@ void programs_load_runtimes(struct programs *programs, const struct capture_setu
 	}
 }
 
-int programs_load(struct capture_plan *plan, const struct capture_options *options,
+int programs_open(struct capture_plan *plan, const struct capture_options *options,
 		  struct programs **programs, struct error *err)
 {
+	const struct perf_event_kind *event = plan->sources[SOURCE_EVENT].sampler.event;
 	struct programs *made = calloc(1, sizeof(*made));
 	int ret;
 
@@ -253,18 +253,82 @@ int programs_load(struct capture_plan *plan, const struct capture_options *optio
 		return -ENOMEM;
 	libbpf_set_print(log_libbpf);
 	probe_kernel(&plan->settings, options);
-	if (options->as_counter || (plan->event && perf_event_kind_is_counter(plan->event)))
+	if (options->as_counter || (event && perf_event_kind_is_counter(event)))
 		limit_counter_interrupts(&plan->settings);
 	made->settings = plan->settings;
-	ret = load(made, plan);
-	ret = ret ? explain_refusal(ret, err) : attach(made, err);
+	ret = open_object(made, plan);
 	if (ret) {
 		programs_free(made);
-		return ret;
+		return explain_refusal(ret, err);
 	}
-	open_tables(made);
 	*programs = made;
 	return 0;
+}
+
+static struct bpf_program *program_named(const struct programs *programs, const char *name)
+{
+	return bpf_object__find_program_by_name(programs->object->obj, name);
+}
+
+/* Where the skeleton keeps a program's link, which it destroys with the object. */
+static struct bpf_link **link_of(const struct programs *programs, const char *name)
+{
+	const struct bpf_prog_skeleton *entry = programs->object->skeleton->progs;
+
+	while (strcmp(entry->name, name) != 0)
+		entry++;
+	return entry->link;
+}
+
+void programs_want(struct programs *programs, const char *name)
+{
+	bpf_program__set_autoload(program_named(programs, name), true);
+	bpf_program__set_autoattach(program_named(programs, name), false);
+}
+
+void programs_size_map(struct programs *programs, const char *name, uint32_t entries)
+{
+	bpf_map__set_max_entries(bpf_object__find_map_by_name(programs->object->obj, name),
+				 entries);
+}
+
+int programs_load(struct programs *programs, struct error *err)
+{
+	const int ret = load(programs);
+
+	if (ret)
+		return explain_refusal(ret, err);
+	open_tables(programs);
+	return attach(programs, err);
+}
+
+int programs_attach(struct programs *programs, const char *name, struct error *err)
+{
+	struct bpf_link **link = link_of(programs, name);
+
+	*link = bpf_program__attach(program_named(programs, name));
+	return *link ? 0 : error_sys(err, neg_errno(), "cannot attach to the kernel's tracepoints");
+}
+
+void programs_detach(struct programs *programs, const char *name)
+{
+	struct bpf_link **link = link_of(programs, name);
+
+	bpf_link__destroy(*link);
+	*link = NULL;
+}
+
+void programs_clear_map(struct programs *programs, const char *name)
+{
+	const int fd = bpf_object__find_map_fd_by_name(programs->object->obj, name);
+	uint32_t key, next;
+	bool has_next = !bpf_map_get_next_key(fd, NULL, &next);
+
+	while (has_next) {
+		key = next;
+		has_next = !bpf_map_get_next_key(fd, &key, &next);
+		bpf_map_delete_elem(fd, &key);
+	}
 }
 
 void programs_free(struct programs *programs)
@@ -280,9 +344,9 @@ void programs_free(struct programs *programs)
 	free(programs);
 }
 
-int programs_sampler_fd(const struct programs *programs)
+int programs_fd(const struct programs *programs, const char *name)
 {
-	return bpf_program__fd(programs->object->progs.kprof_sample);
+	return bpf_program__fd(program_named(programs, name));
 }
 
 int programs_ring_fd(const struct programs *programs, unsigned int index)
@@ -330,6 +394,7 @@ int programs_read_counters(const struct programs *programs, struct counters *sum
 		sum->ring_full += each[cpu].ring_full;
 		sum->ring_locked += each[cpu].ring_locked;
 		sum->no_scratch += each[cpu].no_scratch;
+		sum->clock_taken += each[cpu].clock_taken;
 		sum->walks += each[cpu].walks;
 		sum->switches += each[cpu].switches;
 		sum->switch_ns += each[cpu].switch_ns;
@@ -367,9 +432,9 @@ int programs_read_target_cpu(struct programs *programs, uint64_t *cpu_ns)
 	return ret;
 }
 
-int programs_scan_waits(struct programs *programs)
+int programs_iterate(struct programs *programs, const char *name)
 {
-	return iterate(programs->object->links.kprof_scan);
+	return iterate(*link_of(programs, name));
 }
 
 bool programs_wait_lasts(const struct programs *programs, uint32_t tid, uint64_t stack_ns)

@@ -1,4 +1,10 @@
-/* The BPF object: loaded, attached, and read. All of it goes with the process, even at kill -9. */
+/*
+ * The main BPF object. All of it goes with the process, even at kill -9.
+ *
+ * programs_open() chooses the programs that every source needs. The sources then add their own by
+ * name, with programs_want() and programs_size_map(), and programs_load() loads them all and
+ * attaches the common ones. A source attaches and detaches its own when it likes.
+ */
 #pragma once
 
 #include "capture/bpf/tables.h"
@@ -14,14 +20,27 @@ enum pid_set_name {
 struct programs;
 
 /* It first fills in the settings that depend on the kernel. Nothing is a target yet. */
-int programs_load(struct capture_plan *plan, const struct capture_options *options,
+int programs_open(struct capture_plan *plan, const struct capture_options *options,
 		  struct programs **programs, struct error *err);
+void programs_want(struct programs *programs, const char *name);
+void programs_size_map(struct programs *programs, const char *name, uint32_t entries);
+int programs_load(struct programs *programs, struct error *err);
 void programs_free(struct programs *programs);
 
 /* Loads the BPF parts of the runtimes that are expected. Others are loaded through the tables. */
 void programs_load_runtimes(struct programs *programs, const struct capture_setup *setup);
 
-int programs_sampler_fd(const struct programs *programs);
+/* These are for a program that was wanted. Detaching one that is not attached does nothing. */
+int programs_attach(struct programs *programs, const char *name, struct error *err);
+void programs_detach(struct programs *programs, const char *name);
+int programs_fd(const struct programs *programs, const char *name);
+
+/* Runs an attached iterator over every task. */
+int programs_iterate(struct programs *programs, const char *name);
+
+/* Empties a hash table with keys of 32 bits, which no attached program adds to. */
+void programs_clear_map(struct programs *programs, const char *name);
+
 int programs_ring_fd(const struct programs *programs, unsigned int index);
 
 const struct bpf_tables *programs_tables(const struct programs *programs);
@@ -37,9 +56,6 @@ int programs_read_counters(const struct programs *programs, struct counters *sum
 
 /* The CPU time of all target threads so far, where they are named by PID or TID. */
 int programs_read_target_cpu(struct programs *programs, uint64_t *cpu_ns);
-
-/* Runs the scan of waits over every task, as programs_shared() directs. */
-int programs_scan_waits(struct programs *programs);
 
 /* Whether the wait that the sample of `stack_ns` shows still lasts. Any thread may call it. */
 bool programs_wait_lasts(const struct programs *programs, uint32_t tid, uint64_t stack_ns);

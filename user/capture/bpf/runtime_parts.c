@@ -16,12 +16,16 @@ DEFINE_CLEANUP(struct bpf_object *, bpf_object__close);
 static const struct part_program {
 	const char *name;
 	enum runtime_job job;
-	const char *caller, *array; /* in the main object */
+	const char *array; /* in the main object, as are these: */
+	const char *callers[2];
 } part_programs[] = {
-	{ "side_at_event", RUNTIME_JOB_SIDE_STACK, "kprof_sample", "parts_at_event" },
-	{ "side_at_switch", RUNTIME_JOB_SIDE_STACK, "kprof_switch", "parts_at_switch" },
-	{ "step_at_event", RUNTIME_JOB_STEP, "kprof_sample", "parts_at_event" },
-	{ "step_at_switch", RUNTIME_JOB_STEP, "kprof_switch", "parts_at_switch" },
+	{ "side_at_event",
+	  RUNTIME_JOB_SIDE_STACK,
+	  "parts_at_event",
+	  { "kprof_clock", "kprof_event" } },
+	{ "side_at_switch", RUNTIME_JOB_SIDE_STACK, "parts_at_switch", { "kprof_switch" } },
+	{ "step_at_event", RUNTIME_JOB_STEP, "parts_at_event", { "kprof_clock", "kprof_event" } },
+	{ "step_at_switch", RUNTIME_JOB_STEP, "parts_at_switch", { "kprof_switch" } },
 };
 
 static void choose_programs(const struct runtime_parts *parts, struct bpf_object *object)
@@ -29,9 +33,11 @@ static void choose_programs(const struct runtime_parts *parts, struct bpf_object
 	for (size_t i = 0; i < ARRAY_SIZE(part_programs); i++) {
 		const struct part_program *row = &part_programs[i];
 		struct bpf_program *program = bpf_object__find_program_by_name(object, row->name);
-		const bool has_caller = bpf_program__autoload(
-			bpf_object__find_program_by_name(parts->main, row->caller));
+		bool has_caller = false;
 
+		for (size_t k = 0; k < ARRAY_SIZE(row->callers) && row->callers[k]; k++)
+			has_caller |= bpf_program__autoload(
+				bpf_object__find_program_by_name(parts->main, row->callers[k]));
 		if (program)
 			bpf_program__set_autoload(program,
 						  has_caller && (row->job != RUNTIME_JOB_STEP ||

@@ -29,88 +29,106 @@ static bool has_cpu(const u32_vec *cpus, uint32_t cpu)
 	return false;
 }
 
-static bool is_sampled(const struct cpu_events *events, uint32_t cpu)
-{
-	return events->plan->event && (!events->sampled->len || has_cpu(events->sampled, cpu));
-}
-
-static struct perf_event_attr describe(const struct capture_plan *plan, bool sampled)
-{
-	struct perf_event_attr attr = { .size = sizeof(attr),
-					.type = PERF_TYPE_SOFTWARE,
-					.config = PERF_COUNT_SW_DUMMY,
-					.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED,
-					.disabled = 1 };
-
-	sideband_describe(&attr, plan->sideband_bytes);
-	if (!sampled)
-		return attr;
-	attr.type = plan->event->type;
-	attr.config = plan->event->config;
-	attr.freq = !plan->kernel_period;
-	attr.sample_period = plan->kernel_period ?: plan->frequency_hz;
-	attr.exclude_idle = plan->event->is_clock && !plan->settings.idle;
-	return attr;
-}
-
 static size_t mapped_bytes(const struct cpu_events *events)
 {
 	return (size_t)getpagesize() + events->plan->sideband_bytes;
 }
 
+static struct cpu_event closed_event(void)
+{
+	struct cpu_event event = { .fd = -1 };
+
+	memset(event.sampler_fds, -1, sizeof(event.sampler_fds));
+	return event;
+}
+
+static void close_sampler(struct cpu_event *event, enum source_id id)
+{
+	for (int *fd = event->sampler_fds[id]; fd < event->sampler_fds[id] + SAMPLER_EVENTS_MAX;
+	     fd++) {
+		/* Closing alone would not stop it while a child of kprof has yet to exec. */
+		if (*fd >= 0)
+			ioctl(*fd, PERF_EVENT_IOC_DISABLE, 0);
+		close_fd(fd);
+	}
+}
+
 static void close_event(struct cpu_events *events, struct cpu_event *event)
 {
+	for (enum source_id id = 0; id < SOURCE_COUNT; id++)
+		close_sampler(event, id);
 	if (event->ring.control)
 		munmap(event->ring.control, mapped_bytes(events));
 	close_fd(&event->fd);
-	close_fd(&event->second_fd);
-	*event = (struct cpu_event){ .fd = -1, .second_fd = -1 };
+	*event = closed_event();
 }
 
-static int open_second_timer(struct cpu_events *events, uint32_t cpu,
-			     const struct perf_event_attr *first)
+static int open_on_cpu(struct perf_event_attr *attr, uint32_t cpu)
 {
-	struct perf_event_attr attr = { .size = sizeof(attr),
-					.type = first->type,
-					.config = first->config,
-					.sample_period = events->plan->second_period,
-					.exclude_idle = first->exclude_idle };
-	const int fd = (int)syscall(SYS_perf_event_open, &attr, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+	attr->size = sizeof(*attr);
+	attr->disabled = 1;
+	return (int)syscall(SYS_perf_event_open, attr, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+}
 
-	events->by_cpu.items[cpu].second_fd = fd;
-	return fd < 0 ? -1 : ioctl(fd, PERF_EVENT_IOC_SET_BPF, events->program_fd);
+static int open_sampler(struct cpu_events *events, enum source_id id, uint32_t cpu)
+{
+	const struct sampler *sampler = events->samplers[id];
+	struct cpu_event *event = &events->by_cpu.items[cpu];
+
+	if (!sampler || event->fd < 0 || (events->sampled->len && !has_cpu(events->sampled, cpu)))
+		return 0;
+	for (size_t i = 0; i < SAMPLER_EVENTS_MAX && (!i || sampler->periods[i]); i++) {
+		struct perf_event_attr attr = { .type = sampler->event->type,
+						.config = sampler->event->config,
+						.freq = !sampler->periods[i],
+						.sample_period = sampler->periods[i]
+									 ?: sampler->frequency_hz,
+						.exclude_idle = sampler->excludes_idle };
+		int fd;
+
+		/* It writes to the side band's buffer, and only to say that it is throttled. */
+		sideband_describe_times(&attr);
+		event->sampler_fds[id][i] = fd = open_on_cpu(&attr, cpu);
+		if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, event->fd) ||
+		    ioctl(fd, PERF_EVENT_IOC_SET_BPF, events->program_fds[id]) ||
+		    ioctl(fd, PERF_EVENT_IOC_ENABLE, 0))
+			return neg_errno();
+	}
+	return 0;
 }
 
 static int open_event(struct cpu_events *events, uint32_t cpu)
 {
-	const bool sampled = is_sampled(events, cpu);
-	struct perf_event_attr attr = describe(events->plan, sampled);
+	struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
+					.config = PERF_COUNT_SW_DUMMY,
+					.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED };
 	struct epoll_event watch = { .events = EPOLLIN | EPOLLET };
 	struct cpu_event *event = &events->by_cpu.items[cpu];
 	void *buffer = MAP_FAILED;
 	int ret = 0;
 
-	event->fd = (int)syscall(SYS_perf_event_open, &attr, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+	sideband_describe(&attr, events->plan->sideband_bytes);
+	event->fd = open_on_cpu(&attr, cpu);
 	if (event->fd >= 0)
 		buffer = mmap(NULL, mapped_bytes(events), PROT_READ | PROT_WRITE, MAP_SHARED,
 			      event->fd, 0);
 	event->ring.control = buffer == MAP_FAILED ? NULL : buffer;
-	if (!event->ring.control ||
-	    (sampled && ioctl(event->fd, PERF_EVENT_IOC_SET_BPF, events->program_fd)) ||
-	    (sampled && events->plan->second_period && open_second_timer(events, cpu, &attr)) ||
-	    epoll_ctl(events->epoll_fd, EPOLL_CTL_ADD, event->fd, &watch) ||
-	    ioctl(event->fd, PERF_EVENT_IOC_ENABLE, 0)) {
+	if (!event->ring.control || epoll_ctl(events->epoll_fd, EPOLL_CTL_ADD, event->fd, &watch) ||
+	    ioctl(event->fd, PERF_EVENT_IOC_ENABLE, 0))
 		ret = neg_errno();
+	for (enum source_id id = 0; !ret && id < SOURCE_COUNT; id++)
+		ret = open_sampler(events, id, cpu);
+	if (ret)
 		close_event(events, event);
-	}
 	return ret;
 }
 
-static int explain(const struct capture_plan *plan, uint32_t cpu, int code, struct error *err)
+/* `kind` is NULL for the side band. */
+static int explain(const struct perf_event_kind *kind, uint32_t cpu, int code, struct error *err)
 {
-	const char *name = plan->event ? plan->event->name : "the side band";
+	const char *name = kind ? kind->name : "the side band";
 
-	if (plan->event && plan->event->type != PERF_TYPE_SOFTWARE &&
+	if (kind && perf_event_kind_is_counter(kind) &&
 	    (code == -ENOENT || code == -EOPNOTSUPP || code == -EINVAL))
 		return error_set(
 			err, code,
@@ -139,15 +157,36 @@ int cpu_events_open(struct cpu_events *events, const u32_vec *online, struct err
 	if (vec_resize(&events->by_cpu, count))
 		return -ENOMEM;
 	vec_for_each(event, &events->by_cpu)
-		event->fd = event->second_fd = -1;
+		*event = closed_event();
 	vec_for_each(cpu, online) {
 		int ret = open_event(events, *cpu);
 
 		/* -ENODEV: it has just gone offline. */
 		if (ret && (ret != -ENODEV || cpu == online->items))
-			return explain(events->plan, *cpu, ret, err);
+			return explain(NULL, *cpu, ret, err);
 	}
 	return 0;
+}
+
+int cpu_events_start_sampler(struct cpu_events *events, enum source_id id,
+			     const struct sampler *sampler, int program_fd, struct error *err)
+{
+	events->samplers[id] = sampler;
+	events->program_fds[id] = program_fd;
+	for (uint32_t cpu = 0; cpu < events->by_cpu.len; cpu++) {
+		const int ret = open_sampler(events, id, cpu);
+
+		if (ret && ret != -ENODEV)
+			return explain(sampler->event, cpu, ret, err);
+	}
+	return 0;
+}
+
+void cpu_events_stop_sampler(struct cpu_events *events, enum source_id id)
+{
+	events->samplers[id] = NULL;
+	vec_for_each(event, &events->by_cpu)
+		close_sampler(event, id);
 }
 
 /* An event stays off once its CPU has been offline, however briefly. Its clock then stands. */
@@ -198,16 +237,6 @@ void cpu_events_read(struct cpu_events *events)
 	vec_for_each(event, &events->by_cpu) {
 		if (event->fd >= 0)
 			sideband_read(events->sideband, &event->ring);
-	}
-}
-
-void cpu_events_stop(struct cpu_events *events)
-{
-	vec_for_each(event, &events->by_cpu) {
-		if (event->fd >= 0)
-			ioctl(event->fd, PERF_EVENT_IOC_DISABLE, 0);
-		if (event->second_fd >= 0)
-			ioctl(event->second_fd, PERF_EVENT_IOC_DISABLE, 0);
 	}
 }
 

@@ -8,18 +8,22 @@
 
 #define RECORD_MAX_BYTES (PATH_MAX + 256)
 
+void sideband_describe_times(struct perf_event_attr *attr)
+{
+	attr->sample_id_all = 1;
+	attr->sample_type = PERF_SAMPLE_TIME;
+	attr->use_clockid = 1;
+	attr->clockid = CLOCK_MONOTONIC;
+}
+
 void sideband_describe(struct perf_event_attr *attr, uint32_t buffer_bytes)
 {
 	attr->mmap = attr->mmap2 = 1;
 	attr->comm = attr->comm_exec = 1;
 	attr->task = 1;
 	attr->ksymbol = 1;
-	/* Each record then ends with its time, on the clock that BPF reads. */
-	attr->sample_id_all = 1;
-	attr->sample_type = PERF_SAMPLE_TIME;
-	attr->use_clockid = 1;
-	attr->clockid = CLOCK_MONOTONIC;
-	/* BPF wakes the reader when a sample needs the news. */
+	sideband_describe_times(attr);
+	/* BPF wakes the reader when a sample needs these records. */
 	attr->watermark = 1;
 	attr->wakeup_watermark = buffer_bytes / 4;
 }

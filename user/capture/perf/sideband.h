@@ -1,4 +1,9 @@
-/* What perf tells of mappings, processes and kernel symbols, from all CPUs, in time order. */
+/*
+ * The side band: what perf tells of mappings, processes and kernel symbols, for the whole host.
+ *
+ * Each CPU has a buffer of its own. sideband_read() parses one into a struct sideband, which
+ * collects the events of all CPUs, and sideband_take() gives them back in time order.
+ */
 #pragma once
 
 #include <linux/perf_event.h>
@@ -30,7 +35,7 @@ struct side_event {
 struct side_ring {
 	struct perf_event_mmap_page *control; /* NULL if it has none */
 	uint64_t last_ns;		      /* of its last event */
-	bool overflowed; /* that was told, and perf's own word is yet to come */
+	bool overflowed; /* SIDE_LOST was added; perf's own record of it is yet to come */
 };
 
 /* Zeroed is empty. */
@@ -44,6 +49,9 @@ struct sideband {
 
 /* Sets what an event's attributes need for its buffer to be read here. */
 void sideband_describe(struct perf_event_attr *attr, uint32_t buffer_bytes);
+
+/* For any event that writes to the same buffer: its records end with their time, on BPF's clock. */
+void sideband_describe_times(struct perf_event_attr *attr);
 
 /* Takes in all that the buffer holds. */
 void sideband_read(struct sideband *sideband, struct side_ring *ring);

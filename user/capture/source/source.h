@@ -1,0 +1,73 @@
+/*
+ * A source: one reason to take a sample, such as a timer or a thread leaving its CPU.
+ *
+ * Each has a number (enum source_id), BPF programs in bpf/source/, and a struct source here, which
+ * sources.def lists. All that follows a sample's capture is common to them. A run may use several
+ * at once; those that measure the same thing, as the clock and waits do under --wall, add up in
+ * one of the profile's sources, and the others each get their own.
+ *
+ * capture_plan_make() calls is_wanted() and plan(). The other functions are called by a source set
+ * (source_set.h), and may be NULL. A source that a perf event drives needs none of them.
+ */
+#pragma once
+
+#include "base/clock.h"
+#include "capture/plan.h"
+
+/* The parts of a capture that its sources work with. All borrowed. */
+struct source_context {
+	const struct capture_plan *plan;
+	const struct clock *clock;
+	struct programs *programs;
+	/* Hands over what is in the rings, for a source that could otherwise fill them. */
+	void (*read_records)(void *ctx);
+	void *ctx;
+};
+
+struct source {
+	/*
+	 * Its BPF programs by name, and then NULL. They are loaded only if the source is wanted,
+	 * and attached only while it is. If it plans a sampler, that runs the first.
+	 */
+	const char *const *programs;
+
+	bool (*is_wanted)(const struct capture_options *options);
+
+	/* Fills in `own`, and whatever settings its programs read. It asks the host nothing. */
+	int (*plan)(struct capture_plan *plan, struct source_plan *own,
+		    const struct capture_options *options, const struct capture_setup *setup,
+		    struct error *err);
+
+	/* Before the programs load. */
+	void (*size_maps)(const struct source_context *context);
+
+	/* Once its programs are attached: samples may be taken from now on. */
+	void (*start)(const struct source_context *context);
+
+	/*
+	 * Its periodic work, first right after start(). With `is_flush` it must also send what it
+	 * has held back. Returns when it is next due.
+	 */
+	uint64_t (*tend)(const struct source_context *context, bool is_flush);
+
+	/* It begins no further sample. A flush follows. */
+	void (*stop)(const struct source_context *context);
+
+	/* Once its programs are detached: drops the state that they can no longer keep true. */
+	void (*forget)(const struct source_context *context);
+};
+
+#define SOURCE(id, name) extern const struct source name;
+#include "capture/source/sources.def"
+#undef SOURCE
+
+static inline const struct source *source_of(enum source_id id)
+{
+	static const struct source *const sources[SOURCE_COUNT] = {
+#define SOURCE(id, name) [id] = &(name),
+#include "capture/source/sources.def"
+#undef SOURCE
+	};
+
+	return sources[id];
+}
