@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* What every part of the BPF object needs: the helpers, the settings and the counters. */
+/*
+ * What every BPF file needs: the helpers, and the state that wire/control.h describes. `settings`
+ * is constant to the verifier, which therefore drops the branches that a run does not take.
+ */
 #pragma once
 
 #include "kernel_regs.h"

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* A task's user registers, on each architecture. */
+/*
+ * A task's user registers, on each architecture. They are read from where the kernel saved them on
+ * entry, so they are right also for a sample in the kernel, and are stored by their DWARF numbers.
+ */
 #pragma once
 
 #include "common.h"

@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* Which tasks are sampled. */
+/*
+ * The target: which tasks are sampled. Perf events and tracepoints fire for every task on the host,
+ * so each source first asks task_is_target(). A target is all tasks, a cgroup, or sets of PIDs and
+ * TIDs. Userspace fills the sets at the start, and target_follow_fork() keeps them up to date.
+ */
 #pragma once
 
 #include "task.h"

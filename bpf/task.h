@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* Who a task is, as kprof sees it. */
+/*
+ * A task's identity, read from its task_struct. PIDs and TIDs are those of kprof's own PID
+ * namespace, so that userspace can look them up in its /proc.
+ */
 #pragma once
 
 #include "common.h"

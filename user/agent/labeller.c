@@ -35,8 +35,8 @@ static bool is_valid_key(const char *key)
 
 int labeller_check(struct label label, struct error *err)
 {
-	static const char *const taken[] = { LABEL_PROCESS, LABEL_STATE,  LABEL_TYPE,
-					     LABEL_PID,	    LABEL_THREAD, LABEL_TID };
+	static const char *const taken[] = { LABEL_PROCESS, LABEL_STATE, LABEL_TYPE,  LABEL_PID,
+					     LABEL_THREAD,  LABEL_TID,	 LABEL_ONE_IN };
 	size_t len = strlen(label.value);
 
 	if (!is_valid_key(label.key) || starts_with(label.key, "__"))

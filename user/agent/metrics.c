@@ -57,6 +57,8 @@ static void write_sampling(struct buf *out, const struct health *health)
 	};
 	const struct metric metrics[] = {
 		{ "samples_total", "Samples kept.", (double)health->samples },
+		{ "thinned_samples_total", "Of those, samples that another's stack stands for.",
+		  (double)health->thinned },
 		{ "complete_stacks_total", "Samples whose stack is whole.",
 		  (double)health->complete_stacks },
 		{ "frames_total", "Frames, in every sample.", (double)health->frames },

@@ -42,7 +42,7 @@ void ring_close(struct ring *ring)
 
 /*
  * A writer takes microseconds, unless it loses its CPU. The reader must not go on without the
- * records behind its own, or they would be handed over after the news of a later exec.
+ * records behind its own, or they would be handed over after the record of a later exec.
  */
 static uint32_t await_length(const uint32_t *header)
 {

@@ -1,4 +1,7 @@
-/* The events that can drive sampling, under perf's names. */
+/*
+ * The table of perf events that -e can name: clocks, the kernel's software events, and hardware
+ * counters. It gives each one's name as perf spells it, and what perf_event_open() needs for it.
+ */
 #pragma once
 
 #include "base/macros.h"
