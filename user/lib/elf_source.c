@@ -6,7 +6,7 @@ struct elf_state {
 	struct elf_symbols *symbols;
 };
 
-static int open_elf(void *memory, struct source_context *context, struct error *err)
+static int open_elf(void *memory, struct symbolizer_context *context, struct error *err)
 {
 	struct elf_state *state = memory;
 

@@ -9,7 +9,7 @@
 #define BATCH_SIZE 32
 
 struct kernel_state {
-	struct source_context *context;
+	struct symbolizer_context *context;
 	struct kernel_symbols *symbols;
 	struct kernel_debug *debug; /* under the context's lock; NULL if nothing could come of it */
 	struct utsname host;
@@ -40,7 +40,7 @@ static int match_image(struct kernel_state *state, struct error *err)
 	return 0;
 }
 
-static int open_kernel(void *memory, struct source_context *context, struct error *err)
+static int open_kernel(void *memory, struct symbolizer_context *context, struct error *err)
 {
 	const struct symbol_sources *sources = &context->sources;
 	struct kernel_state *state = memory;

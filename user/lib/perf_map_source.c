@@ -2,7 +2,7 @@
 #include "lib/source.h"
 #include "symbols/jit/perf_map.h"
 
-static int open_map(void *map, struct source_context *context, struct error *err)
+static int open_map(void *map, struct symbolizer_context *context, struct error *err)
 {
 	return perf_map_read_file(map, context->options.path, err);
 }

@@ -17,7 +17,7 @@ struct open_file {
 };
 
 struct process_state {
-	struct source_context *context;
+	struct symbolizer_context *context;
 	int proc_fd;
 	struct process *process;
 	uint64_t fresh_until_ns, settled_ns;
@@ -57,7 +57,7 @@ static void close_file(void *file)
 	elf_symbols_free(((struct open_file *)file)->symbols);
 }
 
-static int open_process(void *memory, struct source_context *context, struct error *err)
+static int open_process(void *memory, struct symbolizer_context *context, struct error *err)
 {
 	struct process_state *state = memory;
 	uint64_t start_ns = monotonic_ns();

@@ -16,7 +16,7 @@
 #define JIT_MODULE "jit"
 
 /* What a symbolizer shares with its source. */
-struct source_context {
+struct symbolizer_context {
 	struct kprof_options options;
 	struct symbol_sources sources;
 	struct finder *finder;
@@ -63,7 +63,7 @@ int reply_from_elf(struct reply *reply, uint64_t address, const char *module,
 struct source_kind {
 	size_t state_bytes; /* it starts zeroed, and is closed even if opening failed */
 	bool locks_itself;  /* otherwise the context's lock is held during each call */
-	int (*open)(void *state, struct source_context *context, struct error *err);
+	int (*open)(void *state, struct symbolizer_context *context, struct error *err);
 	int (*symbolize)(void *state, const uint64_t *addresses, size_t count, struct reply *reply);
 	int (*find)(void *state, const char *name, uint64_t from, uint64_t *address);
 	void (*close)(void *state);

@@ -5,7 +5,7 @@
 #define KNOWN_FLAGS (KPROF_NO_LINES | KPROF_NO_DEMANGLE | KPROF_JVM_ATTACH | KPROF_DEBUGINFOD)
 
 struct kprof_symbolizer {
-	struct source_context context;
+	struct symbolizer_context context;
 	struct arena strings;
 	const struct source_kind *kind;
 	void *state;
@@ -65,7 +65,7 @@ static bool own_strings(struct arena *arena, struct kprof_options *options)
 static int open_source(struct kprof_symbolizer *symbolizer, const struct kprof_options *given,
 		       struct error *err)
 {
-	struct source_context *context = &symbolizer->context;
+	struct symbolizer_context *context = &symbolizer->context;
 	struct kprof_options *options = &context->options;
 	int ret = read_options(given, options, err);
 	const char *urls;
