@@ -1,64 +1,133 @@
 #!/usr/bin/python3
 """check-layers.py FILE...: refuses an #include that goes against the layers.
 
-docs/architecture.md explains them. Paths are relative to the top of the tree.
+docs/architecture.md explains them. Paths are relative to the top of the tree. The table must also
+be tight: a folder may not keep a right that none of its files uses.
 """
 
 import re
 import sys
 from collections.abc import Iterator
+from fnmatch import fnmatch
+from graphlib import TopologicalSorter
 from pathlib import Path
 
-# What each folder of user/ may use directly. It may also use whatever those may use.
-LAYERS: dict[str, list[str]] = {
-    "base": [],
-    "object": ["base"],
-    "proc": ["object"],
-    "symbols": ["proc"],
-    "unwind": ["proc"],
-    "runtime": ["unwind", "symbols"],
-    "capture": ["base"],
-    "steering": ["capture", "runtime"],
-    "profile": ["base"],
-    "resolve": ["advice", "symbols"],
-    "advice": ["profile"],
-    "format": ["advice"],
-    "store": ["format"],
-    "recorder": ["steering", "resolve"],
-    "serve": ["store"],
-    "agent": ["recorder", "serve"],
-    "lib": ["recorder", "store"],
-    "cli": ["agent", "lib"],
+# The folders whose headers each folder may include. Nothing is inherited, but a folder may always
+# use those that it lies in, and all of user/ may use base. Those of user/ go without that prefix.
+USES: dict[str, str] = {
+    "include/kprof": "",
+    "include/wire": "include/walk vmlinux",
+    "include/walk": "include/wire",
+    "include/walk/*": "include/wire",
+    "bpf": "bpf/source include/walk include/wire vmlinux",
+    "bpf/source": "bpf/walk",
+    "bpf/walk": "bpf/runtime include/walk include/wire",
+    "bpf/runtime": "bpf/walk include/walk/* include/wire",
+
+    "base": "",
+    "base/*": "",
+    "object": "",
+    "proc": "include/wire object",
+    "profile": "",
+    "advice": "include/wire profile",
+
+    "symbols": "object proc symbols/kernel",
+    "symbols/dwarf": "object symbols/elf",
+    "symbols/elf": "object symbols/dwarf",
+    "symbols/jit": "",
+    "symbols/kernel": "object symbols/elf",
+    "resolve": "advice object profile symbols symbols/elf symbols/kernel",
+
+    "unwind": "include/walk include/wire object proc unwind/rules",
+    "unwind/rules": "include/walk object",
+    "unwind/arm64": "object unwind/rules",
+    "unwind/x86": "object unwind/rules",
+    "runtime": "include/wire object proc symbols unwind",
+    "runtime/*": "include/walk/* include/wire proc symbols",
+
+    "capture": "capture/bpf capture/perf capture/source include/wire",
+    "capture/bpf": "capture/host capture/perf capture/source include/wire",
+    "capture/host": "",
+    "capture/perf": "",
+    "capture/source": "capture/bpf capture/perf",
+    "steering": "capture/bpf proc runtime unwind unwind/rules",
+    "recorder": "capture include/wire proc profile resolve runtime steering symbols "
+                "symbols/kernel unwind",
+
+    "format": "format/flame format/folded format/pprof profile",
+    "format/flame": "advice profile",
+    "format/*": "profile",
+    "store": "format format/pprof profile",
+    "store/*": "",
+    "serve": "format/flame profile store",
+    "agent": "format/pprof profile recorder serve store",
+    "lib": "advice include/kprof proc runtime symbols symbols/elf symbols/jit symbols/kernel",
+
+    "cli": "cli/files cli/options cli/terminal",
+    "cli/commands": "agent capture/host cli/files cli/options cli/terminal format format/flame "
+                    "include/kprof profile resolve store",
+    "cli/files": "cli/options cli/terminal format profile resolve store",
+    "cli/options": "capture capture/bpf capture/host capture/perf profile recorder symbols",
+    "cli/terminal": "advice capture capture/perf profile",
+    "cli/top": "cli/files cli/terminal format profile",
 }
 INCLUDE = re.compile(r'\s*#\s*include\s*["<](.+)[">]')
 
 
-def reachable(layer: str) -> set[str]:
-    return {layer}.union(*map(reachable, LAYERS[layer]))
+def folder_of(path: Path) -> str:
+    return path.parent.as_posix().removeprefix("user/")
 
 
-def faults(path: Path) -> Iterator[str]:
-    home = path.parts[1] if path.parts[0] == "user" else path.parts[0]
-    if path.parts[0] == "user" and home not in LAYERS:
-        yield f"{path}: user/{home} is not a layer; add it to {Path(__file__).name}"
-        return
-    allowed = reachable(home) if home in LAYERS else set()
+def row_of(folder: str) -> str | None:
+    return folder if folder in USES else next((row for row in USES if fnmatch(folder, row)), None)
+
+
+def included(path: Path) -> Iterator[tuple[int, str]]:
+    """The line and the folder of each of the project's own headers that a file includes."""
+    roots = ("user", "include") if path.parts[0] == "user" else ("bpf", "include", "vmlinux")
     for number, line in enumerate(path.read_text().splitlines(), 1):
         if not (match := INCLUDE.match(line)):
             continue
-        parts = Path(match[1]).parts
-        if ".." in parts:
-            yield f"{path}:{number}: name the header from the top of user/, without '..'"
-        elif match[1].endswith(".skel.h") and home != "capture":
-            yield f"{path}:{number}: only capture loads BPF programs"
-        elif home == "bpf" and Path("bpf", *parts).exists():
-            continue  # bpf/runtime is not user/runtime
-        elif parts[0] in LAYERS and parts[0] not in allowed:
-            yield f"{path}:{number}: {home} may not use {parts[0]}"
+        name = match[1].replace(".pb-c.h", ".proto")
+        if name.endswith(".skel.h"):
+            yield number, "capture/bpf"
+        elif found := [root for root in roots if Path(root, name).exists()]:
+            yield number, folder_of(Path(found[0], name))
+
+
+def is_free(home: str, used: str) -> bool:
+    in_user = not home.startswith(("bpf", "include"))
+    return f"{home}/".startswith(f"{used}/") or (in_user and f"{used}/".startswith("base/"))
+
+
+def file_faults(path: Path) -> Iterator[str]:
+    home = folder_of(path)
+    if (row := row_of(home)) is None:
+        yield f"{path}: {home} is not a layer; add it to {Path(__file__).name}"
+        return
+    for number, used in included(path):
+        if not is_free(home, used) and not any(fnmatch(used, it) for it in USES[row].split()):
+            yield f"{path}:{number}: {home} may not use {used}"
+
+
+def table_faults() -> Iterator[str]:
+    used: dict[str | None, set[str]] = {}
+    for top in "user", "bpf", "include":
+        for path in Path(top).rglob("*.[ch]"):
+            used.setdefault(row_of(folder_of(path)), set()).update(to for _, to in included(path))
+    layers: dict[str, set[str]] = {}
+    for row, rights in USES.items():
+        for right in rights.split():
+            if not any(fnmatch(folder, right) for folder in used.get(row, ())):
+                yield f"{Path(__file__).name}: {row} no longer uses {right}; take it out"
+        layer, *below = (folder.split("/")[0] for folder in (row, *rights.split()))
+        layers.setdefault(layer, set()).update(set(below) - {layer})
+    TopologicalSorter(layers).prepare()  # raises if layers use each other
 
 
 def main() -> int:
-    found = [fault for name in sys.argv[1:] for fault in faults(Path(name))]
+    found = [fault for name in sys.argv[1:] for fault in file_faults(Path(name))]
+    found += table_faults()
     for fault in found:
         print(fault)
     return 1 if found else 0
