@@ -23,15 +23,29 @@ BUDGET_INLINE __u32 budget_random(void)
 	return bpf_get_prandom_u32();
 }
 
-/* BUDGET_SKIP, or the `thinning` of the sample that is to be taken. */
-__noinline int thinning_admit(__u64 source, __u64 now_ns, __u64 interval_ns, __u64 mean_ns_max)
+/* Apart, so that it is verified once, and lies outside an ordinary sample's path. */
+__noinline int thinning_admit_in_debt(__u64 source, __u64 now_ns, __u64 interval_ns,
+				      __u64 mean_ns_max)
 {
-	struct budget *budget = settings.has_budget ? only_value(&budgets) : NULL;
+	struct budget *budget = only_value(&budgets);
 
 	if (!budget || source >= SOURCE_COUNT)
 		return 0;
 	return budget_admit(budget, &budget->streams[source],
 			    (struct budget_limits){ interval_ns, mean_ns_max }, now_ns);
+}
+
+/* BUDGET_SKIP, or the `thinning` of the sample that is to be taken. `source` is a constant. */
+static __always_inline int thinning_admit(enum source_id source, __u64 now_ns, __u64 interval_ns,
+					  __u64 mean_ns_max)
+{
+	struct budget *budget = settings.has_budget ? only_value(&budgets) : NULL;
+
+	if (!budget ||
+	    budget_admit_at_once(budget, &budget->streams[source],
+				 (struct budget_limits){ interval_ns, mean_ns_max }, now_ns))
+		return 0;
+	return thinning_admit_in_debt(source, now_ns, interval_ns, mean_ns_max);
 }
 
 static __always_inline bool thinning_has_reserve(__u64 now_ns)

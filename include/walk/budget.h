@@ -25,8 +25,17 @@
 #define BUDGET_BURST_NS 16000000ULL  /* of walking that an idle CPU may do without thinning */
 #define BUDGET_RESERVE_NS 8000000ULL /* more, for stacks that no other sample can stand for */
 
-/* A walk that seems longer was stalled, as when a virtual machine is paused. */
+/*
+ * A walk can seem long because a hypervisor took the CPU away. So one over BUDGET_LONG_NS is
+ * charged in full only if it is not the first in BUDGET_LONG_MEMORY_NS, and then only up to a
+ * limit.
+ */
+#define BUDGET_LONG_NS 4000000ULL
+#define BUDGET_LONG_MEMORY_NS 4000000000ULL
 #define BUDGET_WALK_NS_MAX 100000000ULL
+
+/* The kernel's mean over a counter's interrupts has all but forgotten a walk after this many. */
+#define BUDGET_MEAN_EVENTS_MAX 256
 
 #define BUDGET_THINNING_MAX 24
 #define BUDGET_SKIP (-1)
@@ -38,9 +47,10 @@ struct budget_stream {
 	__u64 recent_ns;    /* the length of recent blocks, with older ones weighing less */
 	__u64 recent_16ths; /* their events, likewise, in sixteenths */
 	__u64 last_walk_ns;
-	__u32 seen;	/* events of the block so far */
-	__u32 chosen;	/* which of them is walked, from 1 */
-	__u64 thinning; /* the block has 2 to this power of events */
+	__u32 seen;	     /* events of the block so far */
+	__u32 chosen;	     /* which of them is walked, from 1 */
+	__u64 thinning;	     /* the block has 2 to this power of events */
+	__u64 long_until_ns; /* until when a long walk is taken at its word */
 };
 
 /* One CPU's. All zeros is a budget with no debt. */
@@ -91,9 +101,28 @@ BUDGET_INLINE __u64 budget_block_events(const struct budget *budget,
 		/* A block pays off half the excess, or up to all of it once it is rounded up. */
 		events = (budget->paid_ns - free_until_ns) / 2 / interval_ns + 1;
 	}
-	if (limits.mean_ns_max && stream->last_walk_ns / limits.mean_ns_max >= events)
-		events = stream->last_walk_ns / limits.mean_ns_max + 1;
+	if (limits.mean_ns_max) {
+		__u64 for_mean = stream->last_walk_ns / limits.mean_ns_max + 1;
+
+		if (for_mean > BUDGET_MEAN_EVENTS_MAX)
+			for_mean = BUDGET_MEAN_EVENTS_MAX;
+		if (for_mean > events)
+			events = for_mean;
+	}
 	return events;
+}
+
+/*
+ * A shortcut for ordinary samples: whether the CPU has no debt and no block is open, so that the
+ * event is walked as a block of one. If not, ask budget_admit().
+ */
+BUDGET_INLINE bool budget_admit_at_once(const struct budget *budget, struct budget_stream *stream,
+					struct budget_limits limits, __u64 now_ns)
+{
+	if (budget->paid_ns > now_ns || stream->thinning || limits.mean_ns_max)
+		return false;
+	stream->start_ns = now_ns;
+	return true;
 }
 
 /* BUDGET_SKIP, or k if the event is to be walked and stands for 2^k events. */
@@ -133,6 +162,13 @@ BUDGET_INLINE void budget_charge(struct budget *budget, struct budget_stream *st
 	/* No event can come during a walk, so its time is no part of the block. */
 	stream->start_ns += walk_ns;
 	stream->deadline_ns += walk_ns;
-	stream->last_walk_ns = walk_ns < BUDGET_WALK_NS_MAX ? walk_ns : BUDGET_WALK_NS_MAX;
-	budget->paid_ns = from_ns + stream->last_walk_ns * BUDGET_SHARE;
+	if (walk_ns > BUDGET_LONG_NS) {
+		const __u64 most_ns =
+			start_ns < stream->long_until_ns ? BUDGET_WALK_NS_MAX : BUDGET_LONG_NS;
+
+		stream->long_until_ns = start_ns + BUDGET_LONG_MEMORY_NS;
+		walk_ns = walk_ns < most_ns ? walk_ns : most_ns;
+	}
+	stream->last_walk_ns = walk_ns;
+	budget->paid_ns = from_ns + walk_ns * BUDGET_SHARE;
 }

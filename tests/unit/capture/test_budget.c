@@ -27,7 +27,9 @@ static uint64_t happen(struct cpu *cpu, uint64_t gap_ns, int stack, uint64_t wal
 
 	cpu->now_ns += gap_ns;
 	cpu->events[stack]++;
-	thinning = budget_admit(&cpu->budget, stream, cpu->limits, cpu->now_ns);
+	thinning = budget_admit_at_once(&cpu->budget, stream, cpu->limits, cpu->now_ns)
+			   ? 0
+			   : budget_admit(&cpu->budget, stream, cpu->limits, cpu->now_ns);
 	if (thinning == BUDGET_SKIP)
 		return 0;
 	cpu->walks++;
@@ -54,6 +56,18 @@ TEST(ordinary_samples_are_never_thinned)
 	for (int i = 0; i < 100000; i++)
 		happen(&cpu, 100 * NS_PER_US, 0, 5 * NS_PER_US);
 	CHECK_EQ(cpu.walks, 100000);
+}
+
+TEST(one_stalled_walk_thins_nothing_but_slow_ones_are_bounded)
+{
+	struct cpu cpu = { .limits.interval_ns = NS_PER_MS };
+
+	for (int i = 0; i < 1000; i++)
+		happen(&cpu, NS_PER_MS, 0, i == 10 ? 60 * NS_PER_SEC : 2 * NS_PER_US);
+	CHECK_EQ(cpu.walks, 1000);
+	for (int i = 0; i < 100000; i++)
+		happen(&cpu, NS_PER_MS, 1, 50 * NS_PER_MS);
+	CHECK_LT((cpu.walks - 1000) * 50 * NS_PER_MS, 100000 * NS_PER_MS / 10);
 }
 
 TEST(a_costly_and_a_cheap_stack_keep_their_shares_however_fast_they_alternate)
