@@ -20,3 +20,8 @@ def test_a_deep_and_a_shallow_stack_get_their_halves(kprof):
     assert 0.45 < result.folded.share("shallow") < 0.55
     assert result.stats["bpf_seconds"] < 0.1 * result.stats["seconds"]
     assert result.folded.total == result.stats["samples"] == result.stats["taken"]
+
+
+@pytest.mark.parametrize("rate", [("-F", 10001), ("-c", 99999), ("-e", "task-clock", "-c", 50000)])
+def test_a_fast_clock_is_refused_however_it_is_asked_for(kprof, rate):
+    assert "--allow-fast-clock" in kprof(*rate, "--", "true", status=2).stderr
