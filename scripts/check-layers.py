@@ -79,7 +79,9 @@ def folder_of(path: Path) -> str:
 
 
 def row_of(folder: str) -> str | None:
-    return folder if folder in USES else next((row for row in USES if fnmatch(folder, row)), None)
+    if folder in USES:
+        return folder
+    return next((row for row in USES if fnmatch(folder, row)), None)
 
 
 def included(path: Path) -> Iterator[tuple[int, str]]:
