@@ -5,7 +5,9 @@
 #include "advice/files.h"
 #include "wire/records.h"
 
+/* What stubs may cut: a share of the samples in generated code, and a few more by chance. */
 #define JVM_STUB_PERCENT_MAX 1
+#define JVM_STUB_CHANCE_SAMPLES 4
 
 /* Adds advice to `text`, or nothing. */
 typedef void advise_fn(const struct profile *profile, struct buf *text);
@@ -81,7 +83,8 @@ static void advise_jvm_frame_pointers(const struct profile *profile, struct buf 
 	uint64_t all, cut;
 
 	count_generated(profile, &all, &cut);
-	if (profile->health.causes[CAUSE_JVM_NO_FRAME_POINTER] * 100 > all * JVM_STUB_PERCENT_MAX)
+	if (profile->health.causes[CAUSE_JVM_NO_FRAME_POINTER] >
+	    all * JVM_STUB_PERCENT_MAX / 100 + JVM_STUB_CHANCE_SAMPLES)
 		buf_puts(text, "start java with -XX:+PreserveFramePointer");
 }
 
