@@ -85,6 +85,21 @@ TEST(a_process_outside_the_pid_namespace_is_cut_as_other_namespace)
 	CHECK_EQ(health->causes[CAUSE_KERNEL_STACK_CUT], 1);
 }
 
+TEST(a_walk_that_ran_out_of_time_is_blamed_only_for_a_stack_that_it_left_cut)
+{
+	struct sample_record *without_stack;
+	const struct health *health;
+	struct rig rig auto_rig;
+
+	rig_open(&rig, CAPTURE_CPU);
+	made_sample_here(&rig.tape, RIG_PID)->flags |= SAMPLE_OUT_OF_TIME;
+	without_stack = made_sample(&rig.tape, RIG_PID, (uintptr_t)in_first);
+	without_stack->flags |= SAMPLE_COPY_CUT | SAMPLE_OUT_OF_TIME;
+	health = rig_take(&rig);
+	CHECK_EQ(health->causes[CAUSE_OUT_OF_TIME], 1);
+	CHECK(health->samples == 2 && health->complete_stacks == 1);
+}
+
 TEST(profile_full_drops_samples_until_the_profile_is_taken)
 {
 	const struct health *health;
