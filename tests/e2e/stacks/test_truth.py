@@ -1,0 +1,25 @@
+"""A short part of `make test-truth`: stacks at random stops, against libdwfl, gdb and stepping."""
+
+import pytest
+
+from harness.truth import check, command_of
+
+STOPS = 200
+
+
+def score_of(name, folder, **options):
+    return check(command_of(name, folder), folder, STOPS, **options)
+
+
+@pytest.mark.parametrize("name", ["openssl-chacha", "openssl-digests", "xz", "zstd", "gcc", "c++",
+                                  "python", "perl", "go-crypto"])
+def test_whole_stacks_are_true(name, tmp_path):
+    score = score_of(name, tmp_path)
+    # The first samples of a large stack are cut until userspace has answered, however late that is.
+    assert score.holds(least_finished=0.9), score.explain()
+    assert score.counts["by_gdb"] > 0.8 * STOPS
+
+
+def test_check_sees_the_callers_that_frame_pointers_skip(tmp_path):
+    score = score_of("go-crypto", tmp_path, unwind="fp")
+    assert score.counts["wrong"] and not score.holds(least_finished=0.01)

@@ -1,0 +1,216 @@
+"""The programs of the truth check: shell commands that are repeated until they are killed.
+
+A command may name the INPUTS, which are made in its folder, and the VALUES in braces.
+"""
+
+import math
+import random
+import re
+import struct
+import sys
+import sysconfig
+import wave
+from pathlib import Path
+
+from ..paths import ROOT, WORKLOADS
+from ..process import free_port, run, tool
+from ..pythons import conda_prefix
+from ..workload import build_workload
+
+LIBS = "/usr/lib/x86_64-linux-gnu"
+WIDTH, HEIGHT = 352, 288
+
+SQL = """
+create table t(a integer primary key, b text, c real);
+insert into t with recursive n(i) as (select 1 union all select i + 1 from n where i < 20000)
+    select i, cast(i * 7919 % 5003 as text), i / 7.0 from n;
+create index by_b on t(b);
+select count(*), sum(x.c) from t x join t y on x.b = y.b group by x.a % 13 order by 2;
+drop table t;
+"""
+
+NGINX = """
+daemon off; master_process off; pid nginx.pid; error_log stderr; events {{}}
+http {{ access_log off; gzip on; gzip_types *; client_body_temp_path .; proxy_temp_path .;
+    fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
+    server {{ listen 127.0.0.1:{port}; root .; }} }}
+"""
+
+LIGHTTPD = """
+server.bind = "127.0.0.1"
+server.port = {port}
+server.document-root = var.CWD
+"""
+
+
+def picture(shift, channels=1):
+    noise = random.Random(shift)
+    return bytes((x + 3 * shift) * (y - shift) // 64 % 200 + noise.randrange(12)
+                 for y in range(HEIGHT) for x in range(WIDTH * channels))
+
+
+def write_video(path):
+    frames = [picture(shift) for shift in range(6)]
+    path.write_bytes(f"YUV4MPEG2 W{WIDTH} H{HEIGHT} F25:1 Ip A1:1 C420jpeg\n".encode() + b"".join(
+        b"FRAME\n" + frame + frame[::2] for frame in (frames + frames[-2:0:-1]) * 3))
+
+
+def write_sound(path):
+    noise = random.Random(1)
+    second = b"".join(struct.pack("<h", int(9000 * math.sin(i * i / 9e5)) + noise.randrange(900))
+                      for i in range(96000))
+    with wave.open(str(path), "wb") as file:
+        file.setparams((2, 2, 48000, 0, "NONE", ""))
+        file.writeframes(second * 20)
+
+
+def write_text(path):
+    sources = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
+    path.write_bytes(b"".join(source.read_bytes() for source in sources))
+
+
+def write_encoded(*command):
+    def write(path):
+        write_video(path.with_name("video.y4m"))
+        run(*command, "-o", path, "video.y4m", cwd=path.parent)
+    return write
+
+
+def write_grammar(path):
+    levels = range(60)
+    path.write_text("%token END ATOM OPEN CLOSE " + " ".join(f"OP{i}" for i in levels) +
+                    "\n%start <unit> top\n%%\ntop: e0 END {}\n" +
+                    "".join(f"e{i}: e{i} OP{i} e{i + 1} {{}} | e{i + 1} {{}}\n" for i in levels) +
+                    f"e{len(levels)}: ATOM {{}} | OPEN e0 CLOSE {{}}\n")
+
+
+def write_pascal(path):
+    path.write_text("unit sums; interface implementation\n" + "".join(
+        f"function f{i}(a: longint): longint; var k: longint; begin f{i} := 0;\n"
+        f"for k := 1 to a do if k mod {i + 2} = 1 then f{i} := f{i} + k * a end;\n"
+        for i in range(1500)) + "end.\n")
+
+
+def write_blas_test(path):
+    """The test suite's own input, with the largest matrices that it takes."""
+    text = Path(f"{LIBS}/blas/dblat3.in").read_text()
+    path.write_text(re.sub(r".*(?=VALUES OF N\n)(?<!NUMBER OF )", "17 31 40 48 64 65 ", text))
+
+
+INPUTS = {
+    "text.txt": write_text,
+    "video.y4m": write_video,
+    "video.av1": write_encoded("aomenc", "--cpu-used=8", "--rt", "--ivf"),
+    "video.vp9": write_encoded("vpxenc", "--cpu-used=8", "--rt", "--ivf"),
+    "sound.wav": write_sound,
+    "picture.ppm": lambda path: path.write_bytes(
+        f"P6\n{WIDTH} {HEIGHT * 16}\n255\n".encode() + picture(0, 3) * 16),
+    "grammar.mly": write_grammar,
+    "sums.pas": write_pascal,
+    "blas.in": write_blas_test,
+    "work.sql": lambda path: path.write_text(SQL),
+    "page.html": lambda path: path.write_bytes((ROOT / "README.md").read_bytes()),
+    "latin.txt": lambda path: path.write_text("gallia est omnis divisa in partes tres\n" * 500),
+}
+CONFIGS = {"nginx.conf": NGINX, "lighttpd.conf": LIGHTTPD}
+
+VALUES = {
+    "root": lambda: ROOT,
+    "workloads": lambda: WORKLOADS,
+    "libs": lambda: LIBS,
+    "python": lambda: sys.executable,
+    "rustc": lambda: Path(run("rustc", "--print", "sysroot").stdout.strip()) / "bin/rustc",
+    "nginx": lambda: tool("nginx"),
+    "lighttpd": lambda: tool("lighttpd"),
+    "busy_go": lambda: build_workload("unwind/busy.go"),
+    "digests_go": lambda: build_workload("unwind/digests.go"),
+    "busy_cc": lambda: build_workload("unwind/busy.cc", "-g0"),
+    "conda": lambda: conda_prefix("truth", "openssl", "zstd", "libdeflate") / "bin",
+}
+
+
+def speed(options):
+    return f"speed -seconds 1 -elapsed -bytes 4096 {options}"
+
+
+def served(server, client):
+    """The server is started once, and the client fails until that listens."""
+    return f'[ "$server" ] || {{{{ {server} & server=$!; }}}}; {client} || sleep 0.1'
+
+
+def blas(folder):
+    return f"LD_LIBRARY_PATH={{libs}}/{folder} {{libs}}/blas/xblat3d <blas.in"
+
+
+WRK = "wrk -t1 -c4 -d60 -H 'Accept-Encoding: gzip' http://127.0.0.1:{port}/page.html"
+
+PROGRAMS = {
+    # Crypto
+    "openssl-gcm": f"openssl {speed('-evp aes-256-gcm')}",
+    "openssl-chacha": f"openssl {speed('-evp chacha20-poly1305')}",
+    "openssl-keys": "openssl genrsa 2048; openssl genpkey -algorithm ed25519; "
+                    "openssl speed -seconds 1 -elapsed ecdhp256",
+    "openssl-digests": "for d in sha1 sha256 sha512 sha3-256 md5; do openssl $d text.txt; done",
+    "openssl-conda": f"{{conda}}/openssl {speed('-evp aes-128-gcm')}",
+    "gpg": "gpg --homedir . --batch --passphrase x --pinentry-mode loopback --no-autostart "
+           "--s2k-count 9999999 --cipher-algo camellia256 -z0 -c <text.txt",
+    "nettle": "for d in sha1 sha256 sha512 sha3_256 md5; do nettle-hash -a $d text.txt; done",
+    # Compression
+    "xz": "xz -T2 -3 <text.txt",
+    "zstd": "zstd -9 <text.txt | zstd -d",
+    "zstd-conda": "{conda}/zstd -3 <text.txt | {conda}/zstd -d",
+    "libdeflate-conda": "{conda}/libdeflate-gzip -c text.txt",
+    "bzip2": "bzip2 <text.txt",
+    "brotli": "brotli -q 9 <text.txt",
+    # Codecs
+    "x264": "x264 --threads 2 -o out.264 video.y4m",
+    "x265": "x265 --preset fast --pools 2 -o out.265 video.y4m",
+    "dav1d": "dav1d --threads 2 --muxer null -o - -i video.av1",
+    "vp9": "vpxdec --md5 video.vp9",
+    "jpeg": "cjpeg picture.ppm | djpeg",
+    "webp": "cwebp picture.ppm -o -",
+    "flac": "flac -8 -c sound.wav",
+    "lame": "lame sound.wav -",
+    "opus": "opusenc sound.wav -",
+    # BLAS, called by its test suite in Fortran
+    "openblas": blas("openblas-serial"),
+    "blis": blas("blis-serial"),
+    "fortran-blas": blas("blas"),
+    # Databases and web servers, with their clients
+    "sqlite": "sqlite3 <work.sql",
+    "redis": served("redis-server --bind 127.0.0.1 --port {port} --save ''",
+                    "redis-benchmark -h 127.0.0.1 -p {port} -P 32 -n 5000 -q"),
+    "nginx": served("{nginx} -e stderr -p . -c nginx.conf", WRK),
+    "lighttpd": served("{lighttpd} -D -f lighttpd.conf", WRK),
+    # Compilers
+    "gcc": "g++ -O2 -S -o - {workloads}/unwind/busy.cc",
+    "clang": "clang++ -O2 -S -o - {workloads}/unwind/busy.cc",
+    "rustc": "{rustc} -O --emit asm -o out.s {workloads}/unwind/busy.rs",
+    # Interpreters
+    "python": "{python} -m tokenize text.txt",
+    "perl": "perl -ne '$n{{lc $_}}++ for /\\w+/g; END {{ print sort keys %n }}' text.txt",
+    # By other languages' compilers
+    "c++": "{busy_cc} 60",
+    "go": "{busy_go} 60",
+    "go-crypto": "{digests_go}",
+    "rust-ripgrep": "rg -c '\\b\\w+ing\\s+\\w+\\b' text.txt {root}/user",
+    "ocaml-menhir": "menhir --canonical --table grammar.mly",
+    "pascal-fpc": "fpc -O2 -s sums.pas",
+    "haskell-shellcheck": "shellcheck -e SC1091 {root}/scripts/test.sh",
+    "ada-words": "whitakers-words latin.txt out.txt",
+    "d-dustmite": "dustmite --dump --no-optimize --split '*:words' text.txt",
+}
+
+
+def command_of(name, folder):
+    """Makes the inputs in `folder`, where the command is to run. It ends if the program fails."""
+    script = PROGRAMS[name]
+    values = {key: value() for key, value in VALUES.items() if f"{{{key}}}" in script}
+    values["port"] = free_port()
+    for file, write in INPUTS.items():
+        if file in script:
+            write(folder / file)
+    for file, text in CONFIGS.items():
+        if file in script:
+            (folder / file).write_text(text.format(**values))
+    return ["sh", "-ec", f"while :; do {script.format(**values)}; done >/dev/null"]
