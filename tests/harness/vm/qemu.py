@@ -83,6 +83,8 @@ class Qemu:
             self._control("migrate-set-parameters", **{"max-bandwidth": 1 << 40})
             self._control("migrate", uri=f"exec:cat >'{draft}' && mv '{draft}' '{saved}'")
             wait_for(saved.exists, "the guest to be saved", BOOT_TIMEOUT_SECONDS)
+        except TimeoutError:
+            raise AssertionError(f"the boot hung:\n{self.console}") from None
         finally:
             self.close()
 
