@@ -2,28 +2,15 @@
 
 import os
 import re
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from .debian import locked
-from .paths import CACHE, ROOT, WORKLOADS
-from .process import run
+from .conda import conda_prefix
+from .paths import ROOT, WORKLOADS
 from .workload import build_workload
 
 SCENES = WORKLOADS / "python" / "scenes.py"
 OTHER_VERSIONS = os.environ.get("KPROF_PYTHONS", "").split()
-
-
-def conda_prefix(name, *specs):
-    """A folder in the cache where micromamba has installed these packages of conda-forge."""
-    prefix = CACHE / "python" / name
-    with locked(prefix):
-        if not (prefix / "bin").exists():
-            assert shutil.which("micromamba"), "this needs micromamba, for conda-forge's packages"
-            run("micromamba", "create", "-y", "-p", prefix, "-c", "conda-forge", *specs,
-                timeout=1800)
-    return prefix
 
 
 def py_spy():
@@ -39,7 +26,7 @@ class Python:
     def named(cls, name):
         """"debian", or a version such as "3.12"."""
         if name != "debian":
-            return cls(conda_prefix(name, f"python={name}"), name)
+            return cls(conda_prefix(f"python-{name}", f"python={name}"), name)
         return cls(Path("/usr"), Path("/usr/bin/python3").resolve().name.removeprefix("python"))
 
     @property

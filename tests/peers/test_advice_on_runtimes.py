@@ -6,8 +6,8 @@ import re
 
 from harness import WORKLOADS, run, tool
 from harness.advice import Advice
+from harness.conda import conda_prefix
 from harness.debian import source_tree
-from harness.pythons import conda_prefix
 
 
 def test_java_17_is_named_where_11_is_too_old(kprof, tidily):

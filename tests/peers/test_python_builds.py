@@ -6,7 +6,8 @@ import re
 import pytest
 
 from harness import WORKLOADS, Folded, run
-from harness.pythons import OTHER_VERSIONS, SCENES, Python, conda_prefix, py_spy
+from harness.conda import conda_prefix
+from harness.pythons import OTHER_VERSIONS, SCENES, Python, py_spy
 
 
 @pytest.mark.parametrize("name", ["debian", *OTHER_VERSIONS])
