@@ -1,8 +1,10 @@
 /*
- * truth SEED STOPS GAP_US auto|fp PAGES_FILE COMMAND...
+ * truth timer|entry|middle SEED STOPS GAP_US auto|fp PAGES_FILE COMMAND...
  *
- * Stops the command's threads and processes STOPS times in all, each after a random amount of its
- * own CPU time, and at most once in GAP_US. Then it kills them. Its output is described in stops.h.
+ * Stops a command STOPS times, at most once in GAP_US, and then kills it. Its output is described
+ * in stops.h. `timer` stops each thread and process after random amounts of its own CPU time. The
+ * others single-step one thread (follow.h): from its first instruction, or from a stop in code
+ * without tables once it is under way.
  */
 #include <fcntl.h>
 #include <linux/perf_event.h>
@@ -13,6 +15,7 @@
 #include "base/clock.h"
 #include "base/io/file.h"
 #include "cli/child.h"
+#include "truth/follow.h"
 #include "truth/sampler.h"
 #include "truth/stepping.h"
 #include "truth/stops.h"
@@ -20,6 +23,13 @@
 #define RUN_NS_MIN (100 * NS_PER_US)
 #define RUN_NS_SPREAD (600 * NS_PER_US)
 #define STEPPING_NS (20 * NS_PER_MS) /* of the thread's CPU time, at one stop */
+#define MIDDLE_TIMER_STOPS 100
+
+enum method {
+	METHOD_TIMER,
+	METHOD_ENTRY,
+	METHOD_MIDDLE,
+};
 
 /* A process between two execs. */
 struct program {
@@ -35,7 +45,8 @@ struct thread {
 
 struct run {
 	unsigned short random[3];
-	uint64_t stops_left, gap_ns, last_ns;
+	enum method method;
+	size_t timer_stops;
 	struct hashmap threads;	 /* by TID */
 	struct hashmap programs; /* by PID; made at the first stop */
 	struct stops stops;
@@ -140,43 +151,67 @@ static void extend_by_stepping(struct program *program, struct tracee *tracee, s
 static void examine(struct run *run, const struct thread *thread, struct tracee *tracee)
 {
 	struct program *program = program_of(run, thread->pid);
-	const struct timespec due = timespec_of(run->last_ns + run->gap_ns);
-	struct stop stop = { .tid = tracee->tid };
+	struct stop *stop;
 
-	set_timer(thread, STEPPING_NS);
-	clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &due, NULL);
 	tracee->memory_fd = program->memory_fd;
-	run->last_ns = stop.from_ns = monotonic_ns();
-	if (!program->oracle || !sampler_sample(tracee, thread->trigger_fd))
+	if (!program->oracle)
 		return;
-	stop.to_ns = monotonic_ns();
-	stop.regs = tracee->regs;
-	oracle_walk(program->oracle, tracee, &stop.known, &stop.memory);
-	extend_by_stepping(program, tracee, &stop);
-	stop.files = strdup(oracle_files(program->oracle));
-	MUST(stop.files && !vec_push(&run->stops.waiting, stop));
-	run->stops_left--;
+	set_timer(thread, STEPPING_NS);
+	stop = stops_add(&run->stops, program->oracle, tracee, thread->trigger_fd);
+	if (stop)
+		extend_by_stepping(program, tracee, stop);
+}
+
+static void follow_if_without_tables(struct run *run, const struct thread *thread,
+				     struct tracee *tracee)
+{
+	struct program *program = program_of(run, thread->pid);
+	struct chain chain = { 0 };
+
+	tracee->memory_fd = program->memory_fd;
+	MUST(program->oracle);
+	oracle_walk(program->oracle, tracee, &chain, NULL);
+	vec_free(&chain.addrs);
+	if (chain.is_whole && run->method == METHOD_MIDDLE)
+		return;
+	set_timer(thread, NS_PER_DAY);
+	follow(&(struct following){ .stops = &run->stops,
+				    .oracle = program->oracle,
+				    .stepping = &program->stepping,
+				    .tracee = tracee,
+				    .trigger_fd = thread->trigger_fd,
+				    .random = run->random,
+				    .is_at_entry = run->method == METHOD_ENTRY });
+}
+
+static void handle_stop(struct run *run, struct tracee *tracee)
+{
+	const bool is_exec = tracee->status >> 16 == PTRACE_EVENT_EXEC;
+	const bool is_timer = tracee->status >> 8 == SIGSTOP;
+	const struct thread *thread = thread_of(run, tracee->tid);
+
+	ptrace(PTRACE_GETREGS, tracee->tid, NULL, &tracee->regs);
+	if (is_exec)
+		forget_program(run, tracee->tid);
+	if (run->method == METHOD_TIMER && is_timer)
+		examine(run, thread, tracee);
+	if ((run->method == METHOD_ENTRY && is_exec) ||
+	    (run->method == METHOD_MIDDLE && is_timer && ++run->timer_stops > MIDDLE_TIMER_STOPS))
+		follow_if_without_tables(run, thread, tracee);
+	if (is_timer)
+		set_random_timer(run, thread);
 }
 
 static void handle(struct run *run, struct tracee *tracee)
 {
 	long signal;
 
-	if (WIFSTOPPED(tracee->status)) {
-		const struct thread *thread = thread_of(run, tracee->tid);
-
-		ptrace(PTRACE_GETREGS, tracee->tid, NULL, &tracee->regs);
-		if (tracee->status >> 8 == SIGSTOP) {
-			examine(run, thread, tracee);
-			set_random_timer(run, thread);
-		}
-	}
+	if (WIFSTOPPED(tracee->status))
+		handle_stop(run, tracee);
 	if (!WIFSTOPPED(tracee->status)) {
 		forget_thread(run, tracee->tid);
 		return;
 	}
-	if (tracee->status >> 16 == PTRACE_EVENT_EXEC)
-		forget_program(run, tracee->tid);
 	signal = tracee->status >> 8;
 	if (signal >= NSIG || signal == SIGSTOP || tracee_undo_breakpoint(tracee))
 		signal = 0;
@@ -193,26 +228,28 @@ int main(int argc, char **argv)
 	struct child child = CHILD_INIT;
 	sigset_t mask;
 
-	MUST(argc > 6);
-	run = (struct run){ .random = { 0, (unsigned short)strtoul(argv[1], NULL, 10) },
-			    .stops_left = strtoul(argv[2], NULL, 10),
-			    .gap_ns = strtoul(argv[3], NULL, 10) * NS_PER_US,
+	MUST(argc > 7);
+	run = (struct run){ .random = { 0, (unsigned short)strtoul(argv[2], NULL, 10) },
+			    .stops.left = strtoul(argv[3], NULL, 10),
+			    .stops.gap_ns = strtoul(argv[4], NULL, 10) * NS_PER_US,
 			    .threads = HASHMAP_INIT(pid_t, struct thread),
 			    .programs = HASHMAP_INIT(pid_t, struct program),
-			    .stops.pages = fopen(argv[5], "we") };
+			    .stops.pages = fopen(argv[6], "we") };
+	if (strcmp(argv[1], "timer") != 0)
+		run.method = strcmp(argv[1], "entry") ? METHOD_MIDDLE : METHOD_ENTRY;
 	/* With the same addresses in each process, gdb need read a file only once. */
 	personality(ADDR_NO_RANDOMIZE);
 	sigemptyset(&mask);
 	MUST(run.stops.pages &&
 	     !child_hold(&child,
-			 &(struct child_options){ .argv = (const char *const *)argv + 6,
+			 &(struct child_options){ .argv = (const char *const *)argv + 7,
 						  .mask = &mask,
 						  .stdout_to_stderr = true },
 			 NULL));
 	MUST(!ptrace(PTRACE_SEIZE, child.pid, NULL, options));
-	sampler_start(child.pid, strcmp(argv[4], "fp") ? UNWIND_AUTO : UNWIND_FP);
+	sampler_start(child.pid, strcmp(argv[5], "fp") ? UNWIND_AUTO : UNWIND_FP);
 	MUST(!child_release(&child, NULL));
-	while (run.stops_left) {
+	while (run.stops.left) {
 		struct tracee tracee = { 0 };
 
 		tracee.tid = waitpid(-1, &tracee.status, __WALL);

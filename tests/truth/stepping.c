@@ -207,6 +207,19 @@ bool stepping_leave_frame(struct stepping *stepping, struct tracee *tracee)
 	return true;
 }
 
+enum step_result stepping_step(struct stepping *stepping, struct tracee *tracee)
+{
+	const enum flow flow = instruction_at(stepping, tracee, tracee->regs.rip)->flow;
+
+	while (!step(tracee)) {
+		if (!WIFSTOPPED(tracee->status) || tracee->status >> 16 == PTRACE_EVENT_EXIT)
+			return STEP_FAILED;
+	}
+	if (flow == FLOW_CALL)
+		return STEP_CALLED;
+	return flow == FLOW_RETURN ? STEP_RETURNED : STEP_PLAIN;
+}
+
 void stepping_init(struct stepping *stepping)
 {
 	*stepping = (struct stepping){ .instructions = HASHMAP_INIT(uint64_t, struct instruction),

@@ -26,3 +26,13 @@ void stepping_free(struct stepping *stepping);
  * time keeps running out, as in a main loop, it seldom tries again.
  */
 bool stepping_leave_frame(struct stepping *stepping, struct tracee *tracee);
+
+enum step_result {
+	STEP_FAILED, /* the thread has ended, or has stopped for another reason */
+	STEP_PLAIN,
+	STEP_CALLED,
+	STEP_RETURNED,
+};
+
+/* Runs one instruction. A signal that comes first is thrown away. */
+enum step_result stepping_step(struct stepping *stepping, struct tracee *tracee);

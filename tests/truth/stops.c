@@ -2,7 +2,27 @@
 
 #include <inttypes.h>
 
+#include "base/clock.h"
 #include "truth/sampler.h"
+
+struct stop *stops_add(struct stops *stops, struct oracle *oracle, struct tracee *tracee,
+		       int trigger_fd)
+{
+	const struct timespec due = timespec_of(stops->last_ns + stops->gap_ns);
+	struct stop stop = { .tid = tracee->tid };
+
+	clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &due, NULL);
+	stops->last_ns = stop.from_ns = monotonic_ns();
+	if (!sampler_sample(tracee, trigger_fd))
+		return NULL;
+	stop.to_ns = monotonic_ns();
+	stop.regs = tracee->regs;
+	oracle_walk(oracle, tracee, &stop.known, &stop.memory);
+	stop.files = strdup(oracle_files(oracle));
+	MUST(stop.files && !vec_push(&stops->waiting, stop));
+	stops->left--;
+	return vec_last(&stops->waiting);
+}
 
 static bool agree(const struct chain *known, const struct chain *ours)
 {

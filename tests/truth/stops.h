@@ -19,11 +19,20 @@ struct stop {
 };
 
 struct stops {
+	size_t left;		  /* to be made */
+	uint64_t gap_ns, last_ns; /* the least time between two; that of the last */
 	VEC(struct stop) waiting; /* oldest first; it owns what they point to */
 	FILE *pages;
 	size_t page_count;
 	size_t agreed, walked_in_bpf;
 };
+
+/*
+ * Has kprof sample the thread, and adds a stop with the chain that the tables give. That may be
+ * changed until the next call. NULL if the thread has ended.
+ */
+struct stop *stops_add(struct stops *stops, struct oracle *oracle, struct tracee *tracee,
+		       int trigger_fd);
 
 /* Settles the stops whose answers have come. */
 void stops_settle(struct stops *stops);

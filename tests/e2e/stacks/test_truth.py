@@ -2,13 +2,13 @@
 
 import pytest
 
-from harness.truth import check, command_of
+from harness.truth import check
 
 STOPS = 200
 
 
 def score_of(name, folder, **options):
-    return check(command_of(name, folder), folder, STOPS, **options)
+    return check(name, folder, STOPS, **options)
 
 
 @pytest.mark.parametrize("name", ["openssl-chacha", "openssl-digests", "xz", "zstd", "gcc", "c++",
@@ -18,6 +18,12 @@ def test_whole_stacks_are_true(name, tmp_path):
     # The first samples of a large stack are cut until userspace has answered, however late that is.
     assert score.holds(least_finished=0.9), score.explain()
     assert score.counts["by_gdb"] > 0.8 * STOPS
+
+
+def test_code_without_tables_has_the_callers_that_stepping_saw(tmp_path):
+    score = score_of("musl-static", tmp_path)
+    assert not score.counts["wrong"], score.explain()
+    assert min(score.counts["stepped"], score.counts["whole"]) > 0.9 * STOPS, score.explain()
 
 
 def test_check_sees_the_callers_that_frame_pointers_skip(tmp_path):

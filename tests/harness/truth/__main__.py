@@ -41,7 +41,7 @@ def main():
     def check_one(name):
         folder = new_folder(name)
         try:
-            return check(command_of(name, folder), folder, args.stops, args.seed, jobs=args.jobs)
+            return check(name, folder, args.stops, args.seed, jobs=args.jobs)
         except AssertionError as error:
             broken.append(f"\n{name} could not be checked: {str(error)[-1500:]}")
             return Score()

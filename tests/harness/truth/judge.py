@@ -1,4 +1,4 @@
-"""Runs build/truth on a command, has one gdb look at the disputes, and scores kprof.
+"""Runs build/truth on a program, has one gdb look at the disputes, and scores kprof.
 
 The truth at a stop is the first of these that reaches a root: the chain from the tables and from
 stepping, if kprof has the same; gdb's, unless stepping saw a frame return elsewhere; the first
@@ -15,6 +15,7 @@ from pathlib import Path
 
 from ..paths import BUILD
 from ..process import run
+from .programs import command_of, method_of
 
 HERE = Path(__file__).parent
 GDB_SETTINGS = ["architecture i386:x86-64", "osabi GNU/Linux", "auto-load off", "confirm off",
@@ -138,10 +139,11 @@ def ask_gdb(disputes, roots, folder):
         dispute["gdb"] = stack
 
 
-def check(command, folder, stops, seed=1, unwind="auto", jobs=1):
+def check(name, folder, stops, seed=1, unwind="auto", jobs=1):
     """`jobs` such checks at once take under 1,000 samples a second together."""
-    output = run(BUILD / "truth", seed, stops, 1100 * jobs, unwind, "pages", *command, cwd=folder,
-                 timeout=1800, errors="replace", start_new_session=True).stdout
+    output = run(BUILD / "truth", method_of(name), seed, stops, 1100 * jobs, unwind, "pages",
+                 *command_of(name, folder), cwd=folder, timeout=1800,
+                 errors="replace", start_new_session=True).stdout
     *lines, totals = map(json.loads, output.splitlines())
     assert totals["lost"] <= stops / 100, f"{totals['lost']} of {stops} stops have no sample"
     roots = {line["root"] for line in lines if "root" in line}

@@ -6,13 +6,14 @@ A command may name the INPUTS, which are made in its folder, and the VALUES in b
 import math
 import random
 import re
+import shlex
 import struct
 import sys
 import sysconfig
 import wave
 from pathlib import Path
 
-from ..paths import ROOT, WORKLOADS
+from ..paths import BUILD, ROOT, WORKLOADS
 from ..process import free_port, run, tool
 from ..pythons import conda_prefix
 from ..workload import build_workload
@@ -114,6 +115,14 @@ INPUTS = {
 }
 CONFIGS = {"nginx.conf": NGINX, "lighttpd.conf": LIGHTTPD}
 
+
+def build_pascal():
+    folder = BUILD / "workloads" / "pascal"
+    folder.mkdir(parents=True, exist_ok=True)
+    run("fpc", "-O2", f"-FE{folder}", WORKLOADS / "unwind/busy.pas")
+    return folder / "busy"
+
+
 VALUES = {
     "root": lambda: ROOT,
     "workloads": lambda: WORKLOADS,
@@ -125,6 +134,9 @@ VALUES = {
     "busy_go": lambda: build_workload("unwind/busy.go"),
     "digests_go": lambda: build_workload("unwind/digests.go"),
     "busy_cc": lambda: build_workload("unwind/busy.cc", "-g0"),
+    "busy_pas": build_pascal,
+    "formats_musl": lambda: build_workload("unwind/formats.c", cc="musl-gcc"),
+    "formats_static": lambda: build_workload("unwind/formats.c", "-static", cc="musl-gcc"),
     "conda": lambda: conda_prefix("truth", "openssl", "zstd", "libdeflate") / "bin",
 }
 
@@ -196,10 +208,21 @@ PROGRAMS = {
     "rust-ripgrep": "rg -c '\\b\\w+ing\\s+\\w+\\b' text.txt {root}/user",
     "ocaml-menhir": "menhir --canonical --table grammar.mly",
     "pascal-fpc": "fpc -O2 -s sums.pas",
-    "haskell-shellcheck": "shellcheck -e SC1091 {root}/scripts/test.sh",
     "ada-words": "whitakers-words latin.txt out.txt",
     "d-dustmite": "dustmite --dump --no-optimize --split '*:words' text.txt",
+    # Single-stepped throughout, since they have no tables or are over too soon
+    "haskell-shellcheck": "shellcheck {root}/scripts/test.sh",
+    "pascal-program": "{busy_pas}",
+    "musl-static": "{formats_static}",
+    "musl-loader": "{formats_musl}",
+    "glibc-loader": "clang --version",
 }
+METHODS = {"haskell-shellcheck": "middle", "pascal-program": "entry", "musl-static": "entry",
+           "musl-loader": "entry", "glibc-loader": "entry"}
+
+
+def method_of(name):
+    return METHODS.get(name, "timer")
 
 
 def command_of(name, folder):
@@ -213,4 +236,8 @@ def command_of(name, folder):
     for file, text in CONFIGS.items():
         if file in script:
             (folder / file).write_text(text.format(**values))
-    return ["sh", "-ec", f"while :; do {script.format(**values)}; done >/dev/null"]
+    script = script.format(**values)
+    if method_of(name) == "entry":
+        program, *args = shlex.split(script)
+        return [tool(program), *args]
+    return ["sh", "-ec", f"while :; do {script}; done >/dev/null"]
