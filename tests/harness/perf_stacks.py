@@ -39,26 +39,27 @@ def record_command(data, mode, command):
             "--call-graph", mode, "-o", data, "--", *command]
 
 
-def whole_share(data):
+def whole_and_all(data):
     text = run("perf", "script", "--no-inline", "-i", data, "-F", "ip,sym,dso", errors="replace",
                timeout=1200).stdout
     stacks = [block.strip("\n").split("\n") for block in text.split("\n\n") if block.strip()]
-    return sum(map(is_whole, stacks)) / len(stacks)
+    return sum(map(is_whole, stacks)), len(stacks)
 
 
 def perf_share(command, folder, mode):
     run(*record_command(folder / "perf.data", mode, command))
-    return whole_share(folder / "perf.data")
+    whole, total = whole_and_all(folder / "perf.data")
+    return whole / total
 
 
-def perf_share_of_endless(command, folder):
-    """In DWARF mode, for a command that has to be killed."""
+def perf_counts_of_endless(command, folder):
+    """Whole stacks and all stacks in DWARF mode, for a command that has to be killed."""
     data = folder / "perf.data"
     with Processes() as processes, open(folder / "perf.log", "w") as log:
         perf = processes.start(*record_command(data, "dwarf", command), cwd=folder, stderr=log)
         wait_for(lambda: data.exists() and data.stat().st_size > ENDLESS_DATA_BYTES, "samples", 300)
         os.killpg(perf.pid, signal.SIGTERM)
         perf.wait()
-    share = whole_share(data)
+    counts = whole_and_all(data)
     data.unlink()
-    return share
+    return counts

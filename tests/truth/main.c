@@ -1,16 +1,13 @@
 /*
  * truth timer|entry|middle SEED STOPS GAP_US auto|fp PAGES_FILE COMMAND...
  *
- * Stops a command STOPS times, at most once in GAP_US, and then kills it. Its output is described
+ * Stops a command STOPS times, with GAP_US for each sample, and then kills it. Its output is as
  * in stops.h. `timer` stops each thread and process after random amounts of its own CPU time. The
  * others single-step one thread (follow.h): from its first instruction, or from a stop in code
  * without tables once it is under way.
  */
 #include <fcntl.h>
-#include <linux/perf_event.h>
-#include <sys/ioctl.h>
 #include <sys/personality.h>
-#include <sys/syscall.h>
 
 #include "base/clock.h"
 #include "base/io/file.h"
@@ -19,10 +16,10 @@
 #include "truth/sampler.h"
 #include "truth/stepping.h"
 #include "truth/stops.h"
+#include "truth/timers.h"
 
-#define RUN_NS_MIN (100 * NS_PER_US)
-#define RUN_NS_SPREAD (600 * NS_PER_US)
-#define STEPPING_NS (20 * NS_PER_MS) /* of the thread's CPU time, at one stop */
+#define POLL_NS NS_PER_MS
+#define STEPPING_NS (20 * NS_PER_MS) /* of the process's CPU time, at one stop */
 #define MIDDLE_TIMER_STOPS 100
 
 enum method {
@@ -39,8 +36,8 @@ struct program {
 };
 
 struct thread {
-	pid_t pid;
-	int timer_fd, trigger_fd;
+	struct thread_timer timer;
+	int trigger_fd;
 };
 
 struct run {
@@ -51,32 +48,6 @@ struct run {
 	struct hashmap programs; /* by PID; made at the first stop */
 	struct stops stops;
 };
-
-/* It counts the thread's CPU time, and sends it SIGSTOP, which cannot be blocked. */
-static int open_timer(pid_t tid)
-{
-	struct perf_event_attr attr = { .size = sizeof(attr),
-					.type = PERF_TYPE_SOFTWARE,
-					.config = PERF_COUNT_SW_TASK_CLOCK,
-					.sample_period = NS_PER_SEC };
-	const int fd = (int)syscall(SYS_perf_event_open, &attr, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
-
-	MUST(fd >= 0 || errno == ESRCH);
-	fcntl(fd, F_SETOWN_EX, &(struct f_owner_ex){ F_OWNER_TID, tid });
-	fcntl(fd, F_SETSIG, SIGSTOP);
-	fcntl(fd, F_SETFL, O_ASYNC);
-	return fd;
-}
-
-static void set_timer(const struct thread *thread, uint64_t cpu_ns)
-{
-	ioctl(thread->timer_fd, PERF_EVENT_IOC_PERIOD, &cpu_ns);
-}
-
-static void set_random_timer(struct run *run, const struct thread *thread)
-{
-	set_timer(thread, RUN_NS_MIN + (uint64_t)nrand48(run->random) % RUN_NS_SPREAD);
-}
 
 static struct thread *thread_of(struct run *run, pid_t tid)
 {
@@ -91,9 +62,10 @@ static struct thread *thread_of(struct run *run, pid_t tid)
 	snprintf(path, sizeof(path), "/proc/%d/status", tid);
 	file_read_text(AT_FDCWD, path, status, sizeof(status));
 	line = strstr(status, "\nTgid:");
-	*thread = (struct thread){ line ? (pid_t)strtol(line + 6, NULL, 10) : tid, open_timer(tid),
-				   sampler_open_trigger(tid) };
-	set_random_timer(run, thread);
+	*thread = (struct thread){ .timer = { .pid = line ? (pid_t)strtol(line + 6, NULL, 10) : tid,
+					      .tid = tid },
+				   .trigger_fd = sampler_open_trigger(tid) };
+	thread_timer_set(&thread->timer, run->random);
 	return thread;
 }
 
@@ -132,7 +104,6 @@ static void forget_thread(struct run *run, pid_t tid)
 	forget_program(run, tid);
 	if (!thread)
 		return;
-	close_fd(&thread->timer_fd);
 	close_fd(&thread->trigger_fd);
 	hashmap_remove(&run->threads, &tid);
 }
@@ -150,22 +121,25 @@ static void extend_by_stepping(struct program *program, struct tracee *tracee, s
 
 static void examine(struct run *run, const struct thread *thread, struct tracee *tracee)
 {
-	struct program *program = program_of(run, thread->pid);
+	struct program *program = program_of(run, thread->timer.pid);
 	struct stop *stop;
+	timer_t deadline;
 
 	tracee->memory_fd = program->memory_fd;
 	if (!program->oracle)
 		return;
-	set_timer(thread, STEPPING_NS);
 	stop = stops_add(&run->stops, program->oracle, tracee, thread->trigger_fd);
-	if (stop)
-		extend_by_stepping(program, tracee, stop);
+	if (!stop || stop->known.is_whole)
+		return;
+	deadline = deadline_start(&thread->timer, STEPPING_NS);
+	extend_by_stepping(program, tracee, stop);
+	deadline_cancel(deadline);
 }
 
 static void follow_if_without_tables(struct run *run, const struct thread *thread,
 				     struct tracee *tracee)
 {
-	struct program *program = program_of(run, thread->pid);
+	struct program *program = program_of(run, thread->timer.pid);
 	struct chain chain = { 0 };
 
 	tracee->memory_fd = program->memory_fd;
@@ -174,7 +148,6 @@ static void follow_if_without_tables(struct run *run, const struct thread *threa
 	vec_free(&chain.addrs);
 	if (chain.is_whole && run->method == METHOD_MIDDLE)
 		return;
-	set_timer(thread, NS_PER_DAY);
 	follow(&(struct following){ .stops = &run->stops,
 				    .oracle = program->oracle,
 				    .stepping = &program->stepping,
@@ -188,7 +161,7 @@ static void handle_stop(struct run *run, struct tracee *tracee)
 {
 	const bool is_exec = tracee->status >> 16 == PTRACE_EVENT_EXEC;
 	const bool is_timer = tracee->status >> 8 == SIGSTOP;
-	const struct thread *thread = thread_of(run, tracee->tid);
+	struct thread *thread = thread_of(run, tracee->tid);
 
 	ptrace(PTRACE_GETREGS, tracee->tid, NULL, &tracee->regs);
 	if (is_exec)
@@ -199,7 +172,7 @@ static void handle_stop(struct run *run, struct tracee *tracee)
 	    (run->method == METHOD_MIDDLE && is_timer && ++run->timer_stops > MIDDLE_TIMER_STOPS))
 		follow_if_without_tables(run, thread, tracee);
 	if (is_timer)
-		set_random_timer(run, thread);
+		thread_timer_set(&thread->timer, run->random);
 }
 
 static void handle(struct run *run, struct tracee *tracee)
@@ -218,6 +191,19 @@ static void handle(struct run *run, struct tracee *tracee)
 	ptrace(PTRACE_CONT, tracee->tid, NULL, signal);
 }
 
+/* Waits for a thread to stop or end. Any thread that runs meanwhile is stopped before long. */
+static void wait_for_any(const struct run *run, const sigset_t *child_signal, struct tracee *tracee)
+{
+	const struct timespec poll = timespec_of(POLL_NS);
+
+	while (!(tracee->tid = waitpid(-1, &tracee->status, __WALL | WNOHANG))) {
+		sigtimedwait(child_signal, NULL, &poll);
+		hashmap_for_each(struct thread, thread, &run->threads)
+			thread_timer_poll(&thread->timer);
+	}
+	MUST(tracee->tid > 0 && "the command lasts until the last stop");
+}
+
 int main(int argc, char **argv)
 {
 	/* Without the stop at its exit, a first thread that is killed would not be reported. */
@@ -226,7 +212,7 @@ int main(int argc, char **argv)
 			     PTRACE_O_EXITKILL;
 	static struct run run;
 	struct child child = CHILD_INIT;
-	sigset_t mask;
+	sigset_t mask, child_signal;
 
 	MUST(argc > 7);
 	run = (struct run){ .random = { 0, (unsigned short)strtoul(argv[2], NULL, 10) },
@@ -234,12 +220,15 @@ int main(int argc, char **argv)
 			    .stops.gap_ns = strtoul(argv[4], NULL, 10) * NS_PER_US,
 			    .threads = HASHMAP_INIT(pid_t, struct thread),
 			    .programs = HASHMAP_INIT(pid_t, struct program),
+			    .stops.distinct = HASHMAP_INIT(uint64_t, bool),
 			    .stops.pages = fopen(argv[6], "we") };
 	if (strcmp(argv[1], "timer") != 0)
 		run.method = strcmp(argv[1], "entry") ? METHOD_MIDDLE : METHOD_ENTRY;
 	/* With the same addresses in each process, gdb need read a file only once. */
 	personality(ADDR_NO_RANDOMIZE);
-	sigemptyset(&mask);
+	sigemptyset(&child_signal);
+	sigaddset(&child_signal, SIGCHLD);
+	sigprocmask(SIG_BLOCK, &child_signal, &mask);
 	MUST(run.stops.pages &&
 	     !child_hold(&child,
 			 &(struct child_options){ .argv = (const char *const *)argv + 7,
@@ -252,8 +241,7 @@ int main(int argc, char **argv)
 	while (run.stops.left) {
 		struct tracee tracee = { 0 };
 
-		tracee.tid = waitpid(-1, &tracee.status, __WALL);
-		MUST(tracee.tid > 0 && "the command lasts until the last stop");
+		wait_for_any(&run, &child_signal, &tracee);
 		handle(&run, &tracee);
 		stops_settle(&run.stops);
 	}

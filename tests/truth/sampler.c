@@ -92,16 +92,18 @@ int sampler_open_trigger(pid_t tid)
 	return fd;
 }
 
-bool sampler_sample(struct tracee *tracee, int trigger_fd)
+uint64_t sampler_sample(struct tracee *tracee, int trigger_fd)
 {
+	uint64_t samples = 0;
 	bool is_alive;
 
+	ioctl(trigger_fd, PERF_EVENT_IOC_RESET, 0);
 	ioctl(trigger_fd, PERF_EVENT_IOC_ENABLE, 0);
 	ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL);
 	/* Reading its registers waits until it has left the CPU, so the sample has been taken. */
 	is_alive = tracee_run(tracee, PTRACE_CONT) && tracee->status >> 16 == PTRACE_EVENT_STOP;
 	ioctl(trigger_fd, PERF_EVENT_IOC_DISABLE, 0);
-	return is_alive;
+	return is_alive && read(trigger_fd, &samples, sizeof(samples)) > 0 ? samples : 0;
 }
 
 bool sampler_take(struct answer *answer)

@@ -4,8 +4,9 @@
  *
  * The program that the clock would run is attached to a perf event that counts one thread's context
  * switches. A stopped thread is woken and stops again before it reaches user space, so BPF sees the
- * very registers and stack that the oracles see. All the rest is as for a user: the copy and its
- * limits, the walk in BPF, the side band, and the delay before userspace walks and steers.
+ * very registers and stack that the oracles see. The event is enabled only meanwhile. All the rest
+ * is as for a user: the copy and its limits, the walk in BPF, the side band, and the delay before
+ * userspace walks and steers.
  */
 #pragma once
 
@@ -30,8 +31,8 @@ void sampler_stop(void);
 /* The descriptor that sampler_sample() needs for a thread, or -1 if that has ended. */
 int sampler_open_trigger(pid_t tid);
 
-/* Returns false if the thread has ended. A thread that is preempted meanwhile gives two samples. */
-bool sampler_sample(struct tracee *tracee, int trigger_fd);
+/* Returns how many samples were taken: more than one if the thread was preempted, 0 if it ended. */
+uint64_t sampler_sample(struct tracee *tracee, int trigger_fd);
 
 /* Takes the oldest answer, if there is one. The caller frees its chain. */
 bool sampler_take(struct answer *answer);

@@ -1,6 +1,7 @@
 #include "truth/stops.h"
 
 #include <inttypes.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "truth/sampler.h"
@@ -8,14 +9,16 @@
 struct stop *stops_add(struct stops *stops, struct oracle *oracle, struct tracee *tracee,
 		       int trigger_fd)
 {
-	const struct timespec due = timespec_of(stops->last_ns + stops->gap_ns);
 	struct stop stop = { .tid = tracee->tid };
+	uint64_t samples;
 
-	clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &due, NULL);
-	stops->last_ns = stop.from_ns = monotonic_ns();
-	if (!sampler_sample(tracee, trigger_fd))
+	while ((stop.from_ns = monotonic_ns()) < stops->due_ns)
+		usleep((stops->due_ns - stop.from_ns) / NS_PER_US);
+	samples = sampler_sample(tracee, trigger_fd);
+	if (!samples)
 		return NULL;
 	stop.to_ns = monotonic_ns();
+	stops->due_ns = stop.to_ns + samples * stops->gap_ns;
 	stop.regs = tracee->regs;
 	oracle_walk(oracle, tracee, &stop.known, &stop.memory);
 	stop.files = strdup(oracle_files(oracle));
@@ -65,12 +68,18 @@ static void print_dispute(struct stops *stops, const struct stop *stop, const st
 	stops->page_count += stop->memory.len;
 }
 
+static uint64_t hash_of(const struct chain *chain)
+{
+	return hash_bytes(chain->addrs.items, chain->addrs.len * sizeof(uint64_t));
+}
+
 static void settle(struct stops *stops, const struct answer *answer)
 {
 	vec_for_each(stop, &stops->waiting) {
 		if (stop->tid != answer->tid || answer->time_ns < stop->from_ns ||
 		    answer->time_ns > stop->to_ns)
 			continue;
+		MUST(hashmap_put(&stops->distinct, &(uint64_t){ hash_of(&stop->known) }, NULL));
 		stops->walked_in_bpf += answer->was_walked_in_bpf;
 		if (!stop->returns && agree(&stop->known, &answer->chain))
 			stops->agreed++;
@@ -94,6 +103,6 @@ void stops_finish(struct stops *stops)
 {
 	stops_settle(stops);
 	MUST(!fclose(stops->pages));
-	printf("{\"agreed\":%zu,\"walked_in_bpf\":%zu,\"lost\":%zu}\n", stops->agreed,
-	       stops->walked_in_bpf, stops->waiting.len);
+	printf("{\"agreed\":%zu,\"walked_in_bpf\":%zu,\"lost\":%zu,\"distinct\":%zu}\n",
+	       stops->agreed, stops->walked_in_bpf, stops->waiting.len, stops->distinct.len);
 }

@@ -20,10 +20,11 @@ struct stop {
 
 struct stops {
 	size_t left;		  /* to be made */
-	uint64_t gap_ns, last_ns; /* the least time between two; that of the last */
+	uint64_t gap_ns, due_ns;  /* the pause for each sample; the end of the current pause */
 	VEC(struct stop) waiting; /* oldest first; it owns what they point to */
 	FILE *pages;
 	size_t page_count;
+	struct hashmap distinct; /* a set of the hashes of known chains */
 	size_t agreed, walked_in_bpf;
 };
 

@@ -24,12 +24,13 @@ GDB_SETTINGS = ["architecture i386:x86-64", "osabi GNU/Linux", "auto-load off", 
                 "backtrace past-main on", "backtrace past-entry on", "dcache line-size 1024",
                 "remotetimeout 120"]
 LEAST_FINISHED = 0.999
+RATE = 900  # samples a second, at most
 
 
 @dataclass
 class Score:
-    # stacks; and of those: in_bpf, stepped, whole, wrong (and called whole), unchecked (called
-    # whole, with no whole truth), by_gdb (finished rightly), finished (of those), gdb_wrong.
+    # stacks; and of those: distinct, in_bpf, stepped, whole, wrong (and called whole), unchecked
+    # (called whole, with no whole truth), by_gdb (finished rightly), finished (of those), gdb_wrong
     counts: collections.Counter = field(default_factory=collections.Counter)
     # From the kind of a failure and a file, to a description of each stack that had it.
     findings: dict = field(default_factory=lambda: collections.defaultdict(list))
@@ -140,8 +141,8 @@ def ask_gdb(disputes, roots, folder):
 
 
 def check(name, folder, stops, seed=1, unwind="auto", jobs=1):
-    """`jobs` such checks at once take under 1,000 samples a second together."""
-    output = run(BUILD / "truth", method_of(name), seed, stops, 1100 * jobs, unwind, "pages",
+    """`jobs` such checks may run at once, and share the rate of sampling."""
+    output = run(BUILD / "truth", method_of(name), seed, stops, jobs * 10**6 // RATE, unwind, "pages",
                  *command_of(name, folder), cwd=folder, timeout=1800,
                  errors="replace", start_new_session=True).stdout
     *lines, totals = map(json.loads, output.splitlines())
@@ -150,7 +151,7 @@ def check(name, folder, stops, seed=1, unwind="auto", jobs=1):
     disputes = [line for line in lines if "root" not in line]
     score = Score()
     score.counts.update(dict.fromkeys(["stacks", "whole", "by_gdb", "finished"], totals["agreed"]),
-                        in_bpf=totals["walked_in_bpf"])
+                        in_bpf=totals["walked_in_bpf"], distinct=totals["distinct"])
     if disputes:
         ask_gdb(disputes, roots, folder)
     for dispute in disputes:

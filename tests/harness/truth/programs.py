@@ -13,9 +13,9 @@ import sysconfig
 import wave
 from pathlib import Path
 
+from ..conda import conda_prefix
 from ..paths import BUILD, ROOT, WORKLOADS
 from ..process import free_port, run, tool
-from ..pythons import conda_prefix
 from ..workload import build_workload
 
 LIBS = "/usr/lib/x86_64-linux-gnu"
