@@ -142,7 +142,8 @@ def ask_gdb(disputes, roots, folder):
 
 def check(name, folder, stops, seed=1, unwind="auto", jobs=1):
     """`jobs` such checks may run at once, and share the rate of sampling."""
-    output = run(BUILD / "truth", method_of(name), seed, stops, jobs * 10**6 // RATE, unwind, "pages",
+    gap_us = jobs * 10**6 // RATE
+    output = run(BUILD / "truth", method_of(name), seed, stops, gap_us, unwind, "pages",
                  *command_of(name, folder), cwd=folder, timeout=1800,
                  errors="replace", start_new_session=True).stdout
     *lines, totals = map(json.loads, output.splitlines())

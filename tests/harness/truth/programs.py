@@ -211,7 +211,7 @@ PROGRAMS = {
     "ada-words": "whitakers-words latin.txt out.txt",
     "d-dustmite": "dustmite --dump --no-optimize --split '*:words' text.txt",
     # Single-stepped throughout, since they have no tables or are over too soon
-    "haskell-shellcheck": "shellcheck {root}/scripts/test.sh",
+    "haskell-shellcheck": "shellcheck {root}/scripts/common.sh",
     "pascal-program": "{busy_pas}",
     "musl-static": "{formats_static}",
     "musl-loader": "{formats_musl}",
