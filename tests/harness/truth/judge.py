@@ -37,7 +37,8 @@ class Score:
 
     def holds(self, least_finished=LEAST_FINISHED):
         counts = self.counts
-        return not counts["wrong"] and counts["finished"] >= least_finished * counts["by_gdb"] > 0
+        return not counts["wrong"] and counts["whole"] > counts["unchecked"] and \
+            counts["finished"] >= least_finished * counts["by_gdb"]
 
     def explain(self, examples=1):
         return "\n".join(f"{len(stacks)} {kind} in {path}\n" +

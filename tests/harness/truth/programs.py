@@ -20,6 +20,8 @@ from ..workload import build_workload
 
 LIBS = "/usr/lib/x86_64-linux-gnu"
 WIDTH, HEIGHT = 352, 288
+# PostgreSQL refuses to run as root, and leaves shared memory behind when it is killed.
+NOT_ROOT = "unshare --user --ipc"
 
 SQL = """
 create table t(a integer primary key, b text, c real);
@@ -28,6 +30,30 @@ insert into t with recursive n(i) as (select 1 union all select i + 1 from n whe
 create index by_b on t(b);
 select count(*), sum(x.c) from t x join t y on x.b = y.b group by x.a % 13 order by 2;
 drop table t;
+"""
+
+POSTGRES_SQL = """
+create table t(a integer primary key, b varchar(20), c real);
+insert into t select i, md5(concat(i % 5003))::varchar(8), i / 7.0 from generate_series(1, 20000) i;
+create index by_b on t(b);
+select count(*), sum(x.c) from t x join t y on x.b = y.b group by x.a % 13 order by 2;
+drop table t;
+"""
+
+MARIADB_SQL = """
+create database if not exists d;
+use d;
+create or replace table t(a integer primary key, b varchar(32), c real, key(b));
+insert into t select seq, md5(seq % 5003), seq / 7.0 from seq_1_to_20000;
+create or replace table u select x.a % 13 g, sum(x.c) from t x join t y using(b) group by g;
+"""
+
+NUMPY = """
+import numpy
+matrix = numpy.random.default_rng(1).random((300, 300))
+while True:
+    numpy.linalg.solve(matrix, numpy.exp(matrix) @ numpy.sort(matrix))
+    numpy.fft.fft2(matrix)
 """
 
 NGINX = """
@@ -92,6 +118,12 @@ def write_pascal(path):
         for i in range(1500)) + "end.\n")
 
 
+def write_cluster(path):
+    if not path.exists():
+        run(*NOT_ROOT.split(), VALUES["conda"]() / "initdb", "--no-sync", "-U", "truth",
+            "-c", "dynamic_shared_memory_type=mmap", "-c", "fsync=off", path)
+
+
 def write_blas_test(path):
     """The test suite's own input, with the largest matrices that it takes."""
     text = Path(f"{LIBS}/blas/dblat3.in").read_text()
@@ -110,6 +142,10 @@ INPUTS = {
     "sums.pas": write_pascal,
     "blas.in": write_blas_test,
     "work.sql": lambda path: path.write_text(SQL),
+    "postgres.sql": lambda path: path.write_text(POSTGRES_SQL),
+    "mariadb.sql": lambda path: path.write_text(MARIADB_SQL),
+    "cluster": write_cluster,
+    "matrices.py": lambda path: path.write_text(NUMPY),
     "page.html": lambda path: path.write_bytes((ROOT / "README.md").read_bytes()),
     "latin.txt": lambda path: path.write_text("gallia est omnis divisa in partes tres\n" * 500),
 }
@@ -130,6 +166,7 @@ VALUES = {
     "python": lambda: sys.executable,
     "rustc": lambda: Path(run("rustc", "--print", "sysroot").stdout.strip()) / "bin/rustc",
     "nginx": lambda: tool("nginx"),
+    "mariadbd": lambda: tool("mariadbd"),
     "lighttpd": lambda: tool("lighttpd"),
     "busy_go": lambda: build_workload("unwind/busy.go"),
     "digests_go": lambda: build_workload("unwind/digests.go"),
@@ -137,7 +174,8 @@ VALUES = {
     "busy_pas": build_pascal,
     "formats_musl": lambda: build_workload("unwind/formats.c", cc="musl-gcc"),
     "formats_static": lambda: build_workload("unwind/formats.c", "-static", cc="musl-gcc"),
-    "conda": lambda: conda_prefix("truth", "openssl", "zstd", "libdeflate") / "bin",
+    "conda": lambda: conda_prefix("truth", "openssl", "zstd", "libdeflate", "postgresql",
+                                  "numpy") / "bin",
 }
 
 
@@ -167,7 +205,11 @@ PROGRAMS = {
     "gpg": "gpg --homedir . --batch --passphrase x --pinentry-mode loopback --no-autostart "
            "--s2k-count 9999999 --cipher-algo camellia256 -z0 -c <text.txt",
     "nettle": "for d in sha1 sha256 sha512 sha3_256 md5; do nettle-hash -a $d text.txt; done",
+    "minisign": "minisign -fWG -p key.pub -s key; minisign -S -s key -m text.txt",
+    "pari-gmp": "echo '3^300000 * 7^200000 % 11^100000; factor(2^149 - 1); exp(Pi)' | "
+                "gp -qf -D realprecision=9000",
     # Compression
+    "lz4": "lz4 -9 <text.txt | lz4 -d",
     "xz": "xz -T2 -3 <text.txt",
     "zstd": "zstd -9 <text.txt | zstd -d",
     "zstd-conda": "{conda}/zstd -3 <text.txt | {conda}/zstd -d",
@@ -178,17 +220,24 @@ PROGRAMS = {
     "x264": "x264 --threads 2 -o out.264 video.y4m",
     "x265": "x265 --preset fast --pools 2 -o out.265 video.y4m",
     "dav1d": "dav1d --threads 2 --muxer null -o - -i video.av1",
+    "svt-av1": "SvtAv1EncApp --lp 1 --preset 8 -i video.y4m -b out.ivf",
+    "rav1e": "rav1e -y --threads 2 -s 10 -o out.ivf video.y4m",
+    "ffmpeg": "ffmpeg -nostdin -v error -threads 1 -stream_loop 20 -i video.vp9 -i sound.wav "
+              "-vf scale=640:-2 -c:v mpeg4 -c:a aac -f matroska -",
     "vp9": "vpxdec --md5 video.vp9",
     "jpeg": "cjpeg picture.ppm | djpeg",
     "webp": "cwebp picture.ppm -o -",
     "flac": "flac -8 -c sound.wav",
     "lame": "lame sound.wav -",
     "opus": "opusenc sound.wav -",
-    # BLAS, called by its test suite in Fortran
+    # BLAS, called by its test suite in Fortran and by NumPy
     "openblas": blas("openblas-serial"),
     "blis": blas("blis-serial"),
     "fortran-blas": blas("blas"),
+    "numpy-conda": "OPENBLAS_NUM_THREADS=1 {conda}/python matrices.py",
     # Databases and web servers, with their clients
+    "postgres-conda": f"{NOT_ROOT} {{conda}}/postgres --single -D cluster postgres <postgres.sql",
+    "mariadb": "{mariadbd} --no-defaults --bootstrap -u root --datadir=$PWD <mariadb.sql",
     "sqlite": "sqlite3 <work.sql",
     "redis": served("redis-server --bind 127.0.0.1 --port {port} --save ''",
                     "redis-benchmark -h 127.0.0.1 -p {port} -P 32 -n 5000 -q"),
@@ -211,7 +260,7 @@ PROGRAMS = {
     "ada-words": "whitakers-words latin.txt out.txt",
     "d-dustmite": "dustmite --dump --no-optimize --split '*:words' text.txt",
     # Single-stepped throughout, since they have no tables or are over too soon
-    "haskell-shellcheck": "shellcheck {root}/scripts/common.sh",
+    "haskell-shellcheck": "shellcheck {root}/scripts/*.sh || :",
     "pascal-program": "{busy_pas}",
     "musl-static": "{formats_static}",
     "musl-loader": "{formats_musl}",
