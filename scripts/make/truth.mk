@@ -10,4 +10,5 @@ test-e2e: $(BUILD)/truth
 
 test-truth: $(BUILD)/truth ## real programs' stacks against gdb's, as root; T=name picks, SEED=2, PERF=1
 	$(Q)scripts/install-deps.sh test bench truth
-	$(Q)$(HARNESS).truth $(if $(SEED),--seed $(SEED)) $(if $(PERF),--perf) $(T)
+	$(Q)$(HARNESS).truth $(if $(SEED),--seed $(SEED)) $(if $(PERF),--perf) \
+		$(if $(RESUME),--resume) $(T)
