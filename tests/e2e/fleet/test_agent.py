@@ -117,7 +117,8 @@ def test_queries_select_by_time_and_label_and_read_only_their_range(kprof, store
 
     (store.path / "kprof-store").write_text("kprof store 2\n")
     assert "this kprof does not know" in kprof("report", store, status=1).stderr
-    assert "this kprof does not know" in kprof("agent", "--store", store, "-p", os.getpid(), status=1).stderr
+    refused = kprof("agent", "--store", store, "-p", os.getpid(), status=1)
+    assert "this kprof does not know" in refused.stderr
     assert "not an agent's store" in kprof("report", damaged[0].parent, status=1).stderr
 
 
