@@ -19,6 +19,9 @@
 /* How often a walk can enter runtimes' code. The side stacks need tail calls too, of 33 in all. */
 #define RUNTIME_VISITS_MAX 28
 
+/* How many operations of RULE_PROGRAMs one walk runs: about a millisecond's worth. */
+#define WALK_OPS_MAX 65536
+
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, WALK_BLOCKS_MAX);
@@ -76,10 +79,64 @@ static __always_inline bool walker_find_rule(struct walker *walker, __u32 slot, 
 		return true;
 	}
 	number = walk_rule_number(range->object_id, addr - range->start + range->file_off);
+	walker->rule_number = number;
 	rule = bpf_map_lookup_elem(&walk_rules, &number);
 	if (rule)
 		walker->rule = *rule;
 	return rule;
+}
+
+__noinline int walker_settle(__u32 slot)
+{
+	struct walker *walker = walker_at(slot);
+
+	if (walker)
+		unwind_settle(&walker->state, &walker->memory);
+	return 0;
+}
+
+/* Runs the next operation of the walker's RULE_PROGRAM. Returns whether there was one. */
+__noinline int walker_run_op(__u32 slot)
+{
+	struct walker *walker = walker_at(slot);
+	const struct unwind_op *ops;
+	__u32 index, entry;
+
+	if (!walker || !walker->ops_left || walker->machine.next_op >= (__u32)walker->rule.op_count)
+		return false;
+	index = walker->machine.next_op;
+	entry = walker->rule_number + 1 + index / WALK_OPS_PER_ENTRY;
+	ops = bpf_map_lookup_elem(&walk_rules, &entry);
+	if (!ops)
+		return false;
+	walker->ops_left--;
+	unwind_program_run(&walker->machine, &walker->state, &walker->memory,
+			   ops[index % WALK_OPS_PER_ENTRY]);
+	return true;
+}
+
+static long walker_next_op(__u32 index, const __u32 *slot)
+{
+	return walker_run_op(*slot) ? 0 : 1;
+}
+
+__noinline int walker_end_program(__u32 slot)
+{
+	struct walker *walker = walker_at(slot);
+
+	return walker ? unwind_program_end(&walker->machine, &walker->state, &walker->rule)
+		      : UNWIND_NO_RULE;
+}
+
+/* Inlined, since its reads are already as deep in calls as BPF allows. */
+static __always_inline int walker_step_by_program(struct walker *walker, __u32 slot)
+{
+	if (!settings.has_loop)
+		return UNWIND_NO_RULE;
+	walker_settle(slot);
+	unwind_program_start(&walker->machine, &walker->state);
+	bpf_loop(UNWIND_PROGRAM_STEPS_MAX, walker_next_op, &slot, 0);
+	return walker_end_program(slot);
 }
 
 __noinline int walker_step(__u32 slot)
@@ -130,7 +187,8 @@ __noinline int stack_walk_frame(__u32 slot)
 	words = scratch_room(scratch, 2 * sizeof(*words));
 	if (!words || !walker_find_rule(walker, slot, unwind_address(&walker->state)))
 		return UNWIND_NO_RULE;
-	end = walker_step(slot);
+	end = walker->rule.kind == RULE_PROGRAM ? walker_step_by_program(walker, slot)
+						: walker_step(slot);
 	if (end != UNWIND_GOES_ON)
 		return end;
 	count = walker_note_frame(walker, words, ip, sp);
@@ -176,6 +234,7 @@ __noinline int stack_walk_begin(__u32 slot)
 	walker->version = sample->walk_version = table->version;
 	walker->frame_pointer_flags = table->frame_pointer_flags;
 	walker->frames_left = settings.max_depth;
+	walker->ops_left = WALK_OPS_MAX;
 	walker->end = UNWIND_GOES_ON;
 	walker->has_claims = table->claim_count;
 	walker->skips_claim = false;
@@ -215,7 +274,7 @@ __noinline int stack_walk_end(__u32 slot)
 		return false;
 	scratch->sample.walk_end = walker->end;
 	if (scratch_end_part(scratch, PART_WALKED_FRAMES)) {
-		unwind_settle(&walker->state, &walker->memory);
+		walker_settle(slot);
 		scratch->sample.regs = walker->state.regs;
 	}
 	return walker->end == UNWIND_AT_TOP || walker->end == UNWIND_AT_MAX_DEPTH;

@@ -72,6 +72,7 @@ static __always_inline __u64 maple_child(struct maple_pivots *pivots, __u64 node
 		/* A mapping ends at an odd address, so the lowest bit decides nothing. */
 		is_before &= ~mask_if_at_most(addr >> 1, pivots->last[i] >> 1);
 		index -= is_before;
+		barrier_var(index); /* or the sums wait on the stack, which a walk is short of */
 	}
 	bpf_probe_read_kernel(&child, sizeof(child), first_pivot + count + index);
 	return child;

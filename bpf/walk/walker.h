@@ -10,7 +10,7 @@
 #pragma once
 
 #include "scratch.h"
-#include "walk/unwind_step.h"
+#include "walk/unwind_program.h"
 #include "walk/user_memory.h"
 #include "wire/walk_tables.h"
 
@@ -47,6 +47,9 @@ struct walker {
 	struct walk_range range; /* of the last frame */
 	__u64 rule_addr;	 /* the address that `rule` is for */
 	struct unwind_rule rule;
+	__u32 rule_number; /* in the table of rules */
+	__u32 ops_left;	   /* that the programs of this walk may still run */
+	struct unwind_machine machine;
 	__u64 last_sp;	      /* of the last frame that was appended */
 	__u64 asked_until_ns; /* its requests for rules, each counted as ASK_INTERVAL_NS */
 };

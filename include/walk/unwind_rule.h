@@ -17,13 +17,15 @@ enum unwind_rule_kind {
 	RULE_GO_SYSTEM_STACK,
 	RULE_GO_CALLS_C,
 	RULE_GO_CALLED_BY_C,
+	RULE_GO_GROWS_STACK,
+	RULE_PROGRAM, /* unwind_program.h follows it; unwind_step() has no rule for it */
 };
 
 enum unwind_rule_flags {
 	RULE_CFA_IS_STORED = 1 << 0,
 	RULE_SAVED_FROM_FP = 1 << 1, /* `saved_offset` counts from the frame pointer */
 	RULE_SWITCHES_STACK = 1 << 2,
-	RULE_INJECTED = 1 << 3,	 /* a signal handler faked the call of this function */
+	RULE_INJECTED = 1 << 3,	 /* its caller was interrupted, and made no call */
 	RULE_GUESSED = 1 << 4,	 /* no table vouches for it, so its result must be checked */
 	RULE_GENERATED = 1 << 5, /* the code is in no file */
 	RULE_NO_RETURN = 1 << 6, /* the code has no tables, and no way out that tells its frame */
@@ -39,9 +41,14 @@ enum unwind_rule_flags {
  * The canonical frame address (CFA) is the caller's stack pointer: `cfa_reg + cfa_offset`, plus
  * `8 * index_reg` if there is one. With RULE_CFA_IS_STORED, it is the word there plus `addend`.
  * The return address is in `return_reg`, or else at `CFA + return_offset`.
+ *
+ * A RULE_PROGRAM has only `flags` and `op_count`, and in `saved` a hash of its operations.
  */
 struct unwind_rule {
-	__s32 cfa_offset;
+	union {
+		__s32 cfa_offset;
+		__s32 op_count;
+	};
 	__s32 addend; /* for RULE_GO_CALLS_C: where the frame holds the goroutine */
 	__s32 return_offset;
 	__s32 saved_offset; /* from the CFA to the lowest saved register */

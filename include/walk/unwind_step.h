@@ -32,7 +32,7 @@ UNWIND_INLINE void unwind_move(struct unwind_state *state, __u64 ip, __u64 cfa, 
 	state->regs.r[ARCH_REG_SP] = cfa;
 	state->is_interrupted = flags & RULE_INJECTED;
 	state->is_guessed = flags & RULE_GUESSED;
-	state->is_sp_loose = false;
+	state->is_sp_loose = state->has_all_regs = false;
 }
 
 UNWIND_INLINE enum unwind_end unwind_signal(struct unwind_state *state,
@@ -58,7 +58,7 @@ UNWIND_INLINE enum unwind_end unwind_signal(struct unwind_state *state,
 	for (__u32 i = 0; i < ARCH_SAVED_COUNT; i++)
 		state->saved_at[i] = 0;
 	state->stack_switches++;
-	state->is_interrupted = true;
+	state->is_interrupted = state->has_all_regs = true;
 	state->is_guessed = state->is_sp_loose = false;
 	return UNWIND_GOES_ON;
 }
@@ -86,8 +86,7 @@ UNWIND_INLINE enum unwind_end unwind_frame_pointer(struct unwind_state *state, _
 	if (!unwind_read_word(memory, record + word, &ip))
 		return UNWIND_UNREADABLE;
 	if (stage == STAGE_SET) {
-		for (__u32 i = 0; i < ARCH_SAVED_COUNT; i++)
-			state->regs.r[arch_saved_reg(i)] = state->saved_at[i] = 0;
+		unwind_lose_saved(state);
 		state->saved_at[ARCH_SAVED_FP] = record;
 	}
 	unwind_move(state, ip, record + 2 * word, flags);
@@ -119,7 +118,8 @@ UNWIND_INLINE enum unwind_end unwind_find_cfa(const struct unwind_state *state,
 					      const struct unwind_rule *rule,
 					      struct unwind_memory *memory, __u64 *cfa)
 {
-	__u64 base, offset = (__u64)rule->cfa_offset;
+	__u64 base = 0, index = 0, offset = (__u64)rule->cfa_offset;
+	enum unwind_end end = UNWIND_GOES_ON;
 	__u8 fp_slot = rule->saved[ARCH_SAVED_FP];
 
 	if (rule->kind != RULE_FRAME) {
@@ -134,17 +134,20 @@ UNWIND_INLINE enum unwind_end unwind_find_cfa(const struct unwind_state *state,
 	} else if (rule->cfa_reg == ARCH_REG_SP) {
 		base = state->regs.r[ARCH_REG_SP];
 	} else {
-		base = unwind_reg(state, memory, rule->cfa_reg);
+		end = unwind_fetch_reg(state, memory, rule->cfa_reg, &base);
 	}
+	if (end != UNWIND_GOES_ON)
+		return end;
 	if (!base)
 		return UNWIND_BAD_RULE;
 	*cfa = base + offset;
 	if (!(rule->flags & RULE_CFA_IS_STORED))
 		return UNWIND_GOES_ON;
 	if (rule->index_reg != RULE_NO_REG) {
-		if (!state->is_interrupted)
-			return UNWIND_BAD_RULE;
-		*cfa += 8 * unwind_reg(state, memory, rule->index_reg);
+		end = unwind_fetch_reg(state, memory, rule->index_reg, &index);
+		if (end != UNWIND_GOES_ON)
+			return end;
+		*cfa += 8 * index;
 	}
 	if (!unwind_read_word(memory, *cfa, cfa))
 		return UNWIND_UNREADABLE;
@@ -152,23 +155,46 @@ UNWIND_INLINE enum unwind_end unwind_find_cfa(const struct unwind_state *state,
 	return UNWIND_GOES_ON;
 }
 
-UNWIND_INLINE void unwind_note_saved(struct unwind_state *state, const struct unwind_rule *rule,
+/* `base` is 0 if it is lost. Returns whether the rule accounts for every such register. */
+UNWIND_INLINE bool unwind_note_saved(struct unwind_state *state, const struct unwind_rule *rule,
 				     __u64 base)
 {
+	bool is_complete = true;
+
 #pragma GCC unroll 11
 	for (__u32 i = 0; i < ARCH_SAVED_COUNT; i++) {
-		if (rule->saved[i] == RULE_SAVED_LOST)
-			state->regs.r[arch_saved_reg(i)] = state->saved_at[i] = 0;
-		else if (rule->saved[i] != RULE_SAVED_SAME)
+		if (rule->saved[i] == RULE_SAVED_SAME)
+			continue;
+		if (rule->saved[i] == RULE_SAVED_LOST || !base) {
+			state->regs.r[arch_saved_reg(i)] = UNWIND_LOST;
+			state->saved_at[i] = 0;
+			is_complete = false;
+		} else {
 			state->saved_at[i] = base + unwind_saved_distance(state, rule, i);
+		}
 	}
+	return is_complete;
+}
+
+/*
+ * Whether a frame in a call is found by a register that its callee was free to change. Only its
+ * author's word says that the callee did not, so the result is checked as a guess is.
+ */
+UNWIND_INLINE bool unwind_trusts_callee(const struct unwind_state *state,
+					const struct unwind_rule *rule)
+{
+	return !state->is_interrupted && (rule->index_reg != RULE_NO_REG ||
+					  (rule->cfa_reg != ARCH_REG_SP &&
+					   arch_saved_index(rule->cfa_reg) >= ARCH_SAVED_COUNT));
 }
 
 UNWIND_INLINE enum unwind_end unwind_frame(struct unwind_state *state,
 					   const struct unwind_rule *rule,
 					   struct unwind_memory *memory)
 {
+	const bool had_all_regs = state->has_all_regs && !(rule->flags & RULE_GUESSED);
 	__u64 cfa = 0, ip = 0, pushed_bytes = 0;
+	bool is_complete;
 	enum unwind_end end = unwind_find_cfa(state, rule, memory, &cfa);
 
 	if (end != UNWIND_GOES_ON)
@@ -196,10 +222,37 @@ UNWIND_INLINE enum unwind_end unwind_frame(struct unwind_state *state,
 	if (rule->kind == RULE_GO_CALLED_BY_C)
 		state->go_system_sp =
 			go_word(memory, cfa, ARCH_GO_OUTER_SP_OFFSET - (__s64)rule->cfa_offset);
-	unwind_note_saved(state, rule,
-			  rule->flags & RULE_SAVED_FROM_FP ? unwind_reg(state, memory, ARCH_REG_FP)
-							   : cfa);
-	unwind_move(state, ip, cfa + pushed_bytes, rule->flags);
+	is_complete = unwind_note_saved(
+		state, rule,
+		rule->flags & RULE_SAVED_FROM_FP ? unwind_reg(state, memory, ARCH_REG_FP) : cfa);
+	unwind_move(state, ip, cfa + pushed_bytes,
+		    rule->flags | (unwind_trusts_callee(state, rule) ? RULE_GUESSED : 0));
+	state->has_all_regs = had_all_regs && is_complete;
+	return UNWIND_GOES_ON;
+}
+
+/* From runtime.morestack to the function that found its goroutine's stack too small. */
+UNWIND_INLINE enum unwind_end unwind_go_growth(struct unwind_state *state,
+					       struct unwind_memory *memory)
+{
+	struct go_caller caller = { 0 };
+
+	/* The scheduler's rules lose the register, since it takes up other goroutines. */
+	if (!state->saved_at[arch_saved_index(ARCH_GO_G_REG)] &&
+	    state->regs.r[ARCH_GO_G_REG] == UNWIND_LOST)
+		return UNWIND_AT_TOP;
+	if (!go_caller_of_morestack(state, memory, &caller))
+		return UNWIND_UNREADABLE;
+	if (!unwind_may_move(state, caller.sp, RULE_SWITCHES_STACK))
+		return UNWIND_BAD_FRAME;
+	unwind_lose_saved(state);
+	state->regs.r[ARCH_GO_G_REG] = caller.goroutine;
+	unwind_move(state, caller.ip, caller.sp, 0);
+#ifdef ARCH_REG_LR
+	/* It has no frame yet, and so needs its link register. */
+	state->regs.r[ARCH_REG_LR] = caller.link;
+	state->is_interrupted = true;
+#endif
 	return UNWIND_GOES_ON;
 }
 
@@ -210,6 +263,7 @@ UNWIND_INLINE enum unwind_end unwind_step(struct unwind_state *state,
 {
 	switch (rule->kind) {
 	case RULE_UNKNOWN:
+	case RULE_PROGRAM:
 		return UNWIND_NO_RULE;
 	case RULE_DAMAGED:
 		return UNWIND_BAD_RULE;
@@ -217,6 +271,8 @@ UNWIND_INLINE enum unwind_end unwind_step(struct unwind_state *state,
 		return UNWIND_AT_TOP;
 	case RULE_SIGNAL:
 		return unwind_signal(state, rule, memory);
+	case RULE_GO_GROWS_STACK:
+		return unwind_go_growth(state, memory);
 	case RULE_FRAME_POINTER:
 		return unwind_frame_pointer(state, rule->flags, memory);
 	default:

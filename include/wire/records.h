@@ -16,6 +16,7 @@
 #define SAMPLE_SIDE_STACK_BYTES_MAX 32768 /* of all runtimes together */
 #define SAMPLE_STACK_BYTES_MAX 32768	  /* with the outer words */
 #define SAMPLE_OUTER_WORDS_MAX 256
+#define SAMPLE_FAR_BYTES_MAX (512 << 10) /* of the room that PART_FAR_MEMORY takes in a ring */
 
 /* The stack is copied in pieces that never span two pages, whatever the page size. */
 #define STACK_PIECE_BYTES 4096
@@ -103,6 +104,8 @@ enum part_tag {
 	PART_SIDE_STACKS,   /* for each runtime, a struct side_stack_header and its items */
 	PART_STACK,	    /* the bytes of the user stack from `stack_addr` on */
 	PART_OUTER_WORDS,   /* an array of struct outer_word */
+	PART_RETURN_PROBES, /* a struct return_probes (walk/return_probes.h) */
+	PART_FAR_MEMORY,    /* any number of struct far_piece, each with its bytes; comes last */
 	PART_TAG_COUNT,
 };
 
@@ -115,6 +118,11 @@ struct part_header {
 /* A word of the stack beyond the copy. */
 struct outer_word {
 	__u64 addr, value;
+};
+
+/* Memory outside the copy that a walk may need: more of a large stack, or another stack. */
+struct far_piece {
+	__u64 addr, bytes; /* multiples of 8 */
 };
 
 enum thread_state {
@@ -205,22 +213,25 @@ static inline void *sample_add_part(struct sample_record *sample, enum part_tag 
 /* The size of the copy that sample_copy_frames() makes. */
 static inline size_t sample_frames_bytes(const struct sample_record *sample)
 {
-	return sizeof(*sample) + 2 * sizeof(struct part_header) +
+	return sizeof(*sample) + 3 * sizeof(struct part_header) +
+	       sample_part(sample, PART_RETURN_PROBES).bytes +
 	       sample_part(sample, PART_KERNEL_FRAMES).bytes +
 	       sample_part(sample, PART_WALKED_FRAMES).bytes;
 }
 
-/* Copies a sample with its kernel and walked frames, and without its other parts. */
+/* Copies a sample with its frames and return probes, and without its other parts. */
 static inline void sample_copy_frames(struct sample_record *copy,
 				      const struct sample_record *sample)
 {
 	const struct sample_part kernel = sample_part(sample, PART_KERNEL_FRAMES);
 	const struct sample_part walked = sample_part(sample, PART_WALKED_FRAMES);
+	const struct sample_part probes = sample_part(sample, PART_RETURN_PROBES);
 
 	*copy = *sample;
 	copy->header.bytes = sizeof(*copy);
 	sample_add_part(copy, PART_KERNEL_FRAMES, kernel.data, kernel.bytes);
 	sample_add_part(copy, PART_WALKED_FRAMES, walked.data, walked.bytes);
+	sample_add_part(copy, PART_RETURN_PROBES, probes.data, probes.bytes);
 }
 
 /* Whether the sample shows where a thread waits, so that its stack holds still for a while. */

@@ -10,7 +10,9 @@
 #include "walk/code_claim.h"
 #include "wire/records.h"
 
-#define WALK_RULES_MAX 16384 /* distinct ones; number 0 is RULE_UNKNOWN */
+/* Number 0 is RULE_UNKNOWN. The entries after a RULE_PROGRAM hold its operations. */
+#define WALK_RULES_MAX 16384
+#define WALK_OPS_PER_ENTRY 4
 #define WALK_BLOCKS_MAX 2560
 #define WALK_PROCESSES_MAX 128
 
@@ -54,6 +56,8 @@ struct walk_process {
 
 #define WALK_THREAD_BITS 7
 #define WALK_SLOTS_MAX 512
+#define WALK_OTHER_STACKS_MAX 4
+#define WALK_OTHER_STACK_BYTES 16384
 
 /*
  * Where the latest walks of a thread's stack read it, newest first. These only choose what is
@@ -61,7 +65,8 @@ struct walk_process {
  */
 struct walk_slots {
 	__u64 owner, count;
-	__u32 addrs[WALK_SLOTS_MAX]; /* the low half of each */
+	__u64 other_stacks[WALK_OTHER_STACKS_MAX]; /* where each window starts; 0 if unused */
+	__u32 addrs[WALK_SLOTS_MAX];		   /* the low half of each */
 };
 
 /* A thread that reuses another's stack has its pointer too, and most likely its outer frames. */

@@ -3,7 +3,7 @@
 #include "elf_mutator.h"
 #include "object/disassembler.h"
 #include "unwind/rules/file_rules.h"
-#include "walk/unwind_step.h"
+#include "walk/unwind_program.h"
 
 #define LOOKUPS 32
 #define DISASSEMBLED_BYTES 16
@@ -49,6 +49,24 @@ static void follow(const struct unwind_rule *rule, struct unwind_memory *memory,
 		FUZZ_CHECK(!memcmp(&state.regs, &regs, sizeof(regs)));
 }
 
+static void run_program(const struct unwind_rule *rule, const struct unwind_op *ops,
+			struct unwind_memory *memory, uint64_t seed)
+{
+	struct unwind_machine machine = { 0 };
+	struct unwind_state state;
+	struct user_regs regs;
+
+	read_bytes(memory, seed, &regs, sizeof(regs));
+	unwind_start(&state, &regs, 8, UINT64_MAX);
+	unwind_program_start(&machine, &state);
+	for (int i = 0; i < UNWIND_PROGRAM_STEPS_MAX && machine.next_op < (__u32)rule->op_count;
+	     i++)
+		unwind_program_run(&machine, &state, memory, ops[machine.next_op]);
+	FUZZ_CHECK(machine.next_op <= (__u32)rule->op_count);
+	if (unwind_program_end(&machine, &state, rule) != UNWIND_GOES_ON)
+		FUZZ_CHECK(!memcmp(&state.regs, &regs, sizeof(regs)));
+}
+
 static void disassemble(struct cursor code, bool as_arm64)
 {
 	static struct disassembler *disassemblers[2];
@@ -85,7 +103,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		if (file_rules_from_tables(rules, file_off, &span))
 			continue;
 		FUZZ_CHECK(span.end > file_off);
-		follow(&span.rule, &memory, file_off);
+		if (span.rule.kind == RULE_PROGRAM)
+			run_program(&span.rule, file_rules_program(rules), &memory, file_off);
+		else
+			follow(&span.rule, &memory, file_off);
 	}
 	/* Reading code is far slower, so that is done at one place. */
 	file_off = (text.sh_offset + choice / 4 % text.sh_size) % size;

@@ -30,6 +30,7 @@ struct fde {
 	uint64_t start, end; /* ELF addresses */
 	struct cie cie;
 	struct cursor instructions;
+	uint64_t instructions_vaddr; /* from which an address among them may count */
 };
 
 struct fde_table;

@@ -94,7 +94,9 @@ static bool read_augmentation(const char *letters, struct cursor data, struct ci
 		case 'G': /* arm64: the stack is tagged */
 			break;
 		default:
-			return false;
+			/* Its data has an unknown size, so nothing that is needed may follow. */
+			return cie->has_augmentation_data && !data.failed &&
+			       !strpbrk(letters, "RS");
 		}
 	}
 	return !data.failed;
@@ -151,6 +153,7 @@ enum frame_entry frame_section_read(const struct frame_section *section, uint64_
 	fde->end = fde->start + read_number(body, fde->cie.address_encoding, section->word_bytes);
 	if (fde->cie.has_augmentation_data)
 		cursor_skip(body, cursor_uleb(body));
+	fde->instructions_vaddr = section->elf_vaddr + entry.next_pos - cursor_left(body);
 	fde->instructions = cursor_take(body, cursor_left(body));
 	return body->failed || fde->end < fde->start ? CFI_ENTRY_DAMAGED : CFI_ENTRY_FDE;
 }

@@ -51,10 +51,11 @@ static void make_room(struct bpf_blocks *blocks)
 {
 	struct eviction eviction = { blocks->tables, blocks->clock - blocks->blocks_max * 7 / 8 };
 
-	if (blocks->rule_numbers.len + WALK_BLOCK_ROWS >= blocks->rules_max) {
+	if (blocks->last_number + WALK_BLOCK_ROWS >= blocks->rules_max) {
 		/* Blocks refer to rules by number, so to number them anew all blocks must go. */
 		eviction.before = UINT64_MAX;
 		hashmap_clear(&blocks->rule_numbers);
+		blocks->last_number = 0;
 	} else if (blocks->blocks.len < blocks->blocks_max) {
 		return;
 	}
@@ -63,16 +64,35 @@ static void make_room(struct bpf_blocks *blocks)
 					 again */
 }
 
-static uint16_t number_of(struct bpf_blocks *blocks, const struct unwind_rule *rule)
+/* Returns the rule's number, or 0. */
+static uint32_t send_rule(struct bpf_blocks *blocks, const struct unwind_rule *rule,
+			  const struct unwind_op *ops)
+{
+	const size_t op_count = rule->kind == RULE_PROGRAM ? (size_t)rule->op_count : 0;
+	const uint32_t number = blocks->last_number + 1;
+	uint32_t entry = number;
+	bool ok = bpf_tables_put(blocks->tables, TABLE_WALK_RULES, &entry, rule);
+
+	for (size_t i = 0; ok && i < op_count; i += WALK_OPS_PER_ENTRY) {
+		struct unwind_op some[WALK_OPS_PER_ENTRY] = { 0 };
+
+		_Static_assert(sizeof(some) == sizeof(*rule), "they share a table");
+		memcpy(some, ops + i, MIN(op_count - i, WALK_OPS_PER_ENTRY) * sizeof(*ops));
+		entry++;
+		ok = bpf_tables_put(blocks->tables, TABLE_WALK_RULES, &entry, some);
+	}
+	blocks->last_number = entry;
+	return ok ? number : 0;
+}
+
+static uint16_t number_of(struct bpf_blocks *blocks, const struct unwind_rule *rule,
+			  const struct unwind_op *ops)
 {
 	bool added = false;
 	uint32_t *number = hashmap_put(&blocks->rule_numbers, rule, &added);
 
-	if (added) {
-		*number = (uint32_t)blocks->rule_numbers.len;
-		if (!bpf_tables_put(blocks->tables, TABLE_WALK_RULES, number, rule))
-			*number = 0;
-	}
+	if (added)
+		*number = send_rule(blocks, rule, ops);
 	return number ? (uint16_t)*number : 0;
 }
 
@@ -85,11 +105,11 @@ static uint16_t number_at(struct bpf_blocks *blocks, struct file_rules *rules,
 
 	if (!file_rules_from_tables(rules, file_off, &span)) {
 		*end = span.end;
-		return number_of(blocks, &span.rule);
+		return number_of(blocks, &span.rule, file_rules_program(rules));
 	}
 	*end = file_off + 1;
 	cached = rule_cache_peek(blocks->cache, object, file_off);
-	return cached ? number_of(blocks, &cached->rule) : 0;
+	return cached ? number_of(blocks, &cached->rule, cached->program) : 0;
 }
 
 static void fill(struct bpf_blocks *blocks, struct file_rules *rules, const struct object *object,

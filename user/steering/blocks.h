@@ -19,6 +19,7 @@ struct bpf_blocks {
 
 	struct hashmap blocks;	     /* those that are in the table */
 	struct hashmap rule_numbers; /* by rule: its index in the table of rules */
+	uint32_t last_number;	     /* the last entry of that table that is in use */
 	struct cache reaches;	     /* by object: how many blocks to add around its next miss */
 	uint64_t clock;		     /* counts the blocks that were added */
 };

@@ -5,6 +5,7 @@ void stack_memory_leave_copy(struct unwind_memory *memory)
 	memory->is_in_place = true;
 	memory->bytes = memory->piece;
 	memory->size = memory->outer_count = memory->absent_pieces = 0;
+	memory->far = cursor_over(NULL, 0);
 }
 
 void stack_memory_start(struct unwind_memory *memory, const struct process *process,
@@ -12,9 +13,11 @@ void stack_memory_start(struct unwind_memory *memory, const struct process *proc
 {
 	const struct sample_part copy = sample_part(sample, PART_STACK);
 	const struct sample_part outer = sample_part(sample, PART_OUTER_WORDS);
+	const struct sample_part far = sample_part(sample, PART_FAR_MEMORY);
 
 	memory->process = process;
-	memory->is_in_place = memory->used_outer_word = false;
+	memory->is_in_place = memory->used_outer_word = memory->used_far_memory = false;
+	memory->far = cursor_over(far.data, far.bytes);
 	memory->bytes = copy.data;
 	memory->start = sample->stack_addr;
 	memory->size = MIN(copy.bytes, SAMPLE_STACK_BYTES_MAX);
@@ -43,11 +46,37 @@ static bool reach(struct unwind_memory *memory, uint64_t addr)
 	return memory->size;
 }
 
+/* Searches the pieces from the cursor on. */
+static const void *find_far_bytes(struct unwind_memory *memory, struct cursor pieces, uint64_t addr)
+{
+	while (cursor_left(&pieces)) {
+		const struct cursor here = pieces;
+		const unsigned char *bytes;
+		struct far_piece piece;
+
+		cursor_read(&pieces, &piece, sizeof(piece));
+		bytes = cursor_bytes(&pieces, piece.bytes);
+		if (bytes && addr - piece.addr < piece.bytes && !((piece.addr | piece.bytes) % 8)) {
+			memory->far = here;
+			memory->used_far_memory = true;
+			return bytes + (addr - piece.addr);
+		}
+	}
+	return NULL;
+}
+
 /* The bytes from the address to the end of its word, or NULL. */
 static const void *find_bytes(struct unwind_memory *memory, uint64_t addr)
 {
+	const void *far;
+
 	if (reach(memory, addr))
 		return memory->bytes + (addr - memory->start);
+	/* A walk goes up the stack, and so mostly needs the same piece or the next. */
+	far = find_far_bytes(memory, memory->far, addr)
+		      ?: find_far_bytes(memory, cursor_at(memory->far, 0), addr);
+	if (far)
+		return far;
 	for (size_t i = 0; i < memory->outer_count; i++) {
 		if (memory->outer_words[i].addr == ALIGN_DOWN(addr, 8)) {
 			memory->used_outer_word = true;

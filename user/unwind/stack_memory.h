@@ -2,12 +2,13 @@
  * The memory that a walk in userspace reads, behind the functions that walk/unwind_state.h asks
  * for.
  *
- * Mostly that is the sample's copy of the stack, and a few single words from beyond it. For a
+ * Mostly that is the sample's copy of the stack, and what was sent from beyond it. For a
  * thread that is still blocked it is the thread's own stack, read one piece at a time. It notes
  * which addresses were read, so that BPF can be told to send those next time.
  */
 #pragma once
 
+#include "base/io/cursor.h"
 #include "proc/process.h"
 #include "walk/unwind_state.h"
 #include "wire/records.h"
@@ -24,6 +25,8 @@ struct unwind_memory {
 	const struct outer_word *outer_words; /* single words from beyond the copy */
 	size_t outer_count;
 	bool used_outer_word;
+	struct cursor far; /* the sample's PART_FAR_MEMORY, at the piece that was last used */
+	bool used_far_memory;
 	/* The low halves of the first addresses that were read, as in struct walk_slots. */
 	size_t asked_count;
 	uint32_t asked[WALK_SLOTS_MAX];

@@ -2,7 +2,8 @@
 
 #include "unwind/machine.h"
 #include "unwind/rules/rule_cache.h"
-#include "walk/unwind_step.h"
+#include "walk/return_probes.h"
+#include "walk/unwind_program.h"
 #include "wire/walk_tables.h"
 
 /* A frame pointer that is further above the copy than this is taken for garbage. */
@@ -34,7 +35,7 @@ struct unwinder {
 
 	/* Where it stands. */
 	const struct mapping *mapping; /* the last that was found */
-	bool has_left_stack;	       /* a signal frame has led to a stack outside the copy */
+	bool has_left_stack;	       /* a switch has led to a stack outside the copy */
 	bool is_looking_beyond;
 	struct unwind_state state;
 	struct unwind_memory memory;
@@ -201,8 +202,10 @@ static enum cause why_unreadable(const struct unwinder *walk, const struct unwin
 		return guess_failed(walk);
 	if (memory->is_in_place)
 		return CAUSE_STACK_UNREADABLE;
-	return walk->has_left_stack || rule->cfa_reg != ARCH_REG_SP ? CAUSE_STACK_ELSEWHERE
-								    : CAUSE_BAD_STACK;
+	if (walk->has_left_stack || memory->used_far_memory || rule->cfa_reg != ARCH_REG_SP ||
+	    rule->flags & RULE_CFA_IS_STORED)
+		return CAUSE_STACK_ELSEWHERE;
+	return CAUSE_BAD_STACK;
 }
 
 /* The claim of a runtime on the last frame's code, or NULL. */
@@ -226,6 +229,19 @@ static void note_stepped(struct unwinder *walk, const struct code_claim *claim,
 			(struct stepped_frame){ (uint32_t)walk->count - 1, claim->runtime, *note };
 }
 
+static enum unwind_end step_by_program(struct unwinder *walk, const struct cached_rule *found)
+{
+	struct unwind_machine machine = { 0 };
+
+	unwind_settle(&walk->state, &walk->memory);
+	unwind_program_start(&machine, &walk->state);
+	for (int i = 0;
+	     i < UNWIND_PROGRAM_STEPS_MAX && machine.next_op < (__u32)found->rule.op_count; i++)
+		unwind_program_run(&machine, &walk->state, &walk->memory,
+				   found->program[machine.next_op]);
+	return unwind_program_end(&machine, &walk->state, &found->rule);
+}
+
 static enum cause step_by_rule(struct unwinder *walk, const struct cached_rule *found)
 {
 	struct unwind_rule rule = found->rule;
@@ -239,9 +255,15 @@ static enum cause step_by_rule(struct unwinder *walk, const struct cached_rule *
 		return CAUSE_NONE;
 	if (rule.flags & RULE_NO_RETURN && move_to_root(walk))
 		return GOES_ON;
-	end = unwind_step(&walk->state, &rule, &walk->memory);
+	end = rule.kind == RULE_PROGRAM ? step_by_program(walk, found)
+					: unwind_step(&walk->state, &rule, &walk->memory);
+	if (end == UNWIND_AT_TOP)
+		return CAUSE_NONE;
 	if (end == UNWIND_GOES_ON) {
-		if (rule.kind == RULE_SIGNAL)
+		if (rule.kind == RULE_SIGNAL ||
+		    (rule.kind == RULE_PROGRAM &&
+		     walk->state.regs.r[ARCH_REG_SP] - walk->memory.start >=
+			     STACK_BYTES_LIKELY_MAX))
 			walk->has_left_stack =
 				!stack_memory_spans(&walk->memory, walk->state.regs.r[ARCH_REG_SP]);
 		return GOES_ON;
@@ -274,12 +296,26 @@ static enum cause step(struct unwinder *walk, const struct cached_rule *found)
 	return end == UNWIND_BAD_RULE ? CAUSE_BAD_UNWIND_INFO : CAUSE_BAD_STACK;
 }
 
+static void undo_return_probe(struct unwinder *walk, struct sample_part part)
+{
+	const struct return_probes *probes = part.data;
+	const size_t count = (part.bytes - sizeof(*probes)) / sizeof(*probes->calls);
+
+	if (!return_probes_trap(probes->trampoline_addr, &walk->state))
+		return;
+	for (size_t i = 0; i < count && !return_probe_undo(&probes->calls[i], &walk->state); i++)
+		;
+}
+
 static enum cause finish(struct unwinder *walk)
 {
+	const struct sample_part probes = sample_part(walk->sample, PART_RETURN_PROBES);
 	struct cached_rule found;
 	enum cause cause;
 
 	do {
+		if (probes.bytes >= sizeof(struct return_probes))
+			undo_return_probe(walk, probes);
 		cause = add_frame(walk, &found);
 		if (cause == GOES_ON)
 			cause = step(walk, &found);
@@ -379,7 +415,9 @@ static struct unwind_hints hints_of(const struct unwinder *walk)
 				      .count = walk->count - walk->checked_count,
 				      .read_addrs = walk->memory.asked,
 				      .read_count = walk->memory.asked_count,
-				      .used_outer_word = walk->memory.used_outer_word };
+				      .used_outer_word = walk->memory.used_outer_word,
+				      .used_far_memory = walk->memory.used_far_memory,
+				      .failed_addr = walk->memory.failed_addr };
 }
 
 static enum cause walk_stack(struct unwinder *walk)

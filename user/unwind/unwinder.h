@@ -83,6 +83,8 @@ struct unwind_hints {
 	const uint32_t *read_addrs; /* the low halves of the first addresses read on the stack */
 	size_t read_count;
 	bool used_outer_word; /* one of those lay beyond the copy, and was sent by itself */
+	bool used_far_memory; /* or it lay in the sample's PART_FAR_MEMORY */
+	uint64_t failed_addr; /* of the last read that failed, or 0 */
 };
 
 /* All that it points to holds until the next walk. */

@@ -3,6 +3,10 @@
 #define arm64_access_of own_arm64_access_of
 #define arm64_flow_of own_arm64_flow_of
 #define arm64_paths_rule own_arm64_paths_rule
+#define cfi_expression_constant arm64_cfi_expression_constant
+#define cfi_program_make arm64_cfi_program_make
+#define cfi_row_rule arm64_cfi_row_rule
+#define file_rules_program arm64_file_rules_program
 #define cfi_expression_reduce arm64_cfi_expression_reduce
 #define cfi_rule_at arm64_cfi_rule_at
 #define file_rules_bytes arm64_file_rules_bytes
@@ -30,6 +34,8 @@
 #include "unwind/arm64/paths.c"
 #include "unwind/rules/cfi.c"
 #include "unwind/rules/cfi_expression.c"
+#include "unwind/rules/cfi_program.c"
+#include "unwind/rules/cfi_row.c"
 #include "unwind/rules/file_rules.c"
 #include "unwind/rules/go_rules.c"
 /* NOLINTEND(bugprone-suspicious-include) */

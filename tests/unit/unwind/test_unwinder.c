@@ -132,8 +132,11 @@ TEST(frame_is_found_past_an_array_whose_length_is_in_a_register)
 
 	scene.sample.regs.r[9] = 2;
 	CHECK_EQ(WALK(&scene, INDEXED, 0, 0, 0, 0, STACK + 40, 0, START), CAUSE_NONE);
-	/* A call may have changed that register. */
-	CHECK_EQ(WALK(&scene, PLAIN, 0, 0, INDEXED, 0, STACK + 32, START), CAUSE_BAD_UNWIND_INFO);
+	/* The callee's table says that it has left that register alone. */
+	CHECK_EQ(WALK(&scene, PLAIN, 0, 0, INDEXED, 0, 0, 0, STACK + 48, START), CAUSE_NONE);
+	/* A frame pointer says no such thing. */
+	CHECK_EQ(WALK(&scene, GENERATED, STACK, 0, INDEXED, 0, 0, 0, STACK + 48, START),
+		 CAUSE_BAD_UNWIND_INFO);
 }
 
 #define CHECK_CUT(scene, walk, cause, frames)                                                      \

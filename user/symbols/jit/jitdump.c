@@ -27,7 +27,7 @@ enum record_type {
 
 static int read_header(struct jitdump *dump, int fd)
 {
-	char bytes[FILE_HEADER_BYTES];
+	char bytes[FILE_HEADER_BYTES] = { 0 };
 	struct cursor header = cursor_over(bytes, sizeof(bytes));
 	int ret = file_read_at(fd, bytes, sizeof(bytes), 0);
 	uint32_t size;

@@ -8,31 +8,10 @@
 #pragma once
 
 #include "object/fde_table.h"
-#include "unwind/rules/rule.h"
+#include "unwind/rules/cfi_row.h"
 
-#define CFI_REMEMBERED_MAX 8
+#define CFI_REMEMBERED_MAX 16
 #define CFI_PROGRAM_BYTES_MAX MIB
-
-enum cfi_place {
-	CFI_SAME,
-	CFI_UNDEFINED,
-	CFI_AT_CFA,
-	CFI_AT_FP,
-	CFI_IN_REG, /* the one in `offset` */
-	CFI_ELSEWHERE,
-};
-
-struct cfi_column {
-	enum cfi_place place;
-	int32_t offset;
-};
-
-struct cfi_row {
-	uint8_t cfa_reg;
-	int64_t cfa_offset;
-	struct cursor cfa_expression; /* used if it has data */
-	struct cfi_column columns[ARCH_REG_COUNT];
-};
 
 /* Zeroed is ready. It goes on from where it was if the next address lies further on in one FDE. */
 struct cfi_run {
@@ -41,7 +20,8 @@ struct cfi_run {
 	uint64_t row_start, row_end;
 	struct cfi_row row, initial, remembered[CFI_REMEMBERED_MAX];
 	size_t remembered_count;
+	struct cfi_program program; /* of the last rule, if that was a RULE_PROGRAM */
 };
 
-/* `fde` covers the address. Gives RULE_DAMAGED for what a rule cannot express. */
+/* `fde` covers the address. Gives RULE_DAMAGED for instructions that make no sense. */
 struct rule_span cfi_rule_at(struct cfi_run *run, const struct fde *fde, uint64_t elf_vaddr);

@@ -85,25 +85,33 @@ static bool apply_binary(struct evaluation *run, uint8_t op)
 	return true;
 }
 
+bool cfi_expression_constant(struct cursor *expression, uint64_t *number)
+{
+	struct cursor at = *expression;
+	const uint8_t op = cursor_u8(&at);
+
+	if (op >= DW_OP_lit0 && op <= DW_OP_lit31) {
+		*number = op - DW_OP_lit0;
+	} else if (op >= DW_OP_const1u && op <= DW_OP_const8s) {
+		unsigned int size = 1U << (op - DW_OP_const1u) / 2, unused_bits = 64 - 8 * size;
+
+		*number = cursor_uint(&at, size);
+		if ((op - DW_OP_const1u) % 2)
+			*number = (uint64_t)((int64_t)(*number << unused_bits) >> unused_bits);
+	} else if (op == DW_OP_constu || op == DW_OP_consts) {
+		*number = op == DW_OP_constu ? cursor_uleb(&at) : (uint64_t)cursor_sleb(&at);
+	} else {
+		return false;
+	}
+	*expression = at;
+	return true;
+}
+
 static bool apply(struct evaluation *run, uint8_t op)
 {
 	struct cfi_value *top = run->depth ? &run->stack[run->depth - 1] : NULL;
 
-	if (op >= DW_OP_lit0 && op <= DW_OP_lit31)
-		return push(run, constant(op - DW_OP_lit0));
-	if (op >= DW_OP_const1u && op <= DW_OP_const8s) {
-		unsigned int size = 1U << (op - DW_OP_const1u) / 2, unused_bits = 64 - 8 * size;
-		uint64_t number = cursor_uint(&run->code, size);
-
-		if ((op - DW_OP_const1u) % 2)
-			number = (uint64_t)((int64_t)(number << unused_bits) >> unused_bits);
-		return push(run, constant(number));
-	}
 	switch (op) {
-	case DW_OP_constu:
-		return push(run, constant(cursor_uleb(&run->code)));
-	case DW_OP_consts:
-		return push(run, constant((uint64_t)cursor_sleb(&run->code)));
 	case DW_OP_plus_uconst:
 		return top && add(top, constant(cursor_uleb(&run->code)));
 	case DW_OP_deref:
@@ -123,9 +131,14 @@ bool cfi_expression_reduce(struct cursor expression, uint8_t word_bytes, uint64_
 	bool ok = cursor_left(&expression) <= EXPRESSION_BYTES_MAX;
 
 	while (ok && cursor_left(&run.code)) {
-		uint8_t op = cursor_u8(&run.code);
 		struct cfi_value term = constant(0);
+		uint8_t op;
 
+		if (cfi_expression_constant(&run.code, &term.offset)) {
+			ok = push(&run, term);
+			continue;
+		}
+		op = cursor_u8(&run.code);
 		if (op < DW_OP_breg0 || op > DW_OP_breg31) {
 			ok = apply(&run, op);
 			continue;
@@ -134,6 +147,12 @@ bool cfi_expression_reduce(struct cursor expression, uint8_t word_bytes, uint64_
 		term.offset = (uint64_t)cursor_sleb(&run.code);
 		ok = term.reg != RULE_NO_REG;
 		if (term.reg == ARCH_REG_IP) {
+			struct cursor next = run.code;
+			uint64_t mask = 0;
+
+			/* Only its place in the page is the same at run time. */
+			ok = cfi_expression_constant(&next, &mask) && mask < 4096 &&
+			     cursor_u8(&next) == DW_OP_and;
 			term = constant(elf_vaddr + term.offset);
 			*used_address = true;
 		}

@@ -1,8 +1,8 @@
 /*
  * Reduces a DWARF expression in the call frame information to the form that a rule can hold.
  *
- * BPF cannot run expressions, and needs none: those that compilers and assembly writers use are
- * sums of registers and constants, with at most one load. So each is evaluated once, symbolically.
+ * Nearly all that compilers and assembly writers use are sums of registers and constants, with at
+ * most one load. Those are evaluated once, symbolically. Any other needs a program (cfi_program.h).
  */
 #pragma once
 
@@ -14,6 +14,9 @@ struct cfi_value {
 	bool is_stored;
 	uint64_t offset, addend;
 };
+
+/* If the next operation pushes a constant, this reads it. */
+bool cfi_expression_constant(struct cursor *expression, uint64_t *number);
 
 /*
  * False if it has no such form. An expression for PLT entries asks for the low bits of the

@@ -4,6 +4,9 @@
 #include "unwind/rules/cfi.h"
 #include "unwind/rules/go_rules.h"
 
+/* A trampoline's FDE starts a little before it, since it is looked up as a return address. */
+#define TRAMPOLINE_FDE_BYTES_MAX 32
+
 struct file_rules {
 	struct elf_file *file;
 	struct fde_table *fdes;
@@ -55,18 +58,37 @@ static bool is_in_go_text(const struct file_rules *rules, uint64_t elf_vaddr)
 	return rules->is_go && go_table_spans(&rules->go, elf_vaddr);
 }
 
+/* The kernel's signal trampoline within these bounds, or NULL. */
+static const struct known_code *find_trampoline(const struct elf_file *file, uint64_t start,
+						uint64_t end)
+{
+	struct cursor code = elf_file_at_vaddr(file, start);
+
+	code = cursor_take(&code,
+			   MIN(MIN(end - start, TRAMPOLINE_FDE_BYTES_MAX), cursor_left(&code)));
+	for (const struct known_code *known = machine_known_code(); known->size; known++)
+		if (known->kind == RULE_SIGNAL && cursor_find(&code, known->bytes, known->size))
+			return known;
+	return NULL;
+}
+
 static int rule_from_tables(struct file_rules *rules, uint64_t elf_vaddr, struct rule_span *span)
 {
+	const struct known_code *trampoline = NULL;
 	struct fde fde;
 	int ret;
 
 	if (is_in_go_text(rules, elf_vaddr))
 		return go_rule_at(&rules->go, elf_vaddr, span) ? 0 : -ENOENT;
 	ret = fde_table_find(rules->fdes, elf_vaddr, &fde);
+	if (!ret && fde.cie.is_signal_frame)
+		trampoline = find_trampoline(rules->file, fde.start, fde.end);
 	/* 32-bit signal frames have two layouts, best told apart by the code itself. */
-	if (!ret && fde.cie.is_signal_frame && fde.cie.word_bytes == 4)
+	if (trampoline && trampoline->narrow_regs_offset)
 		return -ENOENT;
-	if (ret == -EINVAL)
+	if (trampoline)
+		*span = (struct rule_span){ rule_of_kind(RULE_SIGNAL, RULE_PLANTED), fde.end };
+	else if (ret == -EINVAL)
 		*span = (struct rule_span){ rule_of_kind(RULE_DAMAGED, 0), elf_vaddr + 1 };
 	else if (!ret)
 		*span = cfi_rule_at(&rules->run, &fde, elf_vaddr);
@@ -85,6 +107,11 @@ int file_rules_from_tables(struct file_rules *rules, uint64_t file_off, struct r
 	if (!ret)
 		span->end = file_off + MIN(span->end - elf_vaddr, (uint64_t)UINT32_MAX);
 	return ret;
+}
+
+const struct unwind_op *file_rules_program(const struct file_rules *rules)
+{
+	return rules->run.program.ops;
 }
 
 static bool starts_with(const struct elf_file *file, uint64_t elf_vaddr,

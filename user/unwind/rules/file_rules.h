@@ -9,6 +9,7 @@
 
 #include "object/elf_file.h"
 #include "unwind/rules/rule.h"
+#include "walk/unwind_op.h"
 
 struct file_rules;
 
@@ -27,6 +28,9 @@ size_t file_rules_bytes(const struct file_rules *rules);
  * the offset, or -ENOMEM.
  */
 int file_rules_from_tables(struct file_rules *rules, uint64_t file_off, struct rule_span *span);
+
+/* The operations of the RULE_PROGRAM that the last call of that gave. */
+const struct unwind_op *file_rules_program(const struct file_rules *rules);
 
 /* For an address that no table covers. `is_return`: it is a return address less one. */
 struct unwind_rule file_rules_from_code(struct file_rules *rules, uint64_t file_off,

@@ -17,10 +17,10 @@ static const struct special_function {
 	{ "runtime.rt0_go", RULE_TOP, 0 },
 	/* These leave their caller for good: it may be running on another thread by now. */
 	{ "runtime.mcall", RULE_TOP, 0 },
-	{ "runtime.morestack", RULE_TOP, 0 },
 	{ "runtime.gogo", RULE_TOP, 0 },
 	{ "gogo", RULE_TOP, 0 },
 	{ "runtime.systemstack", RULE_GO_SYSTEM_STACK, RULE_SWITCHES_STACK },
+	{ "runtime.morestack", RULE_GO_GROWS_STACK, RULE_SWITCHES_STACK },
 	{ "runtime.asmcgocall", RULE_GO_CALLS_C, RULE_SWITCHES_STACK },
 	{ "runtime.cgocallback", RULE_GO_CALLED_BY_C, RULE_SWITCHES_STACK },
 	{ "runtime.asyncPreempt", RULE_FRAME, RULE_INJECTED },
@@ -32,6 +32,26 @@ static const struct special_function {
 	{ "runtime.sigreturn", RULE_UNKNOWN, 0 },
 	{ "runtime.sigreturn__sigaction", RULE_UNKNOWN, 0 },
 };
+
+/* In these the thread lets go of its goroutine, and may take up another. */
+static const char *const scheduler_functions[] = { "runtime.goschedImpl", "runtime.preemptPark" };
+
+static bool is_scheduler(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(scheduler_functions); i++)
+		if (!strcmp(name, scheduler_functions[i]))
+			return true;
+	return false;
+}
+
+/* Go's functions preserve only the frame pointer and the goroutine. */
+static void lose_unsaved(const char *name, struct unwind_rule *rule)
+{
+	for (uint32_t i = 0; i < ARCH_SAVED_COUNT; i++)
+		if (rule->saved[i] == RULE_SAVED_SAME && i != ARCH_SAVED_FP &&
+		    (arch_saved_reg(i) != ARCH_GO_G_REG || is_scheduler(name)))
+			rule->saved[i] = RULE_SAVED_LOST;
+}
 
 static const struct special_function *find_special(const char *name)
 {
@@ -51,7 +71,10 @@ static void apply_special(const struct go_table *table, const struct go_function
 	if (special->kind == RULE_GO_CALLS_C)
 		rule->addend = machine_go_goroutine_offset(
 			cursor_take(&code, function->end - function->start));
-	if (rule->addend < 0 || (special->flags & RULE_SWITCHES_STACK && table->word_bytes != 8))
+	if (special->kind == RULE_GO_GROWS_STACK && table->word_bytes != 8)
+		*rule = rule_of_kind(RULE_TOP, 0);
+	else if (rule->addend < 0 ||
+		 (special->flags & RULE_SWITCHES_STACK && table->word_bytes != 8))
 		*rule = rule_of_kind(RULE_DAMAGED, 0);
 }
 
@@ -107,6 +130,7 @@ bool go_rule_at(const struct go_table *table, uint64_t elf_vaddr, struct rule_sp
 		*span = machine_go_rule(&frame, elf_vaddr);
 	else
 		*span = (struct rule_span){ rule_of_narrow_frame(frame.bytes + 4, 0), frame.end };
+	lose_unsaved(function.name, &span->rule);
 	if (special)
 		apply_special(table, &function, special, &span->rule);
 	else if (function.flags & GO_FUNCTION_TOP_FRAME)

@@ -16,9 +16,16 @@ static void release_file(void *value)
 	file_rules_close(((struct cached_file *)value)->rules);
 }
 
+static void release_rule(void *value)
+{
+	free(((struct cached_rule *)value)->program);
+}
+
 void rule_cache_init(struct rule_cache *cache)
 {
-	*cache = (struct rule_cache){ .rules = { .max_entries = RULE_CACHE_RULES_MAX },
+	*cache = (struct rule_cache){ .rules = { .max_entries = RULE_CACHE_RULES_MAX,
+						 .max_bytes = RULE_CACHE_RULE_BYTES_MAX,
+						 .release = release_rule },
 				      .files = { .max_entries = RULE_CACHE_FILES_MAX,
 						 .max_bytes = memory_share(
 							 RULE_CACHE_FILE_BYTES_MAX, 16),
@@ -77,6 +84,11 @@ struct file_rules *rule_cache_file(struct rule_cache *cache, struct object *obje
 	return file->rules;
 }
 
+static size_t program_bytes(const struct unwind_rule *rule)
+{
+	return rule->kind == RULE_PROGRAM ? (size_t)rule->op_count * sizeof(struct unwind_op) : 0;
+}
+
 static bool make_rule(struct rule_cache *cache, struct object *object, uint64_t file_off,
 		      bool is_return, struct cached_rule *made)
 {
@@ -98,6 +110,12 @@ static bool make_rule(struct rule_cache *cache, struct object *object, uint64_t 
 	} else if (!ret) {
 		made->rule = span.rule;
 	}
+	if (program_bytes(&made->rule)) {
+		made->program = malloc(program_bytes(&made->rule));
+		if (!made->program)
+			return false;
+		memcpy(made->program, file_rules_program(rules), program_bytes(&made->rule));
+	}
 	return ret != -ENOMEM;
 }
 
@@ -111,10 +129,14 @@ static struct cached_rule *add_rule(struct rule_cache *cache, struct object *obj
 		       &made))
 		return NULL;
 	found = cache_add(&cache->rules, key, sizeof(*key), sizeof(*found));
-	if (cache->rules.evictions != evictions)
-		memset(cache->recent, 0, sizeof(cache->recent));
 	if (found)
 		*found = made;
+	else
+		free(made.program);
+	if (found && found->program)
+		cache_charge(&cache->rules, found, program_bytes(&found->rule));
+	if (cache->rules.evictions != evictions)
+		memset(cache->recent, 0, sizeof(cache->recent));
 	return found;
 }
 

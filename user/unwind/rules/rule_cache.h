@@ -11,12 +11,14 @@
 #include "object/object.h"
 #include "unwind/rules/file_rules.h"
 
-#define RULE_CACHE_RULES_MAX 32000 /* 4 MB */
+#define RULE_CACHE_RULES_MAX 32000	    /* 4 MB */
+#define RULE_CACHE_RULE_BYTES_MAX (8 * MIB) /* with their programs */
 #define RULE_CACHE_FILES_MAX 128
 #define RULE_CACHE_FILE_BYTES_MAX (64 * MIB) /* of indexes and unpacked sections */
 
 struct cached_rule {
 	struct unwind_rule rule;
+	struct unwind_op *program; /* of a RULE_PROGRAM; the cache owns it */
 	/* Counts up with each rule that is read from code; 0 for one from a table. */
 	uint32_t code_serial;
 	uint8_t cause;	    /* enum cause: why the file gave none */

@@ -1,0 +1,48 @@
+/*
+ * Return addresses that a uretprobe has replaced.
+ *
+ * To see a function return, the kernel swaps its return address for that of a trampoline, and keeps
+ * the true one in a list of the thread's. BPF sends that list with the sample, as a struct
+ * return_probes. A walk that arrives at the trampoline puts the true address back.
+ */
+#pragma once
+
+#include "walk/unwind_state.h"
+
+#define RETURN_PROBES_MAX 64 /* the kernel's own limit for a thread */
+
+struct return_probe {
+	__u64 caller_sp; /* the stack pointer once the call has returned */
+	__u64 return_addr;
+};
+
+struct return_probes {
+	__u64 trampoline_addr;
+	struct return_probe calls[]; /* innermost first */
+};
+
+/* On x86-64 the trampoline may push three registers, within this much code, for a system call. */
+#define RETURN_TRAMPOLINE_CODE_BYTES 14
+#define RETURN_TRAMPOLINE_PUSHED_BYTES (ARCH_LINK_REG == RULE_NO_REG ? 24 : 0)
+
+UNWIND_INLINE bool return_probes_trap(__u64 trampoline_addr, const struct unwind_state *state)
+{
+	const __u64 offset = state->regs.r[ARCH_REG_IP] - trampoline_addr;
+
+	return offset < RETURN_TRAMPOLINE_CODE_BYTES && (!offset || state->is_interrupted);
+}
+
+/* For a walk that stands in the trampoline. Returns whether this was the call that it came from. */
+UNWIND_INLINE bool return_probe_undo(const struct return_probe *call, struct unwind_state *state)
+{
+	const __u64 sp = state->regs.r[ARCH_REG_SP];
+	const __u64 slack = state->is_interrupted ? RETURN_TRAMPOLINE_PUSHED_BYTES : 0;
+	const bool may_be_low = ARCH_LINK_REG != RULE_NO_REG && state->is_sp_loose;
+
+	if (call->caller_sp < sp || (call->caller_sp - sp > slack && !may_be_low))
+		return false;
+	state->regs.r[ARCH_REG_IP] = call->return_addr & state->code_mask;
+	if (!may_be_low)
+		state->regs.r[ARCH_REG_SP] = call->caller_sp;
+	return true;
+}
