@@ -43,6 +43,29 @@ static __noinline int runtime_call(void *ctx, void *parts, __u32 index)
 	return result;
 }
 
+/*
+ * Names that are read after a sample are lost if the process ends first. So its samples wait for
+ * the reader no longer than this share of its age, which bounds that loss. An old process wakes
+ * nobody, since the reader comes by itself.
+ */
+#define LATE_NAMES_AGE_PER_WAIT 256
+#define LATE_NAMES_WAIT_MIN_NS 5000000ULL
+#define LATE_NAMES_WAIT_MAX_NS 200000000ULL
+
+__u64 late_names_woken_ns = 0;
+
+static __always_inline void late_names_wake_reader(struct scratch *scratch)
+{
+	const __u64 now_ns = scratch->sample.header.time_ns;
+	const __u64 wait_ns = (now_ns - scratch->sample.start_time_ns) / LATE_NAMES_AGE_PER_WAIT;
+
+	if (wait_ns < LATE_NAMES_WAIT_MAX_NS &&
+	    now_ns > late_names_woken_ns + LATE_NAMES_WAIT_MIN_NS + wait_ns) {
+		late_names_woken_ns = now_ns;
+		scratch->state.is_urgent = true;
+	}
+}
+
 /* Adds the side stacks of the current task to its sample. */
 static __always_inline void side_stacks_add(void *ctx, struct part_array *parts,
 					    struct scratch *scratch)
@@ -52,6 +75,8 @@ static __always_inline void side_stacks_add(void *ctx, struct part_array *parts,
 
 	if (!readers)
 		return;
+	if (readers->is_named_late)
+		late_names_wake_reader(scratch);
 	scratch_begin_part(scratch);
 	for (__u32 i = 0; i < SIDE_STACKS_MAX && i < readers->count; i++)
 		runtime_call(ctx, parts,

@@ -2,8 +2,8 @@
 /*
  * For a BPF part (part.h) that steps over frames on the native stack. It defines a function
  *
- *	enum unwind_end step(const layout *, struct unwind_state *, struct unwind_memory *,
- *			     struct frame_note *)
+ *	enum unwind_end step(__u32 slot, const layout *, struct unwind_state *,
+ *			     struct unwind_memory *, struct frame_note *)
  *
  * that does what the runtime's step() does in userspace, and ends with STEP_PROGRAMS(step). One
  * call of the part steps until it leaves the runtime's code. UNWIND_NO_RULE leaves a frame to the
@@ -72,7 +72,7 @@ __noinline int step_goes_on(__u32 slot, int end)
 		sp = walker->state.regs.r[ARCH_REG_SP];                                            \
 		note = (struct frame_note *)(words + 2);                                           \
 		*note = (struct frame_note){ 0 };                                                  \
-		end = step(layout, &walker->state, &walker->memory, note);                         \
+		end = step(slot, layout, &walker->state, &walker->memory, note);                   \
 		if (end == UNWIND_GOES_ON)                                                         \
 			step_note_frame(walker, scratch, words, addr, sp);                         \
 		return end;                                                                        \

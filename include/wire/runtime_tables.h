@@ -35,6 +35,7 @@ struct runtime_key {
 struct side_stack_readers {
 	__u8 count;
 	__u8 runtimes[SIDE_STACKS_MAX];
+	__u8 is_named_late; /* a runtime's names are read from its memory, after the sample */
 };
 
 enum side_stack_end {

@@ -30,7 +30,7 @@ read_frames(__u32 slot, const struct sample_record *sample, const struct toy_lay
 	return SIDE_STACK_OUT_OF_ROOM;
 }
 
-static __always_inline enum unwind_end step(const struct toy_layout *layout,
+static __always_inline enum unwind_end step(__u32 slot, const struct toy_layout *layout,
 					    struct unwind_state *state,
 					    struct unwind_memory *memory, struct frame_note *note)
 {

@@ -276,10 +276,24 @@ static void look_at_mappings(struct runtime_finder *finder, const struct process
 			look_at_mapping(finder, process, mapping, found);
 	}
 	found->generation = process->mappings.generation;
+}
+
+static const struct generated_code *generated_of(const struct runtime *runtime,
+						 const struct process_runtimes *found)
+{
+	vec_for_each(instance, &found->instances) {
+		if ((*instance)->runtime == runtime && !(*instance)->unsupported)
+			return runtime->generated_if_read ?: runtime->generated;
+	}
+	return runtime->generated;
+}
+
+static void choose_generated(const struct runtime_finder *finder, struct process_runtimes *found)
+{
 	found->generated = NULL;
 	for (uint32_t row = 0; !found->generated && finder->table[row]; row++) {
 		if (found->rows >> row & 1 || !finder->table[row]->file_names[0])
-			found->generated = finder->table[row]->generated;
+			found->generated = generated_of(finder->table[row], found);
 	}
 }
 
@@ -333,6 +347,7 @@ void runtime_finder_update(struct runtime_finder *finder, const struct process *
 		else
 			found->is_waiting |= !(*instance)->unsupported;
 	}
+	choose_generated(finder, found);
 }
 
 const struct jit_writer *runtime_find_jit_writer(const struct process *process)

@@ -1,6 +1,7 @@
 #include "runtime/forecast.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <limits.h>
 
 #include "base/io/file.h"
@@ -59,13 +60,26 @@ runtime_rows runtime_forecast_process(int proc_fd, uint32_t pid)
 	return rows | forecast_program(file_open_regular(proc_fd, path, NULL), path);
 }
 
+static runtime_rows forecast_launcher(const char *path)
+{
+	runtime_rows rows = 0;
+
+	for (uint32_t row = 0; runtime_table[row]; row++) {
+		const char *pattern = runtime_table[row]->command_names;
+
+		if (pattern && !fnmatch(pattern, path_base(path), 0))
+			rows |= 1U << row;
+	}
+	return with_bpf_part(rows);
+}
+
 static runtime_rows forecast_words(const char *text)
 {
 	auto_free char *copy = strdup(text);
 	runtime_rows rows = 0;
 
 	for (char *rest = copy, *word; (word = strsep(&rest, WORD_SEPARATORS));)
-		rows |= runtime_forecast_file(word);
+		rows |= runtime_forecast_file(word) | forecast_launcher(word);
 	return rows;
 }
 

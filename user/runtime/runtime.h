@@ -89,7 +89,11 @@ struct runtime {
 	const char *name;
 	/* fnmatch() patterns for the base names of its files. With none, every process has it. */
 	const char *file_names[RUNTIME_FILE_NAMES_MAX];
+	/* Optional: a pattern for launchers that will load such a file. It only speeds a start. */
+	const char *command_names;
 	const struct generated_code *generated; /* NULL if it generates none */
+	/* Optional: takes the place of `generated` unless the process has proved unreadable. */
+	const struct generated_code *generated_if_read;
 
 	/* Finding it. */
 

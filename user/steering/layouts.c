@@ -46,8 +46,9 @@ static void put_layouts(const struct bpf_tables *tables, const struct runtime_ke
 					  runtime->layout_bytes) &&
 		    runtime->name_side_stack && readers.count < SIDE_STACKS_MAX)
 			readers.runtimes[readers.count++] = (__u8)instance->number;
+		readers.is_named_late |= has_layout(instance) && runtime->name_frame;
 	}
-	if (readers.count)
+	if (readers.count || readers.is_named_late)
 		bpf_tables_put(tables, TABLE_SIDE_STACK_READERS, key, &readers);
 }
 
