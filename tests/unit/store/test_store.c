@@ -267,7 +267,7 @@ TEST(series_and_labels_are_whole_or_fail_whichever_allocation_fails)
 	}
 }
 
-TEST(stacks_are_sent_again_only_in_a_new_hour_or_after_too_many)
+TEST(stacks_are_sent_again_only_in_a_new_hour_or_after_too_many_others)
 {
 	struct profile *profile auto_profile = recording_from(MARCH_FIRST_NS);
 	struct batch batch with_cleanup(batch_free) = BATCH_INIT;
@@ -289,9 +289,13 @@ TEST(stacks_are_sent_again_only_in_a_new_hour_or_after_too_many)
 	profile->meta.start_ns += 3600 * NS_PER_SEC;
 	REQUIRE_OK(batch_add(&batch, &entry, profile));
 	CHECK_EQ(stacks->len, 2 * row_bytes);
-	for (uint64_t id = 0; id < BATCH_SENT_MAX; id++)
-		REQUIRE(hashmap_put(&batch.sent, &id, NULL));
+	for (uint64_t id = 1; id <= 2 * BATCH_SENT_MAX; id++) {
+		REQUIRE(cache_add(&batch.sent, &id, sizeof(id), 0));
+		if (id % 1000 == 0 && id <= BATCH_SENT_MAX)
+			REQUIRE_OK(batch_add(&batch, &entry, profile));
+	}
+	CHECK_EQ(stacks->len, 2 * row_bytes); /* while in use, it outlasted the flood */
 	REQUIRE_OK(batch_add(&batch, &entry, profile));
 	CHECK_EQ(stacks->len, 3 * row_bytes);
-	CHECK_EQ(batch.sent.len, 2);
+	CHECK_EQ(batch.sent.len, BATCH_SENT_MAX);
 }

@@ -44,16 +44,17 @@ static int add_once(struct source *source, enum table_id table, const struct buf
 		    uint64_t *id)
 {
 	struct buf *rows = &source->batch->rows[table];
-	bool added;
 
-	*id = content_id(content, table);
-	if (content->failed || !hashmap_put(&source->batch->sent, id, &added))
+	if (content->failed)
 		return -ENOMEM;
-	if (added) {
-		add_day(rows, source->profile);
-		row_add_uint(rows, *id, sizeof(*id));
-		buf_add(rows, content->data, content->len);
-	}
+	*id = content_id(content, table);
+	if (cache_get(&source->batch->sent, id, sizeof(*id)))
+		return 0;
+	if (!cache_add(&source->batch->sent, id, sizeof(*id), 0))
+		return -ENOMEM;
+	add_day(rows, source->profile);
+	row_add_uint(rows, *id, sizeof(*id));
+	buf_add(rows, content->data, content->len);
 	return 0;
 }
 
@@ -289,8 +290,8 @@ int batch_add(struct batch *batch, const struct store_entry *entry, const struct
 	uint64_t hour = profile->meta.start_ns / NS_PER_HOUR;
 	int ret;
 
-	if (hour != batch->sent_hour || batch->sent.len >= BATCH_SENT_MAX)
-		hashmap_free(&batch->sent);
+	if (hour != batch->sent_hour)
+		cache_free(&batch->sent);
 	batch->sent_hour = hour;
 
 	row_add_string(&source.content, source.host);
@@ -322,5 +323,5 @@ void batch_drop_rows(struct batch *batch)
 void batch_free(struct batch *batch)
 {
 	batch_drop_rows(batch);
-	hashmap_free(&batch->sent);
+	cache_free(&batch->sent);
 }

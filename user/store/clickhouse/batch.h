@@ -9,18 +9,19 @@
  */
 #pragma once
 
+#include "base/container/cache.h"
 #include "store/clickhouse/schema.h"
 
-/* At this many frames and stacks, what was sent is forgotten. */
+/* Past this many frames and stacks, those seen least lately are sent again when they recur. */
 #define BATCH_SENT_MAX 100000
 
 struct batch {
 	struct buf rows[TABLE_COUNT];
-	struct hashmap sent; /* IDs of frames and stacks that are in `rows` or in the server */
-	uint64_t sent_hour;  /* they are sent again each hour, which also renews their `day` */
+	struct cache sent;  /* IDs of frames and stacks that are in `rows` or in the server */
+	uint64_t sent_hour; /* they are sent again each hour, which also renews their `day` */
 };
 
-#define BATCH_INIT ((struct batch){ .sent = HASHMAP_INIT(uint64_t, bool) })
+#define BATCH_INIT ((struct batch){ .sent = { .max_entries = BATCH_SENT_MAX } })
 
 /* After a failure, free the batch. */
 int batch_add(struct batch *batch, const struct store_entry *entry, const struct profile *profile);
