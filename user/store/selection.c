@@ -44,6 +44,7 @@ int selection_init(struct selection *selection, const struct store_query *query,
 		return error_set(err, -EINVAL, "a query can name at most %d labels",
 				 SELECTION_LABELS_MAX);
 	ret = keep_key(selection, LABEL_PROCESS) ?: keep_key(selection, LABEL_STATE);
+	ret = ret ?: keep_key(selection, LABEL_ONE_IN);
 	for (size_t i = 0; !ret && i < query->group_by_count; i++)
 		ret = keep_key(selection, query->group_by[i]);
 	for (size_t i = 0; !ret && i < query->label_count; i++)

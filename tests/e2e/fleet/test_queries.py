@@ -114,6 +114,17 @@ def test_every_source_gives_the_answers_that_follow_from_its_recordings(cluster,
                                      **RANGE)
 
 
+def test_thinned_samples_stay_few_observations_in_every_source(kprof, server, store, push):
+    for version, parse in ("1", 48), ("2", 52):
+        labels = {"version": version, "one_in": "256"}
+        store.add([(labels, ["parse"], 256 * parse), (labels, ["draw"], 256 * (100 - parse))])
+    push(store, server.url("thinned"))
+    for source in store.path, server.url("thinned"):
+        verdict = kprof("diff", source, "--before", "version=1", "--after", "version=2",
+                        "--fail-above", 1).stderr
+        assert "100 samples before, 100 after" in verdict
+
+
 def test_labels_beyond_the_limit_are_left_out_and_told(server, store, push):
     store.add([({f"k{number:03}": "v" for number in range(start, start + 30)}, ["main"], 1)
                for start in range(0, 300, 30)])
