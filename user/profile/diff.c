@@ -11,10 +11,6 @@
 /* Rarer functions are tested too, but can hardly raise an alarm, so they do not raise the bar. */
 #define TESTABLE_SAMPLES 5
 
-/* In a whole run waits are timed, and so are known at least as well as by samples this far apart.
- */
-#define WAIT_GRAIN_US 10000
-
 enum side {
 	BEFORE,
 	AFTER,
@@ -284,7 +280,7 @@ static void weigh_side(const struct diff *diff, struct view *view, struct grain 
 			(grain.of_weights ? value : count) / (grain.size * counts_per_walk);
 
 		if (diff->basis == DIFF_BY_RUN && view->source->measure == MEASURE_WEIGHT_US)
-			samples = fmax(samples, (double)stack->waiting / WAIT_GRAIN_US);
+			samples = fmax(samples, (double)stack->waiting / GRAIN_OF_WAITS_US);
 		stack->squares = value * value / samples;
 	}
 }

@@ -19,6 +19,9 @@
 #define LEAST_PERIOD 250
 #define LEAST_UNEVEN_PERIOD 2500
 
+/* No real count but the smallest recurs in this many stacks, and in a tenth of all. */
+#define LEAST_REPEATS 3
+
 typedef VEC(int64_t) number_vec;
 
 static int compare_numbers(const void *a, const void *b)
@@ -31,10 +34,37 @@ static int64_t common_divisor(int64_t a, int64_t b)
 	return b ? common_divisor(b, a % b) : a;
 }
 
+/* The most frequent of the sorted numbers, if it is frequent enough to be a period; else 0. */
+static int64_t usual_number(const number_vec *numbers)
+{
+	size_t most = MAX(LEAST_REPEATS, numbers->len / RARE_ONE_IN) - 1, repeats = 0;
+	int64_t usual = 0;
+
+	for (size_t i = 0; i < numbers->len; i++) {
+		repeats = i && numbers->items[i] == numbers->items[i - 1] ? repeats + 1 : 1;
+		if (repeats > most) {
+			most = repeats;
+			usual = numbers->items[i];
+		}
+	}
+	return usual;
+}
+
+/* Only the text of --wall and --off-cpu has this frame, and its numbers are microseconds. */
+static bool has_waits(const struct profile *profile)
+{
+	vec_for_each(function, &profile->functions) {
+		if (!strcmp(profile_string(profile, function->name), FRAME_NAME_RUNNABLE))
+			return profile_is_bare(profile);
+	}
+	return false;
+}
+
 /* The numbers are positive and sorted. */
-static double guess(const number_vec *numbers)
+static double guess(const number_vec *numbers, bool are_microseconds)
 {
 	int64_t divisor = 0, median = numbers->items[(numbers->len - 1) / 2];
+	const int64_t usual = usual_number(numbers);
 	double largest = 0, size;
 
 	vec_for_each(number, numbers) {
@@ -43,6 +73,11 @@ static double guess(const number_vec *numbers)
 	}
 	if (divisor >= LEAST_DIVISOR && numbers->len >= MANY_STACKS)
 		return (double)divisor;
+	if (are_microseconds)
+		return fmin(GRAIN_OF_WAITS_US, largest);
+	/* Timed waits, or a counter's first periods, lie among the multiples of the period. */
+	if (usual >= LEAST_PERIOD && numbers->len >= MANY_STACKS)
+		return (double)usual;
 	if (numbers->items[numbers->len / RARE_ONE_IN] <= RARE_COUNT && numbers->len >= RARE_ONE_IN)
 		return 1;
 	/* Periods that vary, or that were rounded, leave no divisor. The usual stack is one sample.
@@ -56,7 +91,7 @@ static struct grain grain_of_samples(const struct profile *profile)
 	return (struct grain){ .size = (double)profile_count_of_one(profile) };
 }
 
-int grain_find(const struct profile *profile, struct grain *grain)
+static int find_grain(const struct profile *profile, bool are_microseconds, struct grain *grain)
 {
 	number_vec numbers auto_vec = { 0 };
 	double size;
@@ -74,15 +109,23 @@ int grain_find(const struct profile *profile, struct grain *grain)
 			return -ENOMEM;
 	}
 	vec_sort(&numbers, compare_numbers);
-	size = numbers.len ? guess(&numbers) : 1;
+	size = numbers.len ? guess(&numbers, are_microseconds) : 1;
 	if (size > grain->size)
 		*grain = (struct grain){ size, .is_guessed = true, .of_weights = of_weights };
 	return 0;
 }
 
+int grain_find(const struct profile *profile, struct grain *grain)
+{
+	return find_grain(profile, has_waits(profile), grain);
+}
+
 int grain_find_both(const struct profile *a, const struct profile *b, struct grain grains[2])
 {
-	if (grain_find(a, &grains[0]) || grain_find(b, &grains[1]))
+	const bool are_microseconds = has_waits(a) || has_waits(b);
+
+	if (find_grain(a, are_microseconds, &grains[0]) ||
+	    find_grain(b, are_microseconds, &grains[1]))
 		return -ENOMEM;
 	/* Two files of one unknown unit: if one is plainly samples, the other's numbers are round.
 	 */

@@ -9,6 +9,9 @@
 
 #include "profile/profile.h"
 
+/* Waits are timed, and so are known at least as well as by samples this far apart. */
+#define GRAIN_OF_WAITS_US 10000
+
 struct grain {
 	double size;
 	bool is_guessed; /* the counts are not samples */

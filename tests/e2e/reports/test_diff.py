@@ -138,6 +138,18 @@ def test_times_and_periods_are_not_taken_for_samples(kprof, write, period, name)
         kprof("diff", of(20, 80), of(80, 20), "--fail-above", 1, status=3)
 
 
+@pytest.mark.parametrize("others", [
+    {"sleep;[waiting for CPU]": 7, "read": 131, "poll": 2, "write": 4093},
+    {**{f"once{i}": 1001 for i in range(4)}, **{f"wait{i}": 1 + 37 * i for i in range(12)}},
+], ids=["waits", "a period among other times"])
+def test_microseconds_without_a_common_divisor_are_not_taken_for_samples(kprof, write, others):
+    def of(parse, draw):
+        return write(f"{parse}", parse=parse * 1001, draw=draw * 1001, **others)
+
+    assert "are estimates" in kprof("diff", of(48, 52), of(52, 48), "--fail-above", 1).stderr
+    kprof("diff", of(20, 80), of(80, 20), "--fail-above", 1, status=3)
+
+
 def test_many_real_samples_stay_samples(kprof, write):
     rare = {f"rare{i}": 1 for i in range(10)}
     kprof("diff", write("old", parse=480_000, draw=520_000, **rare),
