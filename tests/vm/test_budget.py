@@ -46,13 +46,13 @@ def test_thinned_page_faults_add_up_to_the_true_number(vm):
         approx(steps_of(result)[0], rel=0.5)
 
 
-@pytest.mark.parametrize("options", [("-e", "cs", "-c", 1), ("--off-cpu",)], ids=str)
+@pytest.mark.parametrize("options", [("-e", "cs", "-c", 1), ("--off-cpu",), ("--wall",)], ids=str)
 def test_walks_at_context_switches_stay_bounded_while_kprof_is_stopped(vm, options):
     halves = vm.put(build_workload("capture/halves.c"))
     result = vm.record(*DEEP, *options, "--", "taskset", "-c", 1, "sh", "-c",
                        f"(sleep 1; kill -STOP $PPID) & {halves} nap 0.6; wait; kill -CONT $PPID")
     assert_within_budget(result)
-    if "--off-cpu" in options:
+    if "-e" not in options:
         assert re.search(r"Timing [\d,]+ context switches took about", result.stderr)
 
 
