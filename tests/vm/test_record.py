@@ -59,3 +59,13 @@ def test_kernel_settings_are_explained(boot_vm):
     report = vm.run("kprof doctor -q", status=1).stdout
     assert re.findall(r"^(\w+) +(\w+)", report, re.M) == \
         [("FAIL", "lockdown"), ("warn", "kernel"), ("warn", "frequency")]
+
+
+@pytest.mark.parametrize("kernel_version", KERNELS[:1])
+def test_a_crash_of_kprof_leaves_no_core_dump_and_one_of_its_command_does(vm):
+    dumps = vm.run("""mkdir dumps && cd dumps && ulimit -c unlimited
+                      echo core.%e >/proc/sys/kernel/core_pattern
+                      kprof --no-inline -- sh -c 'kill -ABRT $$' >/dev/null
+                      kprof -- sh -c 'kill -ABRT $PPID'
+                      echo core >/proc/sys/kernel/core_pattern; ls""").stdout
+    assert [name.split(".")[1] for name in dumps.split()] == ["sh"]

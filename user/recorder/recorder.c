@@ -1,8 +1,11 @@
 #include "recorder/recorder.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 
+#include "base/io/file.h"
 #include "base/log.h"
 #include "base/memory_limit.h"
 #include "proc/procfs.h"
@@ -67,6 +70,18 @@ static uint64_t allow_many_files(void)
 		setrlimit(RLIMIT_NOFILE, &limit);
 	}
 	return limit.rlim_cur;
+}
+
+/*
+ * Samples hold copies of the targets' stacks, so a crash must leave no core dump. A change of user,
+ * as for attaching to a JVM, can allow dumps again; the filter then keeps all memory out of them.
+ */
+static void forbid_core_dumps(void)
+{
+	auto_close int filter_fd = open("/proc/self/coredump_filter", O_WRONLY | O_CLOEXEC);
+
+	file_write_all(filter_fd, "0", 1);
+	prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
 }
 
 static const struct clock *clock_of(const struct recorder *recorder)
@@ -198,14 +213,15 @@ int recorder_start(const struct recorder_options *options, struct recorder **rec
 	made->options.profile_bytes_max =
 		options->profile_bytes_max ?: RECORDER_PROFILE_BYTES_DEFAULT;
 	options = &made->options;
+	forbid_core_dumps();
 	ret = check_memory(err) ?: open_system(made, err);
 	if (!ret)
 		made->options.resolver.clock = clock_of(made);
 	ret = ret ?: target_open(&made->target, &options->capture.target, options->system, err);
 	ret = ret ?: resolver_new(&options->resolver, &made->resolver, err);
 	ret = ret
-		      ?: kernel_symbols_new_at(options->system->root, &options->resolver.sources,
-					       &made->kernel, err);
+		      ?: kernel_symbols_new_at(options->system->root, clock_of(made),
+					       &options->resolver.sources, &made->kernel, err);
 	/*
 	 * The first load after a boot is slow, and the worker could send BPF no unwind rules
 	 * meanwhile. So sampling waits for it. Lookups report a failure.
@@ -213,6 +229,10 @@ int recorder_start(const struct recorder_options *options, struct recorder **rec
 	if (!ret)
 		kernel_symbols_load(made->kernel, NULL);
 	ret = ret ?: start_threads(made, first, err);
+	if (ret == -EMFILE)
+		return error_set(err, ret,
+				 "cannot start within the limit on open files: raise its hard "
+				 "limit, as with ulimit -n 4096");
 	if (!ret)
 		*recorder = take_ptr(made);
 	return ret;

@@ -14,6 +14,7 @@
 #include <linux/types.h>
 
 #include "base/cause.h"
+#include "base/clock.h"
 #include "base/error.h"
 #include "symbols/kernel/table.h"
 #include "symbols/sources.h"
@@ -43,9 +44,13 @@ struct kernel_symbols;
 int kernel_symbols_new(const struct symbol_sources *sources, struct kernel_symbols **symbols,
 		       struct error *err);
 
-/* The same for the kernel that ROOT/proc and ROOT/sys describe. Only "/" has BPF programs. */
-int kernel_symbols_new_at(const char *root, const struct symbol_sources *sources,
-			  struct kernel_symbols **symbols, struct error *err);
+/*
+ * The same for the kernel that ROOT/proc and ROOT/sys describe, whose samples are timed by `clock`.
+ * Only "/" has BPF programs.
+ */
+int kernel_symbols_new_at(const char *root, const struct clock *clock,
+			  const struct symbol_sources *sources, struct kernel_symbols **symbols,
+			  struct error *err);
 void kernel_symbols_free(struct kernel_symbols *symbols);
 DEFINE_CLEANUP(struct kernel_symbols *, kernel_symbols_free);
 

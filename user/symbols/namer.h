@@ -1,7 +1,9 @@
 /*
  * A namer gives names to the addresses of one body of code: the running kernel, an ELF file, or
- * what a runtime has generated in one process. The recorder, the resolver and libkprof know only
- * this interface, so a new kind of code needs no change to any of them.
+ * what a runtime has generated in one process. The recorder, the resolver and libkprof's source for
+ * a process know only this interface, so a new kind of code needs no change to any of them. The
+ * library's sources for the kernel and a lone perf map read their tables directly, in batches and
+ * without a copy of each answer.
  *
  * To implement it, embed a `struct namer` as the first member of your own struct, start it with
  * NAMER_INIT, and fill in a `struct namer_ops`. To use it, keep one `struct naming` for each

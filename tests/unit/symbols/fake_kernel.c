@@ -51,6 +51,6 @@ struct kernel_symbols *fake_kernel_open(void)
 	const struct symbol_sources sources = { .cache_dir = unit_path("cache") };
 	struct kernel_symbols *symbols;
 
-	REQUIRE_OK(kernel_symbols_new_at(unit_tmpdir(), &sources, &symbols, NULL));
+	REQUIRE_OK(kernel_symbols_new_at(unit_tmpdir(), &clock_live, &sources, &symbols, NULL));
 	return symbols;
 }

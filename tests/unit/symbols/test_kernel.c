@@ -290,10 +290,36 @@ TEST(allocation_failure_costs_kernel_names_but_gives_no_wrong_one)
 		struct kernel_symbols *symbols auto_symbols = NULL;
 		struct kernel_symbol symbol;
 
-		if (kernel_symbols_new_at(unit_tmpdir(), &sources, &symbols, NULL) ||
+		if (kernel_symbols_new_at(unit_tmpdir(), &clock_live, &sources, &symbols, NULL) ||
 		    kernel_symbols_lookup(symbols, IN_MODULE, 1, &symbol))
 			CHECK(unit_alloc_failed());
 		else
 			CHECK_STR(symbol.name, "a_work");
 	}
+}
+
+static uint64_t set_time_ns;
+
+static uint64_t read_set_time(const struct clock *clock UNUSED, clockid_t id UNUSED)
+{
+	return set_time_ns;
+}
+
+TEST(a_module_that_no_event_told_of_is_found_within_five_minutes_of_the_given_clock)
+{
+	const struct clock clock = { read_set_time };
+	struct kernel_symbols *symbols with_cleanup(kernel_symbols_freep) = NULL;
+	const uint64_t address = FAKE_MODULE_BASE + 0x40;
+	struct kernel_symbol found;
+
+	fake_kernel_boot("boot", 1);
+	set_time_ns = NS_PER_SEC;
+	REQUIRE_OK(kernel_symbols_new_at(unit_tmpdir(), &clock, &(struct symbol_sources){ 0 },
+					 &symbols, NULL));
+	fake_kernel_load("late", 2, "late_work");
+	set_time_ns += 300 * NS_PER_SEC;
+	kernel_symbols_tend(symbols);
+	CHECK(kernel_symbols_lookup(symbols, address, set_time_ns - 1, &found));
+	CHECK_EQ(kernel_symbols_lookup(symbols, address, set_time_ns, &found), CAUSE_NONE);
+	CHECK_STR(found.name, "late_work");
 }

@@ -148,9 +148,7 @@ static int explain_refusal(int code, struct error *err)
 	/* libbpf takes a probe that had no descriptor for a missing feature, and fails otherwise.
 	 */
 	if (code == -EMFILE || (!getrlimit(RLIMIT_NOFILE, &files) && files.rlim_cur < FILES_MIN))
-		return error_set(err, code,
-				 "kprof reached its limit on open files while it loaded its BPF "
-				 "programs: raise its hard limit, as with ulimit -n 4096");
+		return error_sys(err, -EMFILE, "cannot load kprof's BPF programs");
 	if (code == -ENOMEM)
 		return error_set(err, code, "no memory for kprof's BPF maps");
 	return error_sys(err, code,

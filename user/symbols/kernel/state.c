@@ -81,7 +81,7 @@ static int read_kallsyms(struct kernel_symbols *symbols, struct error *err)
 	int ret = kallsyms_read_live(symbols->root_fd, &table, err);
 
 	symbols->has_trampolines = true;
-	symbols->kallsyms_read_ns = monotonic_ns();
+	symbols->kallsyms_read_ns = clock_monotonic_ns(symbols->clock);
 	if (ret)
 		return ret;
 	if (symbols->cache_dir && (ret = boot_cache_save(symbols->cache_dir, table)))
@@ -152,7 +152,8 @@ static bool seek_module(const struct kernel_symbols *symbols, struct loaded_modu
 static bool may_seek_trampolines(const struct kernel_symbols *symbols)
 {
 	return !symbols->trampolines_sought_ns ||
-	       monotonic_ns() - symbols->trampolines_sought_ns > TRAMPOLINE_INTERVAL_NS;
+	       clock_monotonic_ns(symbols->clock) - symbols->trampolines_sought_ns >
+		       TRAMPOLINE_INTERVAL_NS;
 }
 
 /* Whether kallsyms should be read to find trampolines. */
@@ -163,7 +164,7 @@ static bool seek_trampolines(struct kernel_symbols *symbols)
 	symbols->are_trampolines_put_off = !may_seek_trampolines(symbols);
 	if (symbols->are_trampolines_put_off)
 		return false;
-	symbols->trampolines_sought_ns = monotonic_ns();
+	symbols->trampolines_sought_ns = clock_monotonic_ns(symbols->clock);
 	return true;
 }
 
@@ -198,7 +199,7 @@ bool kernel_state_learn(struct kernel_symbols *symbols, uint64_t runtime_addr)
 /* Only kallsyms shows trampolines, so those are read again when an address calls for it. */
 static void check(struct kernel_symbols *symbols, bool with_trampolines)
 {
-	uint64_t now_ns = monotonic_ns();
+	uint64_t now_ns = clock_monotonic_ns(symbols->clock);
 
 	sync_modules(symbols, now_ns);
 	begin_change(symbols);
@@ -215,7 +216,7 @@ static void check(struct kernel_symbols *symbols, bool with_trampolines)
 				    !symbols->can_list_programs);
 		end_change(symbols);
 	}
-	symbols->checked_ns = monotonic_ns();
+	symbols->checked_ns = clock_monotonic_ns(symbols->clock);
 	symbols->check_cost_ns = symbols->checked_ns - now_ns;
 }
 
@@ -224,7 +225,7 @@ void kernel_state_catch_up(struct kernel_symbols *symbols)
 	uint64_t now_ns;
 
 	pthread_mutex_lock(&symbols->update_lock);
-	now_ns = monotonic_ns();
+	now_ns = clock_monotonic_ns(symbols->clock);
 	if (!symbols->is_copy && now_ns - symbols->checked_ns > 10 * symbols->check_cost_ns)
 		check(symbols, now_ns - symbols->kallsyms_read_ns > TRAMPOLINE_INTERVAL_NS);
 	pthread_mutex_unlock(&symbols->update_lock);
@@ -233,7 +234,7 @@ void kernel_state_catch_up(struct kernel_symbols *symbols)
 static void check_if_older(struct kernel_symbols *symbols, uint64_t age_ns)
 {
 	pthread_mutex_lock(&symbols->update_lock);
-	if (!symbols->is_copy && monotonic_ns() - symbols->checked_ns >= age_ns)
+	if (!symbols->is_copy && clock_monotonic_ns(symbols->clock) - symbols->checked_ns >= age_ns)
 		check(symbols, true);
 	pthread_mutex_unlock(&symbols->update_lock);
 }
@@ -274,7 +275,7 @@ void kernel_symbols_note_module(struct kernel_symbols *symbols, const char *name
 
 	pthread_mutex_lock(&symbols->update_lock);
 	if (!removed)
-		sync_modules(symbols, monotonic_ns());
+		sync_modules(symbols, clock_monotonic_ns(symbols->clock));
 	begin_change(symbols);
 	for (size_t i = modules->len; i--;) {
 		if (strcmp(modules->items[i].module.name, name) != 0)
@@ -316,8 +317,9 @@ static int check_image(const struct kernel_symbols *symbols, const char *path, s
 	return 0;
 }
 
-int kernel_symbols_new_at(const char *root, const struct symbol_sources *sources,
-			  struct kernel_symbols **symbols, struct error *err)
+int kernel_symbols_new_at(const char *root, const struct clock *clock,
+			  const struct symbol_sources *sources, struct kernel_symbols **symbols,
+			  struct error *err)
 {
 	struct kernel_symbols *made with_cleanup(kernel_symbols_freep) = malloc(sizeof(*made));
 	int ret = 0;
@@ -330,7 +332,8 @@ int kernel_symbols_new_at(const char *root, const struct symbol_sources *sources
 		.is_copy = sources->kallsyms,
 		.update_lock = PTHREAD_MUTEX_INITIALIZER,
 		.lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
-		.checked_ns = monotonic_ns(),
+		.clock = clock,
+		.checked_ns = clock_monotonic_ns(clock),
 	};
 	if (made->root_fd < 0)
 		return error_sys(err, neg_errno(), "cannot open %s", root);
@@ -352,7 +355,7 @@ int kernel_symbols_new_at(const char *root, const struct symbol_sources *sources
 int kernel_symbols_new(const struct symbol_sources *sources, struct kernel_symbols **symbols,
 		       struct error *err)
 {
-	return kernel_symbols_new_at("/", sources, symbols, err);
+	return kernel_symbols_new_at("/", &clock_live, sources, symbols, err);
 }
 
 void kernel_symbols_free(struct kernel_symbols *symbols)

@@ -23,6 +23,7 @@ struct loaded_module {
 typedef VEC(struct loaded_module) loaded_module_vec;
 
 struct kernel_symbols {
+	const struct clock *clock;
 	int root_fd;
 	char *cache_dir;
 	bool is_host; /* it describes the real /proc */
