@@ -4,7 +4,8 @@
  * Under such a limit malloc() does not fail: the kernel ends the process, or a neighbour in the
  * same cgroup, without a word. So each large buffer and cache takes its bound from memory_share().
  * The shares are: 1/8 for the profile, which takes more while it is named and written; 1/4 for the
- * names of generated code; and 1/16 each for the queue, the rings, the table of waits and a cache.
+ * names of generated code; 1/16 each for the queue, the rings, the table of waits and a cache; 1/2
+ * for the unpacked DWARF of the file that is being named, and 1/8 for large files that are kept.
  */
 #pragma once
 

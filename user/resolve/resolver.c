@@ -49,7 +49,7 @@ struct job {
 	enum cause missing; /* why there are no symbols */
 	enum elf_detail detail;
 	struct naming naming;
-	bool bad_dwarf;
+	enum cause dwarf_cause;
 };
 
 int resolver_new(const struct resolver_options *options, struct resolver **resolver,
@@ -142,7 +142,8 @@ static int resolve_location(struct job *job, const struct pending *pending)
 	}
 	if (cause == CAUSE_OUT_OF_MEMORY)
 		return -ENOMEM;
-	job->bad_dwarf |= symbol.bad_dwarf && !is_named(old);
+	if (symbol.dwarf_cause && !is_named(old))
+		job->dwarf_cause = symbol.dwarf_cause;
 	if (!cause && (!is_named(old) || symbol.frames[0].file))
 		return frames_name_location(job->profile, pending->location, &symbol);
 	/* What the run itself found out is better than finding nothing now. */
@@ -174,9 +175,9 @@ static int run_job(struct job *job, const struct pending *pending, size_t count)
 		if (job->symbols && (i + 1) % LOOKUPS_BETWEEN_RESTS == 0)
 			elf_symbols_rest(job->symbols);
 	}
-	if (job->bad_dwarf) {
+	if (job->dwarf_cause) {
 		log_debug("cannot read the debug information of %s", job->path);
-		job->profile->health.causes[CAUSE_BAD_DWARF]++;
+		job->profile->health.causes[job->dwarf_cause]++;
 	}
 	return ret;
 }
@@ -218,10 +219,12 @@ static int resolve_mapping(struct resolver *resolver, struct profile *profile,
 	job.symbols = file.symbols;
 	ret = run_job(&job, pending, count);
 	naming_free(&job.naming);
-	if (may_keep && file.symbols)
+	if (may_keep && file.symbols) {
+		file.bytes = elf_symbols_rest(file.symbols);
 		shelf_put(&resolver->shelf, file, now_ns);
-	else
+	} else {
 		elf_symbols_free(file.symbols);
+	}
 	return ret;
 }
 

@@ -1,15 +1,30 @@
 #include "resolve/shelf.h"
 
+#include "base/clock.h"
 #include "base/memory_limit.h"
 
-#include "base/clock.h"
+static bool is_large(size_t bytes)
+{
+	return bytes >= SHELF_LARGE_FILE_BYTES;
+}
+
+static size_t *bytes_of_kind(struct shelf *shelf, size_t bytes)
+{
+	return is_large(bytes) ? &shelf->large_bytes : &shelf->bytes;
+}
+
+static size_t limit_of_kind(size_t bytes)
+{
+	return is_large(bytes) ? memory_share(SHELF_LARGE_BYTES_MAX, 8)
+			       : memory_share(SHELF_BYTES_MAX, 16);
+}
 
 static struct shelved take_at(struct shelf *shelf, size_t index)
 {
 	struct shelved file = shelf->files.items[index];
 
 	vec_remove(&shelf->files, index, 1);
-	shelf->bytes -= file.bytes;
+	*bytes_of_kind(shelf, file.bytes) -= file.bytes;
 	return file;
 }
 
@@ -21,23 +36,35 @@ struct shelved shelf_take(struct shelf *shelf, uint64_t object_id, uint64_t now_
 	return (struct shelved){ .object_id = object_id, .opened_ns = now_ns };
 }
 
-static bool has_room(const struct shelf *shelf, size_t bytes)
+static bool has_room(struct shelf *shelf, size_t bytes)
 {
 	return shelf->files.len < SHELF_FILES_MAX &&
-	       shelf->bytes + bytes <= memory_share(SHELF_BYTES_MAX, 16);
+	       *bytes_of_kind(shelf, bytes) + bytes <= limit_of_kind(bytes);
+}
+
+static void make_room(struct shelf *shelf, size_t bytes, uint64_t now_ns)
+{
+	for (size_t i = 0; i < shelf->files.len && !has_room(shelf, bytes);) {
+		const struct shelved *other = &shelf->files.items[i];
+		const bool would_help = shelf->files.len == SHELF_FILES_MAX ||
+					is_large(other->bytes) == is_large(bytes);
+
+		if (would_help && other->used_ns < now_ns)
+			elf_symbols_free(take_at(shelf, i).symbols);
+		else
+			i++;
+	}
 }
 
 void shelf_put(struct shelf *shelf, struct shelved file, uint64_t now_ns)
 {
-	file.bytes = elf_symbols_rest(file.symbols);
 	file.used_ns = now_ns;
-	while (file.bytes <= memory_share(SHELF_BYTES_MAX, 16) && !has_room(shelf, file.bytes) &&
-	       shelf->files.items[0].used_ns < now_ns)
-		elf_symbols_free(take_at(shelf, 0).symbols);
+	if (file.bytes <= limit_of_kind(file.bytes))
+		make_room(shelf, file.bytes, now_ns);
 	if (!has_room(shelf, file.bytes) || vec_push(&shelf->files, file))
 		elf_symbols_free(file.symbols);
 	else
-		shelf->bytes += file.bytes;
+		*bytes_of_kind(shelf, file.bytes) += file.bytes;
 }
 
 void shelf_expire(struct shelf *shelf, uint64_t now_ns)
@@ -52,5 +79,5 @@ void shelf_free(struct shelf *shelf)
 	vec_for_each(file, &shelf->files)
 		elf_symbols_free(file->symbols);
 	vec_free(&shelf->files);
-	shelf->bytes = 0;
+	shelf->bytes = shelf->large_bytes = 0;
 }

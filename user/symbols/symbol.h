@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/macros.h"
+#include "base/cause.h"
 
 /* A function, or an inlined call of one. */
 struct symbol_frame {
@@ -21,5 +21,5 @@ struct symbol {
 	/* With a name, at least one: the innermost inlined call first, and `name` last. */
 	const struct symbol_frame *frames;
 	size_t frame_count;
-	bool bad_dwarf; /* damaged debug information has cost lines or inlined calls */
+	enum cause dwarf_cause; /* why debug information gave no lines or inlined calls, or 0 */
 };

@@ -19,14 +19,35 @@ static struct elf_symbols *open_vdso(void)
 }
 
 /* Whether it was on the shelf, as the resolver would use it. */
-static bool use(struct shelf *shelf, uint64_t object_id, uint64_t now_ns)
+static bool use_sized(struct shelf *shelf, uint64_t object_id, size_t bytes, uint64_t now_ns)
 {
 	struct shelved file = shelf_take(shelf, object_id, now_ns);
 	bool was_there = file.symbols;
 
 	file.symbols = file.symbols ?: open_vdso();
+	file.bytes = bytes;
 	shelf_put(shelf, file, now_ns);
 	return was_there;
+}
+
+static bool use(struct shelf *shelf, uint64_t object_id, uint64_t now_ns)
+{
+	return use_sized(shelf, object_id, KIB, now_ns);
+}
+
+TEST(shelf_keeps_large_files_beside_the_small_ones)
+{
+	struct shelf shelf with_cleanup(shelf_free) = { 0 };
+
+	for (uint64_t now_ns = 1; now_ns <= 2; now_ns++) {
+		CHECK_EQ(use_sized(&shelf, 1, 100 * MIB, now_ns), now_ns == 2);
+		CHECK_EQ(use_sized(&shelf, 2, 100 * MIB, now_ns), now_ns == 2);
+		CHECK(!use_sized(&shelf, 3, 100 * MIB, now_ns));
+		CHECK_EQ(use(&shelf, 4, now_ns), now_ns == 2);
+	}
+	use_sized(&shelf, 5, SHELF_LARGE_BYTES_MAX, 3);
+	CHECK_EQ(shelf.large_bytes, SHELF_LARGE_BYTES_MAX);
+	CHECK(use(&shelf, 4, 3));
 }
 
 TEST(shelf_keeps_what_fits_and_lets_old_files_go)
@@ -44,10 +65,10 @@ TEST(shelf_keeps_what_fits_and_lets_old_files_go)
 
 	shelf_expire(&shelf, 2 + SHELF_SECONDS_MAX * NS_PER_SEC);
 	CHECK_EQ(shelf.files.len, 1);
-	shelf.files.items[0].bytes = shelf.bytes = SHELF_BYTES_MAX;
-	use(&shelf, 1, 5);
+	for (uint64_t id = 0; id < 10; id++)
+		use_sized(&shelf, id, SHELF_BYTES_MAX / 4, 5);
+	CHECK_EQ(shelf.bytes, SHELF_BYTES_MAX);
 	CHECK(!use(&shelf, 9999, 5));
-	CHECK_LT(shelf.bytes, SHELF_BYTES_MAX);
 }
 
 TEST(segments_turn_offsets_into_addresses)

@@ -172,7 +172,7 @@ TEST(lookup_without_memory_is_never_wrong)
 		}
 		cause = elf_symbols_lookup(symbols, elf_vaddr, ELF_LINES, &symbol);
 		CHECK(cause ? cause == CAUSE_OUT_OF_MEMORY
-			    : symbol.frame_count == 3 || symbol.bad_dwarf);
+			    : symbol.frame_count == 3 || symbol.dwarf_cause);
 		if (unit_alloc_failed())
 			CHECK_EQ(find_inner(symbols), elf_vaddr);
 	}

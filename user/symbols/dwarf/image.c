@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <zstd.h>
 
+#include "base/memory_limit.h"
 #include "symbols/elf/symbol_section.h"
 
 #ifndef ELFCOMPRESS_ZSTD
@@ -13,6 +14,9 @@
 
 #define NAME_BYTES 24
 #define HUGE_PAGE_BYTES (2 * MIB)
+
+/* About what a sparse section holds at most: its checkpoints, and the units that a reader loads. */
+#define SPARSE_HELD_BYTES (40 * MIB)
 
 /* Zeros after each section end its last string. */
 #define GAP_BYTES 8
@@ -211,13 +215,18 @@ static void advise_pages(unsigned char *out, size_t size, bool is_whole)
 			is_whole ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
 }
 
+static bool is_kept_sparse(const struct elf_file *file, const char *name,
+			   const struct source *source)
+{
+	return !strcmp(name, ".debug_info") && !needs_relocating(file) &&
+	       source->compression == ELFCOMPRESS_ZLIB && source->size > DWARF_WHOLE_INFO_BYTES_MAX;
+}
+
 static int add_section(struct dwarf_image *image, const struct elf_file *file, const char *name,
 		       const struct source *source, unsigned char *out)
 {
 	const bool relocates = needs_relocating(file);
-	const bool is_sparse = !strcmp(name, ".debug_info") && !relocates &&
-			       source->compression == ELFCOMPRESS_ZLIB &&
-			       source->size > DWARF_WHOLE_INFO_BYTES_MAX;
+	const bool is_sparse = is_kept_sparse(file, name, source);
 	int ret;
 
 	advise_pages(out, source->size, !is_sparse);
@@ -288,7 +297,7 @@ int dwarf_image_open(struct dwarf_image *image, const struct elf_file *file)
 {
 	uint64_t limit = MIN(DWARF_IMAGE_BYTES_MAX, DWARF_IMAGE_GROWTH_MAX * file->bytes.size);
 	struct source sources[ARRAY_SIZE(wanted)];
-	uint64_t size = sizeof(struct image_head);
+	uint64_t size = sizeof(struct image_head), held_bytes = 0;
 	int ret;
 
 	if (serves_as_it_is(file)) {
@@ -300,7 +309,12 @@ int dwarf_image_open(struct dwarf_image *image, const struct elf_file *file)
 		size += sources[i].size + GAP_BYTES;
 		if (sources[i].size > limit || size > limit)
 			return -ENOEXEC;
+		held_bytes += is_kept_sparse(file, wanted[i], &sources[i])
+				      ? MIN(sources[i].size, SPARSE_HELD_BYTES)
+				      : sources[i].size;
 	}
+	if (memory_share(held_bytes, 2) < held_bytes)
+		return -EFBIG;
 	ret = build_image(image, file, sources, size);
 	image->file = image->made;
 	if (ret)

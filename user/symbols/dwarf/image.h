@@ -37,8 +37,9 @@ struct dwarf_image {
 bool dwarf_is_present(const struct elf_file *file);
 
 /*
- * `file` must outlive the image. 0, -ENOEXEC if sections are damaged or past the limits, or
- * -ENOMEM; it is then closed.
+ * `file` must outlive the image. 0, -ENOEXEC if sections are damaged or past the limits,
+ * -EFBIG if they would take over half of what the memory cgroup has left, or -ENOMEM; it is then
+ * closed.
  */
 int dwarf_image_open(struct dwarf_image *image, const struct elf_file *file);
 void dwarf_image_close(struct dwarf_image *image);

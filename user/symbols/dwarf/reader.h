@@ -17,7 +17,7 @@ struct dwarf_reader;
 
 /*
  * `shared` is dwz's file, or NULL; no other file is ever opened. The arguments must outlive the
- * reader. 0, -ENOEXEC if the DWARF is damaged or too large, or -ENOMEM.
+ * reader. The errors are those of dwarf_image_open().
  */
 int dwarf_reader_new(const struct elf_file *file, const struct elf_file *shared,
 		     const struct layout *layout, struct dwarf_reader **reader);

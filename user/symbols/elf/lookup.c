@@ -95,7 +95,8 @@ static int read_dwarf(struct elf_symbols *symbols, uint64_t elf_vaddr, struct sy
 					  &symbols->frames, code);
 	if (ret)
 		symbols->frames.len = 0;
-	symbol->bad_dwarf = ret && ret != -ENOENT;
+	if (ret && ret != -ENOENT)
+		symbol->dwarf_cause = ret == -EFBIG ? CAUSE_DWARF_OUT_OF_MEMORY : CAUSE_BAD_DWARF;
 	return ret && ret != -ENOMEM ? -ENOENT : ret;
 }
 

@@ -38,6 +38,6 @@ struct elf_symbols {
 /* Fills `symtab` unless that was done. 0 or -ENOMEM. */
 int lookup_read_symtab(struct elf_symbols *symbols);
 
-/* Fills `frames`, and the symbol's bounds and `bad_dwarf`. 0, -ENOENT or -ENOMEM. */
+/* Fills `frames`, and the symbol's bounds and `dwarf_cause`. 0, -ENOENT or -ENOMEM. */
 int lookup_address(struct elf_symbols *symbols, uint64_t elf_vaddr, enum elf_detail detail,
 		   struct symbol *symbol);
