@@ -61,7 +61,7 @@ def test_kernel_settings_are_explained(boot_vm):
         [("FAIL", "lockdown"), ("warn", "kernel"), ("warn", "frequency")]
 
 
-@pytest.mark.parametrize("kernel_version", KERNELS[:1])
+@pytest.mark.parametrize("kernel_version", KERNELS[:1], indirect=True)
 def test_a_crash_of_kprof_leaves_no_core_dump_and_one_of_its_command_does(vm):
     dumps = vm.run("""mkdir dumps && cd dumps && ulimit -c unlimited
                       echo core.%e >/proc/sys/kernel/core_pattern

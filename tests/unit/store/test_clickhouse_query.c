@@ -46,7 +46,7 @@ static struct answers make_answers(const char *type)
 	STRINGS(&bodies[TYPES], type);
 	NUMBERS(&bodies[SUMS], stack_id ^ labels_hash, labels_hash, 3, 3000);
 	NUMBERS(&bodies[LABEL_SETS], labels_hash);
-	STRINGS(&bodies[LABEL_SETS], "app", "");
+	STRINGS(&bodies[LABEL_SETS], "app", "", "");
 	STRINGS(&bodies[DESCRIPTION], "count", "host");
 	NUMBERS(&bodies[DESCRIPTION], 500, 2000, 7, 99, 92, 3, 0, 3, 50, 4096);
 	NUMBERS(&bodies[STACKS], stack_id);
