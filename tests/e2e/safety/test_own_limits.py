@@ -23,8 +23,8 @@ def test_with_few_descriptors_the_cause_is_the_limit_and_not_a_gone_file(kprof, 
         return kprof.record("--", "/usr/bin/python3", "-c", script, *libraries,
                             prefix=["sh", "-c", f'ulimit -n {limit} && exec "$@"', "sh"], **options)
 
-    # Each limit runs out somewhere else: while BPF is loaded or attached, at the perf events, at the
-    # program, or at its libraries.
+    # Each limit runs out somewhere else: while BPF is loaded or attached, at the perf events, at
+    # the program, or at its libraries.
     for limit in (24, 48, 54, 58, 61, 64, 67, 70, 110):
         result = record(limit, status=None)
         assert "limit on open files" in result.stderr and "ulimit -n" in result.stderr
