@@ -8,7 +8,7 @@ from .debian import unpacked
 from .paths import ARCH, HOST_ARCH, ROOT
 
 # What tests copy into the guest.
-GUEST_PACKAGES = ["libstdc++6", "musl-dev", "python3-minimal", "util-linux"]
+GUEST_PACKAGES = ["btrfs-progs", "libstdc++6", "musl-dev", "python3-minimal", "util-linux"]
 
 
 @functools.cache

@@ -47,7 +47,11 @@ static void hold_file(struct tap *tap, uint32_t tid, const struct map_entry *ent
 		if (!strcmp(file->path, path))
 			return;
 	}
-	fd = mapped_file_open(&tap->system, tid, NULL, path, entry);
+	fd = mapped_file_open(&(struct mapped_file){
+		.system = &tap->system,
+		.process = &(struct process){ .live_tid = tid, .memory = &memory_reader_live },
+		.entry = entry,
+		.path = path });
 	if (fd >= 0)
 		TAPE_MUST(!vec_push(&tap->files, (struct held_file){ take_ptr(path), fd }));
 }

@@ -97,6 +97,11 @@ static int parse_headers(struct elf_file *file, void *image, size_t size)
 
 int elf_file_open(int fd, struct elf_file **file)
 {
+	return elf_file_open_member(fd, &(struct archive_member){ 0 }, file);
+}
+
+int elf_file_open_member(int fd, const struct archive_member *member, struct elf_file **file)
+{
 	struct elf_file *opened with_cleanup(elf_file_closep) = calloc(1, sizeof(*opened));
 	struct stat st;
 	int ret;
@@ -105,11 +110,13 @@ int elf_file_open(int fd, struct elf_file **file)
 		return -ENOMEM;
 	if (fstat(fd, &st))
 		return neg_errno();
-	if (!S_ISREG(st.st_mode) || st.st_size < EI_NIDENT)
+	if (!S_ISREG(st.st_mode) || st.st_size < EI_NIDENT ||
+	    member->start_off + member->size > (uint64_t)st.st_size)
 		return -ENOEXEC;
 	ret = filemap_open(&opened->map, fd, (size_t)st.st_size);
 	if (!ret)
-		ret = parse_headers(opened, opened->map.data, opened->map.size);
+		ret = parse_headers(opened, (char *)opened->map.data + member->start_off,
+				    member->size ?: opened->map.size);
 	if (!ret)
 		*file = take_ptr(opened);
 	return ret;

@@ -8,6 +8,7 @@
 
 #include "base/container/vec.h"
 #include "base/io/filemap.h"
+#include "object/archive.h"
 #include "object/build_id.h"
 
 /* A search of a file's contents looks at no more segments than this, since they can overlap. */
@@ -31,6 +32,9 @@ struct elf_file {
  * stays the caller's.
  */
 int elf_file_open(int fd, struct elf_file **file);
+
+/* The same for a member of the file, whose bytes and offsets then count from its own start. */
+int elf_file_open_member(int fd, const struct archive_member *member, struct elf_file **file);
 
 /* The same for an image from malloc(), which it takes over even when it fails. */
 int elf_file_adopt(void *image, size_t size, struct elf_file **file);

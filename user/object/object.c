@@ -49,11 +49,40 @@ int object_new(int fd, const char *path, struct root *root, struct object **obje
 	return ret;
 }
 
+static int new_member(int fd, const char *path, struct root *root,
+		      const struct archive_member *member, struct object **object)
+{
+	const int ret = object_new(fd, path, root, object);
+
+	if (!ret && member->size) {
+		const uint64_t identity[] = { (*object)->id, member->start_off };
+
+		(*object)->id = hash_bytes(identity, sizeof(identity));
+		(*object)->member_off = member->start_off;
+		(*object)->member_bytes = member->size;
+	}
+	return ret;
+}
+
+int object_new_member(const struct object *outer, const struct archive_member *member,
+		      struct object **object)
+{
+	auto_buf struct buf path = { 0 };
+	int fd;
+
+	buf_printf(&path, "%s%s", outer->path, member->suffix);
+	if (path.failed)
+		return -ENOMEM;
+	fd = fcntl(outer->fd, F_DUPFD_CLOEXEC, 0);
+	return new_member(fd < 0 ? neg_errno() : fd, path.data, outer->root, member, object);
+}
+
 int object_open_path(const char *path, struct object **object)
 {
-	int fd = file_open_regular(AT_FDCWD, path, NULL);
+	struct archive_member member;
+	int fd = archive_open_path(-1, path, &member);
 
-	return fd < 0 ? fd : object_new(fd, path, NULL, object);
+	return fd < 0 ? fd : new_member(fd, path, NULL, &member, object);
 }
 
 int object_open_vdso(struct object **object)
@@ -103,7 +132,10 @@ bool object_is_unchanged(const struct object *object)
 
 static int open_unchanged(const struct object *object, struct elf_file **file)
 {
-	return object_is_unchanged(object) ? elf_file_open(object->fd, file) : -ESTALE;
+	const struct archive_member member = { object->member_off, object->member_bytes, "" };
+
+	return object_is_unchanged(object) ? elf_file_open_member(object->fd, &member, file)
+					   : -ESTALE;
 }
 
 static void probe(struct object *object)
@@ -114,8 +146,9 @@ static void probe(struct object *object)
 	pthread_mutex_lock(&object->lock);
 	if (!object->is_probed) {
 		object->is_probed = true;
-		object->is_elf = object->fd < 0 || (!file_read_at(object->fd, magic, SELFMAG, 0) &&
-						    !memcmp(magic, ELFMAG, SELFMAG));
+		object->is_elf = object->fd < 0 ||
+				 (!file_read_at(object->fd, magic, SELFMAG, object->member_off) &&
+				  !memcmp(magic, ELFMAG, SELFMAG));
 		if (object->is_elf && !open_unchanged(object, &file))
 			object->build_id = file->build_id;
 	}

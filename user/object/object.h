@@ -22,6 +22,8 @@ struct object {
 	char *path;	   /* as the process named it, without " (deleted)" */
 	struct root *root; /* where `path` starts; NULL for kprof's own root */
 	int fd;		   /* -errno if the file could not be opened */
+	/* Where it lies in that file, if it is a member of an archive; else zeros. */
+	uint64_t member_off, member_bytes;
 
 	/* Private. `lock` guards the fields after it, which are read from the file on first use. */
 	atomic_uint refs;
@@ -37,7 +39,11 @@ struct object {
  */
 int object_new(int fd, const char *path, struct root *root, struct object **object);
 
-/* A regular file of kprof's own root. */
+/* An object for a member of another, with a descriptor of its own. */
+int object_new_member(const struct object *outer, const struct archive_member *member,
+		      struct object **object);
+
+/* A regular file of kprof's own root, or a member of one. */
 int object_open_path(const char *path, struct object **object);
 
 /* The kernel's vdso for processes of kprof's own word size, under the path "[vdso]". */

@@ -15,16 +15,14 @@ static int add_entry(struct object_store *store, struct process *process,
 {
 	struct object *object with_cleanup(object_unrefp) = NULL;
 	int ret = object_store_get(store, process, entry, &object);
+	struct mapping mapping;
 
 	if (ret)
 		return ret;
 	if (object && !process->main && !strcmp(entry->name, program))
 		process->main = object_ref(object);
-	return address_space_map(&process->mappings,
-				 &(struct mapping){ .start = entry->start,
-						    .end = entry->end,
-						    .file_off = object ? entry->file_off : 0,
-						    .object = object });
+	mapping = mapping_of_entry(entry, object);
+	return address_space_map(&process->mappings, &mapping);
 }
 
 static int read_maps(struct object_store *store, struct process *process, const char *program)

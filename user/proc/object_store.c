@@ -1,32 +1,34 @@
 #include "proc/object_store.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/sysmacros.h>
 
 #include "base/clock.h"
 #include "base/container/hashmap.h"
 #include "base/io/file.h"
-#include "proc/mapped_file.h"
 #include "proc/procfs.h"
+#include "proc/snapshot.h"
 
 #define TRIM_EVERY_OPENS 32
 #define SPARE_DESCRIPTORS 256 /* for outputs and sockets, however many files processes map */
 #define VDSO_MAX_BYTES (64 * KIB)
 
-/*
- * An open file keeps its inode's number from being used again. btrfs repeats numbers in each
- * snapshot, so the root and the path take part too.
- */
+/* An open file keeps its inode's number from being used again. */
 struct file_key {
-	const struct root *root;
+	struct root *root;
 	uint64_t device, inode, path_hash;
+	uint64_t member_off;
 };
 
 struct stored_file {
 	struct object *object;
 	uint64_t changed_ns; /* its ctime */
 	uint64_t used_ns;
+	uint64_t members_off; /* see archive_members_off() */
+	bool is_ambiguous;    /* another snapshot's file may have the same key */
 };
 
 struct root_key {
@@ -40,6 +42,9 @@ struct object_store {
 	struct root_key own_root;
 	struct object *vdso;
 	unsigned int opened_since_trim;
+	struct mapping_witness witness;
+	int mounts_fd;
+	uint64_t mounts_changed_ns;
 };
 
 static int identify_root(int dir_fd, const char *path, struct root_key *key)
@@ -65,6 +70,7 @@ struct object_store *object_store_new(const struct system *system)
 	store->fd_limit -= MIN(SPARE_DESCRIPTORS, store->fd_limit / 8);
 	store->files = HASHMAP_INIT(struct file_key, struct stored_file);
 	store->roots = HASHMAP_INIT(struct root_key, struct root *);
+	store->mounts_fd = -1;
 	identify_root(AT_FDCWD, "/", &store->own_root);
 	return store;
 }
@@ -80,7 +86,20 @@ void object_store_free(struct object_store *store)
 	hashmap_free(&store->files);
 	hashmap_free(&store->roots);
 	object_unref(store->vdso);
+	close_fd(&store->mounts_fd);
 	free(store);
+}
+
+void object_store_set_witness(struct object_store *store, struct mapping_witness witness)
+{
+	store->witness = witness;
+	store->mounts_fd = openat(store->system->proc_fd, "self/mountinfo", O_RDONLY | O_CLOEXEC);
+}
+
+void object_store_check_mounts(struct object_store *store)
+{
+	if (poll(&(struct pollfd){ .fd = store->mounts_fd, .events = POLLPRI }, 1, 0) > 0)
+		store->mounts_changed_ns = clock_monotonic_ns(store->system->clock);
 }
 
 const struct system *object_store_system(const struct object_store *store)
@@ -137,48 +156,126 @@ static int within_limit(const struct object_store *store, int fd)
 	return -EMFILE;
 }
 
+/* btrfs and overlayfs report devices without a disk. A disk's file in an overlay is unique. */
+static bool is_ambiguous(const struct file_key *key, const struct object *object)
+{
+	return !major(key->device) && snapshot_kind_of(object->fd);
+}
+
+/* Takes a reference, unless the object is gone. */
+static void keep_file(struct object_store *store, const struct file_key *key, struct object *object)
+{
+	const uint64_t now_ns = clock_monotonic_ns(store->system->clock);
+	struct stored_file *file = object->fd < 0 ? NULL : hashmap_put(&store->files, key, NULL);
+
+	if (!file)
+		return;
+	object_unref(file->object);
+	*file = (struct stored_file){ .object = object_ref(object),
+				      .changed_ns = changed_ns_of(object),
+				      .used_ns = now_ns,
+				      .members_off = archive_members_off(object->fd),
+				      .is_ambiguous = is_ambiguous(key, object) };
+	if (++store->opened_since_trim >= TRIM_EVERY_OPENS)
+		object_store_trim(store, now_ns);
+}
+
 /* Takes over `fd`, which may be negative. */
 static int add_file(struct object_store *store, const struct file_key *key, int fd,
 		    const char *path, struct root *root, struct object **object)
 {
-	struct stored_file *file;
+	const int ret = object_new(fd, path, root, object);
+
+	if (!ret)
+		keep_file(store, key, *object);
+	return ret;
+}
+
+static int open_file(struct object_store *store, const struct process *process,
+		     const struct map_entry *entry, const char *path, const struct root *root)
+{
+	struct mapped_file wanted = {
+		store->system, process, entry, path, root, store->witness, 0
+	};
+	int fd = -EMFILE;
+
+	object_store_check_mounts(store);
+	wanted.mounts_changed_ns = store->mounts_changed_ns;
+	for (int attempt = 0; attempt < 2 && fd == -EMFILE; attempt++) {
+		if (attempt)
+			object_store_trim(store, UINT64_MAX); /* closes every idle file */
+		fd = within_limit(store, mapped_file_open(&wanted));
+	}
+	return fd;
+}
+
+static bool is_same_file(int fd, int other_fd)
+{
+	struct stat st, other;
+
+	return !fstat(fd, &st) && !fstat(other_fd, &other) && st.st_dev == other.st_dev &&
+	       st.st_ino == other.st_ino;
+}
+
+static int get_whole_file(struct object_store *store, const struct process *process,
+			  const struct map_entry *entry, const struct file_key *key,
+			  struct object **object)
+{
+	struct object *known with_cleanup(object_unrefp) = find_file(store, key);
+	const struct stored_file *file = known ? hashmap_get(&store->files, key) : NULL;
+	auto_free char *path = NULL;
+	auto_close int fd = -1;
+
+	if (!file || file->is_ambiguous) {
+		path = strndup(entry->name, map_entry_path_length(entry));
+		if (!path)
+			return -ENOMEM;
+		fd = open_file(store, process, entry, path, key->root);
+		if (!known || fd < 0 || !is_same_file(fd, known->fd))
+			return add_file(store, key, take_fd(fd), path, key->root, object);
+	}
+	*object = take_ptr(known);
+	return 0;
+}
+
+/* Exchanges a file for its member at `file_off`, if it has one there. */
+static int enter_archive(struct object_store *store, struct file_key key, uint64_t file_off,
+			 struct object **object)
+{
+	const struct stored_file *file = hashmap_get(&store->files, &key);
+	struct object *outer with_cleanup(object_unrefp) = NULL;
+	struct archive_member member;
 	int ret;
 
-	ret = object_new(fd, path, root, object);
-	file = ret || fd < 0 ? NULL : hashmap_put(&store->files, key, NULL);
-	if (!file)
+	if (!file || file->object != *object || file_off < file->members_off ||
+	    !archive_member_at((*object)->fd, file_off, &member))
+		return 0;
+	outer = take_ptr(*object);
+	key.path_hash = outer->id;
+	key.member_off = member.start_off;
+	*object = find_file(store, &key);
+	if (*object)
+		return 0;
+	ret = object_new_member(outer, &member, object);
+	if (ret)
 		return ret;
-	object_unref(file->object);
-	*file = (struct stored_file){ object_ref(*object), changed_ns_of(*object),
-				      clock_monotonic_ns(store->system->clock) };
-	if (++store->opened_since_trim >= TRIM_EVERY_OPENS)
-		object_store_trim(store, clock_monotonic_ns(store->system->clock));
+	(*object)->fd = within_limit(store, (*object)->fd);
+	keep_file(store, &key, *object);
 	return 0;
 }
 
 static int get_file(struct object_store *store, const struct process *process,
 		    const struct map_entry *entry, struct object **object)
 {
-	struct root *root = process->root && process->root->is_foreign ? process->root : NULL;
-	const size_t length = map_entry_path_length(entry);
-	const struct file_key key = { root, entry->device, entry->inode,
-				      hash_bytes(entry->name, length) };
-	auto_free char *path = NULL;
-	int fd = -EMFILE;
+	const struct file_key key = {
+		.root = process->root && process->root->is_foreign ? process->root : NULL,
+		.device = entry->device,
+		.inode = entry->inode,
+		.path_hash = hash_bytes(entry->name, map_entry_path_length(entry)),
+	};
 
-	*object = find_file(store, &key);
-	if (*object)
-		return 0;
-	path = strndup(entry->name, length);
-	if (!path)
-		return -ENOMEM;
-	for (int attempt = 0; attempt < 2 && fd == -EMFILE; attempt++) {
-		if (attempt)
-			object_store_trim(store, UINT64_MAX); /* closes every idle file */
-		fd = within_limit(store, mapped_file_open(store->system, process->live_tid, root,
-							  path, entry));
-	}
-	return add_file(store, &key, fd, path, root, object);
+	return get_whole_file(store, process, entry, &key, object)
+		       ?: enter_archive(store, key, entry->file_off, object);
 }
 
 /* A 32-bit process has another vdso than kprof's, which only its own memory shows. */

@@ -37,6 +37,20 @@ struct process_table {
 	uint64_t last_serial, trimmed_ns, sweep_due_ns;
 };
 
+static bool is_superseded(void *ctx, uint32_t pid, const struct map_entry *entry)
+{
+	const struct process_table *table = ctx;
+	struct process_future future = { 0 };
+	const struct mapping *next;
+	bool result;
+
+	table->hooks.look_ahead(table->hooks.ctx, pid, &future);
+	next = address_space_next(&future.mapped, entry->start, 0);
+	result = future.is_replaced || (next && next->start < entry->end);
+	address_space_clear(&future.mapped);
+	return result;
+}
+
 struct process_table *process_table_new(const struct system *system,
 					const struct process_table_hooks *hooks)
 {
@@ -48,6 +62,8 @@ struct process_table *process_table_new(const struct system *system,
 		table->hooks = *hooks;
 		table->store = take_ptr(store);
 		table->by_pid = HASHMAP_INIT(uint32_t, struct tracked);
+		object_store_set_witness(table->store,
+					 (struct mapping_witness){ is_superseded, table });
 	}
 	return table;
 }
@@ -238,8 +254,7 @@ void process_table_map(struct process_table *table, uint32_t pid, uint32_t tid,
 		tracked->is_stale = true;
 		return;
 	}
-	mapping = (struct mapping){ entry->start, entry->end, object ? entry->file_off : 0,
-				    entry->since_ns, object };
+	mapping = mapping_of_entry(entry, object);
 	if (address_space_find_covering(&tracked->process->mappings, &mapping) ||
 	    is_moved_code(tracked->process, &mapping))
 		return;
@@ -351,6 +366,7 @@ static void sweep(struct process_table *table)
 
 void process_table_tend(struct process_table *table, uint64_t time_ns)
 {
+	object_store_check_mounts(table->store);
 	remove_departed(table, time_ns);
 	if (time_ns >= table->sweep_due_ns) {
 		sweep(table);

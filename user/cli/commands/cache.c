@@ -33,8 +33,9 @@ struct verb {
 
 static int open_elf(const char *path, struct elf_file **file, struct error *err)
 {
-	auto_close int fd = file_open_regular(AT_FDCWD, path, NULL);
-	int ret = fd < 0 ? fd : elf_file_open(fd, file);
+	struct archive_member member;
+	auto_close int fd = archive_open_path(-1, path, &member);
+	int ret = fd < 0 ? fd : elf_file_open_member(fd, &member, file);
 
 	if (ret == -ENOEXEC || ret == -ENOTSUP)
 		return error_set(err, ret, "%s is not an ELF file; for a recording, use add --for",

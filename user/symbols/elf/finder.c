@@ -26,6 +26,8 @@ struct hunt {
 	struct elf_file **found;
 };
 
+static const struct archive_member whole_file;
+
 int finder_new(const struct symbol_sources *sources, struct finder **finder)
 {
 	struct finder *made = calloc(1, sizeof(*made));
@@ -52,11 +54,11 @@ static bool is_of_use(const struct hunt *hunt, const struct elf_file *file)
 }
 
 /* A file with symbols alone is kept while the search for DWARF goes on. */
-static int consider(int fd, const char *path, void *ctx)
+static int consider(int fd, const struct archive_member *member, const char *path, void *ctx)
 {
 	struct elf_file *file with_cleanup(elf_file_closep) = NULL;
 	struct hunt *hunt = ctx;
-	int ret = elf_file_open(fd, &file);
+	int ret = elf_file_open_member(fd, member, &file);
 
 	if (ret || !is_of_use(hunt, file))
 		return ret == -ENOMEM ? ret : -ENOENT;
@@ -86,7 +88,7 @@ static int run_hunt(struct finder *finder, struct hunt *hunt, bool may_download)
 				   hunt->query.path ? path_base(hunt->query.path)
 						    : build_id_format(hunt->query.build_id, id));
 	if (fd >= 0)
-		ret = consider(fd, "debuginfod's file", hunt);
+		ret = consider(fd, &whole_file, "debuginfod's file", hunt);
 	return ret == -ENOMEM ? ret : 0;
 }
 
@@ -101,7 +103,7 @@ static int find_binary(struct finder *finder, const struct wanted_build *wanted,
 	if (parts->binary || !wanted->build_id.size)
 		return 0;
 	if (wanted->path && !strcmp(wanted->path, "[vdso]") && !object_open_vdso(&vdso) &&
-	    !consider(vdso->fd, "this kernel's", &hunt))
+	    !consider(vdso->fd, &whole_file, "this kernel's", &hunt))
 		return 0;
 	return run_hunt(finder, &hunt, wanted->needs_code && !wanted->no_download);
 }

@@ -95,12 +95,13 @@ static bool expand(const struct place_query *query, const char *pattern, struct 
 	return true;
 }
 
-static void offer(struct search *search, int fd, const char *path)
+static void offer(struct search *search, int fd, const struct archive_member *member,
+		  const char *path)
 {
 	if (fd < 0)
 		return;
 	if (search->ret == -ENOENT)
-		search->ret = search->visit(fd, path, search->ctx);
+		search->ret = search->visit(fd, member, path, search->ctx);
 	close(fd);
 }
 
@@ -109,6 +110,7 @@ static void try_patterns(struct search *search, const char *dir, int root_fd,
 			 const char *const *patterns)
 {
 	auto_buf struct buf path = { 0 };
+	struct archive_member member;
 
 	for (; *patterns && search->ret == -ENOENT; patterns++) {
 		buf_truncate(&path, 0);
@@ -119,9 +121,7 @@ static void try_patterns(struct search *search, const char *dir, int root_fd,
 		if (path.failed)
 			search->ret = -ENOMEM;
 		else
-			offer(search,
-			      root_fd < 0 ? file_open_regular(AT_FDCWD, path.data, NULL)
-					  : file_open_in_root(root_fd, path.data, true, NULL),
+			offer(search, archive_open_path(root_fd, path.data, &member), &member,
 			      path.data);
 	}
 }
@@ -155,7 +155,7 @@ static void try_cache(struct search *search, const char *cache_dir, const char *
 {
 	if (search->ret == -ENOENT)
 		offer(search, build_cache_read(cache_dir, search->query->build_id, item),
-		      cache_dir);
+		      &(struct archive_member){ 0 }, cache_dir);
 }
 
 int places_search(const struct symbol_sources *sources, const struct place_query *query,

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "object/archive.h"
 #include "object/build_id.h"
 #include "object/root.h"
 #include "symbols/sources.h"
@@ -16,8 +17,12 @@ struct place_query {
 	const struct root *root;	 /* NULL for kprof's own */
 };
 
-/* Sees a regular file, which stays the caller's. Returns 0 to end the search, -ENOENT to go on. */
-typedef int place_visit_fn(int fd, const char *path, void *ctx);
+/*
+ * Sees a regular file, or a member of it. `fd` stays the caller's. Returns 0 to end the search,
+ * -ENOENT to go on.
+ */
+typedef int place_visit_fn(int fd, const struct archive_member *member, const char *path,
+			   void *ctx);
 
 /* 0, -ENOENT, or another -errno that `visit` gave. */
 int places_search(const struct symbol_sources *sources, const struct place_query *query,

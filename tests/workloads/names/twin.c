@@ -1,0 +1,24 @@
+/*
+ * Programs and libraries that differ only in the name of their hot function, -DHOT.
+ * `twin MILLISECONDS [PROGRAM...]` spins for that much CPU time, and then runs the program.
+ */
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+static volatile long sink;
+
+static __attribute__((noinline)) void HOT(void)
+{
+	for (long i = 0; i < 100000; i++)
+		sink++;
+}
+
+int main(int argc, char **argv)
+{
+	const clock_t end = clock() + atol(argv[1]) * (CLOCKS_PER_SEC / 1000);
+
+	while (clock() < end)
+		HOT();
+	return argc > 2 ? execv(argv[2], argv + 2) : 0;
+}
