@@ -57,6 +57,8 @@ static int push_runtime_frames(struct tally *tally, const struct runtime_frames 
 	     (*next)++) {
 		const struct runtime_frame *frame = &named->frames[*next];
 
+		if (frame->is_folded)
+			continue;
 		ret = push_named(tally, FRAME_INTERP,
 				 (struct symbol_frame){ named->text + frame->function,
 							named->text + frame->file, frame->line });

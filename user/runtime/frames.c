@@ -18,6 +18,11 @@ int frame_list_add(struct frame_list *list, const char *function, const char *fi
 	return buf_status(&list->text) ?: vec_push(&list->frames, frame);
 }
 
+int frame_list_fold(struct frame_list *list)
+{
+	return vec_push(&list->frames, (struct runtime_frame){ .is_folded = true });
+}
+
 void frame_list_free(struct frame_list *list)
 {
 	vec_free(&list->frames);

@@ -17,6 +17,7 @@ struct runtime_frame {
 	uint32_t line;		 /* 0 if it is not known */
 	/* The native frame that it replaces; their count, if they ended before that one. */
 	uint32_t native_index;
+	uint32_t is_folded; /* it has no name, and only takes that frame away */
 };
 
 /* Ties a run of side-stack frames to the native call of the evaluator that runs them. */
@@ -36,6 +37,9 @@ struct frame_list {
 
 /* Appends a frame, with copies of its strings. 0 or -ENOMEM. */
 int frame_list_add(struct frame_list *list, const char *function, const char *file, uint32_t line);
+
+/* For a native frame that is only a part of its caller's function. 0 or -ENOMEM. */
+int frame_list_fold(struct frame_list *list);
 
 /* Leaves it empty and usable. */
 void frame_list_free(struct frame_list *list);
