@@ -57,26 +57,36 @@ __noinline int ring_is_half_full(void)
 	return bpf_ringbuf_query(own_ring(), BPF_RB_AVAIL_DATA) > settings.ring_bytes / 2;
 }
 
-/* Whether it fitted. The reader comes by itself now and then, or when a quarter is full. */
-static __always_inline bool ring_send(struct record_header *record, __u64 size, bool urgent)
+static __always_inline void ring_stamp(struct record_header *record, __u64 size)
 {
-	const __u64 now_ns = record->time_ns;
-	struct wake_state *wake = only_value(&wakes);
-	__u64 flags = BPF_RB_NO_WAKEUP;
-	void *ring = own_ring();
-
-	if (!wake)
-		return false;
 	record->bytes = size;
 	record->cpu = bpf_get_smp_processor_id();
+}
+
+/* For a record of this time. The reader is woken if it is urgent, or when a quarter is full. */
+static __always_inline __u64 ring_wake_flags(void *ring, __u64 now_ns, bool urgent)
+{
+	struct wake_state *wake = only_value(&wakes);
+
+	if (!wake)
+		return BPF_RB_NO_WAKEUP;
 	wake->is_owed |= urgent;
-	if (now_ns - wake->last_ns > WAKE_INTERVAL_NS &&
-	    (wake->is_owed ||
-	     bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) > settings.ring_bytes / 4)) {
-		*wake = (struct wake_state){ .last_ns = now_ns };
-		flags = BPF_RB_FORCE_WAKEUP;
-	}
-	return !bpf_ringbuf_output(ring, record, size, flags);
+	if (now_ns - wake->last_ns <= WAKE_INTERVAL_NS ||
+	    (!wake->is_owed &&
+	     bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) <= settings.ring_bytes / 4))
+		return BPF_RB_NO_WAKEUP;
+	*wake = (struct wake_state){ .last_ns = now_ns };
+	return BPF_RB_FORCE_WAKEUP;
+}
+
+/* Whether it fitted. */
+static __always_inline bool ring_send(struct record_header *record, __u64 size, bool urgent)
+{
+	void *ring = own_ring();
+
+	ring_stamp(record, size);
+	return !bpf_ringbuf_output(ring, record, size,
+				   ring_wake_flags(ring, record->time_ns, urgent));
 }
 
 /* The header of a record that is written now. ring_send() fills in the rest. */

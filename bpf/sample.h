@@ -6,39 +6,13 @@
  */
 #pragma once
 
+#include "code_marks.h"
 #include "registers.h"
 #include "scratch.h"
 #include "target.h"
 #include "walk/kernel_entry.h"
 
 #define KERNEL_STACK_BYTES (SAMPLE_KERNEL_FRAMES_MAX * sizeof(__u64))
-
-#define CODE_MARKS 4096
-
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, CODE_MARKS);
-	__type(key, __u32);
-	__type(value, __u64);
-} code_marks SEC(".maps");
-
-/*
- * Whether the process is new, or has mapped code since its last sample. The reader must then open
- * its files while it lives. Waking the reader from the side band would do that too, but at a cost
- * to every exec on the host, sampled or not.
- */
-static __always_inline bool has_new_code(struct task_struct *task)
-{
-	const __u64 mark =
-		task->group_leader->start_time ^ task->self_exec_id << 56 ^ task->mm->exec_vm << 32;
-	const __u32 slot = (__u32)task->tgid % CODE_MARKS;
-	__u64 *last = bpf_map_lookup_elem(&code_marks, &slot);
-
-	if (!last || *last == mark)
-		return false;
-	*last = mark;
-	return true;
-}
 
 /* Walking the user stack of a task that is exiting can meet memory that was freed. */
 static __always_inline bool task_has_user_stack(struct task_struct *task)
@@ -60,6 +34,7 @@ static __always_inline void sample_identify(struct scratch *scratch, struct task
 	struct sample_record *sample = &scratch->sample;
 
 	scratch->state.used_bytes = scratch->state.is_urgent = 0;
+	scratch->state.probes_bytes = scratch->state.far_count = 0;
 	*sample = (struct sample_record){
 		.header = { .time_ns = time_ns, .kind = RECORD_SAMPLE, .source = source },
 	};

@@ -15,7 +15,7 @@
  */
 #pragma once
 
-#include "ring.h"
+#include "far_send.h"
 #include "thinning.h"
 
 #define SCRATCH_NONE 0xffffffffU /* scratch_at() gives NULL for it */
@@ -201,6 +201,19 @@ static __always_inline enum resend_result scratch_resend(__u32 slot)
 	return result;
 }
 
+__noinline int scratch_send_with_far_memory(__u32 slot)
+{
+	struct scratch *scratch = settings.walk ? scratch_at(slot) : NULL;
+	__u64 used;
+
+	if (!scratch)
+		return false;
+	used = scratch->state.used_bytes;
+	barrier_var(used);
+	return used <= settings.tail_bytes &&
+	       far_send(&scratch->state, &scratch->sample, sizeof(scratch->sample) + used);
+}
+
 /* Sends the sample and gives the slot back. Returns whether it fitted; either way it is counted. */
 __noinline int scratch_send(__u32 slot)
 {
@@ -214,9 +227,11 @@ __noinline int scratch_send(__u32 slot)
 		return false;
 	sample = &scratch->sample;
 	__sync_fetch_and_add(&count->taken, sample_count(sample));
+	if (scratch->state.far_count)
+		sent = scratch_send_with_far_memory(slot);
 	used = scratch->state.used_bytes;
 	barrier_var(used);
-	if (used <= settings.tail_bytes)
+	if (!sent && used <= settings.tail_bytes)
 		sent = ring_send(&sample->header, sizeof(*sample) + used, scratch->state.is_urgent);
 	if (!sent && settings.has_event) {
 		const enum resend_result result = scratch_resend(slot);

@@ -62,7 +62,27 @@ struct maple_tree {
 	void *ma_root;
 };
 
+struct xol_area {
+	unsigned long vaddr;
+};
+
+struct uprobes_state {
+	struct xol_area *xol_area;
+};
+
+struct return_instance {
+	unsigned long stack, orig_ret_vaddr;
+	struct return_instance *next;
+};
+
+struct uprobe_task {
+	unsigned long vaddr, xol_vaddr;
+	struct uprobe *active_uprobe;
+	struct return_instance *return_instances;
+};
+
 struct mm_struct {
+	struct uprobes_state uprobes_state;
 	unsigned long start_code, start_stack, total_vm, data_vm, exec_vm;
 	struct maple_tree mm_mt;
 	int map_count;
@@ -96,6 +116,7 @@ struct task_struct {
 	struct mm_struct *mm;
 	const struct cred *real_cred;
 	struct css_set *cgroups;
+	struct uprobe_task *utask;
 	struct sched_entity se;
 	struct thread_struct thread;
 };

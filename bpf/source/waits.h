@@ -397,6 +397,7 @@ static __always_inline void wait_scan_stack(void *ctx, struct task_struct *task,
 	if (!scratch->state.used_bytes)
 		scratch->sample.flags &= ~SAMPLE_KERNEL_STACK_CUT;
 	scratch->sample.flags |= SAMPLE_STILL_BLOCKED;
+	sample_undo_uprobes(task, slot);
 	/* The atomic read also keeps the reads above from coming later. */
 	if (__sync_val_compare_and_swap(&state->since_ns, since_ns, since_ns) != since_ns) {
 		scratch_release(scratch);

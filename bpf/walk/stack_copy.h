@@ -4,10 +4,8 @@
 
 #include "registers.h"
 #include "scratch.h"
-#include "walk/stack_slots.h"
+#include "walk/far_memory.h"
 
-/* The kernel places no other mapping this close below the first thread's stack. */
-#define MAIN_STACK_REACH_BYTES (64 << 20)
 #define STACK_PIECES_MAX (SAMPLE_STACK_BYTES_MAX / STACK_PIECE_BYTES + 1)
 
 /* An address above every frame of the stack that holds `sp`; failing that, `mapping_end`. */
@@ -56,14 +54,15 @@ __noinline int stack_copy(__u32 slot)
 {
 	struct scratch *scratch = scratch_at(slot);
 	struct user_mapping mapping = { 0 };
-	__u64 sp, start, top, end;
+	__u64 sp, start, top, end, mapping_end;
 	bool has_slots = false;
 
 	if (!scratch)
 		return 0;
 	sp = scratch->sample.regs.r[ARCH_REG_SP];
 	start = (sp - RED_ZONE_BYTES) & ~7ULL;
-	top = stack_top(sp, user_mapping_of_stack(&mapping, sp) ? mapping.end : 0) & ~7ULL;
+	mapping_end = user_mapping_of_stack(&mapping, sp) ? mapping.end : 0;
+	top = stack_top(sp, mapping_end) & ~7ULL;
 	end = top ? top : (sp | (STACK_PIECE_BYTES - 1)) + 1;
 	if (start > sp || end <= start)
 		return 0;
@@ -84,5 +83,5 @@ __noinline int stack_copy(__u32 slot)
 	scratch->state.copy_bytes = scratch_end_part(scratch, PART_STACK);
 	if (has_slots)
 		stack_slots_copy(slot, top, &mapping);
-	return 0;
+	return far_memory_choose(slot, mapping_end);
 }

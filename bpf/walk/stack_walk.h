@@ -10,6 +10,7 @@
 #pragma once
 
 #include "runtime/dispatch.h"
+#include "walk/uprobes.h"
 #include "walk/walker.h"
 
 /* How often each CPU wakes the reader for rules: at once for a burst, and then at this interval. */
@@ -151,6 +152,26 @@ __noinline int walker_step(__u32 slot)
 	return unwind_step(&walker->state, &walker->rule, &walker->memory);
 }
 
+static long walker_try_return_probe(__u32 index, const __u32 *slot)
+{
+	struct scratch *scratch = scratch_at(*slot);
+	struct walker *walker = walker_at(*slot);
+	const struct return_probe *call = scratch ? sample_return_probe(scratch, index) : NULL;
+
+	return !call || !walker || return_probe_undo(call, &walker->state) ? 1 : 0;
+}
+
+/* Returns whether the walker has left the trampoline. */
+__noinline int walker_undo_return_probe(__u32 slot)
+{
+	struct walker *walker = walker_at(slot);
+
+	if (!settings.has_loop || !walker)
+		return false;
+	bpf_loop(RETURN_PROBES_MAX, walker_try_return_probe, &slot, 0);
+	return !return_probes_trap(walker->trampoline_addr, &walker->state);
+}
+
 /* Writes the frame that a step has just left. Returns how many words that took. */
 static __always_inline __u32 walker_note_frame(struct walker *walker, __u64 *words, __u64 ip,
 					       __u64 sp)
@@ -177,6 +198,10 @@ __noinline int stack_walk_frame(__u32 slot)
 
 	if (!walker || !scratch)
 		return UNWIND_NO_RULE;
+	if (walker->trampoline_addr &&
+	    return_probes_trap(walker->trampoline_addr, &walker->state) &&
+	    !walker_undo_return_probe(slot))
+		return UNWIND_BAD_FRAME;
 	if (walker->has_claims && !walker->skips_claim && walker_find_claim(slot)) {
 		walker->is_at_claim = true;
 		return UNWIND_NO_RULE;
@@ -220,6 +245,7 @@ __noinline int stack_walk_begin(__u32 slot)
 {
 	struct walker *walker = walker_at(slot);
 	struct scratch *scratch = scratch_at(slot);
+	const struct return_probes *probes;
 	const struct walk_process *table;
 	struct sample_record *sample;
 
@@ -235,6 +261,8 @@ __noinline int stack_walk_begin(__u32 slot)
 	walker->frame_pointer_flags = table->frame_pointer_flags;
 	walker->frames_left = settings.max_depth;
 	walker->ops_left = WALK_OPS_MAX;
+	probes = sample_return_probes(scratch);
+	walker->trampoline_addr = probes ? probes->trampoline_addr : 0;
 	walker->end = UNWIND_GOES_ON;
 	walker->has_claims = table->claim_count;
 	walker->skips_claim = false;
@@ -296,14 +324,15 @@ static __always_inline bool stack_walk(void *ctx, struct part_array *parts, __u3
 	return stack_walk_end(slot);
 }
 
-/* After a copy that was cut, userspace must send rules before the next stack can be whole. */
+/* After a copy that may not hold the whole stack, the sooner userspace sends rules the better. */
 __noinline int stack_walk_ask_for_rules(__u32 slot)
 {
 	struct walker *walker = walker_at(slot);
 	struct scratch *scratch = scratch_at(slot);
 	__u64 now_ns;
 
-	if (!walker || !scratch || !(scratch->sample.flags & SAMPLE_COPY_CUT))
+	if (!walker || !scratch ||
+	    (!(scratch->sample.flags & SAMPLE_COPY_CUT) && !scratch->state.far_count))
 		return 0;
 	now_ns = scratch->sample.header.time_ns;
 	if (walker->asked_until_ns < now_ns)

@@ -4,7 +4,8 @@
  *
  * There are three pieces, and any may be absent: the frames that BPF walks itself (stack_walk.h),
  * the side stacks of the process's runtimes (runtime/dispatch.h), and a copy of the stack from
- * where the walk stopped (stack_copy.h). Most samples have only the copy.
+ * where the walk stopped (stack_copy.h), with any far memory (far_memory.h). Most samples have only
+ * the copy.
  */
 #pragma once
 
@@ -41,6 +42,7 @@ static __always_inline void user_stack_add(void *ctx, struct part_array *parts,
 		user_stack_by_kernel(ctx, scratch);
 		return;
 	}
+	sample_undo_uprobes(bpf_get_current_task_btf(), slot);
 	is_walked = settings.walk && stack_walk(ctx, parts, slot);
 	if (settings.read_interpreters)
 		side_stacks_add(ctx, parts, scratch);

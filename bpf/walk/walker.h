@@ -47,8 +47,9 @@ struct walker {
 	struct walk_range range; /* of the last frame */
 	__u64 rule_addr;	 /* the address that `rule` is for */
 	struct unwind_rule rule;
-	__u32 rule_number; /* in the table of rules */
-	__u32 ops_left;	   /* that the programs of this walk may still run */
+	__u32 rule_number;     /* in the table of rules */
+	__u32 ops_left;	       /* that the programs of this walk may still run */
+	__u64 trampoline_addr; /* that uretprobes return to; 0 if the thread is in none */
 	struct unwind_machine machine;
 	__u64 last_sp;	      /* of the last frame that was appended */
 	__u64 asked_until_ns; /* its requests for rules, each counted as ASK_INTERVAL_NS */

@@ -8,18 +8,7 @@
 #pragma once
 
 #include "walk/unwind_state.h"
-
-#define RETURN_PROBES_MAX 64 /* the kernel's own limit for a thread */
-
-struct return_probe {
-	__u64 caller_sp; /* the stack pointer once the call has returned */
-	__u64 return_addr;
-};
-
-struct return_probes {
-	__u64 trampoline_addr;
-	struct return_probe calls[]; /* innermost first */
-};
+#include "wire/walk_tables.h"
 
 /* On x86-64 the trampoline may push three registers, within this much code, for a system call. */
 #define RETURN_TRAMPOLINE_CODE_BYTES 14

@@ -36,7 +36,6 @@ struct settings {
 	bool has_find_vma;  /* bpf_find_vma() */
 	bool walk;	    /* stacks may be walked in BPF */
 	bool read_interpreters;
-	bool sends_far_memory;
 	bool has_budget; /* false only to measure what the budget costs */
 
 	/* Each source sets its own. They are zero if the run does not use it. */
@@ -59,17 +58,18 @@ struct shared_state {
 	bool timing_waits;
 };
 
-#define FAR_RANGES_MAX 16 /* a power of two */
+#define FAR_RANGES_MAX 8
 
 /* Precedes the sample in each slot of scratch space (bpf/scratch.h), which userspace sizes. */
 struct scratch_state {
-	__u64 owner;	   /* 0 while the slot is free */
-	__u32 used_bytes;  /* by the sample's parts */
-	__u32 part_offset; /* where the header of the open part lies */
-	__u32 copy_bytes;  /* of the copy of the stack */
-	__u32 is_urgent;   /* the reader must be woken for this sample */
-	__u64 far_count;
-	struct far_piece far[FAR_RANGES_MAX]; /* what to send as PART_FAR_MEMORY */
+	__u64 owner;			   /* 0 while the slot is free */
+	__u32 used_bytes;		   /* by the sample's parts */
+	__u32 part_offset;		   /* where the header of the open part lies */
+	__u32 copy_bytes;		   /* of the copy of the stack */
+	__u32 is_urgent;		   /* the reader must be woken for this sample */
+	__u32 probes_offset, probes_bytes; /* of the data of PART_RETURN_PROBES */
+	__u32 far_count, far_room; /* the ranges to send as PART_FAR_MEMORY, and what they take */
+	struct far_piece far[FAR_RANGES_MAX];
 };
 
 /* One set for each CPU. */

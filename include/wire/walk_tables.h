@@ -94,3 +94,16 @@ UNWIND_INLINE __u32 walk_slots_index(__u64 owner)
 #define WALKED_CALLER_GUESSED (1ULL << 62)
 #define WALKED_CALLER_INTERRUPTED (1ULL << 63)
 #define STEPPED_CALLER_SP_LOOSE (1ULL << 63) /* in such a frame's stack pointer */
+
+#define RETURN_PROBES_MAX 64 /* the kernel's own limit for a thread */
+
+/* A call whose return address a uretprobe has replaced (walk/return_probes.h). */
+struct return_probe {
+	__u64 caller_sp; /* the stack pointer once the call has returned */
+	__u64 return_addr;
+};
+
+struct return_probes {
+	__u64 trampoline_addr;
+	struct return_probe calls[]; /* innermost first */
+};

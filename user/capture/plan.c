@@ -1,6 +1,7 @@
 #include "capture/plan.h"
 
 #include "capture/source/source.h"
+#include "wire/walk_tables.h"
 
 #define CPUS_PER_RING 16
 #define TYPICAL_SAMPLE_BYTES (2 * KIB)
@@ -99,7 +100,8 @@ int capture_plan_make(struct capture_plan *plan, const struct capture_options *o
 	settings->tail_bytes =
 		sizeof(__u64) * (2 * SAMPLE_KERNEL_FRAMES_MAX + 2 * settings->max_depth) +
 		(setup->read_interpreters ? SAMPLE_SIDE_STACK_BYTES_MAX : 0) +
-		SAMPLE_STACK_BYTES_MAX + STACK_PIECE_BYTES +
+		SAMPLE_STACK_BYTES_MAX + STACK_PIECE_BYTES + sizeof(struct return_probes) +
+		RETURN_PROBES_MAX * sizeof(struct return_probe) +
 		PART_TAG_COUNT * sizeof(struct part_header);
 
 	ret = plan_sources(plan, options, setup, err);

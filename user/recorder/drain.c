@@ -83,9 +83,24 @@ static int push(struct drain *drain, enum item_kind kind, struct process *proces
 	return ret;
 }
 
+/* Far memory is large, and must not crowd other samples out. */
+static int push_sample(struct drain *drain, struct process *process,
+		       const struct sample_record *sample)
+{
+	const size_t far_bytes =
+		queue_is_crowded(drain->queue) ? sample_part(sample, PART_FAR_MEMORY).bytes : 0;
+	const size_t size = sample->header.bytes - far_bytes - sizeof(struct part_header);
+	auto_free struct sample_record *near = far_bytes ? malloc(size) : NULL;
+
+	if (!near)
+		return push(drain, ITEM_SAMPLE, process, sample, sample->header.bytes);
+	memcpy(near, sample, size);
+	near->header.bytes = (uint32_t)size;
+	return push(drain, ITEM_SAMPLE, process, near, size);
+}
+
 static void on_sample(struct drain *drain, const struct sample_record *sample)
 {
-	const size_t size = sample->header.bytes;
 	const uint64_t count = sample_count(sample);
 	const bool has_process = sample->pid && !(sample->flags & SAMPLE_NO_USER_STACK);
 	struct process *process =
@@ -93,9 +108,9 @@ static void on_sample(struct drain *drain, const struct sample_record *sample)
 	int ret = -ENOMEM;
 
 	drain->received += count;
-	drain->counted.sent_bytes += size;
+	drain->counted.sent_bytes += sample->header.bytes;
 	if (process || !has_process)
-		ret = push(drain, ITEM_SAMPLE, process, sample, size);
+		ret = push_sample(drain, process, sample);
 	if (ret) {
 		drain->dropped += count;
 		drain->counted.lost += count;

@@ -1,6 +1,7 @@
 #include "recorder/queue.h"
 
-#define BLOCK_BYTES (256 * KIB) /* more than the largest sample */
+#define BLOCK_BYTES (256 * KIB) /* a larger item gets a block of its own size */
+#define ITEM_BYTES_MAX MIB
 #define SPARE_BLOCKS_MAX 4
 
 struct block {
@@ -42,7 +43,14 @@ static struct block *block_get(struct queue *queue)
 		queue->spare_count--;
 	}
 	pthread_mutex_unlock(&queue->lock);
-	block = block ?: malloc(sizeof(*block) + BLOCK_BYTES);
+	return block ?: malloc(sizeof(*block) + BLOCK_BYTES);
+}
+
+static struct block *block_for(struct queue *queue, size_t bytes)
+{
+	struct block *block =
+		bytes > BLOCK_BYTES ? malloc(sizeof(*block) + bytes) : block_get(queue);
+
 	if (block)
 		*block = (struct block){ 0 };
 	return block;
@@ -52,7 +60,7 @@ static void block_put(struct queue *queue, struct block *block)
 {
 	queue->weight -= block->weight;
 	pthread_mutex_lock(&queue->lock);
-	if (queue->spare_count < SPARE_BLOCKS_MAX) {
+	if (queue->spare_count < SPARE_BLOCKS_MAX && block->used <= BLOCK_BYTES) {
 		block->next = queue->spares;
 		queue->spares = take_ptr(block);
 		queue->spare_count++;
@@ -71,7 +79,7 @@ struct queue *queue_new(size_t limit_bytes)
 				 .lock = PTHREAD_MUTEX_INITIALIZER,
 				 .wake = PTHREAD_COND_INITIALIZER,
 				 .caught_up = PTHREAD_COND_INITIALIZER };
-	queue->writing = queue->reading.block = queue->published.block = block_get(queue);
+	queue->writing = queue->reading.block = queue->published.block = block_for(queue, 0);
 	return queue->writing ? take_ptr(queue) : NULL;
 }
 
@@ -114,11 +122,11 @@ int queue_push(struct queue *queue, enum item_kind kind, struct process *process
 	struct block *block = queue->writing;
 	struct queue_item *item;
 
-	if (bytes > BLOCK_BYTES ||
+	if (bytes > ITEM_BYTES_MAX ||
 	    queue->weight > queue->limit_bytes * (kind == ITEM_SAMPLE ? 1 : 2))
 		return -ENOSPC;
 	if (block->used + bytes > BLOCK_BYTES || block->weight > 2 * BLOCK_BYTES) {
-		block = block_get(queue);
+		block = block_for(queue, bytes);
 		if (!block)
 			return -ENOMEM;
 		queue->writing->next = block;
@@ -133,6 +141,11 @@ int queue_push(struct queue *queue, enum item_kind kind, struct process *process
 	queue->weight += weight;
 	queue->unannounced_bytes += bytes;
 	return 0;
+}
+
+bool queue_is_crowded(const struct queue *queue)
+{
+	return queue->weight > queue->limit_bytes / 2;
 }
 
 bool queue_is_ripe(const struct queue *queue)

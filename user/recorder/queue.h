@@ -40,6 +40,9 @@ void queue_free(struct queue *queue);
 int queue_push(struct queue *queue, enum item_kind kind, struct process *process, const void *data,
 	       size_t size);
 
+/* Whether it is more than half full. */
+bool queue_is_crowded(const struct queue *queue);
+
 /* Whether so much has been pushed that the reader should be at work on it. */
 bool queue_is_ripe(const struct queue *queue);
 

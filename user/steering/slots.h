@@ -12,3 +12,7 @@
 /* Puts the addresses that a walk has read first among those of the sample's thread. */
 void bpf_slots_add(const struct bpf_tables *tables, const struct sample_record *sample,
 		   const struct unwind_hints *hints);
+
+/* Has BPF send the memory around an address in another stack, at which a walk was cut. */
+void bpf_slots_add_other_stack(const struct bpf_tables *tables, const struct sample_record *sample,
+			       uint64_t runtime_addr);

@@ -123,8 +123,10 @@ void steering_learn(struct steering *steering, const struct process *process,
 	const size_t copy_bytes = sample_part(sample, PART_STACK).bytes;
 	const enum cause cause = walk->cause;
 	const bool is_cut = cause == CAUSE_STACK_TOO_LARGE || cause == CAUSE_STACK_ELSEWHERE;
-	const bool is_wasteful = copy_bytes > WASTEFUL_COPY_BYTES &&
-				 copy_bytes > walk->hints.count * BYTES_PER_WALKED_FRAME;
+	const bool left_copy = is_cut || walk->hints.used_far_memory;
+	const bool is_wasteful = sample_part(sample, PART_FAR_MEMORY).bytes ||
+				 (copy_bytes > WASTEFUL_COPY_BYTES &&
+				  copy_bytes > walk->hints.count * BYTES_PER_WALKED_FRAME);
 	struct unwind_hints hints = walk->hints;
 	bool met_new_code = false;
 
@@ -132,7 +134,7 @@ void steering_learn(struct steering *steering, const struct process *process,
 		return;
 	if (!steering->walked && !process->ended_ns &&
 	    (runtimes->prefers_bpf_step ||
-	     is_worth_walking(steering, process, is_cut, is_wasteful)))
+	     is_worth_walking(steering, process, left_copy, is_wasteful)))
 		steering->walked = bpf_processes_add(&steering->processes, process, sample);
 	if (!steering->walked)
 		return;
@@ -140,6 +142,8 @@ void steering_learn(struct steering *steering, const struct process *process,
 		unwinder_look_beyond(steering->options.unwinder, &hints);
 	if (cause == CAUSE_STACK_TOO_LARGE || hints.used_outer_word)
 		bpf_slots_add(steering->options.tables, sample, &hints);
+	if (cause == CAUSE_STACK_ELSEWHERE)
+		bpf_slots_add_other_stack(steering->options.tables, sample, hints.failed_addr);
 	if (is_cut || is_wasteful || hints.used_outer_word || cause == CAUSE_MAPPING_CHANGED ||
 	    runtimes->prefers_bpf_step)
 		met_new_code = send_rules(steering, process, &hints);
@@ -147,7 +151,7 @@ void steering_learn(struct steering *steering, const struct process *process,
 		bpf_process_set_claims(&steering->processes, steering->walked,
 				       runtimes->claims.items, runtimes->claims.len);
 	bpf_process_send(&steering->processes, steering->walked, process);
-	if (is_cut && met_new_code)
+	if (left_copy && met_new_code)
 		bpf_blocks_add_around(&steering->blocks, hints.frames[0].mapping,
 				      hints.uses[0].file_off, cause == CAUSE_STACK_ELSEWHERE);
 }

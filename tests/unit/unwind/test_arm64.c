@@ -5,6 +5,8 @@
 #define arm64_paths_rule own_arm64_paths_rule
 #define cfi_expression_constant arm64_cfi_expression_constant
 #define cfi_program_make arm64_cfi_program_make
+#define sframe_rule_at arm64_sframe_rule_at
+#define sframe_table_open arm64_sframe_table_open
 #define cfi_row_rule arm64_cfi_row_rule
 #define file_rules_program arm64_file_rules_program
 #define cfi_expression_reduce arm64_cfi_expression_reduce
@@ -38,6 +40,7 @@
 #include "unwind/rules/cfi_row.c"
 #include "unwind/rules/file_rules.c"
 #include "unwind/rules/go_rules.c"
+#include "unwind/rules/sframe.c"
 /* NOLINTEND(bugprone-suspicious-include) */
 
 #include "unit.h"

@@ -3,6 +3,7 @@
 #include "unwind/machine.h"
 #include "unwind/rules/cfi.h"
 #include "unwind/rules/go_rules.h"
+#include "unwind/rules/sframe.h"
 
 /* A trampoline's FDE starts a little before it, since it is looked up as a return address. */
 #define TRAMPOLINE_FDE_BYTES_MAX 32
@@ -10,6 +11,7 @@
 struct file_rules {
 	struct elf_file *file;
 	struct fde_table *fdes;
+	struct sframe_table sframe;
 	struct go_table go;
 	bool is_go;
 	struct cfi_run run;
@@ -28,6 +30,7 @@ int file_rules_open(struct elf_file *file, struct file_rules **rules)
 		return -ENOEXEC;
 	if (fde_table_open(file, &made->fdes))
 		return -ENOMEM;
+	sframe_table_open(file, &made->sframe);
 	made->is_go = go_table_open(file, &made->go);
 	*rules = take_ptr(made);
 	return 0;
@@ -81,6 +84,8 @@ static int rule_from_tables(struct file_rules *rules, uint64_t elf_vaddr, struct
 	if (is_in_go_text(rules, elf_vaddr))
 		return go_rule_at(&rules->go, elf_vaddr, span) ? 0 : -ENOENT;
 	ret = fde_table_find(rules->fdes, elf_vaddr, &fde);
+	if (ret == -ENOENT && sframe_rule_at(&rules->sframe, elf_vaddr, span, &rules->run.program))
+		return 0;
 	if (!ret && fde.cie.is_signal_frame)
 		trampoline = find_trampoline(rules->file, fde.start, fde.end);
 	/* 32-bit signal frames have two layouts, best told apart by the code itself. */
