@@ -27,4 +27,5 @@ def test_return_address_that_a_uretprobe_replaced_is_put_back(vm):
 def test_go_is_whole_on_its_system_stack_from_the_start(vm):
     folded = vm.record(*RATE, "--", vm.put(build_workload("unwind/growing.go")), 0.4).folded
     copying = folded.through("runtime.newstack").through("runtime.copystack")
-    assert copying.count(re.compile("^runtime.goexit"), "main.grower") > 0.9 * copying.total > 5
+    assert copying.count(re.compile("^runtime.goexit")) == copying.total
+    assert copying.count("main.grower", "main.descend") > 5

@@ -58,6 +58,8 @@ static void probe_kernel(struct settings *settings, const struct capture_options
 	settings->has_loop = !options->no_bpf_loop && has_helper(BPF_FUNC_loop);
 	if (!settings->has_loop || settings->no_user_reads)
 		settings->walk = settings->read_interpreters = false;
+	/* The walk needs Linux 6.1's tables that grow on demand; this helper came with them. */
+	settings->walk = settings->walk && has_helper(BPF_FUNC_user_ringbuf_drain);
 }
 
 static void limit_counter_interrupts(struct settings *settings)
@@ -112,6 +114,8 @@ static void size_maps(struct programs *programs, const struct capture_plan *plan
 		bpf_map__set_max_entries(object->maps.walk_blocks, 1);
 		bpf_map__set_max_entries(object->maps.walk_rules, 1);
 		bpf_map__set_max_entries(object->maps.walk_slots, 1);
+	} else {
+		bpf_map__set_map_flags(object->maps.walk_processes, BPF_F_NO_PREALLOC);
 	}
 	bpf_map__set_value_size(object->maps.scratches, SCRATCH_HEAD_BYTES + settings->tail_bytes);
 	bpf_map__set_max_entries(object->maps.scratches, slots);
