@@ -15,7 +15,7 @@
  */
 #pragma once
 
-#include "far_send.h"
+#include "ring.h"
 #include "thinning.h"
 
 #define SCRATCH_NONE 0xffffffffU /* scratch_at() gives NULL for it */
@@ -201,34 +201,18 @@ static __always_inline enum resend_result scratch_resend(__u32 slot)
 	return result;
 }
 
-__noinline int scratch_send_with_far_memory(__u32 slot)
-{
-	struct scratch *scratch = settings.walk ? scratch_at(slot) : NULL;
-	__u64 used;
-
-	if (!scratch)
-		return false;
-	used = scratch->state.used_bytes;
-	barrier_var(used);
-	return used <= settings.tail_bytes &&
-	       far_send(&scratch->state, &scratch->sample, sizeof(scratch->sample) + used);
-}
-
-/* Sends the sample and gives the slot back. Returns whether it fitted; either way it is counted. */
-__noinline int scratch_send(__u32 slot)
+/* As scratch_send(), for a sample that may be in the ring already. */
+__noinline int scratch_finish(__u32 slot, int sent)
 {
 	struct counters *count = only_value(&counters);
 	struct scratch *scratch = scratch_at(slot);
 	struct sample_record *sample;
 	__u64 used, walk_ns;
-	bool sent = false;
 
 	if (!scratch || !count)
 		return false;
 	sample = &scratch->sample;
 	__sync_fetch_and_add(&count->taken, sample_count(sample));
-	if (scratch->state.far_count)
-		sent = scratch_send_with_far_memory(slot);
 	used = scratch->state.used_bytes;
 	barrier_var(used);
 	if (!sent && used <= settings.tail_bytes)
@@ -252,4 +236,10 @@ __noinline int scratch_send(__u32 slot)
 		thinning_charge(sample->header.source, sample->header.time_ns, walk_ns);
 	scratch_release(scratch);
 	return sent;
+}
+
+/* Sends the sample and gives the slot back. Returns whether it fitted; either way it is counted. */
+static __always_inline bool scratch_send(__u32 slot)
+{
+	return scratch_finish(slot, false);
 }

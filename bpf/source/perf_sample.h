@@ -40,5 +40,5 @@ static __always_inline void perf_sample_take(struct bpf_perf_event_data *ctx,
 								KERNEL_STACK_BYTES, 0));
 	}
 	user_stack_add(ctx, &parts_at_event, scratch, slot);
-	scratch_send(slot);
+	scratch_send_with_far_memory(scratch, slot);
 }

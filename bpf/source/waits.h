@@ -231,7 +231,7 @@ static __always_inline void wait_send_stack(struct wait_state *state, struct scr
 	const __u64 time_ns = scratch->sample.header.time_ns;
 	const __u64 count = sample_count(&scratch->sample);
 
-	if (!scratch_send(slot))
+	if (!scratch_send_with_far_memory(scratch, slot))
 		return;
 	state->one_in = one_in * count;
 	state->stack_ns = time_ns;

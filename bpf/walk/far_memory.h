@@ -10,6 +10,7 @@
 #pragma once
 
 #include "code_marks.h"
+#include "walk/far_send.h"
 #include "walk/stack_slots.h"
 #include "walk/walker.h"
 

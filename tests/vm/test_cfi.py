@@ -17,7 +17,8 @@ def test_bpf_follows_expressions_to_other_stacks(vm):
 
 
 def test_return_address_that_a_uretprobe_replaced_is_put_back(vm):
-    folded = vm.record(*RATE, "--", vm.put(build_workload("unwind/probed.c", "-static")), 0.4).folded
+    program = vm.put(build_workload("unwind/probed.c", "-static"))
+    folded = vm.record(*RATE, "--", program, 0.4).folded
     small, huge = (with_chain(whole(folded), ("main", caller, *["probed"] * 3, "hot")).total
                    for caller in ("in_small", "in_huge"))
     assert small + huge == whole(folded).count("hot") and small > 20 and huge > 10

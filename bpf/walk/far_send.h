@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
- * Sends a sample with its PART_FAR_MEMORY: the ranges that walk/far_memory.h has chosen.
+ * Sends a sample with its PART_FAR_MEMORY: the ranges that far_memory.h has chosen.
  *
  * They can be far larger than scratch space, so they are read straight into the ring. They never
  * fill it beyond half, so no other sample is lost for their sake.
  */
 #pragma once
 
-#include "ring.h"
+#include "scratch.h"
 #include "walk/user_memory.h"
 
 #define FAR_PIECE_ROOM (sizeof(struct far_piece) + STACK_PIECE_BYTES)
@@ -83,4 +83,23 @@ static __always_inline bool far_send(struct scratch_state *state, struct sample_
 	bpf_ringbuf_submit_dynptr(&writer.record,
 				  ring_wake_flags(ring, sample->header.time_ns, state->is_urgent));
 	return true;
+}
+
+__noinline int far_send_sample(__u32 slot)
+{
+	struct scratch *scratch = settings.walk ? scratch_at(slot) : NULL;
+	__u64 used;
+
+	if (!scratch)
+		return false;
+	used = scratch->state.used_bytes;
+	barrier_var(used);
+	return used <= settings.tail_bytes &&
+	       far_send(&scratch->state, &scratch->sample, sizeof(scratch->sample) + used);
+}
+
+/* As scratch_send(), for a sample with a user stack. */
+static __always_inline bool scratch_send_with_far_memory(const struct scratch *scratch, __u32 slot)
+{
+	return scratch_finish(slot, scratch->state.far_count && far_send_sample(slot));
 }
