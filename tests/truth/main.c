@@ -113,7 +113,8 @@ static void extend_by_stepping(struct program *program, struct tracee *tracee, s
 {
 	struct chain *known = &stop->known;
 
-	while (!known->is_whole && stepping_leave_frame(&program->stepping, tracee)) {
+	while (!known->is_whole && !known->may_not_return &&
+	       stepping_leave_frame(&program->stepping, tracee)) {
 		known->addrs.len = ++stop->returns;
 		oracle_walk(program->oracle, tracee, known, NULL);
 	}

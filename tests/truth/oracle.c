@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/container/buf.h"
+#include "truth/goroutine.h"
 
 #define FRAMES_MAX 4096
 #define SNAPSHOT_PAGES_ABOVE 16
@@ -17,6 +18,10 @@ enum frame_kind {
 	FRAME_WITHOUT_TABLE,
 	FRAME_WITH_TABLE,
 	FRAME_ROOT,
+	FRAME_GO_SYSTEM_STACK,
+	FRAME_GO_MORE_STACK,
+	FRAME_GO_SCHEDULER, /* it has a table; the goroutine that came here has been put aside */
+	FRAME_GO_JUMP,	    /* it may never return */
 };
 
 struct oracle {
@@ -24,11 +29,15 @@ struct oracle {
 	Dwfl *dwfl;
 	struct hashmap kinds; /* enum frame_kind, by address */
 	struct buf files;
+	struct go_offsets go_offsets;
 
 	/* The walk under way. */
 	const struct tracee *tracee;
+	struct user_regs_struct regs; /* of the first frame on the current stack */
 	struct chain *chain;
 	snapshot *memory;
+	enum frame_kind last_kind;
+	bool is_in_scheduler;
 };
 
 /* Go's tables neither mark a root, nor tell of a change of stacks. */
@@ -39,11 +48,13 @@ static const struct {
 	{ "runtime.goexit", FRAME_ROOT },
 	{ "runtime.mstart", FRAME_ROOT },
 	{ "runtime.mcall", FRAME_ROOT },
-	{ "runtime.morestack", FRAME_ROOT },
+	{ "runtime.morestack", FRAME_GO_MORE_STACK },
+	{ "runtime.schedule", FRAME_GO_SCHEDULER },
+	{ "gogo", FRAME_GO_JUMP },
 	{ "runtime.rt0_go", FRAME_ROOT },
 	{ "_rt0_amd64", FRAME_ROOT },
 	{ "_rt0_amd64_linux", FRAME_ROOT },
-	{ "runtime.systemstack", FRAME_WITHOUT_TABLE },
+	{ "runtime.systemstack", FRAME_GO_SYSTEM_STACK },
 	{ "runtime.asmcgocall", FRAME_WITHOUT_TABLE },
 	{ "runtime.cgocallback", FRAME_WITHOUT_TABLE },
 	{ "runtime.nanotime1", FRAME_WITHOUT_TABLE },
@@ -142,7 +153,7 @@ static enum frame_kind find_kind(struct oracle *oracle, uint64_t addr)
 static int visit_frame(Dwfl_Frame *frame, void *ctx)
 {
 	struct oracle *oracle = ctx;
-	bool is_interrupted, is_new;
+	bool is_interrupted, is_new, goes_on;
 	enum frame_kind *kind;
 	Dwarf_Addr ip;
 
@@ -160,8 +171,12 @@ static int visit_frame(Dwfl_Frame *frame, void *ctx)
 	if (is_new && *kind == FRAME_ROOT)
 		printf("{\"root\":%" PRIu64 "}\n", ip);
 	oracle->chain->is_whole = *kind == FRAME_ROOT;
-	return *kind == FRAME_WITH_TABLE && oracle->chain->addrs.len < FRAMES_MAX ? DWARF_CB_OK
-										  : DWARF_CB_ABORT;
+	oracle->is_in_scheduler |= *kind == FRAME_GO_SCHEDULER;
+	/* Back on the goroutine's stack, the table of runtime.systemstack holds again. */
+	goes_on = *kind == FRAME_WITH_TABLE || *kind == FRAME_GO_SCHEDULER ||
+		  (*kind == FRAME_GO_SYSTEM_STACK && oracle->last_kind == *kind);
+	oracle->last_kind = *kind;
+	return goes_on && oracle->chain->addrs.len < FRAMES_MAX ? DWARF_CB_OK : DWARF_CB_ABORT;
 }
 
 static const struct snapshot_page *page_at(struct oracle *oracle, uint64_t addr)
@@ -204,7 +219,7 @@ static pid_t next_thread(Dwfl *dwfl UNUSED, void *ctx, void **thread_ctx)
 
 static bool set_regs(Dwfl_Thread *thread, void *ctx)
 {
-	const struct user_regs_struct *r = &((struct oracle *)ctx)->tracee->regs;
+	const struct user_regs_struct *r = &((struct oracle *)ctx)->regs;
 	const Dwarf_Word regs[] = { r->rax, r->rdx, r->rcx, r->rbx, r->rsi, r->rdi,
 				    r->rbp, r->rsp, r->r8,  r->r9,  r->r10, r->r11,
 				    r->r12, r->r13, r->r14, r->r15, r->rip };
@@ -249,18 +264,45 @@ void oracle_free(struct oracle *oracle)
 	free(oracle);
 }
 
+/* Goes on from a frame of Go's runtime that has left the goroutine's stack and called another. */
+static void walk_goroutine(struct oracle *oracle)
+{
+	struct chain *chain = oracle->chain;
+	const uint64_t ip = *vec_last(&chain->addrs);
+
+	chain->needs_runtime = true;
+	if (oracle->is_in_scheduler ||
+	    !goroutine_saved_regs(&oracle->go_offsets, dwfl_addrmodule(oracle->dwfl, ip),
+				  oracle->tracee, &oracle->regs)) {
+		chain->is_whole = oracle->last_kind == FRAME_GO_MORE_STACK;
+		return;
+	}
+	if (oracle->last_kind == FRAME_GO_SYSTEM_STACK)
+		oracle->regs.rip = chain->addrs.items[--chain->addrs.len];
+	dwfl_getthread_frames(oracle->dwfl, oracle->tracee->tid, visit_frame, oracle);
+}
+
 void oracle_walk(struct oracle *oracle, const struct tracee *tracee, struct chain *chain,
 		 snapshot *memory)
 {
 	auto_vec snapshot unwanted = { 0 };
 
 	oracle->tracee = tracee;
+	oracle->regs = tracee->regs;
+	oracle->last_kind = FRAME_WITH_TABLE;
+	oracle->is_in_scheduler = false;
 	oracle->chain = chain;
 	oracle->memory = memory ?: &unwanted;
 	/* The first holds the red zone. */
 	for (uint64_t i = 0; memory && i < SNAPSHOT_PAGES_ABOVE; i++)
 		page_at(oracle, tracee->regs.rsp - 128 + i * SNAPSHOT_PAGE_BYTES);
 	dwfl_getthread_frames(oracle->dwfl, tracee->tid, visit_frame, oracle);
+	if ((oracle->last_kind == FRAME_GO_SYSTEM_STACK ||
+	     oracle->last_kind == FRAME_GO_MORE_STACK) &&
+	    *vec_last(&chain->addrs) != tracee->regs.rip)
+		walk_goroutine(oracle);
+	chain->may_not_return =
+		oracle->last_kind == FRAME_GO_JUMP || oracle->last_kind == FRAME_GO_MORE_STACK;
 	oracle->memory = NULL;
 }
 

@@ -1,9 +1,10 @@
 /*
  * The stacks of one process as libdwfl, the unwinder of eu-stack, finds them.
  *
- * Only its steps by a table are taken as true: a chain ends at the first frame that has none. It is
- * whole if it ends at a root, which is a frame that no thread returns from. Each root is printed
- * once, as {"root": ADDRESS}, so that gdb's stacks can be judged by the same measure.
+ * Only its steps by a table are taken as true: a chain ends at the first frame that has none, but
+ * for Go's changes of stack (goroutine.h). It is whole if it ends at a root, which is a frame that
+ * no thread returns from. Each root is printed once, as {"root": ADDRESS}, so that gdb's stacks can
+ * be judged by the same measure.
  */
 #pragma once
 

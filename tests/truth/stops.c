@@ -81,7 +81,8 @@ static void settle(struct stops *stops, const struct answer *answer)
 			continue;
 		MUST(hashmap_put(&stops->distinct, &(uint64_t){ hash_of(&stop->known) }, NULL));
 		stops->walked_in_bpf += answer->was_walked_in_bpf;
-		if (!stop->returns && agree(&stop->known, &answer->chain))
+		if (!stop->returns && !stop->known.needs_runtime &&
+		    agree(&stop->known, &answer->chain))
 			stops->agreed++;
 		else
 			print_dispute(stops, stop, answer);

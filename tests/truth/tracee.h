@@ -22,6 +22,8 @@
 struct chain {
 	VEC(uint64_t) addrs;
 	bool is_whole;
+	bool needs_runtime;  /* no table leads past one of its frames */
+	bool may_not_return; /* its last frame could mislead stepping */
 };
 
 struct tracee {

@@ -11,7 +11,7 @@ def score_of(name, folder, **options):
     return check(name, folder, STOPS, **options)
 
 
-@pytest.mark.parametrize("name", ["openssl-chacha", "openssl-digests", "xz", "zstd", "gcc", "c++",
+@pytest.mark.parametrize("name", ["openssl-gcm", "openssl-digests", "xz", "zstd", "gcc", "c++",
                                   "python", "perl", "go-crypto"])
 def test_whole_stacks_are_true(name, tmp_path):
     score = score_of(name, tmp_path)
