@@ -23,7 +23,7 @@ def clickhouse_answers():
     yield struct.pack("<I", 1) + strings("")
     yield strings("cpu", "wall")
     yield numbers(stack_id ^ labels_hash, labels_hash, 3, 3000)
-    yield numbers(labels_hash) + strings("app", "running", "web")
+    yield numbers(labels_hash) + strings("app", "running", "4", "web")
     yield strings("nanoseconds", "host") + numbers(1000, 1000, 7, 99, 92, 3, 1, 2, 50, 4096)
     yield strings("ring_full") + numbers(1)
     yield numbers(stack_id) + b"\4" + numbers(1, 2, 3, 4)
