@@ -147,6 +147,8 @@ INPUTS = {
     "cluster": write_cluster,
     "matrices.py": lambda path: path.write_text(NUMPY),
     "page.html": lambda path: path.write_bytes((ROOT / "README.md").read_bytes()),
+    "hello.zig": lambda path: path.write_text(
+        'pub fn main() void { @import("std").debug.print("{d}", .{1.5}); }\n'),
     "latin.txt": lambda path: path.write_text("gallia est omnis divisa in partes tres\n" * 500),
 }
 CONFIGS = {"nginx.conf": NGINX, "lighttpd.conf": LIGHTTPD}
@@ -176,6 +178,8 @@ VALUES = {
     "formats_static": lambda: build_workload("unwind/formats.c", "-static", cc="musl-gcc"),
     "conda": lambda: conda_prefix("truth", "openssl", "zstd", "libdeflate", "postgresql",
                                   "numpy") / "bin",
+    "ocaml": lambda: conda_prefix("ocaml-5", "ocaml=5"),
+    "zig": lambda: next((conda_prefix("zig", "zig") / "bin").glob("*-zig")),
 }
 
 
@@ -256,6 +260,9 @@ PROGRAMS = {
     "go-crypto": "{digests_go}",
     "rust-ripgrep": "rg -c '\\b\\w+ing\\s+\\w+\\b' text.txt {root}/user",
     "ocaml-menhir": "menhir --canonical --table grammar.mly",
+    "ocaml5-conda": "{ocaml}/bin/ocamlopt.opt -c -o m.cmx -w -a -stop-after scheduling "
+                    "-I {ocaml}/lib/ocaml -intf-suffix .no {ocaml}/lib/ocaml/camlinternalFormat.ml",
+    "zig-conda": "{zig} build-obj -fno-emit-bin --cache-dir . --global-cache-dir . hello.zig",
     "pascal-fpc": "fpc -O2 -s sums.pas",
     "ada-words": "whitakers-words latin.txt out.txt",
     "d-dustmite": "dustmite --dump --no-optimize --split '*:words' text.txt",
