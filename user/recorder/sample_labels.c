@@ -6,6 +6,7 @@ struct label_key {
 	uint32_t pid, tid;
 	char process_name[SAMPLE_NAME_BYTES], thread_name[SAMPLE_NAME_BYTES];
 	uint32_t state, thinning;
+	uint64_t whole_name; /* a string of the profile, or 0 */
 };
 
 void sample_labels_init(struct sample_labels *labeller)
@@ -19,13 +20,13 @@ void sample_labels_free(struct sample_labels *labeller)
 }
 
 static int make_labels(struct sample_labels *labeller, const struct label_key *key, uint32_t pid,
-		       uint32_t *id)
+		       const char *thread_name, uint32_t *id)
 {
 	static const char *const states[] = { "running", "blocked", "runnable" };
 	char pid_text[16], tid_text[16], one_in_text[24];
 	const char *const texts[][2] = {
 		{ LABEL_PROCESS, key->process_name },
-		{ LABEL_THREAD, labeller->has_task ? key->thread_name : NULL },
+		{ LABEL_THREAD, labeller->has_task ? thread_name : NULL },
 		{ LABEL_PID, labeller->has_task ? pid_text : NULL },
 		{ LABEL_TID, labeller->has_task ? tid_text : NULL },
 		{ LABEL_STATE, labeller->has_state ? states[key->state] : NULL },
@@ -52,12 +53,12 @@ static int make_labels(struct sample_labels *labeller, const struct label_key *k
 }
 
 int sample_labels_find(struct sample_labels *labeller, const struct sample_record *sample,
-		       enum thread_state state, uint32_t *id)
+		       const char *thread_name, enum thread_state state, uint32_t *id)
 {
 	struct label_key key = { .cgroup_id = sample->cgroup_id,
 				 .state = state,
 				 .thinning = sample->thinning };
-	uint32_t *known;
+	uint32_t *known, whole_name = 0;
 	int ret;
 
 	memcpy(key.process_name, sample->process_name, SAMPLE_NAME_BYTES - 1);
@@ -65,13 +66,16 @@ int sample_labels_find(struct sample_labels *labeller, const struct sample_recor
 		key.pid = sample->pid;
 		key.tid = sample->tid;
 		memcpy(key.thread_name, sample->thread_name, SAMPLE_NAME_BYTES - 1);
+		if (thread_name && profile_add_string(labeller->profile, thread_name, &whole_name))
+			return -ENOMEM;
+		key.whole_name = whole_name;
 	}
 	known = hashmap_get(&labeller->known, &key);
 	if (known) {
 		*id = *known;
 		return 0;
 	}
-	ret = make_labels(labeller, &key, sample->pid, id);
+	ret = make_labels(labeller, &key, sample->pid, thread_name ?: key.thread_name, id);
 	known = ret ? NULL : hashmap_put(&labeller->known, &key, NULL);
 	if (known)
 		*known = *id;

@@ -21,6 +21,9 @@ struct sample_labels {
 void sample_labels_init(struct sample_labels *labeller);
 void sample_labels_free(struct sample_labels *labeller);
 
-/* The ID of the sample's set of labels in the profile. 0 or -ENOMEM. */
+/*
+ * The ID of the sample's set of labels in the profile. `thread_name` takes the place of the
+ * kernel's, unless it is NULL. 0 or -ENOMEM.
+ */
 int sample_labels_find(struct sample_labels *labeller, const struct sample_record *sample,
-		       enum thread_state state, uint32_t *id);
+		       const char *thread_name, enum thread_state state, uint32_t *id);

@@ -115,6 +115,11 @@ static int note_main_program(struct tally *tally, const struct process *process)
 				   &tally->profile->meta.main_mapping);
 }
 
+static const char *thread_name_of(const struct runtime_frames *named)
+{
+	return named->thread_name ? named->text + named->thread_name - 1 : NULL;
+}
+
 int tally_add(struct tally *tally, const struct walk *walk, enum thread_state state, int64_t count,
 	      int64_t weight)
 {
@@ -139,7 +144,9 @@ int tally_add(struct tally *tally, const struct walk *walk, enum thread_state st
 	ret = ret
 		      ?: profile_add_stack(tally->profile, tally->stack.items, tally->stack.len,
 					   &sample.stack);
-	ret = ret ?: sample_labels_find(&tally->labels, walk->sample, state, &sample.labels);
+	ret = ret
+		      ?: sample_labels_find(&tally->labels, walk->sample,
+					    thread_name_of(&walk->named), state, &sample.labels);
 	return ret ?: profile_add_sample(tally->profile, &sample);
 }
 

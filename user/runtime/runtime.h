@@ -143,6 +143,10 @@ struct runtime {
 				 const struct unwind_frame *frame, const struct frame_note *note,
 				 struct frame_list *list);
 
+	/* Optional: the whole name of the sample's thread, or NULL. It holds until the next call.
+	 */
+	const char *(*name_thread)(const struct runtime_sample *sample);
+
 	/* A side stack. */
 
 	/*

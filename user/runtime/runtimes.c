@@ -226,6 +226,32 @@ static enum cause name_side_stack(struct runtimes *runtimes, struct runtime_inst
 	return merge_list(runtimes);
 }
 
+static void name_thread(struct buf *text, const struct runtime_sample *sample,
+			struct runtime_frames *named)
+{
+	const char *name = sample->instance->runtime->name_thread(sample);
+	const size_t offset = text->len;
+
+	if (!name)
+		return;
+	buf_add(text, name, strlen(name) + 1);
+	named->thread_name = buf_status(text) ? 0 : (uint32_t)offset + 1;
+}
+
+/* A runtime that has only generated code lacks nothing in a stack without any. */
+static enum cause why_unattached(const struct runtime_sample *sample)
+{
+	const struct runtime_instance *instance = sample->instance;
+	bool lacks_frames = instance->runtime->name_side_stack;
+
+	for (size_t i = 0; !lacks_frames && i < sample->native->count; i++) {
+		const struct mapping *mapping = sample->native->frames[i].mapping;
+
+		lacks_frames = mapping && mapping_is_jit(mapping);
+	}
+	return instance->unsupported ?: lacks_frames ? CAUSE_INTERP_NOT_READY : CAUSE_NONE;
+}
+
 /* Returns the instance's note for the sample. */
 static enum cause name_instance(struct runtimes *runtimes, struct runtime_instance *instance,
 				const struct runtime_sample *sample, struct runtime_frames *named)
@@ -235,7 +261,9 @@ static enum cause name_instance(struct runtimes *runtimes, struct runtime_instan
 
 	instance->bpf_lacked_layout = false;
 	if (!instance->is_attached)
-		return instance->unsupported ?: CAUSE_INTERP_NOT_READY;
+		return why_unattached(sample);
+	if (runtime->name_thread)
+		name_thread(&runtimes->list.text, sample, named);
 	runtimes->list.lacks_line = false;
 	if (runtime->name_frame)
 		note = name_stepped_frames(runtimes, sample, &instance->bpf_lacked_layout);

@@ -1,6 +1,21 @@
 #include "base/text/text.h"
 
+#define REPLACEMENT_CHARACTER 0xfffd
 #define REPLACEMENT "\xef\xbf\xbd"
+
+size_t utf8_encode(char *out, uint64_t code)
+{
+	static const unsigned char leads[] = { 0, 0, 0xc0, 0xe0, 0xf0 };
+	size_t size;
+
+	if (!code || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
+		code = REPLACEMENT_CHARACTER;
+	size = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
+	for (size_t i = size - 1; i; i--, code >>= 6)
+		out[i] = (char)(0x80 | (code & 0x3f));
+	out[0] = (char)(leads[size] | code);
+	return size;
+}
 
 size_t utf8_decode(const char *text, size_t size, uint32_t *code_point)
 {

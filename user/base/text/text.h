@@ -26,6 +26,9 @@ static inline bool ends_with(const char *text, const char *suffix)
 /* The length of the valid UTF-8 character that the `size` > 0 bytes start with, or 0. */
 size_t utf8_decode(const char *text, size_t size, uint32_t *code_point);
 
+/* Writes at most four bytes, and returns how many. NUL, and what is no character, become U+FFFD. */
+size_t utf8_encode(char *out, uint64_t code);
+
 /*
  * Clean text is valid UTF-8 that XML allows and that cannot steer a terminal. Cleaning turns each
  * control character (C0, DEL, C1) into a space, and each byte that is not UTF-8 into U+FFFD.

@@ -1,11 +1,11 @@
 #include "runtime/python/decode.h"
 
 #include "base/container/hashmap.h"
+#include "base/text/text.h"
 #include "runtime/placement.h"
 #include "runtime/python/lines.h"
 
 #define CUT_MARK "..."
-#define REPLACEMENT_CHARACTER 0xfffd
 /* What one sample may spend on the line tables that it does not hold itself. */
 #define LINE_BUDGET_BYTES MIB
 
@@ -48,21 +48,6 @@ static struct cursor open_text(struct decoding *decoding, uint16_t offset, enum 
 	return cursor_take(&item, text->size_bytes);
 }
 
-/* Returns how many bytes it wrote: at most four. */
-static size_t encode_utf8(char *out, uint64_t code)
-{
-	static const unsigned char leads[] = { 0, 0, 0xc0, 0xe0, 0xf0 };
-	size_t size;
-
-	if (!code || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
-		code = REPLACEMENT_CHARACTER;
-	size = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
-	for (size_t i = size - 1; i; i--, code >>= 6)
-		out[i] = (char)(0x80 | (code & 0x3f));
-	out[0] = (char)(leads[size] | code);
-	return size;
-}
-
 static void add_characters(struct buf *out, struct cursor chars, size_t char_bytes)
 {
 	char *room = buf_reserve(out, 4 * cursor_left(&chars));
@@ -77,7 +62,7 @@ static void add_characters(struct buf *out, struct cursor chars, size_t char_byt
 		if (code - 1 < 0x7f)
 			room[size++] = (char)code;
 		else
-			size += encode_utf8(room + size, code);
+			size += utf8_encode(room + size, code);
 	}
 	buf_commit(out, size);
 }
