@@ -1,6 +1,5 @@
 """Advice on runtimes that Debian 12 does not install: `make test-advice`."""
 
-import json
 import os
 import re
 
@@ -8,6 +7,7 @@ from harness import WORKLOADS, run, tool
 from harness.advice import Advice
 from harness.conda import conda_prefix
 from harness.debian import source_tree
+from harness.dotnets import ENV, publish_as_unknown_version
 
 
 def test_java_17_is_named_where_11_is_too_old(kprof, tidily):
@@ -23,26 +23,16 @@ def test_java_17_is_named_where_11_is_too_old(kprof, tidily):
     assert not followed.stats["causes"]["jvm_too_old"]
 
 
-def test_dotnet_writes_names_when_told_to(kprof, tidily):
-    root = conda_prefix("dotnet", "dotnet-sdk") / "lib/dotnet"
-    framework = next(root.glob("shared/Microsoft.NETCore.App/*"))
-    env = {"DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1"}
-    run(root / "dotnet", next(root.glob("sdk/*/Roslyn/bincore/csc.dll")), "-optimize",
-        "-out:spin.dll",
-        f"-r:{framework}/System.Private.CoreLib.dll", WORKLOADS / "advice/Spin.cs",
-        cwd=kprof.folder,
-        env={**kprof.env, **env})
-    (kprof.folder / "spin.runtimeconfig.json").write_text(json.dumps(
-        {"runtimeOptions": {"framework": {"name": framework.parent.name,
-                                          "version": framework.name}}}))
+def test_dotnet_that_is_not_read_writes_names_when_told_to(kprof, tidily):
+    program = publish_as_unknown_version("Busy.cs", kprof.folder / "app")
 
     def record(**more):
-        return kprof.record("-F", 199, "-U", "-v", "--", *tidily, root / "dotnet", "spin.dll",
-                            env={**env, **more})
+        return kprof.record("-F", 199, "-U", "-v", "-o", "out.folded", "--", *tidily, program,
+                            "frameless", 0.5, env={**ENV, "DOTNET_EnableDiagnostics": "1", **more})
 
     Advice("start it with DOTNET_PerfMapEnabled=1").given_for("dotnet_no_map", record())
     followed = record(DOTNET_PerfMapEnabled="1")
-    assert followed.folded.count(re.compile("Spin.*Work"))
+    assert kprof("report", "out.folded").folded.count(re.compile(r"Busy::Spin.*_\[j\]"))
     assert not followed.stats["causes"]["dotnet_no_map"]
 
 

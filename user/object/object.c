@@ -138,6 +138,17 @@ static int open_unchanged(const struct object *object, struct elf_file **file)
 					   : -ESTALE;
 }
 
+static uint64_t loaded_end_off(const struct elf_file *file)
+{
+	uint64_t end_off = 0;
+
+	vec_for_each(segment, &file->segments) {
+		if (segment->p_type == PT_LOAD)
+			end_off = MAX(end_off, segment->p_offset + segment->p_filesz);
+	}
+	return end_off;
+}
+
 static void probe(struct object *object)
 {
 	struct elf_file *file with_cleanup(elf_file_closep) = NULL;
@@ -146,11 +157,15 @@ static void probe(struct object *object)
 	pthread_mutex_lock(&object->lock);
 	if (!object->is_probed) {
 		object->is_probed = true;
-		object->is_elf = object->fd < 0 ||
-				 (!file_read_at(object->fd, magic, SELFMAG, object->member_off) &&
-				  !memcmp(magic, ELFMAG, SELFMAG));
-		if (object->is_elf && !open_unchanged(object, &file))
+		object->is_elf =
+			object->fd < 0
+				? object->fd != -ENOEXEC
+				: (!file_read_at(object->fd, magic, SELFMAG, object->member_off) &&
+				   !memcmp(magic, ELFMAG, SELFMAG));
+		if (object->is_elf && !open_unchanged(object, &file)) {
 			object->build_id = file->build_id;
+			object->loaded_end_off = object->member_off + loaded_end_off(file);
+		}
 	}
 	pthread_mutex_unlock(&object->lock);
 }
@@ -165,6 +180,12 @@ bool object_is_elf(struct object *object)
 {
 	probe(object);
 	return object->is_elf;
+}
+
+bool object_is_elf_at(struct object *object, uint64_t file_off)
+{
+	return object_is_elf(object) &&
+	       (!object->loaded_end_off || file_off < object->loaded_end_off);
 }
 
 enum cause object_open_elf(struct object *object, struct elf_file **file)

@@ -31,11 +31,12 @@ struct object {
 	pthread_mutex_t lock;
 	bool is_probed, is_elf;
 	struct build_id build_id;
+	uint64_t loaded_end_off; /* of its last loadable segment; 0 if that is not known */
 };
 
 /*
  * Takes over `fd`, even when it fails, and takes a reference to `root`. A negative `fd` stands for
- * a file that was gone before it could be opened.
+ * a file that was gone before it could be opened, or if it is -ENOEXEC, for one that is not ELF.
  */
 int object_new(int fd, const char *path, struct root *root, struct object **object);
 
@@ -57,6 +58,9 @@ DEFINE_CLEANUP(struct object *, object_unref);
 /* Both read the file's headers on first use. A gone file has no build ID, and counts as ELF. */
 const struct build_id *object_build_id(struct object *object);
 bool object_is_elf(struct object *object);
+
+/* Not so for what is appended to an ELF file, as the assemblies of a single-file .NET program. */
+bool object_is_elf_at(struct object *object, uint64_t file_off);
 
 /* False if it is gone, or has been written to since it was mapped. */
 bool object_is_unchanged(const struct object *object);

@@ -22,10 +22,10 @@ static inline uint64_t mapping_file_off(const struct mapping *mapping, uint64_t 
 	return runtime_addr - mapping->start + mapping->file_off;
 }
 
-/* Generated code lies in anonymous memory, or in a file that is not ELF (.NET's memfd). */
+/* Generated code lies in anonymous memory, or in what is not ELF (.NET's memfd and assemblies). */
 static inline bool mapping_is_jit(const struct mapping *mapping)
 {
-	return !mapping->object || !object_is_elf(mapping->object);
+	return !mapping->object || !object_is_elf_at(mapping->object, mapping->file_off);
 }
 
 struct address_space {

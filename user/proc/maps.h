@@ -12,6 +12,9 @@ struct map_entry {
 	const char *name;    /* a path, perhaps with " (deleted)"; or the like of "[vdso]"; or "" */
 };
 
+/* .NET maps its code twice from this file, to write it and to run it. */
+#define DOTNET_MEMORY_PATH "/memfd:doublemapper"
+
 enum map_kind {
 	MAP_KIND_FILE,
 	MAP_KIND_VDSO,

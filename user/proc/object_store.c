@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/container/hashmap.h"
 #include "base/io/file.h"
+#include "base/text/text.h"
 #include "proc/procfs.h"
 #include "proc/snapshot.h"
 
@@ -310,6 +311,9 @@ int object_store_get(struct object_store *store, const struct process *process,
 	*object = NULL;
 	if (kind == MAP_KIND_ANONYMOUS)
 		return 0;
+	/* It has nothing to parse, and its mappings change too fast to open it by them. */
+	if (starts_with(entry->name, DOTNET_MEMORY_PATH))
+		return object_new(-ENOEXEC, DOTNET_MEMORY_PATH, NULL, object);
 	if (kind == MAP_KIND_FILE)
 		return get_file(store, process, entry, object);
 	if (entry->start <= UINT32_MAX)

@@ -1,10 +1,160 @@
-/* .NET's CoreCLR. Its code is walked by frame pointers, and named by a perf map. */
-#include "runtime/runtime.h"
+/*
+ * .NET's CoreCLR, 8 to 10. Its frames lie on the native stack, and it keeps unwind information for
+ * each of them, which walk/dotnet/step.h follows. methods.c names them. The runtime does not record
+ * which calls it has inlined. Any other version is named by its perf map.
+ */
+#include "proc/maps.h"
+#include "runtime/dotnet/methods.h"
+
+typedef const struct process *dotnet_memory;
+#define DOTNET_STAGE static inline
+
+#include "walk/dotnet/step.h"
+
+#define KNOWN_FRAMES_MAX 32768
+#define WRITE_BARRIER_BYTES 4096 /* at the start of DOTNET_MEMORY_PATH */
+
+RUNTIME_BPF_PART(dotnet);
+
+struct frame_key {
+	uint64_t serial, ip, is_interrupted;
+};
+
+struct dotnet_reader {
+	struct cache frames; /* struct dotnet_frame, by struct frame_key */
+	struct dotnet_names names;
+	struct dotnet_search search;
+};
+
+UNWIND_INLINE bool dotnet_read(struct dotnet_search *search, void *data, __u64 size, __u64 addr)
+{
+	return !process_read_memory(search->memory, addr, data, size);
+}
+
+static void *open_reader(void)
+{
+	struct dotnet_reader *reader = calloc(1, sizeof(*reader));
+
+	if (!reader)
+		return NULL;
+	reader->frames.max_entries = KNOWN_FRAMES_MAX;
+	dotnet_names_init(&reader->names);
+	return reader;
+}
+
+static void close_reader(void *shared)
+{
+	struct dotnet_reader *reader = shared;
+
+	cache_free(&reader->frames);
+	dotnet_names_free(&reader->names);
+	free(reader);
+}
+
+/* The runtime lists neither its write barrier nor a few kinds of stub. */
+static bool find_unlisted_code(struct dotnet_search *search)
+{
+	const struct mapping *mapping = address_space_find(&search->memory->mappings, search->ip);
+
+	if (!mapping || !mapping->object || strcmp(mapping->object->path, DOTNET_MEMORY_PATH) != 0)
+		return false;
+	search->frame.code = mapping_file_off(mapping, search->ip) < WRITE_BARRIER_BYTES
+				     ? DOTNET_CODE_WRITE_BARRIER
+				     : DOTNET_CODE_STUB;
+	return true;
+}
+
+static enum unwind_end step(const struct runtime_instance *instance, struct unwind_state *state,
+			    struct unwind_memory *memory, struct frame_note *note)
+{
+	const struct frame_key key = { memory->process->serial, state->regs.r[ARCH_REG_IP],
+				       state->is_interrupted };
+	const struct dotnet_process *runtime = instance->data;
+	struct dotnet_reader *reader = instance->shared;
+	struct dotnet_frame *known = cache_get(&reader->frames, &key, sizeof(key));
+	struct dotnet_search *search = &reader->search;
+	int progress;
+
+	search->memory = memory->process;
+	if (known) {
+		search->frame = *known;
+		return dotnet_step(search, state, memory, note);
+	}
+	search->layout = runtime->layout;
+	search->ip = key.ip;
+	search->is_interrupted = key.is_interrupted;
+	progress = dotnet_find_frame(search);
+	if (progress == DOTNET_BROKEN)
+		return UNWIND_BAD_RULE;
+	if (progress == DOTNET_ABSENT && !find_unlisted_code(search))
+		return UNWIND_NO_RULE;
+	if (progress == DOTNET_FOUND && !(search->frame.flags & DOTNET_FRAME_COLLECTIBLE))
+		known = cache_add(&reader->frames, &key, sizeof(key), sizeof(*known));
+	if (known)
+		*known = search->frame;
+	return dotnet_step(search, state, memory, note);
+}
+
+/* A method calls its own finally blocks. The runtime calls them only for an exception. */
+static bool is_called_by_method(const struct runtime_sample *sample,
+				const struct unwind_frame *frame)
+{
+	return frame + 1 < sample->native->frames + sample->native->count &&
+	       mapping_is_jit(frame[1].mapping);
+}
+
+static int add_frame(const struct runtime_sample *sample, const struct unwind_frame *frame,
+		     const struct frame_note *note, struct frame_list *list)
+{
+	const struct dotnet_process *runtime = sample->instance->data;
+	struct dotnet_reader *reader = sample->instance->shared;
+	const struct dotnet_name *name;
+
+	if (dotnet_note_code(note) == DOTNET_CODE_STUB)
+		return frame_list_add(list, "call_stub", DOTNET_STUB_MODULE, 0);
+	if (dotnet_note_code(note) == DOTNET_CODE_WRITE_BARRIER)
+		return frame_list_add(list, "write_barrier", DOTNET_STUB_MODULE, 0);
+	name = dotnet_names_find(&reader->names, sample->process, &runtime->version, note);
+	if (!name)
+		return 0;
+	if ((name->is_funclet || dotnet_note_has(note, DOTNET_FRAME_FUNCLET)) &&
+	    is_called_by_method(sample, frame))
+		return frame_list_fold(list);
+	return frame_list_add(list, name->text, name->text + name->module_offset, 0);
+}
+
+/* A frame that gets no name here is counted as `generated_if_read` says. */
+static enum cause name_frame(const struct runtime_sample *sample, const struct unwind_frame *frame,
+			     const struct frame_note *note, struct frame_list *list)
+{
+	return add_frame(sample, frame, note, list) ? CAUSE_INTERP_UNREADABLE : CAUSE_NONE;
+}
+
+static enum native_role role_of(const struct runtime_instance *instance,
+				const struct unwind_frame *frame)
+{
+	return runtime_file_holds(instance, frame) ? ROLE_PLUMBING : ROLE_FOREIGN;
+}
 
 static const struct generated_code generated = { .writer.without_map = CAUSE_DOTNET_NO_MAP };
+static const struct generated_code generated_if_read = { .writer.without_map =
+								 CAUSE_DOTNET_UNREADABLE };
 
 const struct runtime dotnet_runtime = {
 	.name = ".NET",
 	.file_names = { "libcoreclr.so" },
+	.command_names = "dotnet",
 	.generated = &generated,
+	.generated_if_read = &generated_if_read,
+	.recognise = dotnet_recognise,
+	.data_bytes = sizeof(struct dotnet_process),
+	.open = open_reader,
+	.close = close_reader,
+	.attach = dotnet_attach,
+	.bpf_part = dotnet_bpf_part,
+	.bpf_part_end = dotnet_bpf_part_end,
+	.layout_bytes = sizeof(struct dotnet_layout),
+	.step = step,
+	.name_frame = name_frame,
+	.role_of = role_of,
 };

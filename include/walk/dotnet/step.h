@@ -1,0 +1,94 @@
+/*
+ * The step over a frame of .NET code: dotnet_find_frame(), and then dotnet_step().
+ *
+ * The search takes some twenty reads, so both BPF and userspace remember its result for each
+ * address, unless the frame is collectible.
+ */
+#pragma once
+
+#include "walk/dotnet/code_map.h"
+#include "walk/dotnet/unwind_info.h"
+#include "walk/unwind_step.h"
+
+/* The stub that resolves an interface call pushes the most: three words. */
+#define DOTNET_STUB_WORDS_MAX 4
+
+/* Sets `frame` for `ip`. DOTNET_ABSENT if the runtime has not listed that code. */
+UNWIND_INLINE int dotnet_find_frame(struct dotnet_search *search)
+{
+	int progress;
+
+	search->frame = (struct dotnet_frame){ 0 };
+	progress = dotnet_find_function(search);
+	if (progress != DOTNET_FOUND || search->frame.code == DOTNET_CODE_STUB)
+		return progress;
+	return dotnet_find_shape(search);
+}
+
+DOTNET_STAGE int dotnet_follows_call(struct dotnet_search *search, __u64 addr)
+{
+	/* An indirect call is 0xff and a ModRM byte, and has one of these lengths. */
+	const __u32 lengths = 1 << 2 | 1 << 3 | 1 << 4 | 1 << 6 | 1 << 7;
+	__u8 code[8];
+
+	if (!search || !DOTNET_READ(search, code, addr - sizeof(code)))
+		return false;
+	for (__u32 length = 2; length < sizeof(code); length++) {
+		if (lengths >> length & 1 && code[sizeof(code) - length] == 0xff &&
+		    (code[sizeof(code) - length + 1] & 0x38) == 0x10)
+			return true;
+	}
+	return code[sizeof(code) - 5] == 0xe8;
+}
+
+/* A stub has no unwind information, makes no call, and keeps the saved registers as they are. */
+UNWIND_INLINE enum unwind_end dotnet_leave_stub(struct dotnet_search *search,
+						struct unwind_state *state,
+						struct unwind_memory *memory)
+{
+	__u64 slot = state->regs.r[ARCH_REG_SP], ip = 0;
+
+	if (!state->is_interrupted)
+		return UNWIND_BAD_FRAME;
+	for (int i = 0; i < DOTNET_STUB_WORDS_MAX; i++) {
+		if (!unwind_read_word(memory, slot, &ip))
+			return UNWIND_UNREADABLE;
+		slot += sizeof(ip);
+		if (dotnet_follows_call(search, ip)) {
+			unwind_move(state, ip, slot, 0);
+			return UNWIND_GOES_ON;
+		}
+	}
+	return UNWIND_BAD_RULE;
+}
+
+/* Moves `state` to the caller of the search's `frame`. */
+UNWIND_INLINE enum unwind_end dotnet_step(struct dotnet_search *search, struct unwind_state *state,
+					  struct unwind_memory *memory, struct frame_note *note)
+{
+	const struct dotnet_frame *frame = &search->frame;
+	__u64 cfa = state->regs.r[ARCH_REG_SP], ip = 0;
+
+	note->words[DOTNET_NOTE_METHOD] = frame->method;
+	note->words[DOTNET_NOTE_SECTION] = frame->section;
+	note->words[DOTNET_NOTE_KIND] = frame->code | (__u64)frame->flags << 8;
+	if (frame->code >= DOTNET_CODE_STUB)
+		return dotnet_leave_stub(search, state, memory);
+	if (frame->flags & DOTNET_FRAME_FROM_FP) {
+		const enum unwind_end end = unwind_fetch_reg(state, memory, ARCH_REG_FP, &cfa);
+
+		if (end != UNWIND_GOES_ON)
+			return end;
+	}
+	cfa += (__u64)frame->cfa_offset;
+	if (cfa <= state->regs.r[ARCH_REG_SP])
+		return UNWIND_BAD_FRAME;
+	if (!unwind_read_word(memory, cfa - sizeof(ip), &ip))
+		return UNWIND_UNREADABLE;
+	for (int i = 0; i < DOTNET_SAVED_COUNT; i++) {
+		if (frame->saved[i])
+			state->saved_at[i] = cfa - frame->saved[i] * sizeof(ip);
+	}
+	unwind_move(state, ip, cfa, 0);
+	return UNWIND_GOES_ON;
+}
