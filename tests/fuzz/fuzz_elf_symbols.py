@@ -16,14 +16,18 @@ def seeds():
         yield small_library("names/inlined.c", *flags)
     yield small_library("names/inlined.c", cc="clang")
     yield small_library("names/inlined.c", cc="g++")
+    yield small_library("names/folded.c", "-ffunction-sections", "-fuse-ld=gold", "-Wl,--icf=all")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         stripped = split(plain, folder / "stripped", folder / "mini")
         run("xz", "--check=none", "-0", "mini", cwd=folder)
         run("objcopy", "--add-section", ".gnu_debugdata=mini.xz", stripped, cwd=folder)
         run("dwz", "-m", "common", put(plain, folder / "a"), put(plain, folder / "b"), cwd=folder)
+        run("dwz", "-5", "-m", "sup", put(plain, folder / "c"), put(plain, folder / "d"),
+            cwd=folder)
         run("llvm-objcopy", "--strip-sections", plain, folder / "bare")
         (folder / "info").write_text("license=GPL\0name=my-module\0")
         run("objcopy", "--add-section", ".modinfo=info", build_workload("names/inlined.c", "-c"),
             "module", cwd=folder)
-        yield from ((folder / made).read_bytes() for made in ("stripped", "a", "bare", "module"))
+        yield from ((folder / made).read_bytes()
+                    for made in ("stripped", "a", "c", "bare", "module"))

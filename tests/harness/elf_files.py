@@ -55,3 +55,9 @@ def chains(kprof, path, addresses, *options, **run_options):
     for address, name, *_ in (row.split("\t") for row in text.splitlines()):
         found.setdefault(address, []).insert(0, re.sub(r"(\+0x\w+|_\[i\])$", "", name))
     return {";".join(names) for names in found.values()}
+
+
+def d_names():
+    """The mangled names of the functions in D's standard library."""
+    library = next(Path("/usr/lib").glob("*/libgphobos.so.*"))
+    return re.findall(r" [TW] (_D\d\w+)$", run("nm", "-D", library).stdout, re.M)

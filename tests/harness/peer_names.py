@@ -77,6 +77,10 @@ class Judge:
     def kind(self, address, ours, theirs):
         if not ours:
             return "unexplained" if self.in_any_symbol(address) else "padding"
+        first, mark, _ = ours[-1].name.partition(" [shared with ")
+        if mark:
+            covering = [name for name in list(self.ranges) if self.covers(name, address)]
+            return "shared" if first in covering and len(covering) > 1 else "unexplained"
         if len(ours) != len(theirs) or not all(map(same_place, ours, theirs)):
             return "unexplained"
         if not all(map(same_function, ours[:-1], theirs[:-1])):

@@ -49,6 +49,7 @@ static void find_build_id(struct elf_file *file)
 		    search_notes(file, segment->p_offset, segment->p_filesz, segment->p_align,
 				 &budget_bytes))
 			return;
+	elf_file_supplement(file, true, &file->build_id);
 }
 
 /*
@@ -226,6 +227,21 @@ struct cursor elf_file_section_bytes(const struct elf_file *file, const char *na
 	if (!elf_file_section(file, name, &header) || header.sh_type == SHT_NOBITS)
 		return (struct cursor){ .failed = true };
 	return file_range(file, header.sh_offset, header.sh_size);
+}
+
+const char *elf_file_supplement(const struct elf_file *file, bool is_supplement,
+				struct build_id *checksum)
+{
+	struct cursor link = elf_file_section_bytes(file, ".debug_sup");
+	const bool fits = cursor_u16(&link) == 5 && cursor_u8(&link) == is_supplement;
+	const char *path = cursor_str(&link);
+	const uint64_t size = cursor_uleb(&link);
+
+	if (!fits || !size || size > MIN(BUILD_ID_MAX_BYTES, cursor_left(&link)))
+		return NULL;
+	*checksum = (struct build_id){ .size = (uint8_t)size };
+	cursor_read(&link, checksum->bytes, size);
+	return path;
 }
 
 void elf_file_release_pages(const struct elf_file *file)

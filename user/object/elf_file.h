@@ -18,8 +18,8 @@ struct elf_file {
 	Elf *elf;
 	GElf_Ehdr header;
 	VEC(GElf_Phdr) segments;
-	struct build_id build_id;
-	struct cursor bytes; /* the whole file */
+	struct build_id build_id; /* for DWARF's supplementary file, its checksum */
+	struct cursor bytes;	  /* the whole file */
 
 	/* Private. The bytes belong to one of the first two. */
 	struct filemap map;
@@ -62,6 +62,13 @@ Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Sh
 
 /* A section's bytes as they lie in the file. Failed if it is absent or has none. */
 struct cursor elf_file_section_bytes(const struct elf_file *file, const char *name);
+
+/*
+ * DWARF 5's .debug_sup, which a supplementary file has, and each file that refers to it. Gives the
+ * checksum that joins them and the path, or NULL unless the file is of the wanted kind.
+ */
+const char *elf_file_supplement(const struct elf_file *file, bool is_supplement,
+				struct build_id *checksum);
 
 /* Lets the kernel take back the pages that reading the file has brought in. Both accept NULL. */
 void elf_file_release_pages(const struct elf_file *file);

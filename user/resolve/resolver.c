@@ -117,15 +117,20 @@ static int list_pending(const struct profile *profile, bool wants_lines, pending
 	return 0;
 }
 
+static const char *segments_of(const struct job *job)
+{
+	return profile_string(job->profile,
+			      job->profile->mappings.items[job->mapping - 1].segments);
+}
+
 static bool to_vaddr(const struct job *job, uint64_t file_off, uint64_t *elf_vaddr)
 {
 	const struct elf_file *binary =
 		job->symbols ? elf_symbols_parts(job->symbols)->binary : NULL;
-	uint32_t segments = job->profile->mappings.items[job->mapping - 1].segments;
 
 	if (binary)
 		return elf_file_off_to_vaddr(binary, file_off, elf_vaddr);
-	return segments_to_vaddr(profile_string(job->profile, segments), file_off, elf_vaddr);
+	return segments_to_vaddr(segments_of(job), file_off, elf_vaddr);
 }
 
 static int resolve_location(struct job *job, const struct pending *pending)
@@ -166,6 +171,8 @@ static int run_job(struct job *job, const struct pending *pending, size_t count)
 	}
 	if (binary)
 		ret = segments_note(job->profile, job->mapping, binary);
+	else if (job->symbols)
+		elf_symbols_place_code(job->symbols, segments_first(segments_of(job)));
 	for (size_t i = 0; i < count && !ret; i++) {
 		if (names->total_bytes > full_bytes) {
 			job->symbols = NULL;

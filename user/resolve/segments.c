@@ -21,16 +21,33 @@ int segments_note(struct profile *profile, uint32_t mapping, const struct elf_fi
 					     &profile->mappings.items[mapping - 1].segments);
 }
 
+static bool scan_segment(const char **text, uint64_t *start_off, struct code_range *range)
+{
+	uint64_t size;
+
+	if (!scan_hex(text, start_off) || *(*text)++ != '+' || !scan_hex(text, &size) ||
+	    *(*text)++ != '@' || !scan_hex(text, &range->start))
+		return false;
+	range->end = range->start + size;
+	return true;
+}
+
+struct code_range segments_first(const char *text)
+{
+	struct code_range range;
+	uint64_t start_off;
+
+	return scan_segment(&text, &start_off, &range) ? range : (struct code_range){ 0 };
+}
+
 bool segments_to_vaddr(const char *text, uint64_t file_off, uint64_t *elf_vaddr)
 {
-	uint64_t start_off, size, start_vaddr;
+	struct code_range range;
+	uint64_t start_off;
 
-	for (size_t i = 0; i < SEGMENTS_MAX; i++) {
-		if (!scan_hex(&text, &start_off) || *text++ != '+' || !scan_hex(&text, &size) ||
-		    *text++ != '@' || !scan_hex(&text, &start_vaddr))
-			break;
-		if (file_off - start_off < size) {
-			*elf_vaddr = file_off - start_off + start_vaddr;
+	for (size_t i = 0; i < SEGMENTS_MAX && scan_segment(&text, &start_off, &range); i++) {
+		if (file_off - start_off < range.end - range.start) {
+			*elf_vaddr = file_off - start_off + range.start;
 			return true;
 		}
 		if (*text++ != ',')

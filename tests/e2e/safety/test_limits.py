@@ -141,7 +141,6 @@ def test_compressed_dwarf_that_unpacks_to_too_much(kprof, elf, size):
 
 
 def test_line_table_with_a_row_for_each_byte(kprof, elf):
-    """libdw would take a hundred bytes of memory for each."""
     table = elf.contents(".debug_line")[4:] + b"\x21" * 64 * MIB
     elf.replace(".debug_line", struct.pack("<I", len(table)) + table)
     result = kprof.record("--lines", "--", elf.save(), 0.05, prefix=capped(2048))

@@ -109,6 +109,7 @@ static bool is_caveat(enum cause cause)
 {
 	return cause == CAUSE_WAIT_NOT_TIMED || cause == CAUSE_THROTTLED ||
 	       cause == CAUSE_SHORTFALL || cause == CAUSE_HOST_SHORTFALL ||
+	       cause == CAUSE_BAD_DWARF || cause == CAUSE_NO_SPLIT_DWARF ||
 	       cause == CAUSE_PYTHON_UNSUPPORTED;
 }
 

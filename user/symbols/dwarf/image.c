@@ -52,19 +52,13 @@ static const struct {
 	{ EM_AARCH64, R_AARCH64_ABS32, 4 },
 };
 
-static struct source find_source(const struct elf_file *file, const char *name)
+static struct source source_of(const struct elf_file *file, Elf_Scn *section, bool is_zdebug)
 {
 	const size_t word = elf_file_word_bytes(file);
-	struct source source = { 0 };
-	char zdebug[NAME_BYTES + 1];
+	struct source source = { .section = section, .is_zdebug = is_zdebug };
 	GElf_Shdr header;
 
-	snprintf(zdebug, sizeof(zdebug), ".z%.*s", NAME_BYTES - 2, name + 1);
-	source.section = elf_file_section(file, name, &header);
-	source.is_zdebug = !source.section;
-	if (source.is_zdebug)
-		source.section = elf_file_section(file, zdebug, &header);
-	if (!source.section || header.sh_type == SHT_NOBITS || !header.sh_size)
+	if (!gelf_getshdr(section, &header) || header.sh_type == SHT_NOBITS || !header.sh_size)
 		return (struct source){ 0 };
 	source.bytes = section_contents(file, &header);
 	source.size = header.sh_size;
@@ -76,6 +70,16 @@ static struct source find_source(const struct elf_file *file, const char *name)
 		cursor_skip(&source.bytes, word);
 	}
 	return source;
+}
+
+static struct source find_source(const struct elf_file *file, const char *name)
+{
+	char zdebug[NAME_BYTES + 1];
+	GElf_Shdr header;
+	Elf_Scn *section = elf_file_section(file, name, &header);
+
+	snprintf(zdebug, sizeof(zdebug), ".z%.*s", NAME_BYTES - 2, name + 1);
+	return source_of(file, section ?: elf_file_section(file, zdebug, &header), !section);
 }
 
 bool dwarf_is_present(const struct elf_file *file)
@@ -130,6 +134,23 @@ static int unpack_whole(const struct source *source, unsigned char *out)
 	default:
 		return -ENOEXEC;
 	}
+}
+
+int dwarf_section_read(const struct elf_file *file, Elf_Scn *section, uint64_t max_bytes,
+		       struct cursor *bytes, void **unpacked)
+{
+	const struct source source = source_of(file, section, false);
+
+	*bytes = source.bytes;
+	if (!source.compression)
+		return bytes->failed ? -ENOEXEC : 0;
+	if (!source.size || source.size > max_bytes)
+		return -ENOEXEC;
+	if (memory_share(source.size, 2) < source.size)
+		return -EFBIG;
+	*unpacked = malloc(source.size);
+	*bytes = cursor_over(*unpacked, source.size);
+	return *unpacked ? unpack_whole(&source, *unpacked) : -ENOMEM;
 }
 
 /* dwz's shared file is relocatable in name only. */
@@ -205,6 +226,17 @@ static void start_image(const struct elf_file *file, struct image_head *head)
 	memcpy(head->names, wanted, sizeof(wanted));
 }
 
+static Elf64_Shdr section_header(size_t index, uint64_t offset, uint64_t size)
+{
+	const size_t names_off =
+		offsetof(struct image_head, names) - offsetof(struct image_head, no_name);
+
+	return (Elf64_Shdr){ .sh_name = (uint32_t)(names_off + index * NAME_BYTES),
+			     .sh_type = SHT_PROGBITS,
+			     .sh_offset = offset,
+			     .sh_size = size };
+}
+
 /* Huge pages make a whole section quicker to fill, but would make a sparse one whole. */
 static void advise_pages(unsigned char *out, size_t size, bool is_whole)
 {
@@ -258,11 +290,7 @@ static int build_image(struct dwarf_image *image, const struct elf_file *file,
 				  (unsigned char *)head + offset);
 		if (ret)
 			return ret;
-		head->sections[i] =
-			(Elf64_Shdr){ .sh_name = (uint32_t)(sizeof(head->no_name) + i * NAME_BYTES),
-				      .sh_type = SHT_PROGBITS,
-				      .sh_offset = offset,
-				      .sh_size = sources[i].size };
+		head->sections[i] = section_header(i, offset, sources[i].size);
 		offset += sources[i].size + GAP_BYTES;
 	}
 	return elf_file_adopt(take_ptr(head), size, &image->made);
@@ -295,7 +323,7 @@ static bool serves_as_it_is(const struct elf_file *file)
 
 int dwarf_image_open(struct dwarf_image *image, const struct elf_file *file)
 {
-	uint64_t limit = MIN(DWARF_IMAGE_BYTES_MAX, DWARF_IMAGE_GROWTH_MAX * file->bytes.size);
+	const uint64_t limit = dwarf_unpacked_bytes_max(file);
 	struct source sources[ARRAY_SIZE(wanted)];
 	uint64_t size = sizeof(struct image_head), held_bytes = 0;
 	int ret;
@@ -320,6 +348,35 @@ int dwarf_image_open(struct dwarf_image *image, const struct elf_file *file)
 	if (ret)
 		dwarf_image_close(image);
 	return ret;
+}
+
+int dwarf_image_borrow(struct dwarf_image *image, const struct elf_file *file,
+		       const struct dwarf_section *sections, size_t count)
+{
+	struct image_head *head = calloc(1, sizeof(*head));
+
+	if (!head)
+		return -ENOMEM;
+	start_image(file, head);
+	count = MIN(count, ARRAY_SIZE(wanted));
+	for (size_t i = 0; i < count; i++) {
+		snprintf(head->names[i], NAME_BYTES, "%s", sections[i].name);
+		head->sections[i] = section_header(i, 0, 0);
+	}
+	if (elf_file_adopt(head, sizeof(*head), &image->made))
+		return -ENOMEM;
+	image->file = image->made;
+	/* libelf lets its user supply a section's buffer, and does not free that. */
+	for (size_t i = 0; i < count; i++) {
+		Elf_Data *data = elf_getdata(elf_getscn(image->file->elf, 2 + i), NULL);
+		struct cursor bytes = sections[i].bytes;
+
+		if (!data)
+			return -ENOMEM;
+		data->d_size = cursor_left(&bytes);
+		data->d_buf = (void *)cursor_bytes(&bytes, data->d_size);
+	}
+	return 0;
 }
 
 bool dwarf_image_load(struct dwarf_image *image, const Dwarf_Die *entry)

@@ -33,6 +33,19 @@ struct dwarf_image {
 	bool is_damaged;	     /* a unit could not be loaded, so no answer can be trusted */
 };
 
+static inline uint64_t dwarf_unpacked_bytes_max(const struct elf_file *file)
+{
+	return MIN(DWARF_IMAGE_BYTES_MAX, DWARF_IMAGE_GROWTH_MAX * file->bytes.size);
+}
+
+/*
+ * One section's contents. If it is compressed they lie in `*unpacked`, which the caller frees in
+ * any case. 0, -ENOEXEC if it is damaged or unpacks to over `max_bytes`, -EFBIG if the memory
+ * cgroup has no room for it, or -ENOMEM.
+ */
+int dwarf_section_read(const struct elf_file *file, Elf_Scn *section, uint64_t max_bytes,
+		       struct cursor *bytes, void **unpacked);
+
 /* Whether the file, which may be NULL, has a .debug_info. */
 bool dwarf_is_present(const struct elf_file *file);
 
@@ -43,6 +56,15 @@ bool dwarf_is_present(const struct elf_file *file);
  */
 int dwarf_image_open(struct dwarf_image *image, const struct elf_file *file);
 void dwarf_image_close(struct dwarf_image *image);
+
+struct dwarf_section {
+	const char *name;
+	struct cursor bytes; /* from its position on */
+};
+
+/* An image over sections that lie elsewhere and outlive it, for `file`'s machine. 0 or -ENOMEM. */
+int dwarf_image_borrow(struct dwarf_image *image, const struct elf_file *file,
+		       const struct dwarf_section *sections, size_t count);
 
 /* Makes the unit that holds `entry` readable, if it lies in this image. False sets `is_damaged`. */
 bool dwarf_image_load(struct dwarf_image *image, const Dwarf_Die *entry);

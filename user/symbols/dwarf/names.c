@@ -2,7 +2,6 @@
 
 #include <dwarf.h>
 
-#include "base/text/text.h"
 #include "symbols/elf/demangle.h"
 
 #define ORIGINS_MAX 16
@@ -21,19 +20,26 @@ void dwarf_names_free(struct dwarf_names *names)
 	strtab_free(&names->texts);
 }
 
+static bool holds_text(struct cursor bytes, const char *text)
+{
+	cursor_seek(&bytes, (uintptr_t)text - (uintptr_t)bytes.data);
+	bytes = cursor_take(&bytes, MIN(cursor_left(&bytes), DEMANGLED_MAX_BYTES));
+	return *cursor_str(&bytes);
+}
+
 const char *dwarf_names_text(const struct dwarf_names *names, Dwarf_Attribute *attribute)
 {
 	const char *text = dwarf_formstring(attribute);
 
-	for (size_t i = 0; text && i < ARRAY_SIZE(names->images) && names->images[i]->file; i++) {
-		struct cursor bytes = names->images[i]->file->bytes;
-
-		cursor_seek(&bytes, (uintptr_t)text - (uintptr_t)bytes.data);
-		bytes = cursor_take(&bytes, MIN(cursor_left(&bytes), DEMANGLED_MAX_BYTES));
-		if (*cursor_str(&bytes))
+	for (size_t i = 0; text && i < ARRAY_SIZE(names->images) && names->images[i]->file; i++)
+		if (holds_text(names->images[i]->file->bytes, text))
 			return text;
-	}
-	return NULL;
+	if (!text || !names->split)
+		return NULL;
+	return holds_text(names->split->sections.of[DWO_STR], text) ||
+			       holds_text(names->split->sections.of[DWO_INFO], text)
+		       ? text
+		       : NULL;
 }
 
 static const char *text_of(const struct dwarf_names *names, Dwarf_Die *entry, unsigned int name)
@@ -43,6 +49,19 @@ static const char *text_of(const struct dwarf_names *names, Dwarf_Die *entry, un
 	return dwarf_names_text(names, dwarf_attr(entry, name, &attribute));
 }
 
+/* Debian 12's libdw looks for what DW_FORM_ref_sup* refers to in the wrong file. */
+static bool follow_reference(Dwarf_Attribute *attribute, Dwarf_Die *target)
+{
+	Dwarf_Attribute number = *attribute;
+	Dwarf_Word entry_off;
+
+	if (attribute->form != DW_FORM_ref_sup4 && attribute->form != DW_FORM_ref_sup8)
+		return dwarf_formref_die(attribute, target);
+	number.form = attribute->form == DW_FORM_ref_sup4 ? DW_FORM_data4 : DW_FORM_data8;
+	return !dwarf_formudata(&number, &entry_off) &&
+	       dwarf_offdie(dwarf_getalt(dwarf_cu_getdwarf(attribute->cu)), entry_off, target);
+}
+
 static bool step_to_origin(const struct dwarf_names *names, Dwarf_Die *entry)
 {
 	Dwarf_Attribute attribute;
@@ -50,7 +69,7 @@ static bool step_to_origin(const struct dwarf_names *names, Dwarf_Die *entry)
 
 	if ((!dwarf_attr(entry, DW_AT_abstract_origin, &attribute) &&
 	     !dwarf_attr(entry, DW_AT_specification, &attribute)) ||
-	    !dwarf_formref_die(&attribute, &origin) ||
+	    !follow_reference(&attribute, &origin) ||
 	    !dwarf_image_load(names->images[0], &origin) ||
 	    !dwarf_image_load(names->images[1], &origin))
 		return false;
@@ -70,7 +89,7 @@ static const char *find_name(const struct dwarf_names *names, Dwarf_Die *entry, 
 		const char *linkage = text_of(names, entry, DW_AT_linkage_name)
 					      ?: text_of(names, entry, DW_AT_MIPS_linkage_name);
 
-		*is_mangled = linkage && (starts_with(linkage, "_Z") || starts_with(linkage, "_R"));
+		*is_mangled = linkage && demangle_is_mangled(linkage);
 		if (*is_mangled)
 			return linkage;
 		plain = plain ?: text_of(names, entry, DW_AT_name);

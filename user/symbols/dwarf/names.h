@@ -11,11 +11,12 @@
 
 #include "base/container/hashmap.h"
 #include "base/container/strtab.h"
-#include "symbols/dwarf/image.h"
+#include "symbols/dwarf/split.h"
 
 struct dwarf_names {
-	struct dwarf_image *images[2]; /* what libdw reads; the second, dwz's, may be closed */
-	struct hashmap by_entry;       /* an entry's address in memory -> number in `texts` */
+	struct dwarf_image *images[2];	 /* what libdw reads; the second, dwz's, may be closed */
+	const struct dwarf_split *split; /* the split unit that is being read, or NULL */
+	struct hashmap by_entry;	 /* an entry's address in memory -> number in `texts` */
 	struct strtab texts;
 };
 

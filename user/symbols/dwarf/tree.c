@@ -91,14 +91,14 @@ int dwarf_spans_add(dwarf_span_vec *spans, const struct layout *layout, uint64_t
 	return vec_push(spans, (struct dwarf_span){ start, (uint32_t)size, depth, entry_off });
 }
 
-int dwarf_spans_add_entry(dwarf_span_vec *spans, const struct layout *layout, Dwarf_Die *entry,
-			  uint32_t depth)
+int dwarf_spans_add_entry(dwarf_span_vec *spans, const struct layout *layout,
+			  const struct dwarf_split *split, Dwarf_Die *entry, uint32_t depth)
 {
 	Dwarf_Addr base, start, end;
 	ptrdiff_t next = 0;
 
 	for (size_t i = 0; i < RANGES_MAX; i++) {
-		next = dwarf_ranges(entry, next, &base, &start, &end);
+		next = dwarf_split_ranges(split, entry, next, &base, &start, &end);
 		if (next <= 0)
 			return next ? -EINVAL : 0;
 		if (dwarf_spans_add(spans, layout, start, end - start, dwarf_dieoffset(entry),

@@ -8,7 +8,7 @@
 
 #include <elfutils/libdw.h>
 
-#include "symbols/elf/layout.h"
+#include "symbols/dwarf/split.h"
 
 #define DWARF_DEPTH_MAX 512
 
@@ -40,9 +40,9 @@ typedef VEC(struct dwarf_span) dwarf_span_vec;
 int dwarf_spans_add(dwarf_span_vec *spans, const struct layout *layout, uint64_t start,
 		    uint64_t size, uint64_t entry_off, uint32_t depth);
 
-/* The same for each range of an entry. It may also give -EINVAL. */
-int dwarf_spans_add_entry(dwarf_span_vec *spans, const struct layout *layout, Dwarf_Die *entry,
-			  uint32_t depth);
+/* The same for each range of an entry, whose split unit may be NULL. It may also give -EINVAL. */
+int dwarf_spans_add_entry(dwarf_span_vec *spans, const struct layout *layout,
+			  const struct dwarf_split *split, Dwarf_Die *entry, uint32_t depth);
 
 void dwarf_spans_sort(dwarf_span_vec *spans);
 

@@ -101,7 +101,7 @@ static int add_unlisted(struct dwarf_units *units, Dwarf *dwarf, struct dwarf_im
 		if (hashmap_get(&listed, &off))
 			continue;
 		ret = dwarf_image_load(image, &root)
-			      ? dwarf_spans_add_entry(&units->spans, layout, &root, 0)
+			      ? dwarf_spans_add_entry(&units->spans, layout, NULL, &root, 0)
 			      : -EINVAL;
 		dwarf_image_trim(image, 0);
 		units->is_damaged |= ret == -EINVAL;

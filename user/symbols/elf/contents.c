@@ -59,7 +59,7 @@ const char *contents_shared_link(const struct elf_file *file, struct build_id *i
 	size_t size = cursor_left(&link);
 
 	if (!size || size > BUILD_ID_MAX_BYTES)
-		return NULL;
+		return elf_file_supplement(file, false, id);
 	*id = (struct build_id){ .size = (uint8_t)size };
 	cursor_read(&link, id->bytes, size);
 	return path;

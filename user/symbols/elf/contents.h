@@ -23,5 +23,5 @@ bool contents_has_code(const struct elf_file *file);
 const char *contents_debug_link(const struct elf_file *file, uint32_t *crc);
 bool contents_crc_is(const struct elf_file *file, uint32_t crc);
 
-/* .gnu_debugaltlink: the path and build ID of dwz's shared file. NULL if there is none. */
+/* .gnu_debugaltlink or .debug_sup: the path and build ID of dwz's shared file, or NULL. */
 const char *contents_shared_link(const struct elf_file *file, struct build_id *id);

@@ -4,6 +4,7 @@
 #include <setjmp.h>
 
 #include "base/text/text.h"
+#include "symbols/elf/demangle_d.h"
 #include "symbols/elf/demangle_guard.h"
 
 struct printer {
@@ -108,6 +109,10 @@ static bool print_name(const struct scheme *scheme, const char *name, struct buf
 
 static bool print_readable(const char *name, struct buf *out)
 {
+	if (starts_with(name, "_D")) {
+		buf_truncate(out, 0);
+		return demangle_d(name, out) && out->len && out->len <= DEMANGLED_MAX_BYTES;
+	}
 	for (const struct scheme *scheme = schemes; scheme < schemes + ARRAY_SIZE(schemes);
 	     scheme++) {
 		if (!starts_with(name, scheme->prefix) ||
@@ -120,10 +125,16 @@ static bool print_readable(const char *name, struct buf *out)
 	return false;
 }
 
+bool demangle_is_mangled(const char *name)
+{
+	return starts_with(name, "_Z") || starts_with(name, "_R") ||
+	       (starts_with(name, "_D") && (isdigit((unsigned char)name[2]) || name[2] == 'm'));
+}
+
 const char *demangle(const char *name, struct buf *out)
 {
 	char bare[MANGLED_MAX_BYTES + 1];
-	size_t len = name[0] == '_' && (name[1] == 'Z' || name[1] == 'R') ? strcspn(name, "@") : 0;
+	size_t len = demangle_is_mangled(name) ? strcspn(name, "@ ") : 0;
 
 	if (!len || len > MANGLED_MAX_BYTES)
 		return name;

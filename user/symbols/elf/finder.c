@@ -9,6 +9,7 @@
 struct finder {
 	struct symbol_sources sources;
 	struct downloader downloader;
+	struct buf debug_path; /* of the present build's debug file; empty if not known */
 };
 
 enum part {
@@ -24,6 +25,7 @@ struct hunt {
 	uint32_t crc;		/* of a debug file, where there is no build ID */
 	enum names_level level; /* of the files found so far, which a debug file must exceed */
 	struct elf_file **found;
+	struct buf *found_path; /* may be NULL */
 };
 
 static const struct archive_member whole_file;
@@ -41,8 +43,10 @@ int finder_new(const struct symbol_sources *sources, struct finder **finder)
 
 void finder_free(struct finder *finder)
 {
-	if (finder)
-		downloader_free(&finder->downloader);
+	if (!finder)
+		return;
+	downloader_free(&finder->downloader);
+	buf_free(&finder->debug_path);
 	free(finder);
 }
 
@@ -71,6 +75,10 @@ static int consider(int fd, const struct archive_member *member, const char *pat
 	hunt->level = contents_names_level(file);
 	elf_file_close(*hunt->found);
 	*hunt->found = take_ptr(file);
+	if (hunt->found_path) {
+		buf_free(hunt->found_path);
+		buf_puts(hunt->found_path, path);
+	}
 	return hunt->part == PART_DEBUG && hunt->level < NAMES_DWARF ? -ENOENT : 0;
 }
 
@@ -114,8 +122,10 @@ static int find_debug(struct finder *finder, const struct wanted_build *wanted,
 	struct hunt hunt = { .part = PART_DEBUG,
 			     .query = { &wanted->build_id, wanted->path, NULL, wanted->root },
 			     .level = contents_names_level(parts->binary),
-			     .found = &parts->debug };
+			     .found = &parts->debug,
+			     .found_path = &finder->debug_path };
 
+	buf_free(&finder->debug_path);
 	if (parts->binary) {
 		hunt.query.build_id = &parts->binary->build_id;
 		hunt.query.link = contents_debug_link(parts->binary, &hunt.crc);
@@ -141,6 +151,12 @@ static int find_shared(struct finder *finder, const struct wanted_build *wanted,
 	if (*link == '/') {
 		hunt.query.path = link;
 		hunt.query.link = NULL;
+	} else if (finder->debug_path.len) {
+		/* The link counts from the file that has it. */
+		hunt.query.path = finder->debug_path.data;
+		if (run_hunt(finder, &hunt, false) || parts->shared)
+			return parts->shared ? 0 : -ENOMEM;
+		hunt.query.path = wanted->path;
 	}
 	return run_hunt(finder, &hunt, !wanted->no_download);
 }
@@ -156,8 +172,13 @@ int finder_complete(struct finder *finder, const struct wanted_build *wanted,
 static enum cause open_parts(struct finder *finder, const struct wanted_build *wanted,
 			     struct elf_parts *parts, struct elf_symbols **symbols)
 {
-	int ret = finder_complete(finder, wanted, parts) ?: elf_symbols_new(parts, symbols);
+	int ret = finder_complete(finder, wanted, parts);
 
+	if (!ret) {
+		parts->split = split_files_new(&finder->sources, wanted->root, wanted->path,
+					       finder->debug_path.data);
+		ret = parts->split ? elf_symbols_new(parts, symbols) : -ENOMEM;
+	}
 	elf_parts_close(parts);
 	if (ret)
 		return ret == -ENOMEM ? CAUSE_OUT_OF_MEMORY : CAUSE_FILE_GONE;

@@ -86,3 +86,35 @@ bool layout_place(const struct layout *layout, const GElf_Sym *symbol, uint64_t 
 		*elf_vaddr += section->start;
 	return *elf_vaddr >= section->start && *elf_vaddr < section->end;
 }
+
+uint64_t layout_bias_to_segment(struct code_range segment, const struct elf_file *debug)
+{
+	uint64_t bias = 0;
+
+	vec_for_each(own, &debug->segments) {
+		if (own->p_type != PT_LOAD || !(own->p_flags & PF_X))
+			continue;
+		if (own->p_vaddr == segment.start)
+			return 0;
+		if (!bias && own->p_memsz && own->p_memsz == segment.end - segment.start)
+			bias = segment.start - own->p_vaddr;
+	}
+	return bias;
+}
+
+uint64_t layout_bias(const struct elf_file *binary, const struct elf_file *debug)
+{
+	GElf_Shdr text, debug_text;
+
+	if (!binary || !debug || binary == debug)
+		return 0;
+	if (elf_file_section(binary, ".text", &text) &&
+	    elf_file_section(debug, ".text", &debug_text))
+		return text.sh_addr - debug_text.sh_addr;
+	vec_for_each(code, &binary->segments)
+		if (code->p_type == PT_LOAD && code->p_flags & PF_X)
+			return layout_bias_to_segment(
+				(struct code_range){ code->p_vaddr, code->p_vaddr + code->p_memsz },
+				debug);
+	return 0;
+}

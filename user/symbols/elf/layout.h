@@ -27,3 +27,12 @@ const struct code_range *layout_find(const struct layout *layout, uint64_t elf_v
 
 /* A symbol's address, and whether it lies in code. */
 bool layout_place(const struct layout *layout, const GElf_Sym *symbol, uint64_t *elf_vaddr);
+
+/*
+ * What to add to the addresses of a debug file to get those of its binary. prelink moves a binary
+ * after its debug file was made. 0 if either is NULL.
+ */
+uint64_t layout_bias(const struct elf_file *binary, const struct elf_file *debug);
+
+/* The same where only a segment of the binary's code is known. */
+uint64_t layout_bias_to_segment(struct code_range segment, const struct elf_file *debug);

@@ -12,7 +12,10 @@ typedef int name_source_fn(struct elf_symbols *symbols, uint64_t elf_vaddr, stru
 
 static int add_table(struct elf_symbols *symbols, const struct elf_file *file, uint32_t type)
 {
-	int ret = file ? symtab_add(&symbols->symtab, file, type) : -ENOENT;
+	const uint64_t bias = file == symbols->parts.debug
+				      ? symbols->bias
+				      : layout_bias(symbols->parts.binary, file);
+	int ret = file ? symtab_add(&symbols->symtab, file, type, bias) : -ENOENT;
 
 	elf_file_release_pages(file);
 	return ret;
@@ -48,6 +51,8 @@ int lookup_read_symtab(struct elf_symbols *symbols)
 		return -ENOMEM;
 	}
 	symtab_sort(&symbols->symtab);
+	symbols->linker_can_fold = sharing_linker_can_fold(symbols->parts.debug) ||
+				   sharing_linker_can_fold(symbols->parts.binary);
 	symbols->has_read_symtab = true;
 	return 0;
 }
@@ -73,9 +78,8 @@ static void set_bounds(struct symbol *symbol, struct code_range bounds)
 	symbol->size = bounds.end - bounds.start;
 }
 
-/* Replaces the frames with DWARF's, or with none. 0, -ENOENT or -ENOMEM. */
-static int read_dwarf(struct elf_symbols *symbols, uint64_t elf_vaddr, struct symbol *symbol,
-		      struct code_range *code)
+/* 0, -ENOENT if there is no DWARF, or as dwarf_reader_new(). */
+static int open_dwarf(struct elf_symbols *symbols)
 {
 	const struct elf_parts *parts = &symbols->parts;
 	int ret = symbols->dwarf_status;
@@ -84,30 +88,64 @@ static int read_dwarf(struct elf_symbols *symbols, uint64_t elf_vaddr, struct sy
 		const struct elf_file *file =
 			dwarf_is_present(parts->debug) ? parts->debug : parts->binary;
 
-		ret = dwarf_is_present(file) ? dwarf_reader_new(file, parts->shared,
-								&symbols->layout, &symbols->dwarf)
-					     : -ENOENT;
+		ret = dwarf_is_present(file)
+			      ? dwarf_reader_new(file, parts, &symbols->layout, &symbols->dwarf)
+			      : -ENOENT;
 		symbols->dwarf_status = ret == -ENOMEM ? 0 : ret;
 	}
+	return ret;
+}
+
+/* Replaces the frames with DWARF's, or with none. 0, -ENOENT or -ENOMEM. */
+static int read_dwarf(struct elf_symbols *symbols, uint64_t elf_vaddr, struct symbol *symbol,
+		      struct code_range *code)
+{
+	struct dwarf_answer answer = { .frames = &symbols->frames };
+	int ret = open_dwarf(symbols);
+
 	symbols->frames.len = 0;
 	if (!ret)
-		ret = dwarf_reader_lookup(symbols->dwarf, elf_vaddr, symbols->dwarf_max_bytes,
-					  &symbols->frames, code);
+		ret = dwarf_reader_lookup(symbols->dwarf, elf_vaddr - symbols->bias,
+					  symbols->dwarf_max_bytes, &answer);
 	if (ret)
 		symbols->frames.len = 0;
+	*code = (struct code_range){ answer.code.start + symbols->bias,
+				     answer.code.end + symbols->bias };
 	if (ret && ret != -ENOENT)
 		symbol->dwarf_cause = ret == -EFBIG ? CAUSE_DWARF_OUT_OF_MEMORY : CAUSE_BAD_DWARF;
+	else if (answer.lacks_split)
+		symbol->dwarf_cause = CAUSE_NO_SPLIT_DWARF;
 	return ret && ret != -ENOMEM ? -ENOENT : ret;
+}
+
+static int is_defined(void *ctx, const char *name, uint64_t start)
+{
+	struct elf_symbols *symbols = ctx;
+	const int ret = open_dwarf(symbols);
+
+	if (ret)
+		return ret == -ENOMEM ? ret : -ENOENT;
+	return dwarf_reader_defines(symbols->dwarf, name, start - symbols->bias,
+				    symbols->linker_can_fold);
 }
 
 static int name_by_symbol(struct elf_symbols *symbols, uint64_t elf_vaddr, struct symbol *symbol)
 {
 	const struct symtab_entry *entry = symtab_covering(&symbols->symtab, elf_vaddr);
+	/* The kernel's names must be those of kallsyms. */
+	const bool is_kernel = symbols->layout.is_relocatable || (int64_t)elf_vaddr < 0;
 
 	if (!entry)
 		return -ENOENT;
 	set_bounds(symbol, (struct code_range){ entry->start, entry->start + entry->size });
-	symtab_name(&symbols->symtab, entry, &symbols->name);
+	if (!is_kernel && sharing_find(&symbols->sharing, &symbols->symtab, entry,
+				       symbols->linker_can_fold, is_defined, symbols))
+		return -ENOMEM;
+	symbols->is_shared = !is_kernel && symbols->sharing.name.len;
+	if (symbols->is_shared)
+		buf_puts(&symbols->name, symbols->sharing.name.data);
+	else
+		symtab_name(&symbols->symtab, entry, &symbols->name);
 	return 0;
 }
 
@@ -146,14 +184,14 @@ static int name_by_stub(struct elf_symbols *symbols, uint64_t elf_vaddr, struct 
  */
 static int name_by_label(struct elf_symbols *symbols, uint64_t elf_vaddr, struct symbol *symbol)
 {
-	const struct code_range *section = layout_find(&symbols->layout, elf_vaddr);
+	const struct code_range *section = layout_find(&symbols->layout, elf_vaddr - symbols->bias);
 	struct code_range reach, bounds;
 	const struct symtab_entry *entry = symtab_label(&symbols->symtab, elf_vaddr, &reach.end);
 	int ret;
 
-	if (!entry || !section || entry->start < section->start)
+	if (!entry || !section || entry->start < section->start + symbols->bias)
 		return -ENOENT;
-	reach = (struct code_range){ entry->start, MIN(reach.end, section->end) };
+	reach = (struct code_range){ entry->start, MIN(reach.end, section->end + symbols->bias) };
 	ret = find_bounds(symbols, elf_vaddr, &bounds);
 	if (ret == -ENOMEM)
 		return ret;
@@ -226,13 +264,14 @@ static int look_up_native(struct elf_symbols *symbols, uint64_t elf_vaddr, enum 
 	struct code_range code;
 	int ret = lookup_read_symtab(symbols) ?: -ENOENT;
 
+	symbols->is_shared = false;
 	for (size_t i = 0; i < ARRAY_SIZE(name_sources) && ret == -ENOENT; i++)
 		ret = name_sources[i](symbols, elf_vaddr, symbol);
 	if (ret || buf_status(&symbols->name))
 		return ret ?: -ENOMEM;
 	symbols->frames.len = 0;
 	/* A stub has no source, and finding that out can take reading every unit. */
-	if (detail == ELF_LINES && !ends_with(symbols->name.data, "@plt"))
+	if (detail == ELF_LINES && !symbols->is_shared && !ends_with(symbols->name.data, "@plt"))
 		read_dwarf(symbols, elf_vaddr, symbol, &code);
 	if (!symbols->frames.len && vec_resize(&symbols->frames, 1))
 		return -ENOMEM;

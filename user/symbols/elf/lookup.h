@@ -8,21 +8,23 @@
 #include "object/go_table.h"
 #include "symbols/dwarf/reader.h"
 #include "symbols/elf/plt.h"
-#include "symbols/elf/symtab.h"
+#include "symbols/elf/sharing.h"
 
 struct elf_symbols {
 	struct namer namer;
 	enum elf_detail namer_detail;
 
 	struct elf_parts parts;
-	struct layout layout;
+	struct layout layout; /* of the debug file, if there is one */
+	uint64_t bias;	      /* from the debug file's addresses to the binary's */
 	struct go_table go;
 	bool is_go;
 
 	/* Each of these is read when it is first needed. */
 	struct symtab symtab;
 	struct elf_file *mini_debug;
-	bool has_read_symtab, is_stripped;
+	bool has_read_symtab, is_stripped, linker_can_fold;
+	struct sharing sharing;
 	plt_stub_vec stubs;
 	struct code_range unread_stubs;
 	struct fde_table *fdes;
@@ -32,6 +34,7 @@ struct elf_symbols {
 
 	/* The answer that is being made. */
 	struct buf name;
+	bool is_shared;
 	symbol_frame_vec frames;
 };
 

@@ -12,6 +12,7 @@ void elf_parts_close(struct elf_parts *parts)
 	elf_file_close(take_ptr(parts->binary));
 	elf_file_close(take_ptr(parts->debug));
 	elf_file_close(take_ptr(parts->shared));
+	split_files_free(take_ptr(parts->split));
 }
 
 static enum cause look_up_as_namer(struct namer *namer, uint64_t elf_vaddr, uint64_t time_ns UNUSED,
@@ -33,6 +34,7 @@ static void free_as_namer(struct namer *namer)
 	elf_file_close(symbols->mini_debug);
 	layout_free(&symbols->layout);
 	elf_parts_close(&symbols->parts);
+	buf_free(&symbols->sharing.name);
 	buf_free(&symbols->name);
 	vec_free(&symbols->frames);
 	free(symbols);
@@ -64,6 +66,7 @@ int elf_symbols_new(struct elf_parts *parts, struct elf_symbols **symbols)
 	made->dwarf_max_bytes = ELF_DWARF_DEFAULT_BYTES;
 	if (layout_read(made->parts.debug ?: made->parts.binary, &made->layout))
 		return -ENOMEM;
+	made->bias = layout_bias(made->parts.binary, made->parts.debug);
 	if (made->parts.binary) {
 		made->is_go = go_table_open(made->parts.binary, &made->go);
 		made->unread_stubs = plt_extent(made->parts.binary);
@@ -76,6 +79,12 @@ void elf_symbols_free(struct elf_symbols *symbols)
 {
 	if (symbols)
 		namer_unref(&symbols->namer);
+}
+
+void elf_symbols_place_code(struct elf_symbols *symbols, struct code_range segment)
+{
+	if (!symbols->parts.binary)
+		symbols->bias = layout_bias_to_segment(segment, symbols->parts.debug);
 }
 
 static bool has_shrunk(const struct elf_file *file)
@@ -192,5 +201,5 @@ size_t elf_symbols_rest(struct elf_symbols *symbols)
 	       symbols->stubs.len * sizeof(struct plt_stub) +
 	       (symbols->mini_debug ? symbols->mini_debug->bytes.size : 0) +
 	       (symbols->fdes ? fde_table_bytes(symbols->fdes) : 0) +
-	       (symbols->dwarf ? dwarf_reader_bytes(symbols->dwarf) : 0);
+	       (symbols->dwarf ? dwarf_reader_rest(symbols->dwarf) : 0);
 }

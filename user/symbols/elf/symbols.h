@@ -9,6 +9,8 @@
 #pragma once
 
 #include "object/elf_file.h"
+#include "symbols/elf/layout.h"
+#include "symbols/elf/split_files.h"
 #include "symbols/namer.h"
 
 enum elf_detail {
@@ -19,7 +21,8 @@ enum elf_detail {
 /* The parts of one build. One of the first two must be there. */
 struct elf_parts {
 	struct elf_file *binary, *debug;
-	struct elf_file *shared; /* the DWARF that dwz moved out of them */
+	struct elf_file *shared;   /* the DWARF that dwz moved out of them */
+	struct split_files *split; /* may be NULL */
 };
 
 /* Closes them all, and leaves NULLs. */
@@ -31,6 +34,12 @@ struct elf_symbols;
 int elf_symbols_new(struct elf_parts *parts, struct elf_symbols **symbols);
 void elf_symbols_free(struct elf_symbols *symbols);
 DEFINE_CLEANUP(struct elf_symbols *, elf_symbols_free);
+
+/*
+ * Where there is only a debug file, tells where a segment of the binary's code lies, in case the
+ * two have different bases. Call it before the first lookup.
+ */
+void elf_symbols_place_code(struct elf_symbols *symbols, struct code_range segment);
 
 /*
  * CAUSE_NONE, or why the address has no name: CAUSE_STRIPPED, CAUSE_NO_SYMBOL, CAUSE_BAD_ELF or

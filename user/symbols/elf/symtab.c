@@ -2,9 +2,8 @@
 
 #include "base/text/text.h"
 
-/* How many entries a lookup goes back for an enclosing symbol, and how many aliases it compares. */
+/* How many entries a lookup goes back for an enclosing symbol. */
 #define NESTED_MAX 64
-#define ALIASES_MAX 256
 
 static bool names_code(const struct symbol_section *section, const GElf_Sym *symbol)
 {
@@ -22,7 +21,7 @@ static bool names_code(const struct symbol_section *section, const GElf_Sym *sym
 	       !starts_with(name, ".annobin");
 }
 
-int symtab_add(struct symtab *table, const struct elf_file *file, uint32_t type)
+int symtab_add(struct symtab *table, const struct elf_file *file, uint32_t type, uint64_t bias)
 {
 	struct symbol_section *section = &table->sections[table->section_count];
 	struct layout layout with_cleanup(layout_free) = { 0 };
@@ -40,6 +39,7 @@ int symtab_add(struct symtab *table, const struct elf_file *file, uint32_t type)
 		if (!layout_place(&layout, &symbol, &entry.start) || symbol.st_size > UINT32_MAX ||
 		    !names_code(section, &symbol))
 			continue;
+		entry.start += bias;
 		entry.size = (uint32_t)symbol.st_size;
 		entry.index = i;
 		if (vec_push(&table->entries, entry))
@@ -66,30 +66,25 @@ void symtab_free(struct symtab *table)
 	table->section_count = 0;
 }
 
-struct alias {
-	const char *name;
-	size_t len;
-	bool is_label, is_local, is_old_version, is_weak;
-};
-
-static struct alias alias_of(const struct symtab *table, const struct symtab_entry *entry)
+static struct symtab_alias alias_of(const struct symtab *table, const struct symtab_entry *entry)
 {
 	const struct symbol_section *section = &table->sections[entry->section];
 	GElf_Sym symbol = symbol_section_get(section, entry->index);
 	const char *name = symbol_section_name(section, &symbol);
 	size_t len = strcspn(name, "@");
 
-	return (struct alias){ .name = name,
-			       .len = len,
-			       .is_label = GELF_ST_TYPE(symbol.st_info) == STT_NOTYPE,
-			       .is_local = GELF_ST_BIND(symbol.st_info) == STB_LOCAL,
-			       .is_old_version = name[len] && name[len + 1] != '@',
-			       .is_weak = GELF_ST_BIND(symbol.st_info) == STB_WEAK };
+	return (struct symtab_alias){ .name = name,
+				      .len = len,
+				      .is_label = GELF_ST_TYPE(symbol.st_info) == STT_NOTYPE,
+				      .is_local = GELF_ST_BIND(symbol.st_info) == STB_LOCAL,
+				      .is_old_version = name[len] && name[len + 1] != '@',
+				      .is_weak = GELF_ST_BIND(symbol.st_info) == STB_WEAK };
 }
 
 /* The name that a programmer wrote comes first: `write` before `__GI___libc_write`. */
-static int compare_aliases(const struct alias *a, const struct alias *b)
+static int compare_aliases(const void *left, const void *right)
 {
+	const struct symtab_alias *a = left, *b = right;
 	const int order[] = {
 		COMPARE(starts_with(b->name, "__vdso_"), starts_with(a->name, "__vdso_")),
 		COMPARE(a->is_label, b->is_label),
@@ -110,13 +105,13 @@ static int compare_aliases(const struct alias *a, const struct alias *b)
 static const struct symtab_entry *best_alias(const struct symtab *table,
 					     const struct symtab_entry *last, uint64_t min_size)
 {
-	size_t before = MIN((size_t)(last - table->entries.items), ALIASES_MAX);
+	size_t before = MIN((size_t)(last - table->entries.items), SYMTAB_ALIASES_MAX);
 	const struct symtab_entry *best = last;
-	struct alias best_name = alias_of(table, best);
+	struct symtab_alias best_name = alias_of(table, best);
 
 	for (size_t i = 1; i <= before; i++) {
 		const struct symtab_entry *entry = last - i;
-		struct alias name;
+		struct symtab_alias name;
 
 		if (entry->start != last->start || entry->size < min_size)
 			break;
@@ -155,7 +150,25 @@ const struct symtab_entry *symtab_label(const struct symtab *table, uint64_t elf
 
 void symtab_name(const struct symtab *table, const struct symtab_entry *entry, struct buf *out)
 {
-	struct alias alias = alias_of(table, entry);
+	struct symtab_alias alias = alias_of(table, entry);
 
 	buf_add(out, alias.name, alias.len);
+}
+
+size_t symtab_aliases(const struct symtab *table, const struct symtab_entry *entry,
+		      struct symtab_alias aliases[SYMTAB_ALIASES_MAX])
+{
+	size_t after = vec_upper_bound(&table->entries, start, entry->start), count = 0;
+
+	for (size_t i = 1; i <= MIN(after, SYMTAB_ALIASES_MAX); i++) {
+		const struct symtab_entry *other = &table->entries.items[after - i];
+
+		if (other->start != entry->start)
+			break;
+		aliases[count] = alias_of(table, other);
+		count += other->size == entry->size && aliases[count].len &&
+			 !aliases[count].is_label;
+	}
+	qsort(aliases, count, sizeof(*aliases), compare_aliases);
+	return count;
 }

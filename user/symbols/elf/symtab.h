@@ -10,6 +10,7 @@
 #include "symbols/elf/symbol_section.h"
 
 #define SYMTAB_SECTIONS_MAX 4
+#define SYMTAB_ALIASES_MAX 256 /* compared for one address */
 
 struct symtab_entry {
 	uint64_t start; /* ELF address */
@@ -23,8 +24,11 @@ struct symtab {
 	VEC(struct symtab_entry) entries;
 };
 
-/* Adds the file's SHT_SYMTAB or SHT_DYNSYM. The file must outlive it. 0, -ENOENT or -ENOMEM. */
-int symtab_add(struct symtab *table, const struct elf_file *file, uint32_t type);
+/*
+ * Adds the file's SHT_SYMTAB or SHT_DYNSYM, with `bias` added to each address. The file must
+ * outlive the table. 0, -ENOENT or -ENOMEM.
+ */
+int symtab_add(struct symtab *table, const struct elf_file *file, uint32_t type, uint64_t bias);
 
 /* Call it after the last addition. */
 void symtab_sort(struct symtab *table);
@@ -39,3 +43,14 @@ const struct symtab_entry *symtab_label(const struct symtab *table, uint64_t elf
 
 /* Appends the name, without its version. */
 void symtab_name(const struct symtab *table, const struct symtab_entry *entry, struct buf *out);
+
+/* One of the names that some code has. */
+struct symtab_alias {
+	const char *name;
+	size_t len; /* without its version */
+	bool is_label, is_local, is_old_version, is_weak;
+};
+
+/* Lists the functions that have just the bounds of `entry`, most public first, and counts them. */
+size_t symtab_aliases(const struct symtab *table, const struct symtab_entry *entry,
+		      struct symtab_alias aliases[SYMTAB_ALIASES_MAX]);
