@@ -1,7 +1,7 @@
 #include "recorder/queue.h"
 
 #define BLOCK_BYTES (256 * KIB) /* a larger item gets a block of its own size */
-#define ITEM_BYTES_MAX MIB
+#define ITEM_BYTES_MAX (4 * MIB)
 #define SPARE_BLOCKS_MAX 4
 
 struct block {

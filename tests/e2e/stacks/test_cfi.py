@@ -1,10 +1,12 @@
-"""Frames that need more of DWARF's call frame information than compilers of C use."""
+"""Frames that need more than the tables that compilers of C write, or more than one copy."""
 
 import re
 
+import pytest
+
 from harness import build_workload
-from harness.described import DESCRIBED_CHAINS, check_described
-from harness.stacks import whole
+from harness.described import DESCRIBED_CHAINS, check_described, check_sframe
+from harness.stacks import TRUNCATED, whole, with_chain
 
 RATE = ("-F", 999, "-U", "--no-inline")
 
@@ -34,3 +36,25 @@ def test_go_grows_a_stack_under_the_goroutine_that_needs_it(kprof):
     assert copying.count(re.compile("^runtime.goexit"), morestack) == copying.total
     assert copying.count("main.grower", "main.descend", morestack) > 0.9 * copying.total > 20
     assert not folded.count("main.descend", morestack, "runtime.schedule")
+
+
+def test_short_run_of_go_is_whole(kprof):
+    folded = kprof.record(*RATE, "--", build_workload("unwind/crossing.go"), 0.03).folded
+    assert folded.count("c_spin") and folded.count(TRUNCATED) <= 1
+
+
+def test_sframe_alone_leads_through_a_frame(kprof):
+    folded = kprof.record(*RATE, "--", build_workload("unwind/small_table.c")).folded
+    assert with_chain(whole(folded), ("main", "by_table", "hot")).total == folded.count("hot") > 0
+
+
+def test_sframe_agrees_with_dwarf_at_every_address(tmp_path):
+    assert check_sframe(tmp_path)
+
+
+@pytest.mark.parametrize("count, kilobytes", [(256, 80), (2, 400)])
+def test_large_stacks_of_many_processes_are_whole_from_their_first_sample(kprof, count, kilobytes):
+    folded = kprof.record(*RATE, "--", build_workload("unwind/crowd.c"), count, kilobytes,
+                          0.004).folded
+    chain = ("main", *["descend"] * (kilobytes // 8), "hot")
+    assert with_chain(whole(folded), chain).total > 0.9 * folded.count("hot") > count

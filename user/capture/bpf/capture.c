@@ -78,8 +78,7 @@ static int open_rings(struct bpf_capture *capture, struct error *err)
 		const int fd = programs_ring_fd(capture->programs, i);
 
 		ret = ring_open(&capture->rings[i], fd, settings->ring_bytes,
-				sizeof(struct sample_record) + settings->tail_bytes +
-					(settings->walk ? SAMPLE_FAR_BYTES_MAX : 0));
+				sizeof(struct sample_record) + settings->tail_bytes);
 		ret = ret ?: watch(capture, fd, 0);
 	}
 	return ret ? error_sys(err, ret, "cannot map the buffer for samples") : 0;

@@ -11,11 +11,13 @@ struct ring {
 	const unsigned long *produced;
 	const char *data;
 	size_t size, mapped_bytes;
+	size_t record_bytes; /* of the largest that the mapping holds wherever it starts */
+	int fd;		     /* borrowed */
 	unsigned long position, known_end;
 };
 
-/* `fd` is the map, of `size` bytes, and no record is larger than `record_max`. 0 or -errno. */
-int ring_open(struct ring *ring, int fd, size_t size, size_t record_max);
+/* `fd` is the map, of `size` bytes. Few records are larger than `record_bytes`. 0 or -errno. */
+int ring_open(struct ring *ring, int fd, size_t size, size_t record_bytes);
 
 /* Safe on a zeroed one. */
 void ring_close(struct ring *ring);

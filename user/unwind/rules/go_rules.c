@@ -15,6 +15,12 @@ static const struct special_function {
 	{ "runtime.goexit", RULE_TOP, 0 },
 	{ "runtime.mstart", RULE_TOP, 0 },
 	{ "runtime.rt0_go", RULE_TOP, 0 },
+	{ "_rt0_amd64_linux", RULE_TOP, 0 },
+	{ "_rt0_amd64", RULE_TOP, 0 },
+	{ "_rt0_arm64_linux", RULE_TOP, 0 },
+	{ "_rt0_arm64", RULE_TOP, 0 },
+	{ "_rt0_386_linux", RULE_TOP, 0 },
+	{ "_rt0_386", RULE_TOP, 0 },
 	/* These leave their caller for good: it may be running on another thread by now. */
 	{ "runtime.mcall", RULE_TOP, 0 },
 	{ "runtime.gogo", RULE_TOP, 0 },
@@ -78,6 +84,34 @@ static void apply_special(const struct go_table *table, const struct go_function
 		*rule = rule_of_kind(RULE_DAMAGED, 0);
 }
 
+/*
+ * After its system call, runtime.clone runs in two threads, which only their registers tell apart:
+ * the table has no rule there. What follows its first return is the new thread's first frame.
+ */
+static bool split_clone(const struct go_table *table, const struct go_function *function,
+			uint64_t elf_vaddr, struct rule_span *span)
+{
+	static const struct {
+		const char *call, *ret;
+		size_t call_bytes, ret_bytes;
+	} codes[] = { { "\x0f\x05", "\xc3", 2, 1 }, { "\1\0\0\xd4", "\xc0\3\x5f\xd6", 4, 4 } },
+	  *own = &codes[ARCH_LINK_REG != RULE_NO_REG];
+	struct cursor code = elf_file_at_vaddr(table->file, function->start);
+	uint64_t shared_start;
+
+	code = cursor_take(&code, function->end - function->start);
+	if (table->word_bytes != 8 || !cursor_find(&code, own->call, own->call_bytes))
+		return true;
+	shared_start = function->start + code.pos + own->call_bytes;
+	if (elf_vaddr < shared_start) {
+		span->end = MIN(span->end, shared_start);
+		return true;
+	}
+	span->rule = rule_of_kind(RULE_TOP, 0);
+	return cursor_find(&code, own->ret, own->ret_bytes) &&
+	       elf_vaddr >= function->start + code.pos + own->ret_bytes;
+}
+
 /* Such a function calls the vdso or C on the system stack, or aligns its own. */
 static void use_frame_pointer(const struct go_frame *frame, uint64_t elf_vaddr,
 			      struct rule_span *span)
@@ -137,5 +171,6 @@ bool go_rule_at(const struct go_table *table, uint64_t elf_vaddr, struct rule_sp
 		span->rule = rule_of_kind(RULE_TOP, 0);
 	else if (function.flags & GO_FUNCTION_WRITES_SP && frame.bytes && table->word_bytes == 8)
 		use_frame_pointer(&frame, elf_vaddr, span);
-	return true;
+	return strcmp(function.name, "runtime.clone") != 0 ||
+	       split_clone(table, &function, elf_vaddr, span);
 }

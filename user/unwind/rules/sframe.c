@@ -63,6 +63,7 @@ void sframe_table_open(const struct elf_file *file, struct sframe_table *table)
 	const uint16_t magic = cursor_u16(&at);
 	uint32_t rows_bytes, functions_off, rows_off;
 	uint8_t abi, extra_bytes;
+	GElf_Shdr stubs;
 
 	*table = made;
 	made.version = cursor_u8(&at);
@@ -86,6 +87,7 @@ void sframe_table_open(const struct elf_file *file, struct sframe_table *table)
 		cursor_take(&part, (uint64_t)made.function_count * entry_bytes[made.version]);
 	part = cursor_at(at, at.pos + rows_off);
 	made.rows = cursor_take(&part, rows_bytes);
+	made.misdescribed_vaddr = elf_file_section(file, ".plt.got", &stubs) ? stubs.sh_addr : 0;
 	if (!made.functions.failed && !made.rows.failed)
 		*table = made;
 }
@@ -246,6 +248,7 @@ bool sframe_rule_at(const struct sframe_table *table, uint64_t elf_vaddr, struct
 
 	/* A signal trampoline has no rows, and is known by its bytes. */
 	if (!find_function(table, elf_vaddr, &function) ||
+	    function.start == table->misdescribed_vaddr ||
 	    (!function.row_count && !function.rows.failed))
 		return false;
 	*span = (struct rule_span){ rule_of_kind(RULE_DAMAGED, 0), elf_vaddr + 1 };

@@ -17,6 +17,8 @@
 struct sframe_table {
 	struct cursor functions, rows;
 	uint64_t elf_vaddr, functions_vaddr; /* of the section, and of its list of functions */
+	/* Of .plt.got, for which GNU ld 2.45 and 2.46 write a frame that is 8 bytes too large. */
+	uint64_t misdescribed_vaddr;
 	uint32_t function_count;
 	uint8_t version, flags;
 	int8_t fp_offset, return_offset; /* from the CFA, if the same in all frames; else 0 */
