@@ -24,6 +24,9 @@ enum cause {
 	CAUSE_COUNT,
 };
 
+/* A note's subject, with its NUL: the name and version of the runtime that it is about. */
+#define CAUSE_SUBJECT_BYTES 60
+
 struct cause_info {
 	const char *name; /* in --stats, recordings and metrics, so it never changes */
 	enum cause_effect effect;

@@ -1,6 +1,9 @@
 #include "profile/health.h"
 
+#include <stdio.h>
 #include <string.h>
+
+#include "base/text/text.h"
 
 #define FIELD(member) .name = #member, .offset = offsetof(struct health, member)
 
@@ -53,4 +56,51 @@ void health_add(struct health *sum, const struct health *more)
 	}
 	for (size_t i = 0; i < CAUSE_COUNT; i++)
 		sum->causes[i] += more->causes[i];
+	for (size_t i = 0; i < HEALTH_SUBJECTS_MAX; i++)
+		health_add_subject(sum, more->subjects[i].cause, more->subjects[i].text);
+}
+
+void health_add_subject(struct health *health, enum cause cause, const char *text)
+{
+	struct health_subject added = { .cause = cause };
+
+	if (!cause || !text || !*text)
+		return;
+	memcpy(added.text, text, strnlen(text, sizeof(added.text) - 1));
+	text_clean_in_place(added.text);
+	for (size_t i = 0; i < HEALTH_SUBJECTS_MAX; i++) {
+		struct health_subject *subject = &health->subjects[i];
+
+		if (!subject->cause)
+			*subject = added;
+		if (subject->cause == cause && !strcmp(subject->text, added.text))
+			return;
+	}
+}
+
+bool health_has_subject(const struct health *health, enum cause cause)
+{
+	for (size_t i = 0; i < HEALTH_SUBJECTS_MAX; i++) {
+		if (health->subjects[i].cause == cause)
+			return true;
+	}
+	return false;
+}
+
+struct cause_description health_describe(const struct health *health, enum cause cause)
+{
+	struct cause_description out;
+	const char *separator = ": ";
+
+	snprintf(out.text, sizeof(out.text), "%s", cause_info(cause)->description);
+	for (size_t i = 0; i < HEALTH_SUBJECTS_MAX; i++) {
+		const size_t used = strlen(out.text);
+
+		if (health->subjects[i].cause != cause)
+			continue;
+		snprintf(out.text + used, sizeof(out.text) - used, "%s%s", separator,
+			 health->subjects[i].text);
+		separator = ", ";
+	}
+	return out;
 }

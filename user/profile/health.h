@@ -3,6 +3,14 @@
 
 #include "base/cause.h"
 
+#define HEALTH_SUBJECTS_MAX 8 /* of all causes together; later ones are counted, but not named */
+
+/* What a cause was about, such as "CPython 3.15.0". The text is clean (base/text/text.h). */
+struct health_subject {
+	enum cause cause;
+	char text[CAUSE_SUBJECT_BYTES];
+};
+
 /* A thinned sample counts as all those that it stands for, here as in the profile. */
 struct health {
 	uint64_t samples; /* kept */
@@ -26,9 +34,22 @@ struct health {
 	uint64_t peak_rss_bytes; /* merges as the larger */
 
 	uint64_t causes[CAUSE_COUNT];
+	struct health_subject subjects[HEALTH_SUBJECTS_MAX]; /* the unused ones have no cause */
 };
 
 void health_add(struct health *sum, const struct health *more);
+
+/* Names a subject of a cause, unless it is named already. A NULL or empty text is none. */
+void health_add_subject(struct health *health, enum cause cause, const char *text);
+
+bool health_has_subject(const struct health *health, enum cause cause);
+
+struct cause_description {
+	char text[256 + HEALTH_SUBJECTS_MAX * (CAUSE_SUBJECT_BYTES + 2)];
+};
+
+/* A cause's description, followed by its subjects. */
+struct cause_description health_describe(const struct health *health, enum cause cause);
 
 /* The members before `causes`. Recordings store them by these names, so those never change. */
 struct health_field {

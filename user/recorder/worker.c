@@ -43,6 +43,7 @@ static void count_kept(struct health *health, const struct walk *walk)
 		health->complete_stacks += count;
 	if (walk->named.note)
 		health->causes[walk->named.note] += count;
+	health_add_subject(health, walk->named.note, walk->named.note_subject);
 	if (sample->flags & SAMPLE_KERNEL_STACK_CUT)
 		health->causes[CAUSE_KERNEL_STACK_CUT] += count;
 	if (sample->flags & SAMPLE_NO_USER_STACK)

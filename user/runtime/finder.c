@@ -15,6 +15,7 @@ struct known_file {
 	uint64_t code_vaddr, code_file_off;
 	uint64_t start, end; /* of what is loaded from it */
 	enum cause unsupported;
+	char release[CAUSE_SUBJECT_BYTES];
 	uint64_t data[];
 };
 
@@ -96,6 +97,7 @@ static struct known_file *recognise(const struct runtime *runtime, const struct 
 		return NULL;
 	known->code_vaddr = found.code_vaddr;
 	known->unsupported = found.unsupported;
+	memcpy(known->release, found.release, sizeof(known->release) - 1);
 	known->start = UINT64_MAX;
 	vec_for_each(segment, &file->segments) {
 		if (segment->p_type != PT_LOAD)
@@ -174,6 +176,7 @@ static struct runtime_instance *instance_new(const struct runtime *runtime, uint
 		.code_file_off = known->code_file_off,
 		.unsupported = known->unsupported,
 	};
+	memcpy(instance->release, known->release, sizeof(instance->release));
 	return instance;
 }
 

@@ -52,6 +52,8 @@ struct runtime_frames {
 	size_t text_bytes;
 	uint32_t thread_name; /* its offset in the text plus 1, or 0 if the kernel's has to do */
 	enum cause note;      /* why frames or lines are missing, or CAUSE_NONE */
+	const char
+		*note_subject; /* the release that cannot be read, if that is the note; or NULL */
 	bool is_in_place; /* some were read just now, and are right only if the thread still waits
 			   */
 };

@@ -18,19 +18,36 @@ static size_t match_name(struct cursor strings, const char *const *names, size_t
 	return count;
 }
 
-static bool search_table(struct cursor symbols, struct cursor strings, const char *const *names,
-			 size_t count, Elf64_Sym *found)
+static Elf64_Sym read_symbol(const struct elf_file *file, struct cursor *symbols)
 {
-	struct cursor search = strings;
 	Elf64_Sym symbol;
+	Elf32_Sym narrow;
+
+	if (elf_file_word_bytes(file) == 8) {
+		cursor_read(symbols, &symbol, sizeof(symbol));
+		return symbol;
+	}
+	cursor_read(symbols, &narrow, sizeof(narrow));
+	return (Elf64_Sym){ narrow.st_name,  narrow.st_info,  narrow.st_other,
+			    narrow.st_shndx, narrow.st_value, narrow.st_size };
+}
+
+static bool search_table(const struct elf_file *file, const char *table, const char *string_table,
+			 const char *const *names, size_t count, Elf64_Sym *found)
+{
+	const struct cursor strings = elf_file_section_bytes(file, string_table);
+	struct cursor symbols = elf_file_section_bytes(file, table);
+	struct cursor search = strings;
 
 	memset(found, 0, count * sizeof(*found));
 	if (!cursor_find(&search, names[0], strlen(names[0])))
 		return false;
-	while (cursor_left(&symbols) >= sizeof(symbol)) {
+	while (cursor_left(&symbols)) {
+		const Elf64_Sym symbol = read_symbol(file, &symbols);
 		size_t index;
 
-		cursor_read(&symbols, &symbol, sizeof(symbol));
+		if (symbols.failed)
+			break;
 		if (symbol.st_shndx == SHN_UNDEF)
 			continue;
 		index = match_name(cursor_at(strings, symbol.st_name), names, count);
@@ -40,14 +57,16 @@ static bool search_table(struct cursor symbols, struct cursor strings, const cha
 	return found[0].st_value;
 }
 
+bool landmarks_find_any_class(const struct elf_file *file, const char *const *names, size_t count,
+			      bool or_full_table, Elf64_Sym *found)
+{
+	return search_table(file, ".dynsym", ".dynstr", names, count, found) ||
+	       (or_full_table && search_table(file, ".symtab", ".strtab", names, count, found));
+}
+
 bool landmarks_find(const struct elf_file *file, const char *const *names, size_t count,
 		    bool or_full_table, Elf64_Sym *found)
 {
-	if (elf_file_word_bytes(file) != 8)
-		return false;
-	return search_table(elf_file_section_bytes(file, ".dynsym"),
-			    elf_file_section_bytes(file, ".dynstr"), names, count, found) ||
-	       (or_full_table &&
-		search_table(elf_file_section_bytes(file, ".symtab"),
-			     elf_file_section_bytes(file, ".strtab"), names, count, found));
+	return elf_file_word_bytes(file) == 8 &&
+	       landmarks_find_any_class(file, names, count, or_full_table, found);
 }

@@ -15,3 +15,7 @@
  */
 bool landmarks_find(const struct elf_file *file, const char *const *names, size_t count,
 		    bool or_full_table, Elf64_Sym *found);
+
+/* The same in a 32-bit file too. No reader can read one, but a note can name it. */
+bool landmarks_find_any_class(const struct elf_file *file, const char *const *names, size_t count,
+			      bool or_full_table, Elf64_Sym *found);

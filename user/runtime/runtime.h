@@ -34,7 +34,10 @@
 struct runtime_file {
 	uint64_t code_vaddr;	/* the ELF address of any of its code, by which it is located */
 	enum cause unsupported; /* the note for a version or build that cannot be read */
-	void *data;		/* `data_bytes` of zeros to fill; plain data, since it is copied */
+	/* That note's subject, such as "CPython 3.15.0". attach() may set the instance's instead.
+	 */
+	char release[CAUSE_SUBJECT_BYTES];
+	void *data; /* `data_bytes` of zeros to fill; plain data, since it is copied */
 };
 
 /* One runtime in one process. */
@@ -54,6 +57,7 @@ struct runtime_instance {
 		*layout; /* for the BPF part: `layout_bytes`, of which the first 8 are `identity` */
 	struct code_claim claims[RUNTIME_CLAIMS_MAX]; /* all but their `identity` and `runtime` */
 	size_t claim_count;
+	char release[CAUSE_SUBJECT_BYTES]; /* at first the file's */
 
 	/* The rest is not the runtime's to change. */
 	uint64_t code_addr, code_file_off; /* of the file's `code_vaddr` */

@@ -302,7 +302,11 @@ void runtimes_name(struct runtimes *runtimes, struct process_runtimes *found,
 		const struct runtime_sample sample = { *instance, process, record, native };
 		const enum cause note = name_instance(runtimes, *instance, &sample, named);
 
-		named->note = named->note ?: note;
+		if (named->note)
+			continue;
+		named->note = note;
+		if (note && note == (*instance)->unsupported)
+			named->note_subject = (*instance)->release;
 	}
 	if (runtimes->cut_index != SIZE_MAX)
 		cut_stacks(runtimes, native);

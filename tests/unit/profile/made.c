@@ -141,8 +141,10 @@ struct profile *made_at_random(void)
 	meta->sources[0].measure = below(MEASURE_WEIGHT_US + 1);
 	meta->start_ns = unit_random() >> 2;
 	meta->duration_ns = unit_random() >> 20;
-	unit_random_bytes(&profile->health, sizeof(profile->health));
+	unit_random_bytes(&profile->health, offsetof(struct health, subjects));
 	profile->health.causes[CAUSE_NONE] = 0;
+	health_add_subject(&profile->health, CAUSE_PYTHON_UNSUPPORTED, "CPython 3.99.0");
+	health_add_subject(&profile->health, CAUSE_PYTHON_UNSUPPORTED, "PyPy 3.9");
 	for (size_t i = 0; i < 8; i++)
 		add_random_location(profile);
 	for (size_t i = 0; i < 20; i++)

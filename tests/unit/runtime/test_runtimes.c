@@ -23,9 +23,9 @@ static bool recognise(const struct elf_file *file, const char *name UNUSED,
 	return true;
 }
 
-static enum cause attach(struct runtime_instance *instance UNUSED,
-			 const struct process *process UNUSED)
+static enum cause attach(struct runtime_instance *instance, const struct process *process UNUSED)
 {
+	strcpy(instance->release, "Toy 1.2");
 	calls.tries++;
 	return calls.answer;
 }
@@ -187,6 +187,7 @@ TEST(runtime_that_refuses_a_process_gives_its_note_and_is_not_asked_again)
 	name_at(&rig, 0);
 	name_at(&rig, NS_PER_SEC);
 	CHECK_EQ(rig.named.note, CAUSE_PYTHON_UNSUPPORTED);
+	CHECK_STR(rig.named.note_subject, "Toy 1.2");
 	runtimes_forget(rig.runtimes, rig.process);
 	CHECK(calls.tries == 2 && !calls.detached);
 }

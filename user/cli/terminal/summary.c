@@ -105,12 +105,12 @@ static void print_findings(const struct summary *summary)
 }
 
 /* Whether a note changes how the profile is to be read, so that it is told even with no advice. */
-static bool is_caveat(enum cause cause)
+static bool is_caveat(const struct health *health, enum cause cause)
 {
 	return cause == CAUSE_WAIT_NOT_TIMED || cause == CAUSE_THROTTLED ||
 	       cause == CAUSE_SHORTFALL || cause == CAUSE_HOST_SHORTFALL ||
 	       cause == CAUSE_BAD_DWARF || cause == CAUSE_NO_SPLIT_DWARF ||
-	       cause == CAUSE_PYTHON_UNSUPPORTED;
+	       health_has_subject(health, cause) || cause == CAUSE_PYTHON_UNSUPPORTED;
 }
 
 static void print_notes(const struct profile *profile)
@@ -124,8 +124,9 @@ static void print_notes(const struct profile *profile)
 		if (info->effect != EFFECT_NOTE || !health->causes[cause])
 			continue;
 		advice = advice_for(profile, cause);
-		log_line(advice.text[0] || is_caveat(cause) ? LOG_LEVEL_INFO : LOG_LEVEL_DEBUG,
-			 "Note: %s (%s).%s%s", info->description,
+		log_line(advice.text[0] || is_caveat(health, cause) ? LOG_LEVEL_INFO
+								    : LOG_LEVEL_DEBUG,
+			 "Note: %s (%s).%s%s", health_describe(health, cause).text,
 			 figure_count(health->causes[cause]).text, advice.text[0] ? " Fix: " : "",
 			 advice.text);
 	}

@@ -134,6 +134,12 @@ static void read_health(struct pprof_decoder *d, const Pb__Recording *recording)
 		if (cause)
 			health->causes[cause] = recording->causes[i]->value;
 	}
+	for (size_t i = 0; i < recording->n_subjects; i++) {
+		const Pb__Subject *subject = recording->subjects[i];
+		const enum cause cause = cause_by_name(pprof_text(d, subject->cause));
+
+		health_add_subject(health, cause, pprof_text(d, subject->text));
+	}
 }
 
 static int read_recording(struct pprof_decoder *d, const Pb__Recording *recording)

@@ -309,6 +309,15 @@ static void describe_health(struct encoder *e, Pb__Recording *recording)
 	recording->n_causes = e->counters.len - health_field_count;
 }
 
+static Pb__Subject describe_subject(struct encoder *e, const struct health_subject *from)
+{
+	Pb__Subject subject = PB__SUBJECT__INIT;
+
+	subject.cause = text(e, cause_info(from->cause)->name);
+	subject.text = text(e, from->text);
+	return subject;
+}
+
 static Pb__Source describe_source(struct encoder *e, const struct profile_source *from)
 {
 	Pb__Source source = PB__SOURCE__INIT;
@@ -324,6 +333,7 @@ static void emit_recording(struct encoder *e)
 {
 	const struct profile_meta *meta = &e->profile->meta;
 	Pb__Source sources[PROFILE_SOURCES_MAX], *pointers[PROFILE_SOURCES_MAX];
+	Pb__Subject subjects[HEALTH_SUBJECTS_MAX], *subject_pointers[HEALTH_SUBJECTS_MAX];
 	Pb__Recording recording = PB__RECORDING__INIT;
 	Pb__Profile part = PB__PROFILE__INIT;
 
@@ -332,6 +342,11 @@ static void emit_recording(struct encoder *e)
 		pointers[recording.n_sources++] = &sources[i];
 	}
 	recording.sources = pointers;
+	for (size_t i = 0; i < HEALTH_SUBJECTS_MAX && e->profile->health.subjects[i].cause; i++) {
+		subjects[i] = describe_subject(e, &e->profile->health.subjects[i]);
+		subject_pointers[recording.n_subjects++] = &subjects[i];
+	}
+	recording.subjects = subject_pointers;
 	recording.version = e->source_count > 1 ? RECORDING_VERSION : RECORDING_VERSION_ONE_SOURCE;
 	recording.measure = meta->sources[0].measure;
 	recording.event = string(e, meta->sources[0].event);
