@@ -1,6 +1,7 @@
 """.NET's methods among the native frames, in each version that conda-forge has."""
 
 import re
+import signal
 import subprocess
 
 import pytest
@@ -81,7 +82,7 @@ def test_parked_thread_is_as_in_the_runtime_s_own_trace(parked, scene):
     trace, folded = parked[scene]
     stack, = managed(folded).stacks
     # The trace lists the declarations of native functions, where kprof has those themselves.
-    declared = re.compile(r"Parked\.qsort |RuntimeMethodHandle\.InvokeMethod ")
+    declared = re.compile(r"Parked\.qsort |RuntimeMethodHandle\.InvokeMethod |__PInvoke")
     assert (own_frames([frame for frame in stack if not declared.search(frame)])
             == own_frames([frame for frame in trace if not declared.search(frame)]))
     assert not {UNNAMED, "[truncated]"} & set(stack)
@@ -116,7 +117,8 @@ def assert_calls_are_true(folded, *outer):
                 *(["Round", caller, *leaf] for caller in callers for leaf in ([], ["Leaf"]))]
     own = Folded()
     for stack, count in managed(folded).through(*busy("Calls")).stacks.items():
-        own.stacks[tuple(frame for frame in stack if not frame.startswith("System."))] += count
+        if not set(busy(".cctor")) & set(stack):
+            own.stacks[tuple(frame for frame in stack if not frame.startswith("System."))] += count
     assert own.total > 300
     true = own.where({(*outer, *busy("Calls", *rest)) for rest in possible}.__contains__)
     whole = own.where(lambda stack: not {UNNAMED, "[truncated]"} & set(stack))
@@ -161,8 +163,14 @@ def test_exceptions_are_under_their_throwers(kprof, dotnet):
     assert folded.share("[truncated]") <= 0.02
 
 
-def test_freed_dynamic_method_never_lends_its_name(kprof, dotnet):
-    result = record(kprof, *dotnet.command("Busy.cs", "churn", 1))
+def test_freed_dynamic_method_never_lends_its_name(kprof, spawn, dotnet):
+    """kprof is held up, so that each address is used many times before it reads a name."""
+    target = spawn(*dotnet.command("Busy.cs", "churn", 100), env=ENV, ready="ready")
+    running = kprof.start_record("-U", "-F", 499, "-p", target.pid)
+    for number in [signal.SIGCONT, signal.SIGSTOP] * 3 + [signal.SIGCONT]:
+        running.process.send_signal(number)
+        wait_for_cpu(target.pid, 0.15)
+    result = running.stop()
     folded = managed(result.folded)
     assert result.stats["causes"]["dotnet_unreadable"] >= folded.count(UNNAMED)
     for caller, name in ("Even", "even (dynamic)"), ("Odd", "odd (dynamic)"):

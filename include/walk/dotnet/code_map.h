@@ -40,22 +40,21 @@ DOTNET_STAGE int dotnet_next_fragment(struct dotnet_search *search)
 		return DOTNET_ABSENT;
 	if (!DOTNET_READ(search, *fragment, addr))
 		return DOTNET_BROKEN;
-	addr = dotnet_address(search);
-	return addr >= fragment->start && addr < fragment->end ? DOTNET_FOUND : DOTNET_GOES_ON;
+	return search->ip >= fragment->start && search->ip < fragment->end ? DOTNET_FOUND
+									   : DOTNET_GOES_ON;
 }
 
 DOTNET_STAGE int dotnet_find_section(struct dotnet_search *search)
 {
-	__u64 node, addr;
+	__u64 node;
 	int progress;
 
 	if (!search)
 		return DOTNET_BROKEN;
 	node = search->layout.code_map_addr;
-	addr = dotnet_address(search);
 	for (int level = 0; level < DOTNET_TREE_LEVELS; level++) {
-		const __u8 index =
-			(__u8)(addr >> (DOTNET_TREE_TOP_SHIFT - level * DOTNET_TREE_LEVEL_BITS));
+		const __u8 index = (__u8)(search->ip >>
+					  (DOTNET_TREE_TOP_SHIFT - level * DOTNET_TREE_LEVEL_BITS));
 
 		if (!DOTNET_READ(search, search->fragment.next, node + index * sizeof(node)))
 			return DOTNET_BROKEN;
@@ -89,7 +88,7 @@ DOTNET_STAGE int dotnet_read_nibbles(struct dotnet_search *search, __u32 word)
 		search->base = search->heap.map_base + search->map_index * DOTNET_WORD_CODE_BYTES +
 			       i * DOTNET_NIBBLE_CODE_BYTES +
 			       ((__u64)(word & 0xf) - 1) * DOTNET_START_UNIT;
-		if (word & 0xf && search->base <= dotnet_address(search))
+		if (word & 0xf && search->base <= search->ip)
 			return true;
 	}
 	return false;
@@ -127,10 +126,9 @@ DOTNET_STAGE int dotnet_find_compiled(struct dotnet_search *search)
 	__u64 header_addr;
 
 	if (!search || !DOTNET_READ(search, search->heap, search->section.heap) ||
-	    dotnet_address(search) < search->heap.map_base)
+	    search->ip < search->heap.map_base)
 		return DOTNET_BROKEN;
-	search->map_index =
-		(dotnet_address(search) - search->heap.map_base) / DOTNET_WORD_CODE_BYTES;
+	search->map_index = (search->ip - search->heap.map_base) / DOTNET_WORD_CODE_BYTES;
 	if (DOTNET_REPEAT(dotnet_next_map_chunk, search, DOTNET_MAP_CHUNKS_MAX) != DOTNET_FOUND ||
 	    !DOTNET_READ(search, header_addr, search->base - sizeof(header_addr)))
 		return DOTNET_BROKEN;
@@ -175,7 +173,7 @@ DOTNET_STAGE int dotnet_halve_functions(struct dotnet_search *search)
 	if (!DOTNET_READ(search, search->function,
 			 search->functions_addr + middle * sizeof(search->function)))
 		return DOTNET_BROKEN;
-	offset = dotnet_address(search) - search->base;
+	offset = search->ip - search->base;
 	if (offset < search->function.start) {
 		search->high = middle;
 		return DOTNET_GOES_ON;

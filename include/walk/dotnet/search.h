@@ -22,6 +22,11 @@
 struct dotnet_search {
 	dotnet_memory memory;
 	struct dotnet_layout layout;
+	/*
+	 * Not less one: the compiler keeps a return address within its function, and the runtime
+	 * handles a fault as if the instruction, which may be a method's first, had been returned
+	 * to.
+	 */
 	__u64 ip;
 	__u64 is_interrupted; /* else `ip` is a return address */
 
@@ -73,9 +78,3 @@ UNWIND_INLINE bool dotnet_read(struct dotnet_search *search, void *data, __u64 s
 #else
 #define DOTNET_LOOP
 #endif
-
-/* An address within the frame's current instruction. */
-UNWIND_INLINE __u64 dotnet_address(const struct dotnet_search *search)
-{
-	return search->ip - !search->is_interrupted;
-}

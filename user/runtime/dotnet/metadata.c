@@ -170,7 +170,7 @@ static bool read_row(const struct dotnet_metadata *metadata, enum column table, 
 		     struct row *row)
 {
 	const size_t size = row_bytes(metadata, table);
-	unsigned char bytes[sizeof(*row)];
+	unsigned char bytes[sizeof(*row)] = { 0 };
 	struct cursor cells = cursor_over(bytes, size);
 
 	*row = (struct row){ 0 };
@@ -187,7 +187,7 @@ static bool read_row(const struct dotnet_metadata *metadata, enum column table, 
 
 static bool find_streams(struct dotnet_metadata *metadata, struct dotnet_span span)
 {
-	unsigned char bytes[DOTNET_ROOT_BYTES_MAX];
+	unsigned char bytes[DOTNET_ROOT_BYTES_MAX] = { 0 };
 	struct cursor root = cursor_over(bytes, MIN(sizeof(bytes), span.size));
 
 	if (!read_within(metadata, span, 0, bytes, root.size) ||
@@ -216,7 +216,7 @@ static bool find_streams(struct dotnet_metadata *metadata, struct dotnet_span sp
 
 static bool find_tables(struct dotnet_metadata *metadata)
 {
-	unsigned char bytes[TABLES_HEADER_BYTES + sizeof(metadata->row_counts)];
+	unsigned char bytes[TABLES_HEADER_BYTES + sizeof(metadata->row_counts)] = { 0 };
 	struct cursor header = cursor_over(bytes, MIN(sizeof(bytes), metadata->tables.size));
 	uint64_t present, offset;
 
