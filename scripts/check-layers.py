@@ -38,10 +38,11 @@ USES: dict[str, str] = {
     "symbols/kernel": "object symbols/elf",
     "resolve": "advice object profile symbols symbols/elf symbols/kernel",
 
-    "unwind": "include/walk include/wire object proc unwind/rules",
-    "unwind/rules": "include/walk object",
-    "unwind/arm64": "object unwind/rules",
-    "unwind/x86": "object unwind/rules",
+    "unwind": "include/walk include/wire proc unwind/code unwind/rules",
+    "unwind/rules": "include/walk object unwind/code",
+    "unwind/code": "object proc unwind/rules",
+    "unwind/arm64": "unwind/code",
+    "unwind/x86": "",
     "runtime": "include/wire object proc symbols unwind",
     "runtime/*": "include/walk/* include/wire proc symbols",
 

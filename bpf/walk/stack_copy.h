@@ -24,6 +24,16 @@ static __always_inline __u64 stack_top(__u64 sp, __u64 mapping_end)
 	return mapping_end;
 }
 
+/* C libraries put a thread's control block in the mapping of its stack, except for the first. */
+static __always_inline bool stack_is_fiber(__u64 sp, __u64 mapping_end)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	if (task->mm->start_stack + 16 - sp <= MAIN_STACK_REACH_BYTES || !mapping_end)
+		return false;
+	return task->pid == task->tgid || task_thread_pointer(task) - sp > mapping_end - sp;
+}
+
 /* Appends the `index`th piece of a copy that ends at `end`. Returns whether there is more. */
 __noinline int stack_copy_piece(__u32 slot, __u32 index, __u64 end, struct user_mapping *mapping)
 {
@@ -74,6 +84,8 @@ __noinline int stack_copy(__u32 slot)
 	}
 	if (end != top)
 		scratch->sample.flags |= SAMPLE_COPY_CUT;
+	if (stack_is_fiber(sp, mapping_end))
+		scratch->sample.flags |= SAMPLE_ON_FIBER;
 	scratch->sample.stack_addr = start;
 	scratch_begin_part(scratch);
 	for (__u32 index = 0; index < STACK_PIECES_MAX; index++) {

@@ -74,12 +74,15 @@ static __always_inline bool walker_find_rule(struct walker *walker, __u32 slot, 
 	if (!walker_has_range(walker, slot, addr))
 		return false;
 	walker->rule_addr = addr;
-	if (!range->object_id) {
+	if (range->object_id) {
+		number = walk_rule_number(range->object_id, addr - range->start + range->file_off);
+	} else if (walker->generated_id) {
+		number = walk_rule_number(walker->generated_id, addr);
+	} else {
 		walker->rule.kind = RULE_FRAME_POINTER;
-		walker->rule.flags = walker->frame_pointer_flags;
+		walker->rule.flags = RULE_GUESSED;
 		return true;
 	}
-	number = walk_rule_number(range->object_id, addr - range->start + range->file_off);
 	walker->rule_number = number;
 	rule = bpf_map_lookup_elem(&walk_rules, &number);
 	if (rule)
@@ -146,8 +149,9 @@ __noinline int walker_step(__u32 slot)
 
 	if (!walker)
 		return UNWIND_NO_RULE;
-	/* Userspace has a better way through these, which are mostly the last before the root. */
-	if (walker->rule.flags & RULE_NO_RETURN && !walker->state.is_interrupted)
+	/* An interpreter that generated code has called may have moved the stack pointer. */
+	if (walker->state.is_sp_loose && !walker->range.object_id && walker->generated_id &&
+	    walker->rule.cfa_reg == ARCH_REG_SP)
 		return UNWIND_NO_RULE;
 	return unwind_step(&walker->state, &walker->rule, &walker->memory);
 }
@@ -258,7 +262,7 @@ __noinline int stack_walk_begin(__u32 slot)
 	if (!table)
 		return false;
 	walker->version = sample->walk_version = table->version;
-	walker->frame_pointer_flags = table->frame_pointer_flags;
+	walker->generated_id = table->generated_id;
 	walker->frames_left = settings.max_depth;
 	walker->ops_left = WALK_OPS_MAX;
 	probes = sample_return_probes(scratch);

@@ -37,7 +37,8 @@ struct walker {
 	struct unwind_state state;
 	struct unwind_memory memory;
 	struct walk_process_key key;
-	__u32 version, frame_pointer_flags; /* as in the process's table when the walk began */
+	__u64 generated_id; /* these two as in the process's table when the walk began */
+	__u32 version;
 	__u32 frames_left;
 	__u8 end;	  /* enum unwind_end; UNWIND_GOES_ON while the next step is for the rules */
 	bool has_claims;  /* the process has */

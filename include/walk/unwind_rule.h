@@ -25,11 +25,10 @@ enum unwind_rule_flags {
 	RULE_CFA_IS_STORED = 1 << 0,
 	RULE_SAVED_FROM_FP = 1 << 1, /* `saved_offset` counts from the frame pointer */
 	RULE_SWITCHES_STACK = 1 << 2,
-	RULE_INJECTED = 1 << 3,	 /* its caller was interrupted, and made no call */
-	RULE_GUESSED = 1 << 4,	 /* no table vouches for it, so its result must be checked */
-	RULE_GENERATED = 1 << 5, /* the code is in no file */
-	RULE_NO_RETURN = 1 << 6, /* the code has no tables, and no way out that tells its frame */
-	RULE_PLANTED = 1 << 7,	 /* it is returned to at its first byte, and not after a call */
+	RULE_INJECTED = 1 << 3,	     /* its caller was interrupted, and made no call */
+	RULE_GUESSED = 1 << 4,	     /* no table vouches for it, so its result must be checked */
+	RULE_KEEPS_SCRATCH = 1 << 5, /* guessed, but seen to restore no scratch register */
+	RULE_PLANTED = 1 << 7,	     /* it is returned to at its first byte, and not after a call */
 };
 
 #define RULE_NO_REG 0xff

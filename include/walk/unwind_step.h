@@ -63,32 +63,22 @@ UNWIND_INLINE enum unwind_end unwind_signal(struct unwind_state *state,
 	return UNWIND_GOES_ON;
 }
 
-/* A frame record is the caller's frame pointer, and after it the return address. */
+/*
+ * A frame record is the caller's frame pointer, and after it the return address. Whoever calls this
+ * must know that the function has set its frame pointer.
+ */
 UNWIND_INLINE enum unwind_end unwind_frame_pointer(struct unwind_state *state, __u8 flags,
 						   struct unwind_memory *memory)
 {
-	__u64 word = state->word_bytes, sp = state->regs.r[ARCH_REG_SP], code = 0, ip = 0, record;
-	enum frame_stage stage = STAGE_SET;
+	const __u64 word = state->word_bytes, record = unwind_reg(state, memory, ARCH_REG_FP);
+	__u64 ip = 0;
 
-	if (flags & RULE_GENERATED && state->is_interrupted && word == 8 &&
-	    unwind_read_code(memory, state->regs.r[ARCH_REG_IP], &code))
-		stage = arch_frame_stage(code);
-	if (stage == STAGE_ABSENT && ARCH_LINK_REG != RULE_NO_REG) {
-		unwind_move(state, unwind_reg(state, memory, ARCH_LINK_REG), sp, flags);
-		return UNWIND_GOES_ON;
-	}
-	if (stage == STAGE_SET)
-		record = unwind_reg(state, memory, ARCH_REG_FP);
-	else
-		record = stage == STAGE_PUSHED ? sp : sp - word;
 	if (!record || record & (word - 1) || !unwind_may_move(state, record + 2 * word, flags))
 		return UNWIND_BAD_FRAME;
 	if (!unwind_read_word(memory, record + word, &ip))
 		return UNWIND_UNREADABLE;
-	if (stage == STAGE_SET) {
-		unwind_lose_saved(state);
-		state->saved_at[ARCH_SAVED_FP] = record;
-	}
+	unwind_lose_saved(state);
+	state->saved_at[ARCH_SAVED_FP] = record;
 	unwind_move(state, ip, record + 2 * word, flags);
 	state->is_sp_loose = true;
 	return UNWIND_GOES_ON;
@@ -192,7 +182,9 @@ UNWIND_INLINE enum unwind_end unwind_frame(struct unwind_state *state,
 					   const struct unwind_rule *rule,
 					   struct unwind_memory *memory)
 {
-	const bool had_all_regs = state->has_all_regs && !(rule->flags & RULE_GUESSED);
+	const bool had_all_regs =
+		state->has_all_regs &&
+		(rule->flags & (RULE_GUESSED | RULE_KEEPS_SCRATCH)) != RULE_GUESSED;
 	__u64 cfa = 0, ip = 0, pushed_bytes = 0;
 	bool is_complete;
 	enum unwind_end end = unwind_find_cfa(state, rule, memory, &cfa);

@@ -64,6 +64,8 @@ enum sample_flags {
 	/* With SAMPLE_NO_USER_STACK: an NMI came while the registers were being saved or restored.
 	 */
 	SAMPLE_REGS_HALF_SAVED = 1 << 8,
+	/* The copy is not of the stack that the thread was started on. */
+	SAMPLE_ON_FIBER = 1 << 9,
 };
 
 /* A thread and its stack at one moment. Its parts follow it. */

@@ -3,7 +3,9 @@
  *
  * To step from an address, BPF finds its range in the process's table, which gives a file and an
  * offset; then that offset's block, which gives a rule's number; then the rule. Rules and blocks
- * belong to files, so they never go stale. A process's table can, and so has a version.
+ * belong to files, so they never go stale. Generated code has blocks by process and address, and
+ * userspace checks each frame that BPF walked by those. A process's table can, and so has a
+ * version.
  */
 #pragma once
 
@@ -41,14 +43,16 @@ struct walk_process_key {
 struct walk_range {
 	__u64 start, end; /* runtime addresses */
 	__u64 file_off;	  /* of `start` */
-	__u64 object_id;  /* 0 for code that is walked by frame pointers */
+	__u64 object_id;  /* 0 for generated code, and for all code with --unwind fp */
 };
 
 /* Where a process's code lies. Ranges are sorted; unused ones start at the highest address. */
 struct walk_process {
-	__u32 version;		   /* grows with each change of any process's table */
-	__u32 frame_pointer_flags; /* of the rule for ranges without a file */
-	__u64 code_mask;	   /* clears a signature from a return address */
+	__u32 version; /* grows with each change of any process's table */
+	__u32 unused;
+	__u64 generated_id; /* of the blocks for ranges without a file; 0 to follow frame pointers
+			     */
+	__u64 code_mask;    /* clears a signature from a return address */
 	__u64 claim_count;
 	struct code_claim claims[CODE_CLAIMS_MAX];
 	struct walk_range ranges[WALK_RANGES_MAX];

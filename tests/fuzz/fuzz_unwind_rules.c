@@ -31,11 +31,6 @@ UNWIND_INLINE bool unwind_read_regs(struct unwind_memory *memory, __u64 addr,
 	return read_bytes(memory, addr, regs, sizeof(*regs));
 }
 
-UNWIND_INLINE bool unwind_read_code(struct unwind_memory *memory, __u64 addr, __u64 *code)
-{
-	return read_bytes(memory, addr, code, sizeof(*code));
-}
-
 static void follow(const struct unwind_rule *rule, struct unwind_memory *memory, uint64_t seed)
 {
 	struct unwind_state state;

@@ -97,22 +97,23 @@ static uint16_t number_of(struct bpf_blocks *blocks, const struct unwind_rule *r
 }
 
 /* Code that no table covers is read only at the addresses that samples have shown. */
-static uint16_t number_at(struct bpf_blocks *blocks, struct file_rules *rules,
-			  const struct object *object, uint64_t file_off, uint64_t *end)
+static uint16_t number_at(struct bpf_blocks *blocks, struct file_rules *rules, uint64_t object_id,
+			  uint64_t file_off, uint64_t *end)
 {
 	const struct cached_rule *cached;
 	struct rule_span span;
 
-	if (!file_rules_from_tables(rules, file_off, &span)) {
+	if (rules && !file_rules_from_tables(rules, file_off, &span)) {
 		*end = span.end;
 		return number_of(blocks, &span.rule, file_rules_program(rules));
 	}
 	*end = file_off + 1;
-	cached = rule_cache_peek(blocks->cache, object, file_off);
-	return cached ? number_of(blocks, &cached->rule, cached->program) : 0;
+	cached = rule_cache_peek(blocks->cache, object_id, file_off);
+	return cached && !cached->is_unsteady ? number_of(blocks, &cached->rule, cached->program)
+					      : 0;
 }
 
-static void fill(struct bpf_blocks *blocks, struct file_rules *rules, const struct object *object,
+static void fill(struct bpf_blocks *blocks, struct file_rules *rules, uint64_t object_id,
 		 uint64_t start, struct walk_block *block)
 {
 	size_t count = 0;
@@ -120,7 +121,7 @@ static void fill(struct bpf_blocks *blocks, struct file_rules *rules, const stru
 	memset(block, 0xff, sizeof(*block));
 	for (uint64_t at = start, end; at < start + WALK_BLOCK_CODE_BYTES; at = end) {
 		bool is_last = count == WALK_BLOCK_ROWS - 1;
-		uint16_t number = is_last ? 0 : number_at(blocks, rules, object, at, &end);
+		uint16_t number = is_last ? 0 : number_at(blocks, rules, object_id, at, &end);
 
 		if (!count || block->rows[count - 1].rule != number)
 			block->rows[count++] = (struct walk_row){ (uint16_t)(at - start), number };
@@ -129,9 +130,11 @@ static void fill(struct bpf_blocks *blocks, struct file_rules *rules, const stru
 	}
 }
 
-bool bpf_blocks_add(struct bpf_blocks *blocks, struct object *object, struct rule_use use)
+/* `object` is NULL for generated code. */
+static bool add_block(struct bpf_blocks *blocks, struct object *object, uint64_t object_id,
+		      struct rule_use use)
 {
-	const struct walk_block_key key = { object->id, use.file_off / WALK_BLOCK_CODE_BYTES };
+	const struct walk_block_key key = { object_id, use.file_off / WALK_BLOCK_CODE_BYTES };
 	struct block_state *state = hashmap_get(&blocks->blocks, &key);
 	struct file_rules *rules;
 	struct walk_block block;
@@ -139,11 +142,11 @@ bool bpf_blocks_add(struct bpf_blocks *blocks, struct object *object, struct rul
 
 	if (state && state->code_serial >= use.code_serial)
 		return false;
-	rules = rule_cache_file(blocks->cache, object, &cause);
-	if (!rules)
+	rules = object ? rule_cache_file(blocks->cache, object, &cause) : NULL;
+	if (object && !rules)
 		return false;
 	make_room(blocks);
-	fill(blocks, rules, object, key.number * WALK_BLOCK_CODE_BYTES, &block);
+	fill(blocks, rules, object_id, key.number * WALK_BLOCK_CODE_BYTES, &block);
 	block.key = key;
 	state = hashmap_put(&blocks->blocks, &key, NULL);
 	if (!state)
@@ -154,6 +157,19 @@ bool bpf_blocks_add(struct bpf_blocks *blocks, struct object *object, struct rul
 	bpf_tables_remove(blocks->tables, TABLE_WALK_BLOCKS, &key);
 	hashmap_remove(&blocks->blocks, &key);
 	return false;
+}
+
+bool bpf_blocks_add(struct bpf_blocks *blocks, struct object *object, struct rule_use use)
+{
+	return add_block(blocks, object, object->id, use);
+}
+
+void bpf_blocks_add_generated(struct bpf_blocks *blocks, const struct process *process,
+			      uint64_t runtime_addr, uint32_t code_serial)
+{
+	if (code_serial)
+		add_block(blocks, NULL, generated_code_id(process),
+			  (struct rule_use){ runtime_addr, code_serial });
 }
 
 void bpf_blocks_add_around(struct bpf_blocks *blocks, const struct mapping *mapping,

@@ -32,6 +32,10 @@ void bpf_blocks_free(struct bpf_blocks *blocks);
 /* Makes sure that BPF has this rule. Returns whether it had not. A failure only costs a miss. */
 bool bpf_blocks_add(struct bpf_blocks *blocks, struct object *object, struct rule_use use);
 
+/* The same for generated code. `code_serial` is that of the frame's rule, or 0 if it has none. */
+void bpf_blocks_add_generated(struct bpf_blocks *blocks, const struct process *process,
+			      uint64_t runtime_addr, uint32_t code_serial);
+
 /*
  * Adds the code around an address whose miss cost a stack: twice as much each time, to a limit.
  * Code that `switches_stacks`, as Go's runtime does, lies close together even in a huge program.

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "unwind/machine.h"
+#include "unwind/rules/rule_cache.h"
 
 void bpf_processes_init(struct bpf_processes *processes, const struct bpf_tables *tables,
 			bool is_fp_only)
@@ -210,7 +211,7 @@ void bpf_process_send(struct bpf_processes *processes, struct bpf_process *walke
 		return;
 	memset(&table, 0xff, sizeof(table));
 	table.version = ++processes->version;
-	table.frame_pointer_flags = RULE_GUESSED | (processes->is_fp_only ? 0 : RULE_GENERATED);
+	table.generated_id = processes->is_fp_only ? 0 : generated_code_id(process);
 	table.code_mask = machine_code_mask();
 	table.claim_count = walked->claim_count;
 	memcpy(table.claims, walked->claims, walked->claim_count * sizeof(*walked->claims));

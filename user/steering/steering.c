@@ -110,6 +110,10 @@ static bool send_rules(struct steering *steering, const struct process *process,
 		if (has_tables &&
 		    bpf_blocks_add(&steering->blocks, mapping->object, hints->uses[i]))
 			first_is_new |= !i && !hints->uses[i].code_serial;
+		if (!has_tables)
+			bpf_blocks_add_generated(&steering->blocks, process,
+						 hints->frames[i].runtime_addr,
+						 hints->uses[i].code_serial);
 	}
 	return first_is_new;
 }

@@ -2,13 +2,13 @@
  * What the making of unwind rules needs to know of the processor: its registers, its call
  * instruction, and the code that compilers, C libraries and Go's runtime hold for it.
  *
- * x86/machine.c and arm64/machine.c each implement all of it, and a build has one of them. The walk
+ * The folders x86 and arm64 each implement all of it, and a build has one of them. The walk
  * itself knows the processor only through walk/unwind_rule.h.
  */
 #pragma once
 
-#include "object/elf_file.h"
-#include "unwind/rules/rule.h"
+#include "unwind/code/path.h"
+#include "unwind/code/source.h"
 
 /* Whether the file's code runs on this processor, as 64-bit or as 32-bit code. */
 bool machine_runs(const struct elf_file *file);
@@ -20,7 +20,10 @@ uint8_t machine_reg(uint64_t dwarf_reg, uint8_t word_bytes);
 uint64_t machine_code_mask(void);
 
 /* Whether a call instruction ends just before the address. */
-bool machine_follows_call(const struct elf_file *file, uint64_t elf_vaddr);
+bool machine_follows_call(const struct code_source *source, uint64_t addr);
+
+/* The target of that call if it is a direct one, else 0. */
+uint64_t machine_call_target(const struct code_source *source, uint64_t addr);
 
 /* Code that is known by its bytes. */
 struct known_code {
@@ -38,12 +41,25 @@ const struct known_code *machine_known_code(void);
 /* The end of the code that runs straight on from the entry point, if it calls anything; else 0. */
 uint64_t machine_entry_end(const struct elf_file *file);
 
-/*
- * The rule for an instruction that no table covers, from what the code does on its way out.
- * `is_return` says that a call returns to this instruction.
- */
-struct unwind_rule machine_read_rule(const struct elf_file *file, uint64_t elf_vaddr,
-				     bool is_return);
+/* Applies the instruction at the start of `code` to a path, and moves both past it. */
+void machine_run(const struct code_source *source, struct cursor *code, struct path *path,
+		 struct flow *flow);
+
+/* Tells a new path what the instructions just before it did: end a frame, or start a switch. */
+void machine_look_behind(const struct code_source *source, struct path *path);
+
+/* The end of the nearest prologue before an address that sets the frame pointer; or 0. */
+uint64_t machine_find_prologue(const struct code_source *source, uint64_t addr);
+
+/* The rule for 32-bit code without tables, whose paths are not followed; mostly RULE_UNKNOWN. */
+struct unwind_rule machine_narrow_rule(const struct elf_file *file, uint64_t elf_vaddr,
+				       bool is_return);
+
+/* Whether the system call clone() or clone3() lies just before the address. */
+bool machine_follows_clone(const struct code_source *source, uint64_t addr);
+
+/* Whether a thread that stands at such an address is the new one, on a stack of its own. */
+bool machine_is_new_thread(const struct user_regs *regs);
 
 /* A Go function's frame, as its table gives it for a stretch of its code. */
 struct go_frame {

@@ -1,5 +1,6 @@
 #include "unwind/unwinder.h"
 
+#include "unwind/evidence.h"
 #include "unwind/machine.h"
 #include "unwind/rules/rule_cache.h"
 #include "walk/return_probes.h"
@@ -8,7 +9,6 @@
 
 /* A frame pointer that is further above the copy than this is taken for garbage. */
 #define STACK_BYTES_LIKELY_MAX (64 * MIB)
-#define ROOT_SEARCH_WORDS 16
 #define LOOK_BEYOND_FRAMES 128
 
 /* What a part of the walk returns when the next may go on. Any other cause ends the walk. */
@@ -34,8 +34,9 @@ struct unwinder {
 	size_t stepped_count;
 
 	/* Where it stands. */
-	const struct mapping *mapping; /* the last that was found */
-	bool has_left_stack;	       /* a switch has led to a stack outside the copy */
+	const struct mapping *mapping;	    /* the last that was found */
+	const struct mapping *file_mapping; /* the last that held an ELF file */
+	bool has_left_stack;		    /* a switch has led to a stack outside the copy */
 	bool is_looking_beyond;
 	struct unwind_state state;
 	struct unwind_memory memory;
@@ -97,6 +98,87 @@ static enum cause guess_failed(const struct unwinder *walk)
 	return walk->is_fp_only ? CAUSE_NO_FRAME_POINTER : CAUSE_NO_UNWIND_INFO;
 }
 
+/* The claim of a runtime on some code, or NULL. */
+static const struct code_claim *find_claim(const struct unwinder *walk,
+					   const struct mapping *mapping, uint64_t runtime_addr)
+{
+	for (size_t i = 0; i < walk->guide.claim_count; i++) {
+		if (code_claim_covers(&walk->guide.claims[i], runtime_addr,
+				      mapping_is_jit(mapping)))
+			return &walk->guide.claims[i];
+	}
+	return NULL;
+}
+
+static const struct code_claim *last_claim(const struct unwinder *walk)
+{
+	const struct unwind_frame *frame = &walk->frames[walk->count - 1];
+
+	return find_claim(walk, frame->mapping, frame->runtime_addr);
+}
+
+/* Whether the walk stands on a stack that the program has set up itself. */
+static bool is_on_fiber(const struct unwinder *walk)
+{
+	const struct sample_record *sample = walk->sample;
+	const uint64_t sp = walk->state.regs.r[ARCH_REG_SP];
+
+	if (walk->is_fp_only || walk->has_left_stack || sample->flags & SAMPLE_KERNEL_WALKED)
+		return false;
+	if (sample->flags & SAMPLE_ON_FIBER)
+		return sp >= sample->stack_addr;
+	/* Erlang calls C on the thread's own stack, which ends at the thread's control block. */
+	return walk->memory.used_far_memory &&
+	       (sp < sample->stack_addr ||
+		(sample->tid != sample->pid && sp > sample->thread_pointer));
+}
+
+static struct evidence evidence_of(struct unwinder *walk)
+{
+	return (struct evidence){ .rules = &walk->rules,
+				  .process = walk->process,
+				  .time_ns = walk->sample->header.time_ns,
+				  .state = &walk->state,
+				  .memory = &walk->memory,
+				  .is_stack_stale = walk->is_looking_beyond,
+				  .is_on_fiber = is_on_fiber(walk) };
+}
+
+/* Whether `state` is at the address that a fiber's first function was given to return to. */
+static bool is_at_planted_root(struct unwinder *walk, const struct mapping *mapping)
+{
+	const struct evidence evidence = evidence_of(walk);
+
+	/* A JVM's interpreter is returned to at places that follow no call. */
+	return evidence.is_on_fiber && !walk->state.is_interrupted &&
+	       !(mapping_is_jit(mapping) && walk->guide.without_frame_pointer) &&
+	       evidence_is_planted(&evidence, mapping);
+}
+
+/* Whether the last frame is a fiber's first, and was given no return address at all. */
+static bool is_past_root(struct unwinder *walk)
+{
+	const struct mapping *last = walk->frames[walk->count - 1].mapping;
+	const struct file_rules *rules;
+	enum cause cause;
+
+	if (walk->state.regs.r[ARCH_REG_IP] || !is_on_fiber(walk) || mapping_is_jit(last))
+		return false;
+	/* Goroutines have first frames of their own. */
+	rules = rule_cache_file(&walk->rules, last->object, &cause);
+	return rules && !file_rules_has_go(rules);
+}
+
+static struct code_site site_of(const struct unwinder *walk, const struct mapping *mapping)
+{
+	return (struct code_site){ .process = walk->process,
+				   .mapping = mapping,
+				   .runtime_addr = unwind_address(&walk->state),
+				   .time_ns = walk->sample->header.time_ns,
+				   .is_return = !walk->state.is_interrupted,
+				   .is_narrow = walk->state.word_bytes != 8 };
+}
+
 /* The rule for the frame that `state` is at, or why that is no frame. */
 static enum cause find_rule(struct unwinder *walk, const struct mapping *mapping,
 			    uint64_t runtime_addr, struct cached_rule *found)
@@ -105,25 +187,32 @@ static enum cause find_rule(struct unwinder *walk, const struct mapping *mapping
 	uint64_t file_off = mapping_file_off(mapping, runtime_addr);
 	struct cached_rule *cached;
 
-	if (!mapping->object) {
-		*found = (struct cached_rule){ .rule = RULE_OF_GENERATED_CODE };
+	/* Generated code is read only when its rule is needed, which a runtime's step spares. */
+	if (mapping != walk->file_mapping && mapping_is_jit(mapping)) {
+		*found = (struct cached_rule){ .rule = rule_of_kind(RULE_UNKNOWN, RULE_GUESSED) };
+		if (!find_claim(walk, mapping, runtime_addr) && is_at_planted_root(walk, mapping))
+			found->rule = rule_of_kind(RULE_TOP, RULE_PLANTED);
 		return GOES_ON;
 	}
+	walk->file_mapping = mapping;
 	cached = rule_cache_get(&walk->rules, mapping->object, file_off, is_return);
 	if (!cached)
 		return CAUSE_UNWIND_OUT_OF_MEMORY;
+	*found = *cached;
 	/* A process can map a file of the other word size, or switch to it. */
 	if (cached->word_bytes && cached->word_bytes != walk->state.word_bytes) {
-		*found = (struct cached_rule){ .rule = rule_of_kind(RULE_FRAME_POINTER,
-								    RULE_GUESSED) };
+		*found = (struct cached_rule){ .rule = rule_of_kind(RULE_UNKNOWN, RULE_GUESSED) };
 		return GOES_ON;
 	}
-	if (walk->state.is_guessed && is_return && !(cached->rule.flags & RULE_PLANTED) &&
-	    cached->rule.kind != RULE_TOP &&
-	    !rule_cache_ends_call(&walk->rules, mapping->object, file_off, cached))
-		return guess_failed(walk);
-	*found = *cached;
-	return GOES_ON;
+	if (!is_return || cached->rule.flags & RULE_PLANTED || cached->rule.kind == RULE_TOP ||
+	    (!walk->state.is_guessed && cached->rule.kind != RULE_UNKNOWN) ||
+	    rule_cache_ends_call(&walk->rules, mapping->object, file_off, cached))
+		return GOES_ON;
+	if (found->code_serial && is_at_planted_root(walk, mapping)) {
+		found->rule = rule_of_kind(RULE_TOP, RULE_PLANTED);
+		return GOES_ON;
+	}
+	return walk->state.is_guessed ? guess_failed(walk) : GOES_ON;
 }
 
 /* Adds the frame that `state` is at. `found` is NULL where its rule is not needed. */
@@ -134,6 +223,8 @@ static enum cause add_frame(struct unwinder *walk, struct cached_rule *found)
 	const struct mapping *mapping = find_mapping(walk, runtime_addr);
 	enum cause cause = GOES_ON;
 
+	if (!mapping && walk->count && is_past_root(walk))
+		return CAUSE_NONE;
 	if (!mapping && walk->count)
 		return state->is_guessed ? guess_failed(walk) : CAUSE_BAD_STACK;
 	if (mapping && found)
@@ -156,37 +247,6 @@ static enum cause add_frame(struct unwinder *walk, struct cached_rule *found)
 	return found && found->rule.kind == RULE_TOP ? CAUSE_NONE : GOES_ON;
 }
 
-/*
- * A function that never returns does not tell its frame, and musl starts programs and threads in
- * such. So where the nearest address of code on the stack is a thread's first frame, move to that.
- */
-static bool move_to_root(struct unwinder *walk)
-{
-	struct unwind_state *state = &walk->state;
-	__u64 slot = state->regs.r[ARCH_REG_SP], word;
-
-	for (int i = 0; i < ROOT_SEARCH_WORDS && unwind_read_word(&walk->memory, slot, &word);
-	     i++) {
-		const uint64_t runtime_addr = (word & state->code_mask) - 1;
-		const struct mapping *mapping = find_mapping(walk, runtime_addr);
-		uint64_t file_off = mapping ? mapping_file_off(mapping, runtime_addr) : 0;
-		struct cached_rule *cached;
-
-		slot += state->word_bytes;
-		if (!mapping || !mapping->object)
-			continue;
-		cached = rule_cache_get(&walk->rules, mapping->object, file_off, true);
-		if (!cached ||
-		    !rule_cache_ends_call(&walk->rules, mapping->object, file_off, cached))
-			continue;
-		if (cached->rule.kind != RULE_TOP)
-			return false;
-		unwind_move(state, word, slot, RULE_GUESSED);
-		return true;
-	}
-	return false;
-}
-
 static enum cause why_unreadable(const struct unwinder *walk, const struct unwind_rule *rule)
 {
 	const struct unwind_memory *memory = &walk->memory;
@@ -198,7 +258,9 @@ static enum cause why_unreadable(const struct unwinder *walk, const struct unwin
 	if (walk->sample->flags & SAMPLE_COPY_CUT && !walk->has_left_stack &&
 	    memory->failed_addr - memory->start < STACK_BYTES_LIKELY_MAX)
 		return CAUSE_STACK_TOO_LARGE;
-	if (rule->flags & RULE_GUESSED && !walk->has_left_stack)
+	if (rule->flags & RULE_GUESSED && !walk->has_left_stack &&
+	    (walk->is_fp_only || rule->kind == RULE_UNKNOWN ||
+	     (rule->cfa_reg == ARCH_REG_SP && !(rule->flags & RULE_CFA_IS_STORED))))
 		return guess_failed(walk);
 	if (memory->is_in_place)
 		return CAUSE_STACK_UNREADABLE;
@@ -206,19 +268,6 @@ static enum cause why_unreadable(const struct unwinder *walk, const struct unwin
 	    rule->flags & RULE_CFA_IS_STORED)
 		return CAUSE_STACK_ELSEWHERE;
 	return CAUSE_BAD_STACK;
-}
-
-/* The claim of a runtime on the last frame's code, or NULL. */
-static const struct code_claim *find_claim(const struct unwinder *walk)
-{
-	const struct unwind_frame *frame = &walk->frames[walk->count - 1];
-
-	for (size_t i = 0; i < walk->guide.claim_count; i++) {
-		if (code_claim_covers(&walk->guide.claims[i], frame->runtime_addr,
-				      mapping_is_jit(frame->mapping)))
-			return &walk->guide.claims[i];
-	}
-	return NULL;
 }
 
 static void note_stepped(struct unwinder *walk, const struct code_claim *claim,
@@ -242,6 +291,31 @@ static enum unwind_end step_by_program(struct unwinder *walk, const struct cache
 	return unwind_program_end(&machine, &walk->state, &found->rule);
 }
 
+static enum unwind_end step_by_evidence(struct unwinder *walk, struct unwind_rule *rule)
+{
+	const struct mapping *mapping = walk->frames[walk->count - 1].mapping;
+	const struct code_site site = site_of(walk, mapping);
+	const struct evidence evidence = evidence_of(walk);
+	struct rule_use *use = &walk->uses[walk->count - 1];
+	const struct cached_rule *cached;
+	uint32_t serial;
+	enum unwind_end end;
+
+	if (mapping_is_jit(mapping)) {
+		cached = rule_cache_at(&walk->rules, &site);
+		if (!cached)
+			return UNWIND_NO_RULE;
+		*rule = cached->rule;
+		use->code_serial = rule->kind == RULE_UNKNOWN ? 0 : cached->code_serial;
+	}
+	serial = walk->rules.code_serial;
+	end = evidence_step(&evidence, mapping, rule);
+	/* It may have proved a rule. */
+	if (serial != walk->rules.code_serial)
+		use->code_serial = walk->rules.code_serial;
+	return end;
+}
+
 static enum cause step_by_rule(struct unwinder *walk, const struct cached_rule *found)
 {
 	struct unwind_rule rule = found->rule;
@@ -251,12 +325,12 @@ static enum cause step_by_rule(struct unwinder *walk, const struct cached_rule *
 		rule = rule_of_kind(RULE_FRAME_POINTER, RULE_GUESSED);
 	else if (found->cause)
 		return found->cause;
-	if (rule.flags & RULE_NO_RETURN && unwind_has_first_record(&walk->state, &walk->memory))
-		return CAUSE_NONE;
-	if (rule.flags & RULE_NO_RETURN && move_to_root(walk))
-		return GOES_ON;
-	end = rule.kind == RULE_PROGRAM ? step_by_program(walk, found)
-					: unwind_step(&walk->state, &rule, &walk->memory);
+	if (rule.kind == RULE_UNKNOWN)
+		end = step_by_evidence(walk, &rule);
+	else if (rule.kind == RULE_PROGRAM)
+		end = step_by_program(walk, found);
+	else
+		end = unwind_step(&walk->state, &rule, &walk->memory);
 	if (end == UNWIND_AT_TOP)
 		return CAUSE_NONE;
 	if (end == UNWIND_GOES_ON) {
@@ -278,7 +352,7 @@ static enum cause step_by_rule(struct unwinder *walk, const struct cached_rule *
 /* Moves from the last frame to its caller: by a runtime's step, or else by the rule. */
 static enum cause step(struct unwinder *walk, const struct cached_rule *found)
 {
-	const struct code_claim *claim = walk->guide.claim_count ? find_claim(walk) : NULL;
+	const struct code_claim *claim = walk->guide.claim_count ? last_claim(walk) : NULL;
 	const struct unwind_rule vouched = rule_of_frame(ARCH_REG_SP, 0, 0);
 	struct frame_note note = { 0 };
 	enum unwind_end end = UNWIND_NO_RULE;
@@ -351,13 +425,28 @@ static bool bpf_knew_mapping(const struct unwinder *walk, const struct mapping *
  */
 static bool read_note(struct unwinder *walk, struct cursor *words)
 {
-	const struct code_claim *claim = find_claim(walk);
+	const struct code_claim *claim = last_claim(walk);
 	struct frame_note note;
 
 	cursor_read(words, &note, sizeof(note));
 	if (claim)
 		note_stepped(walk, claim, &note);
 	return claim;
+}
+
+/* Whether the rule by which BPF has left a frame in generated code still holds. It is `rule`. */
+static bool bpf_knew_code(struct unwinder *walk, struct unwind_rule *rule)
+{
+	const uint32_t serial = walk->rules.code_serial;
+	const struct code_site site = site_of(walk, walk->mapping);
+	struct cached_rule *cached = rule_cache_at(&walk->rules, &site);
+
+	if (!cached)
+		return false;
+	/* It is new, so the one that BPF was given has been forgotten or replaced. */
+	cached->is_unsteady |= cached->code_serial > serial;
+	*rule = cached->rule;
+	return !cached->is_unsteady;
 }
 
 /* Adds the frames that BPF walked, and leaves `state` at the first that it did not. */
@@ -389,10 +478,15 @@ static enum cause check_bpf_frames(struct unwinder *walk)
 		if (cause != GOES_ON)
 			return cause;
 		if (!bpf_knew_mapping(walk, known) ||
-		    (distance == WALKED_STEPPED && !read_note(walk, &words))) {
+		    (distance == WALKED_STEPPED
+			     ? !read_note(walk, &words)
+			     : word & WALKED_CALLER_GUESSED && !walk->is_fp_only &&
+				       mapping_is_jit(walk->mapping) &&
+				       !bpf_knew_code(walk, &found.rule))) {
 			walk->checked_count--;
 			walk->uses[walk->checked_count] = (struct rule_use){
-				mapping_file_off(walk->mapping, word & WALKED_ADDRESS_MASK), 0
+				mapping_file_off(walk->mapping, word & WALKED_ADDRESS_MASK),
+				mapping_is_jit(walk->mapping) ? walk->rules.code_serial : 0
 			};
 			return CAUSE_MAPPING_CHANGED;
 		}
@@ -401,7 +495,8 @@ static enum cause check_bpf_frames(struct unwinder *walk)
 		state->is_sp_loose =
 			distance == WALKED_STEPPED
 				? sp & STEPPED_CALLER_SP_LOOSE
-				: state->is_guessed && found.rule.kind == RULE_FRAME_POINTER;
+				: state->is_guessed && (walk->is_fp_only ||
+							found.rule.kind == RULE_FRAME_POINTER);
 		state->is_interrupted = word & WALKED_CALLER_INTERRUPTED;
 	}
 	state->regs = walk->sample->regs;
@@ -443,7 +538,7 @@ void unwinder_walk(struct unwinder *unwinder, const struct process *process,
 	unwinder->guide = guide ? *guide : (struct unwind_guide){ 0 };
 	if (unwinder->is_fp_only)
 		unwinder->guide.claim_count = 0;
-	unwinder->mapping = NULL;
+	unwinder->mapping = unwinder->file_mapping = NULL;
 	unwinder->count = unwinder->checked_count = unwinder->stepped_count = 0;
 	unwinder->has_left_stack = unwinder->is_looking_beyond = false;
 	if (sample->flags & SAMPLE_NO_USER_STACK)

@@ -157,9 +157,11 @@ def record_java(kprof, tidily, classes):
 
 def test_java_keeps_frame_pointers_when_told_to(record_java):
     advice = Advice("start java with -XX:+PreserveFramePointer")
-    cut = record_java("-XX:-TieredCompilation", "-Xbatch")
+    # Nothing else tells where a compiled frame lies that has called the interpreter.
+    mixed = ("-Xcomp", "-XX:TieredStopAtLevel=1", "-XX:CompileCommand=compileonly,Brief::main")
+    cut = record_java(*mixed, options=["--no-interp"], calls=30)
     advice.given_for("jvm_no_frame_pointer", cut)
-    followed = record_java("-XX:-TieredCompilation", "-Xbatch", "-XX:+PreserveFramePointer")
+    followed = record_java(*mixed, "-XX:+PreserveFramePointer", options=["--no-interp"], calls=30)
     assert share(followed, "jvm_no_frame_pointer") < share(cut, "jvm_no_frame_pointer") / 5
     assert not advice.is_in(followed.stderr)
 

@@ -1,8 +1,6 @@
 /* arm64's rules and step, compiled for it on whatever host runs the tests. */
-#define __TARGET_ARCH_arm64
-#define arm64_access_of own_arm64_access_of
-#define arm64_flow_of own_arm64_flow_of
-#define arm64_paths_rule own_arm64_paths_rule
+#include "unwind/arm64_reader.h"
+
 #define cfi_expression_constant arm64_cfi_expression_constant
 #define cfi_program_make arm64_cfi_program_make
 #define sframe_rule_at arm64_sframe_rule_at
@@ -14,26 +12,16 @@
 #define file_rules_bytes arm64_file_rules_bytes
 #define file_rules_close arm64_file_rules_close
 #define file_rules_ends_call arm64_file_rules_ends_call
+#define file_rules_find_root arm64_file_rules_find_root
+#define file_rules_has_go arm64_file_rules_has_go
+#define file_rules_source arm64_file_rules_source
 #define file_rules_from_code arm64_file_rules_from_code
 #define file_rules_from_tables arm64_file_rules_from_tables
 #define file_rules_open arm64_file_rules_open
 #define file_rules_word_bytes arm64_file_rules_word_bytes
 #define go_rule_at arm64_go_rule_at
-#define machine_code_mask arm64_code_mask
-#define machine_entry_end arm64_entry_end
-#define machine_follows_call arm64_follows_call
-#define machine_go_fp_offset arm64_go_fp_offset
-#define machine_go_goroutine_offset arm64_go_goroutine_offset
-#define machine_go_rule arm64_go_rule
-#define machine_known_code arm64_known_code
-#define machine_read_rule arm64_read_rule
-#define machine_reg arm64_reg
-#define machine_runs arm64_runs
 
 /* NOLINTBEGIN(bugprone-suspicious-include) */
-#include "unwind/arm64/instruction.c"
-#include "unwind/arm64/machine.c"
-#include "unwind/arm64/paths.c"
 #include "unwind/rules/cfi.c"
 #include "unwind/rules/cfi_expression.c"
 #include "unwind/rules/cfi_program.c"
@@ -52,7 +40,6 @@
 
 struct unwind_memory {
 	uint64_t words[128]; /* from STACK up */
-	uint64_t code;
 };
 
 UNWIND_INLINE bool unwind_read_word(struct unwind_memory *memory, __u64 addr, __u64 *word)
@@ -70,10 +57,19 @@ UNWIND_INLINE bool unwind_read_regs(struct unwind_memory *memory, __u64 addr,
 	return true;
 }
 
-UNWIND_INLINE bool unwind_read_code(struct unwind_memory *memory, __u64 addr UNUSED, __u64 *code)
+static struct code_reading read_file(const struct elf_file *file, uint64_t addr, bool is_return)
 {
-	*code = memory->code;
-	return true;
+	struct code_reading reading;
+
+	code_read(&(struct code_source){ .file = file }, addr, is_return, &reading);
+	return reading;
+}
+
+static struct unwind_rule certain_rule(const struct elf_file *file, uint64_t addr, bool is_return)
+{
+	const struct code_reading reading = read_file(file, addr, is_return);
+
+	return code_reading_rule(&reading);
 }
 
 struct thread {
@@ -157,7 +153,6 @@ TEST(signed_return_address_is_found_at_every_instruction)
 		stop_at(&thread, (has_tables ? 0x1100 : 0x1200) + 4 * index,
 			STACK + (has_frame ? 0 : 48), index == 3 || index == 4 ? STACK : 0xf0,
 			index == 4 ? 0xbad0 : SIGNATURE | 0x1008);
-		thread.memory.code = function[index];
 		CHECK_CALLER(&thread, 0x1008, STACK + 48, 0xf0);
 		CHECK_EQ(step(&thread), UNWIND_AT_TOP);
 	}
@@ -171,7 +166,10 @@ TEST(frame_after_a_frame_pointer_step_is_placed_by_its_own_record)
 	load(&thread);
 	stop_at(&thread, 0x1308, STACK, STACK, 0x150c);
 	CHECK_CALLER(&thread, 0x150c, STACK, STACK);
-	CHECK_CALLER(&thread, 0x1110, STACK + 16, STACK + 48);
+	/* Its code never returns, so only the stack can prove that it has set x29. */
+	CHECK_EQ(step(&thread), UNWIND_NO_RULE);
+	CHECK_EQ(unwind_frame_pointer(&thread.state, RULE_GUESSED, &thread.memory), UNWIND_GOES_ON);
+	CHECK_EQ(thread.state.regs.r[ARCH_REG_SP], STACK + 16);
 	CHECK_CALLER(&thread, 0x1008, STACK + 96, 0xf0);
 }
 
@@ -190,8 +188,8 @@ TEST(record_of_zeros_is_the_first_only_at_the_bottom_of_its_frame)
 	struct thread thread with_cleanup(thread_free) = { .memory.words = { [5] = 0x1008 } };
 
 	load(&thread);
-	CHECK(file_rules_from_code(thread.rules, 0x150c - 1, true).flags & RULE_NO_RETURN);
-	CHECK(!(file_rules_from_code(thread.rules, 0x1210 - 1, true).flags & RULE_NO_RETURN));
+	CHECK(read_file(thread.rules->file, 0x150c, true).never_returns);
+	CHECK(!read_file(thread.rules->file, 0x1210, true).never_returns);
 	stop_at(&thread, 0x1508, STACK, STACK, 0);
 	CHECK(unwind_has_first_record(&thread.state, &thread.memory));
 	stop_at(&thread, 0x1508, STACK, STACK + 16, 0);
@@ -251,11 +249,14 @@ TEST(code_without_tables_is_followed_to_its_return)
 	     want++) {
 		struct image image = { .machine = EM_AARCH64 };
 		struct elf_file *file with_cleanup(elf_file_closep) = NULL;
+		struct code_reading reading;
 		struct unwind_rule rule;
 
 		image_add_code(&image, 0x1100, want->code, sizeof(want->code));
 		file = image_open(&image);
-		rule = machine_read_rule(file, 0x1100, false);
+		reading = read_file(file, 0x1100, false);
+		rule = reading.count && !reading.is_certain ? reading.rules[0].rule
+							    : code_reading_rule(&reading);
 		CHECK_MSG(rule.cfa_reg == want->cfa_reg && rule.cfa_offset == want->cfa_offset &&
 				  rule.return_offset == want->return_offset &&
 				  (rule.saved[0] ? rule.saved_offset + 8 * (rule.saved[0] - 1)
@@ -280,7 +281,7 @@ TEST(any_code_gives_a_frame_that_lies_above_its_stack_pointer)
 	}
 	file = image_open(&image);
 	for (uint64_t at = IMAGE_CODE_VADDR; at < IMAGE_DATA_VADDR; at += 4) {
-		const struct unwind_rule rule = machine_read_rule(file, at, at % 8);
+		const struct unwind_rule rule = certain_rule(file, at, at % 8);
 
 		frames += rule.cfa_reg == SP;
 		CHECK(rule.cfa_reg != SP ||

@@ -6,6 +6,7 @@
 
 #include "object/object.h"
 #include "unit.h"
+#include "unwind/code/search.h"
 #include "unwind/machine.h"
 #include "unwind/rules/cfi.h"
 #include "unwind/x86/instruction.h"
@@ -136,6 +137,14 @@ TEST(instructions_end_where_rows_of_the_tables_do)
 	}
 }
 
+static struct unwind_rule certain_rule(const struct elf_file *file, uint64_t elf_vaddr)
+{
+	struct code_reading reading;
+
+	code_read(&(struct code_source){ .file = file }, elf_vaddr, false, &reading);
+	return code_reading_rule(&reading);
+}
+
 TEST(frames_read_from_code_agree_with_the_tables)
 {
 	struct library library with_cleanup(library_close) = { 0 };
@@ -146,7 +155,7 @@ TEST(frames_read_from_code_agree_with_the_tables)
 	library_open(&library);
 	while (next_function(&library, &fde)) {
 		for (uint64_t at = fde.start; at < fde.end; at = span.end) {
-			struct unwind_rule read = machine_read_rule(library.file, at, false);
+			struct unwind_rule read = certain_rule(library.file, at);
 
 			span = cfi_rule_at(&library.run, &fde, at);
 			if (span.rule.cfa_reg != ARCH_REG_SP)

@@ -202,7 +202,7 @@ TEST(stray_pointer_to_the_entry_code_is_no_root)
 	file = image_open(&image);
 	file->header.e_entry = 0x1080;
 	REQUIRE_OK(file_rules_open(file, &rules));
-	CHECK_EQ(file_rules_from_code(rules, 0x1080 - 1, true).kind, RULE_FRAME_POINTER);
+	CHECK_EQ(file_rules_from_code(rules, 0x1080 - 1, true).kind, RULE_UNKNOWN);
 	/* A coroutine's first function returns to the start of such code. */
 	CHECK_EQ(file_rules_from_code(rules, 0x1100 - 1, true).kind, RULE_TOP);
 }

@@ -24,6 +24,7 @@ count_down:
 1:	dec %rbp
 	jnz 1b
 	jmp *%rax
+	ud2
 2:	mov %rbx, %rsp
 	DESCRIBE(.cfi_def_cfa_register %rsp)
 	pop %rbx

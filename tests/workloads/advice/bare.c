@@ -10,12 +10,14 @@ void count_down(long count);
 
 static NOINLINE void interpret(long count)
 {
-	static void *const steps[] = { &&again, &&done };
 	volatile long locals[8] = { count };
 
-again:
-	goto *steps[--locals[0] <= 0];
-done:;
+	/* The traps keep anyone from reading on behind the jumps. */
+	__asm__ volatile("lea 1f(%%rip), %%rax; lea 2f(%%rip), %%rdx; jmp *%%rax; ud2\n"
+			 "1: decq %0; cmovz %%rdx, %%rax; jmp *%%rax; ud2; 2:"
+			 : "+m"(locals[0])
+			 :
+			 : "rax", "rdx", "cc");
 }
 
 NOINLINE int main(int argc, char **argv)

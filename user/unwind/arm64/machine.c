@@ -3,9 +3,14 @@
 #ifdef ARCH_ARM64
 
 #include "unwind/arm64/instruction.h"
-#include "unwind/arm64/paths.h"
+#include "unwind/code/search.h"
 
 #define ENTRY_INSTRUCTIONS_MAX 48
+
+#define NUMBER_OF_CLONE 220
+#define NUMBER_OF_CLONE3 435
+#define CLONE_INSTRUCTIONS_MAX 8
+#define CLONE_CHILD_INSTRUCTIONS_MAX 4 /* that a new thread runs in its parent's code */
 
 /* Addresses have 48 bits unless a program asks for more. */
 #define ADDRESS_MASK ((UINT64_C(1) << 48) - 1)
@@ -33,12 +38,22 @@ uint64_t machine_code_mask(void)
 #endif
 }
 
-bool machine_follows_call(const struct elf_file *file, uint64_t elf_vaddr)
+bool machine_follows_call(const struct code_source *source, uint64_t addr)
 {
-	struct cursor code = elf_file_at_vaddr(file, elf_vaddr - 4);
+	struct cursor code = code_source_at(source, addr - 4);
 	int64_t distance;
 
-	return elf_vaddr % 4 == 0 && arm64_flow_of(cursor_u32(&code), &distance) == ARM64_CALL;
+	return addr % 4 == 0 && arm64_flow_of(cursor_u32(&code), &distance) == ARM64_CALL;
+}
+
+uint64_t machine_call_target(const struct code_source *source, uint64_t addr)
+{
+	struct cursor code = code_source_at(source, addr - 4);
+	const uint32_t word = cursor_u32(&code);
+
+	if ((word & 0xfc000000) != 0x94000000) /* bl */
+		return 0;
+	return addr - 4 + (uint64_t)((int32_t)(word << 6) >> 4);
 }
 
 const struct known_code *machine_known_code(void)
@@ -73,18 +88,45 @@ uint64_t machine_entry_end(const struct elf_file *file)
 	return 0;
 }
 
-struct unwind_rule machine_read_rule(const struct elf_file *file, uint64_t elf_vaddr,
-				     bool is_return)
+struct unwind_rule machine_narrow_rule(const struct elf_file *file UNUSED,
+				       uint64_t elf_vaddr UNUSED, bool is_return UNUSED)
 {
-	return arm64_paths_rule(file, elf_vaddr, is_return);
+	return rule_of_kind(RULE_UNKNOWN, RULE_GUESSED);
+}
+
+bool machine_follows_clone(const struct code_source *source, uint64_t addr)
+{
+	uint32_t before[CLONE_INSTRUCTIONS_MAX];
+	bool is_clone = false;
+
+	code_source_before(source, addr, before, sizeof(before));
+	for (size_t i = 0; i < ARRAY_SIZE(before); i++) {
+		if (before[i] ==
+		    0x910003e1) /* mov x1, sp: vfork() passes the stack that it is on */
+			return false;
+		if ((before[i] & 0x7fe0001f) == 0x52800008) /* mov x8, #N */
+			is_clone = (before[i] >> 5 & 0xffff) == NUMBER_OF_CLONE ||
+				   (before[i] >> 5 & 0xffff) == NUMBER_OF_CLONE3;
+		if (before[i] == 0xd4000001 && is_clone) /* svc #0 */
+			return i + CLONE_CHILD_INSTRUCTIONS_MAX >= ARRAY_SIZE(before);
+	}
+	return false;
+}
+
+/* clone() also serves as fork(), with no stack in x1. For clone3(), that holds a size. */
+bool machine_is_new_thread(const struct user_regs *regs)
+{
+	return !regs->r[0] && regs->r[1];
 }
 
 /* What C calls lays out its frame by hand, and differently in each release. */
 static struct rule_span read_crosscall_rule(const struct elf_file *file, uint64_t elf_vaddr)
 {
 	const uint64_t start = ALIGN_DOWN(elf_vaddr, 4);
+	struct code_reading reading;
 
-	return (struct rule_span){ arm64_paths_rule(file, start, false), start + 4 };
+	code_read(&(struct code_source){ .file = file }, start, false, &reading);
+	return (struct rule_span){ code_reading_rule(&reading), start + 4 };
 }
 
 /* The link register lies at the bottom of the prologue's frame, and the frame pointer below that.

@@ -1,9 +1,11 @@
 #include "unwind/rules/file_rules.h"
 
+#include "unwind/code/search.h"
 #include "unwind/machine.h"
 #include "unwind/rules/cfi.h"
 #include "unwind/rules/go_rules.h"
 #include "unwind/rules/sframe.h"
+#include "unwind/rules/symbols.h"
 
 /* A trampoline's FDE starts a little before it, since it is looked up as a return address. */
 #define TRAMPOLINE_FDE_BYTES_MAX 32
@@ -14,6 +16,7 @@ struct file_rules {
 	struct sframe_table sframe;
 	struct go_table go;
 	bool is_go;
+	struct root_function root;
 	struct cfi_run run;
 };
 
@@ -43,6 +46,16 @@ void file_rules_close(struct file_rules *rules)
 	fde_table_close(rules->fdes);
 	elf_file_close(rules->file);
 	free(rules);
+}
+
+void file_rules_find_root(struct file_rules *rules, const char *path)
+{
+	rules->root = root_function_find(rules->file, path);
+}
+
+bool file_rules_has_go(const struct file_rules *rules)
+{
+	return rules->is_go;
 }
 
 uint8_t file_rules_word_bytes(const struct file_rules *rules)
@@ -81,6 +94,10 @@ static int rule_from_tables(struct file_rules *rules, uint64_t elf_vaddr, struct
 	struct fde fde;
 	int ret;
 
+	if (elf_vaddr >= rules->root.start && elf_vaddr < rules->root.end) {
+		*span = (struct rule_span){ rule_of_kind(RULE_TOP, 0), rules->root.end };
+		return 0;
+	}
 	if (is_in_go_text(rules, elf_vaddr))
 		return go_rule_at(&rules->go, elf_vaddr, span) ? 0 : -ENOENT;
 	ret = fde_table_find(rules->fdes, elf_vaddr, &fde);
@@ -149,20 +166,29 @@ static bool find_known(const struct elf_file *file, uint64_t ip, bool is_return,
 	return false;
 }
 
+bool file_rules_source(const struct file_rules *rules, uint64_t file_off,
+		       struct code_source *source, uint64_t *elf_vaddr)
+{
+	*source = (struct code_source){ .file = rules->file, .fdes = rules->fdes };
+	return elf_file_off_to_vaddr(rules->file, file_off, elf_vaddr);
+}
+
 struct unwind_rule file_rules_from_code(struct file_rules *rules, uint64_t file_off, bool is_return)
 {
 	const struct elf_file *file = rules->file;
+	struct code_reading reading;
+	struct code_source source;
 	struct unwind_rule rule;
 	struct rule_span next;
 	uint64_t elf_vaddr;
 
-	if (!elf_file_off_to_vaddr(file, file_off, &elf_vaddr))
-		return rule_of_kind(RULE_FRAME_POINTER, RULE_GUESSED);
+	if (!file_rules_source(rules, file_off, &source, &elf_vaddr))
+		return rule_of_kind(RULE_UNKNOWN, RULE_GUESSED);
 	if (find_known(file, elf_vaddr + is_return, is_return, &rule))
 		return rule;
 	if (elf_vaddr >= file->header.e_entry && elf_vaddr < machine_entry_end(file))
 		return rule_of_kind(RULE_TOP, 0);
-	if (is_return && !machine_follows_call(file, elf_vaddr + 1)) {
+	if (is_return && !machine_follows_call(&source, elf_vaddr + 1)) {
 		/*
 		 * A coroutine's first function returns to the start of one that has no caller.
 		 * That is never the program's entry, whose address lies about on many stacks.
@@ -170,15 +196,19 @@ struct unwind_rule file_rules_from_code(struct file_rules *rules, uint64_t file_
 		if (elf_vaddr + 1 != file->header.e_entry &&
 		    !rule_from_tables(rules, elf_vaddr + 1, &next) && next.rule.kind == RULE_TOP)
 			return rule_of_kind(RULE_TOP, RULE_PLANTED);
-		return rule_of_kind(RULE_FRAME_POINTER, RULE_GUESSED);
+		return rule_of_kind(RULE_UNKNOWN, RULE_GUESSED);
 	}
-	return machine_read_rule(file, elf_vaddr + is_return, is_return);
+	if (elf_file_word_bytes(file) != 8)
+		return machine_narrow_rule(file, elf_vaddr + is_return, is_return);
+	code_read(&source, elf_vaddr + is_return, is_return, &reading);
+	return code_reading_rule(&reading);
 }
 
 bool file_rules_ends_call(const struct file_rules *rules, uint64_t file_off)
 {
+	struct code_source source;
 	uint64_t elf_vaddr;
 
-	return elf_file_off_to_vaddr(rules->file, file_off, &elf_vaddr) &&
-	       machine_follows_call(rules->file, elf_vaddr + 1);
+	return file_rules_source(rules, file_off, &source, &elf_vaddr) &&
+	       machine_follows_call(&source, elf_vaddr + 1);
 }

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "object/elf_file.h"
+#include "unwind/code/source.h"
 #include "unwind/rules/rule.h"
 #include "walk/unwind_op.h"
 
@@ -18,6 +18,10 @@ int file_rules_open(struct elf_file *file, struct file_rules **rules);
 void file_rules_close(struct file_rules *rules);
 DEFINE_CLEANUP(struct file_rules *, file_rules_close);
 
+/* Looks for a function that ends its stacks whatever the tables say (symbols.h). */
+void file_rules_find_root(struct file_rules *rules, const char *path);
+
+bool file_rules_has_go(const struct file_rules *rules);
 uint8_t file_rules_word_bytes(const struct file_rules *rules);
 
 /* The heap memory that it holds. */
@@ -32,9 +36,16 @@ int file_rules_from_tables(struct file_rules *rules, uint64_t file_off, struct r
 /* The operations of the RULE_PROGRAM that the last call of that gave. */
 const struct unwind_op *file_rules_program(const struct file_rules *rules);
 
-/* For an address that no table covers. `is_return`: it is a return address less one. */
+/*
+ * For an address that no table covers. `is_return`: it is a return address less one. The rule is of
+ * kind RULE_UNKNOWN unless the instructions leave no doubt.
+ */
 struct unwind_rule file_rules_from_code(struct file_rules *rules, uint64_t file_off,
 					bool is_return);
+
+/* The file as a source of instructions, and an offset's address in it. */
+bool file_rules_source(const struct file_rules *rules, uint64_t file_off,
+		       struct code_source *source, uint64_t *elf_vaddr);
 
 /* Whether a call ends with this byte. */
 bool file_rules_ends_call(const struct file_rules *rules, uint64_t file_off);

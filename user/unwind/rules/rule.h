@@ -33,8 +33,6 @@ static inline struct unwind_rule rule_of_kind(enum unwind_rule_kind kind, uint8_
 				     .return_reg = RULE_NO_REG };
 }
 
-#define RULE_OF_GENERATED_CODE rule_of_kind(RULE_FRAME_POINTER, RULE_GUESSED | RULE_GENERATED)
-
 static inline bool fits_rule(int64_t offset)
 {
 	return offset > INT32_MIN && offset < INT32_MAX;

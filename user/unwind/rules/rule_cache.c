@@ -1,10 +1,15 @@
 #include "unwind/rules/rule_cache.h"
 
+#include "base/container/hashmap.h"
 #include "base/memory_limit.h"
 
 #include <string.h>
 
 #define KEY_IS_RETURN (UINT64_C(1) << 63)
+
+/* So much of generated code is compared, so often, to see whether it has been replaced. */
+#define HASHED_CODE_BYTES 64
+#define GENERATED_CODE_AGE_NS 100000000
 
 struct cached_file {
 	struct file_rules *rules; /* NULL if it has none */
@@ -19,6 +24,7 @@ static void release_file(void *value)
 static void release_rule(void *value)
 {
 	free(((struct cached_rule *)value)->program);
+	free(((struct cached_rule *)value)->notes);
 }
 
 void rule_cache_init(struct rule_cache *cache)
@@ -29,11 +35,13 @@ void rule_cache_init(struct rule_cache *cache)
 				      .files = { .max_entries = RULE_CACHE_FILES_MAX,
 						 .max_bytes = memory_share(
 							 RULE_CACHE_FILE_BYTES_MAX, 16),
-						 .release = release_file } };
+						 .release = release_file },
+				      .pages.max_bytes = memory_share(CODE_PAGES_BYTES_MAX, 64) };
 }
 
 void rule_cache_free(struct rule_cache *cache)
 {
+	cache_free(&cache->pages);
 	cache_free(&cache->files);
 	cache_free(&cache->rules);
 }
@@ -54,6 +62,7 @@ static enum cause open_rules(struct object *object, struct file_rules **rules)
 	ret = file_rules_open(file, rules);
 	if (ret)
 		return ret == -ENOMEM ? CAUSE_UNWIND_OUT_OF_MEMORY : CAUSE_BAD_UNWIND_INFO;
+	file_rules_find_root(*rules, object->path);
 	return CAUSE_NONE;
 }
 
@@ -99,7 +108,7 @@ static bool make_rule(struct rule_cache *cache, struct object *object, uint64_t 
 
 	if (!rules) {
 		made->cause = (uint8_t)cause;
-		made->rule = cause ? rule_of_kind(RULE_DAMAGED, 0) : RULE_OF_GENERATED_CODE;
+		made->rule = rule_of_kind(RULE_DAMAGED, 0);
 		return cause != CAUSE_UNWIND_OUT_OF_MEMORY;
 	}
 	made->word_bytes = file_rules_word_bytes(rules);
@@ -119,25 +128,28 @@ static bool make_rule(struct rule_cache *cache, struct object *object, uint64_t 
 	return ret != -ENOMEM;
 }
 
-static struct cached_rule *add_rule(struct rule_cache *cache, struct object *object,
-				    const struct rule_key *key)
+/* Eviction leaves the recent rules dangling. */
+static void charge(struct rule_cache *cache, struct cached_rule *rule, uint64_t old_evictions)
+{
+	if (rule && (rule->program || rule->notes))
+		cache_charge(&cache->rules, rule,
+			     program_bytes(&rule->rule) + (rule->notes ? sizeof(*rule->notes) : 0));
+	if (cache->rules.evictions != old_evictions)
+		memset(cache->recent, 0, sizeof(cache->recent));
+}
+
+static struct cached_rule *keep_rule(struct rule_cache *cache, const struct rule_key *key,
+				     const struct cached_rule *made)
 {
 	const uint64_t evictions = cache->rules.evictions;
-	struct cached_rule made = { 0 }, *found;
+	struct cached_rule *kept = cache_add(&cache->rules, key, sizeof(*key), sizeof(*kept));
 
-	if (!make_rule(cache, object, key->file_off & ~KEY_IS_RETURN, key->file_off & KEY_IS_RETURN,
-		       &made))
-		return NULL;
-	found = cache_add(&cache->rules, key, sizeof(*key), sizeof(*found));
-	if (found)
-		*found = made;
+	if (kept)
+		*kept = *made;
 	else
-		free(made.program);
-	if (found && found->program)
-		cache_charge(&cache->rules, found, program_bytes(&found->rule));
-	if (cache->rules.evictions != evictions)
-		memset(cache->recent, 0, sizeof(cache->recent));
-	return found;
+		free(made->program);
+	charge(cache, kept, evictions);
+	return kept;
 }
 
 struct cached_rule *rule_cache_get(struct rule_cache *cache, struct object *object,
@@ -150,15 +162,116 @@ struct cached_rule *rule_cache_get(struct rule_cache *cache, struct object *obje
 	if (recent->rule && recent->key.file_off == key.file_off &&
 	    recent->key.object_id == key.object_id)
 		return recent->rule;
-	found = cache_get(&cache->rules, &key, sizeof(key)) ?: add_rule(cache, object, &key);
+	found = cache_get(&cache->rules, &key, sizeof(key));
+	if (!found) {
+		struct cached_rule made = { 0 };
+
+		if (make_rule(cache, object, file_off, is_return, &made))
+			found = keep_rule(cache, &key, &made);
+	}
 	*recent = (struct recent_rule){ key, found };
 	return found;
 }
 
-const struct cached_rule *rule_cache_peek(const struct rule_cache *cache,
-					  const struct object *object, uint64_t file_off)
+static struct code_source generated_source(struct rule_cache *cache, const struct code_site *site)
 {
-	struct rule_key key = { object->id, file_off };
+	return (struct code_source){ .process = site->process,
+				     .pages = &cache->pages,
+				     .time_ns = site->time_ns,
+				     .max_age_ns = GENERATED_CODE_AGE_NS };
+}
+
+bool rule_cache_source(struct rule_cache *cache, const struct code_site *site,
+		       struct code_source *source, uint64_t *addr)
+{
+	const struct mapping *mapping = site->mapping;
+	const struct file_rules *rules;
+	enum cause cause;
+
+	if (mapping_is_jit(mapping)) {
+		*source = generated_source(cache, site);
+		*addr = site->runtime_addr + site->is_return;
+		return true;
+	}
+	rules = rule_cache_file(cache, mapping->object, &cause);
+	if (!rules ||
+	    !file_rules_source(rules, mapping_file_off(mapping, site->runtime_addr), source, addr))
+		return false;
+	*addr += site->is_return;
+	return true;
+}
+
+static uint32_t hash_code(const struct code_source *source, uint64_t addr)
+{
+	struct cursor code = code_source_at(source, addr);
+	const size_t size = MIN(cursor_left(&code), (size_t)HASHED_CODE_BYTES);
+
+	return size ? (uint32_t)hash_bytes(cursor_bytes(&code, size), size) : 0;
+}
+
+static struct cached_rule *get_generated(struct rule_cache *cache, const struct code_site *site)
+{
+	const struct rule_key key = { generated_code_id(site->process),
+				      site->runtime_addr | (site->is_return ? KEY_IS_RETURN : 0) };
+	struct cached_rule *old = cache_get(&cache->rules, &key, sizeof(key)), made;
+	struct code_reading reading = { 0 };
+	struct code_source source = generated_source(cache, site);
+	const uint64_t addr = site->runtime_addr + site->is_return;
+
+	if (old && old->code_hash == hash_code(&source, addr))
+		return old;
+	source.max_age_ns = 0;
+	if (!site->is_narrow)
+		code_read(&source, addr, site->is_return, &reading);
+	made = (struct cached_rule){ .rule = code_reading_rule(&reading),
+				     .code_hash = hash_code(&source, addr),
+				     .code_serial = ++cache->code_serial };
+	made.is_unsteady = old && (old->is_unsteady ||
+				   (old->rule.kind != RULE_UNKNOWN &&
+				    memcmp(&old->rule, &made.rule, sizeof(made.rule)) != 0));
+	return keep_rule(cache, &key, &made);
+}
+
+struct cached_rule *rule_cache_at(struct rule_cache *cache, const struct code_site *site)
+{
+	if (mapping_is_jit(site->mapping))
+		return get_generated(cache, site);
+	return rule_cache_get(cache, site->mapping->object,
+			      mapping_file_off(site->mapping, site->runtime_addr), site->is_return);
+}
+
+struct code_notes *rule_cache_notes(struct rule_cache *cache, const struct code_site *site)
+{
+	struct cached_rule *rule = rule_cache_at(cache, site);
+	struct code_source source;
+	uint64_t addr;
+
+	if (!rule || rule->notes)
+		return rule ? rule->notes : NULL;
+	rule->notes = calloc(1, sizeof(*rule->notes));
+	if (rule->notes && !site->is_narrow && rule->word_bytes != 4 &&
+	    rule_cache_source(cache, site, &source, &addr))
+		code_read(&source, addr, site->is_return, &rule->notes->reading);
+	charge(cache, rule, cache->rules.evictions);
+	return rule->notes;
+}
+
+void rule_cache_prove(struct rule_cache *cache, const struct code_site *site,
+		      const struct unwind_rule *rule)
+{
+	struct cached_rule *cached = rule_cache_at(cache, site);
+
+	/* What a table says is never overruled. */
+	if (!cached || !cached->code_serial)
+		return;
+	cached->rule = *rule;
+	cached->code_serial = ++cache->code_serial;
+}
+
+const struct cached_rule *rule_cache_peek(const struct rule_cache *cache, uint64_t object_id,
+					  uint64_t file_off)
+{
+	struct rule_key key = { object_id, file_off };
 	const struct cached_rule *found = cache_peek(&cache->rules, &key, sizeof(key));
 
 	key.file_off |= KEY_IS_RETURN;

@@ -3,27 +3,57 @@
  *
  * A rule is made at an address's first use, from the file's tables or else from its instructions
  * (file_rules.h). Rules are kept by file and offset, so all processes share them and they never go
- * stale. Both the rules and the open files are bounded, and the least recently used go first.
+ * stale. Those of generated code are kept by process and address, with a hash of the code, and are
+ * made anew when that changes. Everything is bounded, and the least recently used go first.
  */
 #pragma once
 
 #include "base/container/cache.h"
 #include "object/object.h"
+#include "unwind/code/search.h"
 #include "unwind/rules/file_rules.h"
 
 #define RULE_CACHE_RULES_MAX 32000	    /* 4 MB */
-#define RULE_CACHE_RULE_BYTES_MAX (8 * MIB) /* with their programs */
+#define RULE_CACHE_RULE_BYTES_MAX (8 * MIB) /* with their programs and notes */
 #define RULE_CACHE_FILES_MAX 128
 #define RULE_CACHE_FILE_BYTES_MAX (64 * MIB) /* of indexes and unpacked sections */
+
+/* What is known of an address whose rule takes a real stack to find (unwind/evidence.h). */
+struct code_notes {
+	struct code_reading reading;
+	struct code_rule by_symbol; /* of kind RULE_UNKNOWN if there is none */
+	uint8_t entry_searches;
+	bool has_sought_symbol, has_sought_prologue, follows_prologue;
+};
+
+/* The instruction of one frame. */
+struct code_site {
+	const struct process *process;
+	const struct mapping *mapping;
+	uint64_t runtime_addr;
+	uint64_t time_ns; /* of the sample */
+	bool is_return;	  /* `runtime_addr` is a return address less one */
+	bool is_narrow;	  /* the thread runs 32-bit code */
+};
+
+/* Stands for an object's ID in the keys of a process's generated code, whose offsets are addresses.
+ */
+static inline uint64_t generated_code_id(const struct process *process)
+{
+	return UINT64_C(1) << 63 | process->serial;
+}
 
 struct cached_rule {
 	struct unwind_rule rule;
 	struct unwind_op *program; /* of a RULE_PROGRAM; the cache owns it */
+	struct code_notes *notes;  /* NULL until they are asked for; the cache owns them */
+	uint32_t code_hash;	   /* of generated code */
 	/* Counts up with each rule that is read from code; 0 for one from a table. */
 	uint32_t code_serial;
 	uint8_t cause;	    /* enum cause: why the file gave none */
 	uint8_t word_bytes; /* of the file's code; 0 if not known */
 	uint8_t ends_call;  /* 0 until it is asked for; then 1 for no, 2 for yes */
+	bool is_unsteady; /* generated code for which BPF may hold another rule; it is given none */
 };
 
 #define RULE_CACHE_RECENT 256
@@ -41,6 +71,7 @@ struct rule_cache {
 	} recent[RULE_CACHE_RECENT];
 	struct cache rules;   /* struct cached_rule, by struct rule_key */
 	struct cache files;   /* by the object's ID */
+	struct cache pages;   /* of generated code (unwind/code/source.h) */
 	uint32_t code_serial; /* of the last rule that was read from code */
 };
 
@@ -54,9 +85,23 @@ void rule_cache_free(struct rule_cache *cache);
 struct cached_rule *rule_cache_get(struct rule_cache *cache, struct object *object,
 				   uint64_t file_off, bool is_return);
 
+/* The same for a site in a file or in generated code. */
+struct cached_rule *rule_cache_at(struct rule_cache *cache, const struct code_site *site);
+
+/* Where a site's instructions are read, and the address there at which its frame goes on. */
+bool rule_cache_source(struct rule_cache *cache, const struct code_site *site,
+		       struct code_source *source, uint64_t *addr);
+
+/* NULL if out of memory. They hold until the next call. */
+struct code_notes *rule_cache_notes(struct rule_cache *cache, const struct code_site *site);
+
+/* Keeps a rule that a stack has proved. */
+void rule_cache_prove(struct rule_cache *cache, const struct code_site *site,
+		      const struct unwind_rule *rule);
+
 /* The rule for an offset if it has been made already, or NULL. */
-const struct cached_rule *rule_cache_peek(const struct rule_cache *cache,
-					  const struct object *object, uint64_t file_off);
+const struct cached_rule *rule_cache_peek(const struct rule_cache *cache, uint64_t object_id,
+					  uint64_t file_off);
 
 /* Whether the return address that `rule` was got for follows a call; true if that is not known. */
 bool rule_cache_ends_call(struct rule_cache *cache, struct object *object, uint64_t file_off,

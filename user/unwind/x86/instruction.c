@@ -57,7 +57,8 @@ static void read_modrm(struct cursor *code, uint8_t rex, struct x86_instruction 
 	instruction->displacement = read_signed(code, mode == 2 ? 4 : mode);
 }
 
-static char read_escaped_form(struct cursor *code, struct x86_instruction *instruction)
+static char read_escaped_form(struct cursor *code, uint8_t *rex,
+			      struct x86_instruction *instruction)
 {
 	uint8_t escape = (uint8_t)instruction->opcode, next = cursor_u8(code), map;
 
@@ -71,8 +72,12 @@ static char read_escaped_form(struct cursor *code, struct x86_instruction *instr
 		map = escape == 0xc5 ? 1 : next & 7;
 		cursor_skip(code, escape == 0x62 ? 2 : escape == 0xc4);
 	}
-	instruction->opcode = X86_VECTOR;
+	if (escape == 0xc4 && !(next & 0x20))
+		*rex = REX_B;
 	next = cursor_u8(code);
+	/* Code that is short of registers may keep even its stack pointer in a vector register. */
+	instruction->opcode =
+		escape == 0xc4 && map == 1 && next == 0x7e ? X86_TWO_BYTE | next : X86_VECTOR;
 	return map == 1 ? two_byte_forms[next] : map == 3 ? 'B' : 'm';
 }
 
@@ -110,7 +115,7 @@ bool x86_instruction_read(struct cursor *code, struct x86_instruction *instructi
 						 .rm = X86_NO_REG,
 						 .base = X86_NO_REG };
 	if (form == '#')
-		form = read_escaped_form(code, instruction);
+		form = read_escaped_form(code, &rex, instruction);
 	if (form == 'x' || form == 'p' || form == 'r' || form == '#')
 		return false;
 	if (form == 'm' || form == 'B' || form == 'Z' || form == 'g')

@@ -8,15 +8,19 @@
 
 /* As instructions number them. */
 enum x86_reg {
+	X86_RAX = 0,
+	X86_RCX = 1,
+	X86_RDX = 2,
 	X86_RBX = 3,
 	X86_RSP = 4,
 	X86_RBP = 5,
+	X86_R11 = 11,
 	X86_RIP = 16,
 	X86_NO_REG,
 };
 
 #define X86_TWO_BYTE 0x0f00 /* added to an opcode that follows 0x0f */
-#define X86_VECTOR 0xffff   /* any with a longer escape, or a VEX or EVEX prefix */
+#define X86_VECTOR 0xffff   /* any with a longer escape, or a VEX or EVEX prefix, but vmovq */
 
 struct x86_instruction {
 	uint16_t opcode;

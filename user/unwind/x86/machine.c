@@ -3,9 +3,15 @@
 #ifdef ARCH_X86_64
 
 #include "unwind/x86/instruction.h"
-#include "unwind/x86/paths.h"
 
 #define CALL_BYTES_MAX 7 /* without prefixes */
+#define ENTRY_INSTRUCTIONS_MAX 32
+
+/* From the instruction that loads clone()'s number to the last that its child runs there. */
+#define CLONE_BYTES_MAX 64
+#define CLONE_CHILD_BYTES_MAX 14
+#define REG_RAX 0
+#define REG_RSI 4
 
 bool machine_runs(const struct elf_file *file)
 {
@@ -29,12 +35,14 @@ uint64_t machine_code_mask(void)
 	return UINT64_MAX;
 }
 
-bool machine_follows_call(const struct elf_file *file, uint64_t elf_vaddr)
+bool machine_follows_call(const struct code_source *source, uint64_t addr)
 {
 	struct x86_instruction instruction;
+	uint8_t before[CALL_BYTES_MAX];
 
+	code_source_before(source, addr, before, sizeof(before));
 	for (size_t size = 2; size <= CALL_BYTES_MAX; size++) {
-		struct cursor code = elf_file_at_vaddr(file, elf_vaddr - size);
+		struct cursor code = cursor_over(before + sizeof(before) - size, size);
 
 		if (x86_instruction_read(&code, &instruction) && code.pos == size &&
 		    (instruction.opcode == 0xe8 ||
@@ -42,6 +50,16 @@ bool machine_follows_call(const struct elf_file *file, uint64_t elf_vaddr)
 			return true;
 	}
 	return false;
+}
+
+uint64_t machine_call_target(const struct code_source *source, uint64_t addr)
+{
+	uint8_t call[5];
+	int32_t distance;
+
+	code_source_before(source, addr, call, sizeof(call));
+	memcpy(&distance, call + 1, sizeof(distance));
+	return call[0] == 0xe8 ? addr + (uint64_t)distance : 0;
 }
 
 const struct known_code *machine_known_code(void)
@@ -68,28 +86,58 @@ const struct known_code *machine_known_code(void)
 
 uint64_t machine_entry_end(const struct elf_file *file)
 {
-	return x86_paths_entry_end(file);
+	const struct code_source source = { .file = file };
+	struct cursor code = code_source_at(&source, file->header.e_entry);
+	uint64_t last_call_end = 0;
+	struct path path;
+	struct flow flow;
+
+	path_start(&path, file->header.e_entry);
+	for (int i = 0; i < ENTRY_INSTRUCTIONS_MAX; i++) {
+		machine_run(&source, &code, &path, &flow);
+		if (flow.kind == FLOW_CALL)
+			last_call_end = path.addr;
+		/* Its last call never returned, and this is the next function. */
+		else if (flow.kind == FLOW_BRANCH || flow.kind == FLOW_RETURN)
+			break;
+		else if (flow.kind != FLOW_NEXT && flow.kind != FLOW_PROLOGUE)
+			return last_call_end ? path.addr : 0;
+	}
+	return last_call_end;
 }
 
-/* 32-bit code goes by frame pointers, except the thunk that tells a function its own address. */
-static struct unwind_rule read_narrow_rule(const struct elf_file *file, uint64_t elf_vaddr,
-					   bool is_return)
+/* Only the thunk that tells a function its own address is known: mov (%esp),%reg; ret */
+struct unwind_rule machine_narrow_rule(const struct elf_file *file, uint64_t elf_vaddr,
+				       bool is_return)
 {
 	struct cursor code = elf_file_at_vaddr(file, elf_vaddr);
 	uint32_t bytes = cursor_u32(&code);
 
-	/* mov (%esp),%reg; ret */
 	if (!is_return && ((bytes & 0xffffc7ff) == 0xc324048b || (bytes & 0xff) == 0xc3))
 		return rule_of_narrow_frame(4, RULE_GUESSED);
-	return rule_of_kind(RULE_FRAME_POINTER, RULE_GUESSED);
+	return rule_of_kind(RULE_UNKNOWN, RULE_GUESSED);
 }
 
-struct unwind_rule machine_read_rule(const struct elf_file *file, uint64_t elf_vaddr,
-				     bool is_return)
+bool machine_follows_clone(const struct code_source *source, uint64_t addr)
 {
-	if (elf_file_word_bytes(file) != 8)
-		return read_narrow_rule(file, elf_vaddr, is_return);
-	return x86_paths_rule(file, elf_vaddr, is_return);
+	uint8_t before[CLONE_BYTES_MAX];
+	const uint8_t *call;
+	size_t size;
+
+	code_source_before(source, addr, before, sizeof(before));
+	call = memmem(before + sizeof(before) - CLONE_CHILD_BYTES_MAX, CLONE_CHILD_BYTES_MAX,
+		      "\x0f\x05", 2);
+	size = call ? (size_t)(call - before) : 0;
+	/* The number is loaded to eax, or by musl to al. */
+	return memmem(before, size, "\xb8\xb3\x01\0\0", 5) ||
+	       memmem(before, size, "\xb8\x38\0\0\0", 5) ||
+	       memmem(before, size, "\x31\xc0\xb0\x38", 4);
+}
+
+/* clone() also serves as fork(), with no stack in rsi. For clone3(), that holds a size. */
+bool machine_is_new_thread(const struct user_regs *regs)
+{
+	return !regs->r[REG_RAX] && regs->r[REG_RSI];
 }
 
 struct rule_span machine_go_rule(const struct go_frame *frame, uint64_t elf_vaddr UNUSED)

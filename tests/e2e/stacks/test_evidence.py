@@ -1,0 +1,97 @@
+"""Code without tables, in files and generated: a frame is stepped over only on evidence."""
+
+import re
+import sys
+
+import pytest
+
+from harness import WORKLOADS, build_workload, run, tool
+from harness.stacks import ANY, TRUNCATED, whole, with_chain
+from harness.untabled import (
+    FIBERS, KNOWABLE, build_untabled, check_deep, check_fiber, check_knowable, check_opaque_is_cut,
+)
+
+OPTIONS = ("-F", 999, "-U", "--no-inline")
+
+# kprof's turn on a CPU comes as promptly on a crowded host as on an idle one.
+PROMPT, ORDINARY = ("nice", "-n", -20), ("nice", "-n", 20)
+
+
+@pytest.fixture
+def record(kprof, tidily):
+    def record(*command, options=()):
+        return kprof.record(*OPTIONS, *options, "--", *tidily, *ORDINARY, *command, prefix=PROMPT)
+    return record
+
+
+@pytest.mark.parametrize("place, cause", [("file", "no_unwind_info"),
+                                          ("generated", "no_frame_pointer")])
+def test_frame_is_found_or_cut_but_never_skipped(record, place, cause):
+    result = record(build_untabled(), 0.08, place, *KNOWABLE, "opaque")
+    check_knowable(result.folded, least_whole=0.95)
+    check_opaque_is_cut(result, cause)
+
+
+@pytest.mark.parametrize("place", ["file", "generated"])
+def test_bpf_walks_code_without_tables_by_the_same_rules(record, place):
+    check_deep(record(build_untabled(), 0.5, place, "deep"), least_whole=0.6)
+
+
+@pytest.mark.parametrize("shape", FIBERS)
+def test_fiber_is_whole_however_it_was_started(record, shape):
+    check_fiber(record(build_untabled(), 0.2, "file", shape).folded, shape, least_whole=0.97)
+
+
+def test_new_thread_is_whole_from_its_first_instruction(record):
+    result = record(build_untabled(), 0.4, "file", "threads")
+    assert whole(result.folded).where(lambda stack: stack == ("untabled", "clone3")).total
+    assert not result.stats["causes"]["no_unwind_info"]
+
+
+def test_boost_fiber_starts_at_make_fcontext(record):
+    folded = record(build_workload("unwind/fiber.cc", "-lboost_context")).folded
+    inside = folded.through("in_fiber")
+    assert inside.total == whole(inside).where(lambda stack: stack[1] == "make_fcontext").total > 0
+    jumps = folded.ending("jump_fcontext")
+    callers = re.compile("^driver|fiber_entry")
+    assert with_chain(whole(jumps), (callers, "jump_fcontext")).total == whole(jumps).total
+    assert whole(jumps).total > 0.95 * jumps.total
+
+
+def test_greenlet_has_no_frames_of_calls_that_have_returned(record):
+    folded = record(sys.executable, WORKLOADS / "unwind/greenlets.py").folded
+    inside = folded.through(re.compile("^burn"))
+    assert inside.total > 100
+    assert inside.total == inside.where(lambda stack: "inner_bootstrap" in stack[1]).total
+
+
+def test_regular_expression_that_pcre_compiled_has_its_callers(record):
+    folded = record(build_workload("unwind/regex.c", "-lpcre2-8")).folded
+    generated = folded.through(re.compile(r"_\[j\]$|^\[unknown\]"))
+    assert whole(generated).total > 0.7 * folded.total
+    assert whole(generated).count("main", "pcre2_match_8") == whole(generated).total
+
+
+def test_erlang_skips_no_caller_and_is_whole_at_its_first_frame(record, kprof):
+    run(tool("erlc"), "-o", kprof.folder, WORKLOADS / "unwind/loops.erl")
+    folded = record(tool("erl"), "-noshell", "+S1", "+sbwt", "none", "+JPperf", "true", "-s",
+                    "loops", "main").folded
+    hot = folded.through(re.compile("loops:hot/2"))
+    assert whole(hot).total > 0.9 * hot.total > 100
+    chain = tuple(re.compile(f"loops:{name}/") for name in ("main", "outer", "hot"))
+    assert with_chain(whole(hot), chain).where(lambda stack: "normal_exit" in stack[1]).total == \
+        whole(hot).total
+
+
+@pytest.mark.parametrize("flag, least_whole", [("-XX:-PreserveFramePointer", 0),
+                                               ("-XX:+PreserveFramePointer", 0.9)])
+def test_java_that_no_reader_claims_skips_no_caller(kprof, spawn, tidily, flag, least_whole):
+    target = spawn(*tidily, tool("java"), "-Xmx32m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1",
+                   "-XX:-Inline", flag, WORKLOADS / "unwind/Chain.java", ready="ready")
+    result = kprof.record_pid(target.pid, *OPTIONS, "--no-interp", cpu_seconds=0.3)
+    leaf = result.folded.through(re.compile(r"Chain\.leaf"))
+    chain = [re.compile(rf"Chain\.{name}") for name in ("batch", "wrapper", "leaf")]
+    assert with_chain(leaf, chain).total + with_chain(leaf, (TRUNCATED, chain[2])).total + \
+        with_chain(leaf, (TRUNCATED, *chain[1:])).total == leaf.total > 100
+    assert with_chain(leaf, (ANY, *chain)).total > 0.9 * leaf.total
+    assert whole(leaf).total >= least_whole * leaf.total

@@ -1,0 +1,5 @@
+from harness.untabled import code_seeds
+
+
+def seeds():
+    yield from code_seeds("--target=aarch64-linux-gnu")
