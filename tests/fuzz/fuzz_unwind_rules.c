@@ -25,6 +25,14 @@ UNWIND_INLINE bool unwind_read_word(struct unwind_memory *memory, __u64 addr, __
 	return read_bytes(memory, addr, word, sizeof(*word));
 }
 
+/* No rule needs it. */
+UNWIND_INLINE UNUSED bool unwind_read_code(struct unwind_memory *memory UNUSED, __u64 addr UNUSED,
+					   __u64 *code)
+{
+	*code = 0;
+	return false;
+}
+
 UNWIND_INLINE bool unwind_read_regs(struct unwind_memory *memory, __u64 addr,
 				    struct user_regs *regs)
 {
