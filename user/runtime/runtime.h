@@ -137,6 +137,11 @@ struct runtime {
 	/* Walk every sample in BPF, because what a note holds may have moved by the time of step().
 	 */
 	bool prefers_bpf_step;
+	/*
+	 * For the frames that BPF leaves to step(), its part saves such things in the form of a
+	 * side stack, which name_frame() gets from runtime_side_notes().
+	 */
+	bool has_side_notes;
 
 	/*
 	 * Appends the functions that a stepped frame was running, the innermost inlined call first.
@@ -172,6 +177,9 @@ struct runtime {
 
 /* Defines `name##_bpf_part` and `name##_bpf_part_end`: what bpf/runtime/NAME.bpf.c compiles to. */
 #define RUNTIME_BPF_PART(name) EMBED_FILE(name##_bpf_part, "runtime/" #name ".bpf.o")
+
+/* The items of the instance's side notes. It is empty if the sample has none. */
+struct cursor runtime_side_notes(const struct runtime_sample *sample);
 
 /* Whether a native frame runs code of the instance's own file. */
 static inline bool runtime_file_holds(const struct runtime_instance *instance,

@@ -176,6 +176,13 @@ static enum side_stack_end find_side_stack(const struct runtime_sample *sample,
 	return SIDE_STACK_GOES_ON;
 }
 
+struct cursor runtime_side_notes(const struct runtime_sample *sample)
+{
+	struct cursor notes = { 0 };
+
+	return find_side_stack(sample, &notes) == SIDE_STACK_GOES_ON ? (struct cursor){ 0 } : notes;
+}
+
 /* Native frames beyond a cut side stack would show as if nothing were missing between. */
 static void note_cut(struct runtimes *runtimes, enum side_stack_end end)
 {

@@ -44,7 +44,8 @@ static void put_layouts(const struct bpf_tables *tables, const struct runtime_ke
 		if (has_layout(instance) &&
 		    bpf_tables_put_layout(tables, &part, key, instance->layout,
 					  runtime->layout_bytes) &&
-		    runtime->name_side_stack && readers.count < SIDE_STACKS_MAX)
+		    (runtime->name_side_stack || runtime->has_side_notes) &&
+		    readers.count < SIDE_STACKS_MAX)
 			readers.runtimes[readers.count++] = (__u8)instance->number;
 		readers.is_named_late |= has_layout(instance) && runtime->name_frame;
 	}
