@@ -160,7 +160,8 @@ __noinline int walker_find_claim(__u32 slot)
 	if (!table)
 		return false;
 	for (__u32 i = 0; i < CODE_CLAIMS_MAX && i < table->claim_count; i++) {
-		if (code_claim_covers(&table->claims[i], addr, !walker->range.object_id)) {
+		if (code_claim_covers(&table->claims[i], addr, walker->range.object_id,
+				      addr - walker->range.start + walker->range.file_off)) {
 			walker->claim = table->claims[i];
 			return walker_table_holds(walker, table);
 		}

@@ -12,7 +12,8 @@
 #define CODE_CLAIMS_MAX 8 /* of one process; the first that fits counts */
 
 struct code_claim {
-	__u64 start, end;	 /* runtime addresses */
+	__u64 start, end;	 /* runtime addresses; with `object_id`, offsets in that file */
+	__u64 object_id;	 /* for code of a file, wherever and however often that is mapped */
 	__u64 identity;		 /* of the layout that the step needs */
 	__u32 runtime;		 /* its number */
 	__u32 is_generated_only; /* it leaves out whatever in the range lies in an ELF file */
@@ -25,9 +26,13 @@ struct frame_note {
 	__u64 words[FRAME_NOTE_WORDS];
 };
 
+/* `object_id` is that of the ELF file that holds the code, or 0 if it is generated. */
 UNWIND_INLINE bool code_claim_covers(const struct code_claim *claim, __u64 runtime_addr,
-				     bool is_generated)
+				     __u64 object_id, __u64 file_off)
 {
+	if (claim->object_id)
+		return object_id == claim->object_id && file_off >= claim->start &&
+		       file_off < claim->end;
 	return runtime_addr >= claim->start && runtime_addr < claim->end &&
-	       (is_generated || !claim->is_generated_only);
+	       (!object_id || !claim->is_generated_only);
 }

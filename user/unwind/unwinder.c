@@ -104,7 +104,8 @@ static const struct code_claim *find_claim(const struct unwinder *walk,
 {
 	for (size_t i = 0; i < walk->guide.claim_count; i++) {
 		if (code_claim_covers(&walk->guide.claims[i], runtime_addr,
-				      mapping_is_jit(mapping)))
+				      mapping_is_jit(mapping) ? 0 : mapping->object->id,
+				      mapping_file_off(mapping, runtime_addr)))
 			return &walk->guide.claims[i];
 	}
 	return NULL;
