@@ -55,11 +55,11 @@ USES: dict[str, str] = {
     "recorder": "capture include/wire proc profile resolve runtime steering symbols "
                 "symbols/kernel unwind",
 
-    "format": "format/flame format/folded format/pprof profile",
+    "format": "format/flame format/folded format/pprof format/text profile",
     "format/flame": "advice profile",
     "format/*": "profile",
     "store": "format format/pprof profile",
-    "store/*": "",
+    "store/*": "profile",
     "serve": "format/flame profile store",
     "agent": "format/pprof profile recorder serve store",
     "lib": "advice include/kprof proc runtime symbols symbols/elf symbols/jit symbols/kernel",
@@ -70,7 +70,7 @@ USES: dict[str, str] = {
     "cli/files": "cli/options cli/terminal format profile resolve store",
     "cli/options": "capture capture/bpf capture/host capture/perf profile recorder symbols",
     "cli/terminal": "advice capture capture/perf profile",
-    "cli/top": "cli/files cli/terminal format profile",
+    "cli/top": "cli/files cli/options cli/terminal format format/flame profile",
 }
 INCLUDE = re.compile(r'\s*#\s*include\s*["<](.+)[">]')
 

@@ -177,3 +177,20 @@ pageTest("a narrow frame of a large profile can be found", "large.html", async (
   assert.match(await text("#selected"), /^needle Total <0.01% \(1 sample\)/);
   assert.match(await hover(0.5, 4), /^needle /);
 });
+
+for (const file of ["python.html", "python-diff.html"])
+  pageTest(`${file} hides the runtime's frames until a key or a link asks`, file, async (page) => {
+    await page.fill("#search", "Py_RunMain");
+    await press("Enter");
+    assert.equal(await text("#matched"), "no match");
+    await press("r");
+    assert.match(await text("#matched"), /%/);
+    await page.reload();
+    assert.equal(await page.getAttribute("#runtime", "aria-pressed"), "true");
+    await page.click("#runtime");
+    assert.equal(await text("#matched"), "no match");
+  });
+
+pageTest("a profile without a runtime has no button for it", "calls.html", async (page) => {
+  assert.equal(await page.isVisible("#runtime"), false);
+});

@@ -26,8 +26,10 @@ struct invocation {
 	const struct command *command;
 	void *args;	   /* the command's own struct, with its options filled in */
 	text_vec operands; /* what is not an option; items[len] is NULL */
+	VEC(const struct option_spec *) given;
 	char *const *argv; /* all of it, from the program's name on */
 	bool quiet, verbose, help;
+	bool has_input;	    /* the command's is_input() held for the first operand */
 	struct arena arena; /* for text that must last as long as the command */
 };
 
@@ -48,6 +50,9 @@ struct command {
 	size_t min_operands, max_operands; /* SIZE_MAX for any number */
 	option_choice_fn *verbs;	   /* to complete the first operand; others are files */
 	bool runs_program; /* the first operand ends the options: the rest is a command line */
+	/* Optional: whether that operand, given before any "--", is something else than a program.
+	 */
+	bool (*is_input)(const char *word);
 	/* An option that is not given is read from KPROF_NAME; commas separate a list's items. */
 	bool reads_environment;
 

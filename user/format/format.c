@@ -7,21 +7,35 @@
 #include "format/folded/folded.h"
 #include "format/pprof/pprof.h"
 #include "format/speedscope.h"
-#include "format/table.h"
+#include "format/text/text.h"
 
 static const struct format formats[] = {
 	{ "folded",
 	  { ".folded", ".collapsed", ".txt" },
-	  false,
-	  true,
-	  folded_write,
-	  folded_write_diff },
-	{ "table", { NULL }, false, false, table_write, table_write_diff },
-	{ "svg", { ".svg" }, false, false, svg_write, svg_write_diff },
-	{ "html", { ".html", ".htm" }, false, false, html_write, html_write_diff },
-	{ "pprof", { ".pb.gz", ".pprof" }, true, true, pprof_write, NULL },
-	{ "recording", { ".pb.zst" }, true, true, recording_write, NULL },
-	{ "speedscope", { ".speedscope.json" }, false, false, speedscope_write, NULL },
+	  .is_read = true,
+	  .write = folded_write,
+	  .write_diff = folded_write_diff },
+	{ "table", .is_for_people = true, .has_rows = true, .write = table_write,
+	  .write_diff = table_write_diff },
+	{ "tree", .is_for_people = true, .has_rows = true, .write = tree_write,
+	  .write_diff = tree_write_diff },
+	{ "svg", { ".svg" }, .write = svg_write, .write_diff = svg_write_diff },
+	{ "html",
+	  { ".html", ".htm" },
+	  .is_for_people = true,
+	  .write = html_write,
+	  .write_diff = html_write_diff },
+	{ "pprof",
+	  { ".pb.gz", ".pprof" },
+	  .is_binary = true,
+	  .is_read = true,
+	  .write = pprof_write },
+	{ "recording",
+	  { ".pb.zst" },
+	  .is_binary = true,
+	  .is_read = true,
+	  .write = recording_write },
+	{ "speedscope", { ".speedscope.json" }, .write = speedscope_write },
 };
 
 const struct format *format_at(size_t index)

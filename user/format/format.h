@@ -9,11 +9,20 @@
 
 #include "profile/diff.h"
 
+enum table_order {
+	ORDER_DEFAULT, /* by self, and waits by what they were for */
+	ORDER_SELF,
+	ORDER_TOTAL,
+};
+
 struct write_options {
 	struct view_options view;
-	bool colour;	      /* these three are for the table */
-	unsigned int columns; /* 0 for no limit */
-	unsigned int rows;
+	/* For the table and the tree. */
+	bool colour;
+	unsigned int columns, rows; /* 0 for no limit */
+	bool fills_screen;	    /* `rows` is what a terminal has room for, and not a wish */
+	enum table_order order;
+	const char *callers; /* a function, or a unique part of its name; or NULL */
 	/* Without this a recording keeps what the view leaves out: a run cannot be had again. */
 	bool filter_recording;
 };
@@ -30,7 +39,9 @@ struct format {
 	const char *name;
 	const char *extensions[4]; /* ended by NULL */
 	bool is_binary;
-	bool is_read; /* kprof reads it too */
+	bool is_read;	    /* kprof reads it too */
+	bool is_for_people; /* see view_options_for_people() */
+	bool has_rows;	    /* it is text in columns */
 	format_write_fn *write;
 	format_diff_fn *write_diff; /* NULL if it cannot show a comparison */
 };

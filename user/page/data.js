@@ -50,6 +50,9 @@
  * @property {string} unit
  * @property {boolean} inverted How the page opens; so is the next.
  * @property {boolean} threads
+ * @property {boolean} hidesRuntime Whether the stacks lack a language runtime's own frames.
+ * @property {Pick<Report, "frames" | "stacks" | "noise" | "hidesRuntime">} [other] The same
+ *   samples with that the other way, if the profile has such a runtime.
  * @property {{ fields: Field[], message: string }} [form]
  * @property {[string, Kind, string, number][]} frames In the order of Frame's members.
  * @property {number[]} stacks In sorted order. For each: how many frames it shares with the one

@@ -12,16 +12,22 @@ import { defaultsOf, readState, writeState } from "./state.js";
 import { FunctionTable } from "./table.js";
 import { formatShare } from "./units.js";
 
+/** @import { Report } from "./data.js" */
 /** @import { GraphEvents } from "./graph.js" */
 /** @import { State } from "./state.js" */
 /** @import { Box } from "./tree.js" */
 
 const MAX_MATCHES_TO_VISIT = 1000;
 
-const profile = new Profile(JSON.parse(byId("data").textContent ?? ""));
-const { report, frames, everything } = profile;
-const defaults = defaultsOf(profile);
+/** @type {Report} */
+const { other, ...report } = JSON.parse(byId("data").textContent ?? "");
+const opening = new Profile(report);
+/** @type {Profile | undefined} Made when it is first asked for. */
+let otherProfile;
+const defaults = defaultsOf(opening);
 let state = readState(defaults);
+let profile = opening;
+let { frames } = profile;
 let scene = sceneOf(profile, state);
 
 /** @type {GraphEvents} */
@@ -131,6 +137,7 @@ function renderControls() {
     "view-inverted": state.view === "inverted",
     "view-function": Boolean(scene.callers),
     numbers: state.numbers !== "amounts",
+    runtime: state.runtime !== "hidden",
     order: state.order === "name",
     "table-toggle": state.table === "shown",
   };
@@ -142,12 +149,27 @@ function renderControls() {
   byId("matched").textContent = matchedText();
   byId("empty").hidden = scene.tree.root.size > 0;
   byId("empty").textContent =
-    everything.total.value || everything.total.before
+    profile.everything.total.value || profile.everything.total.before
       ? "No samples fit this choice."
       : "This profile has no samples.";
 }
 
+/** Takes the stacks with or without the runtime's own frames, as the state says. */
+function chooseProfile() {
+  const isOther = other && (state.runtime === "hidden") === other.hidesRuntime;
+  profile = isOther ? (otherProfile ??= new Profile({ ...report, ...other })) : opening;
+  if (frames !== profile.frames) showLegend(profile);
+  ({ frames } = profile);
+}
+
+/** A zoom is a path of frames, and the other stacks have other paths. */
+function toggleRuntime() {
+  if (other)
+    go({ runtime: state.runtime === "hidden" ? "shown" : "hidden", zoom: [], callers: [] });
+}
+
 function render() {
+  chooseProfile();
   scene = sceneOf(profile, state);
   const { weights, tree, callers, look } = scene;
 
@@ -195,6 +217,7 @@ const BUTTONS = {
   "view-function": openSelected,
   reset: () => go({ zoom: [], callers: [] }),
   numbers: () => adjust({ numbers: state.numbers === "amounts" ? "shares" : "amounts" }),
+  runtime: toggleRuntime,
   order: () => adjust({ order: state.order === "name" ? "size" : "name" }),
   "table-toggle": () => adjust({ table: state.table === "shown" ? "hidden" : "shown" }),
   theme: () => adjust({ theme: scene.theme === "dark" ? "light" : "dark" }),
@@ -218,6 +241,7 @@ const KEYS = {
   y: copyStack,
   a: BUTTONS.order,
   p: BUTTONS.numbers,
+  r: toggleRuntime,
   t: BUTTONS["table-toggle"],
   d: BUTTONS.theme,
   "?": BUTTONS.help,
@@ -251,6 +275,7 @@ byId("process").onchange = () =>
 byId("thread").onchange = () => go({ thread: controlById("thread").value });
 byId("width").onchange = () => adjust({ width: controlById("width").value });
 byId("width").hidden = !report.before;
+byId("runtime").hidden = !other;
 byId("numbers").hidden = Boolean(report.before);
 document.onkeydown = onKey;
 prefersDark.onchange = render;

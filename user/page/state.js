@@ -14,6 +14,7 @@ export const defaultsOf = ({ report }) => ({
   process: "",
   /** A thread's name; "" for all merged, or "*" for all, each under a frame of its own. */
   thread: report.threads ? "*" : "",
+  runtime: report.hidesRuntime ? "hidden" : "shown",
   order: "size",
   numbers: "shares",
   width: "",

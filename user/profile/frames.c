@@ -13,6 +13,7 @@ void frame_namer_free(struct frame_namer *namer)
 		if (namer->has_pattern[i])
 			regfree(&namer->patterns[i]);
 	}
+	plumbing_free(&namer->plumbing);
 	vec_free(&namer->frames);
 	strtab_free(&namer->names);
 	hashmap_free(&namer->frame_index);
@@ -213,10 +214,25 @@ static int push_frames(struct frame_namer *namer, const struct expansion *frames
 	return 0;
 }
 
+static int push_mark(struct frame_namer *namer, enum plumbing_mark mark, unsigned int *matches)
+{
+	struct expansion *frames = &namer->marks[mark];
+
+	if (!frames->done) {
+		*frames = (struct expansion){ .start = (uint32_t)namer->pool.len, .done = true };
+		buf_puts(&namer->raw, plumbing_mark_name(mark));
+		if (add_frame(namer, frames, "", VIEW_MARK))
+			return -ENOMEM;
+	}
+	*matches |= frames->matches;
+	return namer->options->kernel_only ? 0 : push_frames(namer, frames);
+}
+
 int frame_namer_gather(struct frame_namer *namer, const struct profile_sample *sample,
 		       bool *is_dropped)
 {
 	struct expansion *labels = &namer->label_sets.items[sample->labels], unknown = { 0 };
+	struct plumbing_pass pass = plumbing_begin(&namer->plumbing, sample);
 	unsigned int matches;
 	size_t depth;
 	const uint32_t *stack = profile_stack(namer->profile, sample->stack, &depth);
@@ -229,14 +245,20 @@ int frame_namer_gather(struct frame_namer *namer, const struct profile_sample *s
 	for (size_t i = depth; i--;) {
 		struct expansion *location = &namer->locations.items[stack[i]];
 		bool is_process = namer->keeps_roots && i == depth - 1;
+		enum plumbing_mark mark;
+		bool is_shown = plumbing_next(&pass, stack[i], &mark);
 
 		if (!location->done && expand_location(namer, stack[i], location))
 			return -ENOMEM;
-		if ((!location->is_hidden || is_process) && push_frames(namer, location))
+		if (is_shown && (!location->is_hidden || is_process) &&
+		    push_frames(namer, location))
+			return -ENOMEM;
+		if (mark && push_mark(namer, mark, &matches))
 			return -ENOMEM;
 		matches |= location->matches;
 	}
-	*is_dropped = matches != (namer->options->focus ? 1U << MATCH_FOCUS : 0);
+	*is_dropped = matches != (namer->options->focus ? 1U << MATCH_FOCUS : 0) ||
+		      (namer->options->running_only && labels->is_waiting);
 	if (namer->stack.len)
 		return 0;
 	unknown.start = (uint32_t)namer->pool.len;
@@ -262,7 +284,8 @@ int frame_namer_init(struct frame_namer *namer, const struct profile *profile,
 	if (compile(namer, MATCH_FOCUS, options->focus, err) ||
 	    compile(namer, MATCH_IGNORE, options->ignore, err))
 		return -EINVAL;
-	if (vec_resize(&namer->locations, profile->locations.len + 1))
+	if (vec_resize(&namer->locations, profile->locations.len + 1) ||
+	    (options->no_runtime && plumbing_init(&namer->plumbing, profile)))
 		return -ENOMEM;
 	return vec_resize(&namer->label_sets, strtab_count(&profile->label_sets));
 }

@@ -1,8 +1,8 @@
 /*
  * The frame namer turns a sample into the frames that a view shows of it: one for each group, the
  * process and the thread, then one for each location and inlined call. It also applies -U, -K,
- * --focus and --ignore. Each location and set of labels is worked out once, so the cost follows
- * distinct frames. Call frame_namer_init(), then frame_namer_gather() for each sample.
+ * --no-runtime, --focus and --ignore. Each location and set of labels is worked out once, so the
+ * cost follows distinct frames. Call frame_namer_init(), then frame_namer_gather() for each sample.
  */
 #pragma once
 
@@ -11,7 +11,7 @@
 #include "base/container/buf.h"
 #include "base/error.h"
 #include "base/text/parse.h"
-#include "profile/profile.h"
+#include "profile/plumbing.h"
 #include "profile/view_frame.h"
 
 enum match {
@@ -37,6 +37,8 @@ struct frame_namer {
 	bool has_pattern[MATCH_KINDS];
 
 	bool keeps_roots; /* under -K, since they may be processes */
+	struct plumbing plumbing;
+	struct expansion marks[PLUMBING_MARKS];
 
 	VEC(struct view_frame) frames; /* distinct by name and kind */
 	struct strtab names;	       /* what those point into */

@@ -1,14 +1,5 @@
 #include "profile/functions.h"
 
-/* The frame at `level`, counted from the root whichever way the view runs. */
-static uint32_t function_at(const struct functions *functions, const struct view_stack *stack,
-			    uint32_t level)
-{
-	uint32_t index = functions->view->options.reverse ? stack->depth - 1 - level : level;
-
-	return functions->of_frame.items[stack->frames[index]];
-}
-
 static bool is_inlined_copy(const struct view_frame *inlined, const struct view_frame *real)
 {
 	return inlined->kind == VIEW_INLINED && view_frame_is_code(real) &&
@@ -45,12 +36,12 @@ static int add_up(struct functions *functions)
 	vec_for_each(stack, &view->stacks) {
 		struct stack_sum sum = { stack->value, stack->squares };
 		struct function_stats *leaf =
-			&functions->list.items[function_at(functions, stack, stack->depth - 1)];
+			&functions->list.items[functions_at(functions, stack, stack->depth - 1)];
 
 		stack_sum_add(&functions->all, sum);
 		stack_sum_add(&leaf->self, sum);
 		for (uint32_t i = 0; i < stack->depth; i++) {
-			uint32_t function = function_at(functions, stack, i);
+			uint32_t function = functions_at(functions, stack, i);
 
 			if (last_seen.items[function] != stack)
 				stack_sum_add(&functions->list.items[function].total, sum);
@@ -70,6 +61,30 @@ static int compare_heat(const void *left, const void *right, void *list)
 	return COMPARE(b->total.value, a->total.value) ?: COMPARE(a, b);
 }
 
+/* Of functions with the same total, the one that does more of the work itself comes first. */
+static int compare_totals(const void *left, const void *right, void *list)
+{
+	const struct function_stats *a = (struct function_stats *)list + *(const uint32_t *)left;
+	const struct function_stats *b = (struct function_stats *)list + *(const uint32_t *)right;
+
+	return COMPARE(b->total.value, a->total.value) ?: compare_heat(left, right, list);
+}
+
+void functions_sort(struct functions *functions, bool by_total)
+{
+	qsort_r(functions->hottest.items, functions->hottest.len, sizeof(uint32_t),
+		by_total ? compare_totals : compare_heat, functions->list.items);
+}
+
+struct stack_pair functions_sums(const struct functions *functions, const struct view_stack *stack)
+{
+	struct stack_pair sums = { .now = { stack->value, stack->squares } };
+
+	if (functions->before)
+		sums.before = functions->before[stack - functions->view->stacks.items];
+	return sums;
+}
+
 int functions_init(struct functions *functions, const struct view *view)
 {
 	*functions = (struct functions){ .view = view };
@@ -82,8 +97,7 @@ int functions_init(struct functions *functions, const struct view *view)
 		if (function->self.value || function->frame->kind <= VIEW_GROUP)
 			functions->hottest.items[functions->hottest.len++] = i;
 	}
-	qsort_r(functions->hottest.items, functions->hottest.len, sizeof(uint32_t), compare_heat,
-		functions->list.items);
+	functions_sort(functions, false);
 	return 0;
 }
 
@@ -98,7 +112,10 @@ static int compare_calls(const void *left, const void *right)
 {
 	const struct call *a = left, *b = right;
 
-	return COMPARE(b->value, a->value) ?: COMPARE(a->function, b->function);
+	if (a->sums.now.value != b->sums.now.value)
+		return COMPARE(b->sums.now.value, a->sums.now.value);
+	return COMPARE(b->sums.before.value, a->sums.before.value)
+		       ?: COMPARE(a->function, b->function);
 }
 
 static int find_calls(const struct functions *functions, uint32_t function, bool callers,
@@ -112,20 +129,20 @@ static int find_calls(const struct functions *functions, uint32_t function, bool
 		return -ENOMEM;
 	vec_for_each(stack, &functions->view->stacks) {
 		for (uint32_t i = 1; i < stack->depth; i++) {
-			uint32_t caller = function_at(functions, stack, i - 1);
-			uint32_t callee = function_at(functions, stack, i);
+			uint32_t caller = functions_at(functions, stack, i - 1);
+			uint32_t callee = functions_at(functions, stack, i);
 			uint32_t other = callers ? caller : callee;
 
 			if ((callers ? callee : caller) != function ||
 			    last_seen.items[other] == stack)
 				continue;
 			last_seen.items[other] = stack;
-			calls->items[other].value += stack->value;
+			stack_pair_add(&calls->items[other].sums, functions_sums(functions, stack));
 		}
 	}
 	for (uint32_t i = 0; i < calls->len; i++) {
-		if (calls->items[i].value)
-			calls->items[kept++] = (struct call){ i, calls->items[i].value };
+		if (last_seen.items[i])
+			calls->items[kept++] = (struct call){ i, calls->items[i].sums };
 	}
 	calls->len = kept;
 	vec_sort(calls, compare_calls);

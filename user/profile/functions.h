@@ -25,15 +25,32 @@ struct functions {
 	 */
 	VEC(uint32_t) hottest;
 	struct stack_sum all;
+	/* A caller may set this to a comparison's `before_sums`, which calls and trees then sum. */
+	const struct stack_sum *before;
 };
 
 /* 0 or -ENOMEM. Call functions_free() either way. */
 int functions_init(struct functions *functions, const struct view *view);
 void functions_free(struct functions *functions);
 
+/* Orders `hottest` anew: by total and then self, or the other way round. */
+void functions_sort(struct functions *functions, bool by_total);
+
+/* The function at `level` of one of the view's stacks, from the root whichever way the view runs.
+ */
+static inline uint32_t functions_at(const struct functions *functions,
+				    const struct view_stack *stack, uint32_t level)
+{
+	uint32_t index = functions->view->options.reverse ? stack->depth - 1 - level : level;
+
+	return functions->of_frame.items[stack->frames[index]];
+}
+
+struct stack_pair functions_sums(const struct functions *functions, const struct view_stack *stack);
+
 struct call {
-	uint32_t function; /* index in the list */
-	int64_t value;	   /* of the stacks that hold the call, once each */
+	uint32_t function;	/* index in the list */
+	struct stack_pair sums; /* of the stacks that hold the call, once each */
 };
 
 typedef VEC(struct call) call_vec;

@@ -294,34 +294,3 @@ const char *profile_shown_unit(const struct profile *profile, const struct profi
 	return *unit && strcmp(unit, UNIT_COUNT) != 0 ? unit
 						      : profile_string(profile, source->type);
 }
-
-static void count_name(struct health *health, const struct profile_location *location,
-		       uint64_t samples)
-{
-	if (location->kind == FRAME_MARK)
-		return;
-	health->frames += samples;
-	if (!location->cause && location->lines)
-		health->named_frames += samples;
-	else if (location->cause && cause_info(location->cause)->effect == EFFECT_UNNAMED)
-		health->causes[location->cause] += samples;
-}
-
-void profile_count_names(struct profile *profile)
-{
-	struct health *health = &profile->health;
-
-	health->frames = health->named_frames = 0;
-	for (enum cause cause = CAUSE_NONE + 1; cause < CAUSE_COUNT; cause++) {
-		if (cause_info(cause)->effect == EFFECT_UNNAMED)
-			health->causes[cause] = 0;
-	}
-	vec_for_each(sample, &profile->samples) {
-		size_t depth;
-		const uint32_t *stack = profile_stack(profile, sample->stack, &depth);
-
-		for (size_t i = 0; i < depth; i++)
-			count_name(health, &profile->locations.items[stack[i] - 1],
-				   (uint64_t)sample->count);
-	}
-}

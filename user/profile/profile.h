@@ -40,6 +40,11 @@
 #define FRAME_NAME_UNKNOWN "[unknown]"
 #define FRAME_NAME_TRUNCATED "[truncated]"
 #define FRAME_NAME_RUNNABLE "[waiting for CPU]"
+#define FRAME_NAME_GC "[GC]"
+#define FRAME_NAME_JIT "[JIT compiler]"
+
+/* The file of a frame that a runtime names, and that is its own generated code, not a function. */
+#define FRAME_FILE_STUB "stub"
 
 /* Recordings hold these numbers, and those of enum profile_measure. */
 enum frame_kind {
@@ -249,6 +254,3 @@ static inline int64_t profile_sample_value(const struct profile *profile,
 	return profile->meta.sources[sample->source].measure == MEASURE_COUNT ? sample->count
 									      : sample->weight;
 }
-
-/* Recounts health's frames, named frames and causes of missing names. Marks do not count. */
-void profile_count_names(struct profile *profile);

@@ -9,6 +9,6 @@
 /* Whether the options leave any sample or frame out. */
 bool view_selects(const struct view_options *options);
 
-/* A copy, with all sources, without what --focus, --ignore, -U, -K and --no-inline leave out. */
+/* A copy, with all sources, without the samples and frames that the options leave out. */
 int profile_select(const struct profile *profile, const struct view_options *options,
 		   struct profile **selected, struct error *err);

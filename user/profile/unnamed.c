@@ -1,30 +1,75 @@
 #include "profile/unnamed.h"
 
-static const struct profile_location *innermost_unnamed(const struct profile *profile,
+#include "profile/plumbing.h"
+
+static void count_name(struct health *health, const struct profile_location *location,
+		       uint64_t samples)
+{
+	if (location->kind == FRAME_MARK)
+		return;
+	health->frames += samples;
+	if (!location->cause && location->lines)
+		health->named_frames += samples;
+	else if (location->cause && cause_info(location->cause)->effect == EFFECT_UNNAMED)
+		health->causes[location->cause] += samples;
+}
+
+void unnamed_recount(struct profile *profile)
+{
+	struct plumbing plumbing with_cleanup(plumbing_free) = { 0 };
+	struct health *health = &profile->health;
+
+	(void)plumbing_init(&plumbing, profile); /* without memory, every frame counts */
+	health->frames = health->named_frames = 0;
+	for (enum cause cause = CAUSE_NONE + 1; cause < CAUSE_COUNT; cause++) {
+		if (cause_info(cause)->effect == EFFECT_UNNAMED)
+			health->causes[cause] = 0;
+	}
+	vec_for_each(sample, &profile->samples) {
+		struct plumbing_pass pass = plumbing_begin(&plumbing, sample);
+		enum plumbing_mark mark;
+		size_t depth;
+		const uint32_t *stack = profile_stack(profile, sample->stack, &depth);
+
+		for (size_t i = depth; i--;) {
+			if (plumbing_next(&pass, stack[i], &mark))
+				count_name(health, &profile->locations.items[stack[i] - 1],
+					   (uint64_t)sample->count);
+		}
+	}
+}
+
+static const struct profile_location *innermost_unnamed(const struct plumbing *plumbing,
 							const struct profile_sample *sample,
 							enum cause cause,
 							const struct view_options *view)
 {
+	const struct profile *profile = plumbing->profile;
+	struct plumbing_pass pass = plumbing_begin(plumbing, sample);
+	const struct profile_location *found = NULL;
+	enum plumbing_mark mark;
 	size_t depth;
 	const uint32_t *stack = profile_stack(profile, sample->stack, &depth);
 
-	for (size_t i = 0; i < depth; i++) {
+	for (size_t i = depth; i--;) {
 		const struct profile_location *at = &profile->locations.items[stack[i] - 1];
 		bool is_hidden = at->kind == FRAME_KERNEL ? view->user_only : view->kernel_only;
 
-		if (at->cause == cause && !is_hidden)
-			return at;
+		if (plumbing_next(&pass, stack[i], &mark) && at->cause == cause && !is_hidden)
+			found = at;
 	}
-	return NULL;
+	return found;
 }
 
 uint64_t unnamed_samples(const struct profile *profile, enum cause cause,
 			 const struct view_options *view)
 {
+	struct plumbing plumbing with_cleanup(plumbing_free) = { 0 };
 	uint64_t samples = 0;
 
+	(void)plumbing_init(&plumbing, profile);
 	vec_for_each(sample, &profile->samples)
-		if (innermost_unnamed(profile, sample, cause, view))
+		if (innermost_unnamed(&plumbing, sample, cause, view))
 			samples += (uint64_t)sample->count;
 	return samples;
 }
@@ -34,13 +79,14 @@ size_t unnamed_files(const struct profile *profile, enum cause cause,
 {
 	auto_free uint64_t *samples = calloc(profile->mappings.len + 1, sizeof(*samples));
 	const struct view_options everything = { 0 };
+	struct plumbing plumbing with_cleanup(plumbing_free) = { 0 };
 	size_t count = 0;
 
-	if (!samples)
+	if (!samples || plumbing_init(&plumbing, profile))
 		return 0;
 	vec_for_each(sample, &profile->samples) {
 		const struct profile_location *at =
-			innermost_unnamed(profile, sample, cause, &everything);
+			innermost_unnamed(&plumbing, sample, cause, &everything);
 
 		if (at && at->mapping)
 			samples[at->mapping] += (uint64_t)sample->count;

@@ -1,9 +1,15 @@
-/* Where a profile's frames without a name are: in how many samples, and in which files. */
+/*
+ * A profile's frames without a name: how many, in how many samples, and in which files. A managed
+ * program is judged by its own frames, so a runtime's plumbing (plumbing.h) is not counted.
+ */
 #pragma once
 
 #include "profile/view.h"
 
-/* The samples with a frame that has no name for this cause, and that `view` does not hide. */
+/* Recounts health's frames, named frames and causes of missing names. Marks do not count. */
+void unnamed_recount(struct profile *profile);
+
+/* The samples with a frame that has no name for this cause, and that -U or -K does not hide. */
 uint64_t unnamed_samples(const struct profile *profile, enum cause cause,
 			 const struct view_options *view);
 

@@ -21,6 +21,17 @@ static inline void stack_sum_add(struct stack_sum *sum, struct stack_sum more)
 	sum->squares += more.squares;
 }
 
+/* In a comparison, the sums of both sides. Otherwise `before` is zero. */
+struct stack_pair {
+	struct stack_sum now, before;
+};
+
+static inline void stack_pair_add(struct stack_pair *sums, struct stack_pair more)
+{
+	stack_sum_add(&sums->now, more.now);
+	stack_sum_add(&sums->before, more.before);
+}
+
 struct view_stack {
 	const uint32_t *frames; /* indexes of the view's frames; root first unless reversed */
 	uint32_t depth;
@@ -45,8 +56,8 @@ struct view {
 };
 
 /*
- * -U and -K drop frames, never samples. --focus and --ignore see the frames that those drop too.
- * -EINVAL for a bad expression.
+ * -U, -K and --no-runtime drop frames, never samples. --focus and --ignore see the frames that
+ * those drop too. -EINVAL for a bad expression.
  */
 int view_new(const struct profile *profile, const struct view_options *options, struct view **view,
 	     struct error *err);

@@ -9,12 +9,22 @@ struct view_options {
 	bool threads, pids, lines;
 	bool threads_never_match; /* focus and ignore do not see thread frames */
 	bool no_inline, no_demangle;
+	bool no_runtime; /* hide a runtime's plumbing (plumbing.h) */
+	bool runtime;	 /* show it even where view_options_for_people() would hide it */
+	bool running_only;
 	bool plain; /* for writers: no suffixes */
 	bool reverse;
 	const char *focus, *ignore;  /* extended regular expressions, or NULL */
 	const char *const *group_by; /* keys of labels, each of which adds a root frame */
 	size_t group_by_count;
 };
+
+/* The options with the defaults of what a person reads, as opposed to what a program does. */
+static inline struct view_options view_options_for_people(struct view_options options)
+{
+	options.no_runtime = !options.runtime;
+	return options;
+}
 
 enum view_frame_kind {
 	VIEW_USER,

@@ -10,6 +10,7 @@
 #include "base/memory_limit.h"
 #include "proc/procfs.h"
 #include "profile/merge.h"
+#include "profile/unnamed.h"
 #include "recorder/describe.h"
 #include "recorder/drain.h"
 #include "recorder/worker.h"
@@ -321,7 +322,7 @@ static void name_frames(struct recorder *recorder, struct tally *tally)
 		if (!location->lines && !location->cause)
 			profile_name_location(profile, id, 0, CAUSE_NAMING_OUT_OF_MEMORY);
 	}
-	profile_count_names(profile);
+	unnamed_recount(profile);
 }
 
 /* Adds `more` to `sum`. Samples that there is no memory for are counted as lost. */
@@ -342,7 +343,7 @@ static void merge_or_count(struct profile *sum, const struct profile *more)
 	health.causes[CAUSE_OUT_OF_MEMORY] += lost;
 	sum->health = health;
 	sum->meta.duration_ns = duration_ns;
-	profile_count_names(sum);
+	unnamed_recount(sum);
 }
 
 /* Adds the samples since the last cut to `named`. The caller has claimed the subscription. */

@@ -299,6 +299,6 @@ int resolver_run(struct resolver *resolver, struct profile *profile, struct loca
 		profile->meta.run_options |= RUN_DEBUGINFOD;
 	ret = kernel_resolver_run(resolver->kernel, profile, resolver->detail == ELF_LINES, err);
 	if (!ret)
-		profile_count_names(profile);
+		unnamed_recount(profile);
 	return ret;
 }

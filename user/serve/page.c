@@ -96,8 +96,9 @@ static void fill_form(struct form *form, const struct page_query *page)
 static int write_page(const struct profile *profile, const struct store_query *query,
 		      const struct html_form *form, struct buf *body, struct error *err)
 {
-	struct write_options options = { .view = { .group_by = query->group_by,
-						   .group_by_count = query->group_by_count } };
+	struct write_options options = { .view = view_options_for_people((struct view_options){
+						 .group_by = query->group_by,
+						 .group_by_count = query->group_by_count }) };
 	auto_free char *html = NULL;
 	size_t size = 0;
 	FILE *out = open_memstream(&html, &size);

@@ -5,6 +5,7 @@
 #include "base/io/file.h"
 #include "base/log.h"
 #include "profile/merge.h"
+#include "profile/unnamed.h"
 #include "store/layout.h"
 #include "store/selection.h"
 
@@ -255,7 +256,7 @@ static int answer_profile(struct search *search, struct error *err)
 	if (!search->sum)
 		return -ENOMEM;
 	selection_report_types(&search->selection);
-	profile_count_names(search->sum);
+	unnamed_recount(search->sum);
 	*search->question->profile = take_ptr(search->sum);
 	return 0;
 }

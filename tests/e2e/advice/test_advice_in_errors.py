@@ -122,9 +122,9 @@ OUTPUTS = [
     Case(Advice("The profile is safe: kprof report {}"),
          "mkdir out; TMPDIR=home kprof -o out/b.txt -- sh -c '$hot 0.05; rm -r out'",
          "kprof report {0} | grep 'main;hot'"),
-    Case(Advice("cannot hold a comparison: use table, svg, html or folded"),
+    Case(Advice("cannot hold a comparison: use table, tree, svg, html or folded"),
          "kprof diff a.txt a.txt -f pprof",
-         *(f"kprof diff a.txt a.txt -f {name}" for name in ("table", "svg", "html", "folded"))),
+         *(f"kprof diff a.txt a.txt -f {name}" for name in "table tree svg html folded".split())),
 ]
 
 INPUTS = [
@@ -172,6 +172,9 @@ INPUTS = [
 ]
 
 NAMES = [
+    Case(Advice("functions that match '{}'; did you mean {}?"),
+         "echo 'read_a;read_b 1' >b.txt; kprof report b.txt --callers read",
+         "for name in {1}; do kprof report b.txt --callers ${{name%,}} || exit; done"),
     Case(Advice("which has no addresses: record with -o FILE.pb.zst"), "kprof annotate work a.txt",
          "kprof -o b.pb.zst -- $hot 0.05; kprof annotate hot b.pb.zst"),
     Case(Advice("(cannot be read; try --source-dir DIR)"),

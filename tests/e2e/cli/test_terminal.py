@@ -132,3 +132,31 @@ def test_top_prints_tables_of_the_recent_past_into_a_pipe(kprof):
     assert len(tables) > 3 and "\x1b" not in text and "ready" not in text
     assert any(re.search(r"% .* hot +hot$", table, re.M) for table in tables)
     assert " hot" not in tables[-1]
+
+
+def test_top_browses_a_saved_profile_and_a_key_brings_the_runtime_back(kprof, terminal):
+    script = "def count(): sum(n for n in range(3000000))\ncount()"
+    kprof("-o", "run.pb.zst", "--", "/usr/bin/python3", "-c", script)
+    before = terminal.state()
+    terminal.start("top", "run.pb.zst", "--threads")
+    terminal.wait_for(r"FUNCTION.*\n.* count\S* \(<string>\)")
+    terminal.press("/", "Py_", "Enter")
+    terminal.wait_for("Nothing matches")
+    terminal.press("r")
+    terminal.wait_for(" Py_RunMain ")
+    terminal.press("C-c")
+    terminal.wait_for("^status=")
+    assert terminal.state() == before
+
+
+def test_a_long_name_loses_its_package_at_80_columns(kprof, terminal):
+    name = "org.example.shop.checkout.payment.internal.CardGateway.authorise"
+    (kprof.folder / "long.folded").write_text(f"java;{name} (CardGateway.java) 10\n")
+    terminal.tmux("resize-window", "-x", 80, "-y", 24)
+    row = r"\.\.CardGateway\.authorise \(CardGateway\.java\) *\n"
+    terminal.start("report", "long.folded")
+    terminal.wait_for(rf"\d  {row}(.*\n)*status=0")
+    terminal.start("report", "long.folded", "-f", "tree")
+    terminal.wait_for(rf"\| {row}(.*\n)*status=0")
+    terminal.start("top", "long.folded")
+    terminal.wait_for(rf"{row}(.*\n)*q quit")

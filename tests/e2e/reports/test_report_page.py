@@ -77,6 +77,10 @@ def write_pages(kprof, folder):
             + "main;a7;b7;needle 1\n", extensions=["html"])
     kprof("report", "calls.0", "--focus", "nothing", "-o", "none.html", "-o", "none.svg")
 
+    script = "def count(): sum(n for n in range(3000000))\ncount()"
+    kprof("-o", "python.html", "-o", "python.pb.zst", "--", "/usr/bin/python3", "-c", script)
+    kprof("diff", "python.pb.zst", "python.pb.zst", "-o", "python-diff.html")
+
     # Growth in small steps, from well within noise to well beyond it.
     before = "".join(f"f{n} 500\n" for n in range(40)) + "rest 100000\n"
     after = "".join(f"f{n} {500 + 6 * n}\n" for n in range(40)) + f"rest {100000 - 6 * 780}\n"

@@ -17,7 +17,7 @@ static const char *calls_text(const struct functions *functions, const call_vec 
 	vec_for_each(call, calls)
 		text = unit_format("%s%s=%d ", text,
 				   functions->list.items[call->function].frame->name,
-				   (int)call->value);
+				   (int)call->sums.now.value);
 	return text;
 }
 

@@ -1,6 +1,7 @@
 #include "profile/made.h"
 #include "profile/merge.h"
 #include "profile/select.h"
+#include "profile/unnamed.h"
 #include "unit.h"
 
 #define FOLDED(profile, ...) made_write(profile, "folded", &(struct view_options){ __VA_ARGS__ })
@@ -69,8 +70,8 @@ TEST(lines_linker_names_and_missing_names_are_shown_and_counted)
 	profile_name_location(p, stack[1], lines, CAUSE_NONE);
 	CHECK_STR(FOLDED(p, .user_only = true, .lines = true, .focus = "f$"), "a::f (a.cc:12) 5\n");
 	CHECK_STR(FOLDED(p, .user_only = true, .no_demangle = true), "_ZN1a1fEv 5\n");
-	profile_count_names(p);
-	profile_count_names(p);
+	unnamed_recount(p);
+	unnamed_recount(p);
 	CHECK_EQ(p->health.frames, 10);
 	CHECK_EQ(p->health.named_frames, 5);
 	CHECK_EQ(p->health.causes[CAUSE_KERNEL_NO_SYMBOL], 5);

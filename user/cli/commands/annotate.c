@@ -1,11 +1,9 @@
 /* kprof annotate: one function's samples per source line and per instruction. */
 #include "base/log.h"
-#include "base/text/nearest.h"
 #include "cli/commands/annotation.h"
 #include "cli/files/inputs.h"
-#include "profile/functions.h"
+#include "profile/search.h"
 
-#define SUGGESTIONS 4
 #define COPIES_SHOWN 5
 
 struct annotate_args {
@@ -31,46 +29,22 @@ static void copies_free(copy_vec *copies)
 	vec_free(copies);
 }
 
-/* Quotes the hottest functions that are `nearest` or whose names hold `part`. */
-static void suggest(struct buf *text, const struct functions *functions, const char *part,
-		    const char *nearest)
-{
-	size_t count = 0;
-
-	vec_for_each(index, &functions->hottest) {
-		const struct view_frame *frame = functions->list.items[*index].frame;
-		bool fits = frame->name == nearest || strcasestr(frame->name, part);
-
-		if (fits && view_frame_is_code(frame) && count++ < SUGGESTIONS)
-			buf_printf(text, "%s'%.160s'", text->len ? ", " : "", frame->name);
-	}
-}
-
-static int refuse_name(const struct profile *profile, const char *name, const char *input,
-		       struct error *err)
+/* The function that a part of a name stands for. */
+static int complete_name(const struct profile *profile, const char **name, const char *input,
+			 struct arena *arena, struct error *err)
 {
 	struct view *view with_cleanup(view_freep) = NULL;
 	struct functions functions with_cleanup(functions_free) = { 0 };
-	struct buf names auto_buf = { 0 };
-	struct nearest nearest = { .word = name };
-	bool is_near;
+	uint32_t function;
+	int ret = view_new(profile, &(struct view_options){ 0 }, &view, err)
+			  ?: functions_init(&functions, view)
+			  ?: search_function(&functions, *name, input, &function, err);
 
-	if (view_new(profile, &(struct view_options){ 0 }, &view, err) ||
-	    functions_init(&functions, view))
-		return -ENOMEM;
-	vec_for_each(function, &functions.list) {
-		if (view_frame_is_code(function->frame))
-			nearest_offer(&nearest, function->frame->name);
-	}
-	suggest(&names, &functions, name, nearest.best);
-	is_near = names.len;
-	if (!is_near)
-		suggest(&names, &functions, "", NULL);
-	if (!names.len)
-		return error_set(err, -ENOENT, "%s has no samples", input);
-	return error_set(err, -ENOENT, "%.200s has no samples in a function '%.100s'; %s %s%s",
-			 input, name, is_near ? "did you mean" : "the hottest functions are",
-			 buf_str(&names), is_near ? "?" : "");
+	if (ret)
+		return ret;
+	*name = functions.list.items[function].frame->name;
+	*name = arena_copy(arena, *name, strlen(*name));
+	return *name ? 0 : -ENOMEM;
 }
 
 static bool has_code(const struct hotspot *spot)
@@ -152,11 +126,13 @@ static int annotate(const struct profile *profile, const char *name, const char 
 	};
 	hotspot_vec spots auto_vec = { 0 };
 	bool any_line = false, any_code = false;
+	int ret = hotspots_find(profile, name, &spots);
 
-	if (hotspots_find(profile, name, &spots))
-		return -ENOMEM;
-	if (!spots.len)
-		return refuse_name(profile, name, input, err);
+	if (!ret && !spots.len)
+		ret = complete_name(profile, &annotation.function, input, &inputs->call->arena, err)
+			      ?: hotspots_find(profile, annotation.function, &spots);
+	if (ret)
+		return ret;
 	vec_for_each(spot, &spots) {
 		heat_add(&annotation.heat, spot->heat);
 		any_line |= spot->file && spot->line;
@@ -164,7 +140,7 @@ static int annotate(const struct profile *profile, const char *name, const char 
 	}
 	if (!any_line && !any_code)
 		return error_set(err, -ENOENT, "%s has no source lines%s for %s", input,
-				 args->no_code ? "" : " or machine code", name);
+				 args->no_code ? "" : " or machine code", annotation.function);
 	annotation_print_heading(&annotation);
 	if (annotation_print_lines(&annotation, &spots))
 		return -ENOMEM;
@@ -244,7 +220,7 @@ const struct command annotate_command = {
 	.description =
 		"Shows where in a function its samples fell. SELF is time in the line or "
 		"instruction itself, CALLS is time in what it called, and SHARE is both as a part "
-		"of the function's total.\n"
+		"of the function's total. A unique part of its name is enough.\n"
 		"INPUT is a recording, a pprof file or a store. Instructions come only from the "
 		"build that was sampled: the binary, a vmlinux, /proc/kcore or the cache.",
 	.examples =

@@ -6,6 +6,7 @@
 #include "cli/files/output.h"
 #include "format/flame/flame.h"
 #include "profile/merge.h"
+#include "profile/plumbing.h"
 #include "profile/stand_ins.h"
 
 #define RANGE_MARK ".."
@@ -117,7 +118,7 @@ static int check_formats(const struct outputs *outputs, struct error *err)
 		if (!output->format->write_diff)
 			return usage_error(
 				err,
-				"the %s format cannot hold a comparison: use table, svg, "
+				"the %s format cannot hold a comparison: use table, tree, svg, "
 				"html or folded",
 				output->format->name);
 	}
@@ -186,6 +187,7 @@ static int choose_basis(const struct inputs *inputs, const struct side *before,
 static int compare(struct inputs *inputs, struct side *before, struct side *after,
 		   struct diff **diff, struct buf *other_builds, struct error *err)
 {
+	const struct view_options view = view_options_for_people(inputs->view);
 	enum diff_basis basis;
 	int ret = side_load(inputs, before, err) ?: side_load(inputs, after, err);
 
@@ -205,16 +207,24 @@ static int compare(struct inputs *inputs, struct side *before, struct side *afte
 		ret = stand_ins_align(before->profile, after->profile, other_builds)
 			      ?: choose_basis(inputs, before, after, &basis, err);
 	if (!ret)
-		ret = diff_new(before->profile, after->profile, basis, &inputs->view, diff, err);
+		ret = diff_new(before->profile, after->profile, basis, &view, diff, err);
 	if (!ret)
 		ret = check_samples(inputs, before, (*diff)->before, err);
 	return ret ?: check_samples(inputs, after, (*diff)->after, err);
 }
 
 static int write_output(const struct output *output, const struct write_options *options,
-			void *diff, struct error *err)
+			void *judged, struct error *err)
 {
-	return output->format->write_diff(diff, options, output->sink->stream, err);
+	struct diff *own with_cleanup(diff_freep) = NULL;
+	const struct diff *diff = judged;
+	int ret = 0;
+
+	if (options->view.no_runtime != diff->both.options.no_runtime &&
+	    (plumbing_may_hide(diff->before->profile) || plumbing_may_hide(diff->after->profile)))
+		ret = diff_new(diff->before->profile, diff->after->profile, diff->basis,
+			       &options->view, &own, err);
+	return ret ?: output->format->write_diff(own ?: diff, options, output->sink->stream, err);
 }
 
 static int run_diff(struct invocation *call, struct error *err)

@@ -14,6 +14,13 @@ static const char *format_name_at(size_t index)
 	return format_at(index) ? format_at(index)->name : NULL;
 }
 
+static const char *order_name_at(size_t index)
+{
+	static const char *const names[] = { "self", "total" };
+
+	return index < ARRAY_SIZE(names) ? names[index] : NULL;
+}
+
 static const struct option_spec output_specs[] = {
 	{ "output", 'o', "FILE",
 	  "write here, in the format of the extension: .html, .svg, .folded, .pb.gz, .pb.zst (a "
@@ -25,6 +32,12 @@ static const struct option_spec output_specs[] = {
 	  "functions in the table: a screenful on a terminal, or else all. With -n, a pipe gets "
 	  "the table too",
 	  OPTION_NUMBER(struct output_args, rows), .min = 1, .max = INT32_MAX },
+	{ "sort", 0, "ORDER", "of the table's functions", OPTION_TEXT(struct output_args, sort),
+	  .choices = order_name_at },
+	{ "callers", 0, "FUNCTION",
+	  "its callers and callees in place of the table; all levels with -f tree. A unique part "
+	  "of the name is enough",
+	  OPTION_TEXT(struct output_args, callers) },
 	{ 0 },
 };
 
@@ -41,6 +54,12 @@ static int refuse_extension(const char *path, struct error *err)
 			   path, buf_str(&known));
 }
 
+/* An option that was given and that only the table and the tree obey, or NULL. */
+static const char *table_option(const struct output_args *args)
+{
+	return args->callers ? "--callers" : args->sort ? "--sort" : args->rows ? "-n" : NULL;
+}
+
 int outputs_add(struct outputs *outputs, const char *path, const struct format *format,
 		struct error *err)
 {
@@ -52,7 +71,8 @@ int outputs_add(struct outputs *outputs, const char *path, const struct format *
 	if (!format)
 		format = format_by_extension(path);
 	if (!format && !sink->is_file)
-		format = format_by_name(isatty(sink->fd) || outputs->rows ? "table" : "folded");
+		format = format_by_name(
+			isatty(sink->fd) || table_option(&outputs->args) ? "table" : "folded");
 	if (!format)
 		return refuse_extension(path, err);
 	if (format->is_binary && isatty(sink->fd))
@@ -74,15 +94,15 @@ int outputs_open(struct outputs *outputs, const struct output_args *args, struct
 	bool has_table = false;
 	int ret = 0;
 
-	outputs->rows = (unsigned int)args->rows;
+	outputs->args = *args;
 	if (!args->paths.len)
 		ret = outputs_add(outputs, SINK_STDOUT, format, err);
 	for (size_t i = 0; !ret && i < args->paths.len; i++)
 		ret = outputs_add(outputs, args->paths.items[i], format, err);
 	vec_for_each(output, &outputs->list)
-		has_table |= output->format == format_by_name("table");
-	if (!ret && args->rows && !has_table)
-		log_warn("-n shortens only the table, and no output is a table");
+		has_table |= output->format->has_rows;
+	if (!ret && table_option(args) && !has_table)
+		log_warn("%s changes only the table, and no output is a table", table_option(args));
 	return ret;
 }
 
@@ -156,18 +176,23 @@ bool outputs_are_unread(const struct outputs *outputs)
 	return true;
 }
 
-static struct write_options options_for(const struct outputs *outputs, const struct sink *sink,
+static struct write_options options_for(const struct output_args *args, const struct output *output,
 					const struct view_options *view)
 {
-	struct console console = console_of(sink->fd);
+	struct console console = console_of(output->sink->fd);
 	int fit = MIN(MAX((int)console.rows - ROWS_BESIDE_TABLE, ROWS_MIN), ROWS_MAX);
-
-	return (struct write_options){
-		.view = *view,
+	struct write_options options = {
+		.view = output->format->is_for_people ? view_options_for_people(*view) : *view,
 		.colour = console.colour,
 		.columns = console.columns,
-		.rows = outputs->rows || !console.is_terminal ? outputs->rows : (unsigned int)fit,
+		.fills_screen = console.is_terminal && !args->rows,
+		.callers = args->callers,
 	};
+
+	options.rows = options.fills_screen ? (unsigned int)fit : (unsigned int)args->rows;
+	if (args->sort)
+		options.order = strcmp(args->sort, "total") ? ORDER_SELF : ORDER_TOTAL;
+	return options;
 }
 
 struct writing {
@@ -182,7 +207,7 @@ struct writing {
 static void write_one(const struct outputs *outputs, const struct output *output,
 		      struct writing *job)
 {
-	struct write_options options = options_for(outputs, output->sink, job->view);
+	struct write_options options = options_for(&outputs->args, output, job->view);
 	struct error own = { 0 };
 	int ret = job->write(output, &options, job->ctx, &own);
 

@@ -13,6 +13,7 @@ struct output_args {
 	text_vec paths;
 	const char *format;
 	uint64_t rows;
+	const char *sort, *callers;
 };
 
 extern const struct option_group output_group; /* struct output_args */
@@ -25,12 +26,13 @@ struct output {
 /* Zeroed is empty. */
 struct outputs {
 	VEC(struct output) list;
-	unsigned int rows;
+	struct output_args args; /* borrowed */
 };
 
 /*
  * Opens all that was asked for; without -o, standard output, which gets the table if it is a
- * terminal or -n is given, and otherwise folded stacks. Returns 0, STATUS_USAGE or -errno.
+ * terminal or an option of the table is given, and otherwise folded stacks. Returns 0, STATUS_USAGE
+ * or -errno.
  */
 int outputs_open(struct outputs *outputs, const struct output_args *args, struct error *err);
 

@@ -41,6 +41,10 @@ static const struct option_spec view_specs[] = {
 	{ "pids", 0, NULL, "the process frame is NAME/PID", VIEW_FLAG(pids) },
 	{ "lines", 0, NULL, "frames are function (file.c:12)", VIEW_FLAG(lines) },
 	{ "no-inline", 0, NULL, "leave inlined calls out", VIEW_FLAG(no_inline) },
+	{ "no-runtime", 0, NULL,
+	  "hide a language runtime's own frames: the default in tables, trees and pages",
+	  VIEW_FLAG(no_runtime) },
+	{ "runtime", 0, NULL, "show them there too", VIEW_FLAG(runtime) },
 	{ "no-demangle", 0, NULL, "keep the linker's names", VIEW_FLAG(no_demangle) },
 	{ "plain", 0, NULL, "no _[k], _[j] or _[i] suffixes", VIEW_FLAG(plain) },
 	{ "focus", 0, "REGEX", "keep only stacks with a matching frame", VIEW_REGEX(focus) },
@@ -55,6 +59,8 @@ int view_args_check(const struct view_options *view, struct error *err)
 {
 	if (view->user_only && view->kernel_only)
 		return usage_error(err, "-U and -K together leave no frames: give one, or neither");
+	if (view->runtime && view->no_runtime)
+		return usage_error(err, "--runtime and --no-runtime contradict each other");
 	return 0;
 }
 

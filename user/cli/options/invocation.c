@@ -11,7 +11,6 @@
 struct parser {
 	struct invocation *call;
 	char *const *next;
-	VEC(const struct option_spec *) given;
 	struct error *err;
 };
 
@@ -74,7 +73,7 @@ static int store(struct parser *parser, struct slot slot, const char *shown, con
 	ret = slot.spec->type->parse(slot.spec, text, slot.field, parser->err);
 	if (ret == -EINVAL)
 		return error_prefix(parser->err, STATUS_USAGE, "bad %s '%.200s'", shown, text);
-	return ret ? ret : vec_push(&parser->given, slot.spec);
+	return ret ? ret : vec_push(&parser->call->given, slot.spec);
 }
 
 /* A value that looks like a long option is more likely the next option: `-o --threads`. */
@@ -131,8 +130,10 @@ static int parse_words(struct parser *parser)
 		const char *word = *parser->next++;
 
 		if (options_ended || word[0] != '-' || !word[1]) {
+			if (!options_ended && !call->operands.len && call->command->is_input)
+				call->has_input = call->command->is_input(word);
 			ret = vec_push(&call->operands, word);
-			options_ended |= call->command->runs_program;
+			options_ended |= call->command->runs_program && !call->has_input;
 		} else if (!strcmp(word, "--")) {
 			options_ended = true;
 		} else {
@@ -160,7 +161,7 @@ static int read_variable(struct parser *parser, struct slot slot)
 	const char *text = getenv(option_env_name(slot.spec, name));
 	int ret = 0;
 
-	vec_for_each(given, &parser->given)
+	vec_for_each(given, &parser->call->given)
 		if (*given == slot.spec)
 			return 0;
 	if (!text)
@@ -245,8 +246,16 @@ int invocation_parse(struct invocation *call, const struct command *command, cha
 	ret = parse_words(&parser);
 	if (!ret && !call->help && command->reads_environment)
 		ret = read_environment(&parser);
-	vec_free(&parser.given);
 	return ret || call->help ? ret : check_operands(call, err);
+}
+
+const char *invocation_given(const struct invocation *call, const struct option_group *group)
+{
+	vec_for_each(given, &call->given)
+		for (const struct option_spec *spec = group->specs; spec->name; spec++)
+			if (*given == spec)
+				return spec->name;
+	return NULL;
 }
 
 void invocation_free(struct invocation *call)
@@ -258,6 +267,7 @@ void invocation_free(struct invocation *call)
 					cleanup_free(slot_of(call, use, spec).field);
 	}
 	free(call->args);
+	vec_free(&call->given);
 	vec_free(&call->operands);
 	arena_free(&call->arena);
 	*call = (struct invocation){ 0 };

@@ -12,3 +12,6 @@ int invocation_parse(struct invocation *call, const struct command *command, cha
 		     struct error *err);
 
 void invocation_free(struct invocation *call);
+
+/* The name of an option of the group that was given, or NULL. */
+const char *invocation_given(const struct invocation *call, const struct option_group *group);

@@ -37,24 +37,12 @@ static int add_row(struct top_list *list, const struct function_stats *function,
 	return vec_push(&list->rows, (struct top_row){ NULL, function, call_value });
 }
 
-static int compare_totals(const void *a, const void *b)
+static int add_hottest(struct top_list *list, struct functions *functions)
 {
-	const struct function_stats *x = ((const struct top_row *)a)->function;
-	const struct function_stats *y = ((const struct top_row *)b)->function;
-
-	if (x->total.value != y->total.value)
-		return COMPARE(y->total.value, x->total.value);
-	return x->self.value != y->self.value ? COMPARE(x->self.value, y->self.value)
-					      : COMPARE(x, y);
-}
-
-static int add_hottest(struct top_list *list, const struct functions *functions)
-{
+	functions_sort(functions, list->by_total);
 	vec_for_each(index, &functions->hottest)
 		if (add_row(list, &functions->list.items[*index], 0))
 			return -ENOMEM;
-	if (list->by_total)
-		vec_sort(&list->rows, compare_totals);
 	return 0;
 }
 
@@ -68,7 +56,7 @@ static int add_calls(struct top_list *list, const struct functions *functions, c
 		ret = vec_push(&list->rows, (struct top_row){ .heading = heading });
 	for (size_t i = 0; !ret && i < calls.len; i++)
 		ret = add_row(list, &functions->list.items[calls.items[i].function],
-			      calls.items[i].value);
+			      calls.items[i].sums.now.value);
 	return ret;
 }
 
@@ -104,7 +92,7 @@ static void find_selected(struct top_list *list)
 	}
 }
 
-int top_list_build(struct top_list *list, const struct functions *functions)
+int top_list_build(struct top_list *list, struct functions *functions)
 {
 	int ret;
 

@@ -28,7 +28,7 @@ struct top_list {
 };
 
 /* Call it after any change but a move. These return 0 or -ENOMEM. */
-int top_list_build(struct top_list *list, const struct functions *functions);
+int top_list_build(struct top_list *list, struct functions *functions);
 
 /* Moves the selection by that many rows, over headings and no further than the ends. */
 int top_list_move(struct top_list *list, long rows);

@@ -3,8 +3,11 @@
 #include <limits.h>
 #include <stdarg.h>
 
+#include "cli/terminal/console.h"
 #include "cli/terminal/figure.h"
+#include "format/format.h"
 #include "format/quantity.h"
+#include "profile/names.h"
 
 #define ROWS_ABOVE 3 /* the title, the subject and the columns' names */
 #define ROWS_BELOW 1
@@ -20,6 +23,29 @@ struct picture {
 	int rows, columns;
 	int amount_columns, module_columns;
 };
+
+bool top_screen_is_possible(void)
+{
+	return console_of(STDOUT_FILENO).can_redraw && isatty(STDIN_FILENO);
+}
+
+int top_screen_print(const struct top_screen *top, const struct profile *profile, unsigned int rows,
+		     struct error *err)
+{
+	const struct console console = console_of(STDOUT_FILENO);
+	const struct write_options options = { .view = top->view,
+					       .colour = console.colour,
+					       .columns = console.columns,
+					       .rows = rows };
+
+	return format_by_name("table")->write(profile, &options, stdout, err);
+}
+
+void top_screen_free(struct top_screen *top)
+{
+	screen_free(top->screen);
+	top_list_free(&top->list);
+}
 
 static void type_filter(struct top_screen *top, int key)
 {
@@ -59,9 +85,14 @@ static int act(struct top_screen *top, int key)
 {
 	struct top_list *list = &top->list;
 
+	if (top->is_saved && (key == 'w' || key == 'z' || key == 'p' || key == ' '))
+		return TOP_NOTHING;
 	switch (key) {
 	case 'q':
 		return TOP_QUIT;
+	case 'r':
+		top->view.no_runtime = !top->view.no_runtime;
+		return TOP_RETAKE;
 	case 'w':
 		return TOP_SAVE;
 	case 'z':
@@ -94,7 +125,7 @@ static int act(struct top_screen *top, int key)
 	}
 }
 
-int top_screen_press(struct top_screen *top, int key, const struct top_snapshot *snapshot)
+int top_screen_press(struct top_screen *top, int key, struct top_snapshot *snapshot)
 {
 	int ret = TOP_NOTHING;
 
@@ -120,8 +151,11 @@ static PRINTF_LIKE(4) void put_line(const struct picture *picture, int row, enum
 	screen_put(picture->top->screen, row, 0, picture->columns, style, text);
 }
 
-/* Numbers, a name and a module. A narrow screen loses the module, and then the second number. */
-static void put_columns(const struct picture *picture, int row, const char *const text[4],
+/*
+ * Two numbers, a name, a module and the name's suffix. A narrow screen loses the module, and then
+ * the second number.
+ */
+static void put_columns(const struct picture *picture, int row, const char *const text[5],
 			const enum screen_style styles[3])
 {
 	struct screen *screen = picture->top->screen;
@@ -129,14 +163,22 @@ static void put_columns(const struct picture *picture, int row, const char *cons
 	bool both = text[1] && picture->columns >= 2 * number + NAME_COLUMNS_MIN;
 	int name_at = (both ? 2 : 1) * number, width = picture->columns - name_at;
 	bool has_module = width >= NAME_COLUMNS_MIN + GAP + picture->module_columns;
+	const int narrower = MIN(width - GAP - picture->module_columns, NAME_COLUMNS_MAX);
+	const int suffix = (int)strlen(text[4]);
+	struct buf name auto_buf = { 0 };
 
+	/* A function's own name matters more than its module. */
+	has_module =
+		has_module && *text[3] && (int)name_least_columns(text[2]) + suffix <= narrower;
 	if (has_module)
-		width = MIN(width - GAP - picture->module_columns, NAME_COLUMNS_MAX);
+		width = narrower;
+	name_add_fitted(&name, text[2], (size_t)MAX(width - suffix, GAP));
+	buf_puts(&name, text[4]);
 	screen_put(screen, row, 0, picture->columns, styles[0],
 		   text[!both && text[1] && picture->top->list.by_total]);
 	if (both)
 		screen_put(screen, row, number, number, styles[0], text[1]);
-	screen_put(screen, row, name_at, width, styles[1], text[2]);
+	screen_put(screen, row, name_at, width, styles[1], buf_str(&name));
 	if (has_module)
 		screen_put(screen, row, name_at + width + GAP, INT_MAX, styles[2], text[3]);
 }
@@ -169,8 +211,9 @@ static void put_function(const struct picture *picture, int row, const struct to
 	const struct function_stats *subject = picture->top->list.subject;
 	const struct view *view = picture->view;
 	enum screen_style styles[] = { SCREEN_PLAIN, colours[function->frame->kind], SCREEN_DIM };
-	char first[64], second[64], name[1024];
-	const char *text[] = { first, NULL, name, function->frame->module };
+	char first[64], second[64];
+	const char *text[] = { first, NULL, function->frame->name, function->frame->module,
+			       view_suffix(view, function->frame) };
 
 	if (subject) {
 		share_text(first, picture, entry->call_value, subject->total.value);
@@ -178,8 +221,6 @@ static void put_function(const struct picture *picture, int row, const struct to
 		share_text(first, picture, function->self.value, view->total);
 		text[1] = share_text(second, picture, function->total.value, view->total);
 	}
-	snprintf(name, sizeof(name), "%s%s", function->frame->name,
-		 view_suffix(view, function->frame));
 	if (is_selected)
 		styles[0] = styles[1] = styles[2] = SCREEN_REVERSE;
 	put_columns(picture, row, text, styles);
@@ -202,7 +243,9 @@ static void put_rows(const struct picture *picture)
 	}
 	if (!list->rows.len)
 		put_line(picture, ROWS_ABOVE, SCREEN_DIM, "%s",
-			 picture->view->total ? "Nothing matches now." : "No samples yet.");
+			 picture->view->total ? "Nothing matches now."
+			 : top->is_saved      ? "No samples."
+					      : "No samples yet.");
 }
 
 static void put_heading(const struct picture *picture)
@@ -212,8 +255,8 @@ static void put_heading(const struct picture *picture)
 	const struct function_stats *subject = list->subject;
 	char first[64], second[64];
 	const char *text[] = { pair_text(first, picture, "SELF%", "SELF"),
-			       pair_text(second, picture, "TOTAL%", "TOTAL"), "FUNCTION",
-			       "MODULE" };
+			       pair_text(second, picture, "TOTAL%", "TOTAL"), "FUNCTION", "MODULE",
+			       "" };
 	uint64_t total = (uint64_t)picture->view->total;
 
 	if (top_list_opened(list)) {
@@ -242,9 +285,11 @@ static void put_keys(const struct picture *picture)
 	else if (top->message[0])
 		put_line(picture, row, SCREEN_BOLD, "%s", top->message);
 	else
-		put_line(picture, row, SCREEN_DIM,
-			 "q quit  Enter calls  Esc back  s sort  / filter  p %s  w save  z reset",
-			 top->is_paused ? "resume" : "pause");
+		put_line(picture, row, SCREEN_DIM, "q quit  Enter calls  %s  r runtime%s",
+			 top_list_opened(&top->list) ? "Esc back" : "s sort  / filter",
+			 top->is_saved	  ? ""
+			 : top->is_paused ? "  p resume  w save  z reset"
+					  : "  p pause  w save  z reset");
 }
 
 /* Scrolls, and sizes the columns for the rows that are in sight. */

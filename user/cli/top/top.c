@@ -4,10 +4,12 @@
 
 #include "base/clock.h"
 #include "cli/files/autosave.h"
+#include "cli/options/invocation.h"
 #include "cli/session.h"
 #include "cli/terminal/console.h"
 #include "cli/terminal/figure.h"
 #include "cli/terminal/summary.h"
+#include "cli/top/saved.h"
 #include "cli/top/screen.h"
 
 #define TEND_NS (200 * NS_PER_MS)
@@ -15,6 +17,7 @@
 
 struct top_args {
 	struct session_args session;
+	struct input_args input;
 	uint64_t interval_ns, window_ns, rows;
 };
 
@@ -55,15 +58,14 @@ static void top_close(struct top *top)
 {
 	session_close(&top->session);
 	close_screen(top);
-	screen_free(top->ui.screen);
-	top_list_free(&top->ui.list);
+	top_screen_free(&top->ui);
 	top_snapshot_free(&top->snapshot);
 	top_window_clear(&top->window);
 }
 
 static int take_snapshot(struct top *top, struct error *err)
 {
-	int ret = top_snapshot_take(&top->snapshot, &top->window, &top->args->session.view, err);
+	int ret = top_snapshot_take(&top->snapshot, &top->window, &top->ui.view, err);
 	const struct health *health;
 
 	if (ret)
@@ -89,15 +91,10 @@ static int refresh(struct top *top, struct error *err)
 
 static int print_table(struct top *top, struct error *err)
 {
-	struct console console = console_of(STDOUT_FILENO);
-	const struct write_options options = { .view = top->args->session.view,
-					       .colour = console.colour,
-					       .columns = console.columns,
-					       .rows = (unsigned int)top->args->rows };
 	int ret;
 
 	printf("%s\n", top->title);
-	ret = format_by_name("table")->write(top->snapshot.profile, &options, stdout, err);
+	ret = top_screen_print(&top->ui, top->snapshot.profile, (unsigned int)top->args->rows, err);
 	putchar('\n');
 	if (ret || !fflush(stdout))
 		return ret;
@@ -132,6 +129,9 @@ static int handle_keys(struct top *top, struct error *err)
 		} else if (ret == TOP_FORGET) {
 			top_window_clear(&top->window);
 			ret = take_snapshot(top, err);
+		} else if (ret == TOP_RETAKE) {
+			ret = top_snapshot_view(&top->snapshot, &top->ui.view, err)
+				      ?: top_list_build(&top->ui.list, &top->snapshot.functions);
 		}
 		if (ret < 0 || ret == TOP_QUIT)
 			return ret;
@@ -181,7 +181,7 @@ static int open_screen(struct top *top, struct error *err)
 {
 	int ret;
 
-	if (!console_of(STDOUT_FILENO).can_redraw || !isatty(STDIN_FILENO))
+	if (!top_screen_is_possible())
 		return 0;
 	ret = screen_new(&top->ui.screen, err);
 	if (ret)
@@ -193,7 +193,7 @@ static int open_screen(struct top *top, struct error *err)
 	return 0;
 }
 
-static int run_top(struct invocation *call, struct error *err)
+static int run_live(struct invocation *call, struct error *err)
 {
 	const struct top_args *args = call->args;
 	struct top top with_cleanup(top_close) = { call, args, .session = SESSION_INIT,
@@ -203,6 +203,7 @@ static int run_top(struct invocation *call, struct error *err)
 	if (!ret && args->window_ns / args->interval_ns > WINDOW_PARTS_MAX)
 		ret = usage_error(err, "--window may be at most %d times --interval",
 				  WINDOW_PARTS_MAX);
+	top.ui.view = view_options_for_people(args->session.view);
 	top.session.command.stdout_to_stderr = true;
 	if (!ret)
 		ret = open_screen(&top, err);
@@ -225,6 +226,34 @@ static int run_top(struct invocation *call, struct error *err)
 	return ret ? ret : session_status(&top.session);
 }
 
+static int run_saved(struct invocation *call, struct error *err)
+{
+	struct top_args *args = call->args;
+	const struct session_args *session = &args->session;
+	struct inputs inputs with_cleanup(inputs_close) = { 0 };
+
+	if (call->operands.len > 1)
+		return usage_error(err, "unexpected argument '%.200s': top shows one profile",
+				   call->operands.items[1]);
+	args->input.privacy = session->privacy;
+	return inputs_open(&inputs, call, &args->input, &session->view, &session->symbols, err)
+		       ?: top_browse(&inputs, call->operands.items[0], (unsigned int)args->rows,
+				     err);
+}
+
+static int run_top(struct invocation *call, struct error *err)
+{
+	const char *stray = invocation_given(call, &input_group);
+
+	if (call->has_input)
+		stray = invocation_given(call, &target_group)
+				?: invocation_given(call, &sampling_group);
+	if (stray)
+		return usage_error(err, "--%s is %sfor a saved profile", stray,
+				   call->has_input ? "not " : "");
+	return call->has_input ? run_saved(call, err) : run_live(call, err);
+}
+
 static const struct option_spec top_specs[] = {
 	{ "interval", 0, "TIME", "between updates: 1s",
 	  OPTION_DURATION(struct top_args, interval_ns), .min = 100 * NS_PER_MS },
@@ -242,7 +271,9 @@ static const struct option_use top_options[] = {
 	{ &target_group, offsetof(struct top_args, session.target), NULL },
 	{ &sampling_group, offsetof(struct top_args, session.sampling), NULL },
 	{ &view_group, offsetof(struct top_args, session.view),
-	  "user-only kernel-only threads pids lines no-inline no-demangle plain focus ignore" },
+	  "user-only kernel-only threads pids lines no-inline no-runtime runtime no-demangle plain "
+	  "focus ignore" },
+	{ &input_group, offsetof(struct top_args, input), NULL },
 	{ &privacy_group, offsetof(struct top_args, session.privacy), NULL },
 	{ &symbol_group, offsetof(struct top_args, session.symbols), NULL },
 	{ 0 },
@@ -252,20 +283,23 @@ static const struct command_example top_examples[] = {
 	{ "sudo kprof top -a", "the whole host" },
 	{ "sudo kprof top -p 1234 --wall", "one process, with its waits" },
 	{ "sudo kprof top -p 1234 --interval 5 >log", "a table every five seconds" },
+	{ "kprof top run.pb.zst", "browse a saved profile" },
 	{ 0 },
 };
 
 const struct command top_command = {
 	.name = "top",
 	.summary = "a live table of the hottest functions",
-	.usage = "-p PID | -t TID | --cgroup PATH | -a [options]\n[options] -- COMMAND [ARG...]",
+	.usage = "-p PID | -t TID | --cgroup PATH | -a [options]\n[options] -- COMMAND "
+		 "[ARG...]\nINPUT [options]",
 	.description =
 		"Shows the functions that were hottest in the recent past. A pipe or file gets a "
 		"plain table at each interval. On a terminal, a started command has no input or "
-		"output.\n"
+		"output. An INPUT is a saved profile, as for kprof report.\n"
 		"Keys: the arrows, j, k, Page Up, Page Down, Home and End move. Enter opens a "
 		"function's callers and callees, and Esc goes back. s sorts by self or total time. "
-		"/ filters by name or module. p or Space pauses the display. w saves the samples "
+		"r shows or hides a runtime's own frames. / filters by name or module. p or Space "
+		"pauses the display. w saves the samples "
 		"that are shown as kprof-NAME-TIME.html and .pb.zst. z forgets the past. q quits.",
 	.examples = top_examples,
 	.options = top_options,
@@ -275,5 +309,6 @@ const struct command top_command = {
 					      .rows = 15 },
 	.max_operands = SIZE_MAX,
 	.runs_program = true,
+	.is_input = top_is_input,
 	.run = run_top,
 };

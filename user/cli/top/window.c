@@ -1,6 +1,7 @@
 #include "cli/top/window.h"
 
 #include "profile/merge.h"
+#include "profile/wait_calls.h"
 
 int top_window_add(struct top_window *window, struct profile *profile)
 {
@@ -32,6 +33,16 @@ void top_window_clear(struct top_window *window)
 	vec_free(&window->parts);
 }
 
+int top_snapshot_view(struct top_snapshot *snapshot, const struct view_options *options,
+		      struct error *err)
+{
+	functions_free(&snapshot->functions);
+	view_free(take_ptr(snapshot->view));
+	return view_new(snapshot->profile, options, &snapshot->view, err)
+		       ?: functions_init(&snapshot->functions, snapshot->view)
+		       ?: wait_calls_move_self(&snapshot->functions);
+}
+
 int top_snapshot_take(struct top_snapshot *snapshot, const struct top_window *window,
 		      const struct view_options *options, struct error *err)
 {
@@ -41,9 +52,7 @@ int top_snapshot_take(struct top_snapshot *snapshot, const struct top_window *wi
 	for (size_t i = 0; !ret && i < window->parts.len; i++)
 		ret = profile_merge(fresh.profile, window->parts.items[i], err);
 	if (!ret)
-		ret = view_new(fresh.profile, options, &fresh.view, err);
-	if (!ret)
-		ret = functions_init(&fresh.functions, fresh.view);
+		ret = top_snapshot_view(&fresh, options, err);
 	top_snapshot_free(ret ? &fresh : snapshot);
 	if (!ret)
 		*snapshot = fresh;

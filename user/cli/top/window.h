@@ -28,4 +28,8 @@ struct top_snapshot {
 /* Replaces `snapshot`, which starts zeroed. It is untouched on failure. */
 int top_snapshot_take(struct top_snapshot *snapshot, const struct top_window *window,
 		      const struct view_options *options, struct error *err);
+
+/* Shows the snapshot's profile under other options. After a failure it can only be freed. */
+int top_snapshot_view(struct top_snapshot *snapshot, const struct view_options *options,
+		      struct error *err);
 void top_snapshot_free(struct top_snapshot *snapshot);

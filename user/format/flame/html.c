@@ -3,6 +3,7 @@
 #include "base/embed.h"
 #include "format/flame/html_data.h"
 #include "format/flame/script.h"
+#include "profile/plumbing.h"
 
 /* The files of page/. A module comes after those that it imports. */
 /* clang-format off */
@@ -56,10 +57,16 @@ static int write_page(const struct html_content *content, FILE *out)
 	return 0;
 }
 
+static struct view_options with_other_runtime(struct view_options options)
+{
+	options.no_runtime = !options.no_runtime;
+	return options;
+}
+
 int html_write_with_form(const struct profile *profile, const struct write_options *options,
 			 const struct html_form *form, FILE *out, struct error *err)
 {
-	struct view *view with_cleanup(view_freep) = NULL;
+	struct view *view with_cleanup(view_freep) = NULL, *other with_cleanup(view_freep) = NULL;
 	struct view_options full = options->view;
 	int ret;
 
@@ -68,7 +75,15 @@ int html_write_with_form(const struct profile *profile, const struct write_optio
 	full.threads = true;
 	full.threads_never_match = !options->view.threads;
 	ret = view_new(profile, &full, &view, err);
-	return ret ?: write_page(&(struct html_content){ view, NULL, form, &options->view }, out);
+	full = with_other_runtime(full);
+	if (!ret && plumbing_may_hide(profile))
+		ret = view_new(profile, &full, &other, err);
+	return ret
+		       ?: write_page(&(struct html_content){ .shown.view = view,
+							     .other.view = other,
+							     .form = form,
+							     .opening = &options->view },
+				     out);
 }
 
 int html_write(const struct profile *profile, const struct write_options *options, FILE *out,
@@ -80,18 +95,23 @@ int html_write(const struct profile *profile, const struct write_options *option
 int html_write_diff(const struct diff *diff, const struct write_options *options, FILE *out,
 		    struct error *err)
 {
-	struct diff *upright with_cleanup(diff_freep) = NULL;
+	const struct profile *before = diff->before->profile, *after = diff->after->profile;
+	struct diff *upright with_cleanup(diff_freep) = NULL,
+			     *other with_cleanup(diff_freep) = NULL;
+	struct view_options view = options->view;
+	int ret = 0;
 
-	if (options->view.reverse) {
-		struct view_options root_first = options->view;
-		int ret;
-
-		root_first.reverse = false;
-		ret = diff_new(diff->before->profile, diff->after->profile, diff->basis,
-			       &root_first, &upright, err);
-		if (ret)
-			return ret;
-		diff = upright;
-	}
-	return write_page(&(struct html_content){ &diff->both, diff, NULL, &options->view }, out);
+	view.reverse = false;
+	if (options->view.reverse)
+		ret = diff_new(before, after, diff->basis, &view, &upright, err);
+	view = with_other_runtime(view);
+	if (!ret && (plumbing_may_hide(before) || plumbing_may_hide(after)))
+		ret = diff_new(before, after, diff->basis, &view, &other, err);
+	diff = upright ?: diff;
+	return ret
+		       ?: write_page(&(struct html_content){ .shown = { &diff->both, diff },
+							     .other = { other ? &other->both : NULL,
+									other },
+							     .opening = &options->view },
+				     out);
 }

@@ -144,8 +144,6 @@ static void add_stacks(struct json_writer *json, const struct view *view, const 
 
 static void add_noise(struct json_writer *json, const struct diff *diff)
 {
-	if (diff->basis != DIFF_BY_SHARE)
-		json_real(json, "timeScale", diff->scale, EXACT_DIGITS);
 	json_open_object(json, "noise");
 	json_real(json, "limit", diff->noise_limit, EXACT_DIGITS);
 	json_open_array(json, "grains");
@@ -162,23 +160,37 @@ static void add_noise(struct json_writer *json, const struct diff *diff)
 	json_close_object(json);
 }
 
+static int add_view(struct json_writer *json, const struct html_stacks *stacks)
+{
+	if (stacks->diff)
+		add_noise(json, stacks->diff);
+	add_stacks(json, stacks->view, stacks->diff);
+	json_flag(json, "hidesRuntime", stacks->view->options.no_runtime);
+	return add_frames(json, stacks->view);
+}
+
 static int add_report(struct json_writer *json, const struct html_content *content)
 {
-	const struct view *view = content->view;
-	const struct diff *diff = content->diff;
+	const struct view *view = content->shown.view;
+	const struct diff *diff = content->shown.diff;
 
 	json_open_object(json, NULL);
 	add_run(json, "run", view);
-	if (diff) {
+	if (diff)
 		add_run(json, "before", diff->before);
-		add_noise(json, diff);
-	}
+	if (diff && diff->basis != DIFF_BY_SHARE)
+		json_real(json, "timeScale", diff->scale, EXACT_DIGITS);
 	if (content->form)
 		add_form(json, content->form);
 	json_text(json, "unit", view->unit);
-	if (add_frames(json, view))
+	if (add_view(json, &content->shown))
 		return -ENOMEM;
-	add_stacks(json, view, diff);
+	if (content->other.view) {
+		json_open_object(json, "other");
+		if (add_view(json, &content->other))
+			return -ENOMEM;
+		json_close_object(json);
+	}
 	json_flag(json, "inverted", content->opening->reverse);
 	json_flag(json, "threads", content->opening->threads);
 	json_close_object(json);

@@ -19,9 +19,14 @@ struct html_form {
 	const char *message; /* such as why the query failed; may be NULL */
 };
 
+struct html_stacks {
+	const struct view *view; /* root first; a diff's `both` */
+	const struct diff *diff; /* or NULL */
+};
+
 struct html_content {
-	const struct view *view;	    /* root first; a diff's `both` */
-	const struct diff *diff;	    /* or NULL */
+	struct html_stacks shown;
+	struct html_stacks other; /* with --no-runtime the other way; no view if that is the same */
 	const struct html_form *form;	    /* or NULL */
 	const struct view_options *opening; /* what the user asked to see */
 };

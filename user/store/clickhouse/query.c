@@ -1,5 +1,6 @@
 #include "store/clickhouse/query.h"
 
+#include "profile/unnamed.h"
 #include "store/clickhouse/filter.h"
 #include "store/clickhouse/row_binary.h"
 #include "store/clickhouse/stacks.h"
@@ -252,7 +253,7 @@ int query_run(const struct sql_server *server, const struct store_query *query,
 	if (ret)
 		return ret;
 	selection_report_types(&search.filter.selection);
-	profile_count_names(search.sum);
+	unnamed_recount(search.sum);
 	*profile = take_ptr(search.sum);
 	return 0;
 }

@@ -1,0 +1,138 @@
+#include "format/text/text.h"
+
+#include "format/text/lists.h"
+#include "profile/search.h"
+
+/* On a terminal a tree is cut by size, since its first screen may hold nothing but callers. */
+#define SCREEN_TREE_SHARE 0.01
+#define SCREEN_ROWS_MIN 4
+
+static size_t all_rows(const struct write_options *options)
+{
+	return options->rows ?: SIZE_MAX;
+}
+
+/* Lists share a screen, but each gets the rows that -n asks for. */
+static size_t rows_of_part(const struct write_options *options, unsigned int parts)
+{
+	return options->fills_screen ? MAX(options->rows / parts, SCREEN_ROWS_MIN)
+				     : all_rows(options);
+}
+
+static int put_tree(struct sheet *sheet, enum tree_shape shape, uint32_t function)
+{
+	if (sheet->options->fills_screen)
+		return list_tree(sheet, shape, function, SIZE_MAX, SCREEN_TREE_SHARE);
+	return list_tree(sheet, shape, function, all_rows(sheet->options), 0);
+}
+
+static int put_calls(struct sheet *sheet, bool is_tree, struct error *err)
+{
+	uint32_t function;
+	int ret = search_function(&sheet->functions, sheet->options->callers, "the profile",
+				  &function, err)
+			  ?: sheet_put_totals(sheet);
+
+	if (ret)
+		return ret;
+	list_one_function(sheet, function);
+	if (!is_tree)
+		return list_calls(sheet, function, rows_of_part(sheet->options, 2));
+	return put_tree(sheet, TREE_CALLERS, function) ?: put_tree(sheet, TREE_CALLEES, function);
+}
+
+/* The functions of the time on a CPU, as shares of all the time. */
+static int put_running(const struct sheet *all, size_t rows, struct error *err)
+{
+	struct sheet sheet with_cleanup(sheet_close) = { .options = all->options, .out = all->out };
+	struct view_options running = all->view->options;
+	int ret;
+
+	running.running_only = true;
+	ret = sheet_open(&sheet, all->view->profile, &running, NULL, err);
+	if (ret)
+		return ret;
+	sheet.total = all->total;
+	fputs("\nOn a CPU:\n", sheet.out);
+	return list_functions(&sheet, rows) ?: sheet_status(&sheet);
+}
+
+static int put_table(struct sheet *sheet, struct error *err)
+{
+	const struct view_options *view = &sheet->view->options;
+	const bool has_context = view->threads || view->pids || view->group_by_count;
+	struct wait_calls waits with_cleanup(wait_calls_free) = { 0 };
+	unsigned int parts = 1 + has_context;
+	int64_t running;
+	size_t rows;
+
+	if (!sheet->diff && !sheet->options->order && wait_calls_init(&waits, &sheet->functions))
+		return -ENOMEM;
+	running = sheet->total - waits.total;
+	parts += waits.total && running;
+	rows = rows_of_part(sheet->options, parts);
+	if (waits.total)
+		fprintf(sheet->out, "Blocked %.1f%%, waiting for a CPU %.1f%%, on a CPU %.1f%%.\n",
+			sheet_percent(sheet, waits.total - waits.runnable),
+			sheet_percent(sheet, waits.runnable), sheet_percent(sheet, running));
+	if (has_context && list_tree(sheet, TREE_CONTEXT, 0, rows, 0))
+		return -ENOMEM;
+	if (!waits.total)
+		return list_functions(sheet, rows);
+	return list_waits(sheet, &waits, rows) ?: running ? put_running(sheet, rows, err) : 0;
+}
+
+static int write_sheet(const struct profile *profile, const struct diff *diff, bool is_tree,
+		       const struct write_options *options, FILE *out, struct error *err)
+{
+	struct sheet sheet with_cleanup(sheet_close) = { .options = options, .out = out };
+	struct view_options view = options->view;
+	int ret;
+
+	view.reverse &= is_tree;
+	ret = sheet_open(&sheet, profile, &view, diff, err);
+	if (!ret && options->callers)
+		ret = put_calls(&sheet, is_tree, err);
+	else if (!ret)
+		ret = sheet_put_totals(&sheet)
+			      ?: is_tree ? put_tree(&sheet, TREE_WHOLE, 0)
+					 : put_table(&sheet, err);
+	return ret ?: sheet_status(&sheet);
+}
+
+static int write_text(const struct profile *profile, bool is_tree,
+		      const struct write_options *options, FILE *out, struct error *err)
+{
+	struct write_options with_runtime = *options;
+	int ret = write_sheet(profile, NULL, is_tree, options, out, err);
+
+	/* Who asks for the callers of a runtime's own function wants to see its frames. */
+	with_runtime.view.no_runtime = false;
+	if (ret == -ENOENT && !write_sheet(profile, NULL, is_tree, &with_runtime, out, NULL))
+		return 0;
+	return ret;
+}
+
+int table_write(const struct profile *profile, const struct write_options *options, FILE *out,
+		struct error *err)
+{
+	return write_text(profile, false, options, out, err);
+}
+
+int tree_write(const struct profile *profile, const struct write_options *options, FILE *out,
+	       struct error *err)
+{
+	return write_text(profile, true, options, out, err);
+}
+
+int table_write_diff(const struct diff *diff, const struct write_options *options, FILE *out,
+		     struct error *err)
+{
+	return write_sheet(NULL, diff, false, options, out, err);
+}
+
+int tree_write_diff(const struct diff *diff, const struct write_options *options, FILE *out,
+		    struct error *err)
+{
+	return write_sheet(NULL, diff, true, options, out, err);
+}

@@ -1,0 +1,238 @@
+#include "profile/plumbing.h"
+
+#include <fnmatch.h>
+
+#include "base/io/file.h"
+
+#define LIBC_FILES "@(lib@(c|pthread)[.-]*|ld-*.so*|\\[vdso])"
+
+enum role {
+	ROLE_KEPT,    /* the kernel's frames, and marks */
+	ROLE_PROGRAM, /* native code of the program, or of a library */
+	ROLE_MANAGED,
+	ROLE_STARTER, /* like ROLE_PROGRAM, except where it leads from the root to the runtime */
+	ROLE_RUNTIME,
+	ROLE_GC,
+	ROLE_JIT,
+};
+
+struct rule {
+	const char *files, *launchers, *modules, *own, *gc, *jit, *gc_threads, *jit_threads;
+};
+
+static const struct rule rules[] = {
+#include "profile/plumbing.def"
+};
+
+struct file_role {
+	const struct rule *rule; /* if it holds a runtime */
+	const char *name;
+	bool is_starter, is_module, has_managed_frames;
+};
+
+static bool matches(const char *pattern, const char *name)
+{
+	return pattern && !fnmatch(pattern, name, FNM_EXTMATCH);
+}
+
+bool plumbing_is_libc(const char *file_name)
+{
+	return matches(LIBC_FILES, file_name);
+}
+
+const char *plumbing_mark_name(enum plumbing_mark mark)
+{
+	static const char *const names[PLUMBING_MARKS] = {
+		[PLUMBING_MARK_RUNTIME] = "[runtime]",
+		[PLUMBING_MARK_GC] = FRAME_NAME_GC,
+		[PLUMBING_MARK_JIT] = FRAME_NAME_JIT,
+	};
+
+	return names[mark];
+}
+
+bool plumbing_may_hide(const struct profile *profile)
+{
+	vec_for_each(location, &profile->locations)
+		if (location->kind == FRAME_INTERP)
+			return true;
+	return false;
+}
+
+static struct file_role role_of_file(const char *path)
+{
+	const char *name = path_base(path);
+	struct file_role file = { .name = name, .is_starter = plumbing_is_libc(name) };
+
+	for (size_t i = 0; i < ARRAY_SIZE(rules); i++) {
+		file.is_starter |= matches(rules[i].launchers, name);
+		file.is_module |= matches(rules[i].modules, path);
+		if (matches(rules[i].files, name))
+			file.rule = &rules[i];
+	}
+	return file;
+}
+
+static void find_files_with_managed_frames(const struct profile *profile, struct file_role *files)
+{
+	const struct profile_location *locations = profile->locations.items;
+
+	for (uint32_t id = 1; id < strtab_count(&profile->stacks); id++) {
+		size_t depth, managed = 0;
+		const uint32_t *stack = profile_stack(profile, id, &depth);
+
+		while (managed < depth && locations[stack[managed] - 1].kind != FRAME_INTERP)
+			managed++;
+		for (size_t i = 0; managed < depth && i < depth; i++)
+			files[locations[stack[i] - 1].mapping].has_managed_frames = true;
+	}
+}
+
+static enum role role_in_runtime(const struct profile *profile,
+				 const struct profile_location *location,
+				 const struct file_role *file)
+{
+	const struct rule *rule = file->rule;
+	size_t count;
+	const struct profile_line *lines = profile_lines(profile, location->lines, &count);
+
+	if (matches(rule->jit, file->name))
+		return ROLE_JIT;
+	if (!file->has_managed_frames)
+		return ROLE_PROGRAM;
+	for (size_t i = count; i--;) {
+		const char *name = profile_string(
+			profile, profile->functions.items[lines[i].function - 1].name);
+
+		if (matches(rule->gc, name))
+			return ROLE_GC;
+		if (matches(rule->jit, name))
+			return ROLE_JIT;
+	}
+	if (!rule->own || location->cause)
+		return ROLE_RUNTIME;
+	return matches(rule->own, profile_location_name(profile, location)) ? ROLE_RUNTIME
+									    : ROLE_STARTER;
+}
+
+static bool is_stub(const struct profile *profile, const struct profile_location *location)
+{
+	size_t count;
+	const struct profile_line *lines = profile_lines(profile, location->lines, &count);
+	uint32_t file = count ? profile->functions.items[lines->function - 1].file : 0;
+
+	return !strcmp(profile_string(profile, file), FRAME_FILE_STUB);
+}
+
+static enum role role_of(const struct profile *profile, const struct profile_location *location,
+			 const struct file_role *file)
+{
+	if (location->kind == FRAME_INTERP)
+		return is_stub(profile, location) ? ROLE_RUNTIME : ROLE_MANAGED;
+	/* Generated code that no reader named may be a function, and must not vanish. */
+	if (location->kind == FRAME_JIT)
+		return ROLE_MANAGED;
+	if (location->kind != FRAME_USER)
+		return ROLE_KEPT;
+	if (file->rule)
+		return role_in_runtime(profile, location, file);
+	if (file->is_module && file->has_managed_frames && location->cause)
+		return ROLE_RUNTIME;
+	return file->is_starter ? ROLE_STARTER : ROLE_PROGRAM;
+}
+
+static enum plumbing_mark mark_of_thread(const char *name)
+{
+	for (size_t i = 0; name && i < ARRAY_SIZE(rules); i++) {
+		if (matches(rules[i].gc_threads, name))
+			return PLUMBING_MARK_GC;
+		if (matches(rules[i].jit_threads, name))
+			return PLUMBING_MARK_JIT;
+	}
+	return PLUMBING_MARK_RUNTIME;
+}
+
+int plumbing_init(struct plumbing *plumbing, const struct profile *profile)
+{
+	VEC(struct file_role) files auto_vec = { 0 };
+
+	*plumbing = (struct plumbing){ .profile = profile };
+	if (!plumbing_may_hide(profile))
+		return 0;
+	if (vec_resize(&files, profile->mappings.len + 1) ||
+	    vec_resize(&plumbing->thread_marks, strtab_count(&profile->label_sets)) ||
+	    vec_resize(&plumbing->roles, profile->locations.len + 1))
+		return -ENOMEM;
+	for (size_t i = 0; i < profile->mappings.len; i++)
+		files.items[i + 1] =
+			role_of_file(profile_string(profile, profile->mappings.items[i].path));
+	find_files_with_managed_frames(profile, files.items);
+	for (size_t i = 0; i < profile->locations.len; i++) {
+		const struct profile_location *location = &profile->locations.items[i];
+
+		plumbing->roles.items[i + 1] =
+			(uint8_t)role_of(profile, location, &files.items[location->mapping]);
+	}
+	for (uint32_t id = 0; id < plumbing->thread_marks.len; id++)
+		plumbing->thread_marks.items[id] =
+			(uint8_t)mark_of_thread(profile_label(profile, id, LABEL_THREAD));
+	return 0;
+}
+
+void plumbing_free(struct plumbing *plumbing)
+{
+	vec_free(&plumbing->roles);
+	vec_free(&plumbing->thread_marks);
+}
+
+struct plumbing_pass plumbing_begin(const struct plumbing *plumbing,
+				    const struct profile_sample *sample)
+{
+	struct plumbing_pass pass = { 0 };
+	bool is_starting = true, has_purpose = false;
+	const uint32_t *stack;
+	size_t depth;
+
+	if (!plumbing->roles.len)
+		return pass;
+	stack = profile_stack(plumbing->profile, sample->stack, &depth);
+	for (size_t level = 0; level < depth; level++) {
+		const enum role role = plumbing->roles.items[stack[depth - 1 - level]];
+
+		if (role >= ROLE_RUNTIME)
+			pass.plumbing = plumbing;
+		if (is_starting && role >= ROLE_RUNTIME)
+			pass.start_up = level;
+		is_starting &= role == ROLE_KEPT || role == ROLE_STARTER || role == ROLE_RUNTIME;
+		has_purpose |= role == ROLE_MANAGED || role > ROLE_RUNTIME;
+	}
+	if (pass.plumbing && !has_purpose)
+		pass.due = plumbing->thread_marks.items[sample->labels];
+	return pass;
+}
+
+bool plumbing_next(struct plumbing_pass *pass, uint32_t location, enum plumbing_mark *mark)
+{
+	const bool is_start_up = pass->start_up;
+	enum role role;
+
+	*mark = PLUMBING_NO_MARK;
+	if (!pass->plumbing)
+		return true;
+	role = pass->plumbing->roles.items[location];
+	pass->start_up -= is_start_up;
+	if (role == ROLE_MANAGED)
+		pass->is_under_mark = false;
+	if (role == ROLE_KEPT || role == ROLE_MANAGED)
+		return true;
+	if (is_start_up || pass->is_under_mark)
+		return false;
+	if (role < ROLE_RUNTIME)
+		return true;
+	*mark = role == ROLE_GC	   ? PLUMBING_MARK_GC
+		: role == ROLE_JIT ? PLUMBING_MARK_JIT
+				   : pass->due;
+	pass->due = PLUMBING_NO_MARK;
+	pass->is_under_mark = *mark > PLUMBING_MARK_RUNTIME;
+	return false;
+}
