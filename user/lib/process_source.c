@@ -142,7 +142,7 @@ static int answer_from_jit(struct process_state *state, uint64_t address, uint64
 	if (cause) {
 		if (settle_jit(state))
 			return -ENOMEM;
-		cause = namer_lookup(jit_source_namer(state->jit), address, monotonic_ns(),
+		cause = namer_lookup(jit_source_namer(state->jit), address, NAMER_TIME_NOW,
 				     &reply->naming);
 	}
 	return reply_with_naming(reply, address, address, JIT_MODULE, cause);

@@ -115,7 +115,8 @@ static int add_unnamed(struct locator *locator, const struct code_frame *frame,
 	size_t after;
 
 	made->offset = frame->runtime_addr;
-	if (add_mapping(profile, JIT_MAPPING, &(struct build_id){ 0 }, frame->process_serial,
+	if (add_mapping(profile, JIT_MAPPING, &(struct build_id){ 0 },
+			frame->process_serial ^ (uint64_t)locator->naming.period << 40,
 			&made->mapping) ||
 	    profile_add_location(profile, made, location))
 		return -ENOMEM;
@@ -168,8 +169,8 @@ static int retry(struct locator *locator, const struct unnamed_code *code)
 	    (!first.cause && later.time_ns != code->frame.time_ns &&
 	     ask_namer(locator, &later, &last)))
 		return -ENOMEM;
-	if (last.lines && last.lines != first.lines)
-		first = (struct profile_location){ .cause = CAUSE_JIT_NO_ENTRY };
+	if (last.cause || (last.lines && last.lines != first.lines))
+		first = (struct profile_location){ .cause = last.cause ?: CAUSE_JIT_REUSED };
 	profile_name_location(locator->profile, code->location, first.lines, first.cause);
 	return 0;
 }

@@ -45,6 +45,9 @@ struct naming {
 	struct build_id build_id;
 	uint64_t module_off;
 
+	/* For an address with no name yet: samples of different periods may get different ones. */
+	uint32_t period;
+
 	/* Private: the storage behind naming_copy_frames(). */
 	VEC(struct symbol_frame) frames;
 	struct buf text;

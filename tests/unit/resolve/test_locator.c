@@ -104,7 +104,7 @@ TEST(an_address_that_was_reused_before_it_had_a_name_gets_neither_name)
 	add(&locator, &late, 0x10, REUSED_NS);
 	add(&locator, &late, 0x20, REUSED_NS + 1);
 	REQUIRE_OK(locator_retry_unnamed(&locator));
-	CHECK_STR(describe(profile, reused), "jit_no_entry");
+	CHECK_STR(describe(profile, reused), "jit_reused");
 	CHECK_STR(describe(profile, steady), "later :0;");
 }
 

@@ -65,7 +65,7 @@ static const char *answer_at(struct target *target, uint64_t addr, uint64_t time
 
 static const char *answer(struct target *target, uint64_t addr)
 {
-	return answer_at(target, addr, monotonic_ns());
+	return answer_at(target, addr, NAMER_TIME_NOW);
 }
 
 static void append_bytes(const char *name, const void *data, size_t size)
@@ -102,14 +102,38 @@ TEST(a_map_is_read_as_runtimes_write_it)
 TEST(later_perf_map_entry_wins_but_not_for_earlier_samples)
 {
 	struct target target auto_target = target_start();
-	uint64_t early_ns = monotonic_ns();
+	uint64_t early_ns = monotonic_ns(), between_ns;
 
-	append("1000 10 older\n1000 10 old\n");
+	append("1000 10 old\n2000 10 older\n2000 10 newer\n");
 	CHECK_STR(answer(&target, 0x1000), "old");
 	CHECK_STR(answer(&target, 0x1000), "old");
+	between_ns = monotonic_ns();
 	append("1000 8 new\n");
 	CHECK_STR(answer(&target, 0x1000), "new");
+	CHECK_STR(answer_at(&target, 0x1000, monotonic_ns()), "new");
 	CHECK_STR(answer_at(&target, 0x1000, early_ns), "old");
+	CHECK_STR(answer_at(&target, 0x1000, between_ns), "jit_reused");
+	CHECK_STR(answer_at(&target, 0x2000, early_ns), "jit_reused");
+}
+
+TEST(between_two_versions_of_a_map_that_lost_code_only_what_both_have_is_named)
+{
+	struct target target auto_target = target_start();
+	uint64_t calm_ns, churn_ns;
+
+	unit_write_text(MAP, "1000 10 stays\n2000 10 goes\n");
+	CHECK_STR(answer(&target, 0x1000), "stays");
+	calm_ns = monotonic_ns();
+	unit_write_text(MAP, "3000 10 joins\n1000 10 stays\n2000 10 goes\n");
+	CHECK_STR(answer(&target, 0x3000), "joins");
+	churn_ns = monotonic_ns();
+	unit_write_text(MAP, "4000 10 late\n3000 10 joins\n1000 10 stays\n");
+	CHECK_STR(answer(&target, 0x4000), "late");
+	CHECK_STR(answer_at(&target, 0x2000, calm_ns), "goes");
+	CHECK_STR(answer_at(&target, 0x3000, calm_ns), "joins");
+	CHECK_STR(answer_at(&target, 0x1000, churn_ns), "stays");
+	CHECK_STR(answer_at(&target, 0x2000, churn_ns), "jit_no_entry");
+	CHECK_STR(answer_at(&target, 0x4000, churn_ns), "jit_reused");
 }
 
 TEST(a_map_may_be_rewritten_replaced_and_deleted_within_one_tick)

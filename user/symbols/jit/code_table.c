@@ -7,6 +7,7 @@
 /* A function, shared by the spans that remain of it. Its lines, files and name follow in memory. */
 struct code {
 	uint64_t start, size_bytes, time_ns;
+	uint64_t named_from_ns; /* earlier samples may be of other code */
 	uint32_t refs, round, line_count;
 	uint32_t files_bytes : 31, is_timed : 1;
 	struct code_line lines[];
@@ -64,6 +65,8 @@ static struct code *code_new(struct code_table *table, const struct code_spec *s
 	*code = (struct code){ .start = spec->start,
 			       .size_bytes = spec->size_bytes,
 			       .time_ns = spec->time_ns,
+			       .named_from_ns =
+				       spec->is_timed || table->is_in_round ? spec->time_ns : 0,
 			       .refs = 1,
 			       .round = table->round,
 			       .line_count = (uint32_t)spec->line_count,
@@ -248,6 +251,11 @@ int code_table_add(struct code_table *table, const struct code_spec *spec)
 	if (table->total_bytes > CODE_TABLE_MAX_BYTES)
 		return -E2BIG;
 	span.code = code_new(table, spec);
+	if (span_at(table, place) && span_at(table, place)->start < span.end) {
+		table->round_has_freed = true;
+		if (span.code)
+			span.code->named_from_ns = MAX(span.code->named_from_ns, spec->sure_ns);
+	}
 	vacate(table, &place, span.start, span.end, spec->time_ns);
 	if (!span.code)
 		return -ENOMEM;
@@ -284,9 +292,20 @@ int code_table_move(struct code_table *table, uint64_t from, uint64_t to, uint64
 void code_table_begin_round(struct code_table *table)
 {
 	table->round++;
+	table->is_in_round = true;
+	table->round_has_freed = false;
 }
 
-void code_table_end_round(struct code_table *table, uint64_t time_ns)
+static void doubt_new_code(struct code_table *table, uint64_t since_ns, uint64_t sure_ns)
+{
+	vec_for_each(shelf, &table->blocks)
+		for (struct code_span *span = shelf->block->items; span <= vec_last(shelf->block);
+		     span++)
+			if (span->code->time_ns >= since_ns)
+				span->code->named_from_ns = sure_ns;
+}
+
+bool code_table_end_round(struct code_table *table, uint64_t since_ns, uint64_t sure_ns)
 {
 	for (size_t block = table->blocks.len; block--;) {
 		for (size_t index = table->blocks.items[block].block->len; index--;) {
@@ -294,10 +313,15 @@ void code_table_end_round(struct code_table *table, uint64_t time_ns)
 
 			if (span.code->round == table->round)
 				continue;
-			remember(table, span, time_ns);
+			remember(table, span, since_ns);
 			erase(table, (struct place){ block, index });
+			table->round_has_freed = true;
 		}
 	}
+	if (table->round_has_freed)
+		doubt_new_code(table, since_ns, sure_ns);
+	table->is_in_round = false;
+	return table->round_has_freed;
 }
 
 /* Of the functions that were displaced from the address after `time_ns`, the first. */
@@ -329,8 +353,10 @@ bool code_table_find(const struct code_table *table, uint64_t addr, uint64_t tim
 
 	if ((!code || code->time_ns > time_ns) && time_ns < table->past_until_ns)
 		code = find_past(table, addr, time_ns) ?: code;
-	if (!code || (code->is_timed && code->time_ns > time_ns))
+	if (!code || code->named_from_ns > time_ns) {
+		match->is_in_doubt = code && !code->is_timed;
 		return false;
+	}
 	*match = (struct code_match){ .name = code_name(code), .start = code->start };
 	lines.items = code->lines;
 	lines.len = code->line_count;

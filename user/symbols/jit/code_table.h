@@ -4,6 +4,9 @@
  * Runtimes use addresses again, and samples are looked up a moment after they were taken. So a
  * function that is added takes its addresses from any earlier one, and the most recently displaced
  * are remembered with their times. Perf maps and jitdump files both fill one. Zeroed is empty.
+ *
+ * A perf map tells only between which two readings an address changed hands. A sample from that
+ * time may be of the old function, the new one, or one that was never listed, so it gets no name.
  */
 #pragma once
 
@@ -23,6 +26,7 @@ struct code_spec {
 	uint64_t start, size_bytes;
 	uint64_t time_ns; /* when it got its addresses, or the earliest possible time */
 	bool is_timed;	  /* it surely was not there before `time_ns` */
+	uint64_t sure_ns; /* the latest possible time, if that is later */
 	const char *name;
 	const struct code_line *lines; /* sorted */
 	size_t line_count;
@@ -36,6 +40,7 @@ struct code_match {
 	const char *file; /* NULL if not known */
 	uint64_t start;
 	uint32_t line;
+	bool is_in_doubt; /* set when there is no match because the address was changing hands */
 };
 
 struct code_table {
@@ -45,6 +50,7 @@ struct code_table {
 	uint64_t past_until_ns;
 	uint64_t copied_bytes; /* of all functions ever added or moved: a measure of work */
 	uint32_t round;
+	bool is_in_round, round_has_freed;
 };
 
 /* 0, -ENOMEM, or -E2BIG past the limit on memory. An empty range is ignored. */
@@ -53,9 +59,13 @@ int code_table_add(struct code_table *table, const struct code_spec *spec);
 /* The function that starts at `from` goes to `to`. */
 int code_table_move(struct code_table *table, uint64_t from, uint64_t to, uint64_t time_ns);
 
-/* For a list that starts over: what is not added again between these two calls is displaced. */
+/*
+ * For a list that starts over: what is not added again between these two calls is displaced.
+ * `since_ns` is the time of the list before. Returns whether any function has gone since then, in
+ * which case only those in both lists are named for the time between.
+ */
 void code_table_begin_round(struct code_table *table);
-void code_table_end_round(struct code_table *table, uint64_t time_ns);
+bool code_table_end_round(struct code_table *table, uint64_t since_ns, uint64_t sure_ns);
 
 bool code_table_find(const struct code_table *table, uint64_t addr, uint64_t time_ns,
 		     struct code_match *match);

@@ -12,6 +12,8 @@
 /* How much is compared, at the start and where reading stopped, to tell a rewrite from growth. */
 #define FINGERPRINT_BYTES 256
 
+#define FILE_TIME_LAG_NS (10 * NS_PER_MS) /* a tick of the kernel's clock, at most */
+
 struct input {
 	int fd;
 	bool is_saved; /* it is whole, and may be a pipe */
@@ -52,7 +54,7 @@ static bool skip_blanks(const char **text)
 /* -EINVAL if it is no entry. */
 static int add_line(struct perf_map *map, char *line, size_t len)
 {
-	struct code_spec spec = { .time_ns = map->since_ns, .name = line };
+	struct code_spec spec = { .time_ns = map->since_ns, .sure_ns = map->sure_ns, .name = line };
 
 	while (len && (line[len - 1] == ' ' || line[len - 1] == '\t'))
 		line[--len] = '\0';
@@ -124,9 +126,18 @@ void perf_map_restart(struct perf_map *map)
 {
 	map->read_bytes = map->line_count = map->bad_lines = 0;
 	map->in_long_line = false;
-	map->in_round = true;
 	map->since_ns = map->whole_ns;
 	code_table_begin_round(&map->table);
+}
+
+/* A time from `since_ns` to `now_ns` by which the file had all that it has. */
+static uint64_t written_by_ns(const struct stat *st, uint64_t since_ns, uint64_t now_ns)
+{
+	const uint64_t written_ns = timespec_ns(st->st_mtim) + FILE_TIME_LAG_NS;
+	const uint64_t real_ns = clock_ns(CLOCK_REALTIME);
+	const uint64_t age_ns = real_ns - MIN(real_ns, written_ns);
+
+	return age_ns < now_ns - since_ns ? now_ns - age_ns : since_ns;
 }
 
 int perf_map_update(struct perf_map *map, int fd, size_t budget_bytes, uint64_t now_ns)
@@ -141,10 +152,12 @@ int perf_map_update(struct perf_map *map, int fd, size_t budget_bytes, uint64_t 
 		return -EFBIG;
 	if (map->read_bytes && was_rewritten(map, fd, &st))
 		perf_map_restart(map);
-	else if (!map->is_behind && !map->in_round)
+	else if (!map->is_behind && !map->table.is_in_round)
 		map->since_ns = map->checked_ns;
 	if (!map->read_bytes)
 		map->whole_ns = now_ns;
+	map->first_ns = map->first_ns ?: now_ns;
+	map->sure_ns = written_by_ns(&st, map->since_ns, now_ns);
 	map->seen = st;
 	map->checked_ns = now_ns;
 	input.pos = input.line_start = map->read_bytes;
@@ -157,9 +170,9 @@ int perf_map_update(struct perf_map *map, int fd, size_t budget_bytes, uint64_t 
 		map->fingerprint = fingerprint_of(fd, map->read_bytes);
 	}
 	map->is_behind = input.end < (uint64_t)st.st_size;
-	if (map->in_round && !map->is_behind) {
-		code_table_end_round(&map->table, now_ns);
-		map->in_round = false;
+	if (map->table.is_in_round && !map->is_behind) {
+		map->freed_at_end = code_table_end_round(&map->table, map->since_ns, map->sure_ns);
+		map->freed_at_start |= map->freed_at_end && map->since_ns == map->first_ns;
 	}
 	return 0;
 }

@@ -2,8 +2,8 @@
  * Reads a perf map, lines of "START SIZE name" in hex, into a code table while a runtime writes it.
  *
  * Most runtimes append, so each update reads only what is new. A JVM rewrites the whole file, which
- * is noticed and read from its start. A map has no times, so an entry counts from when the file was
- * last seen without it.
+ * is noticed and read from its start. A map has no times, so an entry is dated between when the
+ * file was last seen without it and when it was last written.
  */
 #pragma once
 
@@ -23,8 +23,14 @@ struct perf_map {
 	struct stat seen;
 	uint64_t read_bytes, fingerprint, line_count;
 	uint64_t since_ns;	       /* what is still unread was written after this */
+	uint64_t sure_ns;	       /* and before this */
 	uint64_t checked_ns, whole_ns; /* when it was last looked at; last read from its start */
-	bool in_round, in_long_line, is_behind;
+	bool in_long_line, is_behind;
+
+	/* Of a map that is rewritten: whether code went after its first version, or before its
+	 * last. */
+	uint64_t first_ns; /* when the first was read */
+	bool freed_at_start, freed_at_end;
 };
 
 /*

@@ -28,6 +28,7 @@ struct ask_schedule {
 	bool is_asking, was_asked, has_answered;
 	enum cause failure; /* of the last request */
 	uint64_t wait_ns, next_ns;
+	uint64_t settled_ns; /* no further map will be asked for to name samples before this */
 };
 
 static const struct jit_writer unknown_writer = { .without_map = CAUSE_JIT_NO_MAP };
@@ -131,12 +132,36 @@ static bool is_behind(const struct jit_source *source)
 	return source->map.is_behind || source->dump.is_behind;
 }
 
+/*
+ * A map that is written on request shows one moment, so a sample is named only once the next map
+ * has confirmed it. Before the first map and after the last, it is trusted unless code was being
+ * freed.
+ */
+static bool find_in_map(const struct jit_source *source, uint64_t addr, uint64_t time_ns,
+			struct code_match *match)
+{
+	const struct ask_schedule *asking = &source->asking;
+	const struct perf_map *map = &source->map;
+
+	if (!code_table_find(&map->table, addr, time_ns, match))
+		return false;
+	if (!source->writer->ask_for_map || time_ns == NAMER_TIME_NOW)
+		return true;
+	if (time_ns < map->whole_ns)
+		match->is_in_doubt = time_ns < map->first_ns && map->freed_at_start;
+	else
+		match->is_in_doubt =
+			map->freed_at_end || (asking->is_allowed && !source->owner.ended_ns &&
+					      time_ns >= asking->settled_ns);
+	return !match->is_in_doubt;
+}
+
 /* While a file is read only in part, the rest may hold a later entry for the address. */
 static bool find(const struct jit_source *source, uint64_t addr, uint64_t time_ns,
 		 struct code_match *match)
 {
 	return !is_behind(source) && (code_table_find(&source->dump.table, addr, time_ns, match) ||
-				      code_table_find(&source->map.table, addr, time_ns, match));
+				      find_in_map(source, addr, time_ns, match));
 }
 
 static enum cause cause_of_miss(const struct jit_source *source)
@@ -166,7 +191,7 @@ static enum cause look_up(struct namer *namer, uint64_t runtime_addr, uint64_t t
 			  struct naming *naming)
 {
 	struct jit_source *source = (struct jit_source *)namer;
-	struct code_match match;
+	struct code_match match = { 0 };
 	enum cause cause;
 	bool found;
 
@@ -179,7 +204,11 @@ static enum cause look_up(struct namer *namer, uint64_t runtime_addr, uint64_t t
 		refresh(source);
 		found = find(source, runtime_addr, time_ns, &match);
 	}
-	cause = found ? copy_match(&match, naming) : cause_of_miss(source);
+	if (found)
+		cause = copy_match(&match, naming);
+	else
+		cause = match.is_in_doubt ? CAUSE_JIT_REUSED : cause_of_miss(source);
+	naming->period = source->map.table.round - (time_ns < source->map.whole_ns);
 	if (time_ns >= source->map.whole_ns) {
 		source->asking.has_missed |= !found;
 		source->asking.is_wanted |= !found || source->asking.has_answered;
@@ -253,6 +282,8 @@ static void tend(struct namer *namer, bool settle)
 
 	pthread_mutex_lock(&source->tend_lock);
 	pthread_mutex_lock(&source->lock);
+	if (settle)
+		source->asking.settled_ns = clock_monotonic_ns(source->owner.clock);
 	if (is_request_due(source, settle))
 		ask_for_map(source);
 	else if (settle)
