@@ -15,7 +15,8 @@ def test_java_17_is_named_where_11_is_too_old(kprof, tidily):
     run(old / "javac", "-d", kprof.folder, WORKLOADS / "advice/Brief.java")
 
     def record(java):
-        return kprof.record("-F", 199, "-U", "-v", "--", *tidily, java, "Brief", 1500)
+        return kprof.record("-F", 199, "-U", "-v", "--no-interp", "--",
+                            *tidily, java, "Brief", 1500)
 
     Advice("use Java 17 or later").given_for("jvm_too_old", record(old / "java"))
     followed = record(tool("java"))

@@ -45,7 +45,7 @@ def test_record_that_asks_a_jvm_for_its_names(kprof, spawn):
     java = spawn("java", "-Xmx64m", "-XX:+UseSerialGC", "-XX:-UsePerfData",
                  "-XX:+PreserveFramePointer", WORKLOADS / "jit/Hot.java", ready="ready")
     try:
-        assert kprof.record_pid(java.pid, cpu_seconds=1).folded.count(JIT)
+        assert kprof.record_pid(java.pid, "--no-interp", cpu_seconds=1).folded.count(JIT)
     finally:
         for name in f"perf-{java.pid}.map", f".java_pid{java.pid}":
             Path("/tmp", name).unlink(missing_ok=True)

@@ -148,7 +148,7 @@ def classes(tmp_path_factory):
 @pytest.fixture
 def record_java(kprof, tidily, classes):
     def record(*flags, options=(), calls=400):
-        return kprof.record("-F", 199, "-U", "-v", "--no-inline", *options, "--", *tidily,
+        return kprof.record("-F", 199, "-U", "-v", "--no-interp", *options, "--", *tidily,
                             tool("java"), "-Xmx32m", "-XX:+UseSerialGC", "-XX:CompileCommand=quiet",
                             "-XX:CompileCommand=dontinline,Brief::work", *flags, "Brief", calls,
                             cwd=classes)
@@ -180,7 +180,7 @@ def test_jvm_that_ends_unasked_can_leave_its_names(kprof, tidily, spawn, classes
         script = 'echo ready; read line; exec "$@"'
         target = spawn(*tidily, "sh", "-c", script, "sh", tool("java"), "-Xmx32m", *flags, "Brief",
                        100, cwd=classes, stdin=subprocess.PIPE, ready="ready")
-        running = kprof.start_record("-p", target.pid, "-F", 99, "-U", "-v", "--no-inline")
+        running = kprof.start_record("-p", target.pid, "-F", 99, "-U", "-v", "--no-interp")
         running.process.send_signal(signal.SIGSTOP)
         target.stdin.close()
         target.wait()

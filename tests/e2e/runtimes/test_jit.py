@@ -97,10 +97,10 @@ def test_luajit_traces_are_named_with_the_example_module(kprof, start):
     assert folded.share(re.compile(r"TRACE_\d+::hot\.lua:4_\[j\]")) > 0.7
 
 
-def test_jvm_of_another_user_in_a_container_needs_no_preparation(kprof, start, java):
+def test_jvm_of_another_user_in_a_container_is_asked_for_its_map(kprof, start, java):
     target = start(*in_container(*AS_NOBODY, *java))
     pid = child_of(target)
-    assert kprof.record_pid(pid, "--no-inline", cpu_seconds=0.2).folded.share(WORK) > 0.5
+    assert kprof.record_pid(pid, "--no-interp", cpu_seconds=0.2).folded.share(WORK) > 0.5
     assert not list(Path(f"/proc/{pid}/root/tmp").glob(".attach*"))
     os.kill(pid, 9)
     assert output_after_end(target) == ""
@@ -119,14 +119,14 @@ def test_jvm_in_a_user_namespace_is_asked_as_its_own_user(kprof, start, java):
 ])
 def test_jvm_that_may_not_be_asked_is_left_alone(kprof, start, java, flags, options, cause):
     target = start(java[0], *flags, *java[1:])
-    result = kprof.record_pid(target.pid, *options, "--no-inline", cpu_seconds=0.1)
+    result = kprof.record_pid(target.pid, *options, "--no-interp", cpu_seconds=0.1)
     assert largest_unnamed(result) == cause
     assert not Path(f"/tmp/.java_pid{target.pid}").exists() and output_after_end(target) == ""
 
 
 def test_jvm_that_sigquit_would_end_is_asked_without_it(kprof, start, java):
     target = start(java[0], "-Xrs", *java[1:])
-    assert kprof.record_pid(target.pid, "--no-inline", cpu_seconds=0.2).folded.share(WORK) > 0.5
+    assert kprof.record_pid(target.pid, "--no-interp", cpu_seconds=0.2).folded.share(WORK) > 0.5
     Path(f"/tmp/.java_pid{target.pid}").unlink()
     kprof("symbolize", "-p", target.pid, "--name", "anything", status=1)
     assert target.poll() is None

@@ -1,10 +1,129 @@
 /*
- * HotSpot, OpenJDK's virtual machine. Its code is walked by frame pointers, and named by a perf
- * map, which it writes only when it is asked to.
+ * HotSpot, OpenJDK's virtual machine, in Java 8 to 25. Its frames lie on the native stack, and one
+ * step (walk/hotspot/step.h) goes over them, in BPF where it can. They are named from the JVM's own
+ * structures. A JVM that cannot be read is walked by frame pointers, and asked for a perf map.
  */
 #include "base/log.h"
 #include "runtime/hotspot/attach.h"
-#include "runtime/runtime.h"
+#include "runtime/hotspot/nmethods.h"
+#include "runtime/hotspot/threads.h"
+
+#define STUB_FILE "stub"
+#define STUB_NAMES_MAX 1024
+#define STUB_NAME_BYTES 96
+#define PAGE_BYTES_MIN 4096
+
+RUNTIME_BPF_PART(hotspot);
+
+/* The names of all JVMs. Each key starts with a process's serial. */
+struct java_names {
+	struct cache methods, nmethods, stubs;
+};
+
+static bool recognise(const struct elf_file *file, const char *file_name UNUSED,
+		      struct runtime_file *found)
+{
+	struct jvm *jvm = found->data;
+
+	return vm_structs_recognise(file, jvm->exports, &found->code_vaddr);
+}
+
+static void *open_names(void)
+{
+	struct java_names *names = malloc(sizeof(*names));
+
+	if (names)
+		*names = (struct java_names){ .methods.max_bytes = JAVA_METHODS_BYTES_MAX,
+					      .nmethods.max_bytes = JAVA_NMETHODS_BYTES_MAX,
+					      .stubs.max_entries = STUB_NAMES_MAX };
+	return names;
+}
+
+static void close_names(void *shared)
+{
+	struct java_names *names = shared;
+
+	cache_free(&names->methods);
+	cache_free(&names->nmethods);
+	cache_free(&names->stubs);
+	free(names);
+}
+
+static void detach(struct runtime_instance *instance)
+{
+	jvm_threads_free(((struct jvm *)instance->data)->threads);
+}
+
+static enum unwind_end step(const struct runtime_instance *instance, struct unwind_state *state,
+			    struct unwind_memory *memory, struct frame_note *note)
+{
+	struct hotspot_walker *walker = &((struct jvm *)instance->data)->walker;
+
+	walker->memory.process = memory->process;
+	return hotspot_step(walker, state, memory, note);
+}
+
+/* NULL if it cannot be read. */
+static const char *find_stub_name(struct cache *stubs, const struct process *process, uint64_t addr)
+{
+	const uint64_t key[] = { process->serial, addr };
+	char *known = cache_get(stubs, key, sizeof(key)), name[STUB_NAME_BYTES] = { 0 };
+
+	if (known)
+		return known;
+	/* It may lie at the very end of its mapping. */
+	if (process_read_memory(process, addr, name, sizeof(name) - 1) &&
+	    process_read_memory(process, addr, name,
+				MIN(sizeof(name) - 1, PAGE_BYTES_MIN - addr % PAGE_BYTES_MIN)))
+		return NULL;
+	known = *name ? cache_add(stubs, key, sizeof(key), strlen(name) + 1) : NULL;
+	return known ? memcpy(known, name, strlen(name)) : NULL;
+}
+
+static bool add_frames(const struct runtime_sample *sample, const struct frame_note *note,
+		       struct frame_list *list)
+{
+	struct java_names *names = sample->instance->shared;
+	const struct jvm_reader reader = { sample->instance->data, sample->process, &names->methods,
+					   &names->nmethods };
+	const uint64_t addr = note->words[HOTSPOT_NOTE_ADDRESS];
+	const uint64_t cookie = note->words[HOTSPOT_NOTE_COOKIE];
+	const uint32_t position = (uint32_t)(note->words[HOTSPOT_NOTE_KIND] >> 32);
+	const struct java_method *method;
+	const char *name;
+
+	switch ((uint32_t)note->words[HOTSPOT_NOTE_KIND]) {
+	case HOTSPOT_FRAME_INTERPRETED:
+		method = cookie ? java_method_find(&reader, addr, cookie) : NULL;
+		return method && !java_method_add_frame(&reader, method, position, list);
+	case HOTSPOT_FRAME_COMPILED:
+		return java_nmethod_add_frames(&reader, addr, cookie, position, list);
+	case HOTSPOT_FRAME_STUB:
+		name = find_stub_name(&names->stubs, sample->process, addr);
+		return name && !frame_list_add(list, name, STUB_FILE, 0);
+	case HOTSPOT_FRAME_INTERPRETER:
+		return !frame_list_add(list, "Interpreter", STUB_FILE, 0);
+	case HOTSPOT_FRAME_CALL_STUB:
+		return !frame_list_add(list, "call_stub", STUB_FILE, 0);
+	case HOTSPOT_FRAME_UNMOUNTED:
+		return !frame_list_add(list, "[unmounted frames]", "", 0);
+	default:
+		return false;
+	}
+}
+
+/* A frame without a name stays generated code, which is counted as unnamed, and so needs no note.
+ */
+static enum cause name_frame(const struct runtime_sample *sample,
+			     const struct unwind_frame *frame UNUSED, const struct frame_note *note,
+			     struct frame_list *list)
+{
+	const size_t before = list->frames.len;
+
+	if (!add_frames(sample, note, list))
+		list->frames.len = before;
+	return CAUSE_NONE;
+}
 
 static struct jit_answer ask_for_map(struct jit_target *target)
 {
@@ -35,8 +154,26 @@ static const struct generated_code generated = {
 	.writer = { .without_map = CAUSE_JVM_NO_MAP, .ask_for_map = ask_for_map },
 };
 
+static const struct generated_code generated_if_read = { .writer.without_map =
+								 CAUSE_JVM_CODE_GONE };
+
 const struct runtime hotspot_runtime = {
 	.name = "HotSpot",
 	.file_names = { "libjvm.so" },
+	.command_names = "java*",
 	.generated = &generated,
+	.generated_if_read = &generated_if_read,
+	.recognise = recognise,
+	.data_bytes = sizeof(struct jvm),
+	.open = open_names,
+	.close = close_names,
+	.attach = jvm_attach,
+	.detach = detach,
+	.bpf_part = hotspot_bpf_part,
+	.bpf_part_end = hotspot_bpf_part_end,
+	.layout_bytes = sizeof(struct hotspot_layout),
+	.step = step,
+	.prefers_bpf_step = true,
+	.name_frame = name_frame,
+	.name_thread = jvm_thread_name,
 };
