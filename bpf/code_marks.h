@@ -9,7 +9,7 @@
 
 #define CODE_MARKS 4096
 
-/* Enough for userspace to have seen a process, and to have it walked in BPF if need be. */
+/* In so many of a process's first samples, BPF looks for Go's runtime. */
 #define YOUNG_SAMPLES 64
 
 struct code_mark {

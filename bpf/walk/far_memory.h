@@ -19,10 +19,16 @@
 
 /* How much is sent of a stack whose pointer is not known. */
 #define OTHER_STACK_BYTES 32768
+#define FIBER_BYTES_MAX (256 << 10)
+
+/* How much is sent from each end of a stack that is too large to send whole. */
+#define STACK_END_BYTES (64 << 10)
 
 /* These hold all the fields that walk/unwind_go.h reads. */
 #define GO_G_BYTES (GO_G_SAVED_LINK + 16)
 #define GO_M_BYTES (GO_M_CURRENT_G + 16)
+
+#define GO_OWN_SYSTEM_STACK_BYTES 16384
 
 /* From the thread pointer to the goroutine, where a program keeps it while it runs C. */
 #define GO_G_IN_TLS (ARCH_LINK_REG == RULE_NO_REG ? -8 : 16)
@@ -53,8 +59,35 @@ static __always_inline __u64 copy_end(const struct scratch *scratch)
 	return scratch->sample.stack_addr + scratch->state.copy_bytes;
 }
 
-/* Adds a goroutine or a g0, and what is in use of its stack and is not in the copy. */
-__noinline int far_memory_add_g(__u32 slot, __u64 g, int is_g0)
+/* Adds the stack between the copy and `top`. */
+__noinline int far_memory_add_rest(__u32 slot, __u64 top)
+{
+	/* Some of the ring is in use, and the rest of the sample needs room too. */
+	const __u64 half = settings.ring_bytes / 2;
+	const __u64 limit =
+		(half < SAMPLE_FAR_BYTES_MAX ? half : SAMPLE_FAR_BYTES_MAX) - 2 * STACK_END_BYTES;
+	struct scratch *scratch = scratch_at(slot);
+	const struct walk_slots *slots;
+	__u64 start, hole_start = top, hole_end = top;
+
+	if (!scratch || top <= copy_end(scratch))
+		return 0;
+	start = copy_end(scratch);
+	slots = stack_slots_of(&scratch->sample);
+	if (slots && slots->hole_start > scratch->sample.stack_addr && slots->hole_end < top) {
+		hole_start = slots->hole_start > start ? slots->hole_start : start;
+		hole_end = slots->hole_end;
+	}
+	if (top - hole_end + hole_start - start > limit) {
+		hole_start = start + STACK_END_BYTES;
+		hole_end = top - STACK_END_BYTES;
+	}
+	far_memory_add(slot, start, hole_start);
+	return far_memory_add(slot, hole_end, top);
+}
+
+/* Adds a goroutine or a g0. Returns the top of its stack if the thread is on it; else adds that. */
+__noinline __u64 far_memory_add_g(__u32 slot, __u64 g, int is_g0)
 {
 	struct scratch *scratch = scratch_at(slot);
 	struct walker *walker = walker_at(slot);
@@ -66,7 +99,7 @@ __noinline int far_memory_add_g(__u32 slot, __u64 g, int is_g0)
 	high = go_word(&walker->memory, g, GO_G_STACK_HIGH);
 	far_memory_add(slot, g, g + GO_G_BYTES);
 	if (scratch->sample.regs.r[ARCH_REG_SP] - low < high - low)
-		return far_memory_add(slot, copy_end(scratch), high);
+		return high;
 	/* A call of the vdso, and a signal, leave a stack without saving its pointer. */
 	if (high - low <= OTHER_STACK_BYTES && !is_g0)
 		return far_memory_add(slot, low, high);
@@ -74,43 +107,51 @@ __noinline int far_memory_add_g(__u32 slot, __u64 g, int is_g0)
 	if (sp - low >= high - low)
 		sp = go_word(&walker->memory, g, GO_G_SAVED_SP);
 	sp -= STACK_PIECE_BYTES;
-	return far_memory_add(slot, sp > low ? sp : low, high);
+	return far_memory_add(slot, sp - low < high - low ? sp : low, high);
 }
 
-/* Returns whether `g` is one of the thread's in Go's runtime. */
-__noinline int far_memory_add_go(__u32 slot, __u64 g)
+/*
+ * Returns 0 unless `g` is one of the thread's in Go's runtime. Then it returns the top of the stack
+ * in use if the runtime has allocated that, and else `top`.
+ */
+__noinline __u64 far_memory_add_go(__u32 slot, __u64 g, __u64 top)
 {
+	struct scratch *scratch = scratch_at(slot);
 	struct walker *walker = walker_at(slot);
 	struct go_thread thread = { 0 };
-	__u64 low;
+	__u64 low, sp, system_top;
 
-	if (!walker || !go_thread_of(&walker->memory, g, 0, &thread))
-		return false;
+	if (!scratch || !walker || !go_thread_of(&walker->memory, g, 0, &thread))
+		return 0;
 	low = go_word(&walker->memory, thread.g0, GO_G_STACK_LOW);
-	if (thread.system_sp <= low ||
-	    thread.system_sp > go_word(&walker->memory, thread.g0, GO_G_STACK_HIGH))
-		return false;
+	sp = thread.system_sp ?: scratch->sample.regs.r[ARCH_REG_SP];
+	if (sp <= low || sp > go_word(&walker->memory, thread.g0, GO_G_STACK_HIGH))
+		return 0;
 	far_memory_add(slot, g, g + GO_G_BYTES);
 	far_memory_add(slot, thread.m, thread.m + GO_M_BYTES);
-	far_memory_add_g(slot, thread.g0, true);
-	far_memory_add_g(slot, thread.goroutine, false);
-	return true;
+	system_top = far_memory_add_g(slot, thread.g0, true);
+	/* The C library's stacks are larger, and go on above what the runtime knows of them. */
+	if (system_top && system_top - low <= GO_OWN_SYSTEM_STACK_BYTES)
+		top = system_top;
+	return far_memory_add_g(slot, thread.goroutine, false) ?: top;
 }
 
-/* Returns whether the thread is one of Go's. */
-__noinline int far_memory_of_go(__u32 slot)
+/* As far_memory_add_go(), for whichever g the thread has. */
+__noinline __u64 far_memory_of_go(__u32 slot, __u64 top)
 {
 	struct scratch *scratch = scratch_at(slot);
 	struct walker *walker = walker_at(slot);
 
-	if (!scratch || !walker || scratch->sample.flags & SAMPLE_32_BIT)
-		return false;
+	if (!settings.walk || !scratch || !walker || scratch->sample.flags & SAMPLE_32_BIT)
+		return 0;
 	walker->memory.mapping.end = walker->memory.mapping.start;
 	walker->memory.window_addr = NO_WINDOW;
 	walker->memory.high_bytes = 4;
-	return far_memory_add_go(slot, scratch->sample.regs.r[ARCH_GO_G_REG]) ||
-	       far_memory_add_go(
-		       slot, go_word(&walker->memory, scratch->sample.thread_pointer, GO_G_IN_TLS));
+	return far_memory_add_go(slot, scratch->sample.regs.r[ARCH_GO_G_REG], top)
+		       ?: far_memory_add_go(slot,
+					    go_word(&walker->memory, scratch->sample.thread_pointer,
+						    GO_G_IN_TLS),
+					    top);
 }
 
 /* Adds the places in other stacks at which the thread's latest walks were cut. */
@@ -125,48 +166,62 @@ __noinline int far_memory_of_cuts(__u32 slot)
 	return 0;
 }
 
-/* The top of the stack that the thread was started on, if it has one. */
-static __always_inline __u64 own_stack_top(struct task_struct *task, __u64 thread_pointer)
+/* Adds what the copy lacks of the stack in use and, from a fiber, of the thread's own. */
+__noinline int far_memory_of_stacks(__u32 slot, __u64 mapping_end)
 {
+	struct task_struct *task = bpf_get_current_task_btf();
+	const __u64 main_top = task->mm->start_stack + 16;
+	struct scratch *scratch = scratch_at(slot);
+	__u64 sp, top;
+
+	if (!scratch)
+		return 0;
+	sp = scratch->sample.regs.r[ARCH_REG_SP];
+	top = scratch->sample.thread_pointer;
+	if (main_top - sp <= MAIN_STACK_REACH_BYTES)
+		return far_memory_add_rest(slot, main_top);
 	/* C libraries put a thread's control block right above its stack. */
-	return task->pid == task->tgid ? task->mm->start_stack + 16 : thread_pointer;
+	if (top > sp && top < mapping_end)
+		return far_memory_add_rest(slot, top);
+	if (task->pid == task->tgid)
+		top = main_top;
+	far_memory_add(slot, top - OTHER_STACK_BYTES, top);
+	/* A fiber's stack ends with its mapping, unless that is a heap. */
+	return mapping_end - sp <= FIBER_BYTES_MAX ? far_memory_add_rest(slot, mapping_end) : 0;
+}
+
+/*
+ * Precedes the copy, which would end at `top`. If the thread is one of Go's, it adds what the
+ * runtime holds, and returns the top of the stack in use, which may be lower. Else 0.
+ */
+static __always_inline __u64 far_memory_choose_for_go(const struct scratch *scratch, __u32 slot,
+						      __u64 top)
+{
+	struct code_mark *mark = code_mark_of(bpf_get_current_task_btf());
+	const bool is_large = top - scratch->sample.regs.r[ARCH_REG_SP] > SAMPLE_STACK_BYTES_MAX;
+
+	if (!settings.walk || !mark || !(mark->young_samples | mark->runs_go | is_large))
+		return 0;
+	mark->young_samples -= mark->young_samples != 0;
+	top = far_memory_of_go(slot, top);
+	mark->runs_go |= top != 0;
+	return top;
 }
 
 /* Follows the copy. `mapping_end` is that of the stack pointer's mapping, or 0. */
-__noinline int far_memory_choose(__u32 slot, __u64 mapping_end)
+static __always_inline void far_memory_choose(const struct scratch *scratch, __u32 slot,
+					      __u64 mapping_end, __u64 go_top)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct code_mark *mark = code_mark_of(task);
-	struct scratch *scratch = scratch_at(slot);
-	const struct sample_record *sample;
-	__u64 sp, top;
-	bool is_young;
+	const struct sample_record *sample = &scratch->sample;
 
-	if (!settings.walk || !scratch || !mark)
-		return 0;
-	sample = &scratch->sample;
-	is_young = mark->young_samples;
-	mark->young_samples -= is_young;
-	if (!is_young && !sample->walk_version && !(sample->flags & SAMPLE_COPY_CUT) &&
-	    !mark->runs_go)
-		return 0;
 	/* More memory helps only a walk that stopped for want of a rule. */
-	if (sample->walk_end > UNWIND_NO_RULE || sample->flags & SAMPLE_OUT_OF_TIME)
-		return 0;
-	if ((is_young || mark->runs_go) && far_memory_of_go(slot)) {
-		mark->runs_go = true;
-		return 0;
-	}
+	if (!settings.walk || sample->walk_end > UNWIND_NO_RULE ||
+	    sample->flags & SAMPLE_OUT_OF_TIME)
+		return;
 	if (sample->walk_version)
 		far_memory_of_cuts(slot);
-	sp = sample->regs.r[ARCH_REG_SP];
-	top = own_stack_top(task, sample->thread_pointer);
-	/* A thread that has forked goes on, as the child's first, on its own stack. */
-	if (sample->thread_pointer - sp < mapping_end - sp && task->pid == task->tgid &&
-	    top - sp > MAIN_STACK_REACH_BYTES)
-		top = sample->thread_pointer;
-	if (top > sp && top <= mapping_end)
-		return far_memory_add(slot, copy_end(scratch), top);
-	far_memory_add(slot, top - OTHER_STACK_BYTES, top);
-	return far_memory_add(slot, copy_end(scratch), mapping_end);
+	if (go_top)
+		far_memory_add_rest(slot, go_top);
+	else if (sample->flags & (SAMPLE_COPY_CUT | SAMPLE_ON_FIBER))
+		far_memory_of_stacks(slot, mapping_end);
 }

@@ -64,7 +64,7 @@ __noinline int stack_copy(__u32 slot)
 {
 	struct scratch *scratch = scratch_at(slot);
 	struct user_mapping mapping = { 0 };
-	__u64 sp, start, top, end, mapping_end;
+	__u64 sp, start, top, end, mapping_end, go_top;
 	bool has_slots = false;
 
 	if (!scratch)
@@ -72,7 +72,9 @@ __noinline int stack_copy(__u32 slot)
 	sp = scratch->sample.regs.r[ARCH_REG_SP];
 	start = (sp - RED_ZONE_BYTES) & ~7ULL;
 	mapping_end = user_mapping_of_stack(&mapping, sp) ? mapping.end : 0;
-	top = stack_top(sp, mapping_end) & ~7ULL;
+	top = stack_top(sp, mapping_end);
+	go_top = far_memory_choose_for_go(scratch, slot, top);
+	top = (go_top ?: top) & ~7ULL;
 	end = top ? top : (sp | (STACK_PIECE_BYTES - 1)) + 1;
 	if (start > sp || end <= start)
 		return 0;
@@ -95,5 +97,6 @@ __noinline int stack_copy(__u32 slot)
 	scratch->state.copy_bytes = scratch_end_part(scratch, PART_STACK);
 	if (has_slots)
 		stack_slots_copy(slot, top, &mapping);
-	return far_memory_choose(slot, mapping_end);
+	far_memory_choose(scratch, slot, mapping_end, go_top);
+	return 0;
 }

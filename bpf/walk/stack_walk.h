@@ -305,6 +305,10 @@ __noinline int stack_walk_end(__u32 slot)
 	if (!settings.walk || !walker || !scratch)
 		return false;
 	scratch->sample.walk_end = walker->end;
+	/* The registers do not tell where Go's system stack goes on, so userspace starts anew. */
+	if (walker->state.go_system_sp && walker->end != UNWIND_AT_TOP &&
+	    walker->end != UNWIND_AT_MAX_DEPTH)
+		scratch->state.used_bytes = scratch->state.part_offset + sizeof(struct part_header);
 	if (scratch_end_part(scratch, PART_WALKED_FRAMES)) {
 		walker_settle(slot);
 		scratch->sample.regs = walker->state.regs;

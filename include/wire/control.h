@@ -58,7 +58,7 @@ struct shared_state {
 	bool timing_waits;
 };
 
-#define FAR_RANGES_MAX 8
+#define FAR_RANGES_MAX 12
 
 /* Precedes the sample in each slot of scratch space (bpf/scratch.h), which userspace sizes. */
 struct scratch_state {

@@ -16,7 +16,7 @@
 #define SAMPLE_SIDE_STACK_BYTES_MAX 32768 /* of all runtimes together */
 #define SAMPLE_STACK_BYTES_MAX 32768	  /* with the outer words */
 #define SAMPLE_OUTER_WORDS_MAX 256
-#define SAMPLE_FAR_BYTES_MAX (512 << 10) /* of the room that PART_FAR_MEMORY takes in a ring */
+#define SAMPLE_FAR_BYTES_MAX (2 << 20) /* of the room that PART_FAR_MEMORY takes in a ring */
 
 /* The stack is copied in pieces that never span two pages, whatever the page size. */
 #define STACK_PIECE_BYTES 4096

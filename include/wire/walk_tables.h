@@ -69,6 +69,7 @@ struct walk_process {
  */
 struct walk_slots {
 	__u64 owner, count;
+	__u64 hole_start, hole_end; /* the inside of a huge frame, which no walk needs */
 	__u64 other_stacks[WALK_OTHER_STACKS_MAX]; /* where each window starts; 0 if unused */
 	__u32 addrs[WALK_SLOTS_MAX];		   /* the low half of each */
 };

@@ -105,3 +105,11 @@ def test_annotate_shows_the_code_and_its_lines_on_either_architecture(vm, kprof)
         assert 10 < float(re.search(r"([\d.]+)% .* bl .*<callee>", text)[1]) < 40
         # Capstone 4 knows paciasp only by its number.
         assert "/* half */" in text and re.search("paciasp|hint +#0x19", text)
+
+
+def test_frame_whose_size_follows_the_length_of_vectors_is_found(boot_vm):
+    vm = boot_vm(cpu_features=("sve=on", "sve256=on"))
+    program = vm.put(build_workload("unwind/scalable.c", "-march=armv8.2-a+sve", *PLAIN))
+    folded = vm.record(*RATE, "-U", "--", program).folded
+    chain = ("main", "scalable", "hot")
+    assert with_chain(whole(folded), chain).total == folded.count("hot") > 10

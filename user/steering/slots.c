@@ -1,5 +1,8 @@
 #include "steering/slots.h"
 
+#define HOLE_BYTES_MIN (64 * KIB)
+#define HOLE_MARGIN_BYTES (4 * KIB) /* a frame saves registers at either end */
+
 static bool holds(const __u32 *addrs, size_t count, __u32 addr)
 {
 	for (size_t i = 0; i < count; i++)
@@ -28,6 +31,25 @@ static void send_slots(const struct bpf_tables *tables, const struct walk_slots 
 	bpf_tables_put(tables, TABLE_WALK_SLOTS, &index, slots);
 }
 
+/* The inside of the largest frame, unless a walk has just needed that very memory. */
+static void find_hole(struct walk_slots *slots, const struct unwind_hints *hints)
+{
+	const bool was_wrong =
+		hints->failed_addr - slots->hole_start < slots->hole_end - slots->hole_start;
+	uint64_t largest = HOLE_BYTES_MIN;
+
+	slots->hole_start = slots->hole_end = 0;
+	for (size_t i = 1; !was_wrong && i < hints->count; i++) {
+		const uint64_t low = hints->frames[i - 1].sp, high = hints->frames[i].sp;
+
+		if (high > low && high - low > largest) {
+			largest = high - low;
+			slots->hole_start = low + HOLE_MARGIN_BYTES;
+			slots->hole_end = high - HOLE_MARGIN_BYTES;
+		}
+	}
+}
+
 void bpf_slots_add(const struct bpf_tables *tables, const struct sample_record *sample,
 		   const struct unwind_hints *hints)
 {
@@ -35,6 +57,7 @@ void bpf_slots_add(const struct bpf_tables *tables, const struct sample_record *
 	struct walk_slots slots = old;
 	size_t new_count;
 
+	find_hole(&slots, hints);
 	slots.count = 0;
 	for (size_t i = hints->read_count; i-- > 0;)
 		if (!holds(slots.addrs, slots.count, hints->read_addrs[i]))

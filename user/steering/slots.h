@@ -2,7 +2,8 @@
  * The single words that BPF sends of a stack that is too large to copy.
  *
  * Outer frames seldom move, so the addresses that a thread's recent walks read are likely to finish
- * its next walk too. The table holds them newest first.
+ * its next walk too. The table holds them newest first. It also guides the choice of far memory: it
+ * has the inside of a huge frame to leave out, and places in other stacks to add.
  */
 #pragma once
 

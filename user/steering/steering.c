@@ -11,6 +11,7 @@
  */
 #define WASTEFUL_COPY_BYTES 8192
 #define BYTES_PER_WALKED_FRAME 512
+#define WASTEFUL_FAR_BYTES (64 * KIB) /* so much may hold a frame that is better left out */
 
 /* A process that ends soon is not worth its table, unless its stacks are cut without one. */
 #define WASTEFUL_COPIES_BEFORE_WALK 8
@@ -125,12 +126,13 @@ void steering_learn(struct steering *steering, const struct process *process,
 	const uint32_t not_for_bpf =
 		SAMPLE_NO_USER_STACK | SAMPLE_KERNEL_WALKED | SAMPLE_STILL_BLOCKED;
 	const size_t copy_bytes = sample_part(sample, PART_STACK).bytes;
+	const size_t far_bytes = sample_part(sample, PART_FAR_MEMORY).bytes;
 	const enum cause cause = walk->cause;
 	const bool is_cut = cause == CAUSE_STACK_TOO_LARGE || cause == CAUSE_STACK_ELSEWHERE;
 	const bool left_copy = is_cut || walk->hints.used_far_memory;
-	const bool is_wasteful = sample_part(sample, PART_FAR_MEMORY).bytes ||
-				 (copy_bytes > WASTEFUL_COPY_BYTES &&
-				  copy_bytes > walk->hints.count * BYTES_PER_WALKED_FRAME);
+	const bool is_wasteful =
+		far_bytes || (copy_bytes > WASTEFUL_COPY_BYTES &&
+			      copy_bytes > walk->hints.count * BYTES_PER_WALKED_FRAME);
 	struct unwind_hints hints = walk->hints;
 	bool met_new_code = false;
 
@@ -144,7 +146,8 @@ void steering_learn(struct steering *steering, const struct process *process,
 		return;
 	if (cause == CAUSE_STACK_TOO_LARGE)
 		unwinder_look_beyond(steering->options.unwinder, &hints);
-	if (cause == CAUSE_STACK_TOO_LARGE || hints.used_outer_word)
+	if (cause == CAUSE_STACK_TOO_LARGE || hints.used_outer_word ||
+	    (hints.used_far_memory && far_bytes > WASTEFUL_FAR_BYTES))
 		bpf_slots_add(steering->options.tables, sample, &hints);
 	if (cause == CAUSE_STACK_ELSEWHERE)
 		bpf_slots_add_other_stack(steering->options.tables, sample, hints.failed_addr);

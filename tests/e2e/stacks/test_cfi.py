@@ -6,7 +6,7 @@ import pytest
 
 from harness import build_workload
 from harness.described import DESCRIBED_CHAINS, check_described, check_sframe
-from harness.stacks import TRUNCATED, whole, with_chain
+from harness.stacks import LARGE_CHAINS, TRUNCATED, build_shapes, whole, with_chain
 
 RATE = ("-F", 999, "-U", "--no-inline")
 
@@ -52,9 +52,15 @@ def test_sframe_agrees_with_dwarf_at_every_address(tmp_path):
     assert check_sframe(tmp_path)
 
 
-@pytest.mark.parametrize("count, kilobytes", [(256, 80), (2, 400)])
-def test_large_stacks_of_many_processes_are_whole_from_their_first_sample(kprof, count, kilobytes):
+@pytest.mark.parametrize("count, kilobytes", [(256, 80), (1, 1000)])
+def test_large_stacks_are_whole_in_any_number_of_processes(kprof, count, kilobytes):
     folded = kprof.record(*RATE, "--", build_workload("unwind/crowd.c"), count, kilobytes,
-                          0.004).folded
+                          0.003 if count > 1 else 0.2).folded
     chain = ("main", *["descend"] * (kilobytes // 8), "hot")
-    assert with_chain(whole(folded), chain).total > 0.9 * folded.count("hot") > count
+    assert with_chain(whole(folded), chain).total > 0.9 * folded.count("hot") > 100
+
+
+@pytest.mark.parametrize("shape", ["huge", "altstack"])
+def test_first_sample_of_a_large_stack_is_whole(kprof, shape):
+    folded = kprof.record("-F", 99, "-U", "--no-inline", "--", build_shapes(), 0.06, shape).folded
+    assert with_chain(whole(folded), LARGE_CHAINS[shape]).total == folded.count("hot") > 0

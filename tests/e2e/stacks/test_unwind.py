@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, ROOT, WORKLOADS, build_workload, run, wait_for, wait_for_cpu
+from harness import build_workload, run, wait_for, wait_for_cpu
+from harness.described import build_tool
 from harness.programs import PROGRAMS
 from harness.stacks import (
     CHAINS, LARGE_CHAINS, ROAMING_CHAIN, TRUNCATED, build_shapes, check_shapes, whole, with_chain,
@@ -26,14 +27,7 @@ FIRST_FEW = 20
 def tool_of(tmp_path_factory):
     """Builds a program of workloads/unwind that is linked with kprof's own code."""
     folder = tmp_path_factory.mktemp("unwind")
-
-    def build(name):
-        if not (folder / name).exists():
-            run("gcc", "-O1", "-D_GNU_SOURCE", "-Iuser", "-Iinclude", "-Wl,--gc-sections",
-                WORKLOADS / f"unwind/{name}.c", BUILD / "core.a", "-lbpf", "-lelf", "-lxxhash",
-                "-o", folder / name, cwd=ROOT)
-        return folder / name
-    return build
+    return lambda name: build_tool(name, folder)
 
 
 def without_section_headers(program, path):

@@ -25,10 +25,10 @@ class Vm:
     root in /tmp. The guest's shell prefers busybox's applets: call a real `dd` by its path.
     """
 
-    def __init__(self, version, boot_args="", smp=2, memory_mb=1024):
+    def __init__(self, version, boot_args="", smp=2, memory_mb=1024, cpu_features=()):
         self.version = version
         self.kernel = Kernel(version)
-        self._qemu = Qemu(self.kernel, boot_args, smp, memory_mb)
+        self._qemu = Qemu(self.kernel, boot_args, smp, memory_mb, cpu_features)
         self._libraries = set()
         self.run(f"date -s @{int(time.time())}")
         if GUEST_KPROF.exists():

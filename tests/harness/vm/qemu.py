@@ -28,8 +28,9 @@ BOOT_ARGS = ("loglevel=5 panic=-1 oops=panic cryptomgr.notests no_timer_check ts
 
 
 class Qemu:
-    def __init__(self, kernel, boot_args, smp, memory_mb):
+    def __init__(self, kernel, boot_args, smp, memory_mb, cpu_features):
         program, machine, cpu, console = MACHINES[ARCH]
+        cpu = ",".join((cpu, *cpu_features))
         self._command = [
             tool(program), "-accel", "tcg", "-machine", machine, "-cpu", cpu, "-smp", str(smp),
             "-m", str(memory_mb), "-nodefaults", "-display", "none", "-no-reboot", "-nic", "none",

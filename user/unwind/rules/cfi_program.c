@@ -1,12 +1,14 @@
 #include "unwind/rules/cfi_program.h"
 
 #include <dwarf.h>
+#include <sys/prctl.h>
 
 #include "unwind/machine.h"
 #include "unwind/rules/cfi_expression.h"
 
 #define TRANSLATED_BYTES_MAX 1024
 #define NOT_AN_OPERATION UINT16_MAX
+#define DWARF_REG_VECTOR_WORDS 46 /* arm64's VG: the length of an SVE vector */
 
 struct translation {
 	struct cfi_program *program;
@@ -87,8 +89,21 @@ static bool emit_reg(struct cfi_program *program, uint8_t reg, int64_t offset)
 	return reg != RULE_NO_REG;
 }
 
+/* No sample holds it. Few programs change it from the host's default, which kprof has too. */
+static bool translate_vector_words(struct translation *work, int64_t offset)
+{
+	const int length = prctl(PR_SVE_GET_VL, 0, 0, 0, 0);
+
+	work->program->is_guessed = true;
+	emit_constant(work->program,
+		      (uint64_t)(length & PR_SVE_VL_LEN_MASK) / 8 + (uint64_t)offset);
+	return length > 0;
+}
+
 static bool translate_reg(struct translation *work, uint64_t dwarf_reg, struct cursor *offset)
 {
+	if (ARCH_LINK_REG != RULE_NO_REG && dwarf_reg == DWARF_REG_VECTOR_WORDS)
+		return translate_vector_words(work, offset ? cursor_sleb(offset) : 0);
 	return emit_reg(work->program, machine_reg(dwarf_reg, work->word_bytes),
 			offset ? cursor_sleb(offset) : 0);
 }
@@ -235,6 +250,7 @@ bool cfi_program_make(struct cfi_program *program, const struct cfi_row *row,
 	const uint8_t return_reg = function.return_reg;
 
 	program->count = 0;
+	program->is_guessed = false;
 	if (!translate_column(&work, &row->cfa, UNWIND_REG_CFA, UNWIND_REG_CFA) ||
 	    !translate_column(&work, &row->columns[return_reg], return_reg, ARCH_REG_IP) ||
 	    !translate_column(&work, &row->columns[ARCH_REG_SP], ARCH_REG_SP, ARCH_REG_SP))

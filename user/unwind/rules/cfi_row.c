@@ -137,6 +137,7 @@ static struct rule_span rule_of_program(const struct cfi_row *row, struct cfi_fu
 		return (struct rule_span){ rule_of_kind(RULE_DAMAGED, 0), span.end };
 	hash = hash_bytes(program->ops, program->count * sizeof(*program->ops));
 	span.rule.kind = RULE_PROGRAM;
+	span.rule.flags |= program->is_guessed ? RULE_GUESSED : 0;
 	span.rule.op_count = (int32_t)program->count;
 	memcpy(span.rule.saved, &hash, sizeof(hash));
 	if (used_address)

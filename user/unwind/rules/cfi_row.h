@@ -41,7 +41,8 @@ struct cfi_function {
 };
 
 struct cfi_program {
-	size_t count; /* above UNWIND_PROGRAM_OPS_MAX if the operations did not fit */
+	size_t count;	 /* above UNWIND_PROGRAM_OPS_MAX if the operations did not fit */
+	bool is_guessed; /* it rests on a value that no sample holds */
 	struct unwind_op ops[UNWIND_PROGRAM_OPS_MAX];
 };
 
