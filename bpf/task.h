@@ -60,17 +60,22 @@ static __always_inline __u32 task_pid(struct task_struct *task)
 	return settings.nested ? task_tid(task->group_leader) : task->tgid;
 }
 
-/* The PID that the process sees itself. */
-static __always_inline __u32 task_inner_pid(struct task_struct *task)
+/* The TID that the thread sees itself; 0 if it is in the first PID namespace. */
+static __always_inline __u32 task_nested_tid(struct task_struct *task)
 {
-	struct task_struct *leader = task->group_leader;
-	__u32 level = FIELD_OR_ZERO(leader->thread_pid, level);
+	__u32 level = FIELD_OR_ZERO(task->thread_pid, level);
 	struct upid *innermost;
 
 	if (!level || level > PID_LEVEL_MAX)
-		return task->tgid;
-	innermost = upid_at(BPF_CORE_READ(leader, thread_pid), level);
+		return 0;
+	innermost = upid_at(BPF_CORE_READ(task, thread_pid), level);
 	return BPF_CORE_READ(innermost, nr);
+}
+
+/* The PID that the process sees itself. */
+static __always_inline __u32 task_inner_pid(struct task_struct *task)
+{
+	return task_nested_tid(task->group_leader) ?: (__u32)task->tgid;
 }
 
 static __always_inline bool task_in_execve(struct task_struct *task)

@@ -44,7 +44,7 @@ USES: dict[str, str] = {
     "unwind/arm64": "unwind/code",
     "unwind/x86": "",
     "runtime": "include/wire object proc symbols unwind",
-    "runtime/*": "include/walk/* include/wire proc symbols",
+    "runtime/*": "include/walk/* include/wire object proc symbols",
 
     "capture": "capture/bpf capture/perf capture/source include/wire",
     "capture/bpf": "capture/host capture/perf capture/source include/wire",

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* CPython's BPF part: runs the walk of walk/python/walk.h on the current task. */
+#include "registers.h"
 #include "runtime/side_stack.h"
+#include "task.h"
 
 typedef __u32 python_handle; /* the slot of scratch space */
 #define PYTHON_STEP __noinline
@@ -49,6 +51,26 @@ PYTHON_INLINE __u64 *python_hint(python_handle slot, __u32 index)
 	return bpf_map_lookup_elem(&python_hints, &index);
 }
 
+PYTHON_INLINE __u32 python_own_tid(python_handle slot)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	return task_nested_tid(task) ?: (__u32)task->pid;
+}
+
+/* The sample's own registers are no longer the leaf's, if BPF has walked its native stack. */
+static __always_inline void python_check_system_call(__u32 slot,
+						     const struct python_process *process)
+{
+	const struct saved_regs *saved = task_saved_regs(bpf_get_current_task_btf());
+
+#ifdef ARCH_X86_64
+	python_add_gil_wait(slot, process, saved->di, saved->si);
+#else
+	python_add_gil_wait(slot, process, saved->regs[0], saved->regs[1]);
+#endif
+}
+
 struct python_loop {
 	__u32 slot;
 	int end;
@@ -82,6 +104,8 @@ python_walk(__u32 slot, const struct sample_record *sample, const struct python_
 		bpf_loop(PYTHON_THREADS_MAX, python_search_next, &loop, 0);
 	if (loop.end != SIDE_STACK_WHOLE)
 		return loop.end ?: SIDE_STACK_BROKEN;
+	if (sample->flags & SAMPLE_IN_KERNEL)
+		python_check_system_call(slot, process);
 	bpf_loop(PYTHON_FRAME_STEPS(settings.max_depth), python_frame_next, &loop, 0);
 	python_end(slot, walker, loop.end);
 	return loop.end ?: SIDE_STACK_AT_MAX_DEPTH;

@@ -10,10 +10,12 @@
 #define MEMORY_ADDR 0x10000
 #define MEMORY_BYTES 0x10000
 #define THREAD_POINTER 0x7000
+#define TABLE_OFFSET 0xc00 /* of _Py_DebugOffsets */
 #define DEPTH 16
 
 static void *reader;
 static void *memory;
+static uint32_t tid; /* a new one each time, so that its name is read again */
 
 static void check_decoding(const struct runtime_sample *sample, struct cursor part)
 {
@@ -36,10 +38,11 @@ static void check_decoding(const struct runtime_sample *sample, struct cursor pa
 				   frame[-1].native_index <= frame->native_index);
 		}
 	}
+	FUZZ_CHECK(strlen(python_runtime.name_thread(sample) ?: "") <= 4 * PYTHON_TEXT_BYTES_MAX);
 	frame_list_free(&list);
 }
 
-static void check_version(unsigned int minor, const uint8_t *data, size_t size)
+static void check_version(const struct python_version *version, const uint8_t *data, size_t size)
 {
 	struct object object = { .id = 1 };
 	const struct mapping own = { .object = &object };
@@ -49,8 +52,11 @@ static void check_version(unsigned int minor, const uint8_t *data, size_t size)
 					       { 1, MEMORY_ADDR + 0x2000, &own } };
 	struct python_image image = {
 		.process = { .root_addr = MEMORY_ADDR,
-			     .layout = python_version_find(minor)->layout },
-		.eval_end = 2,
+			     .runtime_bytes = 8,
+			     .layout = version->layout },
+		.type_shared_keys = version->type_shared_keys,
+		.evaluator.parts = { { 0, 2 } },
+		.collector.parts = { { 9, 10 } },
 	};
 	const struct runtime_instance instance = {
 		.runtime = &python_runtime,
@@ -62,7 +68,8 @@ static void check_version(unsigned int minor, const uint8_t *data, size_t size)
 	};
 	const struct process process = { .pid = (uint32_t)getpid(), .memory = &memory_reader_live };
 	const struct runtime_sample sample = {
-		&instance, &process, &(struct sample_record){ .thread_pointer = THREAD_POINTER },
+		&instance, &process,
+		&(struct sample_record){ .tid = ++tid, .thread_pointer = THREAD_POINTER },
 		&(struct unwind_result){ .frames = frames,
 					 .count = ARRAY_SIZE(frames),
 					 .cause = size % 2 ? CAUSE_BAD_STACK : 0 }
@@ -79,7 +86,8 @@ static void check_file(const uint8_t *data, size_t size)
 	struct runtime_file found = { .data = &image };
 
 	if (file && python_runtime.recognise(file, "python", &found) && !found.unsupported)
-		FUZZ_CHECK(python_version_find(image.process.layout.minor));
+		FUZZ_CHECK(image.process.layout.minor >= PYTHON_MINOR_MIN &&
+			   image.process.layout.minor <= PYTHON_MINOR_MAX);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -92,8 +100,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	FUZZ_CHECK(reader && memory != MAP_FAILED);
 	memset(memory, 0, MEMORY_BYTES);
 	memcpy(memory, data, MIN(size, MEMORY_BYTES));
-	for (unsigned int minor = 10; python_version_find(minor); minor++)
-		check_version(minor, data, size);
+	for (unsigned int minor = PYTHON_MINOR_MIN; minor <= PYTHON_MINOR_MAX; minor++) {
+		struct python_version version;
+
+		if (python_version_find(minor, cursor_at(cursor_over(data, size), TABLE_OFFSET),
+					&version))
+			check_version(&version, data, size);
+	}
 	check_file(data, size);
 	return 0;
 }

@@ -1,4 +1,4 @@
-"""The Pythons that tests profile: Debian's, and conda-forge's for `make test-python`."""
+"""The Pythons that tests profile: Debian's, and conda-forge's for `make test-runtimes`."""
 
 import os
 import re
@@ -24,9 +24,11 @@ class Python:
 
     @classmethod
     def named(cls, name):
-        """"debian", or a version such as "3.12"."""
+        """"debian", a version such as "3.12", or a free-threaded one such as "3.14t"."""
         if name != "debian":
-            return cls(conda_prefix(f"python-{name}", f"python={name}"), name)
+            build = ["python-freethreading"] if name.endswith("t") else []
+            build = build or (["python-gil"] if int(name[2:]) >= 13 else [])
+            return cls(conda_prefix(f"python-{name}", f"python={name.rstrip('t')}", *build), name)
         return cls(Path("/usr"), Path("/usr/bin/python3").resolve().name.removeprefix("python"))
 
     @property

@@ -6,8 +6,7 @@ import re
 import pytest
 
 from harness import WORKLOADS, Folded, run
-from harness.conda import conda_prefix
-from harness.pythons import OTHER_VERSIONS, SCENES, Python, py_spy
+from harness.pythons import OTHER_VERSIONS, Python, py_spy
 
 
 @pytest.mark.parametrize("name", ["debian", *OTHER_VERSIONS])
@@ -26,11 +25,3 @@ def test_shares_agree_with_py_spy_and_stacks_are_whole(kprof, spawn, tmp_path, n
         error = math.sqrt(share * (1 - share) * (1 / theirs.total + 1 / ours.folded.total))
         assert ours.folded.share(frame) == pytest.approx(share, abs=4 * error), function
     assert ours.folded.share("_start", "<module> (mix.py)", "serve (mix.py)") >= 0.99
-
-
-@pytest.mark.parametrize("name, specs", [("3.9", ["python=3.9"]), ("3.14", ["python=3.14"]),
-                                         ("3.13t", ["python=3.13", "python-freethreading"])])
-def test_other_builds_get_native_frames_and_a_note(kprof, name, specs):
-    result = kprof.record("--", conda_prefix(name, *specs) / "bin/python3", SCENES, 0.2, "split")
-    assert result.stats["causes"]["python_unsupported"] > 50
-    assert not result.folded.count(re.compile(r"\.py\)$"))

@@ -130,7 +130,7 @@ static const struct rule rules[] = {
 	{ CAUSE_JVM_EMBEDDED, .text = "start it with JAVA_TOOL_OPTIONS=-XX:+StartAttachListener" },
 	{ CAUSE_JVM_TOO_OLD, .text = "use Java 17 or later" },
 	{ CAUSE_PYTHON_UNSUPPORTED,
-	  .text = "use CPython 3.10 to 3.13, neither a debug nor a free-threaded build" },
+	  .text = "use a 64-bit CPython 3.8 to 3.14 that is not a debug build" },
 };
 
 static const struct rule *find_rule(enum cause cause, uint32_t run_options)

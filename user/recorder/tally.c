@@ -66,6 +66,22 @@ static int push_runtime_frames(struct tally *tally, const struct runtime_frames 
 	return ret;
 }
 
+static int push_runtime_marks(struct tally *tally, const struct runtime_frames *named,
+			      size_t native_index)
+{
+	static const char *const names[RUNTIME_MARKS] = {
+		[RUNTIME_MARK_GIL_WAIT] = "[waiting for GIL]",
+		[RUNTIME_MARK_GC] = "[GC]",
+	};
+	int ret = 0;
+
+	for (size_t mark = 0; !ret && mark < RUNTIME_MARKS; mark++) {
+		if (named->marks[mark] == native_index + 1)
+			ret = push_mark(tally, names[mark]);
+	}
+	return ret;
+}
+
 static int locate_native_frame(struct tally *tally, const struct walk *walk,
 			       const struct unwind_frame *frame, uint32_t *location)
 {
@@ -97,6 +113,9 @@ static int push_user_frames(struct tally *tally, const struct walk *walk)
 	for (size_t i = 0; !ret && i < walk->user.count; i++) {
 		uint32_t location;
 
+		ret = push_runtime_marks(tally, named, i);
+		if (ret)
+			break;
 		if (next < named->count && named->frames[next].native_index == i)
 			ret = push_runtime_frames(tally, named, i, &next);
 		else

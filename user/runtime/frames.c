@@ -28,5 +28,5 @@ void frame_list_free(struct frame_list *list)
 	vec_free(&list->frames);
 	vec_free(&list->anchors);
 	buf_free(&list->text);
-	list->lacks_line = false;
+	*list = (struct frame_list){ 0 };
 }

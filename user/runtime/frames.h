@@ -27,13 +27,27 @@ struct frame_anchor {
 	size_t frames_end; /* the run goes from the previous anchor's end up to this index */
 };
 
+/* What a runtime is doing, where no symbol need tell. It is shown as a callee of a native frame. */
+enum runtime_mark {
+	RUNTIME_MARK_GIL_WAIT,
+	RUNTIME_MARK_GC,
+	RUNTIME_MARKS
+};
+
 /* One runtime's frames and anchors, leaf first. It leaves each `native_index` to its caller. */
 struct frame_list {
 	VEC(struct runtime_frame) frames;
 	VEC(struct frame_anchor) anchors;
 	struct buf text; /* strings, each with its NUL; other runtimes' may come first */
 	bool lacks_line; /* a line that the runtime has could not be read */
+	uint32_t marks[RUNTIME_MARKS]; /* the index of each one's native frame plus 1, or 0 */
 };
+
+static inline void frame_list_mark(struct frame_list *list, enum runtime_mark mark,
+				   size_t native_index)
+{
+	list->marks[mark] = (uint32_t)native_index + 1;
+}
 
 /* Appends a frame, with copies of its strings. 0 or -ENOMEM. */
 int frame_list_add(struct frame_list *list, const char *function, const char *file, uint32_t line);
@@ -50,6 +64,7 @@ struct runtime_frames {
 	size_t count;
 	const char *text;
 	size_t text_bytes;
+	uint32_t marks[RUNTIME_MARKS]; /* as in a frame_list */
 	uint32_t thread_name; /* its offset in the text plus 1, or 0 if the kernel's has to do */
 	enum cause note;      /* why frames or lines are missing, or CAUSE_NONE */
 	const char

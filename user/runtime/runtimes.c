@@ -269,13 +269,13 @@ static enum cause name_instance(struct runtimes *runtimes, struct runtime_instan
 	instance->bpf_lacked_layout = false;
 	if (!instance->is_attached)
 		return why_unattached(sample);
-	if (runtime->name_thread)
-		name_thread(&runtimes->list.text, sample, named);
 	runtimes->list.lacks_line = false;
 	if (runtime->name_frame)
 		note = name_stepped_frames(runtimes, sample, &instance->bpf_lacked_layout);
 	cause = runtime->name_side_stack ? name_side_stack(runtimes, instance, sample, named)
 					 : CAUSE_NONE;
+	if (runtime->name_thread)
+		name_thread(&runtimes->list.text, sample, named);
 	/* Nothing is missing from a thread that evaluates nothing. */
 	if (cause)
 		return placement_find_evaluator(sample, 0) < sample->native->count ? cause : note;
@@ -305,6 +305,7 @@ void runtimes_name(struct runtimes *runtimes, struct process_runtimes *found,
 	buf_truncate(text, 0);
 	runtimes->merged.len = 0;
 	runtimes->cut_index = SIZE_MAX;
+	memset(runtimes->list.marks, 0, sizeof(runtimes->list.marks));
 	vec_for_each(instance, &found->instances) {
 		const struct runtime_sample sample = { *instance, process, record, native };
 		const enum cause note = name_instance(runtimes, *instance, &sample, named);
@@ -319,6 +320,7 @@ void runtimes_name(struct runtimes *runtimes, struct process_runtimes *found,
 		cut_stacks(runtimes, native);
 	named->frames = runtimes->merged.items;
 	named->count = runtimes->merged.len;
+	memcpy(named->marks, runtimes->list.marks, sizeof(named->marks));
 	named->text = text->data;
 	named->text_bytes = text->len;
 	placement_limit(named, native, runtimes->max_depth);

@@ -18,12 +18,20 @@ PYTHON_INLINE void python_item_done(python_handle handle, struct python_walker *
 	python_commit(handle, size);
 }
 
-/* Fills in a text's sizes from its object's header. Returns where its bytes start, or 0. */
+/* How much of a text is read with its length, in the hope that no second read is needed. */
+#define PYTHON_USUAL_NAME_BYTES 48
+#define PYTHON_USUAL_FILE_BYTES 128
+
+/*
+ * Fills in a text's sizes from `text_words`. Returns how far its bytes lie from its length, or 0.
+ */
 PYTHON_INLINE __u64 python_measure_text(const struct python_walker *walker,
 					struct python_text *text)
 {
-	const __u64 length = python_field(walker->small_words, PYTHON_OBJECT_SIZE);
-	const __u32 state = (__u32)python_field(walker->small_words, PYTHON_STRING_STATE);
+	const struct python_layout *layout = &walker->layout;
+	const __u64 length = walker->text_words[0];
+	const __u32 state = (__u32)python_field(walker->text_words, PYTHON_STRING_STATE) >>
+			    layout->string_state_shift;
 	const __u32 char_bytes = PYTHON_STRING_CHAR_BYTES(state);
 
 	if (length >> 28)
@@ -31,14 +39,51 @@ PYTHON_INLINE __u64 python_measure_text(const struct python_walker *walker,
 	if (text->tag == PYTHON_LINES) {
 		text->char_bytes = 1;
 		text->full_bytes = (__u32)length;
-		return text->addr + PYTHON_BYTES_DATA;
+		return PYTHON_BYTES_DATA;
 	}
 	if (!PYTHON_STRING_IS_COMPACT(state) || !(1 << char_bytes & (1 << 1 | 1 << 2 | 1 << 4)))
 		return 0;
 	text->char_bytes = char_bytes;
 	text->full_bytes = (__u32)length * char_bytes;
-	return text->addr + (PYTHON_STRING_IS_ASCII(state) ? walker->layout.ascii_bytes
-							   : walker->layout.compact_bytes);
+	return (PYTHON_STRING_IS_ASCII(state) ? layout->ascii_bytes : layout->compact_bytes) -
+	       (__u64)layout->object_bytes;
+}
+
+/* Reads an object from its length on into `text_words`. Returns how many bytes, or 0. */
+PYTHON_STEP int python_peek_text(python_handle handle, __u64 length_addr, __u32 tag, __u32 limit)
+{
+	struct python_walker *walker = python_walker_of(handle);
+	const __u64 in_page = PYTHON_PAGE_BYTES - length_addr % PYTHON_PAGE_BYTES;
+	__u64 head, size;
+
+	if (!walker)
+		return 0;
+	head = tag == PYTHON_LINES
+		       ? PYTHON_BYTES_DATA
+		       : (__u64)walker->layout.ascii_bytes - walker->layout.object_bytes;
+	size = head + (tag == PYTHON_LINES  ? limit
+		       : tag == PYTHON_FILE ? PYTHON_USUAL_FILE_BYTES
+					    : PYTHON_USUAL_NAME_BYTES);
+	if (size > in_page)
+		size = head > in_page ? head : in_page;
+	PYTHON_OPAQUE(size);
+	if (size > sizeof(walker->text_words))
+		return 0;
+	return python_read(handle, walker->text_words, size, length_addr) ? (int)size : 0;
+}
+
+/* Copies what was read already, from `start` on, to the text that is being added. */
+PYTHON_STEP int python_keep_peeked(python_handle handle, __u64 start, __u64 size)
+{
+	struct python_walker *walker = python_walker_of(handle);
+	struct python_text *text =
+		walker ? python_item(handle, walker, sizeof(*text) + PYTHON_TEXT_BYTES_MAX) : 0;
+
+	if (!text || start > PYTHON_TEXT_HEAD_BYTES)
+		return false;
+	for (__u64 i = 0; i < PYTHON_TEXT_BYTES_MAX / 8 && 8 * i < size; i++)
+		((__u64 *)(text + 1))[i] = walker->text_words[start / 8 + i];
+	return true;
 }
 
 /* The offset of the object's text in the part, or 0. A set has its latest text first. */
@@ -68,7 +113,7 @@ PYTHON_STEP int python_add_text(python_handle handle, __u64 addr, __u32 tag, __u
 {
 	struct python_walker *walker = python_walker_of(handle);
 	struct python_text *text;
-	__u64 *seen, from, size;
+	__u64 *seen, length_addr, peeked, start, size;
 	__u16 offset;
 
 	if (!walker || !addr)
@@ -81,15 +126,18 @@ PYTHON_STEP int python_add_text(python_handle handle, __u64 addr, __u32 tag, __u
 	if (!text)
 		return -SIDE_STACK_OUT_OF_ROOM;
 	*text = (struct python_text){ .tag = (__u16)tag, .addr = addr };
-	if (python_read(handle, walker->small_words, sizeof(walker->small_words), addr)) {
-		from = python_measure_text(walker, text);
+	length_addr = addr + walker->layout.object_bytes;
+	peeked = (__u32)python_peek_text(handle, length_addr, tag, limit);
+	if (peeked) {
+		start = python_measure_text(walker, text);
 		size = text->full_bytes < limit ? text->full_bytes : limit;
-		__asm__ volatile("" : "+r"(size)); /* the verifier must see this very check */
-		if (!from || size > PYTHON_TEXT_BYTES_MAX)
+		PYTHON_OPAQUE(size);
+		if (!start || size > PYTHON_TEXT_BYTES_MAX)
 			return -SIDE_STACK_BROKEN;
 		if (tag == PYTHON_FILE)
-			from += text->full_bytes - size;
-		if (python_read(handle, text + 1, size, from))
+			start += text->full_bytes - size;
+		if ((start + size <= peeked && python_keep_peeked(handle, start, size)) ||
+		    python_read(handle, text + 1, size, length_addr + start))
 			text->size_bytes = (__u16)size;
 		else
 			text->char_bytes = 0;
@@ -106,12 +154,12 @@ PYTHON_INLINE int python_add_code_text(python_handle handle, struct python_walke
 	return python_add_text(handle, python_field(walker->code_words, field), tag, limit);
 }
 
-PYTHON_STEP int python_add_frame_item(python_handle handle, __s32 instruction)
+/* Adds the texts of the code in `code_words`, and refers to them in `item`. */
+PYTHON_STEP int python_add_code(python_handle handle, __s32 instruction)
 {
 	struct python_walker *walker = python_walker_of(handle);
 	__u32 limit = PYTHON_LINES_BYTES_MIN + 4 * (__u32)(instruction + 1);
 	const struct python_layout *layout;
-	struct python_frame *frame;
 	int name, file, lines;
 
 	if (!walker)
@@ -132,26 +180,74 @@ PYTHON_STEP int python_add_frame_item(python_handle handle, __s32 instruction)
 	lines = python_add_code_text(handle, walker, layout->code_lines, PYTHON_LINES, limit);
 	if (lines < 0)
 		return -lines;
-	frame = python_item(handle, walker, sizeof(*frame));
-	if (!frame)
-		return SIDE_STACK_OUT_OF_ROOM;
-	*frame = (struct python_frame){
+	walker->item = (struct python_frame){
 		PYTHON_FRAME, (__u16)name,
 		(__u16)file,  (__u16)lines,
 		instruction,  (__s32)python_field(walker->code_words, layout->code_first_line)
 	};
+	return SIDE_STACK_GOES_ON;
+}
+
+PYTHON_INLINE int python_add_frame_item(python_handle handle, struct python_walker *walker,
+					__s32 instruction)
+{
+	const int end =
+		walker->item.tag ? SIDE_STACK_GOES_ON : python_add_code(handle, instruction);
+	struct python_frame *frame = python_item(handle, walker, sizeof(*frame));
+
+	if (end || !frame)
+		return end ?: SIDE_STACK_OUT_OF_ROOM;
+	*frame = walker->item;
+	frame->instruction = instruction;
 	python_item_done(handle, walker, sizeof(*frame));
 	return SIDE_STACK_GOES_ON;
 }
 
-PYTHON_STEP int python_add_anchor(python_handle handle, __u64 stack_addr)
+/* Adds an item of one word. */
+PYTHON_STEP int python_add_word(python_handle handle, __u64 word)
 {
 	struct python_walker *walker = python_walker_of(handle);
 	__u64 *place = walker ? python_item(handle, walker, sizeof(*place)) : 0;
 
 	if (!place)
 		return SIDE_STACK_OUT_OF_ROOM;
-	*place = stack_addr << PYTHON_ANCHOR_SHIFT | PYTHON_ANCHOR;
+	*place = word;
 	python_item_done(handle, walker, sizeof(*place));
 	return SIDE_STACK_GOES_ON;
+}
+
+PYTHON_INLINE int python_add_anchor(python_handle handle, __u64 stack_addr)
+{
+	return python_add_word(handle, stack_addr << PYTHON_ANCHOR_SHIFT | PYTHON_ANCHOR);
+}
+
+/* Follows the outermost frame. Without it a thread only lacks its name. */
+PYTHON_STEP int python_add_thread(python_handle handle)
+{
+	struct python_walker *walker = python_walker_of(handle);
+	struct python_thread *thread = walker ? python_item(handle, walker, sizeof(*thread)) : 0;
+
+	if (!thread || walker->first_thread_id)
+		return 0;
+	*thread = (struct python_thread){ .tag = PYTHON_THREAD, .own_tid = python_own_tid(handle) };
+	if (python_read(handle, &thread->first_argument, 8,
+			walker->added + walker->layout.frame_locals))
+		python_item_done(handle, walker, sizeof(*thread));
+	return 0;
+}
+
+/* futex()'s operations, as the C library gives them for a mutex or a condition. */
+#define PYTHON_FUTEX_WAIT_PRIVATE 128
+#define PYTHON_FUTEX_WAIT_BITSET_PRIVATE 137
+#define PYTHON_FUTEX_CLOCK_REALTIME 256U
+
+/* For a thread that is in the kernel, with the first two arguments of its system call. */
+PYTHON_INLINE void python_add_gil_wait(python_handle handle, const struct python_process *process,
+				       __u64 futex_addr, __u32 operation)
+{
+	operation &= ~PYTHON_FUTEX_CLOCK_REALTIME;
+	if (futex_addr - process->runtime_addr < process->runtime_bytes &&
+	    (operation == PYTHON_FUTEX_WAIT_PRIVATE ||
+	     operation == PYTHON_FUTEX_WAIT_BITSET_PRIVATE))
+		python_add_word(handle, PYTHON_GIL_WAIT);
 }

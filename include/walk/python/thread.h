@@ -118,7 +118,7 @@ PYTHON_STEP int python_begin(python_handle handle, __u64 root_addr)
 	if (!walker)
 		return SIDE_STACK_BROKEN;
 	walker->used_bytes = sizeof(struct side_stack_header);
-	walker->thread = walker->code = 0;
+	walker->thread = walker->code = walker->window_bytes = walker->wants_window = 0;
 	__builtin_memset(walker->seen, 0, sizeof(walker->seen));
 	hint = python_hint_for(handle, walker, walker->thread_pointer);
 	if (hint && *hint && python_try_thread(handle, *hint) == SIDE_STACK_WHOLE)
@@ -127,7 +127,7 @@ PYTHON_STEP int python_begin(python_handle handle, __u64 root_addr)
 								       : SIDE_STACK_BROKEN;
 }
 
-/* A hint that led to a bad walk may be a state that has been freed. */
+/* Follows the last step. A hint that led to a bad walk may be a state that has been freed. */
 PYTHON_INLINE void python_end(python_handle handle, struct python_walker *walker, int end)
 {
 	__u64 *hint = end == SIDE_STACK_BROKEN
@@ -136,4 +136,6 @@ PYTHON_INLINE void python_end(python_handle handle, struct python_walker *walker
 
 	if (hint)
 		*hint = 0;
+	if (end == SIDE_STACK_WHOLE)
+		python_add_thread(handle);
 }

@@ -11,12 +11,63 @@
 #include "walk/python/items.h"
 #include "walk/python/thread.h"
 
+/* Reads a window that ends with the frame at `addr`, and stays within that frame's page. */
+PYTHON_INLINE void python_move_window(python_handle handle, struct python_walker *walker,
+				      __u64 addr)
+{
+	__u64 below = addr % PYTHON_PAGE_BYTES & ~7ULL;
+
+	if (below > PYTHON_WINDOW_BYTES - PYTHON_FRAME_BYTES_MAX)
+		below = PYTHON_WINDOW_BYTES - PYTHON_FRAME_BYTES_MAX;
+	walker->window_addr = addr - below;
+	walker->window_bytes =
+		python_read(handle, walker->window, below + PYTHON_FRAME_BYTES_MAX, addr - below)
+			? below + 1
+			: 0;
+}
+
+/* Reads the next frame into `words`, and moves on to its caller. */
+PYTHON_INLINE bool python_load_frame(python_handle handle, struct python_walker *walker)
+{
+	const __u64 addr = walker->frame;
+	__u64 offset;
+
+	if (walker->wants_window && addr - walker->window_addr >= walker->window_bytes)
+		python_move_window(handle, walker, addr);
+	offset = addr - walker->window_addr;
+	PYTHON_OPAQUE(offset);
+	if (offset < walker->window_bytes && offset < PYTHON_WINDOW_BYTES)
+		__builtin_memcpy(walker->words, &walker->window[offset / 8],
+				 PYTHON_FRAME_BYTES_MAX);
+	else if (!python_read(handle, walker->words, walker->layout.frame_bytes, addr))
+		return false;
+	walker->frame = python_field(walker->words, walker->layout.frame_previous);
+	walker->wants_window =
+		walker->layout.minor > 10 && addr - walker->frame < PYTHON_WINDOW_BYTES / 2;
+	return true;
+}
+
+/* Where the instructions start that the frame in `words` runs; 0 if that cannot be read. */
+PYTHON_INLINE __u64 python_bytecode_addr(python_handle handle, struct python_walker *walker)
+{
+	const struct python_layout *layout = &walker->layout;
+	const __u64 index = (__u32)python_field(walker->words, layout->frame_copy_index);
+
+	if (!layout->code_copies || !index)
+		return walker->code + layout->code_bytes;
+	return python_read(handle, walker->small_words, 8,
+			   python_field(walker->code_words, layout->code_copies) +
+				   PYTHON_COPIES_ENTRIES + 8 * index)
+		       ? walker->small_words[0]
+		       : 0;
+}
+
 /* Adds the frame that is in `words`. */
 PYTHON_STEP int python_add_frame(python_handle handle)
 {
 	struct python_walker *walker = python_walker_of(handle);
 	const struct python_layout *layout;
-	__s64 instruction, length;
+	__s64 instruction, length = 1 << 27;
 	__u64 code;
 
 	if (!walker)
@@ -25,24 +76,30 @@ PYTHON_STEP int python_add_frame(python_handle handle)
 		return SIDE_STACK_AT_MAX_DEPTH;
 	walker->frames_left--;
 	layout = &walker->layout;
-	code = python_field(walker->words, layout->frame_code);
-	if (!code || (code != walker->code &&
-		      !python_read(handle, walker->code_words, layout->code_bytes, code)))
+	code = python_field(walker->words, layout->frame_code) & ~PYTHON_REFERENCE_TAGS;
+	if (!code)
 		return SIDE_STACK_BROKEN;
-	walker->code = code;
+	if (code != walker->code) {
+		walker->code = code;
+		walker->item.tag = 0;
+		if (!python_read(handle, walker->code_words, layout->code_bytes, code))
+			return SIDE_STACK_BROKEN;
+	}
 	instruction = (__s64)python_field(walker->words, layout->frame_instruction);
-	if (layout->minor == 10)
-		return (__s32)instruction < -1 || (__s32)instruction >> 28 > 0
-			       ? SIDE_STACK_BROKEN
-			       : python_add_frame_item(handle, (__s32)instruction);
-	instruction = (__s64)((__u64)instruction - code - layout->code_bytes) >> 1;
-	length = (__s64)python_field(walker->code_words, PYTHON_OBJECT_SIZE);
+	if (layout->minor <= 10) {
+		instruction = (__s32)instruction >> (layout->minor < 10); /* those count bytes */
+	} else {
+		instruction =
+			(__s64)((__u64)instruction - python_bytecode_addr(handle, walker)) >> 1;
+		length = (__s64)python_field(walker->code_words, layout->object_bytes);
+	}
 	if (instruction < -1 || instruction >= length || length >> 28)
 		return SIDE_STACK_BROKEN;
 	/* 3.13 puts a helper's frame under __init__, and hides it: none of it is traceable. */
-	if ((__s32)python_field(walker->code_words, layout->code_first_traceable) >= length)
+	if (layout->code_first_traceable &&
+	    (__s32)python_field(walker->code_words, layout->code_first_traceable) >= length)
 		return SIDE_STACK_GOES_ON;
-	return python_add_frame_item(handle, (__s32)instruction);
+	return python_add_frame_item(handle, walker, (__s32)instruction);
 }
 
 /*
@@ -56,9 +113,12 @@ PYTHON_INLINE bool python_may_be_relaying(const struct python_walker *walker)
 	if (layout->minor > 10)
 		return (__u8)python_field(walker->words, layout->frame_owner) ==
 		       PYTHON_OWNED_BY_GENERATOR;
+	if (!python_field(walker->words, layout->frame_generator))
+		return false;
 	/* The depth is -1 while a frame is evaluated. */
-	return python_field(walker->words, layout->frame_generator) &&
-	       (__s32)python_field(walker->words, layout->frame_stack_depth) >= 0;
+	return layout->minor == 10
+		       ? (__s32)python_field(walker->words, layout->frame_stack_depth) >= 0
+		       : !(__u8)python_field(walker->words, layout->frame_is_executing);
 }
 
 /* Adds the anchor of the current cframe, and moves to the one before. */
@@ -87,8 +147,9 @@ PYTHON_STEP int python_leave_cframe(python_handle handle)
 }
 
 /*
- * Adds one frame. In 3.10 each frame has its own call of the evaluation function. Later, one call
- * runs many: 3.11 marks the first of them, and 3.12 puts a frame on the native stack before it.
+ * Adds one frame. Up to 3.10 each frame has its own call of the evaluation function. Later, one
+ * call runs many: 3.11 marks the first of them, and 3.12 puts a frame on the native stack before
+ * it.
  */
 PYTHON_STEP int python_frame_step(python_handle handle)
 {
@@ -104,20 +165,20 @@ PYTHON_STEP int python_frame_step(python_handle handle)
 	addr = walker->frame;
 	if (!addr)
 		return (layout->minor == 10 ? python_leave_cframe(handle) : 0) ?: SIDE_STACK_WHOLE;
-	if (!python_read(handle, walker->words, layout->frame_bytes, addr))
+	if (!python_load_frame(handle, walker))
 		return SIDE_STACK_BROKEN;
-	walker->frame = python_field(walker->words, layout->frame_previous);
 	if (layout->minor >= 12 &&
-	    (__u8)python_field(walker->words, layout->frame_owner) == PYTHON_OWNED_BY_C_STACK)
+	    (__u8)python_field(walker->words, layout->frame_owner) >= PYTHON_OWNED_BY_C_STACK)
 		return python_add_anchor(handle, addr);
 	is_leaf = !walker->code;
+	walker->added = addr;
 	end = python_add_frame(handle);
 	if (end != SIDE_STACK_GOES_ON || layout->minor >= 12)
 		return end;
-	if (layout->minor == 10 ? !is_leaf && python_may_be_relaying(walker)
+	if (layout->minor <= 10 ? !is_leaf && python_may_be_relaying(walker)
 				: !(__u8)python_field(walker->words, layout->frame_is_entry))
 		return SIDE_STACK_GOES_ON;
-	return python_leave_cframe(handle);
+	return layout->minor < 10 ? python_add_anchor(handle, 0) : python_leave_cframe(handle);
 }
 
 /* How many steps a walk of this depth can take. */

@@ -12,6 +12,9 @@
 #define PYTHON_HINTS 4096
 #define PYTHON_SEEN_SETS 32
 #define PYTHON_SEEN_WAYS 4
+#define PYTHON_PAGE_BYTES 4096 /* a read within such a unit cannot fail in part */
+#define PYTHON_WINDOW_BYTES 2048
+#define PYTHON_TEXT_HEAD_BYTES 32 /* from a text's length to its first ASCII character, at most */
 
 struct python_walker {
 	struct python_layout layout;
@@ -23,11 +26,24 @@ struct python_walker {
 	__u64 frame;		   /* the next to add */
 	__u64 state;		   /* the sampled thread's */
 	__u64 cframe, cframe_previous;
+	__u64 added; /* the frame that was added last */
+	/* Its item, unless `code` has changed since: then that has no tag. */
+	struct python_frame item;
+
+	/*
+	 * A read costs far more than its bytes do. From 3.11 on a caller's frame mostly lies just
+	 * below its callee's, so one read takes many.
+	 */
+	__u64 window_addr, window_bytes;
+	__u64 wants_window; /* the next frame lies just below the last */
+	__u64 window[(PYTHON_WINDOW_BYTES + PYTHON_FRAME_BYTES_MAX) / 8];
 
 	__u64 words[34];      /* the start of the thread state or frame that was read last */
 	__u64 code;	      /* the code object that was read last */
 	__u64 code_words[32]; /* its start */
-	__u64 small_words[5]; /* a cframe, or the start of a string */
+	__u64 small_words[4]; /* a cframe, or one word */
+	__u64 text_words[(PYTHON_TEXT_HEAD_BYTES + PYTHON_TEXT_BYTES_MAX) /
+			 8]; /* from its length */
 	/*
 	 * The texts that the part holds, each as its object's address with its offset below that.
 	 * Two that displaced each other would be written anew for each frame of a recursion.
@@ -35,7 +51,7 @@ struct python_walker {
 	__u64 seen[PYTHON_SEEN_SETS][PYTHON_SEEN_WAYS];
 };
 
-/* The host defines these five. */
+/* The host defines these. */
 PYTHON_INLINE struct python_walker *python_walker_of(python_handle handle);
 PYTHON_INLINE bool python_read(python_handle handle, void *data, __u64 size, __u64 addr);
 /* Room for a constant size at the end of the part, or NULL; and how much of it was written. */
@@ -43,6 +59,11 @@ PYTHON_INLINE void *python_room(python_handle handle, __u64 size);
 PYTHON_INLINE void python_commit(python_handle handle, __u32 size);
 /* One of PYTHON_HINTS words that last from walk to walk, or NULL. */
 PYTHON_INLINE __u64 *python_hint(python_handle handle, __u32 index);
+/* The thread's ID in its own PID namespace; 0 if the thread cannot end during the walk. */
+PYTHON_INLINE __u32 python_own_tid(python_handle handle);
+
+/* Keeps the compiler from moving a check of bounds to where BPF's verifier cannot follow it. */
+#define PYTHON_OPAQUE(value) __asm__ volatile("" : "+r"(value))
 
 /* A field of any width, in the low bits. */
 PYTHON_INLINE __u64 python_field(const __u64 *words, __u8 offset)

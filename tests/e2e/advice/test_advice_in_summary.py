@@ -218,7 +218,7 @@ def test_supported_python_is_read(kprof, tmp_path):
         file.seek(int(re.search(r"<Py_Version\S*> \(File Offset: (\w+)\)", listing)[1], 16) + 2)
         file.write(bytes([99]))
     scene = ("-IS", WORKLOADS / "python/scenes.py", 0.1, "split")
-    Advice("use CPython 3.10 to 3.13, neither a debug nor a free-threaded build").given_for(
+    Advice("use a 64-bit CPython 3.8 to 3.14 that is not a debug build").given_for(
         "python_unsupported", kprof.record("--", program, *scene))
     followed = kprof.record("--", "/usr/bin/python3", *scene)
     assert followed.folded.count(re.compile(r"scenes\.py"))

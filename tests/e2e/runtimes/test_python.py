@@ -1,11 +1,12 @@
-"""Python's functions among the native frames. `make test-python` adds the other versions."""
+"""Python's functions among the native frames. `make test-runtimes` adds the other versions."""
 
+import json
 import re
 import shutil
 
 import pytest
 
-from harness import WORKLOADS, Folded, Kprof, run, wait_for, wait_for_cpu
+from harness import WORKLOADS, Folded, Kprof, build_workload, run, wait_for, wait_for_cpu
 from harness.pythons import OTHER_VERSIONS, SCENES, Python, build_with_kprof_source
 from harness.pythons import scene_frame as frame
 
@@ -44,9 +45,11 @@ def frames(*names):
 
 
 def test_offsets_are_those_of_the_headers(python):
-    program = build_with_kprof_source("python/offsets.c", "versions.c", f"-I{python.headers}",
-                                      f"-I{python.headers}/internal", "-w")
-    assert re.fullmatch(r"\d\d checked\n", run(program).stdout)
+    includes = [f"-I{python.headers / part}" for part in (".", "internal", "internal/mimalloc")]
+    program = build_with_kprof_source("python/offsets.c", "versions.c", *includes, "-w")
+    runtime = run(python.program, "-Ic", "from ctypes import *\n"
+                  "print(bytes((c_char * 800).in_dll(pythonapi, '_PyRuntime')).hex())").stdout
+    assert re.fullmatch(r"\d\d checked\n", run(program, input=runtime).stdout)
 
 
 def test_lines_are_those_that_python_finds(python):
@@ -83,7 +86,9 @@ def test_native_frames_lie_between_a_caller_and_its_callback(tour):
     ["<module>", "forks", "in_child", "spin"],
     ["run", "callback", "sort_key", "spin"],
 ], ids=lambda names: names[1])
-def test_calls_are_shown_whole_with_nothing_added(tour, names):
+def test_calls_are_shown_whole_with_nothing_added(tour, python, names):
+    if python.version == "3.8":  # its own backtraces have no frame that only relays an exception
+        names = [name for name in names if name != "relay"]
     stacks = scripted(tour.folded).through(*frames(names[0], names[1], "spin"))
     assert stacks.total > 50
     exact = stacks.ending(*frames(*names)).where(lambda stack: len(stack) == len(names))
@@ -169,6 +174,46 @@ def test_earlier_and_short_waits_have_python_frames(kprof, spawn, python, mode):
     assert folded.share(re.compile(r"^waits \("), re.compile(r"^nap \(")) > 0.25
 
 
+@pytest.mark.parametrize("way", ["once", "again"])
+def test_waiting_threads_have_their_names_and_python_s_own_backtraces(kprof, spawn, python,
+                                                                      tmp_path, way):
+    """Those that wait once are read from outside, and those that wait again and again by BPF."""
+    target = spawn(python.program, "-I", WORKLOADS / "python/parked.py", way, tmp_path / "own",
+                   ready="ready")
+    folded = kprof.record("--wall", "--threads", "--lines", "-p", target.pid, "-d", 0.3).folded
+    backtraces = json.loads((tmp_path / "own").read_text())
+    assert len(backtraces) == 6
+    for name, backtrace in backtraces.items():
+        thread = scripted(folded.through(re.compile(f"^{name}")))
+        assert thread.stacks[tuple(backtrace)] > 0.8 * thread.total, (backtrace, thread.stacks)
+
+
+def test_threads_in_a_container_have_their_own_names_only(kprof, python):
+    folded = kprof.record("--threads", "--", "unshare", "--pid", "--fork", python.program, "-I",
+                          SCENES, 0.15, "named_threads").folded
+    for word, other in ("even", "odd"), ("odd", "even"):
+        named = folded.through(re.compile(rf"^{word} worker – \d"))
+        assert named.count(frame(f"under_{word}")) > 50 and not named.count(frame(f"under_{other}"))
+
+
+def test_wait_for_the_gil_is_named_and_no_other_wait(kprof, python):
+    folded = kprof.record("--wall", "--", "env", "PYTHON_GIL=1", python.program, SCENES,
+                          0.25, "contend").folded
+    in_futex = re.compile(r"futex_wait.*_\[k\]")
+    assert folded.through(frame("spin")).share("[waiting for GIL]") > 0.2
+    assert folded.through(frame("spin"), in_futex).share(frame("spin"), "[waiting for GIL]") > 0.99
+    assert folded.through(frame("contend"), in_futex).share("[waiting for GIL]") < 0.2
+
+
+def test_collection_is_marked_in_a_stripped_program(kprof, python, tmp_path):
+    run("strip", "-o", tmp_path / "python3", python.program)
+    folded = kprof.record("--", tmp_path / "python3", SCENES, 0.2, "collects",
+                          env={"PYTHONHOME": str(python.prefix)}).folded
+    collecting = folded.through(frame("collects")).where(lambda s: "spin (scenes.py)" not in s)
+    assert collecting.share(frame("collects"), "[GC]") > 0.7
+    assert folded.count(frame("spin")) > 50 and not folded.count(frame("spin"), "[GC]")
+
+
 def test_agent_stores_python_frames(kprof, spawn, python, tmp_path):
     target = spawn(python.program, "-I", SCENES, 1000, "callback", ready="ready")
     agent = kprof.start("agent", "--store", "store", "-F", 499, "-p", target.pid)
@@ -199,7 +244,19 @@ def test_unknown_version_gets_native_frames_and_a_note(kprof, tmp_path):
     with open(program, "r+b") as file:
         file.seek(int(offset[1], 16) + 2)
         file.write(bytes([99]))
-    result = kprof.record("--", program, "-IS", SCENES, 0.1, "split")
+    result = kprof.record("-o", "-", "-o", "r.pb.zst", "--", program, "-IS", SCENES, 0.1, "split")
+    result.stdout = result.stdout.replace("ready\n", "")
     assert result.folded.share(EVAL) > 0.5 and not result.folded.count(IN_PYTHON)
     assert result.stats["causes"]["python_unsupported"] > 20
-    assert "CPython 3.10 to 3.13" in result.stderr
+    assert re.search(r"cannot read this version or build: CPython 3\.99\.\d+ \(", result.stderr)
+    assert "CPython 3.99." in kprof("report", "-f", "table", "r.pb.zst").stderr
+
+
+@pytest.mark.parametrize("flags, release", [
+    (["-m32"], "CPython 3.13.0 (32-bit)"),
+    (["-DHEX_VERSION=0x030e00a2"], "CPython 3.14.0 (pre-release)"),
+    (["-DHEX_VERSION=0x030d05f0"], "CPython 3.13.5"),
+], ids=["narrow", "alpha", "senseless_offsets"])
+def test_build_that_cannot_be_read_is_named_in_a_note(kprof, flags, release):
+    program = build_workload(["python/landmarks.c", "hot.c"], "-rdynamic", *flags)
+    assert f"this version or build: {release} (" in kprof.record("--", program, 0.1).stderr

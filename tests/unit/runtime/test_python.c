@@ -9,10 +9,12 @@
 #define THREAD_POINTER 0x70000
 #define DEPTH_MAX 8192
 #define EVAL_ADDR 100
+#define OBJECT_BYTES 16
 
 struct world {
 	_Alignas(8) char heap[1 << 19];
 	size_t used;
+	struct python_version version;
 	const struct python_layout *layout;
 	char *interpreter, *cframe, *shim;
 
@@ -66,8 +68,8 @@ static struct world *world_new(void)
 	struct world *world = calloc(1, sizeof(*world));
 	char *root;
 
-	REQUIRE(world);
-	world->layout = &python_version_find(12)->layout;
+	REQUIRE(world && python_version_find(12, (struct cursor){ 0 }, &world->version));
+	world->layout = &world->version.layout;
 	root = carve(world, 8);
 	world->interpreter = carve(world, 128);
 	set(root, 0, (uintptr_t)world->interpreter);
@@ -83,8 +85,7 @@ static struct world *world_new(void)
 	world->native = (struct unwind_result){ .frames = world->frames, .count = 4 };
 	world->image = (struct python_image){
 		.process = { .root_addr = (uintptr_t)root, .layout = *world->layout },
-		.eval_start = EVAL_ADDR,
-		.eval_end = EVAL_ADDR + 1,
+		.evaluator.parts = { { EVAL_ADDR, EVAL_ADDR + 1 } },
 	};
 	world->instance = (struct runtime_instance){ .runtime = &python_runtime,
 						     .shared = python_runtime.open(),
@@ -102,8 +103,8 @@ static char *make_string(struct world *world, const void *chars, size_t length, 
 {
 	char *string = carve(world, world->layout->compact_bytes + length * char_bytes);
 
-	set(string, PYTHON_OBJECT_SIZE, length);
-	set(string, PYTHON_STRING_STATE, char_bytes << 2 | 1 << 5);
+	set(string, OBJECT_BYTES, length);
+	set(string, OBJECT_BYTES + PYTHON_STRING_STATE, char_bytes << 2 | 1 << 5);
 	memcpy(string + world->layout->compact_bytes, chars, length * char_bytes);
 	return string;
 }
@@ -116,11 +117,11 @@ static char *make_text(struct world *world, const char *text)
 /* Each instruction is one line below the last. */
 static char *make_lines(struct world *world, size_t instructions)
 {
-	char *table = carve(world, PYTHON_BYTES_DATA + 3 * instructions + 8);
+	char *table = carve(world, OBJECT_BYTES + PYTHON_BYTES_DATA + 3 * instructions + 8);
 
-	set(table, PYTHON_OBJECT_SIZE, 3 * instructions);
+	set(table, OBJECT_BYTES, 3 * instructions);
 	for (size_t i = 0; i < instructions; i++)
-		table[PYTHON_BYTES_DATA + 3 * i] = (char)(0x80 | 11 << 3);
+		table[OBJECT_BYTES + PYTHON_BYTES_DATA + 3 * i] = (char)(0x80 | 11 << 3);
 	return table;
 }
 
@@ -130,7 +131,7 @@ static char *call(struct world *world, const char *name, const char *file, size_
 	const struct python_layout *layout = world->layout;
 	char *code = carve(world, layout->code_bytes), *frame = carve(world, layout->frame_bytes);
 
-	set(code, PYTHON_OBJECT_SIZE, instruction + 1);
+	set(code, OBJECT_BYTES, instruction + 1);
 	set(code, layout->code_first_line, 10);
 	set(code, layout->code_name, (uintptr_t)name);
 	set(code, layout->code_file, (uintptr_t)file);
@@ -238,6 +239,22 @@ TEST(recursion_holds_each_text_once_wherever_the_texts_lie)
 	CHECK_EQ(world->list.frames.len, 200);
 }
 
+TEST(texts_of_every_length_and_frames_over_many_pages_are_read)
+{
+	struct world *world with_cleanup(world_freep) = world_new();
+
+	for (int i = 0; i < 150; i++) {
+		char *name = make_text(world, unit_format("%0*d", 1 + i, i));
+
+		call(world, name, name, (size_t)i % 7);
+	}
+	read_whole(world);
+	REQUIRE_EQ(world->list.frames.len, 150);
+	for (int i = 0; i < 150; i++)
+		CHECK_STR(describe(world, (size_t)(149 - i)),
+			  unit_format("%0*d %0*d:%d", 1 + i, i, 1 + i, i, 11 + i % 7));
+}
+
 TEST(line_far_into_a_table_is_found_unless_memory_runs_out)
 {
 	struct world *world with_cleanup(world_freep) = world_new();
@@ -264,7 +281,7 @@ TEST(loops_and_garbage_end_a_walk)
 	set(frame, world->layout->frame_previous, (uintptr_t)frame);
 	CHECK_EQ(walk(world, &part), SIDE_STACK_OUT_OF_ROOM);
 	CHECK_LE(part.size, SAMPLE_SIDE_STACK_BYTES_MAX);
-	set(name, PYTHON_STRING_STATE, 0xff);
+	set(name, OBJECT_BYTES + PYTHON_STRING_STATE, 0xff);
 	CHECK_EQ(walk(world, &part), SIDE_STACK_BROKEN);
 	set(frame, world->layout->frame_instruction, 8);
 	CHECK_EQ(walk(world, &part), SIDE_STACK_BROKEN);
@@ -308,7 +325,7 @@ TEST(line_cache_stays_within_its_bound)
 {
 	struct world *world with_cleanup(world_freep) = world_new();
 	struct cache cache with_cleanup(cache_free);
-	char *table = make_lines(world, 80000), *bytes = table + PYTHON_BYTES_DATA;
+	char *table = make_lines(world, 80000), *bytes = table + OBJECT_BYTES + PYTHON_BYTES_DATA;
 	const struct python_text text = { PYTHON_LINES, 8, 1, 240000, (uintptr_t)table };
 
 	line_cache_init(&cache);
@@ -316,8 +333,9 @@ TEST(line_cache_stays_within_its_bound)
 		struct cursor found;
 
 		bytes[100] = owner;
-		found = cursor_at(
-			line_cache_get(&cache, &world->process, &text, bytes, (uint8_t)owner), 100);
+		found = cursor_at(line_cache_get(&cache, &world->process, &text, bytes,
+						 OBJECT_BYTES, (uint8_t)owner),
+				  100);
 		CHECK_EQ(cursor_u8(&found), owner);
 		CHECK_LE(cache.len * text.full_bytes, LINE_CACHE_BYTES_MAX);
 	}
@@ -368,7 +386,7 @@ TEST(interpreter_is_found_again_after_many_other_files)
 	const struct python_image *image = map(&search, GIB, 2 * GIB, search.python);
 	uint64_t root_addr;
 
-	REQUIRE(image && image->eval_start > GIB);
+	REQUIRE(image && image->process.root_addr > GIB);
 	root_addr = image->process.root_addr;
 	for (uint64_t id = 1; id <= FINDER_FILES_MAX; id++) {
 		struct object gone = { .id = id, .path = "python", .fd = -1, .refs = 1 };
@@ -391,7 +409,7 @@ TEST(of_two_interpreters_the_same_one_counts_whatever_is_mapped_later)
 		const struct python_image *image = map(&search, start, start + GIB, search.python);
 
 		for (uint64_t page = 1; page < 100; page++) {
-			REQUIRE(image && image->eval_start > 3 * GIB);
+			REQUIRE(image && image->process.root_addr > 3 * GIB);
 			image = map(&search, page, page + 1, NULL);
 		}
 	}

@@ -32,7 +32,8 @@ int main(void)
 				uint32_t line = 0;
 
 				checked++;
-				if (!python_find_line(minor, &bytes, &frame, &line) || line != want)
+				if (!python_find_line(minor, &bytes, true, &frame, &line) ||
+				    line != want)
 					printf("line %u, not %u\n", want, line);
 			}
 		}

@@ -142,6 +142,33 @@ def threads(seconds):
         done.acquire()
 
 
+def contend(seconds):
+    """Two threads want the GIL all the time, and the first waits for a lock of its own."""
+    for done in [in_thread(spin, seconds), in_thread(spin, seconds)]:
+        done.acquire()
+
+
+def collects(seconds):
+    import gc
+
+    kept = [[] for _ in range(100000)]
+    end = clock() + seconds
+    while kept and clock() < end:
+        gc.collect()
+    spin(seconds)
+
+
+def named_threads(seconds):
+    """One thread after another, so that a Thread's address is used again."""
+    import threading
+
+    for number in range(6):
+        word, target = [("even", under_even), ("odd", under_odd)][number % 2]
+        thread = threading.Thread(target=target, args=[seconds], name=f"{word} worker – {number}")
+        thread.start()
+        thread.join()
+
+
 def größe_函数(seconds):
     spin(seconds)
 

@@ -43,7 +43,7 @@ static struct cursor open_text(struct decoding *decoding, uint16_t offset, enum 
 		cursor_read(&item, text, sizeof(*text));
 	}
 	if (!text->char_bytes || text->char_bytes > sizeof(uint32_t) || text->tag < PYTHON_NAME ||
-	    (text->tag == PYTHON_LINES) != (tag == PYTHON_LINES))
+	    text->tag > PYTHON_LINES || (text->tag == PYTHON_LINES) != (tag == PYTHON_LINES))
 		return (struct cursor){ .failed = true };
 	return cursor_take(&item, text->size_bytes);
 }
@@ -65,6 +65,21 @@ static void add_characters(struct buf *out, struct cursor chars, size_t char_byt
 			size += utf8_encode(room + size, code);
 	}
 	buf_commit(out, size);
+}
+
+const char *python_decode_string(struct python_decoder *decoder,
+				 const struct runtime_sample *sample, uint64_t addr,
+				 struct buf *out)
+{
+	struct cursor item = python_live_text(&decoder->live, sample, addr, PYTHON_NAME);
+	struct python_text text;
+
+	cursor_read(&item, &text, sizeof(text));
+	if (!text.char_bytes)
+		return NULL;
+	buf_truncate(out, 0);
+	add_characters(out, cursor_take(&item, text.size_bytes), text.char_bytes);
+	return buf_status(out) ? NULL : buf_str(out);
 }
 
 static int add_string(struct decoding *decoding, uint16_t offset, enum python_tag tag, uint32_t *at)
@@ -94,7 +109,7 @@ static uint64_t hash_string(const struct buf *text, uint32_t at)
 static bool find_line(struct decoding *decoding, const struct python_frame *item,
 		      struct runtime_frame *frame)
 {
-	const unsigned int minor = python_image_of(decoding->sample)->process.layout.minor;
+	const struct python_layout *layout = &python_image_of(decoding->sample)->process.layout;
 	const struct buf *names = &decoding->list->text;
 	struct python_text text;
 	struct cursor table = open_text(decoding, item->lines, PYTHON_LINES, &text);
@@ -102,15 +117,16 @@ static bool find_line(struct decoding *decoding, const struct python_frame *item
 	uint64_t owner;
 	bool is_found;
 
-	if (python_find_line(minor, &table, item, &frame->line))
+	if (python_find_line(layout->minor, &table, text.size_bytes == text.full_bytes, item,
+			     &frame->line))
 		return true;
 	if (!start || decoding->line_bytes > LINE_BUDGET_BYTES)
 		return false;
 	owner = hash_string(names, frame->function) + 3 * hash_string(names, frame->file) +
 		(uint32_t)item->first_line;
 	table = line_cache_get(&decoding->decoder->lines, decoding->sample->process, &text, start,
-			       owner);
-	is_found = python_find_line(minor, &table, item, &frame->line);
+			       layout->object_bytes, owner);
+	is_found = python_find_line(layout->minor, &table, true, item, &frame->line);
 	decoding->line_bytes += MIN(text.full_bytes, LINE_TABLE_BYTES_MAX);
 	return is_found;
 }
@@ -138,6 +154,17 @@ static int add_frame(struct decoding *decoding, const struct python_frame *item)
 	return vec_push(&list->frames, frame);
 }
 
+/* The mark goes under the interpreter's innermost frame, which has called the C library. */
+static void mark_gil_wait(const struct runtime_sample *sample, struct frame_list *list)
+{
+	size_t index = 0;
+
+	while (index < sample->native->count && placement_role(sample, index) == ROLE_FOREIGN)
+		index++;
+	if (index && index < sample->native->count)
+		frame_list_mark(list, RUNTIME_MARK_GIL_WAIT, index);
+}
+
 static int decode_item(struct decoding *decoding, struct cursor *items)
 {
 	struct cursor peek = *items;
@@ -157,6 +184,13 @@ static int decode_item(struct decoding *decoding, struct cursor *items)
 	case PYTHON_LINES:
 		cursor_read(items, &text, sizeof(text));
 		cursor_skip(items, ALIGN_UP((size_t)text.size_bytes, 8));
+		return 0;
+	case PYTHON_THREAD:
+		cursor_read(items, &decoding->decoder->thread, sizeof(decoding->decoder->thread));
+		return 0;
+	case PYTHON_GIL_WAIT:
+		cursor_skip(items, sizeof(uint64_t));
+		mark_gil_wait(decoding->sample, decoding->list);
 		return 0;
 	default:
 		return -EINVAL;
@@ -217,19 +251,44 @@ static int pair_from_root(const struct runtime_sample *sample, struct frame_list
 	return 0;
 }
 
+/* A call of the evaluation function that has no frame is at most this far from the leaf. */
+#define FRAMELESS_DEPTH_MAX 1
+
+/*
+ * Before 3.10 only their order pairs frames with calls of the evaluation function. A call links its
+ * frame in after it has begun, and unlinks it before it returns. Calls can be left over at the root
+ * too, beneath a greenlet.
+ */
+static int skip_frameless_call(const struct runtime_sample *sample, struct frame_list *list)
+{
+	const size_t first = placement_find_evaluator(sample, 0);
+	size_t calls = 0;
+
+	for (size_t i = first; i < sample->native->count; i++)
+		calls += placement_role(sample, i) == ROLE_EVALUATOR;
+	if (calls != list->anchors.len + 1 || first > FRAMELESS_DEPTH_MAX)
+		return 0;
+	if (vec_splice(&list->anchors, 0, 0, 1))
+		return -ENOMEM;
+	list->anchors.items[0] = (struct frame_anchor){ 0 };
+	return 0;
+}
+
 int python_decode(struct python_decoder *decoder, const struct runtime_sample *sample,
 		  struct cursor part, enum side_stack_end end, struct frame_list *list)
 {
 	struct decoding decoding = {
 		.decoder = decoder, .sample = sample, .list = list, .part = part
 	};
+	const unsigned int minor = python_image_of(sample)->process.layout.minor;
 	int ret = 0;
 
+	decoder->thread = (struct python_thread){ 0 };
 	while (!ret && cursor_left(&part))
 		ret = decode_item(&decoding, &part);
 	if (ret || part.failed)
 		return ret ?: -EINVAL;
-	if (python_image_of(sample)->process.layout.minor == 10 && end == SIDE_STACK_WHOLE)
-		return pair_from_root(sample, list);
-	return 0;
+	if (minor > 10 || end != SIDE_STACK_WHOLE)
+		return 0;
+	return minor == 10 ? pair_from_root(sample, list) : skip_frameless_call(sample, list);
 }

@@ -21,6 +21,8 @@ void line_cache_init(struct cache *cache);
 /*
  * The table that `text` describes and that begins with `start`, until the next call. Failed if the
  * process no longer has it. `owner` tells apart the functions that have had this address.
+ * `object_bytes` is the layout's.
  */
 struct cursor line_cache_get(struct cache *cache, const struct process *process,
-			     const struct python_text *text, const void *start, uint64_t owner);
+			     const struct python_text *text, const void *start, size_t object_bytes,
+			     uint64_t owner);

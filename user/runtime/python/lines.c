@@ -55,13 +55,28 @@ static struct run read_pair(struct cursor *table)
 	return (struct run){ code_bytes, delta == NO_LINE_3_10 ? 0 : delta };
 }
 
-bool python_find_line(unsigned int minor, struct cursor *table, const struct python_frame *frame,
-		      uint32_t *line)
+/* Before 3.10 a pair tells where the next line starts, and the last line has no end. */
+static bool follow_line_starts(struct cursor *table, bool is_whole, int64_t left_bytes,
+			       int64_t *line)
+{
+	while (cursor_left(table) >= 2) {
+		left_bytes -= cursor_u8(table);
+		if (left_bytes < 0)
+			return true;
+		*line += (int8_t)cursor_u8(table);
+	}
+	return is_whole && !table->failed;
+}
+
+bool python_find_line(unsigned int minor, struct cursor *table, bool is_whole,
+		      const struct python_frame *frame, uint32_t *line)
 {
 	int64_t left_bytes = (int64_t)frame->instruction * PYTHON_CODE_UNIT_BYTES;
 	int64_t found = frame->first_line;
 
-	while (left_bytes >= 0) {
+	if (minor < 10 && !follow_line_starts(table, is_whole, left_bytes, &found))
+		return false;
+	while (minor >= 10 && left_bytes >= 0) {
 		const struct run run = minor == 10 ? read_pair(table) : read_location(table);
 
 		if (table->failed)

@@ -51,3 +51,8 @@ PYTHON_INLINE __u64 *python_hint(python_handle live, __u32 index)
 {
 	return &live->hints[index];
 }
+
+PYTHON_INLINE __u32 python_own_tid(python_handle live UNUSED)
+{
+	return 0;
+}

@@ -1,15 +1,23 @@
 #include "runtime/python/probe.h"
 
+#include <stdio.h>
+
 #include "base/text/text.h"
 #include "runtime/landmarks.h"
 #include "runtime/python/versions.h"
 
 #define RELEASE_LEVEL_CANDIDATE 0xc /* from which on the layout is frozen */
+#define RELEASE_LEVEL_FINAL 0xf
+
+/* Only the function that runs a collection prints this, with gc.DEBUG_STATS. */
+#define COLLECTOR_MESSAGE "gc: collecting generation %d...\n"
 
 enum landmark {
 	EVAL,
 	RUNTIME,
 	VERSION,
+	SINCE_3_8,
+	SINCE_3_9,
 	SINCE_3_10,
 	DEBUG_BUILD,
 	TRACE_REFS_BUILD,
@@ -17,75 +25,102 @@ enum landmark {
 };
 
 static const char *const landmark_names[LANDMARK_COUNT] = {
-	[EVAL] = "_PyEval_EvalFrameDefault",
-	[RUNTIME] = "_PyRuntime",
-	[VERSION] = "Py_Version", /* since 3.11 */
+	[EVAL] = "_PyEval_EvalFrameDefault", /* since 3.6 */
+	[RUNTIME] = "_PyRuntime",	     /* since 3.7 */
+	[VERSION] = "Py_Version",	     /* since 3.11 */
+	[SINCE_3_8] = "PyConfig_Read",
+	[SINCE_3_9] = "PyFrame_GetCode",
 	[SINCE_3_10] = "Py_NewRef",
 	[DEBUG_BUILD] = "_Py_NegativeRefcount",
 	[TRACE_REFS_BUILD] = "_Py_ForgetReference",
 };
 
-struct landmarks {
-	Elf64_Sym symbols[LANDMARK_COUNT];
-};
-
-static const struct python_version *find_version(const struct elf_file *file,
-						 const struct landmarks *found)
+/* Writes the version's name. Returns its minor number, or 0 if its layout is not a final one's. */
+static unsigned int find_minor(const struct elf_file *file, const Elf64_Sym *marks,
+			       struct buf *name)
 {
-	struct cursor bytes;
-	uint32_t version;
+	struct cursor bytes = elf_file_at_vaddr(file, marks[VERSION].st_value);
+	const uint32_t version = cursor_u32(&bytes), level = version >> 4 & 0xf;
+	const unsigned int minor = marks[VERSION].st_value	? version >> 16 & 0xff
+				   : marks[SINCE_3_10].st_value ? 10
+				   : marks[SINCE_3_9].st_value	? 9
+				   : marks[SINCE_3_8].st_value	? 8
+				   : marks[RUNTIME].st_value	? 7
+								: 6;
 
-	if (!found->symbols[RUNTIME].st_value || found->symbols[DEBUG_BUILD].st_value ||
-	    found->symbols[TRACE_REFS_BUILD].st_value)
-		return NULL;
-	if (!found->symbols[VERSION].st_value)
-		return found->symbols[SINCE_3_10].st_value ? python_version_find(10) : NULL;
-	bytes = elf_file_at_vaddr(file, found->symbols[VERSION].st_value);
-	version = cursor_u32(&bytes);
-	if (version >> 24 != 3 || (version >> 4 & 0xf) < RELEASE_LEVEL_CANDIDATE)
-		return NULL;
-	return python_version_find(version >> 16 & 0xff);
+	if (!marks[VERSION].st_value) {
+		buf_printf(name, "CPython 3.%u", minor);
+		return minor;
+	}
+	buf_printf(name, "CPython %u.%u.%u%s", version >> 24, minor, version >> 8 & 0xff,
+		   level == RELEASE_LEVEL_FINAL ? "" : " (pre-release)");
+	return version >> 24 == 3 && level >= RELEASE_LEVEL_CANDIDATE ? minor : 0;
 }
 
-static uint64_t table_entry(struct cursor *table, size_t position)
+static bool find_layout(const struct elf_file *file, const Elf64_Sym *marks, struct buf *name,
+			struct python_image *image)
 {
-	cursor_seek(table, position);
-	return cursor_u64(table);
-}
+	const bool is_narrow = elf_file_word_bytes(file) != 8;
+	const unsigned int minor = find_minor(file, marks, name);
+	/* Later, tracing references changes no layout, and every 3.14 has that symbol. */
+	const bool is_debug =
+		marks[DEBUG_BUILD].st_value || (minor <= 12 && marks[TRACE_REFS_BUILD].st_value);
+	const uint64_t runtime = marks[RUNTIME].st_value;
+	struct python_version version;
 
-static bool read_offset_table(struct cursor table, struct python_version *version)
-{
-	const void *cookie = cursor_bytes(&table, strlen(PYTHON_TABLE_COOKIE));
-	const uint64_t is_free_threaded = table_entry(&table, PYTHON_TABLE_FREE_THREADED);
-	const uint64_t interpreters = table_entry(&table, PYTHON_TABLE_RUNTIME_INTERPRETERS);
-	const uint64_t next = table_entry(&table, PYTHON_TABLE_INTERPRETER_NEXT);
-	const uint64_t threads = table_entry(&table, PYTHON_TABLE_INTERPRETER_THREADS);
-
-	if (!cookie || table.failed ||
-	    memcmp(cookie, PYTHON_TABLE_COOKIE, strlen(PYTHON_TABLE_COOKIE)) != 0 ||
-	    is_free_threaded || (interpreters | next | threads) > UINT16_MAX)
+	buf_printf(name, "%s%s", is_narrow ? " (32-bit)" : "", is_debug ? " (debug build)" : "");
+	if (is_narrow || is_debug || !runtime ||
+	    !python_version_find(minor, elf_file_at_vaddr(file, runtime), &version))
 		return false;
-	version->runtime_interpreters = (uint16_t)interpreters;
-	version->layout.interpreter_next = (uint16_t)next;
-	version->layout.interpreter_threads = (uint16_t)threads;
+	image->process = (struct python_process){
+		.root_addr = runtime + version.runtime_interpreters,
+		.runtime_addr = runtime,
+		.runtime_bytes = marks[RUNTIME].st_size,
+		.layout = version.layout,
+	};
+	image->type_shared_keys = version.type_shared_keys;
 	return true;
 }
 
-static bool find_layout(const struct elf_file *file, const struct landmarks *found,
-			struct python_process *process)
+static void find_functions(const struct elf_file *file, const Elf64_Sym *eval,
+			   struct python_image *image)
 {
-	const struct python_version *known = find_version(file, found);
-	const uint64_t runtime = found->symbols[RUNTIME].st_value;
-	struct python_version version;
+	GElf_Shdr header;
 
-	if (!known)
+	image->evaluator = code_parts_find(file, eval->st_value);
+	/* A file without unwind tables still has the symbol. */
+	if (!image->evaluator.parts[0].end)
+		image->evaluator.parts[0] =
+			(struct code_part){ eval->st_value, eval->st_value + eval->st_size };
+	if (!elf_file_section(file, ".symtab", &header))
+		image->collector = code_parts_find_user(file, COLLECTOR_MESSAGE);
+}
+
+/* The version in a name such as libpypy3.9-c.so. */
+static void add_version_in_name(struct buf *name, const char *file_name)
+{
+	const char *digits = file_name + strcspn(file_name, "0123456789");
+	size_t length = strspn(digits, "0123456789.");
+
+	length -= length && digits[length - 1] == '.';
+	if (length)
+		buf_printf(name, " %.*s", (int)length, digits);
+}
+
+/* PyPy, and CPython before 3.6. */
+static bool recognise_other(const struct elf_file *file, const char *file_name, struct buf *name,
+			    struct runtime_file *found)
+{
+	const bool is_pypy = starts_with(file_name, "libpypy");
+	const char *landmark = is_pypy ? "pypy_main_startup" : "PyEval_EvalFrameEx";
+	Elf64_Sym symbol;
+
+	if (!landmarks_find_any_class(file, &landmark, 1, false, &symbol))
 		return false;
-	version = *known;
-	if (!version.runtime_interpreters &&
-	    !read_offset_table(elf_file_at_vaddr(file, runtime), &version))
-		return false;
-	process->root_addr = runtime + version.runtime_interpreters;
-	process->layout = version.layout;
+	found->code_vaddr = symbol.st_value;
+	found->unsupported = CAUSE_PYTHON_UNSUPPORTED;
+	buf_puts(name, is_pypy ? "PyPy" : "CPython");
+	add_version_in_name(name, file_name);
 	return true;
 }
 
@@ -93,15 +128,19 @@ bool python_recognise(const struct elf_file *file, const char *file_name,
 		      struct runtime_file *found)
 {
 	const bool has_its_name =
-		starts_with(file_name, "python") || starts_with(file_name, "libpython");
-	struct python_image *image = found->data;
-	struct landmarks marks;
+		starts_with(file_name, "python") || starts_with(file_name, "libpy");
+	struct buf name auto_buf = { 0 };
+	Elf64_Sym marks[LANDMARK_COUNT];
 
-	if (!landmarks_find(file, landmark_names, LANDMARK_COUNT, has_its_name, marks.symbols))
+	if (landmarks_find_any_class(file, landmark_names, LANDMARK_COUNT, has_its_name, marks)) {
+		found->code_vaddr = marks[EVAL].st_value;
+		if (find_layout(file, marks, &name, found->data))
+			find_functions(file, &marks[EVAL], found->data);
+		else
+			found->unsupported = CAUSE_PYTHON_UNSUPPORTED;
+	} else if (!has_its_name || !recognise_other(file, file_name, &name, found)) {
 		return false;
-	found->code_vaddr = image->eval_start = marks.symbols[EVAL].st_value;
-	image->eval_end = image->eval_start + marks.symbols[EVAL].st_size;
-	if (!find_layout(file, &marks, &image->process))
-		found->unsupported = CAUSE_PYTHON_UNSUPPORTED;
+	}
+	snprintf(found->release, sizeof(found->release), "%s", buf_str(&name));
 	return true;
 }

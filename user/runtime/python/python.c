@@ -1,23 +1,27 @@
 /*
- * CPython 3.10 to 3.13. Its frames lie on a side stack, which one walk (walk/python/walk.h) copies
+ * CPython 3.8 to 3.14. Its frames lie on a side stack, which one walk (walk/python/walk.h) copies
  * with their names: in BPF for a running thread, and in live.c for a waiting one. decode.c turns
  * the copy into frames. The trampolines of `-X perf` are named by its perf map.
  */
 #include "runtime/python/decode.h"
+#include "runtime/python/thread_names.h"
 
 RUNTIME_BPF_PART(python);
 
 struct python_reader {
 	struct python_live stack;
 	struct python_decoder decoder;
+	struct python_thread_names names;
 };
 
 static void *open_reader(void)
 {
 	struct python_reader *reader = calloc(1, sizeof(*reader));
 
-	if (reader)
-		python_decoder_init(&reader->decoder);
+	if (!reader)
+		return NULL;
+	python_decoder_init(&reader->decoder);
+	python_thread_names_init(&reader->names, &reader->decoder);
 	return reader;
 }
 
@@ -25,6 +29,7 @@ static void close_reader(void *shared)
 {
 	struct python_reader *reader = shared;
 
+	python_thread_names_free(&reader->names);
 	python_decoder_free(&reader->decoder);
 	free(reader);
 }
@@ -35,8 +40,7 @@ static enum cause attach(struct runtime_instance *instance, const struct process
 
 	image->process.identity = instance->identity;
 	image->process.root_addr += instance->bias;
-	image->eval_start += instance->bias;
-	image->eval_end += instance->bias;
+	image->process.runtime_addr += instance->bias;
 	instance->layout = &image->process;
 	return CAUSE_NONE;
 }
@@ -48,12 +52,36 @@ static struct cursor read_side_stack(const struct runtime_sample *sample, uint32
 	return python_live_walk(&reader->stack, sample, max_depth);
 }
 
+/* Only for a stripped file: elsewhere the collector has its name. */
+static void mark_collection(const struct runtime_sample *sample, struct frame_list *list)
+{
+	const struct code_parts *collector = &python_image_of(sample)->collector;
+
+	for (size_t i = 0; collector->parts[0].end && i < sample->native->count; i++) {
+		if (code_parts_hold(collector, sample->native->frames[i].runtime_addr -
+						       sample->instance->bias))
+			frame_list_mark(list, RUNTIME_MARK_GC, i);
+	}
+}
+
 static int name_side_stack(const struct runtime_sample *sample, struct cursor items,
 			   enum side_stack_end end, struct frame_list *list)
 {
 	struct python_reader *reader = sample->instance->shared;
+	const int ret = python_decode(&reader->decoder, sample, items, end, list);
 
-	return python_decode(&reader->decoder, sample, items, end, list);
+	if (ret)
+		return ret;
+	mark_collection(sample, list);
+	python_thread_names_learn(&reader->names, sample, list);
+	return 0;
+}
+
+static const char *name_thread(const struct runtime_sample *sample)
+{
+	struct python_reader *reader = sample->instance->shared;
+
+	return python_thread_names_get(&reader->names, sample);
 }
 
 static enum native_role role_of(const struct runtime_instance *instance,
@@ -63,7 +91,7 @@ static enum native_role role_of(const struct runtime_instance *instance,
 
 	if (!runtime_file_holds(instance, frame))
 		return ROLE_FOREIGN;
-	return frame->runtime_addr >= image->eval_start && frame->runtime_addr < image->eval_end
+	return code_parts_hold(&image->evaluator, frame->runtime_addr - instance->bias)
 		       ? ROLE_EVALUATOR
 		       : ROLE_PLUMBING;
 }
@@ -72,7 +100,7 @@ static const struct generated_code generated = { .writer.without_map = CAUSE_PYT
 
 const struct runtime python_runtime = {
 	.name = "CPython",
-	.file_names = { "python*", "libpython*" },
+	.file_names = { "python*", "libpython*", "libpypy*" },
 	.generated = &generated,
 	.recognise = python_recognise,
 	.data_bytes = sizeof(struct python_image),
@@ -82,6 +110,7 @@ const struct runtime python_runtime = {
 	.bpf_part = python_bpf_part,
 	.bpf_part_end = python_bpf_part_end,
 	.layout_bytes = sizeof(struct python_process),
+	.name_thread = name_thread,
 	.read_side_stack = read_side_stack,
 	.name_side_stack = name_side_stack,
 	.role_of = role_of,

@@ -1,0 +1,34 @@
+/*
+ * Finds all of a function's code without symbols.
+ *
+ * On x86-64 a compiler moves the blocks that it thinks rare to a second part, far from the first.
+ * Each part has its own entry in the unwind tables, and nothing there connects them. But only the
+ * parts of one function jump into the middle of each other.
+ */
+#pragma once
+
+#include "object/elf_file.h"
+
+/* In ELF addresses. A part that was not found is zeroed. */
+struct code_parts {
+	struct code_part {
+		uint64_t start, end;
+	} parts[2];
+};
+
+/* Of the function that has code at the address. */
+struct code_parts code_parts_find(const struct elf_file *file, uint64_t elf_vaddr);
+
+/* Of the first function that takes the address of a string constant. Only on x86-64. */
+struct code_parts code_parts_find_user(const struct elf_file *file, const char *string);
+
+static inline bool code_part_holds(struct code_part part, uint64_t elf_vaddr)
+{
+	return elf_vaddr >= part.start && elf_vaddr < part.end;
+}
+
+static inline bool code_parts_hold(const struct code_parts *code, uint64_t elf_vaddr)
+{
+	return code_part_holds(code->parts[0], elf_vaddr) ||
+	       code_part_holds(code->parts[1], elf_vaddr);
+}
