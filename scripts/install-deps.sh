@@ -1,6 +1,7 @@
 #!/bin/bash
 # install-deps.sh [GROUP...]: installs what is missing from those groups of packages.txt.
-# The groups are build (the default), demo, test, bench, truth, package, arm64 and checked.
+# The groups are build (the default), demo, test, bench, truth, runtimes, package, arm64 and
+# checked.
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 . "$(dirname "$0")/common.sh"

@@ -3,4 +3,5 @@
 .PHONY: test-runtimes
 
 test-runtimes: all ## other releases of Java, Node and .NET, as root; needs micromamba; T= as for test-e2e
+	$(Q)scripts/install-deps.sh runtimes
 	$(Q)$(PYTEST) tests/runtimes

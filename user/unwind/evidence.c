@@ -304,17 +304,15 @@ static bool is_record_nearest(struct trial *trial)
 	return !has_return_in_register(evidence, recorded);
 }
 
-static bool follows_prologue(struct trial *trial)
+static bool follows_prologue(const struct evidence *evidence, const struct code_site *site,
+			     struct code_notes *notes)
 {
-	const struct code_site site = site_of(trial);
-	struct code_notes *notes = &trial->notes;
 	struct code_source source;
 	uint64_t addr;
 
-	if (!notes->has_sought_prologue && !notes->reading.is_before_prologue &&
-	    trial->evidence->state->word_bytes == 8)
+	if (!notes->has_sought_prologue && !notes->reading.is_before_prologue && !site->is_narrow)
 		notes->follows_prologue =
-			rule_cache_source(trial->evidence->rules, &site, &source, &addr) &&
+			rule_cache_source(evidence->rules, site, &source, &addr) &&
 			code_follows_prologue(&source, addr);
 	notes->has_sought_prologue = true;
 	return notes->follows_prologue;
@@ -364,6 +362,7 @@ static enum unwind_end try_all(struct trial *trial)
 {
 	const struct evidence *evidence = trial->evidence;
 	const struct code_reading *reading = &trial->notes.reading;
+	const struct code_site site = site_of(trial);
 
 	if (reading->follows_clone && machine_is_new_thread(&evidence->state->regs))
 		return UNWIND_AT_TOP;
@@ -377,7 +376,8 @@ static enum unwind_end try_all(struct trial *trial)
 	/* A sure rule that only lacked memory needs no rival. */
 	if (reading->is_certain && trial->failure == UNWIND_UNREADABLE)
 		return trial->failure;
-	if ((reading->keeps_sp_under_fp || is_record_nearest(trial) || follows_prologue(trial)) &&
+	if ((reading->keeps_sp_under_fp || is_record_nearest(trial) ||
+	     follows_prologue(evidence, &site, &trial->notes)) &&
 	    try_and_keep(trial, rule_of_kind(RULE_FRAME_POINTER, RULE_GUESSED)))
 		return UNWIND_GOES_ON;
 	return reading->never_returns && is_fiber_trampoline(evidence) ? UNWIND_AT_TOP
@@ -408,4 +408,42 @@ enum unwind_end evidence_step(const struct evidence *evidence, const struct mapp
 	if (notes)
 		*notes = trial.notes;
 	return end;
+}
+
+/* Whether a rule has the caller's frame pointer just under the return address. */
+static bool saves_record(const struct unwind_state *state, const struct unwind_rule *rule)
+{
+	const uint8_t slot = rule->saved[ARCH_SAVED_FP];
+
+	return slot != RULE_SAVED_SAME && slot != RULE_SAVED_LOST &&
+	       unwind_saved_distance(state, rule, ARCH_SAVED_FP) + state->word_bytes ==
+		       (uint64_t)rule->return_offset;
+}
+
+bool evidence_has_record(const struct evidence *evidence, const struct mapping *mapping)
+{
+	const struct unwind_state *state = evidence->state;
+	const struct code_site site =
+		site_at(evidence, mapping, unwind_address(state), !state->is_interrupted);
+	const struct cached_rule *cached = rule_cache_at(evidence->rules, &site);
+	const struct file_rules *rules = NULL;
+	struct code_notes *notes;
+	enum cause cause;
+
+	if (!cached || cached->rule.kind == RULE_FRAME_POINTER)
+		return cached;
+	if (cached->rule.kind != RULE_UNKNOWN) {
+		if (!saves_record(state, &cached->rule))
+			return cached->rule.flags & RULE_SAVED_FROM_FP;
+		if (cached->rule.cfa_reg == ARCH_REG_FP)
+			return true;
+		if (!mapping_is_jit(mapping))
+			rules = rule_cache_file(evidence->rules, mapping->object, &cause);
+		/* Go sets the frame pointer wherever it saves it; C may save it as any register. */
+		if (rules && file_rules_has_go(rules))
+			return true;
+	}
+	notes = rule_cache_notes(evidence->rules, &site);
+	return notes &&
+	       (notes->reading.keeps_sp_under_fp || follows_prologue(evidence, &site, notes));
 }

@@ -39,6 +39,12 @@ struct evidence {
 enum unwind_end evidence_step(const struct evidence *evidence, const struct mapping *mapping,
 			      struct unwind_rule *rule);
 
+/*
+ * Whether the code that the state is at, in `mapping`, has set its frame pointer to its own record.
+ * This reads no stack, and so can check a chain of frame pointers that the kernel has walked.
+ */
+bool evidence_has_record(const struct evidence *evidence, const struct mapping *mapping);
+
 /* Whether the state has returned to code in `mapping` that can be read, and that no call precedes.
  */
 bool evidence_is_planted(const struct evidence *evidence, const struct mapping *mapping);

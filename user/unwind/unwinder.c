@@ -407,6 +407,12 @@ static enum cause check_kernel_frames(struct unwinder *walk)
 	enum cause cause = add_frame(walk, &found);
 
 	for (size_t i = 1; cause == GOES_ON && i < part.bytes / sizeof(*addresses); i++) {
+		const struct evidence evidence = evidence_of(walk);
+
+		if (!walk->is_fp_only && !evidence_has_record(&evidence, walk->mapping)) {
+			cause = CAUSE_UNSAFE_KERNEL;
+			break;
+		}
 		unwind_move(&walk->state, addresses[i], 0, RULE_GUESSED);
 		cause = add_frame(walk, &found);
 	}

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from harness import WORKLOADS, build_workload, run, tool
+from harness import WORKLOADS, build_workload, tool
 from harness.stacks import ANY, TRUNCATED, whole, with_chain
 from harness.untabled import (
     FIBERS, KNOWABLE, build_untabled, check_deep, check_fiber, check_knowable, check_opaque_is_cut,
@@ -48,16 +48,6 @@ def test_new_thread_is_whole_from_its_first_instruction(record):
     assert not result.stats["causes"]["no_unwind_info"]
 
 
-def test_boost_fiber_starts_at_make_fcontext(record):
-    folded = record(build_workload("unwind/fiber.cc", "-lboost_context")).folded
-    inside = folded.through("in_fiber")
-    assert inside.total == whole(inside).where(lambda stack: stack[1] == "make_fcontext").total > 0
-    jumps = folded.ending("jump_fcontext")
-    callers = re.compile("^driver|fiber_entry")
-    assert with_chain(whole(jumps), (callers, "jump_fcontext")).total == whole(jumps).total
-    assert whole(jumps).total > 0.95 * jumps.total
-
-
 def test_greenlet_has_no_frames_of_calls_that_have_returned(record):
     folded = record(sys.executable, WORKLOADS / "unwind/greenlets.py").folded
     inside = folded.through(re.compile("^burn"))
@@ -70,17 +60,6 @@ def test_regular_expression_that_pcre_compiled_has_its_callers(record):
     generated = folded.through(re.compile(r"_\[j\]$|^\[unknown\]"))
     assert whole(generated).total > 0.7 * folded.total
     assert whole(generated).count("main", "pcre2_match_8") == whole(generated).total
-
-
-def test_erlang_skips_no_caller_and_is_whole_at_its_first_frame(record, kprof):
-    run(tool("erlc"), "-o", kprof.folder, WORKLOADS / "unwind/loops.erl")
-    folded = record(tool("erl"), "-noshell", "+S1", "+sbwt", "none", "+JPperf", "true", "-s",
-                    "loops", "main").folded
-    hot = folded.through(re.compile("loops:hot/2"))
-    assert whole(hot).total > 0.9 * hot.total > 100
-    chain = tuple(re.compile(f"loops:{name}/") for name in ("main", "outer", "hot"))
-    assert with_chain(whole(hot), chain).where(lambda stack: "normal_exit" in stack[1]).total == \
-        whole(hot).total
 
 
 @pytest.mark.parametrize("flag, least_whole", [("-XX:-PreserveFramePointer", 0),

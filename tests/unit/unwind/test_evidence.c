@@ -177,7 +177,7 @@ TEST(stack_pointer_may_wait_in_a_register_that_the_callee_leaves_alone)
 
 	scene.sample.regs.r[2] = STACK + 24;
 	CHECK_EQ(WALK(&scene, CODE, 0, CODE + 5, 0, 0, START), 3);
-	CHECK_EQ(WALK(&scene, CODE + 1, 0, 0, CODE + 5, 0, START), -2);
+	CHECK_EQ(WALK(&scene, CODE + 1, 0, 0, CODE + 5, 0, FRAMED), -2);
 }
 
 TEST(return_address_that_no_call_made_is_a_root_only_on_a_fiber)

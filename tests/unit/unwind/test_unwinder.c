@@ -237,10 +237,12 @@ TEST(walk_by_the_kernel_is_checked_and_whole_only_at_a_root)
 	SCENE(scene, 0);
 
 	scene.sample.flags = SAMPLE_KERNEL_WALKED;
-	CHECK_CUT(scene, WALK(&scene, PLAIN, 0, PLAIN, FRAMED, START, PLAIN), CAUSE_NONE, 3);
-	CHECK_CUT(scene, WALK(&scene, PLAIN, 0, PLAIN, FRAMED, PLAIN + 4, START),
+	CHECK_CUT(scene, WALK(&scene, FRAMED, 0, FRAMED, FRAMED, START, PLAIN), CAUSE_NONE, 3);
+	CHECK_CUT(scene, WALK(&scene, FRAMED, 0, FRAMED, FRAMED, PLAIN + 4, START),
 		  CAUSE_UNSAFE_KERNEL, 2);
-	CHECK_CUT(scene, WALK(&scene, PLAIN, 0, PLAIN, FRAMED), CAUSE_UNSAFE_KERNEL, 2);
+	CHECK_CUT(scene, WALK(&scene, FRAMED, 0, FRAMED, FRAMED), CAUSE_UNSAFE_KERNEL, 2);
+	/* The frame pointer in PLAIN is its caller's, so the kernel has skipped that. */
+	CHECK_CUT(scene, WALK(&scene, FRAMED, 0, FRAMED, PLAIN, START), CAUSE_UNSAFE_KERNEL, 2);
 }
 
 /* As BPF sends it after two frames, by the first version of the process's table. */

@@ -351,15 +351,21 @@ struct unwind_rule code_reading_rule(const struct code_reading *reading)
 	return rule_of_kind(RULE_UNKNOWN, RULE_GUESSED);
 }
 
+static bool has_tables(const struct code_source *source, uint64_t addr)
+{
+	struct fde fde;
+
+	return source->fdes && !fde_table_find(source->fdes, addr, &fde);
+}
+
 bool code_follows_prologue(const struct code_source *source, uint64_t addr)
 {
 	const uint64_t body = machine_find_prologue(source, addr);
 	struct search search;
-	struct fde fde;
 
 	search.source = source;
 	search.goal = addr;
-	return body && !(source->fdes && !fde_table_find(source->fdes, body - 1, &fde)) &&
+	return body && has_tables(source, body - 1) == has_tables(source, addr - 1) &&
 	       search_from(&search, AIM_GOAL_WITH_FP, body, false);
 }
 
