@@ -163,7 +163,8 @@ static bool is_past_root(struct unwinder *walk)
 	const struct file_rules *rules;
 	enum cause cause;
 
-	if (walk->state.regs.r[ARCH_REG_IP] || !is_on_fiber(walk) || mapping_is_jit(last))
+	if (walk->state.regs.r[ARCH_REG_IP] || !(walk->sample->flags & SAMPLE_ON_FIBER) ||
+	    !is_on_fiber(walk) || mapping_is_jit(last))
 		return false;
 	/* Goroutines have first frames of their own. */
 	rules = rule_cache_file(&walk->rules, last->object, &cause);

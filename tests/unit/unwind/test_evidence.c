@@ -180,6 +180,32 @@ TEST(stack_pointer_may_wait_in_a_register_that_the_callee_leaves_alone)
 	CHECK_EQ(WALK(&scene, CODE + 1, 0, 0, CODE + 5, 0, FRAMED), -2);
 }
 
+TEST(callee_may_take_its_arguments_off_the_stack)
+{
+	/* call 1f; pop %rax; ret; 1: ret $16 */
+	SCENE(scene, "\xe8\x02\0\0\0\x58\xc3\xc2\x10\0");
+
+	CHECK_EQ(WALK(&scene, CODE, STACK + 32, 0, START, 0, FRAMED, 0, START), 3);
+}
+
+TEST(exchange_of_the_stack_pointer_is_followed)
+{
+	/* xchg %rax,%rsp; push %rax; pop %rsp; ret */
+	SCENE(scene, "\x48\x94\x50\x5c\xc3");
+
+	scene.sample.regs.r[0] = STACK + 24;
+	memcpy(scene.code + 0x100, BYTES("\xff\xd0\xc3"));
+	CHECK_EQ(WALK(&scene, CODE, 0, CODE + 0x102, START, 0, START), 3);
+}
+
+TEST(loop_that_pushes_is_not_read_from_its_entry)
+{
+	/* call 1f; ret; 1: push (%rsp); dec %esi; jnz 1b; jmp *%rbx */
+	SCENE(scene, "\xe8\x01\0\0\0\xc3\xff\x34\x24\xff\xce\x75\xf9\xff\xe3");
+
+	CHECK_EQ(WALK(&scene, CODE + 9, 0, CODE + 5, CODE + 5, CODE + 5, FRAMED), -1);
+}
+
 TEST(return_address_that_no_call_made_is_a_root_only_on_a_fiber)
 {
 	SCENE(scene, "\x90\x90\x90\x90\x90\x90\x90\x90\x0f\x0b");

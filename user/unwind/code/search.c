@@ -369,6 +369,22 @@ bool code_follows_prologue(const struct code_source *source, uint64_t addr)
 	       search_from(&search, AIM_GOAL_WITH_FP, body, false);
 }
 
+/* Whether the search has ended in the first turn of a loop that moves the stack pointer. */
+static bool is_in_growing_loop(struct search *search)
+{
+	struct flow flow = { .kind = FLOW_NEXT };
+	struct cursor code = { 0 };
+	struct path path;
+
+	copy_path(&path, &search->path);
+	while (flow.kind == FLOW_NEXT && path.addr - search->goal < SHORT_LOOP_BYTES)
+		run(search, &code, &path, &flow);
+	if (flow.kind != FLOW_BRANCH || flow.target > search->goal)
+		return false;
+	allow_for_loop(search, &path, flow.target);
+	return path.regs[ARCH_REG_SP].base != ARCH_REG_SP;
+}
+
 bool code_read_from_entry(const struct code_source *source, uint64_t entry, uint64_t addr,
 			  struct unwind_rule *rule)
 {
@@ -376,5 +392,6 @@ bool code_read_from_entry(const struct code_source *source, uint64_t entry, uint
 
 	search.source = source;
 	search.goal = addr;
-	return search_from(&search, AIM_GOAL, entry, false) && path_rule_back(&search.path, rule);
+	return search_from(&search, AIM_GOAL, entry, false) && !is_in_growing_loop(&search) &&
+	       path_rule_back(&search.path, rule);
 }

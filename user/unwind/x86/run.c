@@ -5,6 +5,7 @@
 
 #include "unwind/x86/instruction.h"
 
+#define CALLEE_INSTRUCTIONS_MAX 128
 #define PROLOGUE_DISTANCE_MAX 8192
 #define PROLOGUE_BYTES_MAX 24 /* compilers put other work between the push and the move */
 
@@ -159,6 +160,11 @@ static void run_data(struct path *path, const struct x86_instruction *in)
 
 		wide.is_wide = true;
 		write_operand(path, &wide, value);
+	} else if ((op & 0xfff8) == 0x90 && in->opcode_reg != X86_RAX) { /* xchg with rax */
+		run_move(path, &(struct x86_instruction){ .opcode = 0x87,
+							  .is_wide = in->is_wide,
+							  .reg = X86_RAX,
+							  .rm = in->opcode_reg });
 	} else if (op == 0x9d) {
 		pop(path);
 	} else if (op == 0xc9) { /* leave */
@@ -221,6 +227,24 @@ static enum flow_kind flow_of(const struct x86_instruction *in)
 	return sets_frame_pointer(in) ? FLOW_PROLOGUE : FLOW_NEXT;
 }
 
+/* A function that ends in `ret $N` takes its arguments off the stack. Only a short one is seen to.
+ */
+static int64_t bytes_popped_by(const struct code_source *source, uint64_t callee)
+{
+	struct cursor code = code_source_at(source, callee);
+	struct x86_instruction in;
+
+	for (int i = 0; i < CALLEE_INSTRUCTIONS_MAX && x86_instruction_read(&code, &in); i++) {
+		const enum flow_kind kind = flow_of(&in);
+
+		if (kind == FLOW_RETURN)
+			return (uint16_t)in.immediate;
+		if (kind != FLOW_NEXT && kind != FLOW_BRANCH && kind != FLOW_PROLOGUE)
+			break;
+	}
+	return 0;
+}
+
 void machine_run(const struct code_source *source, struct cursor *code, struct path *path,
 		 struct flow *flow)
 {
@@ -236,6 +260,10 @@ void machine_run(const struct code_source *source, struct cursor *code, struct p
 	switch (flow->kind) {
 	case FLOW_CALL:
 		/* Assembly knows which registers its own callees keep, so the others stay. */
+		if (in.opcode == 0xe8 && in.immediate && (path->has_grown || !path->has_called))
+			path_set(path, ARCH_REG_SP,
+				 value_plus(get(path, X86_RSP),
+					    bytes_popped_by(source, flow->target)));
 		if (in.opcode != 0xe8 || in.immediate)
 			return path_forget(path, reg_of(X86_RAX));
 		flow->kind = FLOW_NEXT; /* a call of the next instruction only pushes its address */
