@@ -127,11 +127,13 @@ static bool peek(const struct evidence *evidence, uint64_t addr, __u64 *word)
 }
 
 /* A caller with tables keeps to the ABI, which aligns the stack at each call. */
-static bool is_misaligned(const struct evidence *evidence, const struct unwind_state *caller)
+static bool is_misaligned(const struct evidence *evidence, const struct code_rule *tried,
+			  const struct unwind_state *caller)
 {
 	const struct cached_rule *cached = file_rule_at(evidence, caller->regs.r[ARCH_REG_IP]);
 
-	return cached && !cached->code_serial && caller->regs.r[ARCH_REG_SP] % CALL_ALIGNMENT;
+	return !tried->is_sp_loose && caller->regs.r[ARCH_REG_SP] % CALL_ALIGNMENT &&
+	       (tried->needs_alignment || (cached && !cached->code_serial));
 }
 
 /* Follows a rule if it leads to a return address. Only a proven one may lead to a doubtful one. */
@@ -153,8 +155,7 @@ static bool try_rule(struct trial *trial, const struct code_rule *tried, bool is
 		return false;
 	kind = return_kind_of(evidence, caller.regs.r[ARCH_REG_IP]);
 	if (is_proven ? kind < RETURN_INTO_JIT && !evidence->is_on_fiber
-		      : kind != RETURN_FROM_CALL ||
-				(!tried->is_sp_loose && is_misaligned(evidence, &caller)))
+		      : kind != RETURN_FROM_CALL || is_misaligned(evidence, tried, &caller))
 		return false;
 	caller.is_sp_loose |= tried->is_sp_loose;
 	*evidence->state = caller;

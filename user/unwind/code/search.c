@@ -159,6 +159,10 @@ static bool conclude(struct search *search, const struct path *path, enum flow_k
 	if (is_in_doubt(path, exit)) {
 		if (kind == FLOW_RETURN && !path->has_grown && search->aim == AIM_EXIT)
 			add_candidate(reading, &found);
+		found.needs_alignment = true;
+		if (kind == FLOW_COMPUTED && !path->has_grown && search->aim == AIM_EXIT &&
+		    search->source->file && search->bare_tail_call.rule.kind == RULE_UNKNOWN)
+			search->bare_tail_call = found;
 		return false;
 	}
 	if (is_certain(search, path, kind, &found.rule)) {

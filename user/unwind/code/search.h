@@ -17,8 +17,10 @@
 
 struct code_rule {
 	struct unwind_rule rule;
-	bool is_sp_loose;    /* the caller's stack pointer may lie higher than the rule gives */
-	bool is_by_prologue; /* the code goes on to put that return address in a frame record */
+	bool is_sp_loose;     /* the caller's stack pointer may lie higher than the rule gives */
+	bool is_by_prologue;  /* the code goes on to put that return address in a frame record */
+	bool needs_alignment; /* it says that code in a call has no frame, so sp is as at its entry
+			       */
 };
 
 struct code_reading {
