@@ -386,7 +386,7 @@ static void undo_return_probe(struct unwinder *walk, struct sample_part part)
 static enum cause finish(struct unwinder *walk)
 {
 	const struct sample_part probes = sample_part(walk->sample, PART_RETURN_PROBES);
-	struct cached_rule found;
+	struct cached_rule found = { 0 };
 	enum cause cause;
 
 	do {
@@ -404,7 +404,7 @@ static enum cause check_kernel_frames(struct unwinder *walk)
 {
 	const struct sample_part part = sample_part(walk->sample, PART_WALKED_FRAMES);
 	const __u64 *addresses = part.data;
-	struct cached_rule found;
+	struct cached_rule found = { 0 };
 	enum cause cause = add_frame(walk, &found);
 
 	for (size_t i = 1; cause == GOES_ON && i < part.bytes / sizeof(*addresses); i++) {
@@ -464,7 +464,7 @@ static enum cause check_bpf_frames(struct unwinder *walk)
 	struct cursor words = cursor_over(part.data, part.bytes);
 	struct unwind_state *state = &walk->state;
 	const struct mapping *known = NULL;
-	struct cached_rule found;
+	struct cached_rule found = { 0 };
 
 	while (cursor_left(&words)) {
 		const uint64_t word = cursor_u64(&words);
