@@ -175,8 +175,9 @@ def test_freed_dynamic_method_never_lends_its_name(kprof, spawn, dotnet):
     assert result.stats["causes"]["dotnet_unreadable"] >= folded.count(UNNAMED)
     for caller, name in ("Even", "even (dynamic)"), ("Odd", "odd (dynamic)"):
         spinning = folded.through(*busy(caller, "Spin"))
-        assert spinning.total > 30
+        assert spinning.count(name) and spinning.count(UNNAMED)
         assert {stack[-2] for stack in spinning.stacks} <= {name, UNNAMED}
+    assert folded.through(*busy("Spin")).share("[truncated]") < 0.2
 
 
 def test_compiler_is_whole_and_named(kprof):
@@ -229,7 +230,7 @@ def test_unknown_version_gets_native_frames_and_a_note(kprof):
     result = record(kprof, program, "frameless", 0.3)
     assert result.folded.count(UNNAMED) > 50 and not result.folded.count(MANAGED)
     assert result.stats["causes"]["dotnet_unsupported"] > 50
-    assert ".NET 8 to 10" in result.stderr
+    assert ".NET 8 to 10 on x86-64: .NET 7" in result.stderr
 
 
 @pytest.mark.parametrize("kernel", KERNELS)

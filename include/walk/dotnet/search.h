@@ -17,6 +17,7 @@
 #define DOTNET_MAP_CHUNK_WORDS 16
 #define DOTNET_UNWIND_SLOTS_MAX 32
 #define DOTNET_EPILOGUE_BYTES 16
+#define DOTNET_COOKIE_NAME_BYTES 64
 
 /* One search. It is too large for BPF's stack. */
 struct dotnet_search {
@@ -48,6 +49,7 @@ struct dotnet_search {
 	__s64 saved_at[DOTNET_SAVED_COUNT]; /* likewise, for the registers in `saved_mask` */
 	__u64 saved_mask;
 
+	__u8 name[DOTNET_COOKIE_NAME_BYTES];
 	struct dotnet_frame frame; /* the result */
 };
 

@@ -13,6 +13,36 @@
 /* The stub that resolves an interface call pushes the most: three words. */
 #define DOTNET_STUB_WORDS_MAX 4
 
+#define DOTNET_PAGE_BYTES 4096
+
+/*
+ * Tells a method from a later one at its address, by its token or the start of its name. It is 0
+ * if the method cannot be read.
+ */
+DOTNET_STAGE __u32 dotnet_method_cookie(struct dotnet_search *search, __u64 addr)
+{
+	struct clr_method method;
+	__u32 cookie = 1;
+	__u64 size;
+
+	if (!search || !DOTNET_READ(search, method, addr))
+		return 0;
+	if ((method.flags & CLR_METHOD_KIND_MASK) != CLR_METHOD_KIND_DYNAMIC)
+		return (method.token_low & CLR_TOKEN_PART_MASK) + 1;
+	if (!DOTNET_READ(search, addr, addr + search->layout.dynamic_method_name))
+		return 0;
+	size = DOTNET_PAGE_BYTES - addr % DOTNET_PAGE_BYTES;
+	UNWIND_OPAQUE(size);
+	if (size > sizeof(search->name))
+		size = sizeof(search->name);
+	__builtin_memset(search->name, 0, sizeof(search->name));
+	if (!dotnet_read(search, search->name, size, addr))
+		return 0;
+	for (__u32 i = 0; i < sizeof(search->name) && search->name[i]; i++)
+		cookie = (cookie ^ search->name[i]) * 0x01000193; /* FNV's prime */
+	return cookie;
+}
+
 /* Sets `frame` for `ip`. DOTNET_ABSENT if the runtime has not listed that code. */
 UNWIND_INLINE int dotnet_find_frame(struct dotnet_search *search)
 {
@@ -22,6 +52,9 @@ UNWIND_INLINE int dotnet_find_frame(struct dotnet_search *search)
 	progress = dotnet_find_function(search);
 	if (progress != DOTNET_FOUND || search->frame.code == DOTNET_CODE_STUB)
 		return progress;
+	if (search->frame.code == DOTNET_CODE_COMPILED &&
+	    search->frame.flags & DOTNET_FRAME_COLLECTIBLE)
+		search->frame.cookie = dotnet_method_cookie(search, search->frame.method);
 	return dotnet_find_shape(search);
 }
 
@@ -41,15 +74,13 @@ DOTNET_STAGE int dotnet_follows_call(struct dotnet_search *search, __u64 addr)
 	return code[sizeof(code) - 5] == 0xe8;
 }
 
-/* A stub has no unwind information, makes no call, and keeps the saved registers as they are. */
+/* A stub has no unwind information, and keeps the saved registers as they are. */
 UNWIND_INLINE enum unwind_end dotnet_leave_stub(struct dotnet_search *search,
 						struct unwind_state *state,
 						struct unwind_memory *memory)
 {
 	__u64 slot = state->regs.r[ARCH_REG_SP], ip = 0;
 
-	if (!state->is_interrupted)
-		return UNWIND_BAD_FRAME;
 	for (int i = 0; i < DOTNET_STUB_WORDS_MAX; i++) {
 		if (!unwind_read_word(memory, slot, &ip))
 			return UNWIND_UNREADABLE;
@@ -69,9 +100,13 @@ UNWIND_INLINE enum unwind_end dotnet_step(struct dotnet_search *search, struct u
 	const struct dotnet_frame *frame = &search->frame;
 	__u64 cfa = state->regs.r[ARCH_REG_SP], ip = 0;
 
+	/* No call returns to a stub, so the code that was there has been freed. */
+	if (frame->code >= DOTNET_CODE_STUB && !state->is_interrupted)
+		return UNWIND_BAD_RULE;
 	note->words[DOTNET_NOTE_METHOD] = frame->method;
 	note->words[DOTNET_NOTE_SECTION] = frame->section;
-	note->words[DOTNET_NOTE_KIND] = frame->code | (__u64)frame->flags << 8;
+	note->words[DOTNET_NOTE_KIND] =
+		frame->code | (__u64)frame->flags << 8 | (__u64)frame->cookie << 32;
 	if (frame->code >= DOTNET_CODE_STUB)
 		return dotnet_leave_stub(search, state, memory);
 	if (frame->flags & DOTNET_FRAME_FROM_FP) {

@@ -15,7 +15,7 @@ struct dotnet_layout {
 	__u32 module_precompiled;	  /* from a Module to its ReadyToRunInfo */
 	__u32 precompiled_functions;	  /* in that: the address of its functions */
 	__u32 precompiled_function_count; /* and how many there are */
-	__u32 unused;
+	__u32 dynamic_method_name;	  /* in a DynamicMethodDesc */
 };
 
 /* RangeSectionFragment: the part of a section that lies in one chunk of the address space. */
@@ -48,6 +48,18 @@ struct clr_code_header {
 	__u32 first_start; /* the functions lie here: the method's body, and then its funclets */
 };
 
+/* MethodDesc */
+struct clr_method {
+	__u16 token_low; /* and flags above it */
+	__u8 chunk_distance, entry_flags;
+	__u16 slot, flags;
+};
+
+#define CLR_METHOD_KIND_MASK 7
+#define CLR_METHOD_KIND_DYNAMIC 7 /* it has a name, and no token */
+#define CLR_TOKEN_PART_BITS 12
+#define CLR_TOKEN_PART_MASK ((1U << CLR_TOKEN_PART_BITS) - 1)
+
 /* RUNTIME_FUNCTION */
 struct clr_function {
 	__u32 start, end, unwind_info;
@@ -70,6 +82,7 @@ enum dotnet_frame_flags {
 	DOTNET_FRAME_COLLECTIBLE = 1, /* other code may take its address later */
 	DOTNET_FRAME_FUNCLET = 2,     /* a catch, filter or finally block of compiled code */
 	DOTNET_FRAME_FROM_FP = 4,
+	DOTNET_FRAME_READ_LATE = 8, /* by userspace, and so after the sample */
 };
 
 #define DOTNET_SAVED_COUNT 6 /* the registers of arch_saved_reg() */
@@ -78,7 +91,9 @@ enum dotnet_frame_flags {
 struct dotnet_frame {
 	__u64 method;  /* a MethodDesc, or for precompiled code the address of its clr_function */
 	__u64 section; /* its address */
-	__s64 cfa_offset;		/* from the stack pointer or the frame pointer */
+	__s64 cfa_offset; /* from the stack pointer or the frame pointer */
+	__u32 cookie;	  /* of a collectible method: dotnet_method_cookie() */
+	__u32 unused;
 	__u8 code, flags;		/* enum dotnet_code, enum dotnet_frame_flags */
 	__u8 saved[DOTNET_SAVED_COUNT]; /* in words below the CFA; 0 if it is unchanged */
 };
@@ -87,12 +102,18 @@ struct dotnet_frame {
 enum dotnet_note {
 	DOTNET_NOTE_METHOD,
 	DOTNET_NOTE_SECTION,
-	DOTNET_NOTE_KIND, /* the frame's `code`, and in the next byte its `flags` */
+	DOTNET_NOTE_KIND, /* the frame's `code`, then a byte of `flags`, and in the high half
+			     `cookie` */
 };
 
 UNWIND_INLINE enum dotnet_code dotnet_note_code(const struct frame_note *note)
 {
 	return (enum dotnet_code)(note->words[DOTNET_NOTE_KIND] & 0xff);
+}
+
+UNWIND_INLINE __u32 dotnet_note_cookie(const struct frame_note *note)
+{
+	return (__u32)(note->words[DOTNET_NOTE_KIND] >> 32);
 }
 
 UNWIND_INLINE bool dotnet_note_has(const struct frame_note *note, enum dotnet_frame_flags flag)

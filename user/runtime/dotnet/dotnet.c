@@ -92,6 +92,7 @@ static enum unwind_end step(const struct runtime_instance *instance, struct unwi
 		known = cache_add(&reader->frames, &key, sizeof(key), sizeof(*known));
 	if (known)
 		*known = search->frame;
+	search->frame.flags |= DOTNET_FRAME_READ_LATE;
 	return dotnet_step(search, state, memory, note);
 }
 
@@ -101,6 +102,26 @@ static bool is_called_by_method(const struct runtime_sample *sample,
 {
 	return frame + 1 < sample->native->frames + sample->native->count &&
 	       mapping_is_jit(frame[1].mapping);
+}
+
+/*
+ * Whether a method that can be freed is still the one that was sampled. Only BPF's cookie is from
+ * that moment, so once a process is known to reuse code, a later one is not believed.
+ */
+static bool is_same_method(const struct runtime_sample *sample, const struct frame_note *note)
+{
+	struct dotnet_process *runtime = sample->instance->data;
+	struct dotnet_reader *reader = sample->instance->shared;
+
+	reader->search.memory = sample->process;
+	reader->search.layout = runtime->layout;
+	if (dotnet_method_cookie(&reader->search, note->words[DOTNET_NOTE_METHOD]) !=
+	    dotnet_note_cookie(note)) {
+		runtime->reuses_code = true;
+		return false;
+	}
+	return !runtime->reuses_code || !dotnet_note_has(note, DOTNET_FRAME_READ_LATE) ||
+	       sample->record->flags & SAMPLE_STILL_BLOCKED;
 }
 
 static int add_frame(const struct runtime_sample *sample, const struct unwind_frame *frame,
@@ -115,7 +136,7 @@ static int add_frame(const struct runtime_sample *sample, const struct unwind_fr
 	if (dotnet_note_code(note) == DOTNET_CODE_WRITE_BARRIER)
 		return frame_list_add(list, "write_barrier", DOTNET_STUB_MODULE, 0);
 	name = dotnet_names_find(&reader->names, sample->process, &runtime->version, note);
-	if (!name)
+	if ((dotnet_note_cookie(note) && !is_same_method(sample, note)) || !name)
 		return 0;
 	if ((name->is_funclet || dotnet_note_has(note, DOTNET_FRAME_FUNCLET)) &&
 	    is_called_by_method(sample, frame))
@@ -155,6 +176,7 @@ const struct runtime dotnet_runtime = {
 	.bpf_part_end = dotnet_bpf_part_end,
 	.layout_bytes = sizeof(struct dotnet_layout),
 	.step = step,
+	.prefers_bpf_step = true,
 	.name_frame = name_frame,
 	.role_of = role_of,
 };

@@ -7,10 +7,6 @@
 #define STUB_PREFIX "IL_STUB_" /* of the methods that the runtime makes, as for P/Invoke */
 
 #define METHOD_ALIGNMENT 8
-#define METHOD_KIND_MASK 7
-#define METHOD_KIND_DYNAMIC 7
-#define TOKEN_PART_BITS 12
-#define TOKEN_PART_MASK ((1U << TOKEN_PART_BITS) - 1)
 
 /* Of a type in .NET 8. */
 #define TYPE_CANONICAL_TAG 3ULL
@@ -197,14 +193,14 @@ static const struct dotnet_name *name_method(const struct lookup *lookup, uint64
 
 	if (!READ(lookup, method, addr))
 		return NULL;
-	if ((method.flags & METHOD_KIND_MASK) == METHOD_KIND_DYNAMIC)
+	if ((method.flags & CLR_METHOD_KIND_MASK) == CLR_METHOD_KIND_DYNAMIC)
 		return name_dynamic(lookup, addr, &key);
 	if (!READ(lookup, chunk,
 		  addr - (uint64_t)method.chunk_distance * METHOD_ALIGNMENT - sizeof(chunk)) ||
 	    !READ(lookup, type, chunk.type))
 		return NULL;
-	row = (chunk.token_high & TOKEN_PART_MASK) << TOKEN_PART_BITS |
-	      (method.token_low & TOKEN_PART_MASK);
+	row = (chunk.token_high & CLR_TOKEN_PART_MASK) << CLR_TOKEN_PART_BITS |
+	      (method.token_low & CLR_TOKEN_PART_MASK);
 	module = find_module(lookup, chunk.type, type);
 	image = find_image(lookup, module);
 	if (!(image ? dotnet_image_find_metadata(lookup->process, image, &span)

@@ -102,19 +102,19 @@ static const char *const landmark_names[LANDMARK_COUNT] = {
 	[CODE] = "MetaDataGetDispenser",
 };
 
-static const struct dotnet_version *find_version(const struct elf_file *file)
+/* 0 if the file does not tell. */
+static unsigned long find_major(const struct elf_file *file)
 {
 	struct cursor data = elf_file_section_bytes(file, ".data");
-	unsigned long major;
 
-#ifndef ARCH_X86_64
-	return NULL;
-#endif
-	if (file->header.e_machine != EM_X86_64 ||
-	    !cursor_find(&data, VERSION_PREFIX, strlen(VERSION_PREFIX)))
-		return NULL;
+	if (!cursor_find(&data, VERSION_PREFIX, strlen(VERSION_PREFIX)))
+		return 0;
 	cursor_skip(&data, strlen(VERSION_PREFIX));
-	major = strtoul(cursor_str(&data), NULL, 10);
+	return strtoul(cursor_str(&data), NULL, 10);
+}
+
+const struct dotnet_version *dotnet_version_find(unsigned long major)
+{
 	for (size_t i = 0; i < ARRAY_SIZE(versions); i++) {
 		if (versions[i].major == major)
 			return &versions[i];
@@ -128,6 +128,7 @@ bool dotnet_recognise(const struct elf_file *file, const char *file_name UNUSED,
 	struct dotnet_process *runtime = found->data;
 	const struct dotnet_version *version;
 	Elf64_Sym symbols[LANDMARK_COUNT];
+	unsigned long major;
 
 	if (!landmarks_find(file, landmark_names, LANDMARK_COUNT, false, symbols) ||
 	    !symbols[CODE].st_value)
@@ -135,8 +136,11 @@ bool dotnet_recognise(const struct elf_file *file, const char *file_name UNUSED,
 	found->code_vaddr = symbols[CODE].st_value;
 	runtime->globals_vaddr = symbols[GLOBALS].st_value;
 	runtime->descriptor_vaddr = symbols[DESCRIPTOR].st_value;
-	version = find_version(file);
-	if (version)
+	major = find_major(file);
+	if (major)
+		snprintf(found->release, sizeof(found->release), ".NET %lu", major);
+	version = dotnet_version_find(major);
+	if (version && file->header.e_machine == EM_X86_64)
 		runtime->version = *version;
 	else
 		found->unsupported = CAUSE_DOTNET_UNSUPPORTED;
@@ -224,6 +228,7 @@ enum cause dotnet_attach(struct runtime_instance *instance, const struct process
 		.module_precompiled = version->module_precompiled,
 		.precompiled_functions = version->precompiled_functions,
 		.precompiled_function_count = version->precompiled_function_count,
+		.dynamic_method_name = version->dynamic_method_name,
 	};
 	instance->layout = &runtime->layout;
 	instance->claims[instance->claim_count++] =

@@ -13,13 +13,6 @@
 #define DOTNET_DESCRIPTOR_BYTES_MAX (256 * KIB)
 #define DOTNET_IMAGE_PATH_MAX 4
 
-/* MethodDesc */
-struct clr_method {
-	uint16_t token_low; /* and flags above it */
-	uint8_t chunk_distance, entry_flags;
-	uint16_t slot, flags;
-};
-
 /* MethodDescChunk. Its methods follow. */
 struct clr_method_chunk {
 	uint64_t type, next;
@@ -55,7 +48,11 @@ struct dotnet_process {
 	struct dotnet_version version;
 	uint64_t globals_vaddr, descriptor_vaddr;
 	struct dotnet_layout layout;
+	bool reuses_code; /* a method has been seen to give way to another */
 };
+
+/* NULL if it cannot be read. */
+const struct dotnet_version *dotnet_version_find(unsigned long major);
 
 /* These two are the members of struct runtime. */
 bool dotnet_recognise(const struct elf_file *file, const char *file_name,
