@@ -10,9 +10,12 @@ from .conda import conda_prefix
 from .debian import locked
 from .paths import BUILD, WORKLOADS
 from .process import run
+from .workload import build_workload
 
 VERSIONS = ["8", "9", "10"]
 FRAMEWORK = "Microsoft.NETCore.App"
+MADE_CLR_STACK = ["Program.Main (Shop.dll)", *["Shop.Cart.Total (Shop.dll)"] * 300,
+                  "Shop.Cart.Add (Shop.dll)", "count (dynamic)"]
 # Without ICU, and with no sockets left in /tmp by a process that is killed.
 ENV = {"DOTNET_CLI_TELEMETRY_OPTOUT": "1", "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1",
        "DOTNET_EnableDiagnostics": "0"}
@@ -44,6 +47,11 @@ class Dotnet:
     def command(self, source, *args):
         """Runs a program of tests/workloads/dotnet."""
         return [self.program, build_assembly(source), *args]
+
+
+def build_made_clr():
+    """A program that passes for .NET, for the tests that may not use conda-forge."""
+    return build_workload(["dotnet/made_clr.c", "../unit/runtime/made_dotnet.c"], "-rdynamic", "-s")
 
 
 def sdk_file(pattern):

@@ -49,6 +49,11 @@ UNWIND_INLINE int dotnet_find_frame(struct dotnet_search *search)
 	int progress;
 
 	search->frame = (struct dotnet_frame){ 0 };
+	if (search->layout.write_barrier_addr &&
+	    search->ip - search->layout.write_barrier_addr < DOTNET_PAGE_BYTES) {
+		search->frame.code = DOTNET_CODE_WRITE_BARRIER;
+		return DOTNET_FOUND;
+	}
 	progress = dotnet_find_function(search);
 	if (progress != DOTNET_FOUND || search->frame.code == DOTNET_CODE_STUB)
 		return progress;

@@ -11,9 +11,6 @@ typedef const struct process *dotnet_memory;
 
 #include "walk/dotnet/step.h"
 
-#define KNOWN_FRAMES_MAX 32768
-#define WRITE_BARRIER_BYTES 4096 /* at the start of DOTNET_MEMORY_PATH */
-
 RUNTIME_BPF_PART(dotnet);
 
 struct frame_key {
@@ -37,7 +34,7 @@ static void *open_reader(void)
 
 	if (!reader)
 		return NULL;
-	reader->frames.max_entries = KNOWN_FRAMES_MAX;
+	reader->frames.max_entries = DOTNET_FRAMES_MAX;
 	dotnet_names_init(&reader->names);
 	return reader;
 }
@@ -51,16 +48,21 @@ static void close_reader(void *shared)
 	free(reader);
 }
 
-/* The runtime lists neither its write barrier nor a few kinds of stub. */
-static bool find_unlisted_code(struct dotnet_search *search)
+/*
+ * The runtime lists neither a few kinds of stub nor its write barrier, which takes the first page
+ * of its memory. The barrier is busy, so it goes into the layout, which BPF is then sent again.
+ */
+static bool find_unlisted_code(struct dotnet_search *search, struct dotnet_layout *layout)
 {
 	const struct mapping *mapping = address_space_find(&search->memory->mappings, search->ip);
 
 	if (!mapping || !mapping->object || strcmp(mapping->object->path, DOTNET_MEMORY_PATH) != 0)
 		return false;
-	search->frame.code = mapping_file_off(mapping, search->ip) < WRITE_BARRIER_BYTES
-				     ? DOTNET_CODE_WRITE_BARRIER
-				     : DOTNET_CODE_STUB;
+	search->frame.code = DOTNET_CODE_STUB;
+	if (mapping_file_off(mapping, search->ip) < DOTNET_PAGE_BYTES) {
+		search->frame.code = DOTNET_CODE_WRITE_BARRIER;
+		layout->write_barrier_addr = mapping->start - mapping->file_off;
+	}
 	return true;
 }
 
@@ -69,7 +71,7 @@ static enum unwind_end step(const struct runtime_instance *instance, struct unwi
 {
 	const struct frame_key key = { memory->process->serial, state->regs.r[ARCH_REG_IP],
 				       state->is_interrupted };
-	const struct dotnet_process *runtime = instance->data;
+	struct dotnet_process *runtime = instance->data;
 	struct dotnet_reader *reader = instance->shared;
 	struct dotnet_frame *known = cache_get(&reader->frames, &key, sizeof(key));
 	struct dotnet_search *search = &reader->search;
@@ -86,7 +88,7 @@ static enum unwind_end step(const struct runtime_instance *instance, struct unwi
 	progress = dotnet_find_frame(search);
 	if (progress == DOTNET_BROKEN)
 		return UNWIND_BAD_RULE;
-	if (progress == DOTNET_ABSENT && !find_unlisted_code(search))
+	if (progress == DOTNET_ABSENT && !find_unlisted_code(search, &runtime->layout))
 		return UNWIND_NO_RULE;
 	if (progress == DOTNET_FOUND && !(search->frame.flags & DOTNET_FRAME_COLLECTIBLE))
 		known = cache_add(&reader->frames, &key, sizeof(key), sizeof(*known));

@@ -13,7 +13,10 @@
 
 #define DOTNET_STUB_MODULE "stub"
 
+/* What is remembered of all processes: addresses with their frames, and names. */
+#define DOTNET_FRAMES_MAX 32768
 #define DOTNET_NAMES_BYTES_MAX (4 * MIB)
+
 #define DOTNET_FUNCLETS_MAX 1024 /* of one precompiled method */
 #define DOTNET_PROBES_MAX 64	 /* in the hash table */
 
