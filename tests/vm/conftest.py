@@ -7,7 +7,7 @@ import pytest
 from harness.paths import ARCH
 from harness.vm import KERNELS, Vm, checked
 
-collect_ignore = ["test_dotnet_part.py"] if ARCH == "arm64" else ["test_arm64.py"]
+collect_ignore = [] if ARCH == "arm64" else ["test_arm64.py"]
 if KERNELS != [checked.VERSION]:
     collect_ignore.append("test_stress.py")
 

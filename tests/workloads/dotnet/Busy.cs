@@ -137,7 +137,10 @@ public static unsafe class Busy {
 	[MethodImpl(NoInlining)] static void Odd() => sink += Invent("odd")();
 	static readonly Random random = new(1);
 
+	static Func<long> kept; // so that the heap of such methods stays
+
 	static void Churn() {
+		kept ??= Invent("kept");
 		if (random.Next(2) == 0)
 			Even();
 		else

@@ -16,6 +16,7 @@
 uint64_t g_dacTable;
 char version[] = "@(#)Version 10.0.0";
 
+void MetaDataGetDispenser(void);
 void MetaDataGetDispenser(void)
 {
 }
