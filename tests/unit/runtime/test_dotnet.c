@@ -1,4 +1,5 @@
 /* .NET's step and names, in a made-up runtime. The code is as its JIT compiler writes it. */
+#include "base/clock.h"
 #include "proc/maps.h"
 #include "runtime/dotnet/metadata.h"
 #include "runtime/dotnet/methods.h"
@@ -376,10 +377,12 @@ TEST(freed_method_lends_no_name_to_an_earlier_sample)
 		CHECK_STR(name_at(rig, start), "first (dynamic)");
 		made_clr_put(&rig->clr, name_addr, 'x', 2);
 		CHECK_STR(name_under(rig, NULL), "");
-		/* From now on only a step at the time of the sample counts. */
+		/* For a while only a step at the time of the sample counts. */
 		CHECK_STR(name_at(rig, start), "");
 		rig->note.words[DOTNET_NOTE_KIND] &= ~((uint64_t)DOTNET_FRAME_READ_LATE << 8);
 		CHECK_STR(name_under(rig, NULL), "x (dynamic)");
+		rig->record.header.time_ns = 60 * NS_PER_SEC;
+		CHECK_STR(name_at(rig, start), "x (dynamic)");
 	}
 }
 

@@ -140,7 +140,8 @@ public static unsafe class Busy {
 	static Func<long> kept; // so that the heap of such methods stays
 
 	static void Churn() {
-		kept ??= Invent("kept");
+		if (kept == null)
+			sink += (kept = Invent("kept"))();
 		if (random.Next(2) == 0)
 			Even();
 		else

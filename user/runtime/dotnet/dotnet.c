@@ -3,6 +3,7 @@
  * each of them, which walk/dotnet/step.h follows. methods.c names them. The runtime does not record
  * which calls it has inlined. Any other version is named by its perf map.
  */
+#include "base/clock.h"
 #include "proc/maps.h"
 #include "runtime/dotnet/methods.h"
 
@@ -10,6 +11,8 @@ typedef const struct process *dotnet_memory;
 #define DOTNET_STAGE static inline
 
 #include "walk/dotnet/step.h"
+
+#define DISTRUST_NS (10 * NS_PER_SEC)
 
 RUNTIME_BPF_PART(dotnet);
 
@@ -108,10 +111,11 @@ static bool is_called_by_method(const struct runtime_sample *sample,
 
 /*
  * Whether a method that can be freed is still the one that was sampled. Only BPF's cookie is from
- * that moment, so once a process is known to reuse code, a later one is not believed.
+ * that moment, so while a process is known to reuse code, userspace's is not believed.
  */
 static bool is_same_method(const struct runtime_sample *sample, const struct frame_note *note)
 {
+	const uint64_t time_ns = sample->record->header.time_ns;
 	struct dotnet_process *runtime = sample->instance->data;
 	struct dotnet_reader *reader = sample->instance->shared;
 
@@ -119,10 +123,11 @@ static bool is_same_method(const struct runtime_sample *sample, const struct fra
 	reader->search.layout = runtime->layout;
 	if (dotnet_method_cookie(&reader->search, note->words[DOTNET_NOTE_METHOD]) !=
 	    dotnet_note_cookie(note)) {
-		runtime->reuses_code = true;
+		runtime->distrust_until_ns = time_ns + DISTRUST_NS;
 		return false;
 	}
-	return !runtime->reuses_code || !dotnet_note_has(note, DOTNET_FRAME_READ_LATE) ||
+	return time_ns >= runtime->distrust_until_ns ||
+	       !dotnet_note_has(note, DOTNET_FRAME_READ_LATE) ||
 	       sample->record->flags & SAMPLE_STILL_BLOCKED;
 }
 

@@ -48,7 +48,7 @@ struct dotnet_process {
 	struct dotnet_version version;
 	uint64_t globals_vaddr, descriptor_vaddr;
 	struct dotnet_layout layout;
-	bool reuses_code; /* a method has been seen to give way to another */
+	uint64_t distrust_until_ns; /* set when a method is seen to have given way to another */
 };
 
 /* NULL if it cannot be read. */
