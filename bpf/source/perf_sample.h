@@ -2,6 +2,7 @@
 /* What the sources that a perf event drives have in common: a sample of the interrupted task. */
 #pragma once
 
+#include "leaf_mapping.h"
 #include "sample.h"
 #include "walk/user_stack.h"
 
@@ -39,6 +40,8 @@ static __always_inline void perf_sample_take(struct bpf_perf_event_data *ctx,
 		sample_note_kernel_stack(scratch, bpf_get_stack(ctx, sample_kernel_room(scratch),
 								KERNEL_STACK_BYTES, 0));
 	}
+	if (!(scratch->sample.flags & SAMPLE_NO_USER_STACK))
+		sample_note_leaf_mapping(&scratch->sample, task);
 	user_stack_add(ctx, &parts_at_event, scratch, slot);
 	scratch_send_with_far_memory(scratch, slot);
 }

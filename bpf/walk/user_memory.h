@@ -19,6 +19,7 @@
 struct user_mapping {
 	__u64 start, end; /* equal if no mapping is known */
 	__u64 is_device;
+	__u64 vma; /* the kernel's struct for it, which may be freed at any time */
 };
 
 /*
@@ -119,6 +120,7 @@ __noinline int user_mapping_find(struct user_mapping *mapping, __u64 addr)
 		}
 	}
 	user_mapping_read(mapping, vma);
+	mapping->vma = (__u64)vma;
 	if (BPF_CORE_READ(vma, vm_mm) == mm && user_mapping_holds(mapping, addr))
 		return true;
 	mapping->end = mapping->start;

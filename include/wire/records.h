@@ -68,6 +68,17 @@ enum sample_flags {
 	SAMPLE_ON_FIBER = 1 << 9,
 };
 
+#define LEAF_BLOCK_BYTES 4096
+
+/* The mapping that holds a thread's instruction pointer, as the kernel has it. */
+struct leaf_mapping {
+	__u64 start;
+	__u32 blocks;	  /* its size, in LEAF_BLOCK_BYTES; 0 if it is not known */
+	__u32 file_page;  /* the offset of `start`, in pages */
+	__u32 inode;	  /* its low bits; 0 for private anonymous memory */
+	__u32 leaf_block; /* the one that holds the instruction pointer */
+};
+
 /* A thread and its stack at one moment. Its parts follow it. */
 struct sample_record {
 	struct record_header header;
@@ -88,11 +99,14 @@ struct sample_record {
 	__u16 absent_pieces; /* bit N: the Nth piece that the copy touches was not in memory */
 	__u64 stack_addr;    /* where the copy starts: just below the stack pointer in `regs` */
 
+	struct leaf_mapping leaf; /* for a clock or an event */
+	__u64 exec_pages;	  /* the process's read-only executable memory; 0 if not known */
+
 	/* Of the first frame that was not walked in BPF: the leaf, if none was. */
 	struct user_regs regs;
 };
 
-_Static_assert(sizeof(struct sample_record) == 120 + 8 * ARCH_REG_COUNT, "it has no padding");
+_Static_assert(sizeof(struct sample_record) == 152 + 8 * ARCH_REG_COUNT, "it has no padding");
 
 /* How many samples this one stands for: more than 1 where walk/budget.h has thinned them. */
 static inline __attribute__((always_inline)) __u64 sample_count(const struct sample_record *sample)

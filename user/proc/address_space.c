@@ -138,7 +138,7 @@ static int new_remainder(struct address_space *space, uint64_t end, struct addre
 	if (!old || old->end <= end)
 		return 0;
 	*remainder = node_new(space, &(struct mapping){ end, old->end, mapping_file_off(old, end),
-							old->since_ns, old->object });
+							old->since_ns, old->object, old->backing });
 	return *remainder ? 0 : -ENOMEM;
 }
 

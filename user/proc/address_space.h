@@ -9,12 +9,25 @@
 
 #include "object/object.h"
 
+/* The kernel's own numbers for what a range holds, which are the same for any part of it. */
+struct backing {
+	uint32_t inode; /* its low bits; 0 for private anonymous memory */
+	uint32_t base;	/* the low bits of the block at which the file's offset 0 would lie */
+};
+
+static inline struct backing backing_of(uint64_t inode, uint64_t start, uint64_t file_off)
+{
+	return (struct backing){ (uint32_t)inode,
+				 inode ? (uint32_t)((start - file_off) >> 12) : 0 };
+}
+
 /* A range of executable memory. */
 struct mapping {
 	uint64_t start, end;   /* runtime addresses */
 	uint64_t file_off;     /* of `start` */
 	uint64_t since_ns;     /* when it was mapped; 0 if before kprof looked */
 	struct object *object; /* NULL for anonymous memory */
+	struct backing backing;
 };
 
 static inline uint64_t mapping_file_off(const struct mapping *mapping, uint64_t runtime_addr)

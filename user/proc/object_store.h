@@ -47,7 +47,9 @@ static inline struct mapping mapping_of_entry(const struct map_entry *entry, str
 				 .end = entry->end,
 				 .file_off = object ? entry->file_off - object->member_off : 0,
 				 .since_ns = entry->since_ns,
-				 .object = object };
+				 .object = object,
+				 .backing =
+					 backing_of(entry->inode, entry->start, entry->file_off) };
 }
 
 /* Closes what has been idle for too long at `now_ns`, and what is beyond the limit. */

@@ -3,11 +3,13 @@
 #include "base/clock.h"
 #include "base/container/hashmap.h"
 #include "proc/inspect.h"
+#include "proc/moved_code.h"
 #include "proc/procfs.h"
 #include "proc/rewind.h"
 
 #define LINGER_NS (20 * NS_PER_MS) /* for other threads to follow the first out */
 #define REREAD_INTERVAL_NS NS_PER_SEC
+#define SURPLUS_INTERVAL_NS (10 * NS_PER_MS)
 #define TRIM_INTERVAL_NS (2 * NS_PER_SEC)
 #define SWEEP_INTERVAL_NS (60 * NS_PER_SEC)
 /* perf does not report munmap(), so a table that has grown this far past double is read afresh. */
@@ -17,6 +19,11 @@ struct tracked {
 	struct process *process;
 	uint64_t read_ns;  /* when /proc was last read for it */
 	size_t read_count; /* of mappings then */
+	/* The last check of moved_code_surplus(): what it saw, and when the next may come. */
+	struct {
+		int64_t bytes;
+		uint64_t exec_pages, generation, due_ns;
+	} surplus;
 	bool is_stale;
 	bool is_sampled; /* so its start time and exec count are known */
 	bool leader_ended;
@@ -210,11 +217,12 @@ void process_table_fork(struct process_table *table, uint32_t parent_pid, uint32
 {
 	struct tracked *parent =
 		followed && parent_pid ? find_or_read(table, parent_pid, time_ns) : NULL;
+	const int64_t surplus_bytes = parent ? parent->surplus.bytes : 0;
+	struct tracked *child =
+		install(table, pid, parent ? process_copy(parent->process) : NULL, time_ns);
 
-	if (parent)
-		install(table, pid, process_copy(parent->process), time_ns);
-	else
-		forget(table, pid, time_ns);
+	if (child)
+		child->surplus.bytes = surplus_bytes;
 }
 
 void process_table_exec(struct process_table *table, uint32_t pid, uint64_t time_ns)
@@ -296,6 +304,78 @@ static bool is_another(const struct tracked *tracked, const struct sample_record
 				       tracked->process->exec_count != sample->exec_count);
 }
 
+/* Unlike read_again(), this keeps what has been unmapped, which waiting samples may still need. */
+static void correct_from_proc(struct process_table *table, struct tracked *tracked,
+			      uint64_t time_ns)
+{
+	struct process *present with_cleanup(process_freep) = process_copy(tracked->process);
+	struct process_future future = { 0 };
+
+	if (!present)
+		return;
+	process_unmap_all(present);
+	if (process_inspect(table->store, present))
+		return;
+	table->hooks.look_ahead(table->hooks.ctx, present->pid, &future);
+	if (!future.is_replaced && writable(tracked))
+		tracked->is_stale |=
+			moved_code_correct(&tracked->process->mappings, &present->mappings,
+					   &future.mapped, time_ns) != 0;
+	address_space_clear(&future.mapped);
+}
+
+static void check_surplus(struct process_table *table, struct tracked *tracked,
+			  const struct sample_record *sample)
+{
+	const uint64_t time_ns = sample->header.time_ns;
+
+	if (!sample->exec_pages || time_ns < tracked->surplus.due_ns ||
+	    (sample->exec_pages == tracked->surplus.exec_pages &&
+	     tracked->process->mappings.generation == tracked->surplus.generation))
+		return;
+	tracked->surplus.due_ns = time_ns + SURPLUS_INTERVAL_NS;
+	if (moved_code_surplus(tracked->process, sample) > tracked->surplus.bytes) {
+		correct_from_proc(table, tracked, time_ns);
+		tracked->surplus.due_ns = time_ns + REREAD_INTERVAL_NS;
+	}
+	tracked->surplus.bytes = moved_code_surplus(tracked->process, sample);
+	tracked->surplus.exec_pages = sample->exec_pages;
+	tracked->surplus.generation = tracked->process->mappings.generation;
+}
+
+/* False if the sample shows a file that is not known. With `is_final`, that loses its names. */
+static bool follow_leaf(struct tracked *tracked, const struct sample_record *sample, bool is_final)
+{
+	struct object *unknown with_cleanup(object_unrefp) = NULL;
+	struct mapping moved;
+
+	if (!moved_code_is_shown(tracked->process, sample))
+		return true;
+	if (!moved_code_identify(tracked->process, sample, &moved)) {
+		if (!is_final || object_new(-ENOENT, "[moved code]", NULL, &unknown))
+			return false;
+		moved.object = unknown;
+	}
+	if (writable(tracked) && address_space_map(&tracked->process->mappings, &moved))
+		tracked->is_stale = true;
+	return true;
+}
+
+/* perf does not report mremap(). The sample's own word comes last, since /proc shows a later time.
+ */
+static void follow_moved_code(struct process_table *table, struct tracked *tracked,
+			      const struct sample_record *sample)
+{
+	const uint64_t time_ns = sample->header.time_ns;
+
+	if (time_ns >= tracked->read_ns + REREAD_INTERVAL_NS &&
+	    (!follow_leaf(tracked, sample, false) ||
+	     !address_space_find(&tracked->process->mappings, sample->regs.r[ARCH_REG_IP])))
+		read_again(table, tracked, time_ns);
+	check_surplus(table, tracked, sample);
+	follow_leaf(tracked, sample, true);
+}
+
 struct process *process_table_sample(struct process_table *table,
 				     const struct sample_record *sample)
 {
@@ -307,10 +387,7 @@ struct process *process_table_sample(struct process_table *table,
 	tracked = find_or_read(table, sample->pid, sample->header.time_ns);
 	if (!tracked)
 		return NULL;
-	/* perf does not report mremap() either. */
-	if (sample->header.time_ns >= tracked->read_ns + REREAD_INTERVAL_NS &&
-	    !address_space_find(&tracked->process->mappings, sample->regs.r[ARCH_REG_IP]))
-		read_again(table, tracked, sample->header.time_ns);
+	follow_moved_code(table, tracked, sample);
 	process = tracked->process;
 	if (tracked->is_sampled && process->uid == sample->uid &&
 	    (!tracked->leader_ended || process->live_tid == sample->tid))
