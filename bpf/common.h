@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "kernel_file.h"
 #include "kernel_regs.h"
 #include "kernel_task.h"
 #include "wire/control.h"

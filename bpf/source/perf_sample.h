@@ -2,8 +2,8 @@
 /* What the sources that a perf event drives have in common: a sample of the interrupted task. */
 #pragma once
 
-#include "leaf_mapping.h"
 #include "sample.h"
+#include "walk/leaf_mapping.h"
 #include "walk/user_stack.h"
 
 /* What sets one such source's samples apart. */

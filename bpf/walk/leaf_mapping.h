@@ -10,7 +10,6 @@
  */
 #pragma once
 
-#include "kernel_file.h"
 #include "walk/user_memory.h"
 
 #define KNOWN_LEAVES 4
