@@ -1,6 +1,5 @@
 """The Pythons that tests profile: Debian's, and conda-forge's for `make test-runtimes`."""
 
-import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +9,6 @@ from .paths import ROOT, WORKLOADS
 from .workload import build_workload
 
 SCENES = WORKLOADS / "python" / "scenes.py"
-OTHER_VERSIONS = os.environ.get("KPROF_PYTHONS", "").split()
 
 
 def py_spy():

@@ -132,6 +132,9 @@ static enum role role_of(const struct profile *profile, const struct profile_loc
 	/* Generated code that no reader named may be a function, and must not vanish. */
 	if (location->kind == FRAME_JIT)
 		return ROLE_MANAGED;
+	if (location->kind == FRAME_MARK &&
+	    !strcmp(profile_location_name(profile, location), FRAME_NAME_GC))
+		return ROLE_GC;
 	if (location->kind != FRAME_USER)
 		return ROLE_KEPT;
 	if (file->rule)

@@ -71,7 +71,7 @@ static int push_runtime_marks(struct tally *tally, const struct runtime_frames *
 {
 	static const char *const names[RUNTIME_MARKS] = {
 		[RUNTIME_MARK_GIL_WAIT] = "[waiting for GIL]",
-		[RUNTIME_MARK_GC] = "[GC]",
+		[RUNTIME_MARK_GC] = FRAME_NAME_GC,
 	};
 	int ret = 0;
 

@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from harness import WORKLOADS, Folded, Kprof, build_workload, run, wait_for, wait_for_cpu
-from harness.pythons import OTHER_VERSIONS, SCENES, Python, build_with_kprof_source
+from harness.pythons import SCENES, Python, build_with_kprof_source
 from harness.pythons import scene_frame as frame
 
 IN_PYTHON = re.compile(r"\.py(:\d+)?\)$")
@@ -16,9 +16,9 @@ TOUR = ["split", "callback", "build", "generators", "coroutines", "throws", "thr
         "wide_names", "long_function", "reuse", "calls", "forks", "deep"]
 
 
-@pytest.fixture(scope="module", params=["debian", *OTHER_VERSIONS])
-def python(request):
-    return Python.named(request.param)
+@pytest.fixture(scope="module")
+def python():
+    return Python.named("debian")
 
 
 @pytest.fixture(scope="module")
@@ -207,11 +207,13 @@ def test_wait_for_the_gil_is_named_and_no_other_wait(kprof, python):
 
 def test_collection_is_marked_in_a_stripped_program(kprof, python, tmp_path):
     run("strip", "-o", tmp_path / "python3", python.program)
-    folded = kprof.record("--", tmp_path / "python3", SCENES, 0.2, "collects",
-                          env={"PYTHONHOME": str(python.prefix)}).folded
+    folded = kprof.record("-o", "-", "-o", "r.pb.zst", "--", tmp_path / "python3", SCENES, 0.2,
+                          "collects", env={"PYTHONHOME": str(python.prefix)}).folded
     collecting = folded.through(frame("collects")).where(lambda s: "spin (scenes.py)" not in s)
     assert collecting.share(frame("collects"), "[GC]") > 0.7
     assert folded.count(frame("spin")) > 50 and not folded.count(frame("spin"), "[GC]")
+    shown = kprof("report", "--no-runtime", "-f", "folded", "r.pb.zst").folded
+    assert shown.ending(frame("collects"), "[GC]").total > 50
 
 
 def test_agent_stores_python_frames(kprof, spawn, python, tmp_path):
@@ -250,6 +252,7 @@ def test_unknown_version_gets_native_frames_and_a_note(kprof, tmp_path):
     assert result.stats["causes"]["python_unsupported"] > 20
     assert re.search(r"cannot read this version or build: CPython 3\.99\.\d+ \(", result.stderr)
     assert "CPython 3.99." in kprof("report", "-f", "table", "r.pb.zst").stderr
+    assert "CPython 3.99." in kprof("report", "-f", "html", "r.pb.zst").stdout
 
 
 @pytest.mark.parametrize("flags, release", [

@@ -37,7 +37,7 @@ static void add_health(struct json_writer *json, const struct profile *profile)
 		json_open_object(json, NULL);
 		json_text(json, "effect", effects[info->effect]);
 		json_count(json, "count", health->causes[cause]);
-		json_text(json, "description", info->description);
+		json_text(json, "description", health_describe(health, cause).text);
 		json_text(json, "fix", advice_for(profile, cause).text);
 		json_close_object(json);
 	}
