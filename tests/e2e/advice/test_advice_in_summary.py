@@ -124,17 +124,6 @@ def test_perf_map_names_generated_code(kprof, tidily, steps, cause):
     assert not followed.stats["causes"][cause] and followed.folded.share("generated_[j]") > 0.5
 
 
-def test_node_writes_names_when_told_to(kprof, tidily):
-    def record(*flags):
-        return kprof.record("-F", 199, "-U", "--no-inline", "--", *tidily, tool("node"), *flags,
-                            WORKLOADS / "jit/hot.js", 50)
-
-    Advice("start node with --perf-basic-prof").given_for("node_no_map", record())
-    followed = record("--perf-basic-prof")
-    assert not followed.stats["causes"]["node_no_map"]
-    assert followed.folded.count(re.compile(r"hot\.js"))
-
-
 WORK = re.compile(r"Brief\.work")
 
 

@@ -52,16 +52,6 @@ def test_dd_shows_its_kernel_stack(kprof, spawn):
     assert f"dd/{dd.pid}" in frames("--pids") & frames("--threads")
 
 
-def test_node_shows_its_javascript(kprof):
-    script = """function churn() { let x = 0; for (let i = 0; i < 1e6; i++) x += i % 7; return x; }
-                const start = process.cpuUsage();
-                while (process.cpuUsage(start).user < 4e5) churn();
-                require('fs').writeFileSync('pid', `${process.pid}`);"""
-    folded = kprof.record("--", "node", "--perf-basic-prof", "-e", script).folded
-    Path(f"/tmp/perf-{(kprof.folder / 'pid').read_text()}.map").unlink()
-    assert folded.share(re.compile(r"churn.*_\[j\]$")) > 0.3
-
-
 def test_shell_loop_shows_its_short_programs(kprof):
     hot = build_workload("hot.c")
     script = f"for i in $(seq 30); do {hot} 0.004; head -c 1000000 /dev/zero | sha256sum; done"

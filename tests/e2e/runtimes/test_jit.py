@@ -69,13 +69,14 @@ def test_node_in_a_container_is_named_from_its_own_tmp(kprof, start):
     target = start(*in_container(tool("node"), "--perf-basic-prof", "--no-turbo-inlining",
                                  "--interpreted-frames-native-stack", "-e",
                                  (WORKLOADS / "jit/hot.js").read_text()))
-    folded = kprof.record_pid(child_of(target), "--no-inline", cpu_seconds=0.2).folded
+    folded = kprof.record_pid(child_of(target), "--no-inline", "--no-interp",
+                              cpu_seconds=0.2).folded
     assert folded.share(re.compile(r"outer .*_\[j\]"), re.compile(r"inner .*_\[j\]")) > 0.7
 
 
 def test_node_s_jitdump_gives_names_and_no_wrong_lines(kprof):
-    result = kprof.record("-F", 199, "--lines", "--", "node", "--perf-prof", "--no-turbo-inlining",
-                          WORKLOADS / "jit/hot.js", 50)
+    result = kprof.record("-F", 199, "--lines", "--no-interp", "--", "node", "--perf-prof",
+                          "--no-turbo-inlining", WORKLOADS / "jit/hot.js", 50)
     assert result.folded.share(INNER) > 0.2 and not result.stats["causes"].get("bad_elf")
     for frame in filter(INNER.search, result.folded.frames):
         # Node 18 gives a function's line, and later ones its column too.
@@ -87,7 +88,7 @@ def test_node_s_jitdump_gives_names_and_no_wrong_lines(kprof):
     (["luajit", WORKLOADS / "jit/hot.lua"], "luajit_no_map", "LUAJIT_USE_PERFTOOLS"),
 ])
 def test_summary_names_the_missing_flag(kprof, start, command, cause, flag):
-    result = kprof.record_pid(start(*command).pid, "--no-inline", cpu_seconds=0.1)
+    result = kprof.record_pid(start(*command).pid, "--no-inline", "--no-interp", cpu_seconds=0.1)
     assert largest_unnamed(result) == cause and flag in result.stderr
 
 

@@ -1,0 +1,103 @@
+"""The Nodes that tests profile: the one on the PATH, Debian's, and conda-forge's by version."""
+
+import json
+import os
+import re
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+from .conda import conda_prefix
+from .debian import locked, unpacked
+from .folded import Folded
+from .paths import ARCH, CACHE, HOST_ARCH, ROOT, WORKLOADS
+from .process import run, tool
+
+SCENES = WORKLOADS / "node/scenes.js"
+SERVER = WORKLOADS / "node/server.js"
+OTHER_VERSIONS = os.environ.get("KPROF_NODES", "").split()
+# A function has a file, which is a script's base name or one of Node's own modules.
+IN_JAVASCRIPT = re.compile(r" \([^ ()]+\)$")
+# What stands where a JavaScript function could not be named.
+NOT_NAMED = re.compile(r"^Builtins_InterpreterEnt|^\[(unknown|jit)")
+
+
+def debian_root(arch=HOST_ARCH):
+    """Debian's Node 18, whose V8 is in a stripped library, with all that it needs."""
+    return unpacked("nodejs", arch, ["nodejs"], depth="all")
+
+
+def node_command(name):
+    """ "path", "debian", or a version such as "24"."""
+    if name == "path":
+        return [tool("node")]
+    if name != "debian":
+        return [conda_prefix(f"nodejs-{name}", f"nodejs={name}") / "bin/node"]
+    # It reads some of its own modules from /usr/share.
+    root = debian_root()
+    return ["unshare", "--mount", "sh", "-c", 'mount --bind "$0" /usr/share && exec "$@"',
+            root / "usr/share", "env", f"LD_LIBRARY_PATH={next(root.glob('usr/lib/*-linux-gnu'))}",
+            root / "usr/bin/node"]
+
+
+def put_debian_node(vm):
+    """A command that runs Debian's Node in the guest, with the libraries of its own packages."""
+    root, pending, needed = debian_root(ARCH), ["node"], {}
+    folders = [*root.glob("usr/bin"), *root.glob("lib/*-gnu"), *root.glob("usr/lib/*-gnu")]
+    for name in pending:
+        if name not in needed:
+            needed[name] = next(folder / name for folder in folders if (folder / name).exists())
+            dynamic = run("readelf", "--dynamic", needed[name]).stdout
+            pending += re.findall(r"\(NEEDED\).*\[(.*)\]", dynamic)
+    with tempfile.TemporaryDirectory() as folder:
+        for name, path in needed.items():
+            Path(folder, name).symlink_to(path)
+        vm.put(folder, "/opt/node")
+    for module in "acorn", "acorn-walk", "cjs-module-lexer", "undici":
+        vm.put(root / "usr/share/nodejs" / module, f"/usr/share/nodejs/{module}")
+    return ["env", "LD_LIBRARY_PATH=/opt/node", "/opt/node/node"]
+
+
+def npm_modules():
+    """A node_modules in the cache, with Express and the TypeScript that checks the report page."""
+    package = json.loads((ROOT / "tests/web/package.json").read_text())
+    wanted = ["express@4.21.2", f"typescript@{package['devDependencies']['typescript']}"]
+    prefix = CACHE / "npm" / "-".join(wanted)
+    with locked(prefix):
+        if not (prefix / "package-lock.json").exists():
+            run("npm", "install", "--prefix", prefix, "--no-audit", "--no-fund",
+                "--ignore-scripts", *wanted, timeout=600)
+    return prefix / "node_modules"
+
+
+def tsc_arguments(folder):
+    """Has tsc check the declarations of the DOM, which takes some seconds."""
+    (folder / "page.ts").write_text("let body: HTMLElement = document.body;\n")
+    return [npm_modules() / "typescript/bin/tsc", "--noEmit", folder / "page.ts"]
+
+
+def scene_line(mark):
+    """The number of the line of scenes.js that has the comment "at MARK"."""
+    lines = SCENES.read_text().splitlines()
+    return [text.endswith(f"// at {mark}") for text in lines].index(True) + 1
+
+
+def scene_frames(*names):
+    return [f"{name} (scenes.js)" for name in names]
+
+
+def only_frames(folded, pattern):
+    """The stacks with only the frames that match."""
+    only = Folded()
+    for stack, count in folded.stacks.items():
+        only.stacks[tuple(filter(pattern.search, stack))] += count
+    return only
+
+
+def named_share(folded):
+    """Of the frames of JavaScript, the share that have their function's name."""
+    counts = Counter()
+    for stack, count in folded.stacks.items():
+        counts["named"] += count * sum(1 for frame in stack if IN_JAVASCRIPT.search(frame))
+        counts["not"] += count * sum(1 for frame in stack if NOT_NAMED.search(frame))
+    return counts["named"] / counts.total()

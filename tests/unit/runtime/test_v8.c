@@ -1,0 +1,70 @@
+#include "runtime/v8/classes.h"
+#include "runtime/v8/positions.h"
+#include "unit.h"
+
+/* The class whose body holds the first "m(" of the source directly; "" if there is none. */
+static const char *class_of_member(const char *source)
+{
+	const size_t position = (size_t)(strstr(source, "m(") - source) + 1;
+	class_spans spans auto_vec = { 0 };
+	size_t after;
+
+	classes_find(cursor_over(source, strlen(source)), &spans);
+	after = vec_upper_bound(&spans, start, position);
+	return after ? unit_format("%.*s", (int)spans.items[after - 1].name_length,
+				   source + spans.items[after - 1].name)
+		     : "";
+}
+
+TEST(member_belongs_to_the_class_around_it)
+{
+	CHECK_STR(class_of_member("class A { m() {} }"), "A");
+	CHECK_STR(class_of_member("#!/bin/sh '\nclass/**/A\r\nextends f({}) { a() {} m() {} }"),
+		  "A");
+	CHECK_STR(class_of_member("class A { a() { class B { m() {} } } }"), "B");
+	CHECK_STR(class_of_member("class A { b = class B {}; static m() {} }"), "A");
+	CHECK_STR(class_of_member("var C = class { m() {} }"), "C");
+	CHECK_STR(class_of_member("e.C = class extends B { m() {} }"), "C");
+}
+
+TEST(function_outside_a_body_belongs_to_no_class)
+{
+	CHECK_STR(class_of_member("class A { a() { function m() {} } }"), "");
+	CHECK_STR(class_of_member("class A { a = { m() {} } }"), "");
+	CHECK_STR(class_of_member("class A {} x = { m() {} }"), "");
+	CHECK_STR(class_of_member("f(class { m() {} })"), "");
+	CHECK_STR(class_of_member("x = { class: a, b: { m() {} } }"), "");
+	CHECK_STR(class_of_member("x = a.class\nb\n{ function m() {} }"), "");
+}
+
+TEST(brackets_in_text_are_not_counted)
+{
+	CHECK_STR(class_of_member("class A { a = '}\\'' + \"{\"; /* } */ // }\n m() {} }"), "A");
+	CHECK_STR(class_of_member("class A { a = `} ${ { b: `${1}{` } } \\${`; m() {} }"), "A");
+	CHECK_STR(class_of_member("class A { a() { return /[/}]\\/{/ } m() {} }"), "A");
+	CHECK_STR(class_of_member("class A { a() { b++ / (c.in / 2) } m() {} }"), "A");
+}
+
+TEST(source_that_is_misread_has_no_classes)
+{
+	CHECK_STR(class_of_member("class A { a() { if (b) /}/.test(c) } m() {} }"), "");
+}
+
+/* Offsets 4 and 10, at positions 5 and 3 of the source. */
+TEST(both_encodings_of_positions_give_the_same_rows)
+{
+	static const uint8_t until_13[] = { 5 << 1, 24, 6 << 1 | 1, 7 };
+	static const uint8_t from_14[] = { 5 << 2 | 3, 24, 6 << 2, 7 };
+
+	for (int i = 0; i < 2; i++) {
+		v8_positions rows auto_vec = { 0 };
+
+		REQUIRE(v8_positions_decode(i ? v8_version_find(14, 1) : v8_version_find(13, 6),
+					    cursor_over(i ? from_14 : until_13, 4), &rows));
+		REQUIRE_EQ(rows.len, 2);
+		CHECK(!v8_positions_find(&rows, 3));
+		CHECK_EQ(v8_positions_find(&rows, 4)->value, 5);
+		CHECK_EQ(v8_positions_find(&rows, 9)->value, 5);
+		CHECK_EQ(v8_positions_find(&rows, 10)->value, 3);
+	}
+}
