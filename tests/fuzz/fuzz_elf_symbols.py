@@ -16,7 +16,7 @@ def seeds():
         yield small_library("names/inlined.c", *flags)
     yield small_library("names/inlined.c", cc="clang")
     yield small_library("names/inlined.c", cc="g++")
-    yield small_library("names/folded.c", "-ffunction-sections", "-fuse-ld=gold", "-Wl,--icf=all")
+    yield small_library("names/folded.c", "-ffunction-sections", "-fuse-ld=lld", "-Wl,--icf=all")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         stripped = split(plain, folder / "stripped", folder / "mini")

@@ -48,8 +48,9 @@ def test_btrfs_snapshot_that_takes_its_origin_s_path(vm, twins):
         [ $(stat -c %i live/app) = $(stat -c %i next/app) ]
         cd ..; ln -sf fs/live/app old; ln -sf fs/live/app new""")
     swap = "mv fs/live fs/past; mv fs/next fs/live; mv fs/past fs/next"
+    living = f"{swap}; exec ./new 300 /bin/sh -c 'touch ran; exec sleep 1'"
     check(vm, [f"./old 300; {swap}; ./new 300",
-               f'./old 300 /bin/sh -c "{swap}; exec ./new 300 /bin/sleep 1" & sleep 2'], swap)
+               f'./old 300 /bin/sh -c "{living}" & until rm ran; do sleep 0.2; done'], swap)
 
     vm.run(swap + "; sleep 0.1")
     assert names(vm, "./old 300; ./new 300", late=True) == {"old": {"alpha"}, "new": {"alpha"}}
