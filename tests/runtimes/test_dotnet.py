@@ -139,6 +139,18 @@ def test_prologues_epilogues_and_stubs_lose_no_frame(kprof, dotnet, env, unwind)
     assert barrier.total and barrier.ending(*busy("Store"), "write_barrier (stub)").total
 
 
+def test_thread_that_the_collector_keeps_stopping_loses_no_frame(kprof, dotnet):
+    folded = record(kprof, *dotnet.command("Busy.cs", "collects", 1.5), options=["-F", 999]).folded
+    assert folded.count(re.compile(r"^System\.GC\.Collect ")) > 10
+    assert_calls_are_true(folded, *busy("Main"))
+
+
+def test_short_waits_have_their_methods(kprof, dotnet):
+    folded = record(kprof, *dotnet.command("Busy.cs", "naps", 0.05), options=["--wall"]).folded
+    assert folded.through(*busy("Main", "Naps")).share(
+        "System.Threading.Thread.Sleep (System.Private.CoreLib.dll)") > 0.5
+
+
 def test_shares_are_those_of_the_program_s_timers(kprof, dotnet):
     result = record(kprof, *dotnet.command("Busy.cs", "shares", 2), options=["-F", 999])
     seconds = [float(word) for word in result.printed.split()[1:]]
@@ -223,6 +235,11 @@ def test_agent_stores_the_frames(kprof, spawn, dotnet):
     wait_for_cpu(target.pid, 0.3)
     agent.stop()
     assert_frameless_is_whole(kprof("report", "-f", "folded", "store").folded)
+
+
+def test_top_shows_the_methods(kprof, spawn, dotnet):
+    target = spawn(*dotnet.command("Busy.cs", "frameless", 100), env=ENV, ready="ready")
+    assert "Shop.Busy.Spin (Busy.dll)" in kprof("top", "-p", target.pid, "-d", 1).stdout
 
 
 def test_unknown_version_gets_native_frames_and_a_note(kprof):

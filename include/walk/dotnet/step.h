@@ -63,20 +63,31 @@ UNWIND_INLINE int dotnet_find_frame(struct dotnet_search *search)
 	return dotnet_find_shape(search);
 }
 
-DOTNET_STAGE int dotnet_follows_call(struct dotnet_search *search, __u64 addr)
+/* Looks for a call that ends at the address. */
+DOTNET_STAGE int dotnet_find_call(struct dotnet_search *search, __u64 addr)
 {
 	/* An indirect call is 0xff and a ModRM byte, and has one of these lengths. */
 	const __u32 lengths = 1 << 2 | 1 << 3 | 1 << 4 | 1 << 6 | 1 << 7;
 	__u8 code[8];
 
 	if (!search || !DOTNET_READ(search, code, addr - sizeof(code)))
-		return false;
+		return DOTNET_BROKEN;
 	for (__u32 length = 2; length < sizeof(code); length++) {
 		if (lengths >> length & 1 && code[sizeof(code) - length] == 0xff &&
 		    (code[sizeof(code) - length + 1] & 0x38) == 0x10)
-			return true;
+			return DOTNET_FOUND;
 	}
-	return code[sizeof(code) - 5] == 0xe8;
+	return code[sizeof(code) - 5] == 0xe8 ? DOTNET_FOUND : DOTNET_ABSENT;
+}
+
+/*
+ * To stop a thread for a collection, the runtime may put the start of a function of its own in the
+ * place of a method's return address. The true one is then not on the stack.
+ */
+UNWIND_INLINE bool dotnet_is_hijacked(struct dotnet_search *search, __u64 ip)
+{
+	return ip >= search->layout.start && ip < search->layout.end &&
+	       dotnet_find_call(search, ip) == DOTNET_ABSENT;
 }
 
 /* A stub has no unwind information, and keeps the saved registers as they are. */
@@ -90,7 +101,9 @@ UNWIND_INLINE enum unwind_end dotnet_leave_stub(struct dotnet_search *search,
 		if (!unwind_read_word(memory, slot, &ip))
 			return UNWIND_UNREADABLE;
 		slot += sizeof(ip);
-		if (dotnet_follows_call(search, ip)) {
+		if (dotnet_is_hijacked(search, ip))
+			break;
+		if (dotnet_find_call(search, ip) == DOTNET_FOUND) {
 			unwind_move(state, ip, slot, 0);
 			return UNWIND_GOES_ON;
 		}
@@ -125,6 +138,8 @@ UNWIND_INLINE enum unwind_end dotnet_step(struct dotnet_search *search, struct u
 		return UNWIND_BAD_FRAME;
 	if (!unwind_read_word(memory, cfa - sizeof(ip), &ip))
 		return UNWIND_UNREADABLE;
+	if (dotnet_is_hijacked(search, ip))
+		return UNWIND_BAD_RULE;
 	for (int i = 0; i < DOTNET_SAVED_COUNT; i++) {
 		if (frame->saved[i])
 			state->saved_at[i] = cfa - frame->saved[i] * sizeof(ip);

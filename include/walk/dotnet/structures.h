@@ -11,6 +11,7 @@
 
 struct dotnet_layout {
 	__u64 identity;
+	__u64 start, end; /* of the runtime's own file */
 	__u64 code_map_addr;
 	__u64 write_barrier_addr;	  /* of its page; 0 until a sample has shown it */
 	__u32 module_precompiled;	  /* from a Module to its ReadyToRunInfo */

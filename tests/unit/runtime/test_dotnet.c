@@ -341,6 +341,23 @@ TEST(stub_is_left_past_the_words_that_it_pushed)
 	CHECK_STR(name_under(rig, NULL), "");
 }
 
+TEST(return_address_that_the_runtime_has_replaced_ends_the_stack)
+{
+	RIG(rig, .major = 10);
+	const uint64_t stub = made_clr_stub(&rig->clr, &plain);
+	const uint64_t method = compile(rig, MADE_ADD, plain);
+	const uint64_t own = compile(rig, MADE_TOTAL, saving);
+
+	rig->data.layout.start = own;
+	rig->data.layout.end = own + saving.code_bytes;
+	rig->stack[0] = rig->stack[1] = own + 15;
+	CHECK_EQ(step(rig, method, true), UNWIND_GOES_ON);
+	rig->stack[0] = own;
+	CHECK_EQ(step(rig, stub, true), UNWIND_BAD_RULE);
+	CHECK_EQ(step(rig, method, true), UNWIND_BAD_RULE);
+	CHECK_STR(name_under(rig, NULL), "Shop.Cart.Add (Shop.dll)");
+}
+
 TEST(unlisted_code_is_the_runtime_s_only_in_its_own_memory)
 {
 	struct mapping own = { .start = OWN_MEMORY_ADDR, .end = OWN_MEMORY_ADDR + 0x2000 };

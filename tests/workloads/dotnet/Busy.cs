@@ -3,6 +3,7 @@ using System;
 using System.Reflection.Emit;
 using System.Runtime.CompilerServices;
 using System.Runtime.InteropServices;
+using System.Threading;
 using static System.Runtime.CompilerServices.MethodImplOptions;
 
 namespace Shop;
@@ -160,16 +161,32 @@ public static unsafe class Busy {
 		try { Dereference(null); } catch (NullReferenceException) { sink += Spin(sink, 10000); }
 	}
 
+	// Collects: another thread keeps stopping this one, which the runtime may do by replacing
+	// one of its return addresses.
+	static void StartCollector() => new Thread(() => {
+		for (;; Thread.Yield())
+			GC.Collect(0);
+	}) { IsBackground = true }.Start();
+
+	[MethodImpl(NoInlining)]
+	static void Naps() {
+		Thread.Sleep(2);
+		sink += Spin(sink, 100000);
+	}
+
 	static void Main(string[] args) {
 		Action scene = args[0] switch {
 			"frameless" => Frameless,
-			"calls" => Calls,
+			"calls" or "collects" => Calls,
+			"naps" => Naps,
 			"shares" => Shares,
 			"deep" => () => Descend(300),
 			"churn" => Churn,
 			"throws" => Throws,
 			_ => throw new ArgumentException(args[0]),
 		};
+		if (args[0] == "collects")
+			StartCollector();
 		Console.WriteLine("ready");
 		for (double end = CpuSeconds() + double.Parse(args[1]); CpuSeconds() < end;)
 			scene();

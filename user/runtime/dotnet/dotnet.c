@@ -81,11 +81,11 @@ static enum unwind_end step(const struct runtime_instance *instance, struct unwi
 	int progress;
 
 	search->memory = memory->process;
+	search->layout = runtime->layout;
 	if (known) {
 		search->frame = *known;
 		return dotnet_step(search, state, memory, note);
 	}
-	search->layout = runtime->layout;
 	search->ip = key.ip;
 	search->is_interrupted = key.is_interrupted;
 	progress = dotnet_find_frame(search);

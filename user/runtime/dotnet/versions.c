@@ -224,6 +224,8 @@ enum cause dotnet_attach(struct runtime_instance *instance, const struct process
 		return cause;
 	runtime->layout = (struct dotnet_layout){
 		.identity = instance->identity,
+		.start = instance->start,
+		.end = instance->end,
 		.code_map_addr = code_map_addr,
 		.module_precompiled = version->module_precompiled,
 		.precompiled_functions = version->precompiled_functions,
