@@ -108,7 +108,7 @@ UNWIND_INLINE enum unwind_end dotnet_leave_stub(struct dotnet_search *search,
 			return UNWIND_GOES_ON;
 		}
 	}
-	return UNWIND_BAD_RULE;
+	return UNWIND_BAD_FRAME;
 }
 
 /* Moves `state` to the caller of the search's `frame`. */
@@ -139,7 +139,7 @@ UNWIND_INLINE enum unwind_end dotnet_step(struct dotnet_search *search, struct u
 	if (!unwind_read_word(memory, cfa - sizeof(ip), &ip))
 		return UNWIND_UNREADABLE;
 	if (dotnet_is_hijacked(search, ip))
-		return UNWIND_BAD_RULE;
+		return UNWIND_BAD_FRAME;
 	for (int i = 0; i < DOTNET_SAVED_COUNT; i++) {
 		if (frame->saved[i])
 			state->saved_at[i] = cfa - frame->saved[i] * sizeof(ip);

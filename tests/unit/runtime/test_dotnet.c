@@ -330,7 +330,7 @@ TEST(stub_is_left_past_the_words_that_it_pushed)
 	const uint64_t stub = made_clr_stub(&rig->clr, &plain);
 	const uint64_t caller = compile(rig, MADE_TOTAL, saving) + 15;
 
-	CHECK_EQ(step(rig, stub, true), UNWIND_BAD_RULE);
+	CHECK_EQ(step(rig, stub, true), UNWIND_BAD_FRAME);
 	rig->stack[1] = caller - 2; /* code, but after no call */
 	rig->stack[2] = caller;
 	CHECK_EQ(step(rig, stub + 1, true), UNWIND_GOES_ON);
@@ -353,8 +353,8 @@ TEST(return_address_that_the_runtime_has_replaced_ends_the_stack)
 	rig->stack[0] = rig->stack[1] = own + 15;
 	CHECK_EQ(step(rig, method, true), UNWIND_GOES_ON);
 	rig->stack[0] = own;
-	CHECK_EQ(step(rig, stub, true), UNWIND_BAD_RULE);
-	CHECK_EQ(step(rig, method, true), UNWIND_BAD_RULE);
+	CHECK_EQ(step(rig, stub, true), UNWIND_BAD_FRAME);
+	CHECK_EQ(step(rig, method, true), UNWIND_BAD_FRAME);
 	CHECK_STR(name_under(rig, NULL), "Shop.Cart.Add (Shop.dll)");
 }
 
