@@ -65,7 +65,7 @@ USES: dict[str, str] = {
     "agent": "format/pprof profile recorder serve store",
     "lib": "advice include/kprof proc runtime symbols symbols/elf symbols/jit symbols/kernel",
 
-    "cli": "cli/files cli/options cli/terminal",
+    "cli": "cli/files cli/options cli/terminal profile",
     "cli/commands": "agent capture/host cli/files cli/options cli/terminal format format/flame "
                     "include/kprof profile resolve store",
     "cli/files": "cli/options cli/terminal format profile resolve store",

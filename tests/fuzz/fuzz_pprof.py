@@ -25,3 +25,6 @@ def seeds():
     yield plain
     yield plain + message((1000, message((1, 1), (2, 2), (9, 1), (11, message((1, 1), (2, 3))),
                                          (12, message((1, 7), (2, 3))))))
+    events = message((1, b"\5\7"), (2, b"\0\0"), (3, b"\1\0"), (4, b"\1\2"), (5, b"\0\3"),
+                     (6, b"\0\2"))
+    yield plain + message((1000, message((1, 1), (2, 2), (31, 1))), (1001, events))

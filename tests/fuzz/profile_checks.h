@@ -42,13 +42,16 @@ static inline void fuzz_check_round_trip(const struct profile *profile)
 /* Any text format can show it, alone and compared with itself. */
 static inline void fuzz_check_writer(const struct profile *profile, size_t choice)
 {
-	static const char *const names[] = { "folded", "table", "svg", "html", "speedscope" };
-	const struct format *format = format_by_name(names[choice % ARRAY_SIZE(names)]);
+	static const char *const names[] = {
+		"folded", "table", "svg", "html", "speedscope", "tree"
+	};
+	const struct format *format = format_by_name(names[choice / 32 % ARRAY_SIZE(names)]);
 	const struct write_options options = { .columns = 60,
 					       .view = { .lines = choice & 1,
 							 .threads = choice & 2,
 							 .reverse = choice & 4,
-							 .no_inline = choice & 8 } };
+							 .no_inline = choice & 8,
+							 .no_runtime = choice & 16 } };
 	struct diff *diff with_cleanup(diff_freep) = NULL;
 	auto_fclose FILE *nowhere = fopen("/dev/null", "w");
 

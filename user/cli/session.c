@@ -104,6 +104,10 @@ static bool take_signal(struct session *session)
 	if (read(session->signal_fd, &info, sizeof(info)) != sizeof(info))
 		return false;
 	number = (int)info.ssi_signo;
+	if (number == SIGUSR1) {
+		session->is_save_due = true;
+		return false;
+	}
 	session_show(session, NULL);
 	if (number == SIGTSTP) {
 		kill(getpid(), SIGSTOP);
@@ -165,7 +169,9 @@ static void *watch(void *ctx)
 
 static int open_descriptors(struct session *session, sigset_t *old_mask)
 {
-	session->signal_fd = stop_signals_open(session->shows_progress, old_mask);
+	session->signal_fd = stop_signals_open((session->shows_progress ? SIGNALS_SUSPEND : 0) |
+						       (session->can_save ? SIGNALS_SAVE : 0),
+					       old_mask);
 	if (session->signal_fd < 0)
 		return session->signal_fd;
 	session->stopped_fd = eventfd(0, EFD_CLOEXEC);

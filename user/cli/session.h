@@ -23,6 +23,7 @@ struct session {
 	struct recorder_options options;
 	struct child_options command; /* argv is NULL if there is none */
 	bool shows_progress;
+	bool can_save;			   /* SIGUSR1 sets `is_save_due`, and does not end kprof */
 	void (*before_abandon)(void *ctx); /* a second Ctrl-C is about to end kprof */
 	void *ctx;
 
@@ -31,6 +32,7 @@ struct session {
 	struct recorder *recorder;
 	struct subscription *subscription;
 	int stopped_fd; /* readable once sampling has stopped */
+	_Atomic bool is_save_due;
 
 	/* Private. */
 	char *const *argv;

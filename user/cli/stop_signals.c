@@ -11,7 +11,7 @@ static bool is_ignored(int signal_number)
 	return !sigaction(signal_number, NULL, &action) && action.sa_handler == SIG_IGN;
 }
 
-int stop_signals_open(bool with_suspend, sigset_t *old_mask)
+int stop_signals_open(unsigned int more, sigset_t *old_mask)
 {
 	sigset_t set;
 	int fd;
@@ -21,7 +21,9 @@ int stop_signals_open(bool with_suspend, sigset_t *old_mask)
 	sigaddset(&set, SIGTERM);
 	if (!is_ignored(SIGHUP))
 		sigaddset(&set, SIGHUP);
-	if (with_suspend && !is_ignored(SIGTSTP))
+	if (more & SIGNALS_SAVE)
+		sigaddset(&set, SIGUSR1);
+	if (more & SIGNALS_SUSPEND && !is_ignored(SIGTSTP))
 		sigaddset(&set, SIGTSTP);
 	pthread_sigmask(SIG_BLOCK, &set, old_mask);
 	fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);

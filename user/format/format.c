@@ -6,6 +6,7 @@
 #include "format/flame/svg.h"
 #include "format/folded/folded.h"
 #include "format/pprof/pprof.h"
+#include "format/script.h"
 #include "format/speedscope.h"
 #include "format/text/text.h"
 
@@ -23,19 +24,23 @@ static const struct format formats[] = {
 	{ "html",
 	  { ".html", ".htm" },
 	  .is_for_people = true,
+	  .has_times = true,
 	  .write = html_write,
 	  .write_diff = html_write_diff },
 	{ "pprof",
 	  { ".pb.gz", ".pprof" },
 	  .is_binary = true,
 	  .is_read = true,
+	  .has_times = true,
 	  .write = pprof_write },
 	{ "recording",
 	  { ".pb.zst" },
 	  .is_binary = true,
 	  .is_read = true,
+	  .has_times = true,
 	  .write = recording_write },
-	{ "speedscope", { ".speedscope.json" }, .write = speedscope_write },
+	{ "speedscope", { ".speedscope.json" }, .has_times = true, .write = speedscope_write },
+	{ "script", { ".script" }, .has_times = true, .write = perf_script_write },
 };
 
 const struct format *format_at(size_t index)
@@ -52,15 +57,22 @@ const struct format *format_by_name(const char *name)
 	return NULL;
 }
 
-const struct format *format_by_extension(const char *path)
+const char *format_extension(const struct format *format, const char *path)
 {
 	size_t len = strlen(path);
 
+	for (const char *const *end = format->extensions; *end; end++) {
+		if (len >= strlen(*end) && !strcasecmp(path + len - strlen(*end), *end))
+			return path + len - strlen(*end);
+	}
+	return path + len;
+}
+
+const struct format *format_by_extension(const char *path)
+{
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
-		for (const char *const *end = formats[i].extensions; *end; end++) {
-			if (len >= strlen(*end) && !strcasecmp(path + len - strlen(*end), *end))
-				return &formats[i];
-		}
+		if (*format_extension(&formats[i], path))
+			return &formats[i];
 	}
 	return NULL;
 }

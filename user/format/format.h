@@ -41,6 +41,7 @@ struct format {
 	bool is_binary;
 	bool is_read;	    /* kprof reads it too */
 	bool is_for_people; /* see view_options_for_people() */
+	bool has_times;	    /* it has a use for the timeline */
 	bool has_rows;	    /* it is text in columns */
 	format_write_fn *write;
 	format_diff_fn *write_diff; /* NULL if it cannot show a comparison */
@@ -50,6 +51,9 @@ struct format {
 const struct format *format_at(size_t index);
 const struct format *format_by_name(const char *name);
 const struct format *format_by_extension(const char *path);
+
+/* Where in `path` one of the format's extensions starts; else its end. */
+const char *format_extension(const struct format *format, const char *path);
 
 /* What a reader takes. See also input.h. */
 #define READ_MAX_TEXT_BYTES (2 * GIB)

@@ -1,5 +1,6 @@
 #include "profile/health.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -44,6 +45,19 @@ uint64_t health_get(const struct health *health, const struct health_field *fiel
 void health_set(struct health *health, const struct health_field *field, uint64_t value)
 {
 	memcpy((char *)health + field->offset, &value, sizeof(value));
+}
+
+void health_scale(struct health *health, double factor)
+{
+	for (size_t i = 0; i < health_field_count; i++) {
+		const struct health_field *field = &health_fields[i];
+
+		if (!field->is_peak)
+			health_set(health, field,
+				   (uint64_t)llround((double)health_get(health, field) * factor));
+	}
+	for (size_t i = 0; i < CAUSE_COUNT; i++)
+		health->causes[i] = (uint64_t)llround((double)health->causes[i] * factor);
 }
 
 void health_add(struct health *sum, const struct health *more)

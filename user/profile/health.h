@@ -37,6 +37,9 @@ struct health {
 	struct health_subject subjects[HEALTH_SUBJECTS_MAX]; /* the unused ones have no cause */
 };
 
+/* Multiplies all that adds up. */
+void health_scale(struct health *health, double factor);
+
 void health_add(struct health *sum, const struct health *more);
 
 /* Names a subject of a cause, unless it is named already. A NULL or empty text is none. */

@@ -11,6 +11,7 @@ struct merger {
 	const struct profile *from;
 	const struct merge_options *options;
 	u32_vec locations, stacks, label_sets;
+	u32_vec samples;		       /* indexes plus one; only if a timeline is copied */
 	uint32_t sources[PROFILE_SOURCES_MAX]; /* or LEFT_OUT; these are known from the start */
 	bool drops_weights;		       /* since one of the two has none */
 
@@ -24,6 +25,7 @@ static void merger_free(struct merger *m)
 	vec_free(&m->locations);
 	vec_free(&m->stacks);
 	vec_free(&m->label_sets);
+	vec_free(&m->samples);
 	vec_free(&m->stack);
 	vec_free(&m->lines);
 	vec_free(&m->labels);
@@ -144,8 +146,9 @@ static int copy_labels(struct merger *m, uint32_t id, const char *process, uint3
 	return ret;
 }
 
-static int copy_sample(struct merger *m, struct profile_sample sample, int64_t scale)
+static int copy_sample(struct merger *m, size_t index, int64_t scale)
 {
+	struct profile_sample sample = m->from->samples.items[index];
 	const char *process = root_process(m, sample.stack);
 	uint32_t uncached = 0, *labels = process ? &uncached : &m->label_sets.items[sample.labels];
 	int ret;
@@ -165,7 +168,38 @@ static int copy_sample(struct merger *m, struct profile_sample sample, int64_t s
 			return -EOVERFLOW;
 		sample.weight = sample.count;
 	}
-	return profile_add_sample(m->into, &sample);
+	ret = profile_add_sample(m->into, &sample);
+	if (!ret && m->samples.len)
+		m->samples.items[index] = m->into->latest_sample + 1;
+	return ret;
+}
+
+/* A timeline that lacked some profile's samples would mislead, so a sum has one only if all do. */
+static int prepare_timeline(struct merger *m)
+{
+	struct timeline *timeline = &m->into->timeline;
+	const struct timeline *more = &m->from->timeline;
+
+	if (!m->into->samples.len && more->is_kept) {
+		timeline->is_kept = true;
+		timeline->limit = more->limit;
+	}
+	if (!more->is_kept && m->from->samples.len)
+		timeline_drop(timeline);
+	timeline->is_thinned |= timeline->is_kept && more->is_thinned;
+	return timeline->is_kept ? vec_resize(&m->samples, m->from->samples.len) : 0;
+}
+
+static int copy_events(struct merger *m)
+{
+	for (size_t i = 0; m->samples.len && i < m->from->timeline.events.len; i++) {
+		struct timeline_event event = m->from->timeline.events.items[i];
+
+		event.sample = m->samples.items[event.sample];
+		if (event.sample-- && timeline_add(m->into, event))
+			return -ENOMEM;
+	}
+	return 0;
 }
 
 static int copy_samples(struct merger *m)
@@ -182,7 +216,7 @@ static int copy_samples(struct merger *m)
 		return -ENOMEM;
 	for (size_t i = first; !ret && i < first + count; i++) {
 		if (!m->options->dropped_samples || !m->options->dropped_samples[i])
-			ret = copy_sample(m, from->samples.items[i], scale);
+			ret = copy_sample(m, i, scale);
 	}
 	return ret;
 }
@@ -374,7 +408,7 @@ int profile_merge_with(struct profile *into, const struct profile *from,
 		.from = from,
 		.options = options,
 	};
-	int ret = merge_meta(&m, err) ?: copy_samples(&m);
+	int ret = merge_meta(&m, err) ?: prepare_timeline(&m) ?: copy_samples(&m) ?: copy_events(&m);
 
 	if (ret == -EOVERFLOW)
 		return error_set(err, ret, "the values add up to more than 2^62");

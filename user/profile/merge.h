@@ -32,10 +32,10 @@ struct merge_options {
 };
 
 /*
- * Adds samples and health, and widens the time range. A profile with no type yet takes the other's
- * description; else what differs between them, such as the host, is left empty. Samples taken at
- * different rates are from then on measured by weight. -EINVAL, with both named, if their units
- * differ. After any other failure `into` holds a part of the samples.
+ * Adds samples, their timeline and health, and widens the time range. A profile with no type yet
+ * takes the other's description; else what differs between them, such as the host, is left empty.
+ * Samples taken at different rates are from then on measured by weight. -EINVAL, with both named,
+ * if their units differ. After any other failure `into` holds a part of the samples.
  */
 int profile_merge(struct profile *into, const struct profile *from, struct error *err);
 

@@ -33,6 +33,7 @@ void profile_free(struct profile *profile)
 	vec_free(&profile->functions);
 	vec_free(&profile->locations);
 	vec_free(&profile->samples);
+	timeline_drop(&profile->timeline);
 	strtab_free(&profile->line_lists);
 	strtab_free(&profile->stacks);
 	strtab_free(&profile->label_sets);
@@ -183,6 +184,7 @@ int profile_add_sample(struct profile *profile, const struct profile_sample *sam
 		return -ENOMEM;
 	profile->samples.items[id - 1].count += more.count;
 	profile->samples.items[id - 1].weight += more.weight;
+	profile->latest_sample = id - 1;
 	profile->total_count += more.count;
 	profile->total_weight += more.weight;
 	return 0;

@@ -16,6 +16,7 @@
 #include "base/container/hashmap.h"
 #include "base/container/strtab.h"
 #include "profile/health.h"
+#include "profile/timeline.h"
 
 /* Labels that the recorder gives each sample. Numbers are in decimal. */
 #define LABEL_PROCESS "process"
@@ -159,6 +160,8 @@ struct profile {
 	VEC(struct profile_location) locations;
 	VEC(struct profile_sample) samples;
 	int64_t total_count, total_weight; /* of all sources together */
+	uint32_t latest_sample; /* the index of the one that profile_add_sample() added to last */
+	struct timeline timeline;
 
 	struct strtab line_lists, stacks, label_sets;
 	struct hashmap mapping_index, function_index, location_index, sample_index;
@@ -213,7 +216,7 @@ const uint32_t *profile_stack(const struct profile *profile, uint32_t id, size_t
 const struct profile_label *profile_labels(const struct profile *profile, uint32_t id,
 					   size_t *count);
 
-/* About how much memory it takes. */
+/* About how much memory it takes, beside its timeline, which has a limit of its own. */
 size_t profile_size_bytes(const struct profile *profile);
 
 /* At least 1. */

@@ -33,6 +33,9 @@ static int add_sample(struct view *view, struct frame_namer *namer,
 	stack = &view->stacks.items[id - 1];
 	stack->frames = (const void *)strtab_str(&view->frame_lists, id);
 	stack->depth = (uint32_t)namer->stack.len;
+	stack->id = id;
+	if (view->of_sample.len)
+		view->of_sample.items[sample - view->profile->samples.items] = id;
 	stack->value += value;
 	stack->count += sample->count;
 	stack->repeats += (double)sample->count *
@@ -49,10 +52,8 @@ static void settle_values(struct view *view)
 	size_t kept = 0;
 
 	vec_for_each(stack, &view->stacks) {
-		if (view->source->measure == MEASURE_WEIGHT_US) {
-			stack->value = (stack->value + 500) / 1000;
-			stack->waiting = (stack->waiting + 500) / 1000;
-		}
+		stack->value = view_round(view->source, stack->value);
+		stack->waiting = view_round(view->source, stack->waiting);
 		view->total += stack->value;
 		if (stack->value)
 			view->stacks.items[kept++] = *stack;
@@ -121,11 +122,27 @@ static int sort_view(struct view *view)
 	return 0;
 }
 
+/* Samples know their stacks by the numbers from before the sorting. */
+static int renumber_samples(struct view *view)
+{
+	u32_vec numbers auto_vec = { 0 };
+
+	if (view->of_sample.len && vec_resize(&numbers, strtab_count(&view->frame_lists)))
+		return -ENOMEM;
+	for (uint32_t i = 0; numbers.len && i < view->stacks.len; i++)
+		numbers.items[view->stacks.items[i].id] = i + 1;
+	vec_for_each(number, &view->of_sample)
+		*number = numbers.items[*number];
+	return 0;
+}
+
 static int build(struct view *view, struct error *err)
 {
 	struct frame_namer namer with_cleanup(frame_namer_free) = { 0 };
 	int ret = frame_namer_init(&namer, view->profile, &view->options, err);
 
+	if (!ret && view->profile->timeline.is_kept)
+		ret = vec_resize(&view->of_sample, view->profile->samples.len);
 	if (ret)
 		return ret;
 	vec_for_each(sample, &view->profile->samples) {
@@ -138,7 +155,7 @@ static int build(struct view *view, struct error *err)
 	view->names = namer.names;
 	namer.names = (struct strtab){ 0 };
 	settle_values(view);
-	return sort_view(view);
+	return sort_view(view) ?: renumber_samples(view);
 }
 
 int view_new(const struct profile *profile, const struct view_options *options, struct view **view,
@@ -164,6 +181,7 @@ void view_free(struct view *view)
 		return;
 	vec_free(&view->frames);
 	vec_free(&view->stacks);
+	vec_free(&view->of_sample);
 	strtab_free(&view->names);
 	strtab_free(&view->frame_lists);
 	free(view);

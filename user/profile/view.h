@@ -35,6 +35,7 @@ static inline void stack_pair_add(struct stack_pair *sums, struct stack_pair mor
 struct view_stack {
 	const uint32_t *frames; /* indexes of the view's frames; root first unless reversed */
 	uint32_t depth;
+	uint32_t id;	 /* private */
 	int64_t value;	 /* in the view's unit */
 	int64_t waiting; /* the part of it that was spent off the CPU */
 	int64_t count;	 /* of samples */
@@ -51,6 +52,8 @@ struct view {
 	int64_t total_weight;	       /* of the same samples, in the source's unit */
 	VEC(struct view_frame) frames; /* distinct by name and kind, and sorted so */
 	VEC(struct view_stack) stacks; /* distinct, sorted by their frames; none is empty or 0 */
+	/* If the profile has a timeline: for each sample, its stack's index plus one, or 0. */
+	VEC(uint32_t) of_sample;
 
 	struct strtab names, frame_lists; /* what those point into */
 };
@@ -63,6 +66,12 @@ int view_new(const struct profile *profile, const struct view_options *options, 
 	     struct error *err);
 void view_free(struct view *view);
 DEFINE_CLEANUP(struct view *, view_free);
+
+/* A sum of a source's values, in the unit that a view shows. */
+static inline int64_t view_round(const struct profile_source *source, int64_t sum)
+{
+	return source->measure == MEASURE_WEIGHT_US ? (sum + 500) / 1000 : sum;
+}
 
 /* "_[k]", "_[j]", "_[i]" or "", by the frame's kind and the view's options. */
 const char *view_suffix(const struct view *view, const struct view_frame *frame);

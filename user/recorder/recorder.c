@@ -23,6 +23,7 @@
 /* Of the memory that a cgroup allows. Further subscribers are brief, and there may be several. */
 #define FIRST_PROFILE_PARTS 8
 #define FURTHER_PROFILE_PARTS 32
+#define TIMELINE_PARTS 32 /* a writer needs a few copies of it */
 
 struct subscription {
 	struct worker_output output;
@@ -30,6 +31,7 @@ struct subscription {
 
 	/* Under the recorder's lock. */
 	struct health drained; /* what the drain has counted since the last cut */
+	uint64_t anchor_ns;    /* the recorder's, at the last cut */
 	uint64_t cut_at_ns;    /* since 1970 */
 	bool is_due;	       /* recorder_tend() is yet to name its samples */
 	bool is_claimed;       /* a thread is naming its samples, and owns the rest */
@@ -46,7 +48,8 @@ struct recorder {
 	struct kernel_symbols *kernel;
 	struct drain *drain;
 	struct worker *worker;
-	size_t orphans_max; /* files that may stay open only until their frames are named */
+	size_t orphans_max;  /* files that may stay open only until their frames are named */
+	uint32_t events_max; /* in a timeline */
 	uint64_t start_ns;
 	_Atomic(uint64_t) stop_ns;
 
@@ -59,6 +62,7 @@ struct recorder {
 	pthread_cond_t released;
 	VEC(struct subscription *) subscriptions;
 	uint64_t flushed_at_ns; /* since 1970 */
+	uint64_t anchor_ns;	/* added to a monotonic time, it gives the time since 1970 */
 };
 
 /* Returns how many. */
@@ -99,6 +103,8 @@ static struct tally *new_tally(const struct recorder *recorder)
 	    describe_recording(tally->profile, &recorder->options,
 			       capture_get_plan(drain_capture(recorder->drain)), &recorder->target))
 		return NULL;
+	tally->profile->timeline.is_kept = recorder->options.timeline;
+	tally->profile->timeline.limit = recorder->events_max;
 	return take_ptr(tally);
 }
 
@@ -115,6 +121,7 @@ static struct subscription *add_subscription(struct recorder *recorder, unsigned
 	made->output.full_cause =
 		bytes_max < wanted_bytes ? CAUSE_OUT_OF_MEMORY : CAUSE_PROFILE_FULL;
 	made->cut_at_ns = recorder->flushed_at_ns;
+	made->anchor_ns = recorder->anchor_ns;
 	return take_ptr(made);
 }
 
@@ -171,6 +178,11 @@ static int start_threads(struct recorder *recorder, struct subscription **first,
 		drain_flush(recorder->drain, &(struct health){ 0 });
 	recorder->start_ns = clock_monotonic_ns(clock_of(recorder));
 	recorder->flushed_at_ns = clock_realtime_ns(clock_of(recorder));
+	recorder->anchor_ns = recorder->flushed_at_ns - recorder->start_ns;
+	recorder->events_max =
+		(uint32_t)(memory_share(TIMELINE_EVENTS_MAX * sizeof(struct timeline_event),
+					TIMELINE_PARTS) /
+			   sizeof(struct timeline_event));
 	*first = add_subscription(recorder, FIRST_PROFILE_PARTS);
 	tally = *first ? new_tally(recorder) : NULL;
 	return tally ? worker_start(recorder->worker, &(*first)->output, tally, err) : -ENOMEM;
@@ -268,8 +280,10 @@ static void flush(struct recorder *recorder)
 	/* Profiles follow each other without a gap, unless the clock has been set. */
 	recorder->flushed_at_ns += drained.sampling_ns;
 	if (!recorder->stop_ns &&
-	    llabs((int64_t)(now_ns - recorder->flushed_at_ns)) > (int64_t)NS_PER_SEC)
+	    llabs((int64_t)(now_ns - recorder->flushed_at_ns)) > (int64_t)NS_PER_SEC) {
+		recorder->anchor_ns += now_ns - recorder->flushed_at_ns;
 		recorder->flushed_at_ns = now_ns;
+	}
 }
 
 /* The subscription's samples since its last cut. NULL if out of memory, and then they stay. */
@@ -287,6 +301,8 @@ static struct tally *cut(struct recorder *recorder, struct subscription *subscri
 	health_add(&profile->health, &subscription->drained);
 	profile->meta.start_ns = subscription->cut_at_ns;
 	profile->meta.duration_ns = subscription->drained.sampling_ns;
+	timeline_anchor(profile, subscription->anchor_ns);
+	subscription->anchor_ns = recorder->anchor_ns;
 	subscription->drained = (struct health){ 0 };
 	subscription->cut_at_ns = recorder->flushed_at_ns;
 	pthread_mutex_unlock(&recorder->lock);

@@ -29,6 +29,7 @@ struct recorder_options {
 	/* Of what one subscriber has yet to take; 0 for the default. A memory cgroup may lower it.
 	 */
 	uint64_t profile_bytes_max;
+	bool timeline; /* keep each sample's time */
 	bool jvm_attach;
 	bool no_interp;	     /* leave interpreters' own frames as they are */
 	bool label_cgroup;   /* add LABEL_CGROUP */

@@ -74,12 +74,14 @@ static void share_out(struct waits *waits, struct stratum *stratum, enum thread_
 			estimated_ns ? (uint64_t)(*left_ns * part_ns / estimated_ns) : 0;
 
 		if (share_ns)
-			waits->sink(waits->ctx, estimate->walk, state, 0, (int64_t)share_ns);
+			waits->sink(waits->ctx, estimate->walk,
+				    (struct walk_share){ state, .weight = (int64_t)share_ns });
 		*left_ns -= share_ns;
 		estimated_ns -= part_ns;
 	}
 	if (*left_ns && stratum->latest) {
-		waits->sink(waits->ctx, stratum->latest, state, 0, (int64_t)*left_ns);
+		waits->sink(waits->ctx, stratum->latest,
+			    (struct walk_share){ state, .weight = (int64_t)*left_ns });
 		*left_ns = 0;
 	}
 }
@@ -123,15 +125,25 @@ int waits_add_stack(struct waits *waits, const struct walk *walk)
 	return 0;
 }
 
-static void add_own_time(struct waits *waits, struct waiter *waiter, struct wait_time time)
+/* A thread is first blocked and then runnable, and the record is sent as that ends. */
+static void add_own_time(struct waits *waits, struct waiter *waiter,
+			 const struct wait_time_record *record)
 {
+	struct wait_time time = record->time;
+	uint64_t start_ns = record->header.time_ns - time.blocked_ns - time.runnable_ns;
+
 	for (enum thread_state state = THREAD_BLOCKED; state <= THREAD_RUNNABLE; state++) {
-		if (!*part_of(&time, state))
+		const uint64_t time_ns = *part_of(&time, state);
+		const uint64_t count =
+			waiter->is_counted ? 0 : sample_count(waiter->current->sample);
+
+		if (!time_ns)
 			continue;
-		waits->sink(waits->ctx, waiter->current, state,
-			    waiter->is_counted ? 0 : (int64_t)sample_count(waiter->current->sample),
-			    (int64_t)*part_of(&time, state));
+		waits->sink(
+			waits->ctx, waiter->current,
+			(struct walk_share){ state, (int64_t)count, (int64_t)time_ns, start_ns });
 		waiter->is_counted = true;
+		start_ns += time_ns;
 	}
 }
 
@@ -175,7 +187,7 @@ void waits_add_time(struct waits *waits, const struct wait_time_record *record)
 		stratum->site = record->site;
 	}
 	if (waiter->current && waiter->current->sample->header.time_ns == record->stack_ns) {
-		add_own_time(waits, waiter, record->time);
+		add_own_time(waits, waiter, record);
 		add_estimate(waits, stratum, waiter->current, record);
 	} else {
 		stratum->unwalked.blocked_ns += record->time.blocked_ns;

@@ -12,9 +12,15 @@
 #include "base/container/hashmap.h"
 #include "recorder/walk.h"
 
-/* `count` is its sample_count() the first time that a walk is given time, and 0 after. */
-typedef void wait_sink_fn(void *ctx, const struct walk *walk, enum thread_state state,
-			  int64_t count, int64_t time_ns);
+/* What a walk is counted with. */
+struct walk_share {
+	enum thread_state state;
+	int64_t count; /* the walk's sample_count() the first time, and 0 after */
+	int64_t weight;
+	uint64_t start_ns; /* if the weight is the walked wait's own time; else 0 */
+};
+
+typedef void wait_sink_fn(void *ctx, const struct walk *walk, struct walk_share share);
 
 struct waits {
 	wait_sink_fn *sink;

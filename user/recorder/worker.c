@@ -68,6 +68,24 @@ static int prepare_sample(struct worker *worker, struct walk *walk)
 	return !ret && sample_is_wait(walk->sample) ? waits_add_stack(&worker->waits, walk) : ret;
 }
 
+/* A timeline that there is no memory for is given up, and the samples stay. */
+static int add_to_tally(struct tally *tally, const struct walk *walk, struct walk_share share)
+{
+	const struct record_header *header = &walk->sample->header;
+	const int ret = tally_add(tally, walk, share.state, share.count, share.weight);
+
+	if (!ret)
+		timeline_add(tally->profile,
+			     (struct timeline_event){
+				     .time_ns = share.start_ns ?: header->time_ns,
+				     .weight = share.weight,
+				     .duration_ns = share.start_ns ? (uint64_t)share.weight : 0,
+				     .cpu = header->cpu,
+				     .sample = tally->profile->latest_sample,
+				     .count = (uint32_t)share.count });
+	return ret;
+}
+
 static void handle_sample(struct worker *worker, const struct sample_record *sample,
 			  struct process *process)
 {
@@ -85,9 +103,11 @@ static void handle_sample(struct worker *worker, const struct sample_record *sam
 			is_prepared = true;
 		}
 		if (!loss &&
-		    (ret || (!sample_is_wait(sample) &&
-			     tally_add(output->tally, &walk, THREAD_RUNNING, (int64_t)count,
-				       (int64_t)(count * sample->weight)))))
+		    (ret ||
+		     (!sample_is_wait(sample) &&
+		      add_to_tally(output->tally, &walk,
+				   (struct walk_share){ THREAD_RUNNING, (int64_t)count,
+							(int64_t)(count * sample->weight), 0 }))))
 			loss = CAUSE_OUT_OF_MEMORY;
 		if (loss) {
 			health->lost += count;
@@ -101,13 +121,12 @@ static void handle_sample(struct worker *worker, const struct sample_record *sam
 		worker->dropped += count;
 }
 
-static void add_wait_time(void *ctx, const struct walk *walk, enum thread_state state,
-			  int64_t count, int64_t time_ns)
+static void add_wait_time(void *ctx, const struct walk *walk, struct walk_share share)
 {
 	const struct worker *worker = ctx;
 
 	for (struct worker_output *output = worker->outputs; output; output = output->next) {
-		if (tally_add(output->tally, walk, state, count, time_ns))
+		if (add_to_tally(output->tally, walk, share))
 			output->tally->profile->health.causes[CAUSE_WAIT_WITHOUT_STACK]++;
 	}
 }

@@ -8,13 +8,12 @@ struct totals {
 	int64_t time_ns[3][3], count;
 };
 
-static void add(void *ctx, const struct walk *walk, enum thread_state state, int64_t count,
-		int64_t time_ns)
+static void add(void *ctx, const struct walk *walk, struct walk_share share)
 {
 	struct totals *totals = ctx;
 
-	totals->time_ns[walk->sample->cgroup_id][state] += time_ns;
-	totals->count += count;
+	totals->time_ns[walk->sample->cgroup_id][share.state] += share.weight;
+	totals->count += share.count;
 }
 
 /* `stack_ns` is 0 for a wait that was not walked. */

@@ -17,7 +17,7 @@ struct agent_args {
 	const char *store, *node_root, *listen, *token_file;
 	uint64_t interval_ns, max_bytes, max_age_ns;
 	text_vec labels, push_urls;
-	bool no_token;
+	bool no_token, timeline;
 };
 
 /* The options, with what they point to. */
@@ -36,6 +36,8 @@ static const struct option_spec recording_specs[] = {
 	  .max = 3600 * NS_PER_SEC },
 	{ "frequency", 'F', "HZ", "samples per second per CPU: 19",
 	  OPTION_NUMBER(struct agent_args, sampling.frequency_hz), .min = 1 },
+	{ "timeline", 0, NULL, "keep each sample's time in the store",
+	  OPTION_FLAG(struct agent_args, timeline) },
 	{ "label", 0, "KEY=VALUE", "added to every sample; may be repeated",
 	  OPTION_TEXTS(struct agent_args, labels) },
 	{ "max-size", 0, "SIZE", "remove the oldest recordings beyond this: 1G",
@@ -162,6 +164,7 @@ static int set_up(struct invocation *call, struct setup *setup, struct error *er
 				   "--max-age must be longer than --interval, or each recording "
 				   "would be removed as it is written");
 	setup->options = (struct agent_options){
+		.recorder.timeline = args->timeline,
 		.interval_ns = args->interval_ns,
 		.store = args->store,
 		.retention = { .max_bytes = args->max_bytes, .max_age_ns = args->max_age_ns },
@@ -176,7 +179,7 @@ static int run(struct invocation *call, struct error *err)
 {
 	struct setup setup with_cleanup(setup_free) = { 0 };
 	struct agent *agent with_cleanup(agent_freep) = NULL;
-	auto_close int stop_fd = stop_signals_open(false, NULL);
+	auto_close int stop_fd = stop_signals_open(0, NULL);
 	int ret = stop_fd < 0 ? stop_fd : set_up(call, &setup, err);
 
 	if (ret)

@@ -234,7 +234,7 @@ const struct command annotate_command = {
 		(const struct option_use[]){
 			{ &group, 0, NULL },
 			{ &input_group, offsetof(struct annotate_args, input),
-			  "since until label sample-type" },
+			  "since until from to label sample-type" },
 			{ &symbol_group, offsetof(struct annotate_args, symbols), NULL },
 			{ 0 },
 		},

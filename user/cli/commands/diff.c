@@ -63,7 +63,8 @@ static const char *basis_name_at(size_t index)
 
 static const struct option_spec diff_specs[] = {
 	{ "before", 0, "CHOICE",
-	  "the first profile's samples: KEY=VALUE, or TIME..TIME as in 2h..1h; may be repeated",
+	  "the first profile's samples: KEY=VALUE, TIME..TIME as in 2h..1h, or a part of a "
+	  "recording as in +2s..+3s; may be repeated",
 	  OPTION_TEXTS(struct diff_args, before) },
 	{ "after", 0, "CHOICE", "the second profile's, likewise; 1h.. runs until now",
 	  OPTION_TEXTS(struct diff_args, after) },
@@ -95,6 +96,10 @@ static int choose(const struct inputs *inputs, struct side *side, const char *ch
 	since = arena_copy(&inputs->call->arena, choice, (size_t)(mark - choice));
 	if (!since)
 		return -ENOMEM;
+	if (*since == '+' || mark[strlen(RANGE_MARK)] == '+') {
+		filter->part = (struct part){ since, mark + strlen(RANGE_MARK), false };
+		return part_check(&filter->part, err);
+	}
 	ret = inputs_parse_time(inputs, side->option, since, &filter->since_ns, err)
 		      ?: inputs_parse_time(inputs, side->option, mark + strlen(RANGE_MARK),
 					   &filter->until_ns, err);
@@ -240,14 +245,16 @@ static int run_diff(struct invocation *call, struct error *err)
 	struct outputs outputs with_cleanup(outputs_close) = { 0 };
 	struct diff *diff with_cleanup(diff_freep) = NULL;
 	struct buf other_builds auto_buf = { 0 };
+	const bool is_one_whole = call->operands.len == 1 && !args->before.len && !args->after.len;
 	int ret;
 
-	if (call->operands.len == 1 && !args->before.len && !args->after.len)
+	if (is_one_whole && !part_chooses(&args->input.part))
 		return usage_error(err,
 				   "give two profiles, or one source with --before and --after");
 	ret = inputs_open(&inputs, call, &args->input, &args->view, &args->symbols, err);
 	if (!ret)
 		ret = side_select(&inputs, &before, err) ?: side_select(&inputs, &after, err);
+	before.filter.part.is_excluded = is_one_whole;
 	if (!ret)
 		ret = outputs_open(&outputs, &args->output, err) ?: check_formats(&outputs, err);
 	if (!ret)
@@ -262,7 +269,8 @@ static int run_diff(struct invocation *call, struct error *err)
 const struct command diff_command = {
 	.name = "diff",
 	.summary = "what got hotter and what got colder",
-	.usage = "BEFORE AFTER [OPTION...]\nSOURCE --before CHOICE --after CHOICE [OPTION...]",
+	.usage = "BEFORE AFTER [OPTION...]\nSOURCE --before CHOICE --after CHOICE "
+		 "[OPTION...]\nRECORDING --from TIME --to TIME [OPTION...]",
 	.description =
 		"Two recordings of a command that ran to its end are compared by time. All else is "
 		"compared by share, so that runs of different length compare; there --by time "
@@ -281,6 +289,8 @@ const struct command diff_command = {
 			  "this hour against yesterday's" },
 			{ "kprof diff /var/lib/kprof --before version=1.4 --after version=1.5",
 			  "two releases" },
+			{ "kprof diff run.pb.zst --from 12.1s --to 12.2s",
+			  "a spike against the rest" },
 			{ 0 },
 		},
 	.options =

@@ -1,16 +1,24 @@
 /* kprof record: sample, then write a profile. */
+#include <stdatomic.h>
+
+#include "base/clock.h"
 #include "base/log.h"
 #include "cli/files/autosave.h"
 #include "cli/files/stats.h"
+#include "cli/recent.h"
 #include "cli/session.h"
+#include "cli/terminal/figure.h"
 #include "cli/terminal/summary.h"
 
-#define TEND_MS 200 /* between calls of recorder_tend() */
+#define TEND_MS 200  /* between calls of recorder_tend() */
+#define LAST_PARTS 8 /* --last keeps its time in this many profiles, and one more */
 
 struct record_args {
 	struct session_args session;
 	struct output_args output;
 	const char *stats;
+	uint64_t last_ns;
+	bool no_timeline;
 };
 
 struct record {
@@ -19,7 +27,9 @@ struct record {
 	struct session session;
 	struct outputs outputs;
 	struct sink *stats;
-	bool by_default; /* a table on the terminal, and files that kprof named */
+	struct recent last;
+	uint64_t taken_ns; /* when its latest part was */
+	bool by_default;   /* a table on the terminal, and files that kprof named */
 };
 
 static void record_close(struct record *record)
@@ -27,6 +37,7 @@ static void record_close(struct record *record)
 	session_close(&record->session);
 	outputs_close(&record->outputs);
 	sink_free(record->stats);
+	recent_clear(&record->last);
 }
 
 static int open_stats(struct record *record, struct error *err)
@@ -86,6 +97,14 @@ static bool keeps_detail(const struct outputs *outputs)
 	return false;
 }
 
+static bool shows_times(const struct outputs *outputs)
+{
+	vec_for_each(output, &outputs->list)
+		if (output->format->has_times)
+			return true;
+	return false;
+}
+
 /*
  * The recorder gets a task's final CPU time only some time after the task was reaped. For a brief
  * program the missing part is large, so the command's own rusage is used if that is more.
@@ -96,6 +115,61 @@ static void complete_cpu_time(const struct session *session, struct health *heal
 
 	if (target->from_exec && !target->no_children && health->target_cpu_ns)
 		health->target_cpu_ns = MAX(health->target_cpu_ns, child_cpu_ns(&session->child));
+}
+
+static int add_to_last(struct record *record, struct error *err)
+{
+	struct profile *profile;
+
+	record->taken_ns = monotonic_ns();
+	return session_take(&record->session, &profile, err) ?: recent_add(&record->last, profile);
+}
+
+/* Writes the recent past beside the outputs, under new names. */
+static int save_last(struct record *record, struct error *err)
+{
+	struct arena paths with_cleanup(arena_free) = { 0 };
+	struct outputs outputs with_cleanup(outputs_close) = { 0 };
+	struct profile *profile with_cleanup(profile_freep) = NULL;
+	int ret = add_to_last(record, err) ?: recent_sum(&record->last, &profile, err);
+
+	if (!ret && !record->by_default)
+		ret = autosave_add_beside(&outputs, &record->outputs, &paths, err);
+	if (!ret && !outputs.list.len)
+		ret = autosave_add(&outputs, record->session.label.name, &paths, err);
+	session_show(&record->session, NULL);
+	return ret ?: outputs_write(&outputs, profile, &record->args->session.view, err);
+}
+
+/* A failure here is a message, and no reason to stop. */
+static void tend_last(struct record *record)
+{
+	struct error err = { 0 };
+	int ret = 0;
+
+	if (atomic_exchange(&record->session.is_save_due, false))
+		ret = save_last(record, &err);
+	else if (monotonic_ns() - record->taken_ns >= record->last.length_ns / LAST_PARTS)
+		ret = add_to_last(record, &err);
+	if (ret)
+		log_warn("%s", error_text(&err, ret));
+}
+
+static int take_all(struct record *record, struct profile **profile, struct error *err)
+{
+	struct session *session = &record->session;
+	int ret;
+
+	if (record->last.length_ns) {
+		tend_last(record);
+		return add_to_last(record, err) ?: recent_sum(&record->last, profile, err);
+	}
+	ret = session_take(session, profile, err);
+	if (!ret) {
+		complete_cpu_time(session, &(*profile)->health);
+		(*profile)->meta.whole_runs = session_ran_to_end(session);
+	}
+	return ret;
 }
 
 static int sample(struct record *record, struct profile **profile, struct error *err)
@@ -110,9 +184,17 @@ static int sample(struct record *record, struct profile **profile, struct error 
 		outputs_use_stdout(&record->outputs) || (record->stats && record->stats->is_stdout);
 	session->options.resolver.no_dwarf =
 		view->no_inline && !view->lines && !keeps_detail(&record->outputs);
+	record->last.length_ns = record->args->last_ns;
+	session->can_save = record->args->last_ns;
+	session->options.timeline =
+		!record->args->no_timeline && (session->can_save || shows_times(&record->outputs));
 	ret = session_start(session, err);
 	if (ret)
 		return ret;
+	record->taken_ns = monotonic_ns();
+	if (session->can_save)
+		log_info("Keeping the last %s. To save that and go on, run kill -USR1 %d",
+			 figure_time(record->last.length_ns).text, getpid());
 	while (!session_wait(session, TEND_MS)) {
 		struct error why = { 0 };
 
@@ -126,15 +208,13 @@ static int sample(struct record *record, struct profile **profile, struct error 
 			log_warn("%s", error_text(&why, ret));
 			tends = false;
 		}
+		if (record->last.length_ns)
+			tend_last(record);
 	}
 	recorder_stop(session->recorder);
 	session_show(session, "Naming frames...");
-	ret = session_take(session, profile, err);
+	ret = take_all(record, profile, err);
 	session_show(session, NULL);
-	if (!ret) {
-		complete_cpu_time(session, &(*profile)->health);
-		(*profile)->meta.whole_runs = session_ran_to_end(session);
-	}
 	session_end_command(session);
 	return ret;
 }
@@ -195,9 +275,20 @@ static const struct option_spec health_specs[] = {
 
 static const struct option_group health_group = { "Health", health_specs };
 
+static const struct option_spec time_specs[] = {
+	{ "last", 0, "TIME", "keep only the latest TIME; SIGUSR1 saves that, and sampling goes on",
+	  OPTION_DURATION(struct record_args, last_ns), .min = 100 * NS_PER_MS },
+	{ "no-timeline", 0, NULL, "keep no sample's time",
+	  OPTION_FLAG(struct record_args, no_timeline) },
+	{ 0 },
+};
+
+static const struct option_group time_group = { "Time", time_specs };
+
 static const struct option_use record_options[] = {
 	{ &target_group, offsetof(struct record_args, session.target), NULL },
 	{ &sampling_group, offsetof(struct record_args, session.sampling), NULL },
+	{ &time_group, 0, NULL },
 	{ &output_group, offsetof(struct record_args, output), NULL },
 	{ &health_group, 0, NULL },
 	{ &privacy_group, offsetof(struct record_args, session.privacy), NULL },

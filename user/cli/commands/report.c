@@ -105,7 +105,8 @@ static int warn_if_empty(const struct inputs *inputs, const struct profile *prof
 	if (sample_filter_chooses(filter))
 		log_warn("no samples match: %s", inputs_explain(inputs, filter));
 	else
-		log_warn("the input has no samples");
+		log_warn("%sthe input has no samples",
+			 part_chooses(&filter->part) ? "that part of " : "");
 	return 0;
 }
 
@@ -142,8 +143,9 @@ static int run_report(struct invocation *call, struct error *err)
 	ret = warn_if_empty(&inputs, sum, &filter, err);
 	if (!ret)
 		ret = outputs_write_with(&outputs, &inputs.view, write_output, sum, err);
-	/* Health is that of whole runs, and says little of the samples that a label picks. */
-	if (!ret && sum->meta.has_health && sum->samples.len && !filter.labels.len)
+	/* Health is that of whole runs, and says little of the samples that a filter picks. */
+	if (!ret && sum->meta.has_health && sum->samples.len && !filter.labels.len &&
+	    !part_chooses(&filter.part))
 		summary_print(sum, &inputs.view, NULL);
 	return ret;
 }

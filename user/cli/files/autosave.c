@@ -8,10 +8,11 @@
 
 #define PAGE ".html"
 #define RECORDING ".pb.zst"
+#define EXTENSION_BYTES 32
 
 /* A path without its extension. */
 struct stem {
-	char text[PATH_MAX - sizeof(RECORDING)];
+	char text[PATH_MAX - EXTENSION_BYTES];
 	bool is_temporary;
 };
 
@@ -24,22 +25,33 @@ static bool exists(const struct stem *stem, const char *extension)
 	return !lstat(path, &st);
 }
 
-/* `dir` is NULL for the current directory. */
-static struct stem unused_stem(const char *dir, const char *name)
+/* `start` and the time, where no file has that name and one of the two extensions. */
+static struct stem stamped_stem(const char *start, const char *extension, const char *other)
 {
 	char when[32], suffix[16] = "";
 	time_t now = time(NULL);
-	struct stem stem = { .is_temporary = dir };
+	struct stem stem = { 0 };
 	struct tm local;
 
 	strftime(when, sizeof(when), "%Y%m%d-%H%M%S", localtime_r(&now, &local));
 	for (unsigned int next = 2;; next++) {
-		snprintf(stem.text, sizeof(stem.text), "%.2000s%skprof-%s-%s%s", dir ?: "",
-			 dir ? "/" : "", name, when, suffix);
-		if (!exists(&stem, PAGE) && !exists(&stem, RECORDING))
+		snprintf(stem.text, sizeof(stem.text), "%.4000s-%s%s", start, when, suffix);
+		if (!exists(&stem, extension) && !exists(&stem, other))
 			return stem;
 		snprintf(suffix, sizeof(suffix), "-%u", next);
 	}
+}
+
+/* `dir` is NULL for the current directory. */
+static struct stem unused_stem(const char *dir, const char *name)
+{
+	char start[PATH_MAX];
+	struct stem stem;
+
+	snprintf(start, sizeof(start), "%.2000s%skprof-%s", dir ?: "", dir ? "/" : "", name);
+	stem = stamped_stem(start, PAGE, RECORDING);
+	stem.is_temporary = dir;
+	return stem;
 }
 
 static const char *temporary_dir(void)
@@ -50,12 +62,12 @@ static const char *temporary_dir(void)
 }
 
 static int add_file(struct outputs *outputs, const struct stem *stem, const char *extension,
-		    struct arena *arena, struct error *err)
+		    const struct format *format, struct arena *arena, struct error *err)
 {
 	char path[PATH_MAX];
 	int len = snprintf(path, sizeof(path), "%s%s", stem->text, extension);
 	const char *kept = arena_copy(arena, path, (size_t)len);
-	int ret = kept ? outputs_add(outputs, kept, NULL, err) : -ENOMEM;
+	int ret = kept ? outputs_add(outputs, kept, format, err) : -ENOMEM;
 
 	/* Every user can list the temporary directory, and nobody chose to publish a file there. */
 	if (!ret && stem->is_temporary && fchmod(vec_last(&outputs->list)->sink->fd, 0600))
@@ -66,13 +78,34 @@ static int add_file(struct outputs *outputs, const struct stem *stem, const char
 int autosave_add(struct outputs *outputs, const char *name, struct arena *arena, struct error *err)
 {
 	struct stem stem = unused_stem(NULL, name);
-	int ret = add_file(outputs, &stem, PAGE, arena, NULL);
+	int ret = add_file(outputs, &stem, PAGE, NULL, arena, NULL);
 
 	if (ret) {
 		stem = unused_stem(temporary_dir(), name);
-		ret = add_file(outputs, &stem, PAGE, arena, err);
+		ret = add_file(outputs, &stem, PAGE, NULL, arena, err);
 	}
-	return ret ?: add_file(outputs, &stem, RECORDING, arena, err);
+	return ret ?: add_file(outputs, &stem, RECORDING, NULL, arena, err);
+}
+
+int autosave_add_beside(struct outputs *outputs, const struct outputs *models, struct arena *arena,
+			struct error *err)
+{
+	int ret = 0;
+
+	for (size_t i = 0; !ret && i < models->list.len; i++) {
+		const struct output *model = &models->list.items[i];
+		const char *path = model->sink->path,
+			   *extension = format_extension(model->format, path);
+		const char *start = arena_copy(arena, path, (size_t)(extension - path));
+		struct stem stem;
+
+		if (!start)
+			return -ENOMEM;
+		stem = stamped_stem(start, extension, extension);
+		if (model->sink->is_file)
+			ret = add_file(outputs, &stem, extension, model->format, arena, err);
+	}
+	return ret;
 }
 
 const char *autosave_rescue(const struct profile *profile, const char *name, struct arena *arena)
@@ -81,7 +114,7 @@ const char *autosave_rescue(const struct profile *profile, const char *name, str
 	struct stem stem = unused_stem(temporary_dir(), name);
 	const struct output *output;
 
-	if (add_file(&spare, &stem, RECORDING, arena, NULL))
+	if (add_file(&spare, &stem, RECORDING, NULL, arena, NULL))
 		return NULL;
 	output = vec_last(&spare.list);
 	if (output->format->write(profile, &(struct write_options){ 0 }, output->sink->stream,

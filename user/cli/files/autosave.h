@@ -9,5 +9,9 @@
  */
 int autosave_add(struct outputs *outputs, const char *name, struct arena *arena, struct error *err);
 
+/* For each file of `models`, adds one with the time in its name: out.html gives out-TIME.html. */
+int autosave_add_beside(struct outputs *outputs, const struct outputs *models, struct arena *arena,
+			struct error *err);
+
 /* Saves only a recording, in the temporary directory. Its path, or NULL if that fails too. */
 const char *autosave_rescue(const struct profile *profile, const char *name, struct arena *arena);

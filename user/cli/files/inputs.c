@@ -20,6 +20,12 @@ static const struct option_spec input_specs[] = {
 	  OPTION_TEXT(struct input_args, since) },
 	{ "until", 0, "TIME", "what started before this; with --since, now",
 	  OPTION_TEXT(struct input_args, until) },
+	{ "from", 0, "TIME",
+	  "the part from this long after the recording's start, or from 04:06:30.5",
+	  OPTION_TEXT(struct input_args, part.from) },
+	{ "to", 0, "TIME", "the part until then", OPTION_TEXT(struct input_args, part.to) },
+	{ "no-timeline", 0, NULL, "leave each sample's time out of the outputs",
+	  OPTION_FLAG(struct input_args, no_timeline) },
 	{ "label", 0, "KEY=VALUE", "samples with this label; repeats of one key are alternatives",
 	  OPTION_TEXTS(struct input_args, labels) },
 	{ "group-by", 0, "KEY", "add a root frame KEY=VALUE; may be repeated",
@@ -56,7 +62,8 @@ static bool is_altered(const struct inputs *inputs)
 	const struct view_options *view = &inputs->view;
 
 	return args->since || args->until || args->sample_type || args->labels.len ||
-	       args->group_by.len || view_selects(view) || view->plain || view->reverse;
+	       part_chooses(&args->part) || args->no_timeline || args->group_by.len ||
+	       view_selects(view) || view->plain || view->reverse;
 }
 
 int inputs_protect(const struct inputs *inputs, const struct outputs *outputs, bool is_sum,
@@ -99,6 +106,8 @@ int sample_filter_init(struct sample_filter *filter, const struct inputs *inputs
 			  ?: inputs_parse_time(inputs, "--until", args->until, &filter->until_ns,
 					       err);
 
+	filter->part = args->part;
+	ret = ret ?: part_check(&filter->part, err);
 	for (size_t i = 0; !ret && i < args->labels.len; i++)
 		ret = sample_filter_add_label(filter, "--label", args->labels.items[i], err);
 	if (!ret && filter->until_ns && filter->since_ns >= filter->until_ns)
@@ -284,6 +293,10 @@ int inputs_load(struct inputs *inputs, const char *input, struct sample_filter *
 			      ?: query_store(inputs, input, filter, &read, err);
 	else
 		ret = query_file(inputs, input, filter, &read, err);
+	if (!ret)
+		ret = part_select(&filter->part, name, &read, err);
+	if (!ret && inputs->args->no_timeline)
+		timeline_drop(&read->timeline);
 	if (!ret)
 		ret = add_names(inputs, read, err);
 	if (!ret && !read->meta.target && !read->meta.command)

@@ -7,12 +7,15 @@
 
 #include "cli/files/arguments.h"
 #include "cli/files/output.h"
+#include "cli/files/parts.h"
 #include "cli/options/groups.h"
 #include "profile/inventory.h"
 #include "resolve/resolver.h"
 
 struct input_args {
 	const char *since, *until, *sample_type;
+	struct part part;
+	bool no_timeline;
 	text_vec labels, group_by;
 	struct privacy_args privacy; /* for privacy_group */
 };
@@ -23,6 +26,7 @@ extern const struct option_group input_group; /* struct input_args */
 struct sample_filter {
 	uint64_t since_ns, until_ns; /* since 1970; 0 for no limit */
 	text_vec labels;	     /* "KEY=VALUE" */
+	struct part part;
 
 	struct inventory offered; /* what the files that it was applied to had */
 	text_vec stores;	  /* that it was applied to; they are asked only if need be */
@@ -51,7 +55,7 @@ void inputs_close(struct inputs *inputs);
 int inputs_protect(const struct inputs *inputs, const struct outputs *outputs, bool is_sum,
 		   struct error *err);
 
-/* Fills a zeroed filter from --since, --until and --label. */
+/* Fills a zeroed filter from --since, --until, --from, --to and --label. */
 int sample_filter_init(struct sample_filter *filter, const struct inputs *inputs,
 		       struct error *err);
 void sample_filter_free(struct sample_filter *filter);

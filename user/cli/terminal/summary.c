@@ -239,6 +239,10 @@ void summary_print(const struct profile *profile, const struct view_options *vie
 	}
 	print_totals(&summary);
 	print_budget(&profile->health);
+	if (profile->timeline.is_thinned)
+		log_info("The timeline is thinned to %s events, so a part of it is an estimate. "
+			 "The totals are exact.",
+			 figure_count(profile->timeline.events.len).text);
 	print_waiting(&summary);
 	print_findings(&summary);
 	print_notes(profile);

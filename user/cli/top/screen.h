@@ -3,7 +3,7 @@
 
 #include "cli/terminal/screen.h"
 #include "cli/top/list.h"
-#include "cli/top/window.h"
+#include "cli/top/snapshot.h"
 
 struct top_screen {
 	struct screen *screen;

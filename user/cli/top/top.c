@@ -25,7 +25,7 @@ struct top {
 	struct invocation *call;
 	const struct top_args *args;
 	struct session session;
-	struct top_window window;
+	struct recent window;
 	struct top_snapshot snapshot;
 	struct top_screen ui; /* its screen is NULL when tables are printed */
 	uint64_t next_ns;     /* when the next profile is due */
@@ -60,7 +60,7 @@ static void top_close(struct top *top)
 	close_screen(top);
 	top_screen_free(&top->ui);
 	top_snapshot_free(&top->snapshot);
-	top_window_clear(&top->window);
+	recent_clear(&top->window);
 }
 
 static int take_snapshot(struct top *top, struct error *err)
@@ -83,7 +83,7 @@ static int refresh(struct top *top, struct error *err)
 	int ret = session_take(&top->session, &profile, err);
 
 	if (!ret)
-		ret = top_window_add(&top->window, profile);
+		ret = recent_add(&top->window, profile);
 	top->next_ns = MAX(top->next_ns + top->args->interval_ns,
 			   monotonic_ns() + top->args->interval_ns / 2);
 	return ret || top->ui.is_paused ? ret : take_snapshot(top, err);
@@ -127,7 +127,7 @@ static int handle_keys(struct top *top, struct error *err)
 		if (ret == TOP_SAVE) {
 			save(top);
 		} else if (ret == TOP_FORGET) {
-			top_window_clear(&top->window);
+			recent_clear(&top->window);
 			ret = take_snapshot(top, err);
 		} else if (ret == TOP_RETAKE) {
 			ret = top_snapshot_view(&top->snapshot, &top->ui.view, err)

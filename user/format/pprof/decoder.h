@@ -16,7 +16,8 @@ enum {
 	FIELD_MAPPINGS,
 	FIELD_LOCATIONS,
 	FIELD_FUNCTIONS,
-	FIELD_STRINGS
+	FIELD_STRINGS,
+	FIELD_EVENTS = 1001
 };
 
 /* Where among a sample's values a source has its own. The count may be NO_COLUMN. */

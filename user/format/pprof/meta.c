@@ -159,6 +159,8 @@ static int read_recording(struct pprof_decoder *d, const Pb__Recording *recordin
 	meta->max_depth = recording->max_depth;
 	meta->profile_bytes_max = recording->profile_bytes_max;
 	meta->decimals = recording->decimals;
+	d->profile->timeline.is_kept = recording->timeline && !recording->decimals;
+	d->profile->timeline.is_thinned = d->profile->timeline.is_kept && recording->timeline > 1;
 	read_health(d, recording);
 	return meta->decimals ? profile_add_string(d->profile, UNIT_COUNT, &meta->sources[0].unit)
 			      : 0;

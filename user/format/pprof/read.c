@@ -51,7 +51,8 @@ static int read_head(struct pprof_decoder *d)
 	int ret;
 
 	while ((ret = wire_next(&message, &field)) > 0) {
-		if (field.number < FIELD_SAMPLES || field.number > FIELD_STRINGS)
+		if ((field.number < FIELD_SAMPLES || field.number > FIELD_STRINGS) &&
+		    field.number != FIELD_EVENTS)
 			buf_add(&head, field.whole.data, field.whole.size);
 		else if (field.type != WIRE_BYTES)
 			return pprof_damaged(d, "a table holds a number");

@@ -3,7 +3,7 @@
 
 #include "base/io/file.h"
 #include "base/text/text.h"
-#include "format/pprof/decoder.h"
+#include "format/pprof/events.h"
 #include "format/pprof/wire.h"
 
 /* What one of the file's IDs stands for. */
@@ -23,6 +23,7 @@ struct reader {
 	struct pprof_decoder *d;
 	struct hashmap mappings, functions, locations; /* by the file's IDs */
 	uint64_t frames;			       /* in all stacks */
+	u32_vec samples; /* see pprof_read_events(); only with a timeline */
 
 	struct buf text;
 	u32_vec stack;
@@ -35,6 +36,7 @@ static void reader_free(struct reader *r)
 	hashmap_free(&r->mappings);
 	hashmap_free(&r->functions);
 	hashmap_free(&r->locations);
+	vec_free(&r->samples);
 	buf_free(&r->text);
 	vec_free(&r->stack);
 	vec_free(&r->lines);
@@ -227,6 +229,7 @@ static int add_sample(struct reader *r, const Pb__Sample *from, struct profile_s
 {
 	const struct pprof_columns *columns = &r->d->columns[sample.source];
 	int64_t period = (int64_t)r->d->profile->meta.sources[sample.source].period;
+	int ret;
 
 	sample.weight = from->value[columns->weight];
 	if (columns->count != NO_COLUMN)
@@ -241,7 +244,10 @@ static int add_sample(struct reader *r, const Pb__Sample *from, struct profile_s
 	/* Among several sources, such a sample is another's. */
 	if (!sample.count && !sample.weight && r->d->head->kprof && r->d->head->kprof->n_sources)
 		return 0;
-	return profile_add_sample(r->d->profile, &sample);
+	ret = profile_add_sample(r->d->profile, &sample);
+	if (!ret && r->samples.len)
+		*vec_last(&r->samples) = r->d->profile->latest_sample + 1;
+	return ret;
 }
 
 static int read_sample(struct reader *r, const void *message)
@@ -253,9 +259,16 @@ static int read_sample(struct reader *r, const void *message)
 	if (from->n_value != r->d->head->n_sample_type)
 		return pprof_damaged(r->d, "a sample has the wrong number of values");
 	ret = read_stack(r, from, &sample.stack) ?: read_labels(r, from, &sample.labels);
+	if (!ret && r->d->profile->timeline.is_kept)
+		ret = vec_push(&r->samples, 0);
 	for (; !ret && sample.source < r->d->source_count; sample.source++)
 		ret = add_sample(r, from, sample);
 	return ret;
+}
+
+static int read_events(struct reader *r, const void *message)
+{
+	return r->d->profile->timeline.is_kept ? pprof_read_events(r->d, message, &r->samples) : 0;
 }
 
 /* Each refers only to those before it. */
@@ -268,6 +281,7 @@ static const struct table {
 	{ FIELD_FUNCTIONS, &pb__function__descriptor, read_function },
 	{ FIELD_LOCATIONS, &pb__location__descriptor, read_location },
 	{ FIELD_SAMPLES, &pb__sample__descriptor, read_sample },
+	{ FIELD_EVENTS, &pb__events__descriptor, read_events },
 };
 
 static int read_table(struct reader *r, const struct table *table)

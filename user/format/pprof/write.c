@@ -3,8 +3,7 @@
  * Profile of its own, and the whole never stands in memory as structs.
  */
 #include "base/text/text.h"
-#include "format/pprof/pprof.h"
-#include "format/pprof/profile.pb-c.h"
+#include "format/pprof/events.h"
 #include "profile/select.h"
 
 /* pprof tells mappings apart by their size too, so it is the same in every file. */
@@ -362,6 +361,7 @@ static void emit_recording(struct encoder *e)
 	recording.max_depth = meta->max_depth;
 	recording.profile_bytes_max = meta->profile_bytes_max;
 	recording.from_text = profile_is_bare(e->profile);
+	recording.timeline = e->profile->timeline.is_kept + e->profile->timeline.is_thinned;
 	recording.decimals = meta->decimals;
 	if (meta->has_health)
 		describe_health(e, &recording);
@@ -385,6 +385,8 @@ int pprof_encode(const struct profile *profile, const struct pprof_options *opti
 	emit_code(&e);
 	vec_for_each(sample, &profile->samples)
 		emit_sample(&e, sample);
+	if (!options->standard_only)
+		failed(&e, pprof_write_events(profile, &e.out));
 	for (uint32_t id = 0; id < strtab_count(&e.strings); id++)
 		emit_one(&e, string_table, (char *)strtab_str(&e.strings, id));
 	if (buf_status(&e.out) || packing_pack(options->packing, e.out.data, e.out.len, out))
