@@ -45,7 +45,9 @@ def test_java_skips_no_frame_under_any_collector(kprof, release, flags):
                          ids=["interpreted", "c1", "mixed", "frame pointers"])
 def test_java_skips_no_frame_in_any_tier(kprof, release, flags):
     command = jdk(release).command(*flags, "Calls", "levels", 0.8)
-    check_levels(kprof.record("-F", 999, "-U", "--", *command).folded)
+    whole = check_levels(kprof.record("-F", 999, "-U", "--", *command).folded)
+    assert not whole.count(re.compile("^StubRoutines"))
+    assert "-XX:TieredStopAtLevel=3" not in flags or whole.count(re.compile(r"copy.* \(stub\)"))
 
 
 @each_release

@@ -135,9 +135,11 @@ UNWIND_INLINE int hotspot_try_slot(struct hotspot_walker *walker, struct unwind_
 #define HOTSPOT_SEARCHED_RECORDS 144
 
 /* Finds the first record from `record` up that fits so well. Records are aligned to 16 bytes. */
-UNWIND_INLINE bool hotspot_search(struct hotspot_walker *walker, struct unwind_memory *stack,
+HOTSPOT_FUNCTION int hotspot_search(struct hotspot_walker *walker, struct unwind_memory *stack,
 				  __u64 record, int fit_min)
 {
+	if (!walker || !stack)
+		return false;
 	record = (record + 8) & ~15ULL;
 #ifdef __bpf__
 #pragma nounroll

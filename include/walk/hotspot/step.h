@@ -240,17 +240,6 @@ HOTSPOT_FUNCTION int hotspot_leave_stub(struct hotspot_walker *walker,
 	return hotspot_leave_to_native(walker, state, stack) ? HOTSPOT_GUESSED : HOTSPOT_FAILED;
 }
 
-/* Above the thawed frames lie their arguments, and the frame that entered the virtual thread. */
-HOTSPOT_FUNCTION int hotspot_leave_continuation(struct hotspot_walker *walker,
-						struct unwind_memory *stack)
-{
-	return walker && stack &&
-			       hotspot_search(walker, stack, walker->frame.sp,
-					      HOTSPOT_FITS_OTHER_CALL)
-		       ? HOTSPOT_LEFT_JAVA
-		       : HOTSPOT_FAILED;
-}
-
 UNWIND_INLINE int hotspot_leave(struct hotspot_walker *walker, const struct unwind_state *state,
 				struct unwind_memory *stack, struct frame_note *note)
 {
@@ -269,7 +258,10 @@ UNWIND_INLINE int hotspot_leave(struct hotspot_walker *walker, const struct unwi
 		return hotspot_leave_compiled(walker, state, stack, note);
 	if (hotspot_arch_is_return_barrier(walker, ip)) {
 		hotspot_note(note, HOTSPOT_FRAME_UNMOUNTED, 0, 0, 0);
-		return hotspot_leave_continuation(walker, stack);
+		/* Above the thawed frames lie their arguments, and the continuation's entry. */
+		return hotspot_search(walker, stack, walker->frame.sp, HOTSPOT_FITS_OTHER_CALL)
+			       ? HOTSPOT_LEFT_JAVA
+			       : HOTSPOT_FAILED;
 	}
 	hotspot_note(note, HOTSPOT_FRAME_STUB, walker->blob.name, 0, 0);
 	return hotspot_leave_stub(walker, state, stack);

@@ -6,12 +6,10 @@
 #include "base/log.h"
 #include "runtime/hotspot/attach.h"
 #include "runtime/hotspot/nmethods.h"
+#include "runtime/hotspot/stubs.h"
 #include "runtime/hotspot/threads.h"
 
 #define STUB_FILE "stub"
-#define STUB_NAMES_MAX 1024
-#define STUB_NAME_BYTES 96
-#define PAGE_BYTES_MIN 4096
 
 RUNTIME_BPF_PART(hotspot);
 
@@ -25,7 +23,10 @@ static bool recognise(const struct elf_file *file, const char *file_name UNUSED,
 {
 	struct jvm *jvm = found->data;
 
-	return vm_structs_recognise(file, jvm->exports, &found->code_vaddr);
+	if (!vm_structs_recognise(file, jvm->exports, &found->code_vaddr))
+		return false;
+	jvm->routine_list_vaddr = jvm_stubs_recognise(file);
+	return true;
 }
 
 static void *open_names(void)
@@ -35,7 +36,7 @@ static void *open_names(void)
 	if (names)
 		*names = (struct java_names){ .methods.max_bytes = JAVA_METHODS_BYTES_MAX,
 					      .nmethods.max_bytes = JAVA_NMETHODS_BYTES_MAX,
-					      .stubs.max_entries = STUB_NAMES_MAX };
+					      .stubs.max_entries = JVM_STUB_NAMES_MAX };
 	return names;
 }
 
@@ -51,7 +52,10 @@ static void close_names(void *shared)
 
 static void detach(struct runtime_instance *instance)
 {
-	jvm_threads_free(((struct jvm *)instance->data)->threads);
+	struct jvm *jvm = instance->data;
+
+	jvm_threads_free(jvm->threads);
+	vec_free(&jvm->routines);
 }
 
 static enum unwind_end step(const struct runtime_instance *instance, struct unwind_state *state,
@@ -63,24 +67,7 @@ static enum unwind_end step(const struct runtime_instance *instance, struct unwi
 	return hotspot_step(walker, state, memory, note);
 }
 
-/* NULL if it cannot be read. */
-static const char *find_stub_name(struct cache *stubs, const struct process *process, uint64_t addr)
-{
-	const uint64_t key[] = { process->serial, addr };
-	char *known = cache_get(stubs, key, sizeof(key)), name[STUB_NAME_BYTES] = { 0 };
-
-	if (known)
-		return known;
-	/* It may lie at the very end of its mapping. */
-	if (process_read_memory(process, addr, name, sizeof(name) - 1) &&
-	    process_read_memory(process, addr, name,
-				MIN(sizeof(name) - 1, PAGE_BYTES_MIN - addr % PAGE_BYTES_MIN)))
-		return NULL;
-	known = *name ? cache_add(stubs, key, sizeof(key), strlen(name) + 1) : NULL;
-	return known ? memcpy(known, name, strlen(name)) : NULL;
-}
-
-static bool add_frames(const struct runtime_sample *sample, const struct frame_note *note,
+static bool add_frames(const struct runtime_sample *sample, const struct unwind_frame *frame, const struct frame_note *note,
 		       struct frame_list *list)
 {
 	struct java_names *names = sample->instance->shared;
@@ -99,7 +86,7 @@ static bool add_frames(const struct runtime_sample *sample, const struct frame_n
 	case HOTSPOT_FRAME_COMPILED:
 		return java_nmethod_add_frames(&reader, addr, cookie, position, list);
 	case HOTSPOT_FRAME_STUB:
-		name = find_stub_name(&names->stubs, sample->process, addr);
+		name = jvm_stub_name(&names->stubs, sample, addr, frame->runtime_addr);
 		return name && !frame_list_add(list, name, STUB_FILE, 0);
 	case HOTSPOT_FRAME_INTERPRETER:
 		return !frame_list_add(list, "Interpreter", STUB_FILE, 0);
@@ -115,12 +102,12 @@ static bool add_frames(const struct runtime_sample *sample, const struct frame_n
 /* A frame without a name stays generated code, which is counted as unnamed, and so needs no note.
  */
 static enum cause name_frame(const struct runtime_sample *sample,
-			     const struct unwind_frame *frame UNUSED, const struct frame_note *note,
+			     const struct unwind_frame *frame, const struct frame_note *note,
 			     struct frame_list *list)
 {
 	const size_t before = list->frames.len;
 
-	if (!add_frames(sample, note, list))
+	if (!add_frames(sample, frame, note, list))
 		list->frames.len = before;
 	return CAUSE_NONE;
 }

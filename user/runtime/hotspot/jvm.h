@@ -46,6 +46,11 @@ struct jvm_name_layout {
 	uint16_t pc_bytes;
 };
 
+/* A named part of a blob of stubs. */
+struct jvm_routine {
+	uint64_t start, end, name;
+};
+
 struct jvm {
 	uint64_t exports[VM_EXPORT_COUNT]; /* ELF addresses */
 	uint32_t failed_attempts;
@@ -55,6 +60,10 @@ struct jvm {
 	struct jvm_name_layout names;
 	struct hotspot_walker walker;
 	struct jvm_threads *threads; /* NULL if their names cannot be read */
+
+	/* For stubs.h. */
+	uint64_t routine_list_vaddr, newest_routine;
+	VEC(struct jvm_routine) routines;
 };
 
 /* As the attach() of runtime.h, for an instance whose data is a struct jvm. */
