@@ -38,7 +38,6 @@ static void walk(const struct runtime_sample *sample)
 	}
 	vec_for_each(frame, &list.frames)
 		FUZZ_CHECK(frame->function < list.text.len && frame->file < list.text.len);
-	if (getenv("DBG")) vec_for_each(frame, &list.frames) printf("%s:%s:%u ", list.text.data+frame->function, list.text.data+frame->file, frame->line); //TMP
 	frame_list_free(&list);
 }
 
@@ -71,7 +70,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		const char *thread = hotspot_runtime.name_thread(&sample);
 
 		FUZZ_CHECK(!thread || *thread);
-		if (getenv("DBG")) printf("\nT %s ", thread ?: "-"); //TMP
 		walk(&sample);
 		hotspot_runtime.detach(&instance);
 	}

@@ -1,4 +1,4 @@
-"""Debian's JVM in the VM, on each kernel. `make test-runtimes` also runs this for arm64."""
+"""Debian's JVM in the VM, on each kernel. `make test-runtimes-arm64` runs this for arm64."""
 
 import pytest
 from harness import run, tool, wait_for

@@ -136,7 +136,7 @@ UNWIND_INLINE int hotspot_try_slot(struct hotspot_walker *walker, struct unwind_
 
 /* Finds the first record from `record` up that fits so well. Records are aligned to 16 bytes. */
 HOTSPOT_FUNCTION int hotspot_search(struct hotspot_walker *walker, struct unwind_memory *stack,
-				  __u64 record, int fit_min)
+				    __u64 record, int fit_min)
 {
 	if (!walker || !stack)
 		return false;

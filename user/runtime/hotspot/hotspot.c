@@ -67,11 +67,12 @@ static enum unwind_end step(const struct runtime_instance *instance, struct unwi
 	return hotspot_step(walker, state, memory, note);
 }
 
-static bool add_frames(const struct runtime_sample *sample, const struct unwind_frame *frame, const struct frame_note *note,
-		       struct frame_list *list)
+static bool add_frames(const struct runtime_sample *sample, const struct unwind_frame *frame,
+		       const struct frame_note *note, struct frame_list *list)
 {
 	struct java_names *names = sample->instance->shared;
-	const struct jvm_reader reader = { sample->instance->data, sample->process, &names->methods,
+	const struct jvm_reader reader = { sample->instance->data, sample->process,
+					   sample->record->header.time_ns, &names->methods,
 					   &names->nmethods };
 	const uint64_t addr = note->words[HOTSPOT_NOTE_ADDRESS];
 	const uint64_t cookie = note->words[HOTSPOT_NOTE_COOKIE];
@@ -101,9 +102,8 @@ static bool add_frames(const struct runtime_sample *sample, const struct unwind_
 
 /* A frame without a name stays generated code, which is counted as unnamed, and so needs no note.
  */
-static enum cause name_frame(const struct runtime_sample *sample,
-			     const struct unwind_frame *frame, const struct frame_note *note,
-			     struct frame_list *list)
+static enum cause name_frame(const struct runtime_sample *sample, const struct unwind_frame *frame,
+			     const struct frame_note *note, struct frame_list *list)
 {
 	const size_t before = list->frames.len;
 

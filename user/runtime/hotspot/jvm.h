@@ -61,6 +61,9 @@ struct jvm {
 	struct hotspot_walker walker;
 	struct jvm_threads *threads; /* NULL if their names cannot be read */
 
+	/* For nmethods.h: how much it may still copy. */
+	uint64_t table_bytes_left, table_bytes_until_ns;
+
 	/* For stubs.h. */
 	uint64_t routine_list_vaddr, newest_routine;
 	VEC(struct jvm_routine) routines;

@@ -21,6 +21,7 @@ struct java_method {
 struct jvm_reader {
 	struct jvm *jvm;
 	const struct process *process;
+	uint64_t time_ns; /* of the sample */
 	struct cache *methods, *nmethods;
 };
 

@@ -1,10 +1,14 @@
 #include "runtime/hotspot/nmethods.h"
 
+#include "base/clock.h"
 #include "base/container/hashmap.h"
 
-/* Each of an nmethod's tables. The JVM compiles nothing that comes near it. */
-#define TABLE_BYTES_MAX (16 * MIB)
-#define INLINED_DEPTH_MAX 512
+/*
+ * What one JVM's tables may cost, so that damaged ones cannot hold up other processes' samples. A
+ * real table has a few kilobytes.
+ */
+#define TABLE_BYTES_MAX (4 * MIB)
+#define TABLE_BYTES_PER_SECOND_MAX (32 * MIB)
 
 /* So many of its methods are read with it, in case the process ends before a sample needs them. */
 #define EARLY_METHODS_MAX 16
@@ -73,17 +77,26 @@ static bool is_alive(const struct jvm_reader *reader, const struct nmethod_key *
 			     jvm->names.block_is_used);
 }
 
-static bool copy_table(const struct process *process, uint64_t start, uint64_t end,
+static bool copy_table(const struct jvm_reader *reader, uint64_t start, uint64_t end,
 		       struct buf *copy)
 {
+	struct jvm *jvm = reader->jvm;
+	const uint64_t bytes = end - start;
 	char *room;
 
-	if (start == end)
+	if (!bytes)
 		return true;
-	room = end - start <= TABLE_BYTES_MAX ? buf_reserve(copy, end - start) : NULL;
-	if (!room || process_read_memory(process, start, room, end - start))
+	if (reader->time_ns >= jvm->table_bytes_until_ns) {
+		jvm->table_bytes_until_ns = reader->time_ns + NS_PER_SEC;
+		jvm->table_bytes_left = TABLE_BYTES_PER_SECOND_MAX;
+	}
+	if (bytes > MIN(TABLE_BYTES_MAX, jvm->table_bytes_left))
 		return false;
-	buf_commit(copy, end - start);
+	jvm->table_bytes_left -= bytes;
+	room = buf_reserve(copy, bytes);
+	if (!room || process_read_memory(reader->process, start, room, bytes))
+		return false;
+	buf_commit(copy, bytes);
 	return true;
 }
 
@@ -109,10 +122,8 @@ static bool copy_tables(struct decoding *decoding)
 	else
 		decoding->metadata = start + metadata;
 	/* When the tables left the nmethod, they also changed places. */
-	return copy_table(decoding->reader->process, pcs, is_apart ? scopes : end,
-			  &decoding->pcs) &&
-	       copy_table(decoding->reader->process, scopes, is_apart ? end : pcs,
-			  &decoding->scopes);
+	return copy_table(decoding->reader, pcs, is_apart ? scopes : end, &decoding->pcs) &&
+	       copy_table(decoding->reader, scopes, is_apart ? end : pcs, &decoding->scopes);
 }
 
 /* `index` is in the nmethod's table of metadata, which counts from 1. */
@@ -282,10 +293,10 @@ bool java_nmethod_add_frames(const struct jvm_reader *reader, uint64_t addr, uin
 	if (position == HOTSPOT_NO_POSITION || site == nmethod->sites.len)
 		return add_frame(reader, &key, nmethod->methods.items, UINT32_MAX, list);
 	index = nmethod->sites.items[site].scope;
-	for (size_t depth = 0; index != NO_SCOPE; depth++) {
+	while (index != NO_SCOPE) {
 		const struct scope *scope = &nmethod->scopes.items[index];
 
-		if (depth == INLINED_DEPTH_MAX ||
+		if (list->frames.len > UNWIND_DEPTH_MAX ||
 		    !add_frame(reader, &key, &nmethod->methods.items[scope->method],
 			       scope->bytecode_index, list))
 			return false;

@@ -6,8 +6,16 @@
 #define PAGE_BYTES_MIN 4096
 #define ROUTINES_MAX 2048 /* a JVM has a few hundred */
 
-/* The words of a StubCodeDesc, which the tables leave out. Java 8 has one more before the bounds. */
-enum { DESC_NEXT, DESC_GROUP, DESC_NAME, DESC_START, DESC_END, DESC_WORDS };
+/* The words of a StubCodeDesc, which the tables leave out. Java 8 has one more before the bounds.
+ */
+enum {
+	DESC_NEXT,
+	DESC_GROUP,
+	DESC_NAME,
+	DESC_START,
+	DESC_END,
+	DESC_WORDS
+};
 
 uint64_t jvm_stubs_recognise(const struct elf_file *file)
 {

@@ -6,6 +6,7 @@
 #include "runtime/hotspot/objects.h"
 
 #define THREADS_MAX 32768
+#define NAMES_BYTES_MAX MIB
 #define NAME_CHARACTERS_MAX 256
 
 /* A thread can be renamed, so its name is read again after this long. */
@@ -68,7 +69,7 @@ struct jvm_threads *jvm_threads_new(struct vm_structs *structs, uint32_t release
 	threads->object = vm_structs_field(structs, "JavaThread::_threadObj", UINT16_MAX);
 	threads->is_object_a_handle = release >= 16;
 	threads->thread_class_addr = java_heap_known_class(structs, "Thread");
-	threads->names.max_entries = THREADS_MAX;
+	threads->names.max_bytes = NAMES_BYTES_MAX;
 	return structs->lacks_entry ? NULL : take_ptr(threads);
 }
 
