@@ -104,7 +104,8 @@ def jvm(release, leaf):
         "Abstract_VM_Version::_vm_major_version": release,
         "AbstractInterpreter::_code": memory.words(code, 256, 256),
         "StubRoutines::_call_stub_return_address": code + 500,
-        "JVMFlag::numFlags": 1, "JVMFlag::flags": memory.words(memory.text("UseZGC"), memory.words(0)),
+        "JVMFlag::numFlags": 1,
+        "JVMFlag::flags": memory.words(memory.text("UseZGC"), memory.words(0)),
         "CompressedOops::_base": 0, "CompressedOops::_shift": 0,
         known % "Thread": klass, known % "String": klass,
         **({"CodeCache::_heap": heap} if release == 8

@@ -7,7 +7,8 @@ from harness.java import MIXED, check_levels, classes, compare_parked, native_li
 from harness.paths import ARCH, CACHE
 from harness.vm import KERNELS, Vm
 
-JAVA = ["/opt/java/bin/java", "-Xmx64m", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-cp", "/opt/classes"]
+JAVA = ["/opt/java/bin/java", "-Xmx64m", "-XX:+UseSerialGC", "-XX:-UsePerfData",
+        "-cp", "/opt/classes"]
 
 
 def small_java():
@@ -41,7 +42,8 @@ def start(vm, *args):
 
 def test_java_threads_that_are_parked_match_the_jvms_dump(vm):
     pid = start(vm, "-Xbatch", "Parked", vm.put(native_library()))
-    folded = vm.record("--wall", "--lines", "--threads", "-U", "-d", 1, "-p", pid, timeout=600).folded
+    folded = vm.record("--wall", "--lines", "--threads", "-U", "-d", 1, "-p", pid,
+                       timeout=600).folded
     vm.run("kill", "-QUIT", pid)
     wait_for(lambda: "JNI global" in vm.run("cat /tmp/log").stdout, "the dump")
     compare_parked(folded, parse_dump(vm.run("cat /tmp/log").stdout))

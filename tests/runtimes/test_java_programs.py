@@ -54,7 +54,8 @@ def test_java_service_under_load_is_whole_and_named(kprof, spawn, tmp_path):
 def test_java_shares_are_async_profilers(kprof, tmp_path):
     """Both watch one run, since that profiler has the JVM keep more scopes."""
     java, *args = javac_on_itself(tmp_path)
-    peer = async_profiler(tmp_path, f"start,event=cpu,interval=2300us,ann,file={tmp_path}/peer.collapsed")
+    peer = async_profiler(tmp_path, f"start,event=cpu,interval=2300us,ann,"
+                          f"file={tmp_path}/peer.collapsed")
     result = kprof.record("-F", 499, "-U", "--", java, peer, *args, timeout=900)
     ours = innermost_methods(result.folded, kprofs_method)
     theirs = innermost_methods(Folded((tmp_path / "peer.collapsed").read_text()), peers_method)
