@@ -15,7 +15,9 @@ from .process import run, tool
 
 SCENES = WORKLOADS / "node/scenes.js"
 SERVER = WORKLOADS / "node/server.js"
-OTHER_VERSIONS = os.environ.get("KPROF_NODES", "").split()
+PARK = WORKLOADS / "node/park.js"
+# 22.8 is the last of its line that has Maglev.
+RELEASES = os.environ.get("KPROF_NODES", "18 20 22.8 22 24 25 26").split()
 # A function has a file, which is a script's base name or one of Node's own modules.
 IN_JAVASCRIPT = re.compile(r" \([^ ()]+\)$")
 # What stands where a JavaScript function could not be named.
@@ -101,3 +103,16 @@ def named_share(folded):
         counts["named"] += count * sum(1 for frame in stack if IN_JAVASCRIPT.search(frame))
         counts["not"] += count * sum(1 for frame in stack if NOT_NAMED.search(frame))
     return counts["named"] / counts.total()
+
+
+def compare_parked(folded, trace):
+    """The one stack, with lines, of a waiting park.js must be the trace that it has printed."""
+    theirs = [(name or "<anonymous>", Path(file).name, line) for name, file, line
+              in re.findall(r"^ +at (?:(.+) \()?(.+):(\d+):\d+\)?$", trace, re.MULTILINE)][::-1]
+    stack, = only_frames(folded, re.compile(r" \((?!\S+\.(c|S|h|cc):)\S+\)$")).stacks
+    ours = [re.fullmatch(r"(.+) \((.+):(\d+)\)", frame).groups() for frame in stack]
+    assert [frame[1:] for frame in ours] == [frame[1:] for frame in theirs]
+    assert ours[-4:] == theirs[-4:]
+    for (name, _, _), (their_name, _, _) in zip(ours, theirs):
+        # V8 puts the receiver's type first, and calls the top of a file anonymous.
+        assert ("<anonymous>" if name[0] == "<" else name.rsplit(".")[-1]) in their_name

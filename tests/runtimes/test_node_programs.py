@@ -4,6 +4,7 @@ import json
 import math
 import os
 import re
+import subprocess
 from collections import Counter
 from pathlib import Path
 
@@ -11,14 +12,14 @@ import pytest
 
 from harness import wait_for_cpu
 from harness.nodes import (
-    IN_JAVASCRIPT, OTHER_VERSIONS, SCENES, SERVER, named_share, node_command, npm_modules,
+    IN_JAVASCRIPT, RELEASES, SCENES, SERVER, named_share, node_command, npm_modules,
     scene_frames, tsc_arguments,
 )
 
 COLLECTING = re.compile(r"Heap::CollectGarbage")
 
 
-@pytest.fixture(params=["path", *OTHER_VERSIONS])
+@pytest.fixture(params=["path", *RELEASES])
 def node(request):
     return node_command(request.param)
 
@@ -37,7 +38,8 @@ def test_tsc_is_whole_and_named(kprof, node):
 
 
 def test_express_under_load_is_whole_and_named(kprof, spawn, node):
-    server = spawn(*node, SERVER, stdout=-1, env={**os.environ, "NODE_PATH": str(npm_modules())})
+    server = spawn(*node, SERVER, stdout=subprocess.PIPE,
+                   env={**os.environ, "NODE_PATH": str(npm_modules())})
     spawn(*node, SERVER, "load", server.stdout.readline().strip())
     wait_for_cpu(server.pid, 0.5)
     result = kprof.record_pid(server.pid, "-U", "--no-inline", cpu_seconds=1.5)

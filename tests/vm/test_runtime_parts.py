@@ -10,3 +10,8 @@ def test_two_side_stacks_and_a_step_make_one_stack(vm, options, how):
     result = vm.run(vm.put(GUEST_KPROF_TOY), "-U", "--no-inline", "-o", "-", *options, "--",
                     vm.put(toy_vm()), 2, DEPTH, *how)
     assert share_with(result.folded, toy_stack("bpf")) > 0.2  # emulation is slow to send the rules
+
+
+def test_part_of_v8_loads(vm):
+    """A command that mentions Node is enough. tests/runtimes runs a real one in the VM."""
+    assert "loaded the BPF part of V8" in vm.record("-v", "--", "true", "node").stderr

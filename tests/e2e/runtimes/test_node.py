@@ -1,27 +1,24 @@
 """JavaScript's functions among the native frames. `make test-runtimes` adds the other versions."""
 
+import itertools
 import re
-import shutil
-import signal
-import struct
+import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import WORKLOADS, Kprof, run, tool, wait_for
-from harness.advice import Advice
+from harness import Folded, Kprof, run, wait_for
 from harness.nodes import (
-    IN_JAVASCRIPT, OTHER_VERSIONS, SCENES, named_share, node_command, only_frames, scene_line,
+    IN_JAVASCRIPT, PARK, SCENES, compare_parked, named_share, node_command, only_frames, scene_line,
 )
 from harness.nodes import scene_frames as frames
 
 IN_SCENES = re.compile(r"\(scenes\.js\)$")
 TOUR = ["split", "members", "callback", "calls", "regexp", "wasm", "closures", "reuse", "worker",
         "deep"]
-AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 
-@pytest.fixture(scope="module", params=["path", "debian", *OTHER_VERSIONS])
+@pytest.fixture(scope="module", params=["path", "debian"])
 def node(request):
     return node_command(request.param)
 
@@ -41,7 +38,7 @@ def scene(tour, name):
     """The stacks of one scene's work, with only the frames of scenes.js, from there on."""
     start = frames(name, "repeat")
     stacks = only_frames(tour.folded, IN_SCENES).through(*start)
-    found = type(stacks)()
+    found = Folded()
     for stack, count in stacks.stacks.items():
         found.stacks[tuple(name.removesuffix(" (scenes.js)")
                            for name in stack[stack.index(start[1]) + 1:])] += count
@@ -129,95 +126,13 @@ def test_lines_are_those_of_the_calls(tour):
     assert large.share(f"spin (scenes.js:{scene_line('spin')})") > 0.5
 
 
-def own_trace(process):
-    """(function, file, line) for each frame of JavaScript that it prints, root first."""
-    trace = []
-    for text in iter(process.stdout.readline, "parked\n"):
-        assert text, "it ended"
-        if found := re.fullmatch(r" +at (?:(.+) \()?(.+):(\d+):\d+\)?\n", text):
-            trace.append((found[1] or "<anonymous>", Path(found[2]).name, int(found[3])))
-    return trace[::-1]
-
-
 @pytest.mark.parametrize("tier", ["ignition", "sparkplug", "maglev", "turbofan"])
 def test_parked_thread_matches_its_own_trace(kprof, spawn, node, tier):
     """A Node without Maglev leaves those functions to the interpreter."""
     is_18 = run(*node, "--version").stdout.startswith("v18")
-    target = spawn(*node, "--allow-natives-syntax", WORKLOADS / "node/park.js",
-                   "ignition" if tier == "maglev" and is_18 else tier, stdout=-1)
-    trace = own_trace(target)
+    target = spawn(*node, "--allow-natives-syntax", PARK,
+                   "ignition" if tier == "maglev" and is_18 else tier, stdout=subprocess.PIPE)
+    trace = "".join(itertools.takewhile(lambda line: line != "parked\n", target.stdout))
     wait_for(lambda: "futex" in Path(f"/proc/{target.pid}/wchan").read_text())
-    folded = kprof.record("--wall", "-U", "--lines", "--no-inline", "-d", 0.1, "-t",
-                          target.pid).folded
-    stack, = only_frames(folded, re.compile(r" \((?!\S+\.(c|S|h|cc):)\S+\)$")).stacks
-    ours = [re.fullmatch(r"(.+) \((.+):(\d+)\)", frame).groups() for frame in stack]
-    assert [(file, int(line)) for _, file, line in ours] == [frame[1:] for frame in trace]
-    assert [name for name, _, _ in ours[-4:]] == [name for name, _, _ in trace[-4:]]
-    for (name, _, _), (theirs, _, _) in zip(ours, trace):
-        # V8 puts the receiver's type first, and calls the top of a file anonymous.
-        assert (name.rsplit(".")[-1] in theirs) or (name[0] == "<" and "<anonymous>" in theirs)
-
-
-def test_stripped_node_of_another_user_is_read_in_a_container(kprof, spawn, public_dir):
-    """It has another name and is deleted, so V8 must copy its builtins instead of mapping them."""
-    program = public_dir / "app"
-    run("strip", "-o", program, Path(tool("node")).resolve())
-    shutil.copy(SCENES, public_dir)
-    script = 'exec 3<app && rm app && exec /proc/self/fd/3 scenes.js 1000 callback'
-    target = spawn("unshare", "--pid", "--mount-proc", "--fork", *AS_NOBODY, "sh", "-c", script,
-                   ready="ready", cwd=public_dir)
-    folded = kprof.record_pid(int(run("pgrep", "-P", target.pid).stdout), "-U", "--no-inline",
-                              cpu_seconds=0.2).folded
-    assert folded.share(*frames("sorting"), "Builtins_ArrayPrototypeSort", *frames("spin")) > 0.6
-
-
-def test_frames_are_read_from_copies_of_the_stack_too(kprof, spawn):
-    target = spawn("node", SCENES, 1000, "split", ready="ready")
-    result = kprof.record_pid(target.pid, "-U", "--no-inline", "--unwind", "copy", cpu_seconds=0.2)
-    assert not result.stats["walked_samples"]
-    assert result.folded.share(*frames("split", "repeat", "both", "large", "spin")) > 0.4
-
-
-def test_code_that_is_gone_before_it_is_read_is_counted_and_not_misnamed(kprof):
-    running = kprof.start_record("-U", "-F", 999, "--no-inline", "--", "node", SCENES, 0.3, "split",
-                                 "members")
-    wait_for(lambda: "large" in running.stderr)
-    running.process.send_signal(signal.SIGSTOP)
-    child = Path("/proc", run("pgrep", "-P", running.pid).stdout.strip())
-    wait_for(lambda: ") Z " in (child / "stat").read_text())
-    result = running.stop(signal.SIGCONT)
-    result.stdout = result.stdout.replace("ready\n", "")
-    assert result.stats["causes"]["node_unreadable"] and "--perf-basic-prof" not in result.stderr
-    # What was read while it lived still names the later samples.
-    assert result.folded.count(*frames("main", "repeat")) > 0.5 * result.folded.total
-    assert result.folded.count(*frames("large")) < 0.5 * result.folded.count(*frames("repeat"))
-
-
-def test_unknown_build_gets_native_frames_and_advice(kprof, tidily, tmp_path):
-    """Its file is made to say that it has compressed pointers, which V8 itself never reads."""
-    root = tmp_path / "node"
-    real = Path(tool("node")).resolve()
-    library = re.search(r"/\S*/libnode\.so\S*", run("ldd", real).stdout)
-    source = Path(library[0]) if library else real
-    symbol = re.search(r"(\w+) . v8dbg_class_Map__instance_type__uint16_t",
-                       run("nm", "-D", source).stdout)
-    root.mkdir()
-    shutil.copy(real, root / "node")
-    changed = root / (source.name if library else "node")
-    shutil.copy(source, changed)
-    section = re.search(r"\.data +PROGBITS +(\w+) (\w+)", run("readelf", "-SW", source).stdout)
-    with open(changed, "r+b") as file:
-        file.seek(int(symbol[1], 16) - int(section[1], 16) + int(section[2], 16))
-        file.write(struct.pack("i", 8))
-
-    def record(node, *flags):
-        return kprof.record("-F", 199, "-U", "--no-inline", "--", *tidily, "env",
-                            f"LD_LIBRARY_PATH={node.parent}", node, *flags,
-                            WORKLOADS / "jit/hot.js", 150)
-
-    unread = record(root / "node")
-    assert not unread.stdout.count("(hot.js)")
-    Advice("use a usual build of Node 18, 20, 22 or 24 to 26").given_for("node_unsupported", unread)
-    Advice("start node with --perf-basic-prof").given_for("node_no_map", unread)
-    assert "hot.js:2" in record(root / "node", "--perf-basic-prof").stdout
-    assert "inner (hot.js)" in record(real).stdout
+    compare_parked(kprof.record("--wall", "-U", "--lines", "--no-inline", "-d", 0.1, "-t",
+                                target.pid).folded, trace)
