@@ -33,7 +33,7 @@ static bool read_rows(const struct v8_heap *heap, uint64_t table_addr, struct v8
 	uint32_t first[2];
 	struct cursor rows;
 
-	if (process_read_memory(heap->process, table_addr, first, sizeof(first)) ||
+	if (!v8_read_memory(heap, table_addr, first, sizeof(first)) ||
 	    first[0] % V8_CODE_ALIGNMENT || !first[1] || first[1] > 64 * KIB ||
 	    !v8_copy_memory(heap, table_addr, (int64_t)(BUILTINS_MAX * row_bytes), &table))
 		return false;
@@ -66,8 +66,7 @@ static bool is_block(const struct v8_heap *heap, uint64_t addr, const struct v8_
 	for (size_t i = 0; i < PADDINGS_CHECKED; i++) {
 		const struct v8_builtin *builtin = &builtins->by_start.items[i];
 
-		if (process_read_memory(heap->process, addr + builtin->start + builtin->bytes,
-					&filler, 1) ||
+		if (!v8_read_memory(heap, addr + builtin->start + builtin->bytes, &filler, 1) ||
 		    !filler || (i && filler != first))
 			return false;
 		first = filler;
@@ -98,8 +97,8 @@ static bool find_block(const struct v8_heap *heap, uint64_t bias, struct v8_buil
 		builtins->block_vaddr = addr - bias;
 		if (builtins->block_vaddr - build->text_vaddr < build->text_bytes &&
 		    is_block(heap, addr, builtins))
-			return !process_read_memory(heap->process, addr, builtins->block_head,
-						    sizeof(builtins->block_head));
+			return v8_read_memory(heap, addr, builtins->block_head,
+					      sizeof(builtins->block_head));
 	}
 	return false;
 }
@@ -128,7 +127,7 @@ static bool read_names(const struct v8_heap *heap, uint64_t bias, struct v8_buil
 		struct cursor row = cursor_take(&rows, NAME_ROW_BYTES);
 		char name[NAME_BYTES_MAX + 1] = { 0 };
 
-		if (process_read_memory(heap->process, cursor_u64(&row), name, NAME_BYTES_MAX))
+		if (!v8_read_memory(heap, cursor_u64(&row), name, NAME_BYTES_MAX))
 			return false;
 		builtin->role = (uint8_t)role_of(name, cursor_u32(&row) == handler_kind);
 		if (builtin->role == V8_BUILTIN_HANDLER && !ends_with(name, "Handler"))

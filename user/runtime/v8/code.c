@@ -171,7 +171,7 @@ static bool name_call(struct v8_functions *functions, const struct v8_heap *heap
 	struct v8_call *call = &code->calls.items[inlining + 1];
 	const struct v8_script *script = NULL;
 
-	if (!function)
+	if (!function || !v8_spend(heap, code->rows.len + code->calls.len))
 		return false;
 	/* Nothing else is inlined from outside JavaScript. */
 	call->name = add_text(&code->text, function->name ?: V8_NAME_OF_WASM);
@@ -330,7 +330,7 @@ static bool is_readable(const struct v8_heap *heap, uint64_t runtime_addr)
 {
 	uint8_t byte;
 
-	return !process_read_memory(heap->process, runtime_addr, &byte, sizeof(byte));
+	return v8_read_memory(heap, runtime_addr, &byte, sizeof(byte));
 }
 
 /* Baseline code points only to its bytecode. */

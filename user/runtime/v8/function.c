@@ -195,6 +195,8 @@ static char *make_name(const struct v8_heap *heap, const struct v8_script *scrip
 	const uint32_t line = v8_script_line(script, scope->position);
 	auto_buf struct buf text = { 0 };
 
+	if (length < 0 && v8_is_object(scope->name))
+		return NULL;
 	if (length > 0)
 		return v8_string_append(heap, scope->name, 0, (uint32_t)length, &text)
 			       ? name_member(heap, script, script_object, scope->position,

@@ -2,6 +2,9 @@
 
 #include <unistr.h>
 
+#include "base/clock.h"
+
+#define READ_COST_BYTES 512 /* of the system call itself */
 #define WEAK_BIT 2
 
 /* A string's instance type is a set of flags. */
@@ -23,10 +26,30 @@ enum string_shape {
 #define STRING_SECOND 24 /* the rest, a slice's offset, or external characters */
 #define STRING_STEPS_MAX 256
 
+void v8_budget_refill(struct v8_budget *budget, uint64_t time_ns)
+{
+	const uint64_t ms = (MAX(time_ns, budget->time_ns) - budget->time_ns) / NS_PER_MS;
+
+	budget->time_ns += ms * NS_PER_MS;
+	budget->spent_bytes -= MIN(budget->spent_bytes, ms * V8_BUDGET_BYTES_PER_MS);
+}
+
+bool v8_spend(const struct v8_heap *heap, uint64_t bytes)
+{
+	heap->budget->spent_bytes = MIN(heap->budget->spent_bytes + bytes, V8_BUDGET_BYTES);
+	return heap->budget->spent_bytes < V8_BUDGET_BYTES;
+}
+
+bool v8_read_memory(const struct v8_heap *heap, uint64_t runtime_addr, void *data, size_t size)
+{
+	return v8_spend(heap, READ_COST_BYTES + size) &&
+	       !process_read_memory(heap->process, runtime_addr, data, size);
+}
+
 bool v8_read(const struct v8_heap *heap, uint64_t object, uint64_t offset, void *data, size_t size)
 {
 	return v8_is_object(object) &&
-	       !process_read_memory(heap->process, v8_field_addr(object, offset), data, size);
+	       v8_read_memory(heap, v8_field_addr(object, offset), data, size);
 }
 
 uint64_t v8_field(const struct v8_heap *heap, uint64_t object, uint64_t offset)
@@ -63,7 +86,7 @@ bool v8_copy_memory(const struct v8_heap *heap, uint64_t runtime_addr, int64_t s
 	if (size < 0 || size > (int64_t)V8_TABLE_BYTES_MAX)
 		return false;
 	room = buf_reserve(bytes, (size_t)size);
-	if (!room || (size && process_read_memory(heap->process, runtime_addr, room, (size_t)size)))
+	if (!room || (size && !v8_read_memory(heap, runtime_addr, room, (size_t)size)))
 		return false;
 	buf_commit(bytes, (size_t)size);
 	return true;
@@ -102,8 +125,7 @@ static bool read_characters(const struct v8_heap *heap, uint64_t runtime_addr, i
 {
 	const size_t unit_bytes = type & STRING_IS_ONE_BYTE ? 1 : 2;
 
-	if (process_read_memory(heap->process, runtime_addr + start * unit_bytes, units,
-				count * unit_bytes))
+	if (!v8_read_memory(heap, runtime_addr + start * unit_bytes, units, count * unit_bytes))
 		return false;
 	for (size_t i = count; unit_bytes == 1 && i-- > 0;)
 		units[i] = ((const uint8_t *)units)[i];

@@ -5,6 +5,7 @@
 #define EXITS_MAX 16384
 #define CALLS_MAX 512
 #define OPERATIONS_MAX (4 * MIB) /* in all of one code's translations */
+#define OPERATION_COST_BYTES 32
 #define OPERANDS_MAX 6
 
 /* The translations come first in the deoptimisation data, and a row for each exit last. */
@@ -164,7 +165,7 @@ static bool add_calls(struct maglev *maglev, const struct v8_heap *heap)
 	auto_buf struct buf table = { 0 };
 	uint32_t count, form;
 
-	if (process_read_memory(heap->process, addr, header, sizeof(header)))
+	if (!v8_read_memory(heap, addr, header, sizeof(header)))
 		return false;
 	count = header[maglev->version->safepoint_count_word];
 	form = header[maglev->version->safepoint_count_word + 1];
@@ -255,5 +256,6 @@ bool v8_maglev_read(const struct v8_heap *heap, struct v8_code *code)
 
 	vec_free(&maglev.exits);
 	vec_free(&maglev.points);
-	return is_read;
+	return v8_spend(heap, (OPERATIONS_MAX - maglev.operations_left) * OPERATION_COST_BYTES) &&
+	       is_read;
 }

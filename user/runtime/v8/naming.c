@@ -3,6 +3,7 @@
 #include "runtime/v8/instructions.h"
 
 #define PAGE_BYTES_MAX (64 * KIB)
+#define NO_OFFSET INT32_MIN /* in bytecode; it has no line */
 
 #define NAME_OF_REGEXP "[RegExp]"
 #define NAME_OF_STUB "[V8 stub]"
@@ -87,7 +88,7 @@ static bool is_copy_of_builtins(struct reading *reading, const struct mapping *m
 	if (mapping->end - mapping->start - builtins->block_bytes >= PAGE_BYTES_MAX)
 		return false;
 	if (mapping->start != reading->v8->builtins_copy &&
-	    (process_read_memory(reading->heap.process, mapping->start, head, sizeof(head)) ||
+	    (!v8_read_memory(&reading->heap, mapping->start, head, sizeof(head)) ||
 	     memcmp(head, builtins->block_head, sizeof(head)) != 0))
 		return false;
 	reading->v8->builtins_copy = mapping->start;
@@ -122,6 +123,8 @@ static struct place find_place(struct reading *reading, const struct mapping *ma
 {
 	struct v8_code_query query = { .runtime_addr = runtime_addr };
 	struct v8_process *v8 = reading->v8;
+	const bool is_in_wasm = is_sampled_addr && reading->note->marker &&
+				reading->note->marker == v8->build.constants[V8_MARKER_WASM_FIRST];
 	struct v8_code *code;
 
 	if (!mapping || (!mapping_is_jit(mapping) && mapping->object->id != reading->object_id))
@@ -132,9 +135,8 @@ static struct place find_place(struct reading *reading, const struct mapping *ma
 						 v8_builtins_file_off(v8));
 	if (is_copy_of_builtins(reading, mapping))
 		return place_in_builtins(reading, runtime_addr, runtime_addr - mapping->start);
-	if (reading->note->marker &&
-	    reading->note->marker == v8->build.constants[V8_MARKER_WASM_FIRST] && is_sampled_addr &&
-	    !has_flag(reading, V8_NOTE_INTERRUPTED)) {
+	if (is_in_wasm &&
+	    (mapping->start == v8->wasm_mapping || !has_flag(reading, V8_NOTE_INTERRUPTED))) {
 		v8->wasm_mapping = mapping->start;
 		return (struct place){ .is_wasm = true };
 	}
@@ -149,9 +151,10 @@ static struct place find_place(struct reading *reading, const struct mapping *ma
 		return (struct place){ .code = code,
 				       .start = code->start,
 				       .offset = (int32_t)(runtime_addr - code->start) };
-	if (is_sampled_addr && is_wasm_frame(reading))
+	if (is_in_wasm)
 		v8->wasm_mapping = mapping->start;
-	return (struct place){ .is_wasm = mapping->start == v8->wasm_mapping };
+	return (struct place){ .is_wasm = mapping->start == v8->wasm_mapping ||
+					  (is_sampled_addr && is_wasm_frame(reading)) };
 }
 
 /* Asks something of the instruction at or just after a place. `otherwise` if it cannot be read. */
@@ -229,8 +232,6 @@ static bool add_function(struct reading *reading, struct v8_function_key key, in
 	row = v8_positions_find(&function->lines, bytecode_off);
 	return add(reading, function->name, function->file, row ? (uint32_t)row->value : 0);
 }
-
-#define NO_OFFSET INT32_MIN
 
 /* The frame keeps its offset from the tagged pointer to the bytecode's array. */
 static bool add_interpreted(struct reading *reading)
@@ -370,16 +371,18 @@ enum cause v8_name_frame(const struct runtime_sample *sample, const struct unwin
 	const struct v8_note resolved = resolved_note(sample, note);
 	struct reading reading = { .v8 = v8,
 				   .codes = sample->instance->shared,
-				   .heap = { sample->process, &v8->build },
+				   .heap = { sample->process, &v8->build, &v8->budget },
 				   .note = &resolved,
 				   .object_id = sample->instance->object_id,
 				   .time_ns = sample->record->header.time_ns,
 				   .list = list };
-	const struct place place = find_place(&reading, frame->mapping, frame->runtime_addr, true);
-	const bool is_named = has_flag(&reading, V8_NOTE_INTERRUPTED)
-				      ? name_interrupted(&reading, &place)
-				      : name_caller(&reading, &place);
+	struct place place;
+	bool is_named;
 
+	v8_budget_refill(&v8->budget, reading.time_ns);
+	place = find_place(&reading, frame->mapping, frame->runtime_addr, true);
+	is_named = has_flag(&reading, V8_NOTE_INTERRUPTED) ? name_interrupted(&reading, &place)
+							   : name_caller(&reading, &place);
 	if (is_named && !reading.lacks_memory)
 		return CAUSE_NONE;
 	/* Generated code that stays without a name is counted as that. */
