@@ -31,13 +31,25 @@ int frames_add_lines(struct profile *profile, const struct symbol *symbol, bool 
 	return profile_add_lines(profile, list, symbol->frame_count, lines);
 }
 
+enum cause frames_cause_of(const struct symbol *symbol, enum frame_kind kind)
+{
+	const char *name = symbol->frame_count ? symbol->frames[0].name : "";
+
+	if (kind == FRAME_JIT && !strcmp(name, "Interpreter"))
+		return CAUSE_INTERPRETED;
+	/* V8 has it as a symbol, and in its perf map. */
+	return starts_with(name, "Builtin") && strstr(name, "InterpreterEntryTrampoline")
+		       ? CAUSE_INTERPRETED
+		       : CAUSE_NONE;
+}
+
 int frames_name_location(struct profile *profile, uint32_t location, const struct symbol *symbol)
 {
 	uint32_t lines;
 
 	if (frames_add_lines(profile, symbol, true, &lines))
 		return -ENOMEM;
-	profile_name_location(profile, location, lines, CAUSE_NONE);
+	profile_name_location(profile, location, lines, frames_cause_of(symbol, FRAME_USER));
 	return 0;
 }
 

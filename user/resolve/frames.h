@@ -11,6 +11,12 @@
 int frames_add_lines(struct profile *profile, const struct symbol *symbol, bool has_linker_names,
 		     uint32_t *lines);
 
+/*
+ * CAUSE_INTERPRETED for the symbol of HotSpot's or V8's interpreter, else CAUSE_NONE. Such a frame
+ * keeps that name, but it stands for one of the program's functions, and so counts as unnamed.
+ */
+enum cause frames_cause_of(const struct symbol *symbol, enum frame_kind kind);
+
 /* Gives a location the frames of a symbol from an ELF file or the kernel. */
 int frames_name_location(struct profile *profile, uint32_t location, const struct symbol *symbol);
 

@@ -94,7 +94,7 @@ int locator_add_named(struct locator *locator, enum frame_kind kind,
 		       ?: profile_add_location(locator->profile, &made, location);
 }
 
-/* Gives the cause, and the lines if there is none. */
+/* Gives the lines if there are any, and the cause if they do not name the function. */
 static int ask_namer(struct locator *locator, const struct code_frame *frame,
 		     struct profile_location *made)
 {
@@ -102,6 +102,7 @@ static int ask_namer(struct locator *locator, const struct code_frame *frame,
 		namer_lookup(frame->namer, frame->runtime_addr, frame->time_ns, &locator->naming);
 	if (made->cause)
 		return 0;
+	made->cause = frames_cause_of(&locator->naming.symbol, frame->kind);
 	return frames_add_lines(locator->profile, &locator->naming.symbol,
 				frame->namer->ops->has_linker_names, &made->lines);
 }
@@ -146,7 +147,7 @@ int locator_add_code(struct locator *locator, const struct code_frame *frame, ui
 		if (add_mapping(locator->profile, naming->module, &naming->build_id, 0,
 				&made.mapping))
 			return -ENOMEM;
-	} else if (made.cause && frame->namer->ops->tend) {
+	} else if (!made.lines && frame->namer->ops->tend) {
 		return add_unnamed(locator, frame, &made, location);
 	}
 	return profile_add_location(locator->profile, &made, location);
@@ -166,11 +167,12 @@ static int retry(struct locator *locator, const struct unnamed_code *code)
 
 	later.time_ns = code->last_ns;
 	if (ask_namer(locator, &code->frame, &first) ||
-	    (!first.cause && later.time_ns != code->frame.time_ns &&
+	    (first.lines && later.time_ns != code->frame.time_ns &&
 	     ask_namer(locator, &later, &last)))
 		return -ENOMEM;
-	if (last.cause || (last.lines && last.lines != first.lines))
-		first = (struct profile_location){ .cause = last.cause ?: CAUSE_JIT_REUSED };
+	if ((last.cause || last.lines) && last.lines != first.lines)
+		first = (struct profile_location){ .cause = last.lines ? CAUSE_JIT_REUSED
+								       : last.cause };
 	profile_name_location(locator->profile, code->location, first.lines, first.cause);
 	return 0;
 }

@@ -74,3 +74,17 @@ def test_java_that_no_reader_claims_skips_no_caller(kprof, spawn, tidily, flag, 
         with_chain(leaf, (TRUNCATED, *chain[1:])).total == leaf.total > 100
     assert with_chain(leaf, (ANY, *chain)).total > 0.9 * leaf.total
     assert whole(leaf).total >= least_whole * leaf.total
+
+
+@pytest.mark.parametrize("command, frame", [
+    (("java", "-XX:CompileCommand=quiet", "-XX:CompileCommand=exclude,Chain::*",
+      WORKLOADS / "unwind/Chain.java"), "Interpreter_[j]"),
+    (("node", "--jitless", "-e", "console.log('ready'); for (;;);"),
+     "Builtins_InterpreterEntryTrampoline"),
+], ids=["java", "node"])
+def test_interpreter_keeps_its_name_but_counts_as_unnamed(kprof, spawn, tidily, command, frame):
+    target = spawn(*tidily, tool(command[0]), *command[1:], ready="ready")
+    result = kprof.record_pid(target.pid, *OPTIONS, "--no-interp", cpu_seconds=0.1)
+    frames = sum(stack.count(frame) * count for stack, count in result.folded.stacks.items())
+    assert result.stats["causes"]["interpreted"] == frames > 50
+    assert result.stats["named_frames"] <= result.stats["frames"] - frames

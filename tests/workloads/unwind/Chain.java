@@ -16,7 +16,7 @@ public class Chain {
     }
 
     public static void main(String[] args) {
-        for (int i = 0; i < 10000; i++) batch();
+        for (int i = 0; i < 1000; i++) batch();
         System.out.println("ready");
         while (true) batch();
     }
