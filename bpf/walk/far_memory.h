@@ -166,6 +166,23 @@ __noinline int far_memory_of_cuts(__u32 slot)
 	return 0;
 }
 
+/* Adds the stack that the program is known to keep a pointer to, as OCaml does while it calls C. */
+__noinline int far_memory_of_link(__u32 slot)
+{
+	struct scratch *scratch = scratch_at(slot);
+	const struct walk_slots *slots =
+		scratch ? stack_slots_owned_by(walk_slots_program(&scratch->sample)) : NULL;
+	const __u64 depth = slots ? slots->link_depth : 0;
+	__u64 link = 0;
+
+	/* The word lies in the copy, and so in no device. */
+	if (!scratch || depth < sizeof(link) || depth > scratch->state.copy_bytes ||
+	    scratch->sample.absent_pieces ||
+	    !user_read_unchecked(&link, sizeof(link), copy_end(scratch) - depth))
+		return 0;
+	return far_memory_add(slot, link, link + 2 * OTHER_STACK_BYTES);
+}
+
 /* Adds what the copy lacks of the stack in use and, from a fiber, of the thread's own. */
 __noinline int far_memory_of_stacks(__u32 slot, __u64 mapping_end)
 {
@@ -212,6 +229,7 @@ static __always_inline __u64 far_memory_choose_for_go(const struct scratch *scra
 static __always_inline void far_memory_choose(const struct scratch *scratch, __u32 slot,
 					      __u64 mapping_end, __u64 go_top)
 {
+	const struct code_mark *mark = code_mark_of(bpf_get_current_task_btf());
 	const struct sample_record *sample = &scratch->sample;
 
 	/* More memory helps only a walk that stopped for want of a rule. */
@@ -224,4 +242,6 @@ static __always_inline void far_memory_choose(const struct scratch *scratch, __u
 		far_memory_add_rest(slot, go_top);
 	else if (sample->flags & (SAMPLE_COPY_CUT | SAMPLE_ON_FIBER))
 		far_memory_of_stacks(slot, mapping_end);
+	else if (sample->walk_version || (mark && mark->young_samples))
+		far_memory_of_link(slot);
 }

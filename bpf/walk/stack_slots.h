@@ -16,13 +16,17 @@ struct {
 	__type(value, struct walk_slots);
 } walk_slots SEC(".maps");
 
-static __always_inline const struct walk_slots *stack_slots_of(const struct sample_record *sample)
+static __always_inline const struct walk_slots *stack_slots_owned_by(__u64 owner)
 {
-	const __u64 owner = walk_slots_owner(sample);
 	const __u32 index = walk_slots_index(owner);
 	const struct walk_slots *slots = bpf_map_lookup_elem(&walk_slots, &index);
 
 	return slots && slots->owner == owner ? slots : NULL;
+}
+
+static __always_inline const struct walk_slots *stack_slots_of(const struct sample_record *sample)
+{
+	return stack_slots_owned_by(walk_slots_owner(sample));
 }
 
 /* Appends the `index`th slot, if it lies between the copy and `top`. Returns whether to go on. */

@@ -205,7 +205,7 @@ __noinline int stack_walk_frame(__u32 slot)
 	if (walker->trampoline_addr &&
 	    return_probes_trap(walker->trampoline_addr, &walker->state) &&
 	    !walker_undo_return_probe(slot))
-		return UNWIND_BAD_FRAME;
+		return UNWIND_NO_RULE;
 	if (walker->has_claims && !walker->skips_claim && walker_find_claim(slot)) {
 		walker->is_at_claim = true;
 		return UNWIND_NO_RULE;

@@ -48,7 +48,8 @@ __noinline int uprobes_undo(__u32 slot, __u64 state_addr, __u64 trampoline_addr)
 	offset = scratch->sample.regs.r[ARCH_REG_IP] - BPF_CORE_READ(state, xol_vaddr);
 	if (offset < UPROBE_INSTRUCTION_BYTES_MAX && BPF_CORE_READ(state, active_uprobe))
 		scratch->sample.regs.r[ARCH_REG_IP] = BPF_CORE_READ(state, vaddr) + offset;
-	if (!settings.has_loop || !loop.next)
+	offset = scratch->sample.regs.r[ARCH_REG_IP] - trampoline_addr;
+	if (!settings.has_loop || (!loop.next && offset > RETURN_TRAMPOLINE_RETURN))
 		return 0;
 	scratch_begin_part(scratch);
 	scratch->state.probes_offset = scratch->state.used_bytes;

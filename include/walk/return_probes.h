@@ -7,12 +7,17 @@
  */
 #pragma once
 
-#include "walk/unwind_state.h"
+#include "walk/unwind_step.h"
 #include "wire/walk_tables.h"
 
 /* On x86-64 the trampoline may push three registers, within this much code, for a system call. */
 #define RETURN_TRAMPOLINE_CODE_BYTES 14
 #define RETURN_TRAMPOLINE_PUSHED_BYTES (ARCH_LINK_REG == RULE_NO_REG ? 24 : 0)
+
+/* Then it pops two of them, and returns to the address that has taken the place of the third. */
+#define RETURN_TRAMPOLINE_FIRST_POP 13
+#define RETURN_TRAMPOLINE_SECOND_POP 15
+#define RETURN_TRAMPOLINE_RETURN 16
 
 UNWIND_INLINE bool return_probes_trap(__u64 trampoline_addr, const struct unwind_state *state)
 {
@@ -34,4 +39,20 @@ UNWIND_INLINE bool return_probe_undo(const struct return_probe *call, struct unw
 	if (!may_be_low)
 		state->regs.r[ARCH_REG_SP] = call->caller_sp;
 	return true;
+}
+
+/* For a thread that is on its way out of the trampoline: the kernel has forgotten its call. */
+UNWIND_INLINE void return_probe_leave(__u64 trampoline_addr, struct unwind_state *state,
+				      struct unwind_memory *memory)
+{
+	const __u64 offset = state->regs.r[ARCH_REG_IP] - trampoline_addr;
+	const __u64 slot = state->regs.r[ARCH_REG_SP] +
+			   (offset <= RETURN_TRAMPOLINE_FIRST_POP ? 8 : 0) +
+			   (offset <= RETURN_TRAMPOLINE_SECOND_POP ? 8 : 0);
+	__u64 ip = 0;
+
+	if (RETURN_TRAMPOLINE_PUSHED_BYTES && state->is_interrupted &&
+	    offset >= RETURN_TRAMPOLINE_FIRST_POP && offset <= RETURN_TRAMPOLINE_RETURN &&
+	    unwind_read_word(memory, slot, &ip))
+		unwind_move(state, ip, slot + 8, RULE_GUESSED);
 }

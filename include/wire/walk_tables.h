@@ -69,6 +69,8 @@ struct walk_process {
  */
 struct walk_slots {
 	__u64 owner, count;
+	/* A program's only: how far below the copy's end a word points into another stack. */
+	__u64 link_depth;
 	__u64 hole_start, hole_end; /* the inside of a huge frame, which no walk needs */
 	__u64 other_stacks[WALK_OTHER_STACKS_MAX]; /* where each window starts; 0 if unused */
 	__u32 addrs[WALK_SLOTS_MAX];		   /* the low half of each */
@@ -78,6 +80,15 @@ struct walk_slots {
 UNWIND_INLINE __u64 walk_slots_owner(const struct sample_record *sample)
 {
 	return sample->start_time_ns ^ sample->thread_pointer;
+}
+
+/* The owner of the entry that all processes of one name share. */
+UNWIND_INLINE __u64 walk_slots_program(const struct sample_record *sample)
+{
+	__u64 name[2];
+
+	__builtin_memcpy(name, __builtin_assume_aligned(sample->process_name, 8), sizeof(name));
+	return name[0] ^ name[1] << 1;
 }
 
 UNWIND_INLINE __u32 walk_slots_index(__u64 owner)

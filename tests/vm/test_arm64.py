@@ -109,7 +109,15 @@ def test_annotate_shows_the_code_and_its_lines_on_either_architecture(vm, kprof)
 
 def test_frame_whose_size_follows_the_length_of_vectors_is_found(boot_vm):
     vm = boot_vm(cpu_features=("sve=on", "sve256=on"))
-    program = vm.put(build_workload("unwind/scalable.c", "-march=armv8.2-a+sve", *PLAIN))
+    program = vm.put(build_workload("unwind/scalable.c", "-march=armv8.2-a+sve", "-Wl,-z,now",
+                                    *PLAIN))
     folded = vm.record(*RATE, "-U", "--", program).folded
     chain = ("main", "scalable", "hot")
     assert with_chain(whole(folded), chain).total == folded.count("hot") > 10
+
+
+def test_go_is_whole_on_its_system_stack_from_the_start(vm):
+    folded = vm.record(*RATE, "-U", "--", vm.put(build_workload("unwind/growing.go")), 0.4).folded
+    copying = folded.through("runtime.newstack").through("runtime.copystack")
+    assert copying.count(re.compile("^runtime.goexit")) == copying.total
+    assert copying.count("main.grower", "main.descend") > 5

@@ -1,5 +1,6 @@
 #include "steering/slots.h"
 
+#define LINK_REACH_BYTES 512 /* from a saved stack pointer to the return address there */
 #define HOLE_BYTES_MIN (64 * KIB)
 #define HOLE_MARGIN_BYTES (4 * KIB) /* a frame saves registers at either end */
 
@@ -82,4 +83,23 @@ void bpf_slots_add_other_stack(const struct bpf_tables *tables, const struct sam
 	/* The next walk may enter that stack at a greater depth. */
 	slots.other_stacks[0] = ALIGN_DOWN(runtime_addr, STACK_PIECE_BYTES) - STACK_PIECE_BYTES;
 	send_slots(tables, &slots);
+}
+
+void bpf_slots_add_link(const struct bpf_tables *tables, const struct sample_record *sample,
+			const struct unwind_hints *hints)
+{
+	const struct sample_part copy = sample_part(sample, PART_STACK);
+	const uint64_t *words = copy.data;
+
+	if (!hints->count || sample->flags & (SAMPLE_COPY_CUT | SAMPLE_ON_FIBER))
+		return;
+	for (size_t i = (hints->frames[hints->count - 1].sp - sample->stack_addr) / sizeof(*words);
+	     i < copy.bytes / sizeof(*words); i++) {
+		if (words[i] && hints->failed_addr - words[i] < LINK_REACH_BYTES) {
+			send_slots(tables, &(struct walk_slots){
+						   .owner = walk_slots_program(sample),
+						   .link_depth = copy.bytes - i * sizeof(*words) });
+			return;
+		}
+	}
 }

@@ -17,3 +17,7 @@ void bpf_slots_add(const struct bpf_tables *tables, const struct sample_record *
 /* Has BPF send the memory around an address in another stack, at which a walk was cut. */
 void bpf_slots_add_other_stack(const struct bpf_tables *tables, const struct sample_record *sample,
 			       uint64_t runtime_addr);
+
+/* If a word of the copy led to that stack, has BPF follow it in every process of this name. */
+void bpf_slots_add_link(const struct bpf_tables *tables, const struct sample_record *sample,
+			const struct unwind_hints *hints);

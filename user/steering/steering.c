@@ -138,6 +138,8 @@ void steering_learn(struct steering *steering, const struct process *process,
 
 	if (!steering->options.walks_in_bpf || sample->flags & not_for_bpf)
 		return;
+	if (cause == CAUSE_STACK_ELSEWHERE)
+		bpf_slots_add_link(steering->options.tables, sample, &hints);
 	if (!steering->walked && !process->ended_ns &&
 	    (runtimes->prefers_bpf_step ||
 	     is_worth_walking(steering, process, left_copy, is_wasteful)))

@@ -377,10 +377,10 @@ static void undo_return_probe(struct unwinder *walk, struct sample_part part)
 	const struct return_probes *probes = part.data;
 	const size_t count = (part.bytes - sizeof(*probes)) / sizeof(*probes->calls);
 
-	if (!return_probes_trap(probes->trampoline_addr, &walk->state))
-		return;
-	for (size_t i = 0; i < count && !return_probe_undo(&probes->calls[i], &walk->state); i++)
-		;
+	for (size_t i = 0; i < count && return_probes_trap(probes->trampoline_addr, &walk->state);
+	     i++)
+		return_probe_undo(&probes->calls[i], &walk->state);
+	return_probe_leave(probes->trampoline_addr, &walk->state, &walk->memory);
 }
 
 static enum cause finish(struct unwinder *walk)

@@ -126,6 +126,24 @@ TEST(queue_full_counts_what_a_slow_worker_has_no_room_for)
 	CHECK(health->samples == 250 && !health->lost);
 }
 
+TEST(far_memory_crowds_no_sample_out_of_the_queue)
+{
+	static uint64_t large[(sizeof(struct sample_record) + MIB + KIB) / sizeof(uint64_t)];
+	const struct health *health;
+	struct rig rig auto_rig;
+
+	rig_open(&rig, CAPTURE_CPU);
+	memcpy(large, made_sample(&rig.tape, RIG_PID, 0), sizeof(struct sample_record));
+	sample_add_part((void *)large, PART_FAR_MEMORY, NULL, MIB);
+	for (unsigned int i = 1; i < 80; i++)
+		made_copy(&rig.tape, (void *)large);
+	replay_hold_worker(rig.replay, true);
+	rig_play(&rig);
+	replay_hold_worker(rig.replay, false);
+	health = rig_take(&rig);
+	CHECK(health->samples == 80 && !health->lost);
+}
+
 TEST(a_process_that_ends_while_the_queue_refuses_everything_leaves_no_file_open)
 {
 	const char *dump = unit_write_text("jit-1.dump", "");

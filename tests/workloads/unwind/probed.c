@@ -1,5 +1,6 @@
 /*
- * Puts a uretprobe on a function of its own, for itself alone, and calls it: probed SECONDS.
+ * Puts uretprobes on functions of its own, for itself alone, and calls them: probed SECONDS.
+ * Without SECONDS it sleeps in one.
  */
 #include <link.h>
 #include <linux/perf_event.h>
@@ -52,6 +53,24 @@ static NOINLINE void in_huge(void)
 	use(frame);
 }
 
+static NOINLINE void brief(int naps)
+{
+	if (naps)
+		sleep(naps);
+	__asm__ volatile("");
+}
+
+/* Nearly all of its time is spent in the kernel's handling of the probe. */
+static NOINLINE void in_often(void)
+{
+	const double end = thread_cpu_seconds() + seconds;
+
+	do
+		for (int turn = 0; turn < 200; turn++)
+			brief(0);
+	while (thread_cpu_seconds() < end);
+}
+
 static int to_file_offset(struct dl_phdr_info *program, size_t size, void *address)
 {
 	unsigned long *offset = address;
@@ -90,7 +109,11 @@ int main(int argc, char **argv)
 {
 	seconds = argc > 1 ? atof(argv[1]) : 0;
 	probe_return_of(argv[0], probed);
+	probe_return_of(argv[0], brief);
+	if (!seconds)
+		brief(600);
 	in_small();
+	in_often();
 	in_huge();
 	return 0;
 }

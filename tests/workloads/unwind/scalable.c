@@ -3,7 +3,9 @@
 
 static NOINLINE void hot(volatile void *vector)
 {
-	while (vector && thread_cpu_seconds() < 0.4)
+	const double end = thread_cpu_seconds() + 0.3;
+
+	while (vector && thread_cpu_seconds() < end)
 		for (int turn = 0; turn < 200000; turn++)
 			__asm__ volatile("");
 }
