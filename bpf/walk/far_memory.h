@@ -173,12 +173,11 @@ __noinline int far_memory_of_link(__u32 slot)
 	const struct walk_slots *slots =
 		scratch ? stack_slots_owned_by(walk_slots_program(&scratch->sample)) : NULL;
 	const __u64 depth = slots ? slots->link_depth : 0;
+	struct user_mapping mapping = { 0 };
 	__u64 link = 0;
 
-	/* The word lies in the copy, and so in no device. */
 	if (!scratch || depth < sizeof(link) || depth > scratch->state.copy_bytes ||
-	    scratch->sample.absent_pieces ||
-	    !user_read_unchecked(&link, sizeof(link), copy_end(scratch) - depth))
+	    !user_read(&mapping, &link, sizeof(link), copy_end(scratch) - depth))
 		return 0;
 	return far_memory_add(slot, link, link + 2 * OTHER_STACK_BYTES);
 }

@@ -24,6 +24,14 @@ def test_bpf_follows_expressions_to_other_stacks(kprof):
     assert result.stats["walked_samples"] > 0.6 * result.stats["samples"]
 
 
+def test_brief_processes_are_whole_on_their_way_back_from_another_stack(kprof):
+    loop = f"for i in $(seq 150); do {build_workload('unwind/described.c')} 0.001 back; done"
+    folded = kprof.record(*RATE, "--", "nice", "-n", 20, "sh", "-c", loop,
+                          prefix=("nice", "-n", -20)).folded
+    chain = ("main", "in_back", "on_other_stack", "away", "on_other_stack", "hot")
+    assert with_chain(whole(folded), chain).total > 0.7 * folded.count("hot") > 30
+
+
 def test_openssl_is_whole_in_its_usual_cipher(kprof):
     folded = kprof.record(*RATE, "--", build_workload("unwind/gcm.c", "-lcrypto")).folded
     assert whole(folded).count("main", "seal", "EVP_EncryptUpdate") > 0.9 * folded.total

@@ -181,6 +181,20 @@ TEST(frame_after_a_frame_pointer_step_is_placed_by_its_own_record)
 	CHECK_CALLER(&thread, 0x1008, STACK + 96, 0xf0);
 }
 
+TEST(resolver_whose_table_forgets_what_the_plt_pushed_has_its_true_frame)
+{
+	static struct cfi_program program;
+	const struct cfi_row row = {
+		.cfa = { .place = CFI_IS, .base = ARCH_REG_SP, .offset = 208 },
+		.columns[ARCH_REG_LR] = { .place = CFI_AT, .base = UNWIND_REG_CFA, .offset = 8 },
+	};
+	const struct cfi_function traits = { ARCH_REG_LR, 8, false };
+	const struct unwind_rule rule = cfi_row_rule(&row, traits, 0, 4, &program).rule;
+
+	CHECK_EQ(rule.cfa_offset, 224);
+	CHECK_EQ(rule.return_offset, -8);
+}
+
 TEST(caller_of_a_plt_entry_may_use_x29_for_anything)
 {
 	struct thread thread with_cleanup(thread_free) = { .memory.words = { 0xf0, 0x1008 } };

@@ -110,6 +110,24 @@ static NOINLINE void in_switch(void)
 	on_other_stack(hot, other_stack + sizeof(other_stack));
 }
 
+static char *first_stack_top;
+
+static NOINLINE void away(void)
+{
+	on_other_stack(hot, first_stack_top);
+	__asm__ volatile("");
+}
+
+/* As OCaml when it calls C: from a stack of its own back to the thread's. */
+static NOINLINE void in_back(void)
+{
+	_Alignas(16) char area[8192];
+
+	first_stack_top = area + sizeof(area);
+	on_other_stack(away, other_stack + sizeof(other_stack));
+	first_stack_top = NULL;
+}
+
 /* It needs its frame pointer. */
 static NOINLINE void in_loop(void)
 {
@@ -130,6 +148,7 @@ int main(int argc, char **argv)
 	} shapes[] = { { "register", in_register },
 		       { "switch", in_switch },
 		       { "loop", in_loop },
+		       { "back", in_back },
 		       { "own", in_own } };
 	/* With this, each copy is wasteful, and so BPF is sent the rules of every shape. */
 	char frame[1 << 14];

@@ -4,6 +4,8 @@
 #include "unwind/rules/cfi_expression.h"
 #include "unwind/rules/cfi_program.h"
 
+#define PLT_PUSHED_BYTES 16
+
 static bool is_same(const struct cfi_column *column)
 {
 	return column->place == CFI_UNSPECIFIED || column->place == CFI_SAME;
@@ -145,10 +147,35 @@ static struct rule_span rule_of_program(const struct cfi_row *row, struct cfi_fu
 	return span;
 }
 
+/*
+ * On arm64 a PLT pushes 16 bytes for the loader's resolver. glibc 2.36 leaves them out of the
+ * resolver's CFA, and so has its return address lie in the caller's frame.
+ */
+static bool forgets_plt(const struct cfi_row *row, struct cfi_function function)
+{
+	const struct cfi_column *address = &row->columns[function.return_reg];
+
+	return function.return_reg == ARCH_LINK_REG && !function.is_signal_frame &&
+	       address->place == CFI_AT && address->base == UNWIND_REG_CFA &&
+	       address->offset == 8 && row->cfa.place == CFI_IS &&
+	       row->columns[ARCH_REG_SP].place == CFI_UNSPECIFIED;
+}
+
+static struct cfi_row with_plt(struct cfi_row row)
+{
+	row.cfa.offset = (int64_t)((uint64_t)row.cfa.offset + PLT_PUSHED_BYTES);
+	for (size_t reg = 0; reg < ARCH_REG_COUNT; reg++)
+		if (row.columns[reg].base == UNWIND_REG_CFA)
+			row.columns[reg].offset =
+				(int64_t)((uint64_t)row.columns[reg].offset - PLT_PUSHED_BYTES);
+	return row;
+}
+
 struct rule_span cfi_row_rule(const struct cfi_row *row, struct cfi_function function,
 			      uint64_t elf_vaddr, uint64_t end, struct cfi_program *program)
 {
 	struct rule_span blank = { rule_of_kind(RULE_FRAME, 0), end }, span;
+	struct cfi_row mended;
 
 	if (function.return_reg == RULE_NO_REG)
 		return (struct rule_span){ rule_of_kind(RULE_DAMAGED, 0), end };
@@ -156,6 +183,10 @@ struct rule_span cfi_row_rule(const struct cfi_row *row, struct cfi_function fun
 		return (struct rule_span){ rule_of_kind(RULE_TOP, 0), end };
 	if (row->cfa.place == CFI_UNSPECIFIED)
 		return (struct rule_span){ rule_of_kind(RULE_DAMAGED, 0), end };
+	if (forgets_plt(row, function)) {
+		mended = with_plt(*row);
+		row = &mended;
+	}
 	if (function.is_signal_frame)
 		blank.rule.flags = flags_of_signal_frame(row, function);
 	span = blank;
