@@ -121,9 +121,7 @@ static NOINLINE void away(void)
 /* As OCaml when it calls C: from a stack of its own back to the thread's. */
 static NOINLINE void in_back(void)
 {
-	_Alignas(16) char area[8192];
-
-	first_stack_top = area + sizeof(area);
+	first_stack_top = (char *)__builtin_frame_address(0) - 1024;
 	on_other_stack(away, other_stack + sizeof(other_stack));
 	first_stack_top = NULL;
 }
