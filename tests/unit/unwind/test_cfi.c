@@ -29,12 +29,6 @@ UNWIND_INLINE bool unwind_read_regs(struct unwind_memory *memory UNUSED, __u64 a
 	return false;
 }
 
-UNWIND_INLINE bool unwind_read_code(struct unwind_memory *memory UNUSED, __u64 addr UNUSED,
-				    __u64 *code UNUSED)
-{
-	return false;
-}
-
 /* Register N holds 100 * N, but for these two. */
 static struct unwind_state leaf(void)
 {
@@ -194,6 +188,24 @@ TEST(every_kind_of_column_gives_any_register)
 	CHECK_EQ(state.regs.r[ARCH_REG_SP], STACK);
 	/* The same step again would change nothing. */
 	CHECK_EQ(step_by(&state, BYTES("\x08\x07")), UNWIND_BAD_FRAME);
+}
+
+TEST(return_after_a_pop_that_the_table_omits_has_no_frame)
+{
+	struct file_rules *rules with_cleanup(file_rules_closep) = NULL;
+	struct image image = { .machine = EM_X86_64 };
+	struct rule_span span;
+
+	image_add_code(&image, CODE, BYTES("\x55\x90\x5d\xc3\x90"));
+	image_add_fde(&image, CODE, 32, BYTES("\x41\x0e\x10"));
+	REQUIRE_OK(file_rules_open(image_open(&image), &rules));
+	for (uint64_t at = CODE + 1; at <= CODE + 4; at++) {
+		REQUIRE_OK(file_rules_from_tables(rules, at, &span));
+		CHECK_EQ(span.rule.cfa_offset, at == CODE + 3 ? 8 : 16);
+		CHECK_EQ(span.end, at < CODE + 3    ? CODE + 3
+				   : at == CODE + 3 ? CODE + 4
+						    : CODE + 32);
+	}
 }
 
 TEST(registers_alone_tell_another_walk_which_of_them_are_lost)

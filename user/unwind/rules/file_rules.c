@@ -88,6 +88,26 @@ static const struct known_code *find_trampoline(const struct elf_file *file, uin
 	return NULL;
 }
 
+/*
+ * With frame pointers, OCaml's x86-64 tables tell of the push of rbp only as a larger frame, and
+ * not at all of its pop. After `pop %rbp`, a `ret` has its return address on top of the stack.
+ */
+static void mend_return(const struct elf_file *file, uint64_t elf_vaddr, struct rule_span *span)
+{
+	const struct unwind_rule pushed = rule_of_frame(ARCH_REG_SP, 16, 0);
+	struct cursor code;
+
+	if (ARCH_LINK_REG != RULE_NO_REG || memcmp(&span->rule, &pushed, sizeof(pushed)) != 0)
+		return;
+	code = elf_file_at_vaddr(file, elf_vaddr - 1);
+	code = cursor_take(&code, MIN(span->end - elf_vaddr + 1, cursor_left(&code)));
+	if (!cursor_find(&code, "\x5d\xc3", 2))
+		return;
+	span->end = elf_vaddr + (code.pos ?: 1);
+	if (!code.pos)
+		span->rule.cfa_offset = 8;
+}
+
 static int rule_from_tables(struct file_rules *rules, uint64_t elf_vaddr, struct rule_span *span)
 {
 	const struct known_code *trampoline = NULL;
@@ -114,6 +134,8 @@ static int rule_from_tables(struct file_rules *rules, uint64_t elf_vaddr, struct
 		*span = (struct rule_span){ rule_of_kind(RULE_DAMAGED, 0), elf_vaddr + 1 };
 	else if (!ret)
 		*span = cfi_rule_at(&rules->run, &fde, elf_vaddr);
+	if (!ret)
+		mend_return(rules->file, elf_vaddr, span);
 	return ret == -EINVAL ? 0 : ret;
 }
 
