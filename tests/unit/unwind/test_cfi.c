@@ -29,6 +29,12 @@ UNWIND_INLINE bool unwind_read_regs(struct unwind_memory *memory UNUSED, __u64 a
 	return false;
 }
 
+UNUSED UNWIND_INLINE bool unwind_read_code(struct unwind_memory *memory UNUSED, __u64 addr UNUSED,
+					   __u64 *code UNUSED)
+{
+	return false;
+}
+
 /* Register N holds 100 * N, but for these two. */
 static struct unwind_state leaf(void)
 {
