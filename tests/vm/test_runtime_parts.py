@@ -15,3 +15,7 @@ def test_two_side_stacks_and_a_step_make_one_stack(vm, options, how):
 def test_part_of_v8_loads(vm):
     """A command that mentions Node is enough. tests/runtimes runs a real one in the VM."""
     assert "loaded the BPF part of V8" in vm.record("-v", "--", "true", "node").stderr
+
+
+def test_part_of_hotspot_loads(vm):
+    assert "loaded the BPF part of HotSpot" in vm.record("-v", "--", "true", "java").stderr

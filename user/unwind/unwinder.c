@@ -369,7 +369,7 @@ static enum cause step(struct unwinder *walk, const struct cached_rule *found)
 		return end == UNWIND_AT_TOP ? CAUSE_NONE : GOES_ON;
 	if (end == UNWIND_UNREADABLE)
 		return why_unreadable(walk, &vouched);
-	return end == UNWIND_BAD_RULE ? CAUSE_BAD_UNWIND_INFO : CAUSE_BAD_STACK;
+	return end == UNWIND_BAD_RULE ? CAUSE_RUNTIME_FRAME : CAUSE_BAD_STACK;
 }
 
 static void undo_return_probe(struct unwinder *walk, struct sample_part part)

@@ -177,7 +177,7 @@ UNWIND_INLINE bool hotspot_arch_leave_frameless(struct hotspot_walker *walker,
 	    hotspot_try_record(walker, stack, frame->fp) >= HOTSPOT_FITS_CALL)
 		return true;
 	/* An adapter to the interpreter keeps the stack pointer in a register. */
-	if (sender_sp - frame->sp < 4096 &&
+	if (sender_sp - frame->sp < 4096 && hotspot_is_adapter(walker) &&
 	    hotspot_try_link(walker, state, stack, sender_sp) == HOTSPOT_FITS_THIS_CALL)
 		return true;
 	return hotspot_try_link(walker, state, stack, frame->sp) >= HOTSPOT_FITS_OTHER_CALL ||

@@ -151,6 +151,12 @@ HOTSPOT_FUNCTION int hotspot_search(struct hotspot_walker *walker, struct unwind
 	return false;
 }
 
+/* Whether the walker's blob moves arguments between compiled code and the interpreter. */
+UNWIND_INLINE bool hotspot_is_adapter(struct hotspot_walker *walker)
+{
+	return hotspot_word(walker, walker->blob.name) == 0x204932432f433249; /* "I2C/C2I " */
+}
+
 /* How far a thread that was stopped in a compiled method had built its frame. */
 enum hotspot_stage {
 	HOTSPOT_IN_BODY,

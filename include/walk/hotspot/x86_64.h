@@ -140,7 +140,7 @@ UNWIND_INLINE bool hotspot_arch_leave_frameless(struct hotspot_walker *walker,
 {
 	const __u64 sp = walker->frame.sp, fp = walker->frame.fp;
 	const __u64 r13 = unwind_reg(state, stack, HOTSPOT_BCP_REG);
-	const bool is_adapter = r13 - sp < 4096;
+	const bool is_adapter = r13 - sp < 4096 && hotspot_is_adapter(walker);
 
 	/* An adapter to the interpreter keeps the stack pointer in r13, and moves the address. */
 	if (is_adapter && state->is_interrupted &&

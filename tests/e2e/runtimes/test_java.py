@@ -108,4 +108,4 @@ def test_stack_that_is_walked_after_its_jvm_has_ended_is_marked(kprof, spawn):
     print("levels", file=target.stdin, flush=True)
     target.stdout.readline()
     result = end_unseen(running, target)
-    assert result.folded.count("[truncated]") > 20
+    assert result.folded.count("[truncated]") >= result.stats["causes"]["runtime_frame"] > 20
