@@ -50,14 +50,12 @@ PYTHON_INLINE __u64 python_measure_text(const struct python_walker *walker,
 }
 
 /* Reads an object from its length on into `text_words`. Returns how many bytes, or 0. */
-PYTHON_STEP int python_peek_text(python_handle handle, __u64 length_addr, __u32 tag, __u32 limit)
+PYTHON_INLINE __u64 python_peek_text(python_handle handle, struct python_walker *walker,
+				     __u64 length_addr, __u32 tag, __u32 limit)
 {
-	struct python_walker *walker = python_walker_of(handle);
 	const __u64 in_page = PYTHON_PAGE_BYTES - length_addr % PYTHON_PAGE_BYTES;
 	__u64 head, size;
 
-	if (!walker)
-		return 0;
 	head = tag == PYTHON_LINES
 		       ? PYTHON_BYTES_DATA
 		       : (__u64)walker->layout.ascii_bytes - walker->layout.object_bytes;
@@ -69,21 +67,30 @@ PYTHON_STEP int python_peek_text(python_handle handle, __u64 length_addr, __u32 
 	PYTHON_OPAQUE(size);
 	if (size > sizeof(walker->text_words))
 		return 0;
-	return python_read(handle, walker->text_words, size, length_addr) ? (int)size : 0;
+	return python_read(handle, walker->text_words, size, length_addr) ? size : 0;
 }
 
 /* Copies what was read already, from `start` on, to the text that is being added. */
-PYTHON_STEP int python_keep_peeked(python_handle handle, __u64 start, __u64 size)
+PYTHON_INLINE void python_keep_peeked(const struct python_walker *walker, struct python_text *text,
+				      __u64 start, __u64 size)
 {
-	struct python_walker *walker = python_walker_of(handle);
-	struct python_text *text =
-		walker ? python_item(handle, walker, sizeof(*text) + PYTHON_TEXT_BYTES_MAX) : 0;
+	const __u64 *from = walker->text_words + start / 8;
 
-	if (!text || start > PYTHON_TEXT_HEAD_BYTES)
-		return false;
-	for (__u64 i = 0; i < PYTHON_TEXT_BYTES_MAX / 8 && 8 * i < size; i++)
-		((__u64 *)(text + 1))[i] = walker->text_words[start / 8 + i];
-	return true;
+	/* In blocks, for fewer branches. The item has room for the excess. */
+	for (__u64 i = 0; i < PYTHON_TEXT_BYTES_MAX / 8 && 8 * i < size; i += 8)
+		__builtin_memcpy((__u64 *)(text + 1) + i, from + i, 64);
+}
+
+/* A set is cleared at its first use, since most walks use few. */
+PYTHON_INLINE __u64 *python_seen_set(struct python_walker *walker, __u64 addr)
+{
+	const __u64 index = (addr >> 4 ^ addr >> 9) % PYTHON_SEEN_SETS;
+	__u64 *set = walker->seen[index];
+
+	if (!(walker->seen_sets >> index & 1))
+		__builtin_memset(set, 0, sizeof(walker->seen[0]));
+	walker->seen_sets |= 1U << index;
+	return set;
 }
 
 /* The offset of the object's text in the part, or 0. A set has its latest text first. */
@@ -118,7 +125,7 @@ PYTHON_STEP int python_add_text(python_handle handle, __u64 addr, __u32 tag, __u
 
 	if (!walker || !addr)
 		return -SIDE_STACK_BROKEN;
-	seen = walker->seen[(addr >> 4 ^ addr >> 9) % PYTHON_SEEN_SETS];
+	seen = python_seen_set(walker, addr);
 	offset = python_find_seen(seen, addr);
 	if (offset)
 		return offset;
@@ -127,7 +134,7 @@ PYTHON_STEP int python_add_text(python_handle handle, __u64 addr, __u32 tag, __u
 		return -SIDE_STACK_OUT_OF_ROOM;
 	*text = (struct python_text){ .tag = (__u16)tag, .addr = addr };
 	length_addr = addr + walker->layout.object_bytes;
-	peeked = (__u32)python_peek_text(handle, length_addr, tag, limit);
+	peeked = python_peek_text(handle, walker, length_addr, tag, limit);
 	if (peeked) {
 		start = python_measure_text(walker, text);
 		size = text->full_bytes < limit ? text->full_bytes : limit;
@@ -136,11 +143,12 @@ PYTHON_STEP int python_add_text(python_handle handle, __u64 addr, __u32 tag, __u
 			return -SIDE_STACK_BROKEN;
 		if (tag == PYTHON_FILE)
 			start += text->full_bytes - size;
-		if ((start + size <= peeked && python_keep_peeked(handle, start, size)) ||
-		    python_read(handle, text + 1, size, length_addr + start))
-			text->size_bytes = (__u16)size;
-		else
-			text->char_bytes = 0;
+		text->size_bytes = (__u16)size;
+		PYTHON_OPAQUE(start);
+		if (start <= PYTHON_TEXT_HEAD_BYTES && start + size <= peeked)
+			python_keep_peeked(walker, text, start, size);
+		else if (!python_read(handle, text + 1, size, length_addr + start))
+			text->size_bytes = text->char_bytes = 0;
 	}
 	offset = (__u16)walker->used_bytes;
 	python_note_seen(seen, addr, offset);

@@ -118,8 +118,8 @@ PYTHON_STEP int python_begin(python_handle handle, __u64 root_addr)
 	if (!walker)
 		return SIDE_STACK_BROKEN;
 	walker->used_bytes = sizeof(struct side_stack_header);
-	walker->thread = walker->code = walker->window_bytes = walker->wants_window = 0;
-	__builtin_memset(walker->seen, 0, sizeof(walker->seen));
+	walker->thread = walker->code = walker->window_bytes = walker->seen_sets = 0;
+	walker->wants_window = walker->layout.minor > 10;
 	hint = python_hint_for(handle, walker, walker->thread_pointer);
 	if (hint && *hint && python_try_thread(handle, *hint) == SIDE_STACK_WHOLE)
 		return SIDE_STACK_WHOLE;

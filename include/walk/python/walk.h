@@ -51,9 +51,11 @@ PYTHON_INLINE bool python_load_frame(python_handle handle, struct python_walker 
 PYTHON_INLINE __u64 python_bytecode_addr(python_handle handle, struct python_walker *walker)
 {
 	const struct python_layout *layout = &walker->layout;
-	const __u64 index = (__u32)python_field(walker->words, layout->frame_copy_index);
+	const __u64 index = layout->code_copies
+				    ? (__u32)python_field(walker->words, layout->frame_copy_index)
+				    : 0;
 
-	if (!layout->code_copies || !index)
+	if (!index)
 		return walker->code + layout->code_bytes;
 	return python_read(handle, walker->small_words, 8,
 			   python_field(walker->code_words, layout->code_copies) +
@@ -63,19 +65,15 @@ PYTHON_INLINE __u64 python_bytecode_addr(python_handle handle, struct python_wal
 }
 
 /* Adds the frame that is in `words`. */
-PYTHON_STEP int python_add_frame(python_handle handle)
+PYTHON_INLINE int python_add_frame(python_handle handle, struct python_walker *walker)
 {
-	struct python_walker *walker = python_walker_of(handle);
-	const struct python_layout *layout;
+	const struct python_layout *layout = &walker->layout;
 	__s64 instruction, length = 1 << 27;
 	__u64 code;
 
-	if (!walker)
-		return SIDE_STACK_BROKEN;
 	if (!walker->frames_left)
 		return SIDE_STACK_AT_MAX_DEPTH;
 	walker->frames_left--;
-	layout = &walker->layout;
 	code = python_field(walker->words, layout->frame_code) & ~PYTHON_REFERENCE_TAGS;
 	if (!code)
 		return SIDE_STACK_BROKEN;
@@ -172,7 +170,7 @@ PYTHON_STEP int python_frame_step(python_handle handle)
 		return python_add_anchor(handle, addr);
 	is_leaf = !walker->code;
 	walker->added = addr;
-	end = python_add_frame(handle);
+	end = python_add_frame(handle, walker);
 	if (end != SIDE_STACK_GOES_ON || layout->minor >= 12)
 		return end;
 	if (layout->minor <= 10 ? !is_leaf && python_may_be_relaying(walker)

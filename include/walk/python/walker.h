@@ -20,6 +20,7 @@ struct python_walker {
 	struct python_layout layout;
 	__u32 pid, used_bytes, frames_left;
 	__u32 first_thread_id; /* as it sees itself, if the thread is its process's first; else 0 */
+	__u32 seen_sets;       /* bit N: this walk has cleared set N of `seen` */
 	__u64 thread_pointer;
 
 	__u64 interpreter, thread; /* the next to search */
