@@ -56,7 +56,8 @@ def test_server_s_stacks_are_whole_and_have_python_frames(kprof, spawn, name, se
 
 def test_pypy_is_named_in_a_note(kprof):
     root = unpacked("pypy3", ARCH, ["pypy3", "pypy3-lib"])
-    result = kprof.record("--", root / "usr/lib/pypy3/bin/pypy3-c", "-Sc", SPIN)
+    result = kprof.record("--", root / "usr/bin/pypy3", "-Sc", SPIN,
+                          env={"LD_LIBRARY_PATH": str(next(root.glob("usr/lib/*-linux-gnu")))})
     assert re.search(r"this version or build: PyPy 3\.\d+ \(", result.stderr)
 
 

@@ -12,8 +12,8 @@ from harness.pythons import scene_frame as frame
 
 IN_PYTHON = re.compile(r"\.py(:\d+)?\)$")
 EVAL = re.compile("^_PyEval_EvalFrameDefault")
-TOUR = ["split", "callback", "build", "generators", "coroutines", "throws", "threads",
-        "wide_names", "long_function", "reuse", "calls", "forks", "deep"]
+TOUR = ["split", "callback", "build", "generators", "coroutines", "threads", "wide_names",
+        "long_function", "reuse", "calls", "forks", "deep"]
 
 
 @pytest.fixture(scope="module")
@@ -81,19 +81,28 @@ def test_native_frames_lie_between_a_caller_and_its_callback(tour):
 @pytest.mark.parametrize("names", [
     ["<module>", "build", "__init__", "spin"],
     ["<module>", "generators", "produce", "spin"],
-    ["<module>", "throws", "relay", "relay", "catch", "spin"],
     ["<module>", "wide_names", "größe_函数", "spin"],
     ["<module>", "forks", "in_child", "spin"],
     ["run", "callback", "sort_key", "spin"],
 ], ids=lambda names: names[1])
-def test_calls_are_shown_whole_with_nothing_added(tour, python, names):
-    if python.version == "3.8":  # its own backtraces have no frame that only relays an exception
-        names = [name for name in names if name != "relay"]
+def test_calls_are_shown_whole_with_nothing_added(tour, names):
     stacks = scripted(tour.folded).through(*frames(names[0], names[1], "spin"))
     assert stacks.total > 50
     exact = stacks.ending(*frames(*names)).where(lambda stack: len(stack) == len(names))
     assert exact.total == stacks.total
     assert not tour.folded.count(re.compile(r"\((__init__|<shim>)\)$"))
+
+
+def test_generators_that_relay_an_exception_are_shown_as_python_shows_them(kprof, python):
+    result = kprof.record("--", python.program, "-IS", SCENES, 0.15, "throws")
+    stacks = scripted(result.folded).through(frame("catch"), frame("spin"))
+    if python.version == "3.9":  # its own chain of frames breaks off at the first of them
+        assert not stacks.total and result.stats["causes"]["interp_unreadable"] > 50
+    else:
+        relays = [] if python.version == "3.8" else ["relay (scenes.py)"] * 2
+        whole = ("<module> (scenes.py)", "throws (scenes.py)", *relays, "catch (scenes.py)",
+                 "spin (scenes.py)")
+        assert stacks.total > 50 and set(stacks.stacks) == {whole}
 
 
 def test_coroutine_is_under_its_awaiter_and_the_event_loop(tour):
@@ -180,11 +189,15 @@ def test_waiting_threads_have_their_names_and_python_s_own_backtraces(kprof, spa
     """Those that wait once are read from outside, and those that wait again and again by BPF."""
     target = spawn(python.program, "-I", WORKLOADS / "python/parked.py", way, tmp_path / "own",
                    ready="ready")
-    folded = kprof.record("--wall", "--threads", "--lines", "-p", target.pid, "-d", 0.3).folded
+    result = kprof.record("--wall", "--threads", "--lines", "-p", target.pid, "-d", 0.4)
+    causes = result.stats["causes"]
     backtraces = json.loads((tmp_path / "own").read_text())
     assert len(backtraces) == 6
     for name, backtrace in backtraces.items():
-        thread = scripted(folded.through(re.compile(f"^{name}")))
+        thread = scripted(result.folded.through(re.compile(f"^{name}")))
+        # A thread that waited at the start can wake before it is read, which must be counted.
+        if way == "again" and causes["woke_early"] + causes["interp_not_ready"]:
+            thread = thread.where(bool)
         assert thread.stacks[tuple(backtrace)] > 0.8 * thread.total, (backtrace, thread.stacks)
 
 
