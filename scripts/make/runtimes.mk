@@ -1,8 +1,8 @@
-# The tests of the releases of Java, Node and .NET that Debian 12 does not install.
+# The tests of the releases of runtimes that Debian 12 does not install.
 
 .PHONY: test-runtimes test-runtimes-arm64
 
-test-runtimes: all ## other releases of Java, Node and .NET, as root; needs micromamba; T= as for test-e2e
+test-runtimes: all ## other releases of each runtime, as root; needs micromamba; T= as for test-e2e
 	$(Q)scripts/install-deps.sh runtimes
 	$(Q)$(PYTEST) tests/runtimes
 	+$(Q)$(if $(T),,$(MAKE) test-runtimes-arm64)

@@ -41,6 +41,7 @@
 #define FRAME_NAME_UNKNOWN "[unknown]"
 #define FRAME_NAME_TRUNCATED "[truncated]"
 #define FRAME_NAME_RUNNABLE "[waiting for CPU]"
+#define FRAME_NAME_GIL "[waiting for GIL]"
 #define FRAME_NAME_GC "[GC]"
 #define FRAME_NAME_JIT "[JIT compiler]"
 
@@ -53,7 +54,7 @@ enum frame_kind {
 	FRAME_KERNEL,
 	FRAME_JIT,
 	FRAME_INTERP, /* an interpreted function; it has no suffix */
-	FRAME_MARK, /* not code: "[truncated]" as a stack's root, "[waiting for CPU]" as its leaf */
+	FRAME_MARK,   /* not code, such as "[truncated]" and "[waiting for CPU]" */
 };
 
 /* A file, the kernel or a module. It has no runtime addresses, so all processes share it. */

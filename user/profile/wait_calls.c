@@ -104,6 +104,8 @@ static uint32_t find_call(struct wait_finder *finder, const struct view_stack *s
 	while (call && part_at(finder, stack, call) == PART_LIBC &&
 	       part_at(finder, stack, call - 1) == PART_LIBC)
 		call--;
+	if (call && !strcmp(frame_at(finder->functions, stack, call - 1)->name, FRAME_NAME_GIL))
+		return call - 1;
 	for (uint32_t level = call; level-- && part_at(finder, stack, level) >= PART_WAITER;) {
 		if (part_at(finder, stack, level) == PART_WAITER)
 			call = level;

@@ -70,7 +70,7 @@ static int push_runtime_marks(struct tally *tally, const struct runtime_frames *
 			      size_t native_index)
 {
 	static const char *const names[RUNTIME_MARKS] = {
-		[RUNTIME_MARK_GIL_WAIT] = "[waiting for GIL]",
+		[RUNTIME_MARK_GIL_WAIT] = FRAME_NAME_GIL,
 		[RUNTIME_MARK_GC] = FRAME_NAME_GC,
 	};
 	int ret = 0;

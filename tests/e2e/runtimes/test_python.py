@@ -210,8 +210,10 @@ def test_threads_in_a_container_have_their_own_names_only(kprof, python):
 
 
 def test_wait_for_the_gil_is_named_and_no_other_wait(kprof, python):
-    folded = kprof.record("--wall", "--", "env", "PYTHON_GIL=1", python.program, SCENES,
-                          0.25, "contend").folded
+    folded = kprof.record("--wall", "-o", "-", "-o", "r.pb.zst", "--", "env", "PYTHON_GIL=1",
+                          python.program, SCENES, 0.25, "contend").folded
+    table = kprof("report", "-f", "table", "r.pb.zst").stdout
+    assert re.search(r"s +\[waiting for GIL\] +\S*futex\S* +spin \(scenes\.py\)", table)
     in_futex = re.compile(r"futex_wait.*_\[k\]")
     assert folded.through(frame("spin")).share("[waiting for GIL]") > 0.2
     assert folded.through(frame("spin"), in_futex).share(frame("spin"), "[waiting for GIL]") > 0.99

@@ -3,6 +3,7 @@
 #include "runtime/placement.h"
 #include "runtime/python/line_cache.h"
 #include "runtime/python/probe.h"
+#include "runtime/python/thread_names.h"
 #include "runtime/python/versions.h"
 #include "unit.h"
 
@@ -319,6 +320,65 @@ TEST(depth_limit_counts_a_replaced_native_frame_once)
 	placement_limit(&named, &world->native, 3);
 	CHECK(named.count == 2 && world->native.count == 2);
 	CHECK_EQ(world->native.cause, CAUSE_MAX_DEPTH);
+}
+
+static char *make_key(struct world *world, const char *text)
+{
+	char *key = carve(world, world->layout->ascii_bytes + 16);
+
+	memcpy(key + world->layout->ascii_bytes, text, strlen(text) + 1);
+	return key;
+}
+
+/* A Thread whose attributes lie in an array, with their keys in its class. Returns that array. */
+static char *make_thread(struct world *world, struct python_thread *thread, uint32_t tid)
+{
+	char *type = carve(world, 1024), *keys = carve(world, 80), *values = carve(world, 16);
+	char *object = carve(world, 48) + 32, *id = carve(world, 32);
+
+	world->image.type_shared_keys = world->version.type_shared_keys;
+	set(object, 8, (uintptr_t)type);
+	set(object - 24, 0, (uintptr_t)values - 1);
+	set(type, OBJECT_BYTES + PYTHON_TYPE_FLAGS, 1 << 4);
+	set(type, OBJECT_BYTES + world->version.type_shared_keys, (uintptr_t)keys);
+	set(keys, 8, 0x010303); /* strings as keys, after 8 bytes of index */
+	set(keys, 24, 2);
+	set(keys, 40, (uintptr_t)make_key(world, "_name"));
+	set(keys, 56, (uintptr_t)make_key(world, "_native_id"));
+	set(id, OBJECT_BYTES + PYTHON_INT_DIGITS, tid);
+	set(values, 0, (uintptr_t)make_text(world, "worker"));
+	set(values, 8, (uintptr_t)id);
+	*thread = (struct python_thread){ PYTHON_THREAD, tid, (uintptr_t)object };
+	return values;
+}
+
+static const char *name_at(struct world *world, struct python_thread_names *names, uint32_t tid,
+			   uint64_t time_ns)
+{
+	world->record.tid = tid;
+	world->record.header.time_ns = time_ns;
+	python_thread_names_learn(names, &world->sample, &world->list);
+	return python_thread_names_get(names, &world->sample) ?: "none";
+}
+
+TEST(thread_s_name_follows_renaming_and_is_never_another_thread_s)
+{
+	struct world *world with_cleanup(world_freep) = world_new();
+	auto_free struct python_decoder *decoder = calloc(1, sizeof(*decoder));
+	struct python_thread_names names with_cleanup(python_thread_names_free);
+	char *values = make_thread(world, &decoder->thread, 7);
+
+	python_thread_names_init(&names, decoder);
+	REQUIRE_OK(frame_list_add(&world->list, "Thread._bootstrap", "/lib/threading.py", 1));
+	CHECK_STR(name_at(world, &names, 1, 0), "worker");
+	set(values, 0, (uintptr_t)make_text(world, "renamed"));
+	CHECK_STR(name_at(world, &names, 1, 1000000000), "renamed");
+	decoder->thread.own_tid = 8;
+	CHECK_STR(name_at(world, &names, 2, 1000000000), "none");
+	decoder->thread.own_tid = 7;
+	for (uint32_t tid = 3; tid < PYTHON_NAMED_THREADS_MAX + 10; tid++)
+		CHECK_STR(name_at(world, &names, tid, 0), "renamed");
+	CHECK_EQ(names.threads.len, PYTHON_NAMED_THREADS_MAX);
 }
 
 TEST(line_cache_stays_within_its_bound)

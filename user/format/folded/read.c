@@ -64,7 +64,8 @@ static char suffix_of(const char *frame, const char *end)
 
 static enum frame_kind kind_of(const char *frame, const char *end)
 {
-	static const char *const marks[] = { FRAME_NAME_TRUNCATED, FRAME_NAME_RUNNABLE };
+	static const char *const marks[] = { FRAME_NAME_TRUNCATED, FRAME_NAME_RUNNABLE,
+					     FRAME_NAME_GIL };
 	char suffix = suffix_of(frame, end);
 
 	for (size_t i = 0; i < ARRAY_SIZE(marks); i++) {
