@@ -67,7 +67,7 @@ static __always_inline void python_check_system_call(__u32 slot,
 #ifdef ARCH_X86_64
 	python_add_gil_wait(slot, process, saved->di, saved->si);
 #else
-	python_add_gil_wait(slot, process, saved->regs[0], saved->regs[1]);
+	python_add_gil_wait(slot, process, saved->x[0], saved->x[1]);
 #endif
 }
 
