@@ -11,7 +11,7 @@ from harness import KPROF, WORKLOADS, Folded, cpu_seconds
 from harness.pythons import Python, py_spy
 
 RATE_HZ = 100
-SECONDS = 4
+SECONDS = 5
 ROUNDS = 3
 DEPTH = 25
 
