@@ -15,8 +15,12 @@ MANAGED = re.compile(r" \((.+\.dll|dynamic|Proxies)\)$")
 SORT = re.compile(r"^System\.Collections\.Generic\.ArraySortHelper`1\.")
 UNNAMED = "[unknown]_[j]"
 SCENES = ["generic", "value_generic", "own_argument", "precompiled", "linq", "library_finally",
-          "async", "finally", "catch", "filter", "stackalloc", "large_frame", "osr", "frameless",
-          "deep", "callback", "reflection", "dynamic", "expression", "emitted", "plugin"]
+          "unwinding", "async", "finally", "catch", "filter", "stackalloc", "large_frame",
+          "osr", "frameless", "deep", "callback", "reflection", "dynamic", "expression", "emitted",
+          "plugin"]
+# Here the trace leaves out the frames that the exception has passed, which are still on the stack.
+UNWINDING = {"catch": "Shop.Parked.Catch (Parked.dll)",
+             "unwinding": "System.Collections.Generic.List`1..ctor (System.Private.CoreLib.dll)"}
 OPTIMISED = {"DOTNET_TieredCompilation": "0"}
 
 
@@ -77,7 +81,7 @@ def own_frames(frames):
     return list(frames[own[0]:own[-1] + 1])
 
 
-@pytest.mark.parametrize("scene", [scene for scene in SCENES if scene != "catch"])
+@pytest.mark.parametrize("scene", [scene for scene in SCENES if scene not in UNWINDING])
 def test_parked_thread_is_as_in_the_runtime_s_own_trace(parked, scene):
     trace, folded = parked[scene]
     stack, = managed(folded).stacks
@@ -88,12 +92,14 @@ def test_parked_thread_is_as_in_the_runtime_s_own_trace(parked, scene):
     assert not {UNNAMED, "[truncated]"} & set(stack)
 
 
-def test_catch_block_runs_above_the_frames_that_threw(parked):
-    trace, folded = parked["catch"]
-    catch, park = own_frames(trace)
+@pytest.mark.parametrize("scene, handler", UNWINDING.items())
+def test_handler_runs_above_the_frames_that_threw(parked, scene, handler):
+    trace, folded = parked[scene]
     stack, = managed(folded).stacks
-    assert [frame for frame in stack if frame.startswith("Shop.")] == [
-        catch, "Shop.Parked.Throw (Parked.dll)", catch, park]
+    frames = own_frames(stack)
+    first, last = [index for index, frame in enumerate(frames) if frame == handler]
+    assert frames[:first] + frames[last:] == own_frames(trace)
+    assert "Shop.Parked.Throw (Parked.dll)" in frames[first:last]
     assert not {UNNAMED, "[truncated]"} & set(stack)
 
 

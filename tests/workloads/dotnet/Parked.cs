@@ -59,7 +59,8 @@ public static class Parked {
 		IEnumerator IEnumerable.GetEnumerator() => this;
 		public int Current => 0;
 		object IEnumerator.Current => 0;
-		public bool MoveNext() => false;
+		public bool throws;
+		public bool MoveNext() => throws && Throw() > 0;
 		public void Reset() {}
 		public void Dispose() => sink += Park();
 	}
@@ -179,6 +180,9 @@ public static class Parked {
 			["precompiled"] = () => Array.Sort(new[] { "b", "a" }, (a, b) => Park()),
 			["linq"] = () => Iterate().Select(n => n + 1).Where(n => n > 0).ToList(),
 			["library_finally"] = () => new List<int>(new Parking()),
+			["unwinding"] = () => {
+				try { new List<int>(new Parking { throws = true }); } catch (Exception) {}
+			},
 			["async"] = () => {
 				var source = new TaskCompletionSource();
 				_ = Resume(source.Task);
