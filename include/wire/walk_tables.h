@@ -87,7 +87,8 @@ UNWIND_INLINE __u64 walk_slots_program(const struct sample_record *sample)
 {
 	__u64 name[2];
 
-	__builtin_memcpy(name, __builtin_assume_aligned(sample->process_name, 8), sizeof(name));
+	/* Given the array itself, Clang 14 crashes under UBSan. */
+	__builtin_memcpy(name, __builtin_assume_aligned(&sample->process_name[0], 8), sizeof(name));
 	return name[0] ^ name[1] << 1;
 }
 
