@@ -198,6 +198,19 @@ def test_freed_dynamic_method_never_lends_its_name(kprof, spawn, dotnet):
     assert folded.through(*busy("Spin")).share("[truncated]") < 0.2
 
 
+def test_process_that_ends_before_it_is_read_is_counted(kprof, spawn, dotnet):
+    target = spawn(*dotnet.command("Busy.cs", "calls", 100), env=ENV, ready="ready")
+    running = kprof.start_record("-U", "-F", 499, "--unwind", "copy", "-p", target.pid)
+    wait_for_cpu(target.pid, 0.1)
+    running.process.send_signal(signal.SIGSTOP)
+    wait_for_cpu(target.pid, 0.2)
+    target.kill()
+    target.wait()
+    result = running.stop(signal.SIGCONT)
+    assert result.stats["causes"]["runtime_frame"] >= result.folded.count("[truncated]") / 2 > 0
+    assert result.stats["causes"]["dotnet_unreadable"] >= result.folded.count(UNNAMED) > 0
+
+
 def test_compiler_is_whole_and_named(kprof):
     (kprof.folder / "large.cs").write_text(large_source(30))
     result = record(kprof, *compiler(), "-t:library", *Dotnet.named("8").references, "large.cs")
