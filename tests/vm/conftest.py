@@ -1,8 +1,10 @@
 """Each test that asks for a guest runs once for each kernel."""
 
 import contextlib
+import re
 
 import pytest
+from _pytest.runner import runtestprotocol
 
 from harness.paths import ARCH
 from harness.vm import KERNELS, Vm, checked
@@ -10,6 +12,29 @@ from harness.vm import KERNELS, Vm, checked
 collect_ignore = [] if ARCH == "arm64" else ["test_arm64.py"]
 if KERNELS != [checked.VERSION]:
     collect_ignore.append("test_stress.py")
+
+
+def pytest_runtest_makereport(item, call):
+    if call.when == "call":
+        item.has_passed = call.excinfo is None
+
+
+def pytest_runtest_protocol(item, nextitem):
+    """Runs a test once more if the emulator itself took its guest down.
+
+    The kernel patches its code through a brief breakpoint. Now and then QEMU lets another CPU hit
+    one that has already gone, and the guest dies of "int3". That happens without kprof too.
+    """
+    if item.path.parent.name != "vm":
+        return None
+    item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
+    reports = runtestprotocol(item, nextitem=nextitem, log=False)
+    if any(re.search(r"\] (Oops: )?int3: 0000", report.longreprtext) for report in reports):
+        reports = runtestprotocol(item, nextitem=nextitem, log=False)
+    for report in reports:
+        item.ihook.pytest_runtest_logreport(report=report)
+    item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
+    return True
 
 
 @pytest.fixture(scope="session", params=KERNELS)
@@ -32,10 +57,9 @@ def vm(kernel_version, _idle_guests, request):
     What a test leaves running is killed. After a failure the next test gets a new guest.
     """
     guest = _idle_guests.pop() if _idle_guests else Vm(kernel_version)
-    failures_before = request.session.testsfailed
     yield guest
     fault = guest.kernel_fault
-    if guest.alive and not fault and request.session.testsfailed == failures_before:
+    if guest.alive and not fault and getattr(request.node, "has_passed", False):
         guest.end_processes()
         _idle_guests.append(guest)
     else:

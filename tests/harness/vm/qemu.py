@@ -18,7 +18,8 @@ from .kernel import INIT
 
 BOOT_TIMEOUT_SECONDS = 300
 MACHINES = {
-    "amd64": ("qemu-system-x86_64", "pc", "Westmere", "ttyS0"),
+    # The older "pc" routes interrupts by an ACPI loop, which times out under KASAN.
+    "amd64": ("qemu-system-x86_64", "q35", "Westmere", "ttyS0"),
     # Pointer authentication, with the algorithm that is quick to emulate.
     "arm64": ("qemu-system-aarch64", "virt", "max,pauth-impdef=on,sve=off", "ttyAMA0"),
 }
