@@ -129,8 +129,8 @@ static enum role role_of(const struct profile *profile, const struct profile_loc
 {
 	if (location->kind == FRAME_INTERP)
 		return is_stub(profile, location) ? ROLE_RUNTIME : ROLE_MANAGED;
-	/* Generated code that no reader named may be a function, and must not vanish. */
-	if (location->kind == FRAME_JIT)
+	/* What stands for a function that no reader named must not vanish. */
+	if (location->kind == FRAME_JIT || location->cause == CAUSE_INTERPRETED)
 		return ROLE_MANAGED;
 	if (location->kind == FRAME_MARK &&
 	    !strcmp(profile_location_name(profile, location), FRAME_NAME_GC))

@@ -133,3 +133,13 @@ TEST(libraries_that_are_linked_into_node_stay)
 	    "/node!Builtins_CallApiCallback;/node!node::crypto::Hash::Update;/node!SHA256_Update");
 	CHECK_STR(without_runtime(profile, NULL), "hash (a.js);SHA256_Update 1\n");
 }
+
+TEST(an_interpreters_frame_whose_function_was_not_named_stays)
+{
+	struct profile *profile auto_profile = made_cpu(99);
+
+	add(profile, "", "/node!node::Start;/node!Builtins_InterpreterEntryTrampoline;inner@a.js");
+	profile->locations.items[1].cause = CAUSE_INTERPRETED;
+	CHECK_STR(without_runtime(profile, NULL),
+		  "Builtins_InterpreterEntryTrampoline;inner (a.js) 1\n");
+}
