@@ -61,13 +61,15 @@ static int compare_heat(const void *left, const void *right, void *list)
 	return COMPARE(b->total.value, a->total.value) ?: COMPARE(a, b);
 }
 
-/* Of functions with the same total, the one that does more of the work itself comes first. */
+/* Of functions with the same total, the one with less self comes first: most likely the caller. */
 static int compare_totals(const void *left, const void *right, void *list)
 {
 	const struct function_stats *a = (struct function_stats *)list + *(const uint32_t *)left;
 	const struct function_stats *b = (struct function_stats *)list + *(const uint32_t *)right;
 
-	return COMPARE(b->total.value, a->total.value) ?: compare_heat(left, right, list);
+	if (a->total.value != b->total.value)
+		return COMPARE(b->total.value, a->total.value);
+	return COMPARE(a->self.value, b->self.value) ?: COMPARE(a, b);
 }
 
 void functions_sort(struct functions *functions, bool by_total)

@@ -1,6 +1,6 @@
 #include "base/clock.h"
 #include "cli/top/list.h"
-#include "cli/top/window.h"
+#include "cli/top/snapshot.h"
 #include "profile/made.h"
 #include "unit.h"
 
@@ -20,11 +20,11 @@ static const char *selected(const struct top_list *list)
 
 TEST(window_forgets_old_intervals)
 {
-	struct top_window window with_cleanup(top_window_clear) = { .length_ns = 3 * NS_PER_SEC };
+	struct recent window with_cleanup(recent_clear) = { .length_ns = 3 * NS_PER_SEC };
 	struct top_snapshot snapshot with_cleanup(top_snapshot_free) = { 0 };
 
 	for (int count = 1; count <= 10000; count *= 10)
-		REQUIRE_OK(top_window_add(&window, second_of(count, 0)));
+		REQUIRE_OK(recent_add(&window, second_of(count, 0)));
 	FOR_EACH_ALLOC_FAILURE {
 		int ret = top_snapshot_take(&snapshot, &window, &(struct view_options){ 0 }, NULL);
 
@@ -35,13 +35,13 @@ TEST(window_forgets_old_intervals)
 
 TEST(selection_follows_its_function_through_new_snapshots)
 {
-	struct top_window window with_cleanup(top_window_clear) = { .length_ns = NS_PER_SEC };
+	struct recent window with_cleanup(recent_clear) = { .length_ns = NS_PER_SEC };
 	struct top_snapshot snapshot with_cleanup(top_snapshot_free) = { 0 };
 	struct top_list list with_cleanup(top_list_free) = { 0 };
 	const int seconds[][2] = { { 9, 1 }, { 1, 9 }, { 5, 0 } };
 
 	for (size_t i = 0; i < ARRAY_SIZE(seconds); i++) {
-		REQUIRE_OK(top_window_add(&window, second_of(seconds[i][0], seconds[i][1])));
+		REQUIRE_OK(recent_add(&window, second_of(seconds[i][0], seconds[i][1])));
 		REQUIRE_OK(
 			top_snapshot_take(&snapshot, &window, &(struct view_options){ 0 }, NULL));
 		REQUIRE_OK(top_list_build(&list, &snapshot.functions));
