@@ -24,6 +24,7 @@ struct lexer {
 	bool follows_value; /* so a slash divides */
 	bool follows_dot;
 	struct word last_word; /* if that was the last token */
+	bool is_property;      /* that word is, and so is no keyword */
 	struct word assigned;  /* if the last tokens were this word and an equals sign */
 	size_t depth;
 	struct bracket brackets[NESTING_MAX]; /* the first stands for the whole file */
@@ -182,7 +183,7 @@ static bool precedes_value(const struct lexer *lexer, struct word word)
 		"yield",  "await",  "do",   "delete", "new", "instanceof", "default"
 	};
 
-	for (size_t i = 0; i < ARRAY_SIZE(keywords); i++) {
+	for (size_t i = 0; !lexer->is_property && i < ARRAY_SIZE(keywords); i++) {
 		if (word_is(lexer, word, keywords[i]))
 			return true;
 	}
@@ -201,10 +202,9 @@ static void read_token(struct lexer *lexer)
 	if (lexer->follows_value) {
 		const struct word word = read_word(lexer);
 
-		if (follows_dot)
-			return;
 		lexer->last_word = word;
-		if (word_is(lexer, word, "class"))
+		lexer->is_property = follows_dot;
+		if (!follows_dot && word_is(lexer, word, "class"))
 			read_class_head(lexer, assigned);
 		return;
 	}
