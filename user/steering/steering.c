@@ -154,7 +154,7 @@ void steering_learn(struct steering *steering, const struct process *process,
 	if (cause == CAUSE_STACK_ELSEWHERE)
 		bpf_slots_add_other_stack(steering->options.tables, sample, hints.failed_addr);
 	if (is_cut || is_wasteful || hints.used_outer_word || cause == CAUSE_MAPPING_CHANGED ||
-	    runtimes->prefers_bpf_step)
+	    (runtimes->prefers_bpf_step && walk->stepped_count))
 		met_new_code = send_rules(steering, process, &hints);
 	if (!steering->options.is_fp_only)
 		bpf_process_set_claims(&steering->processes, steering->walked,

@@ -20,12 +20,17 @@ def test_parked_threads_have_the_frames_that_jstack_prints(kprof, spawn):
                      r"Parked.fromC ", ";".join(stacks["through-the-native-interface"]))
 
 
-@pytest.mark.parametrize("flags, options", [([], []), (MIXED, []), (MIXED, ["--unwind", "copy"])],
-                         ids=["compiled", "mixed", "mixed, from copies"])
-def test_no_frame_is_skipped_wherever_a_thread_is_stopped(kprof, flags, options):
-    result = kprof.record("-F", 999, "-U", *options, "--",
-                          *JDK.command(*flags, "Calls", "levels", 0.8))
+@pytest.mark.parametrize("flags", [[], ["-XX:TieredStopAtLevel=3"], MIXED],
+                         ids=["c2", "c1", "mixed"])
+def test_no_frame_is_skipped_wherever_a_thread_is_stopped(kprof, flags):
+    result = kprof.record("-F", 999, "-U", "--", *JDK.command(*flags, "Calls", "levels", 0.6))
     assert check_levels(result.folded).count(re.compile(r"\.level3 "), re.compile(r"\(stub\)"))
+
+
+def test_no_frame_is_skipped_in_a_walk_of_copies(kprof, spawn):
+    target = spawn(*JDK.command(*MIXED, "Calls", "levels", 100, "ready"), ready="ready")
+    result = kprof.record_pid(target.pid, "-U", "--unwind", "copy")
+    assert check_levels(result.folded).total and not result.stats["walked_samples"]
 
 
 def test_stack_beyond_any_copy_is_walked_in_bpf(kprof):
