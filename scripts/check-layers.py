@@ -22,7 +22,7 @@ USES: dict[str, str] = {
     "bpf": "bpf/source include/walk include/wire vmlinux",
     "bpf/source": "bpf/walk",
     "bpf/walk": "bpf/runtime include/walk include/wire",
-    "bpf/runtime": "bpf/walk include/walk/* include/wire",
+    "bpf/runtime": "bpf/walk include/walk include/walk/* include/wire",
 
     "base": "",
     "base/*": "",
@@ -43,7 +43,7 @@ USES: dict[str, str] = {
     "unwind/code": "object proc unwind/rules",
     "unwind/arm64": "unwind/code",
     "unwind/x86": "",
-    "runtime": "include/wire object proc symbols unwind",
+    "runtime": "include/walk include/wire object proc symbols unwind",
     "runtime/*": "include/walk/* include/wire object proc symbols",
     "runtime/v8": "include/walk/* include/wire unwind/arm64 unwind/x86",
 

@@ -54,3 +54,30 @@ struct side_stack_header {
 	__u32 size_bytes; /* with this header; a multiple of 8 */
 	__u32 end;	  /* enum side_stack_end */
 };
+
+/*
+ * An item of a side stack starts with a 16-bit tag, and fills a multiple of 8 bytes. This one is
+ * common to runtimes. Its bytes follow it.
+ */
+struct side_text {
+	__u16 tag, flags;
+	__u32 size_bytes;
+};
+
+#define SIDE_TEXT_TAG 0x100
+#define SIDE_TEXT_BYTES_MAX 512
+
+enum side_text_flag {
+	SIDE_TEXT_LACKS_START = 1,
+	SIDE_TEXT_LACKS_END = 2,
+	SIDE_TEXT_ABSENT = 4, /* the bytes were not in memory, and their address follows instead */
+};
+
+/* Where each thread has its instance of a thread-local variable. */
+struct thread_local_place {
+	/* Of a library's argument to __tls_get_addr(): its number, and an offset. 0 in a program.
+	 */
+	__u64 index_addr;
+	__s64 offset;	   /* from what that call returns, or from the thread pointer */
+	__u64 entry_bytes; /* in the C library's vector of a thread's blocks */
+};

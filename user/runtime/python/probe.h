@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "runtime/python/code_parts.h"
+#include "runtime/code_parts.h"
 #include "runtime/runtime.h"
 #include "wire/python_tables.h"
 

@@ -1,4 +1,4 @@
-#include "runtime/python/code_parts.h"
+#include "runtime/code_parts.h"
 
 #include "object/fde_table.h"
 
@@ -7,6 +7,7 @@
 
 /* Instructions that end with 32 bits of distance or address, by the bytes just before those. */
 #define IS_JUMP(at) ((at)[-1] == 0xe9 || ((at)[-2] == 0x0f && (at)[-1] >> 4 == 8))
+#define IS_CALL(at) ((at)[-1] == 0xe8)
 #define IS_RELATIVE_LEA(at) ((at)[-2] == 0x8d && ((at)[-1] & 0xc7) == 0x05)
 #define IS_MOVE_TO_FIRST_ARGUMENT(at) ((at)[-1] == 0xbf)
 #define OPCODE_BYTES 2
@@ -71,6 +72,31 @@ struct code_parts code_parts_find(const struct elf_file *file, uint64_t elf_vadd
 	if (other.end && jumped_into(file, table, other).start == found.parts[0].start)
 		found.parts[1] = other;
 	return found;
+}
+
+size_t code_parts_find_callees(const struct elf_file *file, struct code_part caller,
+			       struct code_part *found, size_t max)
+{
+	struct fde_table *table with_cleanup(fde_table_closep) = NULL;
+	struct cursor bytes = elf_file_at_vaddr(file, caller.start);
+	const size_t size = MIN(caller.end - caller.start, PART_BYTES_MAX);
+	const uint8_t *code = cursor_bytes(&bytes, size);
+	size_t count = 0;
+
+	if (!code || file->header.e_machine != EM_X86_64 || fde_table_open(file, &table))
+		return 0;
+	for (size_t i = OPCODE_BYTES; count < max && i + 4 <= size; i++) {
+		const uint64_t target = caller.start + i + 4 + (uint64_t)operand_at(code + i);
+		size_t same = 0;
+
+		if ((!IS_CALL(code + i) && !IS_JUMP(code + i)) || code_part_holds(caller, target))
+			continue;
+		found[count] = part_at(table, target);
+		while (found[same].start != found[count].start)
+			same++;
+		count += same == count && found[count].end && found[count].start == target;
+	}
+	return count;
 }
 
 /* NULL if the file has no such section, or a huge one. */

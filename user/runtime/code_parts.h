@@ -22,6 +22,13 @@ struct code_parts code_parts_find(const struct elf_file *file, uint64_t elf_vadd
 /* Of the first function that takes the address of a string constant. Only on x86-64. */
 struct code_parts code_parts_find_user(const struct elf_file *file, const char *string);
 
+/*
+ * Puts the functions that a part calls or jumps to directly in `found`, each once, and returns how
+ * many there are, at most `max`. Only on x86-64.
+ */
+size_t code_parts_find_callees(const struct elf_file *file, struct code_part caller,
+			       struct code_part *found, size_t max);
+
 static inline bool code_part_holds(struct code_part part, uint64_t elf_vaddr)
 {
 	return elf_vaddr >= part.start && elf_vaddr < part.end;
