@@ -143,10 +143,10 @@ def ask_gdb(disputes, roots, folder):
 
 def check(name, folder, stops, seed=1, unwind="auto", jobs=1):
     """`jobs` such checks may run at once, and share the rate of sampling."""
-    gap_us = jobs * 10**6 // RATE
-    output = run(BUILD / "truth", method_of(name), seed, stops, gap_us, unwind, "pages",
-                 *command_of(name, folder), cwd=folder, timeout=1800,
-                 errors="replace", start_new_session=True).stdout
+    gap_us, method = jobs * 10**6 // RATE, method_of(name)
+    command = command_of(name, folder, repeated=method != "entry")
+    output = run(BUILD / "truth", method, seed, stops, gap_us, unwind, "pages", *command,
+                 cwd=folder, timeout=1800, errors="replace", start_new_session=True).stdout
     *lines, totals = map(json.loads, output.splitlines())
     assert totals["lost"] <= stops / 100, f"{totals['lost']} of {stops} stops have no sample"
     roots = {line["root"] for line in lines if "root" in line}

@@ -281,7 +281,7 @@ def method_of(name):
     return METHODS.get(name, "timer")
 
 
-def command_of(name, folder):
+def command_of(name, folder, repeated=True):
     """Makes the inputs in `folder`, where the command is to run. It ends if the program fails."""
     script = PROGRAMS[name]
     values = {key: value() for key, value in VALUES.items() if f"{{{key}}}" in script}
@@ -293,7 +293,7 @@ def command_of(name, folder):
         if file in script:
             (folder / file).write_text(text.format(**values))
     script = script.format(**values)
-    if method_of(name) == "entry":
+    if not repeated:
         program, *args = shlex.split(script)
         return [tool(program), *args]
     return ["sh", "-ec", f"while :; do {script}; done >/dev/null"]
