@@ -19,7 +19,7 @@ PARK = WORKLOADS / "node/park.js"
 # 22.8 is the last of its line that has Maglev.
 RELEASES = os.environ.get("KPROF_NODES", "18 20 22.8 22 24 25 26").split()
 # A function has a file, which is a script's base name or one of Node's own modules.
-IN_JAVASCRIPT = re.compile(r" \([^ ()]+\)$")
+IN_JAVASCRIPT = re.compile(r" \((?!stub\))[^ ()]+\)$")
 # What stands where a JavaScript function could not be named.
 NOT_NAMED = re.compile(r"^Builtins_InterpreterEnt|^\[(unknown|jit)")
 
@@ -109,7 +109,7 @@ def compare_parked(folded, trace):
     """The one stack, with lines, of a waiting park.js must be the trace that it has printed."""
     theirs = [(name or "<anonymous>", Path(file).name, line) for name, file, line
               in re.findall(r"^ +at (?:(.+) \()?(.+):(\d+):\d+\)?$", trace, re.MULTILINE)][::-1]
-    stack, = only_frames(folded, re.compile(r" \((?!\S+\.(c|S|h|cc):)\S+\)$")).stacks
+    stack, = only_frames(folded, re.compile(r" \((?!stub\)|\S+\.(c|S|h|cc):)\S+\)$")).stacks
     ours = [re.fullmatch(r"(.+) \((.+):(\d+)\)", frame).groups() for frame in stack]
     assert [frame[1:] for frame in ours] == [frame[1:] for frame in theirs]
     assert ours[-4:] == theirs[-4:]

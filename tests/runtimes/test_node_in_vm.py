@@ -36,7 +36,7 @@ def test_node_that_is_parked_matches_its_own_trace(vm, tier):
 
 
 @pytest.mark.parametrize("scene, chain, leaf", [
-    ("calls", ["calling", "second", "first"], "Builtins_LoadIC_Megamorphic"),
+    ("calls", ["calling", "second", "first"], "Builtins_LoadIC_Megamorphic (stub)"),
     ("regexp", ["matching"], r"RegExp /(a|b)+c\d/"),
 ], ids=["calls", "regexp"])
 def test_node_skips_no_frame(vm, scene, chain, leaf):

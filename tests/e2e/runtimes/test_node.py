@@ -25,12 +25,13 @@ def node(request):
 
 @pytest.fixture(scope="module")
 def tour(node, tmp_path_factory):
-    """One recording of many scenes, also as `with_lines`."""
+    """One recording of many scenes, also as `with_lines` and `without_runtime`."""
     kprof = Kprof(tmp_path_factory.mktemp("tour"))
     result = kprof.record("-U", "-F", 999, "-o", "-", "-o", "tour.pb.zst", "--no-inline", "--",
                           *node, "--expose-gc", SCENES, 0.15, *TOUR)
     result.stdout = result.stdout.replace("ready\n", "")
     result.with_lines = kprof("report", "--lines", "tour.pb.zst").folded
+    result.without_runtime = kprof("report", "--no-runtime", "tour.pb.zst").folded
     return result
 
 
@@ -71,13 +72,18 @@ def test_builtin_lies_between_a_caller_and_its_anonymous_callback(tour):
     comparison = f"<anonymous:{scene_line('comparison')}>"
     sorting = tour.folded.through(*frames("sorting", comparison, "spin"))
     assert sorting.total > 30
-    assert sorting.share(*frames("sorting"), "Builtins_ArrayPrototypeSort",
+    assert sorting.share(*frames("sorting"), "Builtins_ArrayPrototypeSort (stub)",
                          *frames(comparison)) == 1
 
 
 def test_frames_stay_right_while_short_calls_come_and_go(tour):
     assert_only(scene(tour, "calls"), "calling;second;first")
     assert tour.folded.count(*frames("second", "first"), re.compile("^Builtins_LoadIC"))
+
+
+def test_builtins_count_as_their_caller_when_the_runtime_is_hidden(tour):
+    calling = tour.without_runtime.through(*frames("calling"))
+    assert calling.total > 30 and not calling.count(re.compile("^Builtins_"))
 
 
 def test_regular_expression_is_named_by_its_pattern(tour):
@@ -117,7 +123,7 @@ def test_stack_too_deep_to_copy_is_whole(tour):
 def test_nearly_all_frames_are_named_and_the_interpreter_is_not_seen(tour):
     shallow = tour.folded.where(lambda stack: "descend (scenes.js)" not in stack)
     assert shallow.share("[truncated]") <= 0.01 and named_share(shallow) >= 0.98
-    assert shallow.share(re.compile("^Builtins_.*Handler$")) <= 0.01
+    assert shallow.share(re.compile("^Builtins_.*Handler")) <= 0.01
 
 
 def test_lines_are_those_of_the_calls(tour):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from harness import WORKLOADS, run, tool, wait_for
 from harness.advice import Advice
+from harness.fleet import Agent
 from harness.nodes import SCENES
 from harness.nodes import scene_frames as frames
 
@@ -24,7 +25,15 @@ def test_stripped_node_of_another_user_is_read_in_a_container(kprof, spawn, publ
                    ready="ready", cwd=public_dir)
     folded = kprof.record_pid(int(run("pgrep", "-P", target.pid).stdout), "-U", "--no-inline",
                               cpu_seconds=0.2).folded
-    assert folded.share(*frames("sorting"), "Builtins_ArrayPrototypeSort", *frames("spin")) > 0.6
+    assert folded.share(*frames("sorting"), "Builtins_ArrayPrototypeSort (stub)",
+                        *frames("spin")) > 0.6
+
+
+def test_agent_reads_a_node_that_starts_and_ends_under_it(kprof, store, cgroup):
+    agent = Agent(kprof, store, "--cgroup", cgroup, "--interval", "200ms", "-F", 199)
+    run(*cgroup.command(tool("node"), SCENES, 0.4, "split"))
+    agent.stop()
+    assert kprof("report", store).folded.count(*frames("split", "both", "large", "spin")) > 20
 
 
 def test_frames_are_read_from_copies_of_the_stack_too(kprof, spawn):

@@ -6,7 +6,8 @@
 #define NO_OFFSET INT32_MIN /* in bytecode; it has no line */
 
 #define NAME_OF_REGEXP "[RegExp]"
-#define NAME_OF_STUB "[V8 stub]"
+#define NAME_OF_STUB "wrapper"
+#define FILE_OF_STUB "stub" /* by which --no-runtime knows the runtime's own code */
 #define NAME_OF_GAP "[unknown]"
 
 struct reading {
@@ -49,7 +50,7 @@ static bool fold(struct reading *reading)
 
 static bool add_builtin(struct reading *reading, const struct v8_builtin *builtin)
 {
-	return add(reading, reading->v8->builtins.names.data + builtin->name, "", 0);
+	return add(reading, reading->v8->builtins.names.data + builtin->name, FILE_OF_STUB, 0);
 }
 
 static const struct v8_function *find_function(struct reading *reading, struct v8_function_key key)
@@ -278,7 +279,7 @@ static bool add_place(struct reading *reading, const struct place *place)
 	case V8_CODE_REGEXP:
 		return add(reading, code->text.len ? code->text.data : NAME_OF_REGEXP, "", 0);
 	default:
-		return add(reading, NAME_OF_STUB, "", 0);
+		return add(reading, NAME_OF_STUB, FILE_OF_STUB, 0);
 	}
 }
 
