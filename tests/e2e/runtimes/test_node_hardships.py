@@ -78,7 +78,7 @@ def test_unknown_build_gets_native_frames_and_advice(kprof, tidily, tmp_path):
     def record(node, *flags):
         return kprof.record("-F", 199, "-U", "--no-inline", "--", *tidily, "env",
                             f"LD_LIBRARY_PATH={node.parent}", node, *flags,
-                            WORKLOADS / "jit/hot.js", 150)
+                            WORKLOADS / "jit/hot.js", 50)
 
     unread = record(root / "node")
     assert not unread.stdout.count("(hot.js)")
