@@ -24,9 +24,11 @@ def test_python_frames_are_read_running_and_waiting(vm):
 
 def test_deep_python_stays_within_the_budget(vm):
     vm.write("/tmp/deep.py", """import time
+def further(depth):  # frames of one function in a row would be too cheap to need thinning
+    return down(depth - 1)
 def down(depth):
     if depth:
-        return down(depth - 1)
+        return further(depth - 1)
     while time.process_time() < end:
         sum(range(1000))
 end = time.process_time() + 1.5
