@@ -64,7 +64,7 @@ def test_unknown_build_gets_native_frames_and_advice(kprof, tidily, tmp_path):
     real = Path(tool("node")).resolve()
     library = re.search(r"/\S*/libnode\.so\S*", run("ldd", real).stdout)
     source = Path(library[0]) if library else real
-    symbol = re.search(r"(\w+) . v8dbg_class_Map__instance_type__uint16_t",
+    symbol = re.search(r"(?m)^(\w+) . v8dbg_class_Map__instance_type__uint16_t",
                        run("nm", "-D", source).stdout)
     root.mkdir()
     shutil.copy(real, root / "node")
