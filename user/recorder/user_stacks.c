@@ -7,6 +7,8 @@
 struct jit_user {
 	struct jit_source *source;
 	uint64_t generation; /* of the mappings that it has seen */
+	const struct generated_code *generated;
+	size_t claim_count;
 };
 
 struct user_stacks {
@@ -92,10 +94,18 @@ static int find_jit_source(struct user_stacks *stacks, const struct process_runt
 		hashmap_remove(&stacks->jit_users, &process->serial);
 		return -ENOMEM;
 	}
-	if (user->generation != process->mappings.generation) {
-		jit_source_set_writer(user->source, &runtimes->generated->writer);
-		jit_source_update(user->source, process, user->generation);
+	/* Both change when a runtime is attached, or proves unreadable. */
+	if (user->generated != runtimes->generated || user->claim_count != runtimes->claims.len) {
+		const struct code_claim *claim = runtimes->claims.items;
+
+		user->generated = runtimes->generated;
+		user->claim_count = runtimes->claims.len;
+		jit_source_set_writer(user->source, &user->generated->writer);
+		if (user->generated->writer.is_map_stale && user->claim_count)
+			jit_source_exclude(user->source, claim->start, claim->end);
 	}
+	if (user->generation != process->mappings.generation)
+		jit_source_update(user->source, process, user->generation);
 	user->generation = process->mappings.generation;
 	walk->jit = user->source;
 	return 0;

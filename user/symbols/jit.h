@@ -44,6 +44,8 @@ struct jit_writer {
 	/* Has it write a map of all its code, which may take seconds. NULL if it cannot be asked.
 	 */
 	struct jit_answer (*ask_for_map)(struct jit_target *target);
+	/* Its map may be long out of date, and so is not used for code that kprof reads itself. */
+	bool is_map_stale;
 };
 
 struct jit_source;
@@ -57,6 +59,9 @@ DEFINE_CLEANUP(struct jit_source *, jit_source_unref);
 
 /* Until this is called, the runtime is unknown. `writer` must outlive the source. */
 void jit_source_set_writer(struct jit_source *source, const struct jit_writer *writer);
+
+/* From now on the files name nothing in this one range of addresses. */
+void jit_source_exclude(struct jit_source *source, uint64_t start, uint64_t end);
 
 /*
  * The process's mappings have changed after their generation `since` (a jitdump file announces

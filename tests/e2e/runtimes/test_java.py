@@ -91,9 +91,10 @@ def end_unseen(running, target):
     return running.wait()
 
 
-def test_jvm_that_ends_before_its_new_code_is_read_says_so(kprof, spawn):
-    target = spawn(*JDK.command("Calls", "stdin", 0.2, "ready"), stdin=subprocess.PIPE,
-                   ready="ready")
+def test_jvm_that_ends_before_its_new_code_is_read_says_so(kprof, spawn, tidily):
+    target = spawn(*tidily, *JDK.command("Calls", "stdin", 0.2, "ready"),
+                   stdin=subprocess.PIPE, ready="ready")
+    Path(f"/tmp/perf-{target.pid}.map").write_text("10000 7fffffff0000 long gone\n")
     running = kprof.start_record("-p", target.pid, "-F", 999, "-U")
     for _ in range(3):
         target.stdin.write("levels\n")
@@ -101,7 +102,7 @@ def test_jvm_that_ends_before_its_new_code_is_read_says_so(kprof, spawn):
         target.stdout.readline()
     result = end_unseen(running, target)
     assert result.folded.count("Calls.level1 (Calls.java)")
-    assert not result.folded.count(re.compile(r"Calls\.churn"))
+    assert not result.folded.count(re.compile(r"Calls\.churn|long gone"))
     assert result.stats["causes"]["jvm_code_gone"]
     assert not Path(f"/tmp/.java_pid{target.pid}").exists()
 

@@ -141,8 +141,10 @@ static const struct generated_code generated = {
 	.writer = { .without_map = CAUSE_JVM_NO_MAP, .ask_for_map = ask_for_map },
 };
 
-static const struct generated_code generated_if_read = { .writer.without_map =
-								 CAUSE_JVM_CODE_GONE };
+/* A map that it wrote for someone else tells of one moment, which may be long past. */
+static const struct generated_code generated_if_read = {
+	.writer = { .without_map = CAUSE_JVM_CODE_GONE, .is_map_stale = true },
+};
 
 const struct runtime hotspot_runtime = {
 	.name = "HotSpot",

@@ -44,6 +44,7 @@ struct jit_source {
 	const struct jit_writer *writer;
 	struct object *dump_file; /* NULL unless it has mapped a jitdump file */
 	struct ask_schedule asking;
+	uint64_t excluded_start, excluded_end;
 	uint64_t checked_ns; /* when the files were last read */
 
 	struct perf_map map;
@@ -196,6 +197,11 @@ static enum cause look_up(struct namer *namer, uint64_t runtime_addr, uint64_t t
 	bool found;
 
 	pthread_mutex_lock(&source->lock);
+	if (runtime_addr >= source->excluded_start && runtime_addr < source->excluded_end) {
+		cause = source->writer->without_map;
+		pthread_mutex_unlock(&source->lock);
+		return cause;
+	}
 	if (time_ns >= source->checked_ns && !is_behind(source))
 		refresh(source);
 	found = find(source, runtime_addr, time_ns, &match);
@@ -303,6 +309,14 @@ void jit_source_set_writer(struct jit_source *source, const struct jit_writer *w
 {
 	pthread_mutex_lock(&source->lock);
 	source->writer = writer;
+	pthread_mutex_unlock(&source->lock);
+}
+
+void jit_source_exclude(struct jit_source *source, uint64_t start, uint64_t end)
+{
+	pthread_mutex_lock(&source->lock);
+	source->excluded_start = start;
+	source->excluded_end = end;
 	pthread_mutex_unlock(&source->lock);
 }
 
