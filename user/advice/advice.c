@@ -130,6 +130,8 @@ static const struct rule rules[] = {
 	{ CAUSE_JVM_EMBEDDED, .text = "start it with JAVA_TOOL_OPTIONS=-XX:+StartAttachListener" },
 	{ CAUSE_JVM_TOO_OLD, .text = "use Java 17 or later" },
 	{ CAUSE_NODE_UNSUPPORTED, .text = "use a usual build of Node 18, 20, 22 or 24 to 26" },
+	{ CAUSE_PERL_UNSUPPORTED,
+	  .text = "use a usual 64-bit build of Perl 5.32, 5.36, 5.40 or 5.42" },
 	{ CAUSE_PYTHON_UNSUPPORTED,
 	  .text = "use a 64-bit CPython 3.8 to 3.14 that is not a debug build" },
 };
