@@ -1,22 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* CPython's BPF part: runs the walk of walk/python/walk.h on the current task. */
 #include "registers.h"
-#include "runtime/side_stack.h"
+#include "runtime/side_host.h"
 #include "task.h"
-
-typedef __u32 python_handle; /* the slot of scratch space */
-#define PYTHON_STEP __noinline
 
 #include "walk/python/walk.h"
 
 RUNTIME_LAYOUTS(struct python_process);
-
-/* One for each slot of scratch space. */
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__type(key, __u32);
-	__type(value, struct python_walker);
-} python_walkers SEC(".maps");
+SIDE_WALKERS(python_walker_of, struct python_walker);
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -25,33 +16,12 @@ struct {
 	__type(value, __u64);
 } python_hints SEC(".maps");
 
-PYTHON_INLINE struct python_walker *python_walker_of(python_handle slot)
-{
-	return bpf_map_lookup_elem(&python_walkers, &slot);
-}
-
-PYTHON_INLINE bool python_read(python_handle slot, void *data, __u64 size, __u64 addr)
-{
-	/* NOLINTNEXTLINE(performance-no-int-to-ptr): a user address */
-	return !bpf_probe_read_user(data, size, (const void *)addr);
-}
-
-PYTHON_INLINE void *python_room(python_handle slot, __u64 size)
-{
-	return side_stack_room(slot, size);
-}
-
-PYTHON_INLINE void python_commit(python_handle slot, __u32 size)
-{
-	side_stack_commit(slot, size);
-}
-
-PYTHON_INLINE __u64 *python_hint(python_handle slot, __u32 index)
+SIDE_INLINE __u64 *python_hint(side_handle slot, __u32 index)
 {
 	return bpf_map_lookup_elem(&python_hints, &index);
 }
 
-PYTHON_INLINE __u32 python_own_tid(python_handle slot)
+SIDE_INLINE __u32 python_own_tid(side_handle slot)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 

@@ -6,18 +6,6 @@
 /* Until a part is this large, it takes as much of each line table as it is likely to need. */
 #define PYTHON_ROOMY_BYTES 8192
 
-PYTHON_INLINE void *python_item(python_handle handle, struct python_walker *walker, __u64 size)
-{
-	return walker->used_bytes + size > SAMPLE_SIDE_STACK_BYTES_MAX ? 0
-								       : python_room(handle, size);
-}
-
-PYTHON_INLINE void python_item_done(python_handle handle, struct python_walker *walker, __u32 size)
-{
-	walker->used_bytes += size;
-	python_commit(handle, size);
-}
-
 /* How much of a text is read with its length, in the hope that no second read is needed. */
 #define PYTHON_USUAL_NAME_BYTES 48
 #define PYTHON_USUAL_FILE_BYTES 128
@@ -25,12 +13,11 @@ PYTHON_INLINE void python_item_done(python_handle handle, struct python_walker *
 /*
  * Fills in a text's sizes from `text_words`. Returns how far its bytes lie from its length, or 0.
  */
-PYTHON_INLINE __u64 python_measure_text(const struct python_walker *walker,
-					struct python_text *text)
+SIDE_INLINE __u64 python_measure_text(const struct python_walker *walker, struct python_text *text)
 {
 	const struct python_layout *layout = &walker->layout;
 	const __u64 length = walker->text_words[0];
-	const __u32 state = (__u32)python_field(walker->text_words, PYTHON_STRING_STATE) >>
+	const __u32 state = (__u32)side_field(walker->text_words, PYTHON_STRING_STATE) >>
 			    layout->string_state_shift;
 	const __u32 char_bytes = PYTHON_STRING_CHAR_BYTES(state);
 
@@ -50,8 +37,8 @@ PYTHON_INLINE __u64 python_measure_text(const struct python_walker *walker,
 }
 
 /* Reads an object from its length on into `text_words`. Returns how many bytes, or 0. */
-PYTHON_INLINE __u64 python_peek_text(python_handle handle, struct python_walker *walker,
-				     __u64 length_addr, __u32 tag, __u32 limit)
+SIDE_INLINE __u64 python_peek_text(side_handle handle, struct python_walker *walker,
+				   __u64 length_addr, __u32 tag, __u32 limit)
 {
 	const __u64 in_page = PYTHON_PAGE_BYTES - length_addr % PYTHON_PAGE_BYTES;
 	__u64 head, size;
@@ -64,15 +51,15 @@ PYTHON_INLINE __u64 python_peek_text(python_handle handle, struct python_walker 
 					    : PYTHON_USUAL_NAME_BYTES);
 	if (size > in_page)
 		size = head > in_page ? head : in_page;
-	PYTHON_OPAQUE(size);
+	SIDE_OPAQUE(size);
 	if (size > sizeof(walker->text_words))
 		return 0;
-	return python_read(handle, walker->text_words, size, length_addr) ? size : 0;
+	return side_read(handle, walker->text_words, size, length_addr) ? size : 0;
 }
 
 /* Copies what was read already, from `start` on, to the text that is being added. */
-PYTHON_INLINE void python_keep_peeked(const struct python_walker *walker, struct python_text *text,
-				      __u64 start, __u64 size)
+SIDE_INLINE void python_keep_peeked(const struct python_walker *walker, struct python_text *text,
+				    __u64 start, __u64 size)
 {
 	const __u64 *from = walker->text_words + start / 8;
 
@@ -81,42 +68,8 @@ PYTHON_INLINE void python_keep_peeked(const struct python_walker *walker, struct
 		__builtin_memcpy((__u64 *)(text + 1) + i, from + i, 64);
 }
 
-/* A set is cleared at its first use, since most walks use few. */
-PYTHON_INLINE __u64 *python_seen_set(struct python_walker *walker, __u64 addr)
-{
-	const __u64 index = (addr >> 4 ^ addr >> 9) % PYTHON_SEEN_SETS;
-	__u64 *set = walker->seen[index];
-
-	if (!(walker->seen_sets >> index & 1))
-		__builtin_memset(set, 0, sizeof(walker->seen[0]));
-	walker->seen_sets |= 1U << index;
-	return set;
-}
-
-/* The offset of the object's text in the part, or 0. A set has its latest text first. */
-PYTHON_INLINE __u16 python_find_seen(__u64 *set, __u64 addr)
-{
-	for (int i = 0; i < PYTHON_SEEN_WAYS; i++) {
-		const __u64 entry = set[i];
-
-		if (entry >> 16 == addr) {
-			set[i] = set[0];
-			set[0] = entry;
-			return (__u16)entry;
-		}
-	}
-	return 0;
-}
-
-PYTHON_INLINE void python_note_seen(__u64 *set, __u64 addr, __u32 offset)
-{
-	for (int i = PYTHON_SEEN_WAYS - 1; i; i--)
-		set[i] = set[i - 1];
-	set[0] = addr << 16 | offset;
-}
-
 /* Adds up to `limit` bytes of an object. Returns the text's offset, or minus an side_stack_end. */
-PYTHON_STEP int python_add_text(python_handle handle, __u64 addr, __u32 tag, __u32 limit)
+SIDE_STEP int python_add_text(side_handle handle, __u64 addr, __u32 tag, __u32 limit)
 {
 	struct python_walker *walker = python_walker_of(handle);
 	struct python_text *text;
@@ -125,11 +78,11 @@ PYTHON_STEP int python_add_text(python_handle handle, __u64 addr, __u32 tag, __u
 
 	if (!walker || !addr)
 		return -SIDE_STACK_BROKEN;
-	seen = python_seen_set(walker, addr);
-	offset = python_find_seen(seen, addr);
+	seen = side_seen_set(&walker->part, addr);
+	offset = side_find_seen(seen, addr);
 	if (offset)
 		return offset;
-	text = python_item(handle, walker, sizeof(*text) + PYTHON_TEXT_BYTES_MAX);
+	text = side_item(handle, &walker->part, sizeof(*text) + PYTHON_TEXT_BYTES_MAX);
 	if (!text)
 		return -SIDE_STACK_OUT_OF_ROOM;
 	*text = (struct python_text){ .tag = (__u16)tag, .addr = addr };
@@ -138,32 +91,32 @@ PYTHON_STEP int python_add_text(python_handle handle, __u64 addr, __u32 tag, __u
 	if (peeked) {
 		start = python_measure_text(walker, text);
 		size = text->full_bytes < limit ? text->full_bytes : limit;
-		PYTHON_OPAQUE(size);
+		SIDE_OPAQUE(size);
 		if (!start || size > PYTHON_TEXT_BYTES_MAX)
 			return -SIDE_STACK_BROKEN;
 		if (tag == PYTHON_FILE)
 			start += text->full_bytes - size;
 		text->size_bytes = (__u16)size;
-		PYTHON_OPAQUE(start);
+		SIDE_OPAQUE(start);
 		if (start <= PYTHON_TEXT_HEAD_BYTES && start + size <= peeked)
 			python_keep_peeked(walker, text, start, size);
-		else if (!python_read(handle, text + 1, size, length_addr + start))
+		else if (!side_read(handle, text + 1, size, length_addr + start))
 			text->size_bytes = text->char_bytes = 0;
 	}
-	offset = (__u16)walker->used_bytes;
-	python_note_seen(seen, addr, offset);
-	python_item_done(handle, walker, sizeof(*text) + ((text->size_bytes + 7U) & ~7U));
+	offset = (__u16)walker->part.used_bytes;
+	side_note_seen(seen, addr, offset);
+	side_item_done(handle, &walker->part, sizeof(*text) + ((text->size_bytes + 7U) & ~7U));
 	return offset;
 }
 
-PYTHON_INLINE int python_add_code_text(python_handle handle, struct python_walker *walker,
-				       __u8 field, __u32 tag, __u32 limit)
+SIDE_INLINE int python_add_code_text(side_handle handle, struct python_walker *walker, __u8 field,
+				     __u32 tag, __u32 limit)
 {
-	return python_add_text(handle, python_field(walker->code_words, field), tag, limit);
+	return python_add_text(handle, side_field(walker->code_words, field), tag, limit);
 }
 
 /* Adds the texts of the code in `code_words`, and refers to them in `item`. */
-PYTHON_STEP int python_add_code(python_handle handle, __s32 instruction)
+SIDE_STEP int python_add_code(side_handle handle, __s32 instruction)
 {
 	struct python_walker *walker = python_walker_of(handle);
 	__u32 limit = PYTHON_LINES_BYTES_MIN + 4 * (__u32)(instruction + 1);
@@ -175,7 +128,7 @@ PYTHON_STEP int python_add_code(python_handle handle, __s32 instruction)
 	layout = &walker->layout;
 	if (limit > PYTHON_TEXT_BYTES_MAX)
 		limit = PYTHON_TEXT_BYTES_MAX;
-	if (walker->used_bytes > PYTHON_ROOMY_BYTES)
+	if (walker->part.used_bytes > PYTHON_ROOMY_BYTES)
 		limit = PYTHON_LINES_BYTES_MIN;
 	name = python_add_code_text(handle, walker, layout->code_name, PYTHON_NAME,
 				    PYTHON_TEXT_BYTES_MAX);
@@ -191,56 +144,57 @@ PYTHON_STEP int python_add_code(python_handle handle, __s32 instruction)
 	walker->item = (struct python_frame){
 		PYTHON_FRAME, (__u16)name,
 		(__u16)file,  (__u16)lines,
-		instruction,  (__s32)python_field(walker->code_words, layout->code_first_line)
+		instruction,  (__s32)side_field(walker->code_words, layout->code_first_line)
 	};
 	return SIDE_STACK_GOES_ON;
 }
 
-PYTHON_INLINE int python_add_frame_item(python_handle handle, struct python_walker *walker,
-					__s32 instruction)
+SIDE_INLINE int python_add_frame_item(side_handle handle, struct python_walker *walker,
+				      __s32 instruction)
 {
 	const int end =
 		walker->item.tag ? SIDE_STACK_GOES_ON : python_add_code(handle, instruction);
-	struct python_frame *frame = python_item(handle, walker, sizeof(*frame));
+	struct python_frame *frame = side_item(handle, &walker->part, sizeof(*frame));
 
 	if (end || !frame)
 		return end ?: SIDE_STACK_OUT_OF_ROOM;
 	*frame = walker->item;
 	frame->instruction = instruction;
-	python_item_done(handle, walker, sizeof(*frame));
+	side_item_done(handle, &walker->part, sizeof(*frame));
 	return SIDE_STACK_GOES_ON;
 }
 
 /* Adds an item of one word. */
-PYTHON_STEP int python_add_word(python_handle handle, __u64 word)
+SIDE_STEP int python_add_word(side_handle handle, __u64 word)
 {
 	struct python_walker *walker = python_walker_of(handle);
-	__u64 *place = walker ? python_item(handle, walker, sizeof(*place)) : 0;
+	__u64 *place = walker ? side_item(handle, &walker->part, sizeof(*place)) : 0;
 
 	if (!place)
 		return SIDE_STACK_OUT_OF_ROOM;
 	*place = word;
-	python_item_done(handle, walker, sizeof(*place));
+	side_item_done(handle, &walker->part, sizeof(*place));
 	return SIDE_STACK_GOES_ON;
 }
 
-PYTHON_INLINE int python_add_anchor(python_handle handle, __u64 stack_addr)
+SIDE_INLINE int python_add_anchor(side_handle handle, __u64 stack_addr)
 {
 	return python_add_word(handle, stack_addr << PYTHON_ANCHOR_SHIFT | PYTHON_ANCHOR);
 }
 
 /* Follows the outermost frame. Without it a thread only lacks its name. */
-PYTHON_STEP int python_add_thread(python_handle handle)
+SIDE_STEP int python_add_thread(side_handle handle)
 {
 	struct python_walker *walker = python_walker_of(handle);
-	struct python_thread *thread = walker ? python_item(handle, walker, sizeof(*thread)) : 0;
+	struct python_thread *thread =
+		walker ? side_item(handle, &walker->part, sizeof(*thread)) : 0;
 
 	if (!thread || walker->first_thread_id)
 		return 0;
 	*thread = (struct python_thread){ .tag = PYTHON_THREAD, .own_tid = python_own_tid(handle) };
-	if (python_read(handle, &thread->first_argument, 8,
-			walker->added + walker->layout.frame_locals))
-		python_item_done(handle, walker, sizeof(*thread));
+	if (side_read(handle, &thread->first_argument, 8,
+		      walker->added + walker->layout.frame_locals))
+		side_item_done(handle, &walker->part, sizeof(*thread));
 	return 0;
 }
 
@@ -250,8 +204,8 @@ PYTHON_STEP int python_add_thread(python_handle handle)
 #define PYTHON_FUTEX_CLOCK_REALTIME 256U
 
 /* For a thread that is in the kernel, with the first two arguments of its system call. */
-PYTHON_INLINE void python_add_gil_wait(python_handle handle, const struct python_process *process,
-				       __u64 futex_addr, __u32 operation)
+SIDE_INLINE void python_add_gil_wait(side_handle handle, const struct python_process *process,
+				     __u64 futex_addr, __u32 operation)
 {
 	operation &= ~PYTHON_FUTEX_CLOCK_REALTIME;
 	if (futex_addr - process->runtime_addr < process->runtime_bytes &&

@@ -2,9 +2,8 @@
  * Walks a thread's Python frames, in BPF and in userspace alike. Each step is bounded, and trusts
  * nothing that it reads.
  *
- * The includer first defines python_handle, which names one walk, and PYTHON_STEP, the linkage of
- * the functions that BPF verifies one by one. Afterwards it defines those that
- * walker.h declares.
+ * Include a host of walk/side_walk.h first, and afterwards define the functions that walker.h
+ * declares.
  */
 #pragma once
 
@@ -12,8 +11,7 @@
 #include "walk/python/thread.h"
 
 /* Reads a window that ends with the frame at `addr`, and stays within that frame's page. */
-PYTHON_INLINE void python_move_window(python_handle handle, struct python_walker *walker,
-				      __u64 addr)
+SIDE_INLINE void python_move_window(side_handle handle, struct python_walker *walker, __u64 addr)
 {
 	__u64 below = addr % PYTHON_PAGE_BYTES & ~7ULL;
 
@@ -21,13 +19,13 @@ PYTHON_INLINE void python_move_window(python_handle handle, struct python_walker
 		below = PYTHON_WINDOW_BYTES - PYTHON_FRAME_BYTES_MAX;
 	walker->window_addr = addr - below;
 	walker->window_bytes =
-		python_read(handle, walker->window, below + PYTHON_FRAME_BYTES_MAX, addr - below)
+		side_read(handle, walker->window, below + PYTHON_FRAME_BYTES_MAX, addr - below)
 			? below + 1
 			: 0;
 }
 
 /* Reads the next frame into `words`, and moves on to its caller. */
-PYTHON_INLINE bool python_load_frame(python_handle handle, struct python_walker *walker)
+SIDE_INLINE bool python_load_frame(side_handle handle, struct python_walker *walker)
 {
 	const __u64 addr = walker->frame;
 	__u64 offset;
@@ -35,37 +33,37 @@ PYTHON_INLINE bool python_load_frame(python_handle handle, struct python_walker 
 	if (walker->wants_window && addr - walker->window_addr >= walker->window_bytes)
 		python_move_window(handle, walker, addr);
 	offset = addr - walker->window_addr;
-	PYTHON_OPAQUE(offset);
+	SIDE_OPAQUE(offset);
 	if (offset < walker->window_bytes && offset < PYTHON_WINDOW_BYTES)
 		__builtin_memcpy(walker->words, &walker->window[offset / 8],
 				 PYTHON_FRAME_BYTES_MAX);
-	else if (!python_read(handle, walker->words, walker->layout.frame_bytes, addr))
+	else if (!side_read(handle, walker->words, walker->layout.frame_bytes, addr))
 		return false;
-	walker->frame = python_field(walker->words, walker->layout.frame_previous);
+	walker->frame = side_field(walker->words, walker->layout.frame_previous);
 	walker->wants_window =
 		walker->layout.minor > 10 && addr - walker->frame < PYTHON_WINDOW_BYTES / 2;
 	return true;
 }
 
 /* Where the instructions start that the frame in `words` runs; 0 if that cannot be read. */
-PYTHON_INLINE __u64 python_bytecode_addr(python_handle handle, struct python_walker *walker)
+SIDE_INLINE __u64 python_bytecode_addr(side_handle handle, struct python_walker *walker)
 {
 	const struct python_layout *layout = &walker->layout;
 	const __u64 index = layout->code_copies
-				    ? (__u32)python_field(walker->words, layout->frame_copy_index)
+				    ? (__u32)side_field(walker->words, layout->frame_copy_index)
 				    : 0;
 
 	if (!index)
 		return walker->code + layout->code_bytes;
-	return python_read(handle, walker->small_words, 8,
-			   python_field(walker->code_words, layout->code_copies) +
-				   PYTHON_COPIES_ENTRIES + 8 * index)
+	return side_read(handle, walker->small_words, 8,
+			 side_field(walker->code_words, layout->code_copies) +
+				 PYTHON_COPIES_ENTRIES + 8 * index)
 		       ? walker->small_words[0]
 		       : 0;
 }
 
 /* Adds the frame that is in `words`. */
-PYTHON_INLINE int python_add_frame(python_handle handle, struct python_walker *walker)
+SIDE_INLINE int python_add_frame(side_handle handle, struct python_walker *walker)
 {
 	const struct python_layout *layout = &walker->layout;
 	__s64 instruction, length = 1 << 27;
@@ -74,28 +72,28 @@ PYTHON_INLINE int python_add_frame(python_handle handle, struct python_walker *w
 	if (!walker->frames_left)
 		return SIDE_STACK_AT_MAX_DEPTH;
 	walker->frames_left--;
-	code = python_field(walker->words, layout->frame_code) & ~PYTHON_REFERENCE_TAGS;
+	code = side_field(walker->words, layout->frame_code) & ~PYTHON_REFERENCE_TAGS;
 	if (!code)
 		return SIDE_STACK_BROKEN;
 	if (code != walker->code) {
 		walker->code = code;
 		walker->item.tag = 0;
-		if (!python_read(handle, walker->code_words, layout->code_bytes, code))
+		if (!side_read(handle, walker->code_words, layout->code_bytes, code))
 			return SIDE_STACK_BROKEN;
 	}
-	instruction = (__s64)python_field(walker->words, layout->frame_instruction);
+	instruction = (__s64)side_field(walker->words, layout->frame_instruction);
 	if (layout->minor <= 10) {
 		instruction = (__s32)instruction >> (layout->minor < 10); /* those count bytes */
 	} else {
 		instruction =
 			(__s64)((__u64)instruction - python_bytecode_addr(handle, walker)) >> 1;
-		length = (__s64)python_field(walker->code_words, layout->object_bytes);
+		length = (__s64)side_field(walker->code_words, layout->object_bytes);
 	}
 	if (instruction < -1 || instruction >= length || length >> 28)
 		return SIDE_STACK_BROKEN;
 	/* 3.13 puts a helper's frame under __init__, and hides it: none of it is traceable. */
 	if (layout->code_first_traceable &&
-	    (__s32)python_field(walker->code_words, layout->code_first_traceable) >= length)
+	    (__s32)side_field(walker->code_words, layout->code_first_traceable) >= length)
 		return SIDE_STACK_GOES_ON;
 	return python_add_frame_item(handle, walker, (__s32)instruction);
 }
@@ -104,23 +102,23 @@ PYTHON_INLINE int python_add_frame(python_handle handle, struct python_walker *w
  * Whether the frame in `words` may be a generator's or coroutine's that is passing an exception on
  * to what it awaits. throw() links such a frame in, but calls no evaluation function for it.
  */
-PYTHON_INLINE bool python_may_be_relaying(const struct python_walker *walker)
+SIDE_INLINE bool python_may_be_relaying(const struct python_walker *walker)
 {
 	const struct python_layout *layout = &walker->layout;
 
 	if (layout->minor > 10)
-		return (__u8)python_field(walker->words, layout->frame_owner) ==
+		return (__u8)side_field(walker->words, layout->frame_owner) ==
 		       PYTHON_OWNED_BY_GENERATOR;
-	if (!python_field(walker->words, layout->frame_generator))
+	if (!side_field(walker->words, layout->frame_generator))
 		return false;
 	/* The depth is -1 while a frame is evaluated. */
 	return layout->minor == 10
-		       ? (__s32)python_field(walker->words, layout->frame_stack_depth) >= 0
-		       : !(__u8)python_field(walker->words, layout->frame_is_executing);
+		       ? (__s32)side_field(walker->words, layout->frame_stack_depth) >= 0
+		       : !(__u8)side_field(walker->words, layout->frame_is_executing);
 }
 
 /* Adds the anchor of the current cframe, and moves to the one before. */
-PYTHON_STEP int python_leave_cframe(python_handle handle)
+SIDE_STEP int python_leave_cframe(side_handle handle)
 {
 	struct python_walker *walker = python_walker_of(handle);
 	__u64 cframe, previous;
@@ -149,7 +147,7 @@ PYTHON_STEP int python_leave_cframe(python_handle handle)
  * call runs many: 3.11 marks the first of them, and 3.12 puts a frame on the native stack before
  * it.
  */
-PYTHON_STEP int python_frame_step(python_handle handle)
+SIDE_STEP int python_frame_step(side_handle handle)
 {
 	struct python_walker *walker = python_walker_of(handle);
 	const struct python_layout *layout;
@@ -166,7 +164,7 @@ PYTHON_STEP int python_frame_step(python_handle handle)
 	if (!python_load_frame(handle, walker))
 		return SIDE_STACK_BROKEN;
 	if (layout->minor >= 12 &&
-	    (__u8)python_field(walker->words, layout->frame_owner) >= PYTHON_OWNED_BY_C_STACK)
+	    (__u8)side_field(walker->words, layout->frame_owner) >= PYTHON_OWNED_BY_C_STACK)
 		return python_add_anchor(handle, addr);
 	is_leaf = !walker->code;
 	walker->added = addr;
@@ -174,7 +172,7 @@ PYTHON_STEP int python_frame_step(python_handle handle)
 	if (end != SIDE_STACK_GOES_ON || layout->minor >= 12)
 		return end;
 	if (layout->minor <= 10 ? !is_leaf && python_may_be_relaying(walker)
-				: !(__u8)python_field(walker->words, layout->frame_is_entry))
+				: !(__u8)side_field(walker->words, layout->frame_is_entry))
 		return SIDE_STACK_GOES_ON;
 	return layout->minor < 10 ? python_add_anchor(handle, 0) : python_leave_cframe(handle);
 }

@@ -7,20 +7,15 @@
 #include "wire/python_tables.h"
 #include "wire/records.h"
 
-#define PYTHON_INLINE static inline __attribute__((always_inline))
-
 #define PYTHON_HINTS 4096
-#define PYTHON_SEEN_SETS 32
-#define PYTHON_SEEN_WAYS 4
 #define PYTHON_PAGE_BYTES 4096 /* a read within such a unit cannot fail in part */
 #define PYTHON_WINDOW_BYTES 2048
 #define PYTHON_TEXT_HEAD_BYTES 32 /* from a text's length to its first ASCII character, at most */
 
 struct python_walker {
 	struct python_layout layout;
-	__u32 pid, used_bytes, frames_left;
+	__u32 pid, frames_left;
 	__u32 first_thread_id; /* as it sees itself, if the thread is its process's first; else 0 */
-	__u32 seen_sets;       /* bit N: this walk has cleared set N of `seen` */
 	__u64 thread_pointer;
 
 	__u64 interpreter, thread; /* the next to search */
@@ -45,35 +40,18 @@ struct python_walker {
 	__u64 small_words[4]; /* a cframe, or one word */
 	__u64 text_words[(PYTHON_TEXT_HEAD_BYTES + PYTHON_TEXT_BYTES_MAX) /
 			 8]; /* from its length */
-	/*
-	 * The texts that the part holds, each as its object's address with its offset below that.
-	 * Two that displaced each other would be written anew for each frame of a recursion.
-	 */
-	__u64 seen[PYTHON_SEEN_SETS][PYTHON_SEEN_WAYS];
+	struct side_part part;
 };
 
-/* The host defines these. */
-PYTHON_INLINE struct python_walker *python_walker_of(python_handle handle);
-PYTHON_INLINE bool python_read(python_handle handle, void *data, __u64 size, __u64 addr);
-/* Room for a constant size at the end of the part, or NULL; and how much of it was written. */
-PYTHON_INLINE void *python_room(python_handle handle, __u64 size);
-PYTHON_INLINE void python_commit(python_handle handle, __u32 size);
+/* The host's includer defines these. */
+SIDE_INLINE struct python_walker *python_walker_of(side_handle handle);
 /* One of PYTHON_HINTS words that last from walk to walk, or NULL. */
-PYTHON_INLINE __u64 *python_hint(python_handle handle, __u32 index);
+SIDE_INLINE __u64 *python_hint(side_handle handle, __u32 index);
 /* The thread's ID in its own PID namespace; 0 if the thread cannot end during the walk. */
-PYTHON_INLINE __u32 python_own_tid(python_handle handle);
+SIDE_INLINE __u32 python_own_tid(side_handle handle);
 
-/* Keeps the compiler from moving a check of bounds to where BPF's verifier cannot follow it. */
-#define PYTHON_OPAQUE(value) __asm__ volatile("" : "+r"(value))
-
-/* A field of any width, in the low bits. */
-PYTHON_INLINE __u64 python_field(const __u64 *words, __u8 offset)
-{
-	return words[offset / 8] >> (offset % 8 * 8);
-}
-
-PYTHON_INLINE void python_aim(struct python_walker *walker, const struct python_process *process,
-			      const struct sample_record *sample, __u32 max_depth)
+SIDE_INLINE void python_aim(struct python_walker *walker, const struct python_process *process,
+			    const struct sample_record *sample, __u32 max_depth)
 {
 	walker->layout = process->layout;
 	walker->pid = sample->pid;

@@ -2,8 +2,9 @@
 
 static void start(struct python_live *live, const struct runtime_sample *sample, uint32_t max_depth)
 {
-	live->process = sample->process;
+	live->host.process = sample->process;
 	live->walker = (struct python_walker){ 0 };
+	side_begin(&live->walker.part);
 	python_aim(&live->walker, &python_image_of(sample)->process, sample->record, max_depth);
 }
 
@@ -23,18 +24,18 @@ enum {
 static int walk(struct python_live *live, const struct python_process *process,
 		const struct user_regs *regs, uint32_t max_depth)
 {
-	int end = python_begin(live, process->root_addr);
+	int end = python_begin(&live->host, process->root_addr);
 
 	for (uint32_t i = 0; end == SIDE_STACK_GOES_ON && i < PYTHON_THREADS_MAX; i++)
-		end = python_search_step(live);
+		end = python_search_step(&live->host);
 	if (end != SIDE_STACK_WHOLE)
 		return end ?: SIDE_STACK_BROKEN;
-	python_add_gil_wait(live, process, regs->r[FIRST_ARGUMENT],
+	python_add_gil_wait(&live->host, process, regs->r[FIRST_ARGUMENT],
 			    (__u32)regs->r[SECOND_ARGUMENT]);
 	end = SIDE_STACK_GOES_ON;
 	for (uint32_t i = 0; end == SIDE_STACK_GOES_ON && i < PYTHON_FRAME_STEPS(max_depth); i++)
-		end = python_frame_step(live);
-	python_end(live, &live->walker, end);
+		end = python_frame_step(&live->host);
+	python_end(&live->host, &live->walker, end);
 	return end ?: SIDE_STACK_AT_MAX_DEPTH;
 }
 
@@ -42,20 +43,21 @@ struct cursor python_live_walk(struct python_live *live, const struct runtime_sa
 			       uint32_t max_depth)
 {
 	const struct python_process *process = &python_image_of(sample)->process;
-	struct side_stack_header header = { .identity = process->identity };
+	int end;
 
 	start(live, sample, max_depth);
-	header.end = (__u32)walk(live, process, &sample->record->regs, max_depth);
-	header.size_bytes = live->walker.used_bytes;
-	memcpy(live->part, &header, sizeof(header));
-	return cursor_over(live->part, live->walker.used_bytes);
+	end = walk(live, process, &sample->record->regs, max_depth);
+	return side_live_result(&live->host, &live->walker.part, process->identity, end);
 }
 
 struct cursor python_live_text(struct python_live *live, const struct runtime_sample *sample,
 			       uint64_t addr, enum python_tag tag)
 {
+	int offset;
+
 	start(live, sample, 0);
-	if (python_add_text(live, addr, tag, PYTHON_TEXT_BYTES_MAX) < 0)
+	offset = python_add_text(&live->host, addr, tag, PYTHON_TEXT_BYTES_MAX);
+	if (offset < 0)
 		return (struct cursor){ .failed = true };
-	return cursor_over(live->part, live->walker.used_bytes);
+	return cursor_at(side_live_result(&live->host, &live->walker.part, 0, 0), (uint64_t)offset);
 }

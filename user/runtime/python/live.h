@@ -5,17 +5,14 @@
 #pragma once
 
 #include "runtime/python/probe.h"
-
-typedef struct python_live *python_handle;
-#define PYTHON_STEP static inline
+#include "runtime/side_live.h"
 
 #include "walk/python/walk.h"
 
 /* Zeroed is ready. */
 struct python_live {
-	const struct process *process;
+	struct side_live host;
 	struct python_walker walker;
-	uint64_t part[SAMPLE_SIDE_STACK_BYTES_MAX / sizeof(uint64_t)];
 	__u64 hints[PYTHON_HINTS];
 };
 
@@ -28,31 +25,17 @@ struct cursor python_live_walk(struct python_live *live, const struct runtime_sa
 struct cursor python_live_text(struct python_live *live, const struct runtime_sample *sample,
 			       uint64_t addr, enum python_tag tag);
 
-PYTHON_INLINE struct python_walker *python_walker_of(python_handle live)
+SIDE_INLINE struct python_walker *python_walker_of(side_handle host)
 {
-	return &live->walker;
+	return &((struct python_live *)host)->walker;
 }
 
-PYTHON_INLINE bool python_read(python_handle live, void *data, __u64 size, __u64 addr)
+SIDE_INLINE __u64 *python_hint(side_handle host, __u32 index)
 {
-	return !process_read_memory(live->process, addr, data, size);
+	return &((struct python_live *)host)->hints[index];
 }
 
-PYTHON_INLINE void *python_room(python_handle live, __u64 size UNUSED)
-{
-	return (char *)live->part + live->walker.used_bytes;
-}
-
-PYTHON_INLINE void python_commit(python_handle live UNUSED, __u32 size UNUSED)
-{
-}
-
-PYTHON_INLINE __u64 *python_hint(python_handle live, __u32 index)
-{
-	return &live->hints[index];
-}
-
-PYTHON_INLINE __u32 python_own_tid(python_handle live UNUSED)
+SIDE_INLINE __u32 python_own_tid(side_handle host UNUSED)
 {
 	return 0;
 }
