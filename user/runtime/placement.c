@@ -77,7 +77,7 @@ void placement_limit(struct runtime_frames *named, struct unwind_result *native,
 
 		if (index <= natives) {
 			natives = MIN(index + 1, native->count);
-			frames++;
+			depth -= named->frames[frames++].is_folded;
 		} else if (natives < native->count) {
 			natives++;
 		} else {
