@@ -11,6 +11,8 @@ struct ruby_layout {
 	__u8 version;	  /* as 34 for 3.4 */
 	__u8 frame_bytes; /* of a control frame */
 	__u8 body_lines;  /* `insns_info`, in the body of an instruction sequence */
+	__u8 body_parent; /* from 3.4 on, where clauses and evaluated strings have their parent's
+			     label */
 	/* In a class, from 3.3 on: its name, and the object that a singleton class belongs to. */
 	__u8 class_path, class_attached;
 	__u16 singleton_flag; /* 0 if the version's classes are not read */
@@ -36,6 +38,11 @@ struct ruby_process {
 	__u64 names_addr;		   /* of the pointer to the table of all IDs' names */
 	__u64 path_id_addr; /* 3.1 has a class's name among its variables, under this ID */
 	struct ruby_range code, interpreter[RUBY_INTERPRETER_PARTS];
+	/* What shows that a thread collects garbage. Zeros unless the file is stripped. */
+	struct ruby_collector {
+		__u32 vm_heap, heap_flags; /* the offsets that rb_during_gc() follows */
+		__u32 thread_blocking; /* of a pointer that is set while it runs without the lock */
+	} collector;
 	struct ruby_layout layout;
 };
 
@@ -50,9 +57,10 @@ enum ruby_tag {
 
 /* The first item: of the thread's current fiber. */
 struct ruby_context {
-	__u64 tag;
-	__u64 thread_addr; /* of its rb_thread_t */
-	__u64 stack_addr;  /* on the fiber's native stack, or 0 */
+	__u32 tag;
+	__u32 is_collecting; /* a collection runs, and the thread has not given up the lock */
+	__u64 thread_addr;   /* of its rb_thread_t */
+	__u64 stack_addr;    /* on the fiber's native stack, or 0 */
 };
 
 /* Texts are at multiples of 8, which leaves the low bits of an offset for these. */

@@ -10,7 +10,7 @@ from .paths import WORKLOADS
 from .process import run
 
 SCENES = WORKLOADS / "ruby" / "scenes.rb"
-IN_RUBY = re.compile(r" \((\S+\.rb|cfunc|<internal:\S+>)(:\d+)?\)$")
+IN_RUBY = re.compile(r" \((\S+\.r[bu]|cfunc|<internal:\S+>)(:\d+)?\)$")
 
 
 def rbspy():

@@ -11,7 +11,7 @@
 #define RUBY_OBJECT_WORDS 5 /* no slot of the heap is smaller */
 #define RUBY_WINDOW_BYTES 1024
 #define RUBY_FRAME_BYTES_MAX 64
-#define RUBY_BODY_BYTES 152 /* up to the end of `insns_info` */
+#define RUBY_BODY_BYTES 176 /* up to the end of `parent_iseq` */
 #define RUBY_KNOWN_FRAMES 64
 
 /* The low bits of an object's flags. */

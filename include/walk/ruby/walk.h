@@ -38,6 +38,7 @@ enum {
 
 /* Offsets in the body of an instruction sequence. The last two count from `body_lines`. */
 enum {
+	RUBY_BODY_TYPE = 0,
 	RUBY_BODY_LENGTH = 4,
 	RUBY_BODY_INSTRUCTIONS = 8,
 	RUBY_BODY_PATH = 64,
@@ -55,6 +56,12 @@ enum {
 #define RUBY_MAGIC_DUMMY 0x79990001
 #define RUBY_FLAG_OUTERMOST_ENV 0x02
 #define RUBY_FLAG_FINISH 0x20
+
+/* The types of sequence from `rescue`, by way of `ensure`, to an evaluated string. */
+#define RUBY_TYPE_IS_INNER(type) ((__u32)(type)-4 < 3)
+
+#define RUBY_THREAD_VM 32
+#define RUBY_HEAP_COLLECTS 0x20
 
 #define RUBY_NESTED_BLOCKS_MAX 32
 #define RUBY_LINE_ENTRY_BYTES 12
@@ -138,6 +145,27 @@ SIDE_STEP int ruby_load_method(side_handle handle)
 	return flags ? RUBY_KIND(flags) == RUBY_KIND_METHOD : -SIDE_STACK_BROKEN;
 }
 
+SIDE_STEP int ruby_load_body(side_handle handle, __u64 sequence)
+{
+	struct ruby_walker *walker = ruby_walker_of(handle);
+
+	return walker && RUBY_KIND(ruby_load(handle, walker, sequence)) == RUBY_KIND_SEQUENCE &&
+	       side_read(handle, walker->body, RUBY_BODY_BYTES, walker->object[2]);
+}
+
+/* Adds the label of the sequence in `body`, which it may replace. */
+SIDE_INLINE int ruby_add_label(side_handle handle, struct ruby_walker *walker)
+{
+	for (int i = 0; i < RUBY_NESTED_BLOCKS_MAX && walker->process.layout.body_parent &&
+			RUBY_TYPE_IS_INNER(side_field(walker->body, RUBY_BODY_TYPE));
+	     i++) {
+		if (!ruby_load_body(handle,
+				    side_field(walker->body, walker->process.layout.body_parent)))
+			return -SIDE_STACK_BROKEN;
+	}
+	return ruby_add_string(handle, side_field(walker->body, RUBY_BODY_LABEL), false);
+}
+
 /* The next two fill in `item`, except for its owner, and return an enum side_stack_end. */
 
 SIDE_STEP int ruby_name_sequence(side_handle handle, __u64 sequence, __u64 pc)
@@ -145,16 +173,15 @@ SIDE_STEP int ruby_name_sequence(side_handle handle, __u64 sequence, __u64 pc)
 	struct ruby_walker *walker = ruby_walker_of(handle);
 	int name, file, line;
 
-	if (!walker || RUBY_KIND(ruby_load(handle, walker, sequence)) != RUBY_KIND_SEQUENCE ||
-	    !side_read(handle, walker->body, RUBY_BODY_BYTES, walker->object[2]))
+	if (!walker || !ruby_load_body(handle, sequence))
 		return SIDE_STACK_BROKEN;
-	name = ruby_add_string(handle, side_field(walker->body, RUBY_BODY_LABEL), false);
-	if (name < 0)
-		return -name;
 	file = ruby_add_string(handle, side_field(walker->body, RUBY_BODY_PATH), true);
 	if (file < 0)
 		return -file;
 	line = ruby_find_line(handle, pc);
+	name = ruby_add_label(handle, walker);
+	if (name < 0)
+		return -name;
 	walker->item = (struct ruby_frame){ RUBY_FRAME, (__u16)name, 0, (__u16)file,
 					    line > 0 ? (__u64)line : 0 };
 	return SIDE_STACK_GOES_ON;
@@ -278,6 +305,18 @@ SIDE_STEP int ruby_frame_step(side_handle handle)
 					  (magic == RUBY_MAGIC_HANDLER ? RUBY_IS_HANDLER : 0));
 }
 
+SIDE_INLINE bool ruby_is_collecting(side_handle handle, const struct ruby_collector *collector,
+				    __u64 thread)
+{
+	__u64 heap;
+
+	if (!collector->vm_heap)
+		return false;
+	heap = ruby_word(handle, ruby_word(handle, thread + RUBY_THREAD_VM) + collector->vm_heap);
+	return ruby_word(handle, heap + collector->heap_flags) & RUBY_HEAP_COLLECTS &&
+	       !ruby_word(handle, thread + collector->thread_blocking);
+}
+
 /* Finds the thread's frames, once the walker has its `process`. */
 SIDE_STEP int ruby_begin(side_handle handle, __u64 thread_pointer, __u32 max_depth)
 {
@@ -305,8 +344,10 @@ SIDE_STEP int ruby_begin(side_handle handle, __u64 thread_pointer, __u32 max_dep
 	item = side_item(handle, &walker->part, sizeof(*item));
 	if (!item)
 		return SIDE_STACK_OUT_OF_ROOM;
-	*item = (struct ruby_context){ RUBY_CONTEXT, context[RUBY_CONTEXT_THREAD],
-				       context[RUBY_CONTEXT_TAG] };
+	*item = (struct ruby_context){ RUBY_CONTEXT,
+				       ruby_is_collecting(handle, &walker->process.collector,
+							  context[RUBY_CONTEXT_THREAD]),
+				       context[RUBY_CONTEXT_THREAD], context[RUBY_CONTEXT_TAG] };
 	side_item_done(handle, &walker->part, sizeof(*item));
 	return SIDE_STACK_GOES_ON;
 }

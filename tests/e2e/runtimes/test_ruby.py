@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from harness import WORKLOADS, Kprof, run, wait_for, wait_for_cpu
+from harness import WORKLOADS, Kprof, build_workload, run, wait_for, wait_for_cpu
 from harness.rubies import IN_RUBY, SCENES, Ruby, scripted
 
 TOUR = ["split", "classes", "callback", "defined", "wide_names", "anonymous", "threads", "forks",
@@ -20,13 +20,15 @@ def ruby():
 
 
 @pytest.fixture(scope="module", params=["interpreter", "yjit"])
-def engine(request):
-    return request.param
+def toured(request):
+    """A Ruby, and what runs its code."""
+    return Ruby.named("debian"), request.param
 
 
 @pytest.fixture(scope="module")
-def tour(ruby, engine, tmp_path_factory):
+def tour(toured, tmp_path_factory):
     """One recording of many scenes, also as `with_lines` and as a person is `shown` it."""
+    ruby, engine = toured
     kprof = Kprof(tmp_path_factory.mktemp("tour"))
     options = [] if engine == "interpreter" else [f"--{engine}", f"--{engine}-call-threshold=2"]
     if engine == "yjit" and ruby.version == "3.1":
@@ -34,6 +36,8 @@ def tour(ruby, engine, tmp_path_factory):
     result = kprof.record("-o", "-", "-o", "tour.pb.zst", "--no-inline", "--",
                           *ruby.scenes(0.1, *TOUR, options=options))
     result.stdout = result.stdout.replace("ready\n", "")
+    result.ruby, result.engine = toured
+    result.frames = ruby.frames
     result.with_lines = kprof("report", "--lines", "tour.pb.zst").folded
     result.shown = kprof("report", "--no-runtime", "-f", "folded", "tour.pb.zst").folded
     return result
@@ -45,15 +49,15 @@ def at_line(ruby, method):
     return ruby.label(f"Object#{method} (scenes.rb:{line})")
 
 
-def test_time_is_split_as_the_program_splits_it(tour, ruby):
-    split = tour.folded.through("ruby_run_node", *ruby.frames("<main>", "Object#split", SPIN))
-    assert split.share(*ruby.frames("Object#large")) == pytest.approx(0.75, abs=0.25)
-    assert split.count(*ruby.frames("Object#small")) > 5
+def test_time_is_split_as_the_program_splits_it(tour):
+    split = tour.folded.through("ruby_run_node", *tour.frames("<main>", "Object#split", SPIN))
+    assert split.share(*tour.frames("Object#large")) == pytest.approx(0.75, abs=0.25)
+    assert split.count(*tour.frames("Object#small")) > 5
 
 
-def test_ruby_frames_take_the_place_of_the_interpreter_and_of_compiled_code(tour, ruby):
-    spinning = tour.folded.through(*ruby.frames(SPIN))
-    assert spinning.total > 500 and spinning.self_share(*ruby.frames(SPIN)) > 0.5
+def test_ruby_frames_take_the_place_of_the_interpreter_and_of_compiled_code(tour):
+    spinning = tour.folded.through(*tour.frames(SPIN))
+    assert spinning.total > 500 and spinning.self_share(*tour.frames(SPIN)) > 0.5
     assert not spinning.count(re.compile(r"^(rb_vm_exec|vm_exec_core|\[(anon|jit|unknown))"))
 
 
@@ -64,30 +68,30 @@ def test_ruby_frames_take_the_place_of_the_interpreter_and_of_compiled_code(tour
     ("defined", ["block in <class:Cart>"]),
     ("wide_names", ["Object#größe_函数"]),
 ])
-def test_calls_are_shown_whole_with_nothing_added(tour, ruby, scene, labels):
+def test_calls_are_shown_whole_with_nothing_added(tour, scene, labels):
     """Array#each is written in Ruby in some versions."""
-    start = ruby.frames(f"Object#{scene}", "Object#repeat", f"block in Object#{scene}")
-    stacks = scripted(tour.folded).through(start[0], *ruby.frames(SPIN))
-    each = re.compile(ruby.label(r"^Array#each \((cfunc|<internal:array>)\)$"))
-    rest = [each if label == "EACH" else ruby.frames(label)[0] for label in [*labels, SPIN]]
+    start = tour.frames(f"Object#{scene}", "Object#repeat", f"block in Object#{scene}")
+    stacks = scripted(tour.folded).through(start[0], *tour.frames(SPIN))
+    each = re.compile(tour.ruby.label(r"^Array#each \((cfunc|<internal:array>)\)$"))
+    rest = [each if label == "EACH" else tour.frames(label)[0] for label in [*labels, SPIN]]
     assert stacks.total > 30
     assert stacks.ending(*start, *rest).total == stacks.total
 
 
-def test_method_of_an_anonymous_class_is_bare(tour, ruby):
-    assert tour.folded.count(*ruby.frames("Object#anonymous", "nameless", SPIN)) > 30
+def test_method_of_an_anonymous_class_is_bare(tour):
+    assert tour.folded.count(*tour.frames("Object#anonymous", "nameless", SPIN)) > 30
 
 
-def test_threads_fibers_and_children_have_their_own_frames(tour, ruby):
+def test_threads_fibers_and_children_have_their_own_frames(tour):
     for scene, method in ("threads", "in_thread"), ("fibers", "in_fiber"), ("forks", "in_child"):
-        stacks = tour.folded.through(*ruby.frames(f"Object#{method}", SPIN))
+        stacks = tour.folded.through(*tour.frames(f"Object#{method}", SPIN))
         assert stacks.total > 30 and stacks.share("[truncated]") < 0.1
         assert stacks.share(re.compile(rf"^block .*{scene} \(")) == 1
         assert stacks.share("<main> (scenes.rb)") == (scene == "forks")
 
 
-def test_native_and_kernel_frames_keep_their_places(tour, ruby):
-    sort, compare, read, deflate = ruby.frames(
+def test_native_and_kernel_frames_keep_their_places(tour):
+    sort, compare, read, deflate = tour.frames(
         "Array#sort (cfunc)", "Shop::Cart#<=>", "IO#sysread (cfunc)",
         "Zlib::Deflate.deflate (cfunc)")
     assert tour.folded.count(sort, "rb_ary_sort_bang", compare) == tour.folded.count(compare) > 30
@@ -95,26 +99,26 @@ def test_native_and_kernel_frames_keep_their_places(tour, ruby):
     assert tour.shown.count(deflate, "deflate") > 30
 
 
-def test_default_view_has_only_the_program_s_frames(tour, ruby):
-    spinning = tour.shown.through(*ruby.frames("Object#callback")).ending(*ruby.frames(SPIN))
+def test_default_view_has_only_the_program_s_frames(tour):
+    spinning = tour.shown.through(*tour.frames("Object#callback")).ending(*tour.frames(SPIN))
     assert spinning.total > 30
     for stack in spinning.stacks:
         assert stack[1] == "<main> (scenes.rb)"
         assert all(IN_RUBY.search(name) or "sort" in name for name in stack[1:]), stack
 
 
-def test_code_that_is_moved_or_freed_has_the_name_of_its_time(tour, ruby):
+def test_code_that_is_moved_or_freed_has_the_name_of_its_time(tour):
     for word in "even", "odd":
-        stacks = scripted(tour.folded).through(*ruby.frames(f"Object#under_{word}")).stacks
+        stacks = scripted(tour.folded).through(*tour.frames(f"Object#under_{word}")).stacks
         names = {name for stack in stacks for name in stack if re.match(r"(even|odd)_", name)}
         assert len(names) > 3
         assert all(re.fullmatch(rf"({word}_\d+) \(\1\.rb\)", name) for name in names)
 
 
-def test_deep_stacks_are_whole(tour, ruby):
+def test_deep_stacks_are_whole(tour):
     whole = scripted(tour.folded.where(lambda stack: "[truncated]" not in stack))
     for method, depth in ("Object#descend", 501), ("Object#nest", 101):
-        frame, spin = ruby.frames(method, SPIN)
+        frame, spin = tour.frames(method, SPIN)
         deep = whole.through(frame, spin)
         assert deep.total > 5 and {stack.count(frame) for stack in deep.stacks} == {depth}
 
@@ -124,11 +128,11 @@ def test_nearly_all_stacks_are_whole_and_have_their_ruby_frames(tour):
     assert tour.stats["causes"]["interp_unreadable"] <= 0.02 * tour.stats["samples"]
 
 
-def test_lines_are_those_of_the_calls(tour, ruby, engine):
+def test_lines_are_those_of_the_calls(tour):
     large = tour.with_lines.through(re.compile(r"\blarge \("), re.compile(r"\bspin \("))
-    assert large.share(at_line(ruby, "large")) == 1
-    assert engine != "interpreter" or large.share(at_line(ruby, "spin")) > 0.9
-    assert tour.with_lines.count(ruby.label("Object#long_method (long.rb:402)")) > 30
+    assert large.share(at_line(tour.ruby, "large")) == 1
+    assert tour.engine != "interpreter" or large.share(at_line(tour.ruby, "spin")) > 0.9
+    assert tour.with_lines.count(tour.ruby.label("Object#long_method (long.rb:402)")) > 30
 
 
 def as_in_a_backtrace(ruby, stack):
@@ -174,6 +178,17 @@ def test_stripped_ruby_is_read_in_a_container(kprof, ruby, tmp_path):
     assert result.folded.count(*ruby.frames("Array#sort (cfunc)", "Shop::Cart#<=>", SPIN)) > 50
 
 
+@pytest.mark.parametrize("is_stripped", [True, False])
+def test_collection_is_marked(kprof, ruby, tmp_path, is_stripped):
+    library = copy_library(ruby, tmp_path) if is_stripped else ruby.library
+    kprof("record", "-o", "r.pb.zst", "--", "env", f"LD_PRELOAD={library}",
+          *ruby.scenes(0.1, "collects", "split"))
+    shown = kprof("report", "--no-runtime", "-f", "folded", "r.pb.zst").folded
+    collects, spin = ruby.frames("block in Object#collects", SPIN)
+    assert shown.through(collects, re.compile(r"^(GC\.)?start ")).share("[GC]") > 0.8
+    assert shown.count(spin) > 30 and not shown.count(spin, "[GC]")
+
+
 def test_agent_stores_ruby_frames(kprof, spawn, ruby):
     target = spawn(*ruby.scenes(1000, "callback"), ready="ready")
     agent = kprof.start("agent", "--store", "store", "-F", 499, "-p", target.pid)
@@ -187,7 +202,7 @@ def test_max_depth_counts_both_kinds_of_frame(kprof, spawn, ruby):
     target = spawn(*ruby.scenes(1000, "deep"), ready="ready")
     result = kprof.record_pid(target.pid, "-U", "--no-inline", "--max-depth", 40, cpu_seconds=0.1)
     cut = result.folded.through("[truncated]", *ruby.frames("Object#descend", SPIN))
-    assert cut.total > 20 and max(map(len, cut.stacks)) <= 2 + 40
+    assert cut.total > 20 and max(map(len, cut.stacks)) == 2 + 40
     assert result.stats["causes"]["max_depth"] >= cut.total
 
 
@@ -202,3 +217,10 @@ def test_unknown_version_gets_native_frames_and_a_note(kprof, ruby, tmp_path):
     assert result.folded.count("rb_vm_exec") > 30 and not result.folded.count(IN_RUBY)
     assert result.stats["causes"]["ruby_unsupported"] > 20
     assert "cannot read this version or build: Ruby 9.9.9 (" in result.stderr
+
+
+@pytest.mark.parametrize("flag, release", [("-m32", "Ruby 3.4.1 (32-bit)"),
+                                           ("-DPATCH_LEVEL=-1", "Ruby 3.4.1 (pre-release)")])
+def test_build_that_cannot_be_read_is_named_in_a_note(kprof, flag, release):
+    program = build_workload(["ruby/landmarks.c", "hot.c"], "-rdynamic", flag)
+    assert f"this version or build: {release} (" in kprof.record("--", program, 0.05).stderr

@@ -16,14 +16,17 @@
 #define BUILT_IN_IDS_MAX 0x200
 #define SYMBOLS_NAMES 16
 
+/* clang-format off */
 const struct ruby_layout ruby_layouts[] = {
-	{ .version = 31, .frame_bytes = 64, .body_lines = 120, .singleton_flag = 1 << 12 },
-	{ .version = 32, .frame_bytes = 64, .body_lines = 112 },
-	{ 33, 56, 112, .class_path = 152, .class_attached = 128, .singleton_flag = 1 << 12 },
-	{ 34, 56, 112, .class_path = 152, .class_attached = 128, .singleton_flag = 1 << 13 },
-	{ 40, 56, 112, .class_path = 152, .class_attached = 136, .singleton_flag = 1 << 13 },
+	/*     frame  lines  parent  path  attached  singleton */
+	{ 31,  64,    120,   0,      0,    0,        1 << 12 },
+	{ 32,  64,    112,   0,      0,    0,        0       },
+	{ 33,  56,    112,   0,      152,  128,      1 << 12 },
+	{ 34,  56,    112,   160,    152,  128,      1 << 13 },
+	{ 40,  56,    112,   168,    152,  136,      1 << 13 },
 	{ 0 },
 };
+/* clang-format on */
 
 enum landmark {
 	CURRENT_THREAD,
@@ -33,6 +36,8 @@ enum landmark {
 	RUN_MAIN,
 	NAME_OF_ID,
 	NAME_OF_CLASS,
+	IS_COLLECTING,
+	HAS_LOCK,
 	LANDMARK_COUNT,
 };
 
@@ -40,7 +45,8 @@ static const char *const landmark_names[LANDMARK_COUNT] = {
 	[CURRENT_THREAD] = "rb_thread_current", [VERSION] = "ruby_version",
 	[PATCH_LEVEL] = "ruby_patchlevel",	[EXEC] = "rb_vm_exec", /* exported up to 3.2 */
 	[RUN_MAIN] = "rb_iseq_eval_main",	[NAME_OF_ID] = "rb_id2str",
-	[NAME_OF_CLASS] = "rb_mod_name",
+	[NAME_OF_CLASS] = "rb_mod_name",	[IS_COLLECTING] = "rb_during_gc",
+	[HAS_LOCK] = "ruby_thread_has_gvl_p",
 };
 
 static struct code_part part_of(const Elf64_Sym *symbol)
@@ -156,6 +162,36 @@ static bool find_names(const struct elf_file *file, const Elf64_Sym *marks,
 	return symbols;
 }
 
+/* What follows the first occurrence of an opcode in a function. Failed if there is none. */
+static struct cursor find_operand(const struct elf_file *file, const Elf64_Sym *function,
+				  const char *opcode)
+{
+	struct cursor bytes = elf_file_at_vaddr(file, function->st_value);
+	struct cursor code = cursor_take(&bytes, MIN(function->st_size, SMALL_FUNCTION_BYTES_MAX));
+
+	if (!cursor_find(&code, opcode, strlen(opcode)))
+		return (struct cursor){ .failed = true };
+	cursor_skip(&code, strlen(opcode));
+	return code;
+}
+
+static struct ruby_collector find_collector(const struct elf_file *file, const Elf64_Sym *marks)
+{
+	/* mov HEAP(%rax), %rax; movzbl FLAGS(%rax), %eax; shr $5, %al */
+	struct cursor during = find_operand(file, &marks[IS_COLLECTING], "\x48\x8b\x80");
+	/* cmpq $0, BLOCKING(%rax) */
+	struct cursor has_lock = find_operand(file, &marks[HAS_LOCK], "\x48\x83\xb8");
+	const uint32_t heap = cursor_u32(&during), load = (uint32_t)cursor_uint(&during, 3);
+	const uint32_t flags = cursor_u8(&during), shift = (uint32_t)cursor_uint(&during, 3);
+	const uint32_t blocking = cursor_u32(&has_lock);
+	GElf_Shdr header;
+
+	if (elf_file_section(file, ".symtab", &header) || has_lock.failed || load != 0x40b60f ||
+	    shift != 0x05e8c0)
+		return (struct ruby_collector){ 0 };
+	return (struct ruby_collector){ heap, flags, blocking };
+}
+
 static bool find_layout(const char *version, struct ruby_layout *found)
 {
 	for (const struct ruby_layout *layout = ruby_layouts; layout->version; layout++) {
@@ -198,6 +234,7 @@ bool ruby_recognise(const struct elf_file *file, const char *file_name, struct r
 	    !find_interpreter(file, marks, ruby) || !find_code(file, ruby) ||
 	    !find_names(file, marks, ruby))
 		found->unsupported = CAUSE_RUBY_UNSUPPORTED;
+	ruby->collector = find_collector(file, marks);
 	return true;
 }
 

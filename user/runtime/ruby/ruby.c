@@ -4,6 +4,7 @@
  * the copy into calls, and places.c puts those among the native frames. Compiled code keeps the
  * same side stack, and needs only a step over its native frames (walk/ruby/step.h).
  */
+#include "runtime/placement.h"
 #include "runtime/ruby/places.h"
 #include "runtime/ruby/probe.h"
 #include "runtime/ruby/thread_names.h"
@@ -66,6 +67,23 @@ static struct cursor read_side_stack(const struct runtime_sample *sample, uint32
 	return ruby_live_walk(&reader->live, sample, max_depth);
 }
 
+/*
+ * Only for a stripped file: elsewhere the collector has its name. No frame shows where it starts,
+ * so the mark goes under Ruby's innermost one. A thread that waits for the lock, or sleeps, also
+ * seems to hold it, but is in a system call.
+ */
+static void mark_collection(const struct runtime_sample *sample, struct frame_list *list)
+{
+	const bool is_in_kernel =
+		sample->record->flags & SAMPLE_IN_KERNEL || sample_is_wait(sample->record);
+	size_t index = 0;
+
+	while (index < sample->native->count && placement_role(sample, index) == ROLE_FOREIGN)
+		index++;
+	if (index < sample->native->count && !(index && is_in_kernel))
+		frame_list_mark(list, RUNTIME_MARK_GC, index);
+}
+
 static int name_side_stack(const struct runtime_sample *sample, struct cursor items,
 			   enum side_stack_end end, struct frame_list *list)
 {
@@ -74,6 +92,8 @@ static int name_side_stack(const struct runtime_sample *sample, struct cursor it
 
 	if (ret)
 		return ret;
+	if (reader->stack.context.is_collecting)
+		mark_collection(sample, list);
 	ruby_thread_names_learn(&reader->names, sample, reader->stack.context.thread_addr);
 	return ruby_place(&reader->function_sizes, sample, &reader->stack, end == SIDE_STACK_WHOLE,
 			  list);
