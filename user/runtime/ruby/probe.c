@@ -179,14 +179,15 @@ static struct ruby_collector find_collector(const struct elf_file *file, const E
 {
 	/* mov HEAP(%rax), %rax; movzbl FLAGS(%rax), %eax; shr $5, %al */
 	struct cursor during = find_operand(file, &marks[IS_COLLECTING], "\x48\x8b\x80");
-	/* cmpq $0, BLOCKING(%rax) */
-	struct cursor has_lock = find_operand(file, &marks[HAS_LOCK], "\x48\x83\xb8");
+	/* cmpq $0, BLOCKING(%rax), with an offset of one byte or of four */
+	struct cursor near = find_operand(file, &marks[HAS_LOCK], "\x48\x83\x78");
+	struct cursor far = find_operand(file, &marks[HAS_LOCK], "\x48\x83\xb8");
 	const uint32_t heap = cursor_u32(&during), load = (uint32_t)cursor_uint(&during, 3);
 	const uint32_t flags = cursor_u8(&during), shift = (uint32_t)cursor_uint(&during, 3);
-	const uint32_t blocking = cursor_u32(&has_lock);
+	const uint32_t blocking = near.failed ? cursor_u32(&far) : cursor_u8(&near);
 	GElf_Shdr header;
 
-	if (elf_file_section(file, ".symtab", &header) || has_lock.failed || load != 0x40b60f ||
+	if (elf_file_section(file, ".symtab", &header) || !blocking || load != 0x40b60f ||
 	    shift != 0x05e8c0)
 		return (struct ruby_collector){ 0 };
 	return (struct ruby_collector){ heap, flags, blocking };
