@@ -56,8 +56,9 @@ def test_rack_server_s_stacks_are_whole_and_have_ruby_frames(kprof, spawn, optio
 
 
 def test_rubocop_s_stacks_are_whole_and_have_ruby_frames(kprof):
+    """The interpreter's start and end, some 15 ms, have no Ruby frames to show."""
     kprof("record", "-o", "r.pb.zst", "--", "/usr/bin/rubocop", "--cache", "false", "--out", "out",
-          "--fail-level", "fatal", "/usr/lib/ruby/3.1.0/set.rb")
+          "--fail-level", "fatal", "/usr/lib/ruby/3.1.0/optparse.rb", "/usr/lib/ruby/3.1.0/set.rb")
     folded = kprof("report", "-f", "folded", "r.pb.zst").folded
     assert share_whole_with_ruby(folded) >= 0.99
     assert folded.count("RuboCop::CLI#run (cli.rb)", re.compile(r"^RuboCop::Cop::")) > 100
@@ -69,9 +70,9 @@ def test_compiled_rdoc_s_stacks_are_whole_and_have_ruby_frames(kprof, name, comp
     source = next(program.parent.parent.glob("lib/ruby/*/optparse.rb"))
     kprof("record", "-o", "r.pb.zst", "--", program, f"--{compiler}", program.with_name("rdoc"),
           "-q", "-o", "doc", source)
-    folded = kprof("report", "-f", "folded", "r.pb.zst").folded.through("ruby_run_node")
-    everything = kprof("report", "-f", "folded", "r.pb.zst").folded
-    assert everything.share("[truncated]") <= 0.01 and share_whole_with_ruby(folded) >= 0.99
+    folded = kprof("report", "-f", "folded", "r.pb.zst").folded
+    assert folded.share("[truncated]") <= 0.01
+    assert share_whole_with_ruby(folded.through("ruby_run_node")) >= 0.99
     assert kprof("report", "--no-runtime", "-f", "folded", "r.pb.zst").folded.count(
         "RDoc::RDoc#document (rdoc.rb)", "[JIT compiler]") > 5
 
@@ -88,6 +89,5 @@ def test_shares_agree_with_rbspy(kprof, spawn, tmp_path, name):
     for method in "arithmetic", "serialise", "order", "recurse":
         share = theirs.share(re.compile(rf"^(Object#)?{method} - .*mix\.rb"))
         error = math.sqrt(share * (1 - share) * (1 / theirs.total + 1 / ours.total))
-        print(method, share, ours.share(f"Object#{method} (mix.rb)"), error)
-        assert ours.share(f"Object#{method} (mix.rb)") == pytest.approx(share, abs=4 * error), method
+        assert ours.share(f"Object#{method} (mix.rb)") == pytest.approx(share, abs=4 * error)
     assert ours.share("_start", "<main> (mix.rb)", "Object#serve (mix.rb)") >= 0.99

@@ -6,6 +6,10 @@
 const char ruby_version[] = "3.4.1";
 const int ruby_patchlevel = PATCH_LEVEL;
 
+void *rb_thread_current(void);
+long rb_id2str(void);
+void rb_iseq_eval_main(void);
+
 static volatile long symbols[3] = { 0xaa };
 static __thread void *volatile context;
 
