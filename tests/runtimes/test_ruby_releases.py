@@ -48,8 +48,8 @@ def test_rack_server_s_stacks_are_whole_and_have_ruby_frames(kprof, spawn, optio
                    "--workers", 2, "--threads", "2:2", WORKLOADS / "ruby/shop.ru")
     wait_for(lambda: port_is_open(port), "the server")
     ask_for(port, 1)
-    running = kprof.start_record("-p", target.pid, "-F", 999)
-    ask_for(port, 4)
+    running = kprof.start_record("-p", target.pid, "-F", 99)  # the default rate
+    ask_for(port, 15)
     folded = running.stop().folded
     assert share_whole_with_ruby(folded) >= 0.99
     assert folded.share("Shop#call (shop.ru)", "Shop#catalogue (shop.ru)") > 0.3
