@@ -58,7 +58,7 @@ def test_rack_server_s_stacks_are_whole_and_have_ruby_frames(kprof, spawn, optio
 def test_rubocop_s_stacks_are_whole_and_have_ruby_frames(kprof):
     """The interpreter's start and end, some 15 ms, have no Ruby frames to show."""
     kprof("record", "-o", "r.pb.zst", "--", "/usr/bin/rubocop", "--cache", "false", "--out", "out",
-          "--fail-level", "fatal", "/usr/lib/ruby/3.1.0/optparse.rb", "/usr/lib/ruby/3.1.0/set.rb")
+          "--fail-level", "fatal", "/usr/lib/ruby/3.1.0/optparse.rb", "/usr/lib/ruby/3.1.0/net")
     folded = kprof("report", "-f", "folded", "r.pb.zst").folded
     assert share_whole_with_ruby(folded) >= 0.99
     assert folded.count("RuboCop::CLI#run (cli.rb)", re.compile(r"^RuboCop::Cop::")) > 100
