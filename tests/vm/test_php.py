@@ -1,0 +1,23 @@
+"""PHP's frames are read on each kernel, from the timer and from the scheduler's tracepoint."""
+
+import re
+
+from harness.paths import ARCH
+from harness.phps import MODES, SCENES, Php
+from harness.phps import scene_frames as frames
+
+
+def test_php_frames_are_read_running_and_waiting(vm):
+    """With the JIT, on a stack that is large enough to be walked in BPF."""
+    if ARCH == "arm64":
+        assert "loaded the BPF part of PHP" in vm.record("-v", "--", "true", "php").stderr
+        return
+    php = Php.named("debian")
+    opcache = vm.put_installed("/usr/lib/php/*/opcache.so")
+    result = vm.record("--wall", "--no-inline", "-F", 19, "--", vm.put(php.program), "-n",
+                       f"-dzend_extension={opcache}", *MODES["tracing"], vm.put(SCENES), 0.6,
+                       "naps", "nested")
+    whole = result.folded.where(lambda stack: "[truncated]" not in stack)
+    assert whole.count(*frames("naps"), "usleep", re.compile(r"_\[k\]")) > 100_000
+    assert whole.count(*frames(*["nest"] * 101, "spin")) > 100_000
+    assert result.stats["walked_samples"]
