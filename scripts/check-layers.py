@@ -45,6 +45,7 @@ USES: dict[str, str] = {
     "unwind/x86": "",
     "runtime": "include/walk include/wire object proc symbols unwind",
     "runtime/*": "include/walk/* include/wire object proc symbols",
+    "runtime/php": "include/walk/* include/wire unwind/rules",
     "runtime/v8": "include/walk/* include/wire unwind/arm64 unwind/x86",
 
     "capture": "capture/bpf capture/perf capture/source include/wire",

@@ -1,4 +1,4 @@
-"""Debian 12 packages of any architecture, unpacked into the cache and never installed.
+"""Debian's packages of any architecture, unpacked into the cache and never installed.
 
 apt runs with sources and state of its own, so this needs no root and changes nothing on the host.
 """
@@ -14,6 +14,7 @@ from .paths import CACHE, HOST_ARCH
 from .process import run
 
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
+SUITE = "bookworm"
 
 
 @contextlib.contextmanager
@@ -37,14 +38,14 @@ def mirrors():
     return main[0], security[0] if security else main[0].rstrip("/") + "-security"
 
 
-def _configure(state, arch):
+def _configure(state, arch, suite=SUITE):
     for folder in ("lists/partial", "archives/partial", "empty"):
         (state / folder).mkdir(parents=True)
     (state / "status").touch()
     main, security = mirrors()
     (state / "sources.list").write_text(
-        f"deb [signed-by={KEYRING}] {main} bookworm main\n"
-        f"deb [signed-by={KEYRING}] {security} bookworm-security main\n")
+        f"deb [signed-by={KEYRING}] {main} {suite} main\n"
+        f"deb [signed-by={KEYRING}] {security} {suite}-security main\n")
     (state / "apt.conf").write_text(f"""
         #clear APT::Update;
         #clear APT::Architectures;
@@ -60,8 +61,8 @@ def _configure(state, arch):
     return ["-c", state / "apt.conf"]
 
 
-def _download(state, arch, packages, depth):
-    options = _configure(state, arch)
+def _download(state, arch, packages, depth, suite):
+    options = _configure(state, arch, suite)
     run("apt-get", *options, "update", "--error-on=any", timeout=600)
     if depth == "all":
         run("apt-get", *options, "install", "--download-only", "-y", *packages, timeout=1800)
@@ -73,7 +74,7 @@ def _download(state, arch, packages, depth):
     return sorted((state / "archives").glob("*.deb"))
 
 
-def unpacked(name, arch, packages, depth=None):
+def unpacked(name, arch, packages, depth=None, suite=SUITE):
     """A folder in the cache that holds the packages' files.
 
     `depth` "direct" takes what metapackages point to in their place; "all" adds every dependency.
@@ -83,7 +84,7 @@ def unpacked(name, arch, packages, depth=None):
         if not root.exists():
             with tempfile.TemporaryDirectory(dir=CACHE) as state:
                 draft = Path(state) / "root"
-                for package in _download(Path(state), arch, packages, depth):
+                for package in _download(Path(state), arch, packages, depth, suite):
                     run("dpkg-deb", "--extract", package, draft, timeout=600)
                 _make_links_relative(draft)
                 shutil.move(draft, root)

@@ -345,6 +345,8 @@ void runtime_finder_update(struct runtime_finder *finder, const struct process *
 	found->is_waiting = found->prefers_bpf_step = false;
 	vec_for_each(instance, &found->instances) {
 		try_to_attach(finder, process, time_ns, *instance);
+		if ((*instance)->is_attached && (*instance)->runtime->claim_code)
+			(*instance)->runtime->claim_code(*instance, process);
 		if ((*instance)->is_attached)
 			gather_claims(*instance, found);
 		else

@@ -118,6 +118,8 @@ struct runtime {
 	 * later sample; or the note for a process that will never be readable.
 	 */
 	enum cause (*attach)(struct runtime_instance *instance, const struct process *process);
+	/* Optional: sets the claims anew, after attach() and when the mappings have changed. */
+	void (*claim_code)(struct runtime_instance *instance, const struct process *process);
 	/* Optional: frees what a successful attach() and later calls have put in `data`. */
 	void (*detach)(struct runtime_instance *instance);
 
