@@ -1,9 +1,10 @@
 /*
  * The step over code that opcache's JIT has compiled, in BPF and in userspace alike.
  *
- * The interpreter, execute_ex(), jumps to such code, which then runs in the interpreter's own native
- * frame. So the step only moves to an address in execute_ex(), whose unwind tables do the rest. A
- * few stubs have put more on the stack, and the return address of that frame shows how much.
+ * The interpreter, execute_ex(), jumps to such code, which then runs in the interpreter's own
+ * native frame. So the step only moves to an address in execute_ex(), whose unwind tables do the
+ * rest. A few stubs have put more on the stack, and the return address of that frame shows how
+ * much.
  */
 #pragma once
 

@@ -61,10 +61,10 @@ static int pair_from_root(const struct runtime_sample *sample, const php_entries
 			continue;
 		if (vec_splice(&list->anchors, 0, 0, 1))
 			return -ENOMEM;
-		list->anchors.items[0] = (struct frame_anchor){
-			sample->native->frames[index].sp,
-			list->anchors.len == 1 ? list->frames.len : entry->frames_end
-		};
+		list->anchors.items[0] =
+			(struct frame_anchor){ sample->native->frames[index].sp,
+					       list->anchors.len == 1 ? list->frames.len
+								      : entry->frames_end };
 		limit = index;
 	}
 	if (!list->anchors.len)

@@ -39,7 +39,8 @@ static bool append_permanent(const struct decoding *decoding, uint64_t addr, boo
 		return false;
 	size = MIN(length, sizeof(bytes));
 	if (process_read_memory(decoding->sample->process,
-				addr + PHP_STRING_DATA + (keeps_end ? length - size : 0), bytes, size))
+				addr + PHP_STRING_DATA + (keeps_end ? length - size : 0), bytes,
+				size))
 		return false;
 	buf_puts(out, size < length && keeps_end ? CUT_MARK : "");
 	buf_add(out, bytes, strnlen(bytes, size));

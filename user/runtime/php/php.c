@@ -1,8 +1,8 @@
 /*
- * PHP 7.4 to 8.5. Its frames lie on a side stack, which one walk (walk/php/walk.h) copies with their
- * names: in BPF for a running thread, and here for a waiting one. decode.c turns the copy into
- * frames, and anchors.c ties those to native ones. Code that opcache's JIT has compiled keeps the
- * same side stack, and needs only a step (walk/php/step.h).
+ * PHP 7.4 to 8.5. Its frames lie on a side stack, which one walk (walk/php/walk.h) copies with
+ * their names: in BPF for a running thread, and here for a waiting one. decode.c turns the copy
+ * into frames, and anchors.c ties those to native ones. Code that opcache's JIT has compiled keeps
+ * the same side stack, and needs only a step (walk/php/step.h).
  */
 #include "runtime/php/anchors.h"
 #include "runtime/side_live.h"

@@ -27,12 +27,9 @@ enum landmark {
 };
 
 static const char *const landmark_names[LANDMARK_COUNT] = {
-	[EXECUTE] = "zend_execute",
-	[INVOKER] = "zend_call_function",
-	[RESUME] = "zend_generator_resume",
-	[EVALUATOR] = "execute_ex",
-	[GLOBALS] = "executor_globals",
-	[THREADED_GLOBALS] = "executor_globals_id",
+	[EXECUTE] = "zend_execute",	    [INVOKER] = "zend_call_function",
+	[RESUME] = "zend_generator_resume", [EVALUATOR] = "execute_ex",
+	[GLOBALS] = "executor_globals",	    [THREADED_GLOBALS] = "executor_globals_id",
 	[FRAMELESS] = "zend_flf_functions",
 };
 
@@ -98,8 +95,9 @@ static void find_body(const struct elf_file *file, uint64_t elf_vaddr,
 			return;
 		}
 		if (rule.cfa_offset > (int64_t)evaluator->frame_bytes)
-			*evaluator = (struct php_evaluator){ .body_addr = addr,
-							     .frame_bytes = (__u64)rule.cfa_offset };
+			*evaluator =
+				(struct php_evaluator){ .body_addr = addr,
+							.frame_bytes = (__u64)rule.cfa_offset };
 	}
 }
 
@@ -115,8 +113,9 @@ static void find_functions(const struct elf_file *file, const Elf64_Sym *marks,
 		const struct code_parts code = find_function(file, &marks[mark]);
 
 		for (size_t i = 0; i < ARRAY_SIZE(code.parts); i++)
-			*caller++ = (struct php_code_range){ code.parts[i].start,
-							     code.parts[i].end - code.parts[i].start };
+			*caller++ =
+				(struct php_code_range){ code.parts[i].start,
+							 code.parts[i].end - code.parts[i].start };
 		if (mark == INVOKER)
 			image->invoker = code;
 	}
