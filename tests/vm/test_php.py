@@ -2,6 +2,7 @@
 
 import re
 
+from harness import wait_for
 from harness.paths import ARCH
 from harness.phps import MODES, SCENES, Php
 from harness.phps import scene_frames as frames
@@ -14,9 +15,17 @@ def test_php_frames_are_read_running_and_waiting(vm):
         return
     php = Php.named("debian")
     opcache = vm.put_installed("/usr/lib/php/*/opcache.so")
-    result = vm.record("--wall", "--no-inline", "-F", 19, "--", vm.put(php.program), "-n",
-                       f"-dzend_extension={opcache}", *MODES["tracing"], vm.put(SCENES), 0.6,
-                       "naps", "nested")
+    target = vm.start(vm.put(php.program), "-n", f"-dzend_extension={opcache}", *MODES["tracing"],
+                      vm.put(SCENES), 0.3, *["naps", "nested"] * 900, log="/tmp/php.log")
+    try:
+        wait_for(lambda: vm.get("/tmp/php.log"), "PHP to start")
+        # On a crowded host, an emulated kprof takes seconds to look at its first sample.
+        for seconds in 4, 16, 64:
+            result = vm.record("--wall", "--no-inline", "-F", 19, "-d", seconds, "-p", target)
+            if result.stats["causes"]["interp_not_ready"] < result.stats["samples"] / 2:
+                break
+    finally:
+        vm.run(f"kill {target}")
     whole = result.folded.where(lambda stack: "[truncated]" not in stack)
     assert whole.count(*frames("naps"), "usleep", re.compile(r"_\[k\]")) > 100_000
     assert whole.count(*frames(*["nest"] * 101, "spin")) > 100_000

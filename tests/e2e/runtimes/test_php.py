@@ -161,10 +161,10 @@ def test_fpm_s_brief_workers_have_the_names_of_each_request(kprof, spawn, public
     names = {word: f"{word}_{'x' * 300}" for word in ("evn", "odd")}
     for word, name in names.items():
         (public_dir / f"{word}.php").write_text(
-            f"<?php function {name}() {{ for ($i = $sum = 0; $i < 2000000; $i++) $sum ^= $i * $i;"
+            f"<?php function {name}() {{ for ($i = $sum = 0; $i < 3000000; $i++) $sum ^= $i * $i;"
             f" return $sum; }} echo 'sum ', {name}();")
     fpm = Fpm(spawn, public_dir, *Php.named("debian").options(cache), requests_each=4)
-    running = kprof.start_record("-p", fpm.pid)
+    running = kprof.start_record("-p", fpm.pid, "-F", 999)
     for word in [*names] * 12:
         assert b"sum " in fpm.get(public_dir / f"{word}.php")
     result = running.stop()
