@@ -93,6 +93,6 @@ def test_wordpress_s_stacks_are_whole_and_have_php_frames(kprof, spawn, public_d
     # Between requests, a worker runs no PHP code.
     serving = result.folded.where(lambda stack: {"zend_execute", "[truncated]"} & set(stack))
     good = serving.through("{main} (index.php)").where(lambda stack: "[truncated]" not in stack)
-    print(f"{good.total} of {serving.total}; {result.folded.total} in all; {result.stats['causes']}")
+    print(f"{good.total} of {serving.total}; {result.folded.total} all; {result.stats['causes']}")
     assert serving.total > 500 and good.total >= 0.99 * serving.total
     assert good.count("WP_Hook::apply_filters (class-wp-hook.php)", IN_PHP)
