@@ -148,6 +148,22 @@ def test_program_of_another_name_is_read_in_a_container_by_the_agent(kprof, spaw
     assert kprof("report", "store").folded.share(*frames("callback", "visit", "spin")) > 0.8
 
 
+def test_sub_that_an_embedding_program_calls_has_no_main_program_above_it(kprof):
+    program = build_workload("perl/embed.c", "-w", "-D_GNU_SOURCE", "-no-pie", "-fno-pie",
+                             f"-I{Perl.named('debian').headers}", "-Wl,--no-as-needed",
+                             "-l:libperl.so.5.36")
+    folded = kprof.record("--", program, "-e", "sub Cart::total { $x += $_ for 1 .. 4e6 }",
+                          "perl").folded
+    assert folded.count("main", "Perl_call_sv", "Cart::total (-e)") > 10
+    assert not folded.count("<main> (-e)", "Cart::total (-e)")
+
+
+def test_stack_that_is_cut_keeps_its_innermost_subs(kprof):
+    result = kprof.record("--max-depth", 20, "--", "perl", SCENES, 0.05, "deep")
+    result.stdout = result.stdout.replace("ready\n", "")
+    assert result.folded.count("[truncated]", *frames(*["descend"] * 10, "spin")) > 20
+
+
 def test_structures_of_a_build_without_threads_are_read(kprof):
     program = build_workload("perl/unthreaded.c", "-rdynamic", "-w", "-D_GNU_SOURCE",
                              f"-I{Perl.named('debian').headers}")
