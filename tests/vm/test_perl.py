@@ -1,8 +1,10 @@
 """Perl's frames are read on each kernel, from the timer and from the scheduler's tracepoint."""
 
 import re
+from pathlib import Path
 
-from harness.paths import ARCH
+from harness.debian import unpacked
+from harness.paths import ARCH, HOST_ARCH
 
 SCRIPT = """sub Cart::total { my $sum; $sum += $_ for 1 .. 5000 }
 sub Guard::DESTROY { my $end = (times)[0] + 0.6; Cart::total() while (times)[0] < $end }
@@ -13,12 +15,10 @@ nap();
 
 
 def test_perl_frames_are_read_running_and_waiting(vm):
-    if ARCH == "arm64":
-        assert "loaded the BPF part of Perl" in vm.record("-v", "--", "true", "perl").stderr
-        return
+    root = Path("/") if ARCH == HOST_ARCH else unpacked("perl-base", ARCH, ["perl-base"])
     vm.write("/tmp/cart.pl", SCRIPT)
     folded = vm.record("--wall", "--no-inline", "-F", 19, "--", "env", "PERL_HASH_SEED=1",
-                       vm.put("/usr/bin/perl"), "cart.pl").folded
+                       vm.put(root / "usr/bin/perl", "/usr/bin/perl"), "cart.pl").folded
     assert folded.count("<main> (cart.pl)", "Perl_call_sv", "Guard::DESTROY (cart.pl)",
                         "Cart::total (cart.pl)") > 100_000
     assert folded.count("main::nap (cart.pl)", re.compile(r"_\[k\]")) > 100_000
