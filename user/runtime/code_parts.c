@@ -129,3 +129,14 @@ struct code_parts code_parts_find_user(const struct elf_file *file, const char *
 	}
 	return (struct code_parts){ 0 };
 }
+
+struct code_parts code_parts_of_symbol(const struct elf_file *file, const Elf64_Sym *symbol)
+{
+	struct code_parts code = code_parts_find(file, symbol->st_value);
+
+	/* A file without unwind tables still has the symbol. */
+	if (!code.parts[0].end)
+		code.parts[0] =
+			(struct code_part){ symbol->st_value, symbol->st_value + symbol->st_size };
+	return code;
+}

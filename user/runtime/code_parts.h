@@ -19,6 +19,9 @@ struct code_parts {
 /* Of the function that has code at the address. */
 struct code_parts code_parts_find(const struct elf_file *file, uint64_t elf_vaddr);
 
+/* Of the function that a symbol names. */
+struct code_parts code_parts_of_symbol(const struct elf_file *file, const Elf64_Sym *symbol);
+
 /* Of the first function that takes the address of a string constant. Only on x86-64. */
 struct code_parts code_parts_find_user(const struct elf_file *file, const char *string);
 

@@ -121,17 +121,6 @@ static void find_root(const struct elf_file *file, const Elf64_Sym *marks,
 	}
 }
 
-static struct code_parts find_function(const struct elf_file *file, const Elf64_Sym *symbol)
-{
-	struct code_parts code = code_parts_find(file, symbol->st_value);
-
-	/* A file without unwind tables still has the symbol. */
-	if (!code.parts[0].end)
-		code.parts[0] =
-			(struct code_part){ symbol->st_value, symbol->st_value + symbol->st_size };
-	return code;
-}
-
 bool perl_recognise(const struct elf_file *file, const char *file_name, struct runtime_file *found)
 {
 	struct perl_image *image = found->data;
@@ -163,7 +152,7 @@ bool perl_recognise(const struct elf_file *file, const char *file_name, struct r
 	image->process.layout = *layout;
 	find_root(file, marks, &image->process);
 	for (size_t i = 0; i < PERL_FUNCTIONS; i++)
-		image->functions[i] = find_function(file, &marks[i]);
+		image->functions[i] = code_parts_of_symbol(file, &marks[i]);
 	return true;
 }
 

@@ -62,17 +62,6 @@ static const struct php_layout *find_version(const struct elf_file *file, struct
 	return is_early ? NULL : php_layout_find((uint8_t)numbers[0], (uint8_t)numbers[1]);
 }
 
-static struct code_parts find_function(const struct elf_file *file, const Elf64_Sym *symbol)
-{
-	struct code_parts code = code_parts_find(file, symbol->st_value);
-
-	/* A file without unwind tables still has the symbol. */
-	if (!code.parts[0].end)
-		code.parts[0] =
-			(struct code_part){ symbol->st_value, symbol->st_value + symbol->st_size };
-	return code;
-}
-
 /* Of a few addresses in the function, the one with the largest frame is in no epilogue. */
 static void find_body(const struct elf_file *file, uint64_t elf_vaddr,
 		      struct php_evaluator *evaluator)
@@ -106,11 +95,11 @@ static void find_functions(const struct elf_file *file, const Elf64_Sym *marks,
 {
 	struct php_code_range *caller = image->process.evaluator.callers;
 
-	image->evaluator = find_function(file, &marks[EVALUATOR]);
+	image->evaluator = code_parts_of_symbol(file, &marks[EVALUATOR]);
 	if (file->header.e_machine == EM_X86_64)
 		find_body(file, marks[EVALUATOR].st_value, &image->process.evaluator);
 	for (enum landmark mark = EXECUTE; mark <= RESUME; mark++) {
-		const struct code_parts code = find_function(file, &marks[mark]);
+		const struct code_parts code = code_parts_of_symbol(file, &marks[mark]);
 
 		for (size_t i = 0; i < ARRAY_SIZE(code.parts); i++)
 			*caller++ =
