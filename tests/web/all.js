@@ -3,3 +3,4 @@
 import "./profile.js";
 import "./report.js";
 import "./svg.js";
+import "./time.js";

@@ -194,3 +194,52 @@ for (const file of ["python.html", "python-diff.html"])
 pageTest("a profile without a runtime has no button for it", "calls.html", async (page) => {
   assert.equal(await page.isVisible("#runtime"), false);
 });
+
+pageTest(
+  "a function's self is the table's, however it recurs",
+  "recursive.html#view=function&function=f",
+  async (page) => {
+    assert.match(await hover(0.5, 0), /Self 40\.0%/);
+    assert.match(
+      (await rows(page)).find((row) => row.endsWith(" f")),
+      /^40\.0% 40\.0%/,
+    );
+  },
+);
+
+pageTest("a name as the page prints it finds that frame", "recursive.html", async (page) => {
+  for (const [name, share] of [
+    ["[waiting for CPU]", 20],
+    ["JS:*f", 40],
+    ["^[fg]$", 40],
+  ]) {
+    await page.fill("#search", name);
+    assert.equal(await text("#matched"), `${share}.0% matched`);
+  }
+});
+
+pageTest("Back undoes a zoom, and leaves a later search and order", "calls.html", async (page) => {
+  await click(0.3, 3);
+  await page.fill("#search", "lex");
+  await press("Enter", "a");
+  assert.ok((await page.locator("#search").boundingBox()).width > 150);
+  await page.goBack();
+  assert.equal(await text("#matched"), "40.0% matched");
+  assert.equal(new URL(page.url()).hash, "#search=lex&order=name");
+});
+
+pageTest(
+  "a zoom among callers is what a search is a share of",
+  "calls.html#view=function&function=alloc&callers=parse&search=parse",
+  async () => {
+    assert.match(await text("#matched"), /100% of the zoom$/);
+  },
+);
+
+pageTest(
+  "a link to an absent function says so",
+  "calls.html#view=function&function=gone",
+  async () => {
+    assert.equal(await text("#empty"), "This profile has no function “gone”.");
+  },
+);

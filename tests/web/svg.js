@@ -72,3 +72,25 @@ pageTest("speedscope shows the same totals", speedscope.href, async (page) => {
     /6\.00s \(60%\) 6\.00s \(60%\) lock/,
   );
 });
+
+pageTest(
+  "a search in a comparison gives both shares, and Esc ends it",
+  "diff.svg",
+  async (page) => {
+    await press("/");
+    await page.keyboard.type("grew|gone");
+    assert.equal(await text("output"), "61.0% before, 60.0% after");
+    await press("Escape");
+    assert.equal(await text("output"), "");
+    assert.notEqual(await page.evaluate(() => document.activeElement?.localName), "input");
+  },
+);
+
+pageTest("a link to a zoom brings its frame into view", "tall.svg", async (page) => {
+  await frame(page, "d150 ").click();
+  await page.goto("about:blank");
+  await page.goBack();
+  await page.reload();
+  const { y } = await frame(page, "d150 ").boundingBox();
+  assert.ok(y > 0 && y < 700, `${y}`);
+});

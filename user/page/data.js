@@ -41,18 +41,27 @@
  * @property {string} placeholder
  * @property {string[]} suggestions
  *
+ * @typedef {object} TimelineData Columns, with a number for each moment.
+ * @property {boolean} thinned
+ * @property {number[]} time Microseconds after the one before.
+ * @property {number[]} stack
+ * @property {number[]} [value] 1 if absent; the others are 0 then.
+ * @property {number[]} [duration]
+ * @property {number[]} [state] As enum moment_state.
+ *
  * @typedef {object} Report
  * @property {Run} run
  * @property {Run} [before] The run that it is compared with.
- * @property {{ limit: number, grains: number[] }} [noise] A change is real if its chance is below
+ * @property {{ limit: number, grains: ArrayLike<number> }} [noise] A change is real if its chance is below
  *   the limit. The grains are two for each stack: the value of one sample before, and after.
  * @property {number} [timeScale] In a comparison by time, the later total over the earlier
+ * @property {TimelineData} [timeline]
  * @property {string} unit
  * @property {boolean} inverted How the page opens; so is the next.
  * @property {boolean} threads
  * @property {boolean} hidesRuntime Whether the stacks lack a language runtime's own frames.
- * @property {Pick<Report, "frames" | "stacks" | "noise" | "hidesRuntime">} [other] The same
- *   samples with that the other way, if the profile has such a runtime.
+ * @property {Pick<Report, "frames" | "stacks" | "noise" | "hidesRuntime" | "timeline">} [other]
+ *   The same samples with that the other way, if the profile has such a runtime.
  * @property {{ fields: Field[], message: string }} [form]
  * @property {[string, Kind, string, number][]} frames In the order of Frame's members.
  * @property {number[]} stacks In sorted order. For each: how many frames it shares with the one

@@ -41,21 +41,30 @@ function fillMenu(kind, chosen, weights, fixed) {
 }
 
 /**
- * Fills both menus, and weighs the stacks that the choice keeps.
+ * Weighs the stacks that a choice keeps.
  * @param {Profile} profile
  * @param {string} process
  * @param {string} thread
  */
-export function applyFilters({ frames, stacks, everything }, process, thread) {
+export function filterWeights({ frames, stacks, everything }, process, thread) {
   /** @type {(kind: "process" | "thread", name: string, within: Weights) => Weights} */
   const narrow = (kind, name, within) =>
     within.narrow((stack) => frames[stacks[kind][stack]]?.name === name);
   const inProcess = process ? narrow("process", process, everything) : everything;
+  return thread && thread !== "*" ? narrow("thread", thread, inProcess) : inProcess;
+}
 
-  fillMenu("process", process, everything, [["All processes", ""]]);
-  fillMenu("thread", thread, inProcess, [
+/**
+ * The same, and fills both menus.
+ * @param {Profile} profile
+ * @param {string} process
+ * @param {string} thread
+ */
+export function applyFilters(profile, process, thread) {
+  fillMenu("process", process, profile.everything, [["All processes", ""]]);
+  fillMenu("thread", thread, filterWeights(profile, process, ""), [
     ["All threads", ""],
     ["Split by thread", "*"],
   ]);
-  return thread && thread !== "*" ? narrow("thread", thread, inProcess) : inProcess;
+  return filterWeights(profile, process, thread);
 }

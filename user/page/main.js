@@ -8,8 +8,9 @@ import { showHeader } from "./header.js";
 import { showLegend } from "./palette.js";
 import { Profile } from "./profile.js";
 import { prefersDark, sceneOf } from "./scene.js";
-import { defaultsOf, readState, writeState } from "./state.js";
+import { defaultsOf, readState, stateAfterStep, writeState } from "./state.js";
 import { FunctionTable } from "./table.js";
+import { TimePanel } from "./time.js";
 import { formatShare } from "./units.js";
 
 /** @import { Report } from "./data.js" */
@@ -26,9 +27,9 @@ const opening = new Profile(report);
 let otherProfile;
 const defaults = defaultsOf(opening);
 let state = readState(defaults);
-let profile = opening;
+let scene = sceneOf(wholeProfile(), state);
+let { profile } = scene;
 let { frames } = profile;
-let scene = sceneOf(profile, state);
 
 /** @type {GraphEvents} */
 const graphEvents = {
@@ -43,14 +44,12 @@ const callersGraph = new Graph(byId("callers"), true, graphEvents, scene.tree, s
 /** The one that keys act on. */
 let activeGraph = mainGraph;
 
-const table = new FunctionTable(
-  {
-    sort: (sort) => adjust({ sort }),
-    open: openFunction,
-    hover: outlineFunction,
-  },
-  Boolean(report.before),
-);
+const table = new FunctionTable({
+  sort: (sort) => adjust({ sort }),
+  open: openFunction,
+  hover: outlineFunction,
+});
+const timePanel = new TimePanel(adjust);
 
 /**
  * A change that Back does not undo.
@@ -124,11 +123,21 @@ function matchedText() {
   const { total } = look.search.weights;
   if (!total.value && !total.before) return "no match";
   const share = formatShare(weights.share(total));
-  if (report.before) return `${formatShare(weights.shareBefore(total))} → ${share}`;
-  const { zoomed } = mainGraph;
+  if (profile.report.before) return `${formatShare(weights.shareBefore(total))} → ${share}`;
+  const { zoomed } =
+    scene.callers && state.callers.length && !state.zoom.length ? callersGraph : activeGraph;
   if (zoomed.size === weights.total.value || !zoomed.size) return `${share} matched`;
   const ofZoom = formatShare(zoomed.matchedAmount(look.search).value / zoomed.size);
   return `${share} matched, ${ofZoom} of the zoom`;
+}
+
+/** Why the graph is not what the state asks for. */
+function remark() {
+  const { total } = opening.everything;
+  if (!total.value && !total.before) return "This profile has no samples.";
+  if (state.view === "function" && state.function && !scene.callers)
+    return `This profile has no function “${state.function}”.`;
+  return scene.tree.root.size > 0 ? "" : "No samples fit this choice.";
 }
 
 function renderControls() {
@@ -145,21 +154,18 @@ function renderControls() {
     byId(id).setAttribute("aria-pressed", `${isOn}`);
   controlById("reset").disabled = !isZoomed();
   controlById("width").value = state.width;
+  byId("width").hidden = !profile.report.before;
+  byId("numbers").hidden = Boolean(profile.report.before);
   if (controlById("search").value !== state.search) controlById("search").value = state.search;
   byId("matched").textContent = matchedText();
-  byId("empty").hidden = scene.tree.root.size > 0;
-  byId("empty").textContent =
-    profile.everything.total.value || profile.everything.total.before
-      ? "No samples fit this choice."
-      : "This profile has no samples.";
+  byId("empty").textContent = remark();
+  byId("empty").hidden = !byId("empty").textContent;
 }
 
-/** Takes the stacks with or without the runtime's own frames, as the state says. */
-function chooseProfile() {
+/** The stacks with or without the runtime's own frames, as the state says. */
+function wholeProfile() {
   const isOther = other && (state.runtime === "hidden") === other.hidesRuntime;
-  profile = isOther ? (otherProfile ??= new Profile({ ...report, ...other })) : opening;
-  if (frames !== profile.frames) showLegend(profile);
-  ({ frames } = profile);
+  return isOther ? (otherProfile ??= new Profile({ ...report, ...other })) : opening;
 }
 
 /** A zoom is a path of frames, and the other stacks have other paths. */
@@ -169,8 +175,11 @@ function toggleRuntime() {
 }
 
 function render() {
-  chooseProfile();
-  scene = sceneOf(profile, state);
+  scene = sceneOf(wholeProfile(), state);
+  ({ profile } = scene);
+  ({ frames } = profile);
+  showLegend(profile);
+  if (scene.time) timePanel.show(scene.time, state);
   const { weights, tree, callers, look } = scene;
 
   byId("functions").hidden = state.table !== "shown";
@@ -199,6 +208,12 @@ function moveSelection(across, down) {
   activeGraph.scroller.focus();
   activeGraph.move(across, down);
   showSelected(activeGraph);
+}
+
+function escape() {
+  if (isZoomed()) BUTTONS.reset();
+  else if (state.search) adjust({ search: "" });
+  else timePanel.reset();
 }
 
 function copyStack() {
@@ -232,7 +247,7 @@ const KEYS = {
   arrowdown: () => moveSelection(0, 1),
   enter: () => zoomTo(activeGraph, activeGraph.selected),
   backspace: zoomOut,
-  escape: () => (isZoomed() ? BUTTONS.reset() : adjust({ search: "" })),
+  escape,
   "/": () => controlById("search").select(),
   n: (event) => zoomToMatch(event.shiftKey ? -1 : 1),
   f: BUTTONS["view-flame"],
@@ -242,6 +257,10 @@ const KEYS = {
   a: BUTTONS.order,
   p: BUTTONS.numbers,
   r: toggleRuntime,
+  l: () => timePanel.toggleDetail("threads"),
+  h: () => timePanel.toggleDetail("heat"),
+  x: () => timePanel.toggleCompare(),
+  z: () => timePanel.toggleZoom(),
   t: BUTTONS["table-toggle"],
   d: BUTTONS.theme,
   "?": BUTTONS.help,
@@ -274,16 +293,14 @@ byId("process").onchange = () =>
   go({ process: controlById("process").value, thread: state.thread === "*" ? "*" : "" });
 byId("thread").onchange = () => go({ thread: controlById("thread").value });
 byId("width").onchange = () => adjust({ width: controlById("width").value });
-byId("width").hidden = !report.before;
 byId("runtime").hidden = !other;
-byId("numbers").hidden = Boolean(report.before);
 document.onkeydown = onKey;
 prefersDark.onchange = render;
-addEventListener("popstate", () => {
-  state = readState(defaults);
+addEventListener("popstate", (event) => {
+  state = event.state ? stateAfterStep(defaults, state) : readState(defaults);
+  writeState(state, defaults, false);
   render();
 });
 
-showHeader(profile);
-showLegend(profile);
+showHeader(opening);
 render();

@@ -1,5 +1,6 @@
 // Draws single frames on a canvas.
 
+import { isContext } from "./data.js";
 import { shortForms } from "./names.js";
 import { formatChange, formatCount, shareOf } from "./units.js";
 
@@ -96,7 +97,21 @@ export class Painter {
       ? formatChange(weights.change(amount))
       : units.part(amount.value, weights.total.value, showsAmounts);
     this.pen.fillStyle = isPale ? palette.text : palette.label;
-    this.#label(frames[frame], note, x + PADDING_PX, y + ROW_PX / 2, width - 2 * PADDING_PX);
+    this.label(frames[frame], note, x + PADDING_PX, y + ROW_PX / 2, width - 2 * PADDING_PX);
+  }
+
+  /**
+   * A box of a flame chart.
+   * @param {Frame} frame
+   * @param {string} colour
+   * @param {Palette} palette
+   * @param {{ x: number, y: number, width: number }} place
+   */
+  span(frame, colour, palette, { x, y, width }) {
+    this.#fill(colour, x, y, width, BOX_PX);
+    this.pen.fillStyle = palette.label;
+    if (width >= LABEL_MIN_PX)
+      this.label(frame, "", x + PADDING_PX, y + ROW_PX / 2, width - 2 * PADDING_PX);
   }
 
   /**
@@ -106,12 +121,15 @@ export class Painter {
    * @param {number} y
    * @param {number} room
    */
-  #label(frame, note, x, y, room) {
+  label(frame, note, x, y, room) {
     const { pen } = this;
     let forms = this.#labels.get(frame);
     if (!forms) {
       const name = frame.name.slice(0, 1000);
-      forms = shortForms(name).map((text) => ({ text, width: pen.measureText(text).width }));
+      forms = (isContext(frame) ? [name] : shortForms(name)).map((text) => ({
+        text,
+        width: pen.measureText(text).width,
+      }));
       this.#labels.set(frame, forms);
     }
     const { text, width } = forms.find((form) => form.width <= room) ?? forms[forms.length - 1];

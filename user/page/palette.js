@@ -45,6 +45,13 @@ export class Palette {
     this.#frames = frames;
     this.text = this.#style.getPropertyValue("--text");
     this.label = this.#style.getPropertyValue("--label");
+    this.faint = this.#style.getPropertyValue("--faint");
+    this.page = this.#style.getPropertyValue("--page");
+    this.accent = this.#style.getPropertyValue("--accent");
+    /** Running, blocked, and waiting for a CPU. */
+    this.states = ["user", "waiting", "mark"].map(
+      (name) => `hsl(${this.#style.getPropertyValue(`--${name}`)})`,
+    );
     this.match = `hsl(${this.#style.getPropertyValue("--match")})`;
   }
 

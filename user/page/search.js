@@ -12,7 +12,7 @@ export class Search {
    */
   constructor(pattern, weights, showsThreads) {
     const { frames, stacks, all } = weights.profile;
-    const isMatch = matcherOf(pattern);
+    const isMatch = matcherOf(pattern, frames);
     this.hits = frames.map(
       ({ name, kind }, frame) =>
         frame !== all && (showsThreads || kind !== "thread") && isMatch(name),

@@ -1,5 +1,6 @@
 // All that the user has chosen, kept in the URL's fragment so that links, Back and reload work.
 
+/** @import { Range } from "./moments.js" */
 /** @import { Profile } from "./profile.js" */
 
 /**
@@ -15,6 +16,13 @@ export const defaultsOf = ({ report }) => ({
   /** A thread's name; "" for all merged, or "*" for all, each under a frame of its own. */
   thread: report.threads ? "*" : "",
   runtime: report.hidesRuntime ? "hidden" : "shown",
+  /** A part of the run, as rangeText() writes it; "" for all. So is the time that fills the width. */
+  range: "",
+  window: "",
+  /** "rest" compares the range with the other time. */
+  compare: "",
+  /** What is under the strip of time: "threads", "heat" or "". */
+  time: "",
   order: "size",
   numbers: "shares",
   width: "",
@@ -25,6 +33,46 @@ export const defaultsOf = ({ report }) => ({
 
 /** @typedef {ReturnType<typeof defaultsOf>} Defaults */
 /** @typedef {Defaults & { zoom: string[], callers: string[] }} State */
+
+/** What Back leaves as it is, since changing it makes no step. */
+const SETTINGS = /** @type {const} */ ([
+  "search",
+  "order",
+  "numbers",
+  "width",
+  "table",
+  "sort",
+  "theme",
+  "time",
+]);
+
+/**
+ * "12.1-12.15", in seconds.
+ * @param {Range | null} range
+ */
+export function rangeText(range) {
+  return range ? `${Math.floor(range[0]) / 1e6}-${Math.ceil(range[1]) / 1e6}` : "";
+}
+
+/**
+ * @param {string} text
+ * @returns {Range | null}
+ */
+export function parseRange(text) {
+  const [from, to] = text.split("-").map((end) => Math.round(1e6 * Number(end)));
+  return from < to && Number.isFinite(to) ? [from, to] : null;
+}
+
+/**
+ * The state that Back or Forward has led to.
+ * @param {Defaults} defaults
+ * @param {State} left
+ */
+export function stateAfterStep(defaults, left) {
+  const state = readState(defaults);
+  for (const key of SETTINGS) state[key] = left[key];
+  return state;
+}
 
 /**
  * @param {Defaults} defaults
@@ -49,9 +97,11 @@ export function writeState(state, defaults, isStep) {
     if (Array.isArray(value)) value.forEach((item) => fragment.append(key, item));
     else if (value !== defaults[/** @type {keyof Defaults} */ (key)]) fragment.set(key, value);
   }
-  if (String(fragment) === location.hash.slice(1)) return;
+  const isSame = String(fragment) === location.hash.slice(1);
   try {
-    history[isStep ? "pushState" : "replaceState"](null, "", `#${fragment}`);
+    // The mark tells the page's own steps from a link that is pasted into the address bar.
+    if (!history.state) history.replaceState(true, "");
+    if (!isSame) history[isStep ? "pushState" : "replaceState"](true, "", `#${fragment}`);
   } catch {
     // A sandboxed frame has no history, and the page works without it.
   }

@@ -89,18 +89,27 @@ function layOut() {
 
 function markMatches() {
   const pattern = search.value;
-  const isMatch = matcherOf(pattern);
+  const isMatch = matcherOf(pattern, boxes);
   const matches = boxes.filter(({ node, name, depth }) =>
     node.classList.toggle("match", pattern !== "" && depth > 0 && isMatch(name)),
   );
-  let [share, covered] = [0, 0];
-  for (const { start, width } of matches.sort((a, b) => a.start - b.start)) {
-    share += Math.max(0, start + width - Math.max(start, covered));
-    covered = Math.max(covered, start + width);
+  // Each stack counts once: under its outermost match.
+  const shares = [0, 0];
+  let covered = 0;
+  for (const { node, start, width } of matches.sort(
+    (a, b) => a.start - b.start || a.depth - b.depth,
+  )) {
+    if (start + width <= covered + TOLERANCE) continue;
+    const own = node.getAttribute("data-shares")?.split(" ").map(Number) ?? [width];
+    own.forEach((share, side) => (shares[side] += share));
+    covered = start + width;
   }
+  const [first, second] = shares.map((share) => `${(100 * share).toFixed(1)}%`);
+  const isComparison = boxes[0].node.hasAttribute("data-shares");
   // Frames that were too narrow to draw may match too.
   const hedge = root.hasAttribute("data-pruned") ? "at least " : "";
-  matched.textContent = pattern && `${hedge}${(100 * share).toFixed(1)}% matched`;
+  matched.textContent =
+    pattern && hedge + (isComparison ? `${first} before, ${second} after` : `${first} matched`);
 }
 
 /** @param {boolean} isStep Whether Back should undo it. */
@@ -138,6 +147,12 @@ search.oninput = () => {
 reset.onclick = () => zoom(boxes[0]);
 form.addEventListener("submit", (event) => event.preventDefault());
 addEventListener("keydown", (event) => {
+  if (event.target === search && event.key === "Escape") {
+    search.value = "";
+    search.blur();
+    search.dispatchEvent(new Event("input"));
+    return;
+  }
   if (event.target === search) return;
   if (event.key === "Escape") zoom(boxes[0]);
   if (event.key === "/" || (event.key === "f" && (event.ctrlKey || event.metaKey))) {
@@ -154,4 +169,5 @@ set(root, { width: "100%" });
 load();
 // The top of a tall graph is nearly empty.
 const { height } = root.getBoundingClientRect();
-if (height > 1.5 * innerHeight) scrollTo(0, height);
+if (zoomed !== boxes[0]) scrollTo(0, zoomed.rects[0].y.baseVal.value - 0.7 * innerHeight);
+else if (height > 1.5 * innerHeight) scrollTo(0, height);

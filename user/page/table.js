@@ -66,14 +66,11 @@ export class FunctionTable {
   #events;
   #headings;
 
-  /**
-   * @param {TableEvents} events
-   * @param {boolean} isComparison
-   */
-  constructor(events, isComparison) {
+  /** @param {TableEvents} events */
+  constructor(events) {
     this.#events = events;
     this.#headings = Object.entries(COLUMNS).map(([key, label]) => {
-      const button = element("button", {}, isComparison && key !== "name" ? `Δ ${label}` : label);
+      const button = element("button", {}, label);
       button.onclick = () => events.sort(this.#sort === key ? `-${key}` : key);
       return element("th", { scope: "col", "data-key": key }, button);
     });
@@ -136,7 +133,10 @@ export class FunctionTable {
     this.#sorted = sized.map(({ row }) => row);
     if (isReversed) this.#sorted.reverse();
     const direction = (key === "name") === isReversed ? "descending" : "ascending";
-    for (const heading of this.#headings) {
+    for (const [index, [column, label]] of Object.entries(COLUMNS).entries()) {
+      const heading = this.#headings[index];
+      heading.children[0].textContent =
+        profile.report.before && column !== "name" ? `Δ ${label}` : label;
       if (heading.dataset.key === key) heading.setAttribute("aria-sort", direction);
       else heading.removeAttribute("aria-sort");
     }

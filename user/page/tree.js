@@ -154,6 +154,15 @@ export class Tree {
    * @param {Box} box
    */
   selfOf(box) {
+    const { stacks, all } = this.profile;
+    // A function at the root holds only its outermost calls, and its self is that of all of them.
+    if (box === this.root && box.frame !== all) {
+      const own = noAmount();
+      stacks.leaf.forEach((node, stack) => {
+        if (stacks.functionOf(node) === box.frame) this.options.weights.add(own, stack, stack + 1);
+      });
+      return own;
+    }
     const self = { ...box.amount };
     this.#step(box, (_, from, to) => this.options.weights.add(self, to, from));
     return self;

@@ -23,7 +23,7 @@ export class Weights {
    * @param {(stack: number) => boolean} isKept
    */
   constructor(profile, isKept) {
-    const { stacks, report } = profile;
+    const { stacks, amounts, report } = profile;
     this.profile = profile;
     this.isKept = isKept;
     this.value = new Float64Array(stacks.count + 1);
@@ -34,14 +34,14 @@ export class Weights {
     this.squaresBefore = new Float64Array(this.squares.length);
     for (let stack = 0; stack < stacks.count; stack++) {
       const kept = Number(isKept(stack));
-      this.value[stack + 1] = this.value[stack] + kept * stacks.value[stack];
-      this.waiting[stack + 1] = this.waiting[stack] + kept * stacks.waiting[stack];
-      this.before[stack + 1] = this.before[stack] + kept * stacks.before[stack];
+      this.value[stack + 1] = this.value[stack] + kept * amounts.value[stack];
+      this.waiting[stack + 1] = this.waiting[stack] + kept * amounts.waiting[stack];
+      this.before[stack + 1] = this.before[stack] + kept * amounts.before[stack];
       if (!grains) continue;
       this.squaresBefore[stack + 1] =
-        this.squaresBefore[stack] + kept * stacks.before[stack] * grains[2 * stack];
+        this.squaresBefore[stack] + kept * amounts.before[stack] * grains[2 * stack];
       this.squares[stack + 1] =
-        this.squares[stack] + kept * stacks.value[stack] * grains[2 * stack + 1];
+        this.squares[stack] + kept * amounts.value[stack] * grains[2 * stack + 1];
     }
     this.total = this.add(noAmount(), 0, stacks.count);
   }

@@ -2,10 +2,12 @@
 
 import json
 import os
+import random
 import re
 from xml.etree import ElementTree
 
 from harness import FLAMEGRAPH_PL, ROOT, run, tool
+from harness.recordings import encode_recording
 
 CALLS = """\
 app;main;parse;lex 300
@@ -53,8 +55,38 @@ def wall_recording(host="web-1", lost=3):
                  f"event: {text('cpu-clock')} frequency_hz: 99 "
                  f"causes {{ name: {text('ring_full')} value: {lost} }} }}")
     parts.append(f"string_table: {json.dumps(strings)}")
-    return run("protoc-c", "--encode=pb.Profile", "user/format/pprof/profile.proto", cwd=ROOT,
-               input="\n".join(parts).encode(), text=False).stdout
+    return encode_recording("\n".join(parts))
+
+
+def timed_recording():
+    """A minute of a thread that serves, sampled each 10 ms, which at 42 s flushes for 50 ms.
+
+    A second thread waits for the first half, and is not seen after.
+    """
+    chance = random.Random(1)
+    stacks = [2 if 4200 <= step < 4205 else chance.randrange(2) for step in range(6000)]
+    strings = ["", "samples", "count", "wall", "nanoseconds", "process", "thread", "tid", "state",
+               "server", "worker", "1", "running", "idler", "2", "blocked",
+               "parse", "render", "flush_cache", "poll", "serve"]
+
+    def sample(leaf, count, weight, *values):
+        labels = "".join(f"label {{ key: {5 + key} str: {strings.index(value)} }}"
+                         for key, value in enumerate(["server", *values]))
+        return f"sample {{ location_id: [{leaf}, 5] value: [{count}, {weight}] {labels} }}"
+
+    parts = [f"function {{ id: {n} name: {15 + n} }} "
+             f"location {{ id: {n} line {{ function_id: {n} }} }}" for n in range(1, 6)]
+    parts += [sample(leaf + 1, count, count * 10**7, "worker", "1", "running")
+              for leaf, count in enumerate(map(stacks.count, range(3)))]
+    parts += [sample(4, 1, 30 * 10**9, "idler", "2", "blocked"), f"""
+        string_table: {json.dumps(strings)} time_nanos: {17 * 10**17} duration_nanos: {60 * 10**9}
+        sample_type {{ type: 1 unit: 2 }} sample_type {{ type: 3 unit: 4 }}
+        period_type {{ type: 3 unit: 4 }} period: {10**7}
+        kprof {{ version: 1 measure: 2 frequency_hz: 100 timeline: 1 }}
+        events {{ time: {[0, 0] + [10000] * 5999} sample: {[3, *stacks]} cpu: {[0] * 6001}
+                  count: {[1] * 6001} duration: {[30 * 10**6] + [0] * 6000}
+                  weight: {[0] * 6001} }}"""]
+    return encode_recording("\n".join(parts))
 
 
 def write_pages(kprof, folder):
@@ -80,6 +112,10 @@ def write_pages(kprof, folder):
     script = "def count(): sum(n for n in range(3000000))\ncount()"
     kprof("-o", "python.html", "-o", "python.pb.zst", "--", "/usr/bin/python3", "-c", script)
     kprof("diff", "python.pb.zst", "python.pb.zst", "-o", "python-diff.html")
+
+    convert("timed", timed_recording(), extensions=["html"])
+    convert("recursive", "main;f;g;f 30\nmain;f 10\nmain;[waiting for CPU] 20\nmain;JS:*f 40\n")
+    convert("tall", "main;wide 50\nmain;" + ";".join(f"d{n}" for n in range(200)) + " 50\n")
 
     # Growth in small steps, from well within noise to well beyond it.
     before = "".join(f"f{n} 500\n" for n in range(40)) + "rest 100000\n"

@@ -7,8 +7,9 @@ import time
 import pytest
 from pytest import approx
 
-from harness import ROOT, Kprof, build_workload, run, wait_for
+from harness import Kprof, build_workload, run, wait_for
 from harness.advice import Advice
+from harness.recordings import encode_recording
 
 HEADER = re.compile(r"^(.+?) +(\d+)/(\d+) +\[(\d+)\] ([\d.]+): +(\d+) (\S+):$")
 
@@ -107,9 +108,7 @@ def test_the_timeline_is_read_as_the_format_describes_it(kprof):
         events { time: [10, 5] sample: [0, 1] cpu: [3, 0] count: [1, 1] duration: [0, 2000]
                  weight: [0, 7] }
         events { time: 2000000 sample: 0 cpu: 1 count: 2 duration: 0 weight: 0 }"""
-    (kprof.folder / "made.pb").write_bytes(
-        run("protoc-c", "--encode=pb.Profile", "user/format/pprof/profile.proto", cwd=ROOT,
-            input=text.encode(), text=False).stdout)
+    (kprof.folder / "made.pb").write_bytes(encode_recording(text))
     kprof("report", "made.pb", "-o", "again.pb.zst")
     for name in ("made.pb", "again.pb.zst"):
         assert script_of(kprof, name) == [(1700000000.000010, 1000000, ["run"]),

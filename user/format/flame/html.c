@@ -8,10 +8,11 @@
 /* The files of page/. A module comes after those that it imports. */
 /* clang-format off */
 #define MODULES(X) \
-	X(data) X(dom) X(names) X(units) X(stacks) X(noise) X(weights) X(profile) X(pattern) \
-	X(search) X(tree) X(palette) X(painter) X(graph) X(table) X(details) X(header) \
-	X(state) X(filters) X(scene) X(main)
-#define STYLES(X) X(theme) X(base) X(header) X(controls) X(graph) X(table) X(details)
+	X(data) X(dom) X(names) X(units) X(stacks) X(noise) X(weights) X(moments) X(spans) \
+	X(profile) X(pattern) X(search) X(tree) X(palette) X(painter) X(graph) X(table) \
+	X(details) X(header) X(state) X(chart) X(strip) X(lanes) X(heat) X(time) X(filters) \
+	X(scene) X(main)
+#define STYLES(X) X(theme) X(base) X(header) X(controls) X(time) X(graph) X(table) X(details)
 /* clang-format on */
 
 #define EMBED_MODULE(name) EMBED_FILE(page_##name##_js, "user/page/" #name ".js");

@@ -3,10 +3,12 @@
 #include <math.h>
 
 #include "advice/advice.h"
+#include "base/clock.h"
 #include "base/text/decimal.h"
 #include "base/text/json.h"
 #include "format/flame/flame.h"
 #include "format/quantity.h"
+#include "profile/moments.h"
 
 #define EXACT_DIGITS 17 /* of a double */
 
@@ -160,13 +162,56 @@ static void add_noise(struct json_writer *json, const struct diff *diff)
 	json_close_object(json);
 }
 
+#define add_column(json, key, moments, number)                                                     \
+	do {                                                                                       \
+		json_open_array(json, key);                                                        \
+		vec_for_each(moment, &(moments)->list)                                             \
+			json_count(json, NULL, number);                                            \
+		json_close_array(json);                                                            \
+	} while (0)
+
+static uint64_t step_us(const struct moments *moments, const struct moment *moment)
+{
+	return moment->time_ns / NS_PER_US -
+	       (moment > moments->list.items ? moment[-1].time_ns / NS_PER_US : 0);
+}
+
+static int add_timeline(struct json_writer *json, const struct view *view)
+{
+	struct moments moments with_cleanup(moments_free) = { 0 };
+	bool has_values = false, has_waits = false;
+
+	if (view->profile->timeline.is_kept && moments_init(&moments, view))
+		return -ENOMEM;
+	if (!moments.list.len)
+		return 0;
+	vec_for_each(moment, &moments.list) {
+		has_values |= moment->value != 1;
+		has_waits |= moment->state != MOMENT_RUNNING;
+	}
+	json_open_object(json, "timeline");
+	json_flag(json, "thinned", view->profile->timeline.is_thinned);
+	add_column(json, "time", &moments, step_us(&moments, moment));
+	add_column(json, "stack", &moments, moment->stack);
+	if (has_values)
+		add_column(json, "value", &moments, (uint64_t)moment->value);
+	if (has_waits) {
+		add_column(json, "duration", &moments, moment->duration_ns / NS_PER_US);
+		add_column(json, "state", &moments, moment->state);
+	}
+	json_close_object(json);
+	return 0;
+}
+
 static int add_view(struct json_writer *json, const struct html_stacks *stacks)
 {
 	if (stacks->diff)
 		add_noise(json, stacks->diff);
 	add_stacks(json, stacks->view, stacks->diff);
 	json_flag(json, "hidesRuntime", stacks->view->options.no_runtime);
-	return add_frames(json, stacks->view);
+	return add_frames(json, stacks->view)
+		       ?: stacks->diff ? 0
+				       : add_timeline(json, stacks->view);
 }
 
 static int add_report(struct json_writer *json, const struct html_content *content)

@@ -93,7 +93,7 @@ static void open_change(struct picture *p, const struct flame_box *box, const ch
 	struct share_change change = diff_change(p->diff, box->before, box->sum);
 
 	add_change_class(&p->text, &change);
-	buf_puts(&p->text, "\"><title>");
+	buf_printf(&p->text, "\" data-shares=\"%.6g %.6g\"><title>", change.before, change.after);
 	text_add_xml(&p->text, name);
 	buf_printf(&p->text, " (%.2f%% before, %.2f%% after, %+.2f%%%s)</title>",
 		   100 * change.before, 100 * change.after, 100 * (change.after - change.before),
