@@ -4,9 +4,9 @@ use warnings;
 use List::Util qw(first);
 use Time::HiRes qw(clock_gettime CLOCK_THREAD_CPUTIME_ID);
 
-my $seconds = shift;
+my ($seconds, $clock) = (shift, CLOCK_THREAD_CPUTIME_ID);
 
-sub now { return clock_gettime(CLOCK_THREAD_CPUTIME_ID) }
+sub now { return clock_gettime($clock) }
 
 sub spin {
     my ($share, $sum) = (shift // 1, 0);
