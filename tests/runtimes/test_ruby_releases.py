@@ -27,6 +27,14 @@ def toured(request):
     return Ruby.named(request.param[0]), request.param[1]
 
 
+@pytest.mark.parametrize("scene", ["ractors", "threads"])
+def test_ractors_and_threads_on_shared_native_threads_are_read(kprof, ruby, scene):
+    folded = kprof.record("--", "env", "RUBY_MN_THREADS=1", *ruby.scenes(0.2, scene)).folded
+    stacks = folded.through(*ruby.frames(f"block in Object#{scene}", "Object#in_thread"))
+    assert stacks.total > 100 and not stacks.count("<main> (scenes.rb)")
+    assert stacks.share("[truncated]") < 0.1
+
+
 def share_whole_with_ruby(folded):
     whole = folded.where(lambda stack: "[truncated]" not in stack)
     return whole.count(IN_RUBY) / folded.total

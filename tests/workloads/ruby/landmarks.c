@@ -30,10 +30,14 @@ static __attribute__((noinline)) void run_loop(void)
 
 static __attribute__((noinline)) void run(void)
 {
+	symbols[1]++;
 	run_loop();
+	symbols[1]--;
 }
 
 void rb_iseq_eval_main(void)
 {
+	symbols[2]++;
 	run();
+	symbols[2]--;
 }

@@ -73,12 +73,9 @@ def fibers
   repeat { fiber.resume }
 end
 
-def handles
-  repeat do
-    raise 'trouble'
-  rescue RuntimeError
-    spin
-  end
+def ractors
+  ractor = Ractor.new { repeat { in_thread } }
+  ractor.respond_to?(:value) ? ractor.value : ractor.take
 end
 
 def compresses
