@@ -7,8 +7,8 @@ from harness import KPROF, WORKLOADS, Folded, cpu_seconds
 from harness.rubies import Ruby, rbspy
 
 RATE_HZ = 100
-SECONDS = 5
-ROUNDS = 2
+SECONDS = 10  # as in the manual; most of kprof's cost is its start
+ROUNDS = 1
 DEPTH = 25
 
 
