@@ -157,8 +157,8 @@ def test_program_of_another_name_is_read_in_a_container_by_the_agent(kprof, spaw
 @pytest.mark.parametrize("cache", ["plain", "tracing"])
 def test_fpm_s_brief_workers_have_the_names_of_each_request(kprof, spawn, public_dir, cache):
     """Without opcache the two functions share an address. With it, only one worker compiles each,
-    and the others never touch the page that has its name."""
-    names = {word: f"{word}_{'x' * 300}" for word in ("evn", "odd")}
+    and the others never touch the page at which its long name starts."""
+    names = {word: f"{word}_{'X' * 200_000}" for word in ("evn", "odd")}
     for word, name in names.items():
         (public_dir / f"{word}.php").write_text(
             f"<?php function {name}() {{ for ($i = $sum = 0; $i < 3000000; $i++) $sum ^= $i * $i;"
@@ -170,8 +170,15 @@ def test_fpm_s_brief_workers_have_the_names_of_each_request(kprof, spawn, public
     result = running.stop()
     called = scripted(result.folded).where(lambda stack: len(stack) > 1)
     assert called.total > 20 and result.stats["causes"]["interp_unreadable"] <= 0.1 * called.total
-    assert set(called.stacks) == {(f"{{main}} ({word}.php)", f"{name} ({word}.php)")
+    assert set(called.stacks) == {(f"{{main}} ({word}.php)", f"{name[:512]}... ({word}.php)")
                                   for word, name in names.items()}
+
+
+def test_compiled_pattern_is_under_its_function_and_brings_no_advice(kprof, php):
+    result = kprof.record("--", *php.command(), SCENES, 0.1, "matches")
+    result.stdout = result.stdout.replace("ready\n", "")
+    assert result.folded.count(*frames("matches"), "preg_match", re.compile(r"_\[j\]$")) > 20
+    assert result.stats["causes"]["php_no_map"] > 20 and "/tmp/perf-" not in result.stderr
 
 
 @pytest.mark.parametrize("flags, release", [

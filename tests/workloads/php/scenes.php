@@ -45,6 +45,11 @@ function hashes($seconds) {
     for ($end = cpu_seconds() + $seconds; cpu_seconds() < $end;) array_map('md5', $texts);
 }
 
+function matches($seconds) {
+    $text = str_repeat('ab cd ', 3000);
+    for ($end = cpu_seconds() + $seconds; cpu_seconds() < $end;) preg_match('/\w+ \w+\d/', $text);
+}
+
 function inner($seconds) { yield spin($seconds); }
 function middle($seconds) { yield from inner($seconds); }
 function outer($seconds) { yield from middle($seconds); }

@@ -117,9 +117,12 @@ static enum native_role role_of(const struct runtime_instance *instance,
 		       : ROLE_PLUMBING;
 }
 
+static const struct generated_code generated = { .writer.without_map = CAUSE_PHP_NO_MAP };
+
 const struct runtime php_runtime = {
 	.name = "PHP",
 	.file_names = { "php*", "libphp*", "mod_php*" },
+	.generated = &generated,
 	.recognise = php_recognise,
 	.data_bytes = sizeof(struct php_image),
 	.open = open_reader,
