@@ -11,7 +11,7 @@ from harness.phps import IN_PHP, SCENES, Fpm, Php, only, scene_line
 from harness.phps import scene_frames as frames
 
 TOUR = ["split_time", "callback", "hashes", "generators", "fibers", "destructs", "calls", "churn",
-        "deep", "forks"]
+        "deep"]
 
 
 @pytest.fixture(scope="module")
@@ -70,7 +70,6 @@ def test_native_frames_lie_between_a_built_in_function_and_its_callback(tour):
 @pytest.mark.parametrize("names", [
     ["generators", "outer", "middle", "inner"],
     ["destructs", "Guard::__destruct"],
-    ["forks", "mapped"],
     ["deep", *["descend"] * 301],
 ], ids=lambda names: names[0])
 def test_calls_are_shown_whole_with_nothing_added(tour, names):

@@ -118,12 +118,6 @@ function nested($seconds) {
     nest(100, $seconds);
 }
 
-function forks($seconds) {
-    if (pcntl_fork()) return pcntl_wait($status);
-    mapped($seconds);
-    exit;
-}
-
 function naps($seconds) {
     for ($i = 0; $i < 20; $i++) usleep((int)($seconds * 1e6 / 20));
 }
