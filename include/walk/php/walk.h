@@ -3,6 +3,7 @@
  * wire/php_tables.h. Each step is bounded, and trusts nothing that it reads.
  *
  * The includer first includes a host (walk/side_walk.h), and afterwards defines php_walker_of().
+ * Older kernels allow 8 nested calls in BPF, and the deepest SIDE_STEP here is the seventh.
  */
 #pragma once
 
@@ -30,7 +31,7 @@ struct php_walker {
 SIDE_INLINE struct php_walker *php_walker_of(side_handle handle);
 
 /* Returns the item's offset, or minus an enum side_stack_end. */
-SIDE_STEP int php_add_word(side_handle handle, __u32 tag, __u64 addr)
+SIDE_INLINE int php_add_word(side_handle handle, __u32 tag, __u64 addr)
 {
 	struct php_walker *walker = php_walker_of(handle);
 	__u64 *word = walker ? side_item(handle, &walker->part, sizeof(*word)) : 0;
@@ -171,14 +172,11 @@ SIDE_STEP int php_load_op(side_handle handle, __u64 addr)
 }
 
 /* From 8.4 on, some built-in functions run without a frame. Only `op` tells of such a call. */
-SIDE_STEP int php_add_frameless_call(side_handle handle)
+SIDE_INLINE int php_add_frameless_call(side_handle handle, struct php_walker *walker)
 {
-	struct php_walker *walker = php_walker_of(handle);
 	__u64 caller, table, function;
 	int end;
 
-	if (!walker)
-		return SIDE_STACK_BROKEN;
 	if (!walker->frameless_addr || walker->op.opcode < PHP_OP_FRAMELESS_FIRST ||
 	    walker->op.opcode > PHP_OP_FRAMELESS_LAST)
 		return SIDE_STACK_GOES_ON;
@@ -218,7 +216,7 @@ SIDE_STEP int php_add_frame(side_handle handle, __u32 kind, __u32 has_built_in_c
 	if (!walker->leaf_op || !php_load_op(handle, walker->leaf_op))
 		php_load_op(handle, side_field(walker->frame_words, PHP_FRAME_OP));
 	/* For an extension that observes calls, PHP gives those a frame after all. */
-	return (has_built_in_callee ? 0 : php_add_frameless_call(handle))
+	return (has_built_in_callee ? 0 : php_add_frameless_call(handle, walker))
 		       ?: php_add_call(handle, kind);
 }
 
