@@ -11,6 +11,7 @@ enum role {
 	ROLE_PROGRAM, /* native code of the program, or of a library */
 	ROLE_MANAGED,
 	ROLE_STARTER, /* like ROLE_PROGRAM, except where it leads from the root to the runtime */
+	ROLE_LAUNCHER, /* like ROLE_RUNTIME, and whatever calls it is start-up too */
 	ROLE_RUNTIME,
 	ROLE_GC,
 	ROLE_JIT,
@@ -25,9 +26,10 @@ static const struct rule rules[] = {
 };
 
 struct file_role {
-	const struct rule *rule; /* if it holds a runtime */
+	const struct rule *rule;     /* if it holds a runtime */
+	const struct rule *launched; /* if it starts one */
 	const char *name;
-	bool is_starter, is_module, has_managed_frames;
+	bool is_libc, is_launcher, is_module, has_managed_frames;
 };
 
 static bool matches(const char *pattern, const char *name)
@@ -51,6 +53,15 @@ const char *plumbing_mark_name(enum plumbing_mark mark)
 	return names[mark];
 }
 
+bool plumbing_is_mark(const char *name)
+{
+	for (enum plumbing_mark mark = PLUMBING_NO_MARK + 1; mark < PLUMBING_MARKS; mark++) {
+		if (!strcmp(name, plumbing_mark_name(mark)))
+			return true;
+	}
+	return false;
+}
+
 bool plumbing_may_hide(const struct profile *profile)
 {
 	vec_for_each(location, &profile->locations)
@@ -62,13 +73,14 @@ bool plumbing_may_hide(const struct profile *profile)
 static struct file_role role_of_file(const char *path)
 {
 	const char *name = path_base(path);
-	struct file_role file = { .name = name, .is_starter = plumbing_is_libc(name) };
+	struct file_role file = { .name = name, .is_libc = plumbing_is_libc(name) };
 
 	for (size_t i = 0; i < ARRAY_SIZE(rules); i++) {
-		file.is_starter |= matches(rules[i].launchers, name);
 		file.is_module |= matches(rules[i].modules, path);
 		if (matches(rules[i].files, name))
 			file.rule = &rules[i];
+		if (matches(rules[i].launchers, name))
+			file.launched = &rules[i];
 	}
 	return file;
 }
@@ -86,6 +98,18 @@ static void find_files_with_managed_frames(const struct profile *profile, struct
 		for (size_t i = 0; managed < depth && i < depth; i++)
 			files[locations[stack[i] - 1].mapping].has_managed_frames = true;
 	}
+}
+
+static void find_launchers_of_read_runtimes(struct file_role *files, size_t count)
+{
+	bool is_read[ARRAY_SIZE(rules)] = { 0 };
+
+	for (size_t i = 0; i < count; i++) {
+		if (files[i].rule)
+			is_read[files[i].rule - rules] |= files[i].has_managed_frames;
+	}
+	for (size_t i = 0; i < count; i++)
+		files[i].is_launcher = files[i].launched && is_read[files[i].launched - rules];
 }
 
 static enum role role_in_runtime(const struct profile *profile,
@@ -141,7 +165,9 @@ static enum role role_of(const struct profile *profile, const struct profile_loc
 		return role_in_runtime(profile, location, file);
 	if (file->is_module && file->has_managed_frames && location->cause)
 		return ROLE_RUNTIME;
-	return file->is_starter ? ROLE_STARTER : ROLE_PROGRAM;
+	if (file->is_launcher)
+		return ROLE_LAUNCHER;
+	return file->is_libc ? ROLE_STARTER : ROLE_PROGRAM;
 }
 
 static enum plumbing_mark mark_of_thread(const char *name)
@@ -170,6 +196,7 @@ int plumbing_init(struct plumbing *plumbing, const struct profile *profile)
 		files.items[i + 1] =
 			role_of_file(profile_string(profile, profile->mappings.items[i].path));
 	find_files_with_managed_frames(profile, files.items);
+	find_launchers_of_read_runtimes(files.items, files.len);
 	for (size_t i = 0; i < profile->locations.len; i++) {
 		const struct profile_location *location = &profile->locations.items[i];
 
@@ -202,12 +229,13 @@ struct plumbing_pass plumbing_begin(const struct plumbing *plumbing,
 	for (size_t level = 0; level < depth; level++) {
 		const enum role role = plumbing->roles.items[stack[depth - 1 - level]];
 
-		if (role >= ROLE_RUNTIME)
+		is_starting |= role == ROLE_LAUNCHER && !has_purpose;
+		if (role >= ROLE_LAUNCHER)
 			pass.plumbing = plumbing;
-		if (is_starting && role >= ROLE_RUNTIME)
+		if (is_starting && role >= ROLE_LAUNCHER)
 			pass.start_up = level;
-		is_starting &= role == ROLE_KEPT || role == ROLE_STARTER || role == ROLE_RUNTIME;
 		has_purpose |= role == ROLE_MANAGED || role > ROLE_RUNTIME;
+		is_starting &= role != ROLE_PROGRAM && !has_purpose;
 	}
 	if (pass.plumbing && !has_purpose)
 		pass.due = plumbing->thread_marks.items[sample->labels];
@@ -230,7 +258,7 @@ bool plumbing_next(struct plumbing_pass *pass, uint32_t location, enum plumbing_
 		return true;
 	if (is_start_up || pass->is_under_mark)
 		return false;
-	if (role < ROLE_RUNTIME)
+	if (role < ROLE_LAUNCHER)
 		return true;
 	*mark = role == ROLE_GC	   ? PLUMBING_MARK_GC
 		: role == ROLE_JIT ? PLUMBING_MARK_JIT

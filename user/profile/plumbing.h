@@ -52,6 +52,7 @@ bool plumbing_next(struct plumbing_pass *pass, uint32_t location, enum plumbing_
 
 /* "[runtime]", "[GC]" or "[JIT compiler]". */
 const char *plumbing_mark_name(enum plumbing_mark mark);
+bool plumbing_is_mark(const char *name);
 
 /* Whether a file's base name is that of the C library, its loader or the vDSO. */
 bool plumbing_is_libc(const char *file_name);

@@ -92,13 +92,15 @@ static enum part part_at(struct wait_finder *finder, const struct view_stack *st
 	return *part;
 }
 
-/* The level of the call that names a wait. Without a user frame of code, that is the leaf. */
+/* The level of the call, or of the runtime's mark, that names a wait; or else of the leaf. */
 static uint32_t find_call(struct wait_finder *finder, const struct view_stack *stack)
 {
 	uint32_t call = stack->depth - 1;
 
 	while (call && part_at(finder, stack, call) == PART_KERNEL)
 		call--;
+	if (plumbing_is_mark(frame_at(finder->functions, stack, call)->name))
+		return call;
 	if (!view_frame_is_code(frame_at(finder->functions, stack, call)))
 		return stack->depth - 1;
 	while (call && part_at(finder, stack, call) == PART_LIBC &&
