@@ -10,7 +10,7 @@ enum role {
 	ROLE_KEPT,    /* the kernel's frames, and marks */
 	ROLE_PROGRAM, /* native code of the program, or of a library */
 	ROLE_MANAGED,
-	ROLE_STARTER, /* like ROLE_PROGRAM, except where it leads from the root to the runtime */
+	ROLE_STARTER,  /* like ROLE_PROGRAM, except where it leads from the root to the runtime */
 	ROLE_LAUNCHER, /* like ROLE_RUNTIME, and whatever calls it is start-up too */
 	ROLE_RUNTIME,
 	ROLE_GC,

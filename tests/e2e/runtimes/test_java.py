@@ -115,3 +115,13 @@ def test_stack_that_is_walked_after_its_jvm_has_ended_is_marked(kprof, spawn):
     target.stdout.readline()
     result = end_unseen(running, target)
     assert result.folded.count("[truncated]") >= result.stats["causes"]["runtime_frame"] > 20
+
+
+def test_table_of_waits_marks_the_jvms_own_threads(kprof, spawn):
+    target = spawn(*JDK.command("-XX:+UseG1GC", "Calls", "stdin", 0.1, "ready"),
+                   stdin=subprocess.PIPE, ready="ready")
+    summary = kprof("-p", target.pid, "--wall", "-d", 0.2, "-o", "run.pb.zst").stderr
+    table = kprof("report", "run.pb.zst", "-f", "table", "-n", 50).stdout
+    assert re.search(r" \[GC\] +\S*futex", table)
+    assert re.search(r" \[JIT compiler\] +\S*futex", table)
+    assert "JLI_Launch" not in table and "unnamed frames in java" not in summary

@@ -109,6 +109,7 @@ TEST(collection_and_compilation_are_told_by_function_file_or_thread)
 	    THREAD_START "/libjli.so!JavaMain;/libjvm.so!;call_stub@stub;A.run@A.java");
 	add(profile, "GC Thread#0", THREAD_START "/libjvm.so!;/libc.so.6!memset;/kernel!fault");
 	add(profile, "C2 CompilerThre", THREAD_START "/libjvm.so!;/libjvm.so!");
+	add(profile, "ParGC Thread#1", THREAD_START "/libjvm.so!;/kernel!fault");
 	add(profile, "VM Periodic Tas", THREAD_START "/libjvm.so!");
 	add(profile, "",
 	    "/libcoreclr.so!;B.Run@B.dll;/libcoreclr.so!;/libclrjit.so!;/libcoreclr.so!");
@@ -116,12 +117,33 @@ TEST(collection_and_compilation_are_told_by_function_file_or_thread)
 	    PYTHON_START "f@a.py;/python3.11!gc_collect_main;/python3.11!;__del__@a.py");
 	CHECK_STR(without_runtime(profile, NULL), "A.run (A.java) 1\n"
 						  "B.Run (B.dll);[JIT compiler] 1\n"
-						  "[GC];fault_[k] 1\n"
+						  "[GC];fault_[k] 2\n"
 						  "[JIT compiler] 1\n"
 						  "[runtime] 1\n"
 						  "f (a.py);[GC];__del__ (a.py) 1\n");
 	CHECK_STR(without_runtime(profile, "^\\[GC"),
-		  "[GC];fault_[k] 1\nf (a.py);[GC];__del__ (a.py) 1\n");
+		  "[GC];fault_[k] 2\nf (a.py);[GC];__del__ (a.py) 1\n");
+}
+
+#define LIBC_START "/libc.so.6!__libc_start_main;"
+
+TEST(a_launcher_and_what_calls_it_are_start_up_if_its_runtime_was_read)
+{
+	struct profile *profile auto_profile = made_cpu(99);
+
+	add(profile, "", "/java!;" LIBC_START "/libjli.so!JLI_Launch;/libc.so.6!pthread_join");
+	CHECK_STR(without_runtime(profile, NULL),
+		  "[stripped];__libc_start_main;JLI_Launch;pthread_join 1\n");
+	add(profile, "", THREAD_START "/libjli.so!JavaMain;/libjvm.so!;A.run@A.java");
+	add(profile, "", "/Shop!;" LIBC_START "/Shop!;/libhostfxr.so!;/libhostpolicy.so!");
+	add(profile, "",
+	    "/Shop!;" LIBC_START "/Shop!;/libhostfxr.so!;/libcoreclr.so!;B.Main@B.dll;"
+	    "/libSystem.Native.so!;/libc.so.6!read");
+	CHECK_STR(
+		without_runtime(profile, NULL),
+		"A.run (A.java) 1\nB.Main (B.dll);read 1\n[runtime] 1\n[runtime];pthread_join 1\n");
+	unnamed_recount(profile);
+	CHECK_EQ(profile->health.causes[CAUSE_STRIPPED], 0);
 }
 
 TEST(libraries_that_are_linked_into_node_stay)
