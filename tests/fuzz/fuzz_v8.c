@@ -94,7 +94,7 @@ static void check_builtins(const struct process *process)
 	const struct v8_build build = build_of(v8_version_find(13, 6));
 	struct v8_builtins builtins = { 0 };
 
-	if (v8_builtins_read(&(struct v8_heap){ process, &build, &(struct v8_budget){ 0 } }, 0,
+	if (v8_builtins_read(&(struct v8_heap){ process, &build, &(struct read_budget){ 0 } }, 0,
 			     &builtins)) {
 		vec_for_each(builtin, &builtins.by_start)
 			FUZZ_CHECK(builtin->name < builtins.names.len &&

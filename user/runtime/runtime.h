@@ -23,6 +23,7 @@
 
 #include "base/embed.h"
 #include "runtime/frames.h"
+#include "runtime/read_budget.h"
 #include "symbols/jit.h"
 #include "unwind/unwinder.h"
 #include "wire/runtime_tables.h"
@@ -60,6 +61,7 @@ struct runtime_instance {
 	char release[CAUSE_SUBJECT_BYTES]; /* at first the file's */
 
 	/* The rest is not the runtime's to change. */
+	struct read_budget budget;	   /* for name_frame() and name_thread() */
 	uint64_t code_addr, code_file_off; /* of the file's `code_vaddr` */
 	bool is_attached;
 	enum cause unsupported;

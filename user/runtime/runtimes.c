@@ -12,6 +12,7 @@ struct runtimes {
 	VEC(struct runtime_frame) merged; /* the frames of all runtimes so far */
 	size_t cut_index;		  /* the last native frame before a side stack was cut */
 	enum cause cut_cause;
+	struct metered_process metered;
 };
 
 static void release_process(void *value)
@@ -264,18 +265,22 @@ static enum cause name_instance(struct runtimes *runtimes, struct runtime_instan
 				const struct runtime_sample *sample, struct runtime_frames *named)
 {
 	const struct runtime *runtime = instance->runtime;
+	struct runtime_sample metered = *sample;
 	enum cause note = CAUSE_NONE, cause;
 
 	instance->bpf_lacked_layout = false;
 	if (!instance->is_attached)
 		return why_unattached(sample);
+	read_budget_refill(&instance->budget, sample->record->header.time_ns);
+	metered_process_init(&runtimes->metered, sample->process, &instance->budget);
+	metered.process = &runtimes->metered.process;
 	runtimes->list.lacks_line = false;
 	if (runtime->name_frame)
-		note = name_stepped_frames(runtimes, sample, &instance->bpf_lacked_layout);
+		note = name_stepped_frames(runtimes, &metered, &instance->bpf_lacked_layout);
 	cause = runtime->name_side_stack ? name_side_stack(runtimes, instance, sample, named)
 					 : CAUSE_NONE;
 	if (runtime->name_thread)
-		name_thread(&runtimes->list.text, sample, named);
+		name_thread(&runtimes->list.text, &metered, named);
 	/* Nothing is missing from a thread that evaluates nothing. */
 	if (cause)
 		return placement_find_evaluator(sample, 0) < sample->native->count ? cause : note;

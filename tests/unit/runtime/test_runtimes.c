@@ -240,3 +240,42 @@ TEST(running_python_is_foreseen_and_a_c_program_is_not)
 	CHECK_EQ(runtime_forecast_process(proc_fd, (uint32_t)getpid()), 0);
 	CHECK_EQ(runtime_forecast_process(proc_fd, (uint32_t)child), 0);
 }
+
+static int read_anything(void *ctx, const struct process *process UNUSED, uint64_t addr UNUSED,
+			 void *data UNUSED, size_t size UNUSED)
+{
+	++*(size_t *)ctx;
+	return 0;
+}
+
+static const char *read_without_end(const struct runtime_sample *sample)
+{
+	for (size_t i = 0; i < READ_BUDGET_BYTES / READ_COST_BYTES * 2; i++)
+		(void)process_read_memory(sample->process, 0, NULL, 0);
+	return NULL;
+}
+
+TEST(reader_that_a_process_keeps_busy_is_stopped_for_that_process_alone)
+{
+	static const struct runtime greedy = { .file_names = { "none" },
+					       .recognise = recognise,
+					       .attach = attach,
+					       .name_thread = read_without_end };
+	const struct runtime *const rows[] = { &greedy, &generic_runtime, NULL };
+	const size_t burst = READ_BUDGET_BYTES / READ_COST_BYTES - 1;
+	struct rig rig with_cleanup(rig_end) = rig_start();
+	size_t reads = 0;
+
+	runtimes_free(rig.runtimes);
+	rig.runtimes = runtimes_new(&(struct runtimes_options){ rows, true, 100 });
+	rig.process->memory = &(struct memory_reader){ read_anything, &reads };
+	name_at(&rig, 0);
+	name_at(&rig, 0);
+	CHECK_EQ(reads, burst);
+	rig.process->serial++;
+	name_at(&rig, 0);
+	CHECK_EQ(reads, 2 * burst);
+	rig.record.header.time_ns = NS_PER_MS;
+	name_at(&rig, 0);
+	CHECK_EQ(reads, 2 * burst + READ_BUDGET_BYTES_PER_MS / READ_COST_BYTES - 1);
+}

@@ -81,16 +81,16 @@ TEST(reads_of_one_process_stop_at_its_budget_and_resume_with_time)
 {
 	uint64_t read_bytes = 0;
 	const struct memory_reader reader = { count_read, &read_bytes };
-	struct v8_budget budget = { 0 };
+	struct read_budget budget = { 0 };
 	const struct v8_heap heap = { &(struct process){ .memory = &reader }, NULL, &budget };
 
-	v8_budget_refill(&budget, 1000 * NS_PER_MS);
+	read_budget_refill(&budget, 1000 * NS_PER_MS);
 	for (int i = 0; i < 1000; i++)
 		v8_read_memory(&heap, 0, NULL, MIB);
-	CHECK_EQ(read_bytes, V8_BUDGET_BYTES - MIB);
-	v8_budget_refill(&budget, 900 * NS_PER_MS);
+	CHECK_EQ(read_bytes, READ_BUDGET_BYTES - MIB);
+	read_budget_refill(&budget, 900 * NS_PER_MS);
 	CHECK(!v8_read_memory(&heap, 0, NULL, 8));
-	v8_budget_refill(&budget, 1010 * NS_PER_MS);
+	read_budget_refill(&budget, 1010 * NS_PER_MS);
 	CHECK(v8_read_memory(&heap, 0, NULL, MIB));
 	CHECK(!v8_read_memory(&heap, 0, NULL, MIB));
 }

@@ -5,6 +5,7 @@
  */
 #include "base/clock.h"
 #include "proc/maps.h"
+#include "profile/profile.h"
 #include "runtime/dotnet/methods.h"
 
 typedef const struct process *dotnet_memory;
@@ -139,9 +140,9 @@ static int add_frame(const struct runtime_sample *sample, const struct unwind_fr
 	const struct dotnet_name *name;
 
 	if (dotnet_note_code(note) == DOTNET_CODE_STUB)
-		return frame_list_add(list, "call_stub", DOTNET_STUB_MODULE, 0);
+		return frame_list_add(list, "call_stub", FRAME_FILE_STUB, 0);
 	if (dotnet_note_code(note) == DOTNET_CODE_WRITE_BARRIER)
-		return frame_list_add(list, "write_barrier", DOTNET_STUB_MODULE, 0);
+		return frame_list_add(list, "write_barrier", FRAME_FILE_STUB, 0);
 	name = dotnet_names_find(&reader->names, sample->process, &runtime->version, note);
 	if ((dotnet_note_cookie(note) && !is_same_method(sample, note)) || !name)
 		return 0;

@@ -1,6 +1,7 @@
 #include "runtime/dotnet/methods.h"
 
 #include "base/text/text.h"
+#include "profile/profile.h"
 #include "runtime/dotnet/metadata.h"
 
 #define DYNAMIC_MODULE "dynamic"
@@ -172,8 +173,7 @@ static const struct dotnet_name *name_dynamic(const struct lookup *lookup, uint6
 	if (!dotnet_read_string(lookup->process, addr, DOTNET_STRING_BYTES_MAX, text))
 		return NULL;
 	buf_putc(text, '\0');
-	buf_puts(text,
-		 starts_with(buf_str(text), STUB_PREFIX) ? DOTNET_STUB_MODULE : DYNAMIC_MODULE);
+	buf_puts(text, starts_with(buf_str(text), STUB_PREFIX) ? FRAME_FILE_STUB : DYNAMIC_MODULE);
 	return remember(lookup, key);
 }
 

@@ -11,8 +11,6 @@
 #include "base/container/cache.h"
 #include "runtime/dotnet/versions.h"
 
-#define DOTNET_STUB_MODULE "stub"
-
 /* What is remembered of all processes: addresses with their frames, and names. */
 #define DOTNET_FRAMES_MAX 32768
 #define DOTNET_NAMES_BYTES_MAX (4 * MIB)

@@ -4,12 +4,11 @@
  * structures. A JVM that cannot be read is walked by frame pointers, and asked for a perf map.
  */
 #include "base/log.h"
+#include "profile/profile.h"
 #include "runtime/hotspot/attach.h"
 #include "runtime/hotspot/nmethods.h"
 #include "runtime/hotspot/stubs.h"
 #include "runtime/hotspot/threads.h"
-
-#define STUB_FILE "stub"
 
 RUNTIME_BPF_PART(hotspot);
 
@@ -88,11 +87,11 @@ static bool add_frames(const struct runtime_sample *sample, const struct unwind_
 		return java_nmethod_add_frames(&reader, addr, cookie, position, list);
 	case HOTSPOT_FRAME_STUB:
 		name = jvm_stub_name(&names->stubs, sample, addr, frame->runtime_addr);
-		return name && !frame_list_add(list, name, STUB_FILE, 0);
+		return name && !frame_list_add(list, name, FRAME_FILE_STUB, 0);
 	case HOTSPOT_FRAME_INTERPRETER:
-		return !frame_list_add(list, "Interpreter", STUB_FILE, 0);
+		return !frame_list_add(list, "Interpreter", FRAME_FILE_STUB, 0);
 	case HOTSPOT_FRAME_CALL_STUB:
-		return !frame_list_add(list, "call_stub", STUB_FILE, 0);
+		return !frame_list_add(list, "call_stub", FRAME_FILE_STUB, 0);
 	case HOTSPOT_FRAME_UNMOUNTED:
 		return !frame_list_add(list, "[unmounted frames]", "", 0);
 	default:

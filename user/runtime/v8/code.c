@@ -171,7 +171,7 @@ static bool name_call(struct v8_functions *functions, const struct v8_heap *heap
 	struct v8_call *call = &code->calls.items[inlining + 1];
 	const struct v8_script *script = NULL;
 
-	if (!function || !v8_spend(heap, code->rows.len + code->calls.len))
+	if (!function || !read_budget_spend(heap->budget, code->rows.len + code->calls.len))
 		return false;
 	/* Nothing else is inlined from outside JavaScript. */
 	call->name = add_text(&code->text, function->name ?: V8_NAME_OF_WASM);

@@ -2,9 +2,6 @@
 
 #include <unistr.h>
 
-#include "base/clock.h"
-
-#define READ_COST_BYTES 512 /* of the system call itself */
 #define WEAK_BIT 2
 
 /* A string's instance type is a set of flags. */
@@ -26,23 +23,9 @@ enum string_shape {
 #define STRING_SECOND 24 /* the rest, a slice's offset, or external characters */
 #define STRING_STEPS_MAX 256
 
-void v8_budget_refill(struct v8_budget *budget, uint64_t time_ns)
-{
-	const uint64_t ms = (MAX(time_ns, budget->time_ns) - budget->time_ns) / NS_PER_MS;
-
-	budget->time_ns += ms * NS_PER_MS;
-	budget->spent_bytes -= MIN(budget->spent_bytes, ms * V8_BUDGET_BYTES_PER_MS);
-}
-
-bool v8_spend(const struct v8_heap *heap, uint64_t bytes)
-{
-	heap->budget->spent_bytes = MIN(heap->budget->spent_bytes + bytes, V8_BUDGET_BYTES);
-	return heap->budget->spent_bytes < V8_BUDGET_BYTES;
-}
-
 bool v8_read_memory(const struct v8_heap *heap, uint64_t runtime_addr, void *data, size_t size)
 {
-	return v8_spend(heap, READ_COST_BYTES + size) &&
+	return read_budget_spend(heap->budget, READ_COST_BYTES + size) &&
 	       !process_read_memory(heap->process, runtime_addr, data, size);
 }
 

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "runtime/read_budget.h"
 #include "runtime/v8/build.h"
 
 /* The length of an array of any kind, as a small integer, and its first element. */
@@ -11,28 +12,11 @@
 #define V8_ARRAY_DATA 16
 #define V8_TABLE_BYTES_MAX (4 * MIB) /* of bytecode, machine code or positions */
 
-/*
- * How much more may be read of one process, in bytes. Damaged structures can ask for much work at
- * every frame, which must not keep kprof from other processes. Zeroed, it is full.
- */
-struct v8_budget {
-	uint64_t spent_bytes;
-	uint64_t time_ns; /* up to which it has been refilled */
-};
-
-#define V8_BUDGET_BYTES (256 * MIB)
-#define V8_BUDGET_BYTES_PER_MS (128 * KIB)
-
 struct v8_heap {
 	const struct process *process;
 	const struct v8_build *build;
-	struct v8_budget *budget;
+	struct read_budget *budget; /* for decoding as well as for reads */
 };
-
-void v8_budget_refill(struct v8_budget *budget, uint64_t time_ns);
-
-/* For work that costs as much as reading that. Once it has failed, it does so until a refill. */
-bool v8_spend(const struct v8_heap *heap, uint64_t bytes);
 
 bool v8_read_memory(const struct v8_heap *heap, uint64_t runtime_addr, void *data, size_t size);
 

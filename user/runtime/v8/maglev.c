@@ -256,6 +256,7 @@ bool v8_maglev_read(const struct v8_heap *heap, struct v8_code *code)
 
 	vec_free(&maglev.exits);
 	vec_free(&maglev.points);
-	return v8_spend(heap, (OPERATIONS_MAX - maglev.operations_left) * OPERATION_COST_BYTES) &&
+	return read_budget_spend(heap->budget, (OPERATIONS_MAX - maglev.operations_left) *
+						       OPERATION_COST_BYTES) &&
 	       is_read;
 }

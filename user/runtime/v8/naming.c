@@ -1,5 +1,6 @@
 #include "runtime/v8/naming.h"
 
+#include "profile/profile.h"
 #include "runtime/v8/instructions.h"
 
 #define PAGE_BYTES_MAX (64 * KIB)
@@ -7,7 +8,6 @@
 
 #define NAME_OF_REGEXP "[RegExp]"
 #define NAME_OF_STUB "wrapper"
-#define FILE_OF_STUB "stub" /* by which --no-runtime knows the runtime's own code */
 #define NAME_OF_GAP "[unknown]"
 
 struct reading {
@@ -50,7 +50,7 @@ static bool fold(struct reading *reading)
 
 static bool add_builtin(struct reading *reading, const struct v8_builtin *builtin)
 {
-	return add(reading, reading->v8->builtins.names.data + builtin->name, FILE_OF_STUB, 0);
+	return add(reading, reading->v8->builtins.names.data + builtin->name, FRAME_FILE_STUB, 0);
 }
 
 static const struct v8_function *find_function(struct reading *reading, struct v8_function_key key)
@@ -279,7 +279,7 @@ static bool add_place(struct reading *reading, const struct place *place)
 	case V8_CODE_REGEXP:
 		return add(reading, code->text.len ? code->text.data : NAME_OF_REGEXP, "", 0);
 	default:
-		return add(reading, NAME_OF_STUB, FILE_OF_STUB, 0);
+		return add(reading, NAME_OF_STUB, FRAME_FILE_STUB, 0);
 	}
 }
 
@@ -380,7 +380,7 @@ enum cause v8_name_frame(const struct runtime_sample *sample, const struct unwin
 	struct place place;
 	bool is_named;
 
-	v8_budget_refill(&v8->budget, reading.time_ns);
+	read_budget_refill(&v8->budget, reading.time_ns);
 	place = find_place(&reading, frame->mapping, frame->runtime_addr, true);
 	is_named = has_flag(&reading, V8_NOTE_INTERRUPTED) ? name_interrupted(&reading, &place)
 							   : name_caller(&reading, &place);

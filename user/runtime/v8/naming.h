@@ -17,7 +17,7 @@ struct v8_process {
 	struct v8_layout layout;
 	struct v8_builtins builtins;
 	v8_code_index code_index;
-	struct v8_budget budget;
+	struct read_budget budget;
 	uint64_t builtins_copy; /* the start of an anonymous mapping that has proved to be one */
 	uint64_t wasm_mapping;	/* the start of the last that has held WebAssembly */
 	uint32_t attach_attempts;

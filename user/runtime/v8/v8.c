@@ -34,7 +34,7 @@ static enum cause attach(struct runtime_instance *instance, const struct process
 {
 	struct v8_process *v8 = instance->data;
 	const struct v8_version *version = v8->build.version;
-	const struct v8_heap heap = { process, &v8->build, &(struct v8_budget){ 0 } };
+	const struct v8_heap heap = { process, &v8->build, &(struct read_budget){ 0 } };
 
 	if ((++v8->attach_attempts > EAGER_ATTEMPTS && v8->attach_attempts % EAGER_ATTEMPTS) ||
 	    !v8_builtins_read(&heap, instance->bias, &v8->builtins))
