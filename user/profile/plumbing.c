@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include "base/io/file.h"
+#include "base/stub_file.h"
 
 #define LIBC_FILES "@(lib@(c|pthread)[.-]*|ld-*.so*|\\[vdso])"
 

@@ -45,9 +45,6 @@
 #define FRAME_NAME_GC "[GC]"
 #define FRAME_NAME_JIT "[JIT compiler]"
 
-/* The file of a frame that a runtime names, and that is its own generated code, not a function. */
-#define FRAME_FILE_STUB "stub"
-
 /* Recordings hold these numbers, and those of enum profile_measure. */
 enum frame_kind {
 	FRAME_USER,

@@ -4,8 +4,8 @@
  * which calls it has inlined. Any other version is named by its perf map.
  */
 #include "base/clock.h"
+#include "base/stub_file.h"
 #include "proc/maps.h"
-#include "profile/profile.h"
 #include "runtime/dotnet/methods.h"
 
 typedef const struct process *dotnet_memory;

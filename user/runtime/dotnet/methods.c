@@ -1,7 +1,7 @@
 #include "runtime/dotnet/methods.h"
 
+#include "base/stub_file.h"
 #include "base/text/text.h"
-#include "profile/profile.h"
 #include "runtime/dotnet/metadata.h"
 
 #define DYNAMIC_MODULE "dynamic"

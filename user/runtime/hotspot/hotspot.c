@@ -4,7 +4,7 @@
  * structures. A JVM that cannot be read is walked by frame pointers, and asked for a perf map.
  */
 #include "base/log.h"
-#include "profile/profile.h"
+#include "base/stub_file.h"
 #include "runtime/hotspot/attach.h"
 #include "runtime/hotspot/nmethods.h"
 #include "runtime/hotspot/stubs.h"

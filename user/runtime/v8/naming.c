@@ -1,6 +1,6 @@
 #include "runtime/v8/naming.h"
 
-#include "profile/profile.h"
+#include "base/stub_file.h"
 #include "runtime/v8/instructions.h"
 
 #define PAGE_BYTES_MAX (64 * KIB)
