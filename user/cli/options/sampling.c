@@ -66,7 +66,7 @@ static const struct option_spec sampling_specs[] = {
 	  "drop later samples once the profile takes this much memory: 1G",
 	  OPTION_SIZE(struct sampling_args, profile_bytes_max), .min = MIB },
 	{ "no-jvm-attach", 0, NULL, "do not ask a JVM to write its perf map", FLAG(no_jvm_attach) },
-	{ "no-interp", 0, NULL, "show an interpreter's own frames, not Python functions",
+	{ "no-interp", 0, NULL, "show an interpreter's own frames, not its language's",
 	  FLAG(no_interp) },
 	{ "assume-safe-kernel", 0, NULL,
 	  "read user memory although this kernel's version has a deadlock; see kprof doctor",
