@@ -128,12 +128,17 @@ def test_waiting_process_has_php_s_own_backtrace(kprof, spawn, php, mode, tmp_pa
     """One that waits once is read from outside, and one that waits again and again by BPF."""
     target = spawn(*php.command(mode), WORKLOADS / "php/parked.php", way, tmp_path / "own",
                    ready="ready")
-    result = kprof.record("--wall", "--lines", "-p", target.pid, "-d", 0.15)
-    result.stdout = re.sub(r"\{closure:\d+}", "{closure}", result.stdout)
+    # Short waits have no frames until kprof has looked at the first of them.
+    for seconds in 0.15, 1, 8:
+        result = kprof.record("--wall", "--lines", "-p", target.pid, "-d", seconds)
+        result.stdout = re.sub(r"\{closure:\d+}", "{closure}", result.stdout)
+        if result.folded.share(IN_PHP) > 0.5:
+            break
+    assert not result.stats["causes"]["interp_unreadable"]
     backtrace = own_backtrace(tmp_path / "own")
     built_in = {"usleep", "implode", "usort", "Generator::current", "Fiber::start"}
     # Where the C library has its symbols, its usleep() follows PHP's.
-    shown = only(result.folded, lambda frame: ".php" in frame or frame in built_in)
+    shown = only(result.folded.through(IN_PHP), lambda frame: ".php" in frame or frame in built_in)
     assert len(backtrace) >= 19
     assert shown.where(lambda stack: stack in (backtrace, (*backtrace, "usleep"))
                        ).total > 0.8 * shown.total, (backtrace, shown)
@@ -158,9 +163,10 @@ def test_fpm_s_brief_workers_have_the_names_of_each_request(kprof, spawn, public
     """Without opcache the two functions share an address. With it, only one worker compiles each,
     and the others never touch the page at which its long name starts."""
     names = {word: f"{word}_{'X' * 200_000}" for word in ("evn", "odd")}
+    rounds = {"plain": 600_000, "tracing": 5_000_000}[cache]
     for word, name in names.items():
         (public_dir / f"{word}.php").write_text(
-            f"<?php function {name}() {{ for ($i = $sum = 0; $i < 3000000; $i++) $sum ^= $i * $i;"
+            f"<?php function {name}() {{ for ($i = $sum = 0; $i < {rounds}; $i++) $sum ^= $i * $i;"
             f" return $sum; }} echo 'sum ', {name}();")
     fpm = Fpm(spawn, public_dir, *Php.named("debian").options(cache), requests_each=4)
     running = kprof.start_record("-p", fpm.pid, "-F", 999)
