@@ -12,4 +12,4 @@ $(TOY_OBJ): private ALL_CFLAGS += -Wa,-I$(GEN)
 $(BUILD)/kprof-toy: $(TOY_OBJ) $(CLI_OBJS) $(CORE)
 	$(call step,LINK)$(CC) $(ALL_CFLAGS) $(EXE_LDFLAGS) $(ALL_LDFLAGS) $^ $(LIBS) -o $@
 
-test-e2e test-vm: $(BUILD)/kprof-toy
+test-e2e test-vm test-checked: $(BUILD)/kprof-toy

@@ -12,10 +12,8 @@ def test_two_side_stacks_and_a_step_make_one_stack(vm, options, how):
     assert share_with(result.folded, toy_stack("bpf")) > 0.2  # emulation is slow to send the rules
 
 
-def test_part_of_v8_loads(vm):
-    """A command that mentions Node is enough. tests/runtimes runs a real one in the VM."""
-    assert "loaded the BPF part of V8" in vm.record("-v", "--", "true", "node").stderr
-
-
-def test_part_of_hotspot_loads(vm):
-    assert "loaded the BPF part of HotSpot" in vm.record("-v", "--", "true", "java").stderr
+def test_parts_of_the_large_runtimes_load(vm):
+    """A command that mentions them is enough. tests/runtimes runs the real ones in the VM."""
+    told = vm.record("-v", "--", "true", "node", "java", "libcoreclr.so").stderr
+    for runtime in "V8", "HotSpot", ".NET":
+        assert f"loaded the BPF part of {runtime}" in told
