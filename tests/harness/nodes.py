@@ -60,16 +60,20 @@ def put_debian_node(vm):
     return ["env", "LD_LIBRARY_PATH=/opt/node", "/opt/node/node"]
 
 
-def npm_modules():
-    """A node_modules in the cache, with Express and the TypeScript that checks the report page."""
-    package = json.loads((ROOT / "tests/web/package.json").read_text())
-    wanted = ["express@4.21.2", f"typescript@{package['devDependencies']['typescript']}"]
-    prefix = CACHE / "npm" / "-".join(wanted)
+def npm_packages(*wanted):
+    """A node_modules in the cache."""
+    prefix = CACHE / "npm" / "-".join(wanted).replace("/", "-")
     with locked(prefix):
         if not (prefix / "package-lock.json").exists():
             run("npm", "install", "--prefix", prefix, "--no-audit", "--no-fund",
                 "--ignore-scripts", *wanted, timeout=600)
     return prefix / "node_modules"
+
+
+def npm_modules():
+    """Express, and the TypeScript that checks the report page."""
+    package = json.loads((ROOT / "tests/web/package.json").read_text())
+    return npm_packages("express@4.21.2", f"typescript@{package['devDependencies']['typescript']}")
 
 
 def tsc_arguments(folder):

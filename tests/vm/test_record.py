@@ -20,10 +20,12 @@ def test_whole_system_leaves_idle_out_unless_asked(vm):
 
 
 @pytest.mark.parametrize("kernel_version", KERNELS[:1])  # it needs a boot of its own
-def test_every_online_cpu_is_sampled_as_they_come_and_go(boot_vm):
+def test_every_online_cpu_is_sampled_as_they_come_and_go(boot_vm, kernel_version):
     # On arm64 a CPU is possible only if the machine has it, and emulating hundreds is too slow.
+    # Linux 6.12 is as strict on x86-64.
+    can_pretend = ARCH != "arm64" and kernel_version == "6.1"
     boot_args, smp, possible = \
-        ("maxcpus=4", 8, "0-7") if ARCH == "arm64" else ("possible_cpus=384", 4, "0-383")
+        ("possible_cpus=384", 4, "0-383") if can_pretend else ("maxcpus=4", 8, "0-7")
     vm = boot_vm(boot_args, smp=smp)
     assert vm.run("cd /sys/devices/system/cpu; cat possible online").stdout.split() == \
         [possible, "0-3"]

@@ -2,6 +2,7 @@
 
 #include <strings.h>
 
+#include "format/firefox.h"
 #include "format/flame/html.h"
 #include "format/flame/svg.h"
 #include "format/folded/folded.h"
@@ -40,6 +41,11 @@ static const struct format formats[] = {
 	  .has_times = true,
 	  .write = recording_write },
 	{ "speedscope", { ".speedscope.json" }, .has_times = true, .write = speedscope_write },
+	{ "firefox",
+	  { ".firefox.json.gz" },
+	  .is_binary = true,
+	  .has_times = true,
+	  .write = firefox_write },
 	{ "script", { ".script" }, .has_times = true, .write = perf_script_write },
 };
 
