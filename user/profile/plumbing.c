@@ -19,7 +19,8 @@ enum role {
 };
 
 struct rule {
-	const char *files, *launchers, *modules, *own, *gc, *jit, *gc_threads, *jit_threads;
+	const char *files, *entries, *entry_files, *launchers, *modules, *own;
+	const char *gc, *jit, *gc_threads, *jit_threads;
 };
 
 static const struct rule rules[] = {
@@ -98,6 +99,42 @@ static void find_files_with_managed_frames(const struct profile *profile, struct
 			managed++;
 		for (size_t i = 0; managed < depth && i < depth; i++)
 			files[locations[stack[i] - 1].mapping].has_managed_frames = true;
+	}
+}
+
+static const struct rule *rule_of_entry(const struct profile *profile,
+					const struct profile_location *location)
+{
+	size_t count;
+	const struct profile_line *lines = profile_lines(profile, location->lines, &count);
+	const struct profile_function *function =
+		count ? &profile->functions.items[lines->function - 1] : NULL;
+
+	for (size_t i = 0; function && i < ARRAY_SIZE(rules); i++) {
+		if (matches(rules[i].entry_files, profile_string(profile, function->file)) &&
+		    matches(rules[i].entries, profile_string(profile, function->name)))
+			return &rules[i];
+	}
+	return NULL;
+}
+
+/* As in a .NET program that is a single file. */
+static void find_renamed_runtimes(const struct profile *profile, struct file_role *files)
+{
+	const struct profile_location *locations = profile->locations.items;
+
+	for (uint32_t id = 1; id < strtab_count(&profile->stacks); id++) {
+		size_t depth, level;
+		const uint32_t *stack = profile_stack(profile, id, &depth);
+		const struct profile_location *caller;
+
+		for (level = depth; level && locations[stack[level - 1] - 1].kind != FRAME_INTERP;)
+			level--;
+		caller = level && level < depth ? &locations[stack[level] - 1] : NULL;
+		if (caller && caller->kind == FRAME_USER && caller->mapping &&
+		    !files[caller->mapping].rule)
+			files[caller->mapping].rule =
+				rule_of_entry(profile, &locations[stack[level - 1] - 1]);
 	}
 }
 
@@ -197,6 +234,7 @@ int plumbing_init(struct plumbing *plumbing, const struct profile *profile)
 		files.items[i + 1] =
 			role_of_file(profile_string(profile, profile->mappings.items[i].path));
 	find_files_with_managed_frames(profile, files.items);
+	find_renamed_runtimes(profile, files.items);
 	find_launchers_of_read_runtimes(files.items, files.len);
 	for (size_t i = 0; i < profile->locations.len; i++) {
 		const struct profile_location *location = &profile->locations.items[i];

@@ -146,6 +146,21 @@ TEST(a_launcher_and_what_calls_it_are_start_up_if_its_runtime_was_read)
 	CHECK_EQ(profile->health.causes[CAUSE_STRIPPED], 0);
 }
 
+TEST(a_single_file_holds_its_runtime_and_a_host_that_calls_a_method_does_not)
+{
+	struct profile *profile auto_profile = made_cpu(99);
+
+	add(profile, "", "/Shop!;" LIBC_START "/Shop!;Program.<Main>$@Shop.dll;/Shop!");
+	add(profile, ".NET BGC", THREAD_START "/Shop!");
+	add(profile, "",
+	    THREAD_START "/Web!;System.Threading.Thread.StartCallback@System.Private.CoreLib.dll");
+	add(profile, "", "/game!tick;Ai.Think@Ai.dll");
+	CHECK_STR(without_runtime(profile, NULL),
+		  "Program.<Main>$ (Shop.dll) 1\n"
+		  "System.Threading.Thread.StartCallback (System.Private.CoreLib.dll) 1\n"
+		  "[GC] 1\ntick;Ai.Think (Ai.dll) 1\n");
+}
+
 TEST(libraries_that_are_linked_into_node_stay)
 {
 	struct profile *profile auto_profile = made_cpu(99);
