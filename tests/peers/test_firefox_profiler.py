@@ -2,10 +2,12 @@
 
 import json
 import os
+import re
+import signal
 
 import pytest
 
-from harness import build_workload, run
+from harness import build_workload, run, wait_for
 from harness.conda import conda_prefix
 from harness.nodes import npm_packages
 
@@ -17,13 +19,21 @@ def test_each_function_has_the_same_total(kprof, options, per_weight):
     program = npm_packages("@firefox-devtools/profiler-cli@0.10.0") / ".bin/profiler-cli"
     node = conda_prefix("nodejs-24", "nodejs=24") / "bin"
 
-    def viewer(*words):
-        return run(program, *words, cwd=kprof.folder,
-                   env={"HOME": str(kprof.folder), "PATH": f"{node}:{os.environ['PATH']}"}).stdout
+    def viewer(*words, status=0):
+        return run(program, *words, cwd=kprof.folder, status=status,
+                   env={"HOME": str(kprof.folder), "PATH": f"{node}:{os.environ['PATH']}"})
 
-    viewer("load", "run.firefox.json.gz")
+    def is_loaded():
+        """The tool gives its daemon half a second to start, and leaves a late one behind."""
+        errors = viewer("load", "run.firefox.json.gz", status=None).stderr
+        late = re.search(r"may still be running as pid (\d+)", errors)
+        if late:
+            os.kill(int(late[1]), signal.SIGKILL)
+        return not late
+
+    wait_for(is_loaded, "the viewer to start")
     try:
-        functions = json.loads(viewer("thread", "functions", "--json"))["functions"]
+        functions = json.loads(viewer("thread", "functions", "--json").stdout)["functions"]
     finally:
         viewer("stop")
     totals = {function["name"]: function["totalSamples"] * per_weight for function in functions}

@@ -38,8 +38,10 @@ static bool agrees(const struct modelled *m)
 static int map_at_random(struct modelled *m, uint64_t step, struct object *object)
 {
 	const uint64_t start = unit_random_below(PAGES), room = MIN(PAGES - start, 12);
-	const struct mapping mapping = { start, start + 1 + unit_random_below(room),
-					 unit_random_below(1000), step, object };
+	const struct mapping mapping = {
+		start, start + 1 + unit_random_below(room), unit_random_below(1000), step, object,
+		{ 0 }
+	};
 	const int ret = address_space_map(&m->space, &mapping);
 
 	for (uint64_t page = mapping.start; !ret && page < mapping.end; page++)
