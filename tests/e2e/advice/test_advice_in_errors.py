@@ -92,7 +92,7 @@ TARGETS = [
 
 OUTPUTS = [
     Case(Advice("end it in {}or give -f"), "kprof report a.txt -o a.png", "{again} -f svg",
-         "for end in $(echo {0} | tr -d ,); do kprof report a.txt -o b$end; done"),
+         "for end in $(echo {0} | tr -d ,); do kprof report $run -o b$end || exit; done"),
     Case(Advice("write it to a file with -o FILE"),
          "script -qec 'kprof report a.txt -f pprof' /dev/null | unwrap",
          "script -qec 'kprof report a.txt -f pprof -o b' /dev/null"),

@@ -71,7 +71,7 @@ def test_second_agent_runs_with_a_store_of_its_own(kprof, store, idle):
 
 
 def test_agent_s_page_advises_by_the_agent_s_options(kprof, spawn):
-    target = spawn(build_shapes(), 600, "huge")
+    target = spawn(build_shapes(), 600, "vast")
 
     def page(mode):
         agent = Agent(kprof, mode, "-p", target.pid, *QUICK, "--unwind", mode)

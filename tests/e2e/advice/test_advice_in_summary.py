@@ -106,7 +106,7 @@ def test_advice_in_a_saved_profile_goes_by_the_options_of_its_run(kprof):
         return [json.loads(fix) for fix in re.findall(r'"fix": ?("[^"]+")', page)]
 
     for mode in "copy", "auto":
-        kprof("-U", "--unwind", mode, "-o", f"{mode}.pb.zst", "--", build_shapes(), 0.05, "huge")
+        kprof("-U", "--unwind", mode, "-o", f"{mode}.pb.zst", "--", build_shapes(), 0.05, "vast")
     assert "record without --unwind copy" in fixes(kprof("report", "copy.pb.zst"))
     assert "record without --unwind copy" in page_fixes("copy.pb.zst")
     for inputs in ["auto.pb.zst"], ["auto.pb.zst", "copy.pb.zst"]:

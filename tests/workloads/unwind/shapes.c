@@ -265,6 +265,12 @@ static NOINLINE void in_deep(void)
 	recurse(1000, 2100);
 }
 
+/* More than a sample can carry, so it is cut until BPF has its rules. */
+static NOINLINE void in_vast(void)
+{
+	recurse(1000, 6000);
+}
+
 static NOINLINE void in_huge(void)
 {
 	char frame[1 << 20];
@@ -313,6 +319,7 @@ static const struct shape {
 	{ "recursion", in_recursion }, { "altstack", in_altstack },
 	{ "deep", in_deep },	       { "huge", in_huge },
 	{ "corrupt", in_corrupt },     { "noreturn", in_noreturn },
+	{ "vast", in_vast },
 };
 
 int main(int argc, char **argv)
