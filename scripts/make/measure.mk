@@ -25,7 +25,7 @@ fuzz: fuzz-build ## each fuzzer for FUZZ_SECONDS; F=name picks one
 	$(Q)$(HARNESS).fuzz $(FUZZ_SECONDS) $(FUZZERS)
 
 test-fuzz: generated ## each fuzzer once on its seeds, with the unit tests' build
-	+$(Q)$(call sanitized,asan,address$(comma)undefined) fuzz-programs
+	+$(Q)$(UNIT_MAKE) fuzz-programs
 	$(Q)$(HARNESS).fuzz 0 $(FUZZERS)
 
 $(BUILD)/bench/%: $(BUILD)/obj/tests/bench/%.o $(BUILD)/replay.a $(CORE)

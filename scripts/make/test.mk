@@ -28,7 +28,7 @@ unit-program: $(BUILD)/unit
 	@:
 
 test-unit: generated ## unit tests under ASan and UBSan; T=text picks by path or name
-	+$(Q)$(call sanitized,asan,address$(comma)undefined) unit-program
+	+$(Q)$(UNIT_MAKE) unit-program
 	$(Q)$(BUILD)/asan/unit $(T)
 
 PYTEST = KPROF_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest $(if $(T),-k '$(T)') $(PYTEST_FLAGS)

@@ -57,6 +57,8 @@ Q := @
 step = @mkdir -p $(@D); printf '  %-6s %s\n' $(1) $(patsubst $(BUILD)/obj/%,%,$@);
 endif
 
-# A sanitized build is the same Makefile again: $(call sanitized,FOLDER,SANITIZERS) TARGET.
-sanitized = $(MAKE) BUILD=$(BUILD)/$(1) GEN=$(GEN) SANITIZE=$(2) CFLAGS='-O1 -g1'
+# A sanitized build is the same Makefile again: $(call sanitized,FOLDER,SANITIZERS[,-On]) TARGET.
+sanitized = $(MAKE) BUILD=$(BUILD)/$(1) GEN=$(GEN) SANITIZE=$(2) CFLAGS='$(or $(3),-O1) -g1'
 comma := ,
+# The unit tests take far longer to optimise than to run.
+UNIT_MAKE = $(call sanitized,asan,address$(comma)undefined,-O0)

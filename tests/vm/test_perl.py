@@ -1,10 +1,16 @@
-"""Perl's frames are read on each kernel, from the timer and from the scheduler's tracepoint."""
+"""Perl's frames are read from the timer and from the scheduler's tracepoint."""
 
 import re
 from pathlib import Path
 
+import pytest
+
 from harness.debian import unpacked
 from harness.paths import ARCH, HOST_ARCH
+from harness.vm import KERNELS
+
+# test_runtime_parts.py loads the part on every kernel.
+pytestmark = pytest.mark.parametrize("kernel_version", KERNELS[:1], indirect=True)
 
 SCRIPT = """sub Cart::total { my $sum; $sum += $_ for 1 .. 5000 }
 sub Guard::DESTROY { my $end = (times)[0] + 0.6; Cart::total() while (times)[0] < $end }

@@ -1,11 +1,17 @@
-"""PHP's frames are read on each kernel, from the timer and from the scheduler's tracepoint."""
+"""PHP's frames are read from the timer and from the scheduler's tracepoint."""
 
 import re
+
+import pytest
 
 from harness import wait_for
 from harness.paths import ARCH
 from harness.phps import MODES, SCENES, Php
 from harness.phps import scene_frames as frames
+from harness.vm import KERNELS
+
+# test_runtime_parts.py loads the part on every kernel.
+pytestmark = pytest.mark.parametrize("kernel_version", KERNELS[:1], indirect=True)
 
 
 def test_php_frames_are_read_running_and_waiting(vm):

@@ -1,9 +1,15 @@
-"""Ruby's frames are read on each kernel, from the timer and from the scheduler's tracepoint."""
+"""Ruby's frames are read from the timer and from the scheduler's tracepoint."""
 
 import re
 
+import pytest
+
 from harness.paths import ARCH
 from harness.rubies import SCENES, Ruby
+from harness.vm import KERNELS
+
+# test_runtime_parts.py loads the part on every kernel.
+pytestmark = pytest.mark.parametrize("kernel_version", KERNELS[:1], indirect=True)
 
 
 def test_ruby_frames_are_read_running_and_waiting(vm):

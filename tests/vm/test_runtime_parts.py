@@ -12,8 +12,9 @@ def test_two_side_stacks_and_a_step_make_one_stack(vm, options, how):
     assert share_with(result.folded, toy_stack("bpf")) > 0.2  # emulation is slow to send the rules
 
 
-def test_parts_of_the_large_runtimes_load(vm):
+def test_every_runtimes_part_loads(vm):
     """A command that mentions them is enough. tests/runtimes runs the real ones in the VM."""
-    told = vm.record("-v", "--", "true", "node", "java", "libcoreclr.so").stderr
-    for runtime in "V8", "HotSpot", ".NET":
+    told = vm.record("-v", "--", "true", "node", "java", "libcoreclr.so", "ruby", "php",
+                     "perl").stderr
+    for runtime in "V8", "HotSpot", ".NET", "Ruby", "PHP", "Perl":
         assert f"loaded the BPF part of {runtime}" in told
