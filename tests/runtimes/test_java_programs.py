@@ -59,6 +59,7 @@ def test_java_shares_are_async_profilers(kprof, tmp_path):
     result = kprof.record("-F", 499, "-U", "--", java, peer, *args, timeout=900)
     ours = innermost_methods(result.folded, kprofs_method)
     theirs = innermost_methods(Folded((tmp_path / "peer.collapsed").read_text()), peers_method)
+    del ours["java.lang.Shutdown.halt0"]  # in which the peer has stopped, and writes its file
     errors = []
     for name, _ in (ours + theirs).most_common(20):
         a, b = ours[name] / ours.total(), theirs[name] / theirs.total()

@@ -5,7 +5,7 @@ import re
 
 def test_kernel_code_comes_from_kcore(vm, kprof, tmp_path):
     vm.put_library("libcapstone.so.?")
-    vm.run("kprof -q -o /tmp/dd.pb.zst -- dd if=/dev/zero of=/dev/null bs=1M count=100")
+    vm.run("kprof -q -o /tmp/dd.pb.zst -- dd if=/dev/zero of=/dev/null bs=1M count=500")
     recording = tmp_path / "dd.pb.zst"
     recording.write_bytes(vm.get("/tmp/dd.pb.zst"))
     total = kprof("report", recording).folded.count("ksys_read_[k]")

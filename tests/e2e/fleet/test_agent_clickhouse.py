@@ -213,6 +213,8 @@ def test_a_server_that_joins_a_cluster_takes_its_retention(cluster, store, push)
 def test_a_store_that_was_begun_after_a_gap_proves_no_time(kprof, server, push, tmp_path):
     """That is what a database sees when its own clock and a new agent's are both 40 days ahead."""
     url = server.url("jumped")
+    # Made first, since the other agent's own interval would otherwise close the gap.
+    after = add_days(Store(tmp_path / "after"), 0)
     push(add_days(Store(tmp_path / "before"), 45, 40), f"{url}?retention=off")
-    push(add_days(Store(tmp_path / "after"), 0), f"{url}?retention=30d", expires=True)
+    push(after, f"{url}?retention=30d", expires=True)
     assert days_in(kprof, url) == [0, 40, 45]

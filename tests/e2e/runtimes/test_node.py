@@ -106,7 +106,7 @@ def test_function_at_a_reused_address_has_the_name_of_its_time(tour):
         callers = {stack[-3] for stack in named.ending(*frames(callee, "spin")).stacks}
         callers -= set(frames("compiling"))  # its callee was freed first, and is a gap
         assert len(callers) > 5
-        assert all(re.fullmatch(rf"({word})_\d+ \(\1\.js\)", name) for name in callers)
+        assert all(re.fullmatch(rf"({word})_\d+ \(\1\.js\)", name) for name in callers), callers
 
 
 def test_worker_thread_is_read(tour):

@@ -45,9 +45,8 @@ def test_frames_are_read_from_copies_of_the_stack_too(kprof, spawn):
 
 def test_code_that_is_gone_before_it_is_read_is_counted_and_not_misnamed(kprof):
     running = kprof.start_record("-U", "-F", 999, "--no-inline", "--", "node", SCENES, 0.3, "split",
-                                 "members")
+                                 "stopParent", "members")
     wait_for(lambda: "large" in running.stderr)
-    running.process.send_signal(signal.SIGSTOP)
     child = Path("/proc", run("pgrep", "-P", running.pid).stdout.strip())
     wait_for(lambda: ") Z " in (child / "stat").read_text())
     result = running.stop(signal.SIGCONT)

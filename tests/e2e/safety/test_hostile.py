@@ -238,7 +238,7 @@ def test_escapes_in_names_reach_no_output(kprof, escapist):
     assert_harmless(kprof("annotate", as_shown, "run.pb.zst", "--source-dir", ".").stdout,
                     "outer", "source", "/* line")
     assert_harmless(kprof("annotate", "main", "run.pb.zst").stdout, "<outer")
-    assert_harmless(kprof("annotate", "oute", "run.pb.zst", status=1).stderr, "outer")
+    assert_harmless(kprof("annotate", f"x{as_shown[1:]}", "run.pb.zst", status=1).stderr, "outer")
     assert_harmless(kprof("symbolize", "-p", escapist.pid, "--name", function).stdout, "source")
     assert_harmless(kprof("report", f"/proc/{escapist.pid}/comm", status=1).stderr)
     assert_harmless(kprof("top", "-p", escapist.pid, "-F", 999, "-d", 0.5).stdout, "library")

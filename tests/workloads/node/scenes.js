@@ -178,9 +178,13 @@ function worker() {
 
 const scenes = { split, members, callback, calls, regexp, wasm, closures, reuse, deep, worker };
 
+function stopParent() {
+  process.kill(process.ppid, "SIGSTOP");
+}
+
 async function main() {
   if (isMainThread) fs.writeSync(1, "ready\n");
-  for (const name of names) await { ...scenes, inWorker }[name]();
+  for (const name of names) await { ...scenes, inWorker, stopParent }[name]();
 }
 
 main();

@@ -172,7 +172,7 @@ int perf_map_update(struct perf_map *map, int fd, size_t budget_bytes, uint64_t 
 	map->is_behind = input.end < (uint64_t)st.st_size;
 	if (map->table.is_in_round && !map->is_behind) {
 		map->freed_at_end = code_table_end_round(&map->table, map->since_ns, map->sure_ns);
-		map->freed_at_start |= map->freed_at_end && map->since_ns == map->first_ns;
+		map->has_freed |= map->freed_at_end;
 	}
 	return 0;
 }

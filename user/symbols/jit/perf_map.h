@@ -27,10 +27,10 @@ struct perf_map {
 	uint64_t checked_ns, whole_ns; /* when it was last looked at; last read from its start */
 	bool in_long_line, is_behind;
 
-	/* Of a map that is rewritten: whether code went after its first version, or before its
-	 * last. */
+	/* Of a map that is rewritten: whether code has ever gone, and just before its last version.
+	 */
 	uint64_t first_ns; /* when the first was read */
-	bool freed_at_start, freed_at_end;
+	bool has_freed, freed_at_end;
 };
 
 /*

@@ -149,7 +149,7 @@ static bool find_in_map(const struct jit_source *source, uint64_t addr, uint64_t
 	if (!source->writer->ask_for_map || time_ns == NAMER_TIME_NOW)
 		return true;
 	if (time_ns < map->whole_ns)
-		match->is_in_doubt = time_ns < map->first_ns && map->freed_at_start;
+		match->is_in_doubt = time_ns < map->first_ns && map->has_freed;
 	else
 		match->is_in_doubt =
 			map->freed_at_end || (asking->is_allowed && !source->owner.ended_ns &&
