@@ -26,6 +26,7 @@ struct resolver {
 	struct finder *finder;
 	struct kernel_resolver *kernel;
 	enum elf_detail detail;
+	bool notes_packages;
 	struct shelf shelf;
 	struct cache origins; /* struct package_origin by object ID */
 	bool has_debuginfod;
@@ -61,6 +62,7 @@ int resolver_new(const struct resolver_options *options, struct resolver **resol
 	    kernel_resolver_new(&options->sources, made->finder, &made->kernel))
 		return error_sys(err, -ENOMEM, "cannot name frames");
 	made->clock = options->clock ?: &clock_live;
+	made->notes_packages = !options->no_packages;
 	made->detail = options->no_dwarf ? ELF_FUNCTION : ELF_LINES;
 	made->origins.max_entries = ORIGINS_MAX;
 	made->has_debuginfod =
@@ -291,7 +293,7 @@ int resolver_run(struct resolver *resolver, struct profile *profile, struct loca
 	int ret = live ? locator_retry_unnamed(live) : 0;
 
 	ret = ret ?: resolve_user(resolver, profile, live);
-	if (!ret && live)
+	if (!ret && live && resolver->notes_packages)
 		ret = note_packages(resolver, profile, live);
 	if (ret)
 		return error_sys(err, ret, "cannot name frames");

@@ -16,7 +16,9 @@
 struct resolver_options {
 	struct symbol_sources sources;
 	const struct clock *clock; /* by which kept symbols age; NULL for the live one */
-	bool no_dwarf; /* nothing will show inlined calls or lines, so they are not looked for */
+	bool no_packages; /* nothing will give advice, so stripped files' owners are not looked for
+			   */
+	bool no_dwarf;	  /* nothing will show inlined calls or lines, so they are not looked for */
 };
 
 struct resolver;

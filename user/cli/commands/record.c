@@ -182,6 +182,8 @@ static int sample(struct record *record, struct profile **profile, struct error 
 	session->shows_progress = true;
 	session->command.stdout_to_stderr =
 		outputs_use_stdout(&record->outputs) || (record->stats && record->stats->is_stdout);
+	session->options.resolver.no_packages =
+		record->call->quiet && !keeps_detail(&record->outputs);
 	session->options.resolver.no_dwarf =
 		view->no_inline && !view->lines && !keeps_detail(&record->outputs);
 	record->last.length_ns = record->args->last_ns;

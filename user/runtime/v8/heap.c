@@ -86,11 +86,22 @@ bool v8_copy_byte_array(const struct v8_heap *heap, uint64_t array, struct buf *
 			      v8_small_integer(v8_field(heap, array, V8_ARRAY_LENGTH)), bytes);
 }
 
+/*
+ * A stale pointer can lead to any bytes, and any small number passes for a string's
+ * type. But only a true map has the map of maps for its own, which in turn has itself.
+ */
+static bool has_true_map(const struct v8_heap *heap, uint64_t object)
+{
+	const uint64_t map = v8_field(heap, object, 0), meta_map = v8_field(heap, map, 0);
+
+	return meta_map && meta_map != map && v8_field(heap, meta_map, 0) == meta_map;
+}
+
 static int string_type_of(const struct v8_heap *heap, uint64_t string, int32_t *length)
 {
 	const int type = v8_type_of(heap, string);
 
-	if (type < 0 || type >= STRING_TYPES_END ||
+	if (type < 0 || type >= STRING_TYPES_END || !has_true_map(heap, string) ||
 	    !v8_read(heap, string, STRING_LENGTH, length, sizeof(*length)) || *length < 0)
 		return -1;
 	return type;
