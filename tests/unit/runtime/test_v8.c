@@ -94,3 +94,35 @@ TEST(reads_of_one_process_stop_at_its_budget_and_resume_with_time)
 	CHECK(v8_read_memory(&heap, 0, NULL, MIB));
 	CHECK(!v8_read_memory(&heap, 0, NULL, MIB));
 }
+
+#define HEAP_START 0x10000000
+#define HEAP_WORDS 12
+#define OBJECT_AT(word) (HEAP_START + 8 * (word) + 1)
+
+static int read_words(void *words, const struct process *process UNUSED, uint64_t runtime_addr,
+		      void *data, size_t size)
+{
+	if (runtime_addr < HEAP_START || runtime_addr + size > HEAP_START + 8 * HEAP_WORDS)
+		return -EFAULT;
+	memcpy(data, (char *)words + (runtime_addr - HEAP_START), size);
+	return 0;
+}
+
+TEST(bytes_that_only_look_like_a_string_are_not_read)
+{
+	const uint64_t one_byte_string = UINT64_C(8) << 32, length_of_3 = UINT64_C(3) << 32;
+	uint64_t words[HEAP_WORDS] = {
+		[0] = OBJECT_AT(0),		     /* the map of maps */
+		[2] = OBJECT_AT(0), one_byte_string, /* a string's map */
+		[4] = OBJECT_AT(2), length_of_3,     /* a string */
+		[8] = OBJECT_AT(4), length_of_3, /* a field that points to it, and what follows */
+	};
+	const struct memory_reader reader = { read_words, words };
+	const struct v8_build build = { .constants[V8_INSTANCE_TYPE_OFFSET] = 12 };
+	struct read_budget budget = { 0 };
+	const struct v8_heap heap = { &(struct process){ .memory = &reader }, &build, &budget };
+
+	read_budget_refill(&budget, 1000 * NS_PER_MS);
+	CHECK_EQ(v8_string_length(&heap, OBJECT_AT(4)), 3);
+	CHECK_EQ(v8_string_length(&heap, OBJECT_AT(8)), -1);
+}
