@@ -169,7 +169,8 @@ def test_fpm_s_brief_workers_have_the_names_of_each_request(kprof, spawn, public
             f"<?php function {name}() {{ for ($i = $sum = 0; $i < {rounds}; $i++) $sum ^= $i * $i;"
             f" return $sum; }} echo 'sum ', {name}();")
     fpm = Fpm(spawn, public_dir, *Php.named("debian").options(cache), requests_each=4)
-    running = kprof.start_record("-p", fpm.pid, "-F", 999)
+    # A worker lives 10 ms, in which kprof needs a turn on a CPU, however crowded the host is.
+    running = kprof.start_record("-p", fpm.pid, "-F", 999, prefix=("nice", "-n", -20))
     for word in [*names] * 12:
         assert b"sum " in fpm.get(public_dir / f"{word}.php")
     result = running.stop()

@@ -213,7 +213,9 @@ def test_wait_for_the_gil_is_named_and_no_other_wait(kprof, python):
     folded = kprof.record("--wall", "-o", "-", "-o", "r.pb.zst", "--", "env", "PYTHON_GIL=1",
                           python.program, SCENES, 0.25, "contend").folded
     table = kprof("report", "-f", "table", "r.pb.zst").stdout
-    assert re.search(r"s +\[waiting for GIL\] +\S*futex\S* +spin \(scenes\.py\)", table)
+    # If env waited too, there is a column of processes.
+    assert re.search(r"\d s +(python\S* +)?\[waiting for GIL\] +\S*futex\S* +spin \(scenes\.py\)",
+                     table)
     in_futex = re.compile(r"futex_wait.*_\[k\]")
     assert folded.through(frame("spin")).share("[waiting for GIL]") > 0.2
     assert folded.through(frame("spin"), in_futex).share(frame("spin"), "[waiting for GIL]") > 0.99
