@@ -106,7 +106,12 @@ def test_advice_in_a_saved_profile_goes_by_the_options_of_its_run(kprof):
         return [json.loads(fix) for fix in re.findall(r'"fix": ?("[^"]+")', page)]
 
     for mode in "copy", "auto":
-        kprof("-U", "--unwind", mode, "-o", f"{mode}.pb.zst", "--", build_shapes(), 0.05, "vast")
+        # With auto, only samples before BPF has the rules are cut, and there may be none.
+        for _ in range(20):
+            kprof("-U", "--unwind", mode, "-o", f"{mode}.pb.zst", "--", build_shapes(), 0.05,
+                  "vast")
+            if "too large to copy" in kprof("report", f"{mode}.pb.zst").stderr:
+                break
     assert "record without --unwind copy" in fixes(kprof("report", "copy.pb.zst"))
     assert "record without --unwind copy" in page_fixes("copy.pb.zst")
     for inputs in ["auto.pb.zst"], ["auto.pb.zst", "copy.pb.zst"]:
