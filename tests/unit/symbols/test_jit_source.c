@@ -136,6 +136,44 @@ TEST(between_two_versions_of_a_map_that_lost_code_only_what_both_have_is_named)
 	CHECK_STR(answer_at(&target, 0x4000, churn_ns), "jit_reused");
 }
 
+static const char *next_map;
+
+static struct jit_answer write_next_map(struct jit_target *target)
+{
+	(void)target;
+	unit_write_text(MAP, next_map);
+	return (struct jit_answer){ 0 };
+}
+
+/* The name of a sample from before the first map, once the second has come. */
+static const char *early_answer(struct target *target, const char *first, const char *second)
+{
+	static const struct jit_writer writer = { .ask_for_map = write_next_map };
+	auto_close int proc_fd = open(unit_tmpdir(), O_PATH | O_CLOEXEC);
+	const uint64_t early_ns = monotonic_ns();
+
+	unit_write_text("4242/stat", "");
+	jit_source_unref(target->source);
+	REQUIRE_OK(jit_source_new(&(struct jit_options){ .proc_fd = proc_fd, .jvm_attach = true },
+				  target->process, &target->source));
+	jit_source_set_writer(target->source, &writer);
+	answer_at(target, 0x1000, early_ns);
+	next_map = first;
+	namer_tend(jit_source_namer(target->source), false);
+	CHECK_STR(answer_at(target, 0x1000, early_ns), "jit_reused");
+	next_map = second;
+	namer_tend(jit_source_namer(target->source), true);
+	return answer_at(target, 0x1000, early_ns);
+}
+
+TEST(first_map_on_request_names_earlier_samples_only_if_later_maps_lose_no_code)
+{
+	struct target target auto_target = target_start();
+
+	CHECK_STR(early_answer(&target, "1000 10 a\n", "1000 10 a\n2000 10 b\n"), "a");
+	CHECK_STR(early_answer(&target, "1000 10 a\n2000 10 b\n", "1000 10 a\n"), "jit_reused");
+}
+
 TEST(a_map_may_be_rewritten_replaced_and_deleted_within_one_tick)
 {
 	struct target target auto_target = target_start();

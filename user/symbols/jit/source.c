@@ -136,24 +136,24 @@ static bool is_behind(const struct jit_source *source)
 /*
  * A map that is written on request shows one moment, so a sample is named only once the next map
  * has confirmed it. Before the first map and after the last, it is trusted unless code was being
- * freed.
+ * freed, and any map that is still to come may show that.
  */
 static bool find_in_map(const struct jit_source *source, uint64_t addr, uint64_t time_ns,
 			struct code_match *match)
 {
 	const struct ask_schedule *asking = &source->asking;
 	const struct perf_map *map = &source->map;
+	const bool may_hear_more =
+		asking->is_allowed && !source->owner.ended_ns && time_ns >= asking->settled_ns;
 
 	if (!code_table_find(&map->table, addr, time_ns, match))
 		return false;
 	if (!source->writer->ask_for_map || time_ns == NAMER_TIME_NOW)
 		return true;
-	if (time_ns < map->whole_ns)
-		match->is_in_doubt = time_ns < map->first_ns && map->has_freed;
-	else
-		match->is_in_doubt =
-			map->freed_at_end || (asking->is_allowed && !source->owner.ended_ns &&
-					      time_ns >= asking->settled_ns);
+	if (time_ns < map->first_ns)
+		match->is_in_doubt = map->has_freed || may_hear_more;
+	else if (time_ns >= map->whole_ns)
+		match->is_in_doubt = map->freed_at_end || may_hear_more;
 	return !match->is_in_doubt;
 }
 
@@ -215,7 +215,7 @@ static enum cause look_up(struct namer *namer, uint64_t runtime_addr, uint64_t t
 	else
 		cause = match.is_in_doubt ? CAUSE_JIT_REUSED : cause_of_miss(source);
 	naming->period = source->map.table.round - (time_ns < source->map.whole_ns);
-	if (time_ns >= source->map.whole_ns) {
+	if (time_ns >= source->map.whole_ns || source->map.first_ns == source->map.whole_ns) {
 		source->asking.has_missed |= !found;
 		source->asking.is_wanted |= !found || source->asking.has_answered;
 	}
@@ -284,16 +284,17 @@ static void ask_for_map(struct jit_source *source)
 static void tend(struct namer *namer, bool settle)
 {
 	struct jit_source *source = (struct jit_source *)namer;
-	uint64_t deadline_ns;
+	uint64_t now_ns, deadline_ns;
 
 	pthread_mutex_lock(&source->tend_lock);
 	pthread_mutex_lock(&source->lock);
-	if (settle)
-		source->asking.settled_ns = clock_monotonic_ns(source->owner.clock);
+	now_ns = clock_monotonic_ns(source->owner.clock);
 	if (is_request_due(source, settle))
 		ask_for_map(source);
 	else if (settle)
 		refresh(source);
+	if (settle)
+		source->asking.settled_ns = now_ns;
 	deadline_ns = monotonic_ns() + (settle ? SETTLE_BUDGET_NS : TEND_BUDGET_NS);
 	while (is_behind(source) && monotonic_ns() < deadline_ns) {
 		pthread_mutex_unlock(&source->lock);
