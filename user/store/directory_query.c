@@ -290,13 +290,27 @@ static int answer_span(struct search *search, struct error *err UNUSED)
 	return 0;
 }
 
+static int add_to_hosts(struct search *search, const struct store_entry *entry,
+			const struct profile *recording, struct error *err UNUSED)
+{
+	struct listed_host host = { profile_string(recording, recording->meta.host),
+				    entry->start_ns, entry->start_ns + recording->meta.duration_ns,
+				    1, recording->health };
+
+	return host_list_add(search->question->hosts, &host);
+}
+
+static int answer_hosts(struct search *search, struct error *err)
+{
+	return read_entries(search, add_to_hosts, err);
+}
+
 int directory_answer(const char *path, const struct question *question, struct error *err)
 {
 	static int (*const answers[])(struct search *, struct error *) = {
-		[QUESTION_PROFILE] = answer_profile,
-		[QUESTION_SERIES] = answer_series,
-		[QUESTION_LABELS] = answer_labels,
-		[QUESTION_SPAN] = answer_span,
+		[QUESTION_PROFILE] = answer_profile, [QUESTION_SERIES] = answer_series,
+		[QUESTION_LABELS] = answer_labels,   [QUESTION_SPAN] = answer_span,
+		[QUESTION_HOSTS] = answer_hosts,
 	};
 	const struct store_query *query = question->query;
 	struct search search with_cleanup(search_free) = { path, question, -1,

@@ -14,6 +14,7 @@ enum question_kind {
 	QUESTION_SERIES,
 	QUESTION_LABELS,
 	QUESTION_SPAN,
+	QUESTION_HOSTS,
 };
 
 struct question {
@@ -30,5 +31,6 @@ struct question {
 			struct label_list *labels;
 		};
 		struct store_span *span;
+		struct host_list *hosts;
 	};
 };

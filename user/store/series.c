@@ -1,5 +1,7 @@
 #include "store/series.h"
 
+#include "base/io/file.h"
+
 #define OTHER_VALUES UINT32_MAX
 
 struct point_key {
@@ -16,6 +18,15 @@ struct candidate {
 };
 
 typedef VEC(struct candidate) candidate_vec;
+
+bool series_code_matches(const struct series_code *code, const char *name, const char *module)
+{
+	for (size_t i = 0; i < code->word_count; i++)
+		if (strcasestr(name, code->words[i]) ||
+		    strcasestr(path_base(module), code->words[i]))
+			return true;
+	return code->function && !strcmp(name, code->function);
+}
 
 void series_set_free(struct series_set *set)
 {

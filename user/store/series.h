@@ -17,11 +17,35 @@
 #define SERIES_MAX 256
 #define SERIES_SUMS_MAX (1 << 21) /* pairs of a value and a step that have samples */
 
+#define SERIES_WORDS_MAX 16
+
+/*
+ * Chooses the samples whose stack has some frame, inlined ones included. A sample counts once,
+ * however many of its frames match. Zeroed chooses every sample.
+ */
+struct series_code {
+	const char *function; /* a frame's whole name, without a suffix; or NULL */
+
+	/* Or parts of its name, or of its module's base name. ASCII letters match in either case.
+	 */
+	const char *const *words;
+	size_t word_count;
+};
+
 struct series_options {
 	uint64_t step_ns;
 	const char *split_by; /* a label's key, or NULL for one series with the empty value */
 	size_t max_series;    /* 1 to SERIES_MAX; one more series holds all the other values */
+	struct series_code code;
 };
+
+static inline bool series_code_is_set(const struct series_code *code)
+{
+	return code->function || code->word_count;
+}
+
+/* `module` is a path, or "". */
+bool series_code_matches(const struct series_code *code, const char *name, const char *module);
 
 struct series_point {
 	uint64_t count;	 /* of samples */

@@ -68,6 +68,9 @@ int store_series(const char *source, const struct store_query *query,
 				 SERIES_POINTS_MAX);
 	if (!options->max_series || options->max_series > SERIES_MAX)
 		return error_set(err, -EINVAL, "there can be 1 to %d series", SERIES_MAX);
+	if (options->code.word_count > SERIES_WORDS_MAX)
+		return error_set(err, -EINVAL, "at most %d words can be looked for",
+				 SERIES_WORDS_MAX);
 	set->point_count = last_step + 1;
 	return ask(source, &question, err);
 }
@@ -90,4 +93,13 @@ int store_span(const char *source, const struct store_query *query, struct store
 {
 	*span = (struct store_span){ 0 };
 	return ask(source, &(struct question){ QUESTION_SPAN, query, .span = span }, err);
+}
+
+int store_hosts(const char *source, const struct store_query *query, struct host_list *list,
+		struct error *err)
+{
+	int ret = ask(source, &(struct question){ QUESTION_HOSTS, query, .hosts = list }, err);
+
+	host_list_sort(list);
+	return ret;
 }

@@ -2,21 +2,23 @@
  * Queries over many recordings. A source is the path of an agent's store, or the URL of a back end
  * that can be read, such as ClickHouse. Both give the same answers for the same recordings.
  *
- * A query chooses samples by time and by label. Four questions can be asked about them:
+ * A query chooses samples by time and by label. Five questions can be asked about them:
  *
  *	store_query()    their sum, as one profile
- *	store_series()   their amount over time, split by a label
+ *	store_series()   their amount over time, or one function's, split by a label
  *	store_labels()   the names and values of their labels
  *	store_span()     when the first and the last recording started
+ *	store_hosts()    how well each host recorded
  *
  * Each call opens the source and closes it again, so any number of threads may ask at once. A bad
  * query gives -EINVAL, and one that passes a limit -E2BIG. A damaged file is logged as a warning
- *and skipped. An error never holds a secret.
+ * and skipped. An error never holds a secret.
  */
 #pragma once
 
 #include "base/error.h"
 #include "profile/profile.h"
+#include "store/host_list.h"
 #include "store/label_list.h"
 #include "store/series.h"
 
@@ -47,9 +49,10 @@ struct store_query {
 	size_t max_stacks;    /* in a sum, where a stack counts once for each set of labels */
 };
 
-/* Both are 0 if there is no recording. */
+/* All are 0 if there is no recording. */
 struct store_span {
 	uint64_t first_ns, last_ns;
+	uint64_t interval_ns; /* about how long most of them are; 0 if that cannot be told */
 };
 
 /* Whether `source` is a directory or has a back end's scheme, rather than being one profile. */
@@ -80,3 +83,7 @@ int store_labels(const char *source, const struct store_query *query,
 /* Goes by the query's range alone, and reads no samples. */
 int store_span(const char *source, const struct store_query *query, struct store_span *span,
 	       struct error *err);
+
+/* Goes by the query's range alone. `list` starts zeroed; free it after a failure, too. */
+int store_hosts(const char *source, const struct store_query *query, struct host_list *list,
+		struct error *err);
