@@ -109,6 +109,7 @@ static int add_moment(struct gatherer *g, const struct timeline_event *event, ui
 			.weight = event->weight,
 			.stack = stack,
 			.lane = place->lane,
+			.waker_tid = event->waker_tid,
 			.cpu = (uint16_t)event->cpu,
 			.state = place->state,
 		});

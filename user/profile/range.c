@@ -18,6 +18,8 @@ static int add_part(event_vec *parts, struct timeline_event event, struct time_r
 		return 0;
 	if (whole_ns)
 		event.weight = (int64_t)((unsigned __int128)event.weight * part_ns / whole_ns);
+	if (event.time_ns + whole_ns > range.to_ns)
+		event.waker_tid = 0;
 	event.time_ns = MAX(event.time_ns, range.from_ns);
 	event.duration_ns = part_ns;
 	return vec_push(parts, event);

@@ -23,6 +23,7 @@ struct timeline_event {
 	uint64_t cpu : 16;
 	uint32_t sample; /* an index of the profile's */
 	uint32_t count;
+	uint32_t waker_tid; /* the thread that ended a walked wait, as the event ends; else 0 */
 };
 
 typedef VEC(struct timeline_event) event_vec;

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <sys/mman.h>
 
+#include "base/clock.h"
 #include "base/container/buf.h"
 #include "profile/merge.h"
 #include "unit.h"
@@ -61,6 +62,36 @@ void made_add(struct profile *profile, const char *labels, const char *stack, in
 	profile->meta.sources[0].type = 0;
 	REQUIRE_OK(profile_merge_with(profile, one, &options, NULL));
 	profile->meta = meta;
+}
+
+struct profile *made_wall(void)
+{
+	struct profile *profile = made_cpu(1000);
+
+	profile->meta.sources[0].type = string(profile, "wall");
+	profile->meta.sources[0].measure = MEASURE_WEIGHT_US;
+	profile->meta.start_ns = 1700000000 * NS_PER_SEC;
+	profile->meta.duration_ns = 100 * NS_PER_SEC;
+	profile->timeline.is_kept = true;
+	return profile;
+}
+
+void made_add_wait(struct profile *profile, const char *labels, const char *stack, uint64_t at_ms,
+		   uint64_t duration_ms, uint32_t waker_tid)
+{
+	const struct timeline timeline = profile->timeline;
+	struct timeline_event event = { .time_ns = profile->meta.start_ns + at_ms * NS_PER_MS,
+					.weight = (int64_t)(duration_ms * NS_PER_MS),
+					.duration_ns = duration_ms * NS_PER_MS,
+					.count = (uint32_t)duration_ms,
+					.waker_tid = waker_tid };
+
+	/* Adding a sample that has no time would end the timeline. */
+	profile->timeline = (struct timeline){ 0 };
+	made_add(profile, unit_format("%s,state=blocked", labels), stack, (int64_t)duration_ms);
+	profile->timeline = timeline;
+	event.sample = profile->latest_sample;
+	REQUIRE_OK(timeline_add(profile, event));
 }
 
 static uint32_t below(size_t limit)

@@ -20,6 +20,13 @@ struct profile *made_cpu(unsigned int hz);
  */
 void made_add(struct profile *profile, const char *labels, const char *stack, int64_t count);
 
+/* An empty profile of --wall, which keeps a timeline and lasts 100 s. */
+struct profile *made_wall(void);
+
+/* Adds a walked wait to that, `at_ms` after its start. `stack` may go on as wakers.h describes. */
+void made_add_wait(struct profile *profile, const char *labels, const char *stack, uint64_t at_ms,
+		   uint64_t duration_ms, uint32_t waker_tid);
+
 /* A recording with every member set, and with names that are awkward but clean. */
 struct profile *made_at_random(void);
 

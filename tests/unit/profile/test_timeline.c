@@ -35,7 +35,7 @@ static void happen(struct profile *profile, uint32_t index, uint64_t at_ms, uint
 	REQUIRE_OK(profile_add_sample(profile, &more));
 	REQUIRE_OK(timeline_add(profile,
 				(struct timeline_event){ START_NS + at_ms * NS_PER_MS, more.weight,
-							 duration_ns, 1, index, 1 }));
+							 duration_ns, 1, index, 1, 0 }));
 }
 
 /* "calm" runs throughout, "spike" from 40 to 50 s, and the wait lasts from 45 to 65 s. */

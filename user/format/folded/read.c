@@ -8,6 +8,7 @@
 #include "base/text/text.h"
 #include "format/folded/folded.h"
 #include "profile/merge.h"
+#include "profile/wakers.h"
 
 #define SUFFIX_BYTES 4 /* "_[k]" */
 
@@ -65,9 +66,11 @@ static char suffix_of(const char *frame, const char *end)
 static enum frame_kind kind_of(const char *frame, const char *end)
 {
 	static const char *const marks[] = { FRAME_NAME_TRUNCATED, FRAME_NAME_RUNNABLE,
-					     FRAME_NAME_GIL };
+					     FRAME_NAME_GIL, FRAME_NAME_NOT_WOKEN };
 	char suffix = suffix_of(frame, end);
 
+	if (starts_with(frame, FRAME_PREFIX_WAKER) && end[-1] == ']')
+		return FRAME_MARK;
 	for (size_t i = 0; i < ARRAY_SIZE(marks); i++) {
 		if ((size_t)(end - frame) == strlen(marks[i]) && starts_with(frame, marks[i]))
 			return FRAME_MARK;

@@ -9,7 +9,7 @@
 struct event_columns {
 	uint64_t time[RUN_EVENTS], duration[RUN_EVENTS];
 	int64_t weight[RUN_EVENTS];
-	uint32_t sample[RUN_EVENTS], cpu[RUN_EVENTS], count[RUN_EVENTS];
+	uint32_t sample[RUN_EVENTS], cpu[RUN_EVENTS], count[RUN_EVENTS], waker_tid[RUN_EVENTS];
 };
 
 /* Takes the part of the weight that the rest of the event implies; the file has what is left. */
@@ -42,6 +42,9 @@ static void write_run(const struct profile *profile, const struct timeline_event
 		columns->sample[i] = event->sample;
 		columns->cpu[i] = event->cpu;
 		columns->count[i] = event->count;
+		columns->waker_tid[i] = event->waker_tid;
+		if (event->waker_tid)
+			run.n_waker_tid = count;
 		previous_us = time_us;
 	}
 	run.n_time = run.n_duration = run.n_weight = run.n_sample = run.n_cpu = run.n_count = count;
@@ -51,6 +54,7 @@ static void write_run(const struct profile *profile, const struct timeline_event
 	run.sample = columns->sample;
 	run.cpu = columns->cpu;
 	run.count = columns->count;
+	run.waker_tid = columns->waker_tid;
 	part.n_events = 1;
 	part.events = &pointer;
 	room = buf_reserve(out, pb__profile__get_packed_size(&part));
@@ -98,20 +102,23 @@ int pprof_read_events(struct pprof_decoder *decoder, const Pb__Events *run, cons
 	int ret = 0;
 
 	if (run->n_duration != count || run->n_weight != count || run->n_sample != count ||
-	    run->n_cpu != count || run->n_count != count)
+	    run->n_cpu != count || run->n_count != count ||
+	    (run->n_waker_tid && run->n_waker_tid != count))
 		return pprof_damaged(decoder, "its timeline's columns differ in length");
 	for (size_t i = 0; !ret && i < count; i++) {
 		time_ns += run->time[i] * NS_PER_STEP;
 		if (run->sample[i] >= samples->len)
 			return pprof_damaged(decoder, "an event's sample is missing");
 		if (samples->items[run->sample[i]])
-			ret = add_event(decoder,
-					(struct timeline_event){
-						.time_ns = time_ns,
-						.cpu = (uint16_t)run->cpu[i],
-						.sample = samples->items[run->sample[i]] - 1,
-						.count = run->count[i] },
-					run->duration[i], run->weight[i]);
+			ret = add_event(
+				decoder,
+				(struct timeline_event){
+					.time_ns = time_ns,
+					.cpu = (uint16_t)run->cpu[i],
+					.sample = samples->items[run->sample[i]] - 1,
+					.count = run->count[i],
+					.waker_tid = run->n_waker_tid ? run->waker_tid[i] : 0 },
+				run->duration[i], run->weight[i]);
 	}
 	return ret;
 }
