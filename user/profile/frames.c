@@ -21,6 +21,8 @@ void frame_namer_free(struct frame_namer *namer)
 	vec_free(&namer->label_sets);
 	vec_free(&namer->pool);
 	vec_free(&namer->stack);
+	vec_free(&namer->lines);
+	vec_free(&namer->pool_lines);
 	buf_free(&namer->raw);
 	buf_free(&namer->clean);
 }
@@ -86,9 +88,11 @@ static int add_frame(struct frame_namer *namer, struct expansion *to, const char
 	if (buf_status(&namer->raw) ||
 	    find_frame(namer, namer->raw.len ? namer->raw.data : FRAME_NAME_UNKNOWN, module, kind,
 		       &index) ||
-	    vec_push(&namer->pool, index))
+	    vec_push(&namer->pool, index) ||
+	    (namer->keeps_lines && vec_push(&namer->pool_lines, namer->raw_line)))
 		return -ENOMEM;
 	to->len++;
+	namer->raw_line = (struct source_line){ 0 };
 	buf_truncate(&namer->raw, 0);
 	if (!namer->options->focus && !namer->options->ignore)
 		return 0;
@@ -109,6 +113,8 @@ static void name_line(struct frame_namer *namer, struct expansion *to,
 		profile_string(profile, mangled ? function->system_name : function->name);
 
 	buf_puts(&namer->raw, name);
+	if (function->file && line->line)
+		namer->raw_line = (struct source_line){ function->file, line->line };
 	if (namer->options->lines && function->file && line->line) {
 		note_matches(namer, to, name);
 		buf_printf(&namer->raw, " (%s:%u)",
@@ -211,7 +217,9 @@ static int push_frames(struct frame_namer *namer, const struct expansion *frames
 		return -ENOMEM;
 	for (uint32_t i = 0; i < frames->len; i++)
 		namer->stack.items[namer->stack.len++] = namer->pool.items[frames->start + i];
-	return 0;
+	if (!namer->keeps_lines || !frames->len)
+		return 0;
+	return vec_append(&namer->lines, namer->pool_lines.items + frames->start, frames->len);
 }
 
 static int push_mark(struct frame_namer *namer, enum plumbing_mark mark, unsigned int *matches)
@@ -237,7 +245,7 @@ int frame_namer_gather(struct frame_namer *namer, const struct profile_sample *s
 	size_t depth;
 	const uint32_t *stack = profile_stack(namer->profile, sample->stack, &depth);
 
-	namer->stack.len = 0;
+	namer->stack.len = namer->lines.len = 0;
 	if ((!labels->done && expand_labels(namer, sample->labels, labels)) ||
 	    push_frames(namer, labels))
 		return -ENOMEM;

@@ -20,6 +20,12 @@ enum match {
 	MATCH_KINDS
 };
 
+/* A line of source. Both are 0 if either is unknown. */
+struct source_line {
+	uint32_t file; /* a string of the profile */
+	uint32_t line;
+};
+
 /* The frames that a location or a set of labels stands for, root first. Worked out once. */
 struct expansion {
 	uint32_t start, len; /* in the namer's pool */
@@ -47,6 +53,11 @@ struct frame_namer {
 	u32_vec pool;	       /* the frames of all expansions */
 	u32_vec stack;	       /* of the sample last gathered */
 	struct buf raw, clean; /* the name being built, before and after cleaning */
+
+	/* A caller that sets this before gathering gets the line of each frame of `stack`. */
+	bool keeps_lines;
+	VEC(struct source_line) lines, pool_lines;
+	struct source_line raw_line; /* of the frame being built */
 };
 
 /* The profile and options are borrowed. -EINVAL for a bad expression. Free it either way. */

@@ -34,8 +34,7 @@ static int add_sample(struct view *view, struct frame_namer *namer,
 	stack->frames = (const void *)strtab_str(&view->frame_lists, id);
 	stack->depth = (uint32_t)namer->stack.len;
 	stack->id = id;
-	if (view->of_sample.len)
-		view->of_sample.items[sample - view->profile->samples.items] = id;
+	view->of_sample.items[sample - view->profile->samples.items] = id;
 	stack->value += value;
 	stack->count += sample->count;
 	stack->repeats += (double)sample->count *
@@ -141,8 +140,7 @@ static int build(struct view *view, struct error *err)
 	struct frame_namer namer with_cleanup(frame_namer_free) = { 0 };
 	int ret = frame_namer_init(&namer, view->profile, &view->options, err);
 
-	if (!ret && view->profile->timeline.is_kept)
-		ret = vec_resize(&view->of_sample, view->profile->samples.len);
+	ret = ret ?: vec_resize(&view->of_sample, view->profile->samples.len);
 	if (ret)
 		return ret;
 	vec_for_each(sample, &view->profile->samples) {

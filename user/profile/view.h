@@ -52,7 +52,7 @@ struct view {
 	int64_t total_weight;	       /* of the same samples, in the source's unit */
 	VEC(struct view_frame) frames; /* distinct by name and kind, and sorted so */
 	VEC(struct view_stack) stacks; /* distinct, sorted by their frames; none is empty or 0 */
-	/* If the profile has a timeline: for each sample, its stack's index plus one, or 0. */
+	/* For each sample of the profile, its stack's index plus one, or 0. Empty in a diff. */
 	VEC(uint32_t) of_sample;
 
 	struct strtab names, frame_lists; /* what those point into */
