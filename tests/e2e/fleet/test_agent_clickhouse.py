@@ -80,7 +80,8 @@ def test_several_agents_share_a_sharded_cluster(kprof, spawn, cluster, tmp_path)
     assert server.sql("SELECT count(), uniqExact(id) FROM sharded.stacks FINAL")[0] == \
         2 * server.sql("SELECT uniqExact(arrayJoin(stack_ids)) FROM sharded.samples")[0]
 
-    statements = re.findall(r"```sql\n(SELECT.*?)```", (ROOT / "docs/fleet.md").read_text(), re.S)
+    manual = (ROOT / "docs/clickhouse.md").read_text()
+    statements = re.findall(r"```sql\n(SELECT.*?)```", manual, re.S)
     assert statements
     for statement in statements:
         assert server.sql(statement.replace("kprof.", "sharded.").replace("checkout", "hot"))

@@ -1,5 +1,5 @@
 /*
- * kprof's tables in ClickHouse; docs/fleet.md describes them. Every row's key follows from its
+ * kprof's tables in ClickHouse; docs/clickhouse.md describes them. Every row's key follows from its
  * content, so a row that is sent twice replaces itself.
  */
 #pragma once
