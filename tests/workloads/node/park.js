@@ -41,6 +41,10 @@ const compile = {
 
 const gate = new Gate();
 Error.stackTraceLimit = Infinity;
+// For a function without a name, V8 would print that of a property of the receiver.
+const describe = (call) =>
+  call.getFunctionName() ? call : `${call.getFileName()}:${call.getLineNumber()}:0`;
+Error.prepareStackTrace = (_, calls) => calls.map((call) => `  at ${describe(call)}`).join("\n");
 force("PrepareFunctionForOptimization", all);
 for (let i = 0; i < 3; i++) round(gate, nowhere, 0);
 compile();

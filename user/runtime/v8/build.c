@@ -12,20 +12,30 @@
 #define UNTIL_11 .function_shared = 24, .bytecode_positions = 32, .code_data = 16
 #define FROM_12 .function_shared = 32, .bytecode_positions = 24, .code_data = 8, \
 	.script_url = 112, .stream_code = 8, .code_wrapper = 24, .builtin_row_bytes = 12
-#define UNTIL_12 .shared_scope = 16, .shared_builtin = 8, .code_flags = 48, .regexp_kind = 3, \
-	.deopt_literals = 2, .deopt_shared = 6, .regexp_data = 24, .regexp_source = 32
-#define FROM_13 FROM_12, .shared_scope = 24, .shared_builtin = 16, .scope_start = 32, \
-	.scope_module = 5, .scope_flags_are_raw = true, .code_flags = 52, .code_bytes = 56, \
-	.deopt_literals = 3, .deopt_shared = 7, .deopt_shared_is_wrapped = true, .regexp_source = 16
+#define UNTIL_12 .regexp_kind = 3, .deopt_literals = 2, .deopt_shared = 6
+#define UNTIL_12_4 UNTIL_12, .shared_scope = 16, .shared_builtin = 8, .regexp_data = 24, \
+	.regexp_source = 32
+#define FROM_12_9 FROM_12, .shared_scope = 24, .shared_builtin = 16, .scope_start = 32, \
+	.deopt_shared_is_wrapped = true, .regexp_source = 16
+#define FROM_13 FROM_12_9, .scope_module = 5, .scope_flags_are_raw = true, .code_flags = 52, \
+	.code_bytes = 56, .deopt_literals = 3, .deopt_shared = 7
+#define ALL_OF_10 UNTIL_11, UNTIL_12_4, .script_url = 104, .code_flags = 48, .code_bytes = 40
+#define OPERANDS_11_8 "5333213432103311111111111111111101111121"
 
+/* One for each Node from 18 to 26. */
 static const struct v8_version versions[] = {
-	/* Node 18, 20 and 22 */
-	{ 10, 2, UNTIL_11, UNTIL_12, .script_url = 104, .code_bytes = 40, .builtin_row_bytes = 28 },
-	{ 11, 3, UNTIL_11, UNTIL_12, .script_url = 112, .code_bytes = 56, .builtin_row_bytes = 32,
-	  .stream_code = 8 },
-	{ 12, 4, FROM_12, UNTIL_12, .code_bytes = 52, .scope_module = 3,
-	  .translation_operands = "5333213432103311111111111111111101111121" },
-	/* Node 24, 25 and 26 */
+	{ 10, 2, ALL_OF_10, .builtin_row_bytes = 28 },
+	{ 10, 8, ALL_OF_10, .builtin_row_bytes = 32 },
+	{ 11, 3, UNTIL_11, UNTIL_12_4, .script_url = 112, .code_flags = 48, .code_bytes = 56,
+	  .stream_code = 8, .builtin_row_bytes = 32 },
+	{ 11, 8, UNTIL_12_4, .function_shared = 32, .bytecode_positions = 32, .code_data = 8,
+	  .script_url = 112, .code_flags = 40, .code_bytes = 44, .stream_code = 8,
+	  .builtin_row_bytes = 12, .translation_operands = OPERANDS_11_8 },
+	{ 12, 4, FROM_12, UNTIL_12_4, .code_flags = 48, .code_bytes = 52, .scope_module = 3,
+	  .translation_operands = OPERANDS_11_8 },
+	{ 12, 9, FROM_12_9, UNTIL_12, .code_flags = 48, .code_bytes = 52, .scope_module = 5,
+	  .scope_flags_are_raw = true,
+	  .translation_operands = "53332134332100331111111111111111111101111121" },
 	{ 13, 6, FROM_13, .regexp_kind = 3, .safepoint_count_word = 1,
 	  .translation_operands = "643321343331003311101111111111111111101111121" },
 	{ 14, 1, FROM_13, .regexp_kind = 3, .positions_have_flag_bits = true },
