@@ -177,11 +177,11 @@ static struct function_stats sum_own_functions(const struct functions *own,
 
 	vec_for_each(stack, &view->stacks) {
 		struct stack_sum more = { stack->value, stack->squares };
-		uint32_t leaf = view->options.reverse ? 0 : stack->depth - 1;
+		uint32_t leaf = functions_own_depth(own, stack) - 1;
 		bool holds_one = false;
 
 		for (uint32_t i = 0; i < stack->depth; i++) {
-			uint32_t function = own->of_frame.items[stack->frames[i]];
+			uint32_t function = functions_at(own, stack, i);
 
 			if (!is_clear[function] || other->list.items[function].total.value)
 				continue;

@@ -1,5 +1,7 @@
 #include "profile/functions.h"
 
+#include "profile/wakers.h"
+
 static bool is_inlined_copy(const struct view_frame *inlined, const struct view_frame *real)
 {
 	return inlined->kind == VIEW_INLINED && view_frame_is_code(real) &&
@@ -18,12 +20,23 @@ static int list_functions(struct functions *functions)
 		bool joins_previous = i && is_inlined_copy(&frames[i], &frames[i - 1]);
 		bool joins_next = i + 1 < count && is_inlined_copy(&frames[i], &frames[i + 1]);
 
+		functions->has_wakers |= view_frame_is_waker(&frames[i]);
 		functions->of_frame.items[i] = (uint32_t)functions->list.len - joins_previous;
 		if (!joins_previous && !joins_next)
 			functions->list.items[functions->list.len++] =
 				(struct function_stats){ .frame = &frames[i] };
 	}
 	return 0;
+}
+
+uint32_t functions_own_depth(const struct functions *functions, const struct view_stack *stack)
+{
+	for (uint32_t level = 0; functions->has_wakers && level < stack->depth; level++) {
+		if (view_frame_is_waker(
+			    functions->list.items[functions_at(functions, stack, level)].frame))
+			return MAX(level, 1);
+	}
+	return stack->depth;
 }
 
 static int add_up(struct functions *functions)
@@ -35,11 +48,11 @@ static int add_up(struct functions *functions)
 		return -ENOMEM;
 	vec_for_each(stack, &view->stacks) {
 		struct stack_sum sum = { stack->value, stack->squares };
-		struct function_stats *leaf =
-			&functions->list.items[functions_at(functions, stack, stack->depth - 1)];
+		const uint32_t leaf =
+			functions_at(functions, stack, functions_own_depth(functions, stack) - 1);
 
 		stack_sum_add(&functions->all, sum);
-		stack_sum_add(&leaf->self, sum);
+		stack_sum_add(&functions->list.items[leaf].self, sum);
 		for (uint32_t i = 0; i < stack->depth; i++) {
 			uint32_t function = functions_at(functions, stack, i);
 

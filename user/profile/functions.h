@@ -2,6 +2,8 @@
  * A view summed by function, for the table, `top` and comparisons. A function's self is the stacks
  * that end in it, and its total the stacks that hold it. functions_init() sums them all; callers
  * and callees are worked out on request, for one function at a time.
+ *
+ * A waker's frames (wakers.h) count towards totals, but a wait's self stays with its own leaf.
  */
 #pragma once
 
@@ -25,6 +27,7 @@ struct functions {
 	 */
 	VEC(uint32_t) hottest;
 	struct stack_sum all;
+	bool has_wakers;
 	/* A caller may set this to a comparison's `before_sums`, which calls and trees then sum. */
 	const struct stack_sum *before;
 };
@@ -45,6 +48,9 @@ static inline uint32_t functions_at(const struct functions *functions,
 
 	return functions->of_frame.items[stack->frames[index]];
 }
+
+/* How many levels of the stack come before its waker's mark, if it has one. At least 1. */
+uint32_t functions_own_depth(const struct functions *functions, const struct view_stack *stack);
 
 struct stack_pair functions_sums(const struct functions *functions, const struct view_stack *stack);
 

@@ -4,11 +4,13 @@
 
 #include "base/io/file.h"
 #include "base/stub_file.h"
+#include "profile/wakers.h"
 
 #define LIBC_FILES "@(lib@(c|pthread)[.-]*|ld-*.so*|\\[vdso])"
 
 enum role {
 	ROLE_KEPT,    /* the kernel's frames, and marks */
+	ROLE_WAKER,   /* the mark after which another thread's stack starts */
 	ROLE_PROGRAM, /* native code of the program, or of a library */
 	ROLE_MANAGED,
 	ROLE_STARTER,  /* like ROLE_PROGRAM, except where it leads from the root to the runtime */
@@ -87,19 +89,41 @@ static struct file_role role_of_file(const char *path)
 	return file;
 }
 
-static void find_files_with_managed_frames(const struct profile *profile, struct file_role *files)
+static bool is_waker_mark(const struct profile *profile, const struct profile_location *location)
 {
-	const struct profile_location *locations = profile->locations.items;
+	return location->kind == FRAME_MARK &&
+	       wakers_is_mark(profile_location_name(profile, location));
+}
 
+/* Takes the frames of one thread, leaf first. */
+typedef void thread_stack_fn(const struct profile *profile, const uint32_t *stack, size_t depth,
+			     struct file_role *files);
+
+static void visit_thread_stacks(const struct profile *profile, thread_stack_fn *visit,
+				struct file_role *files)
+{
 	for (uint32_t id = 1; id < strtab_count(&profile->stacks); id++) {
-		size_t depth, managed = 0;
+		size_t depth, mark = 0;
 		const uint32_t *stack = profile_stack(profile, id, &depth);
 
-		while (managed < depth && locations[stack[managed] - 1].kind != FRAME_INTERP)
-			managed++;
-		for (size_t i = 0; managed < depth && i < depth; i++)
-			files[locations[stack[i] - 1].mapping].has_managed_frames = true;
+		while (mark < depth &&
+		       !is_waker_mark(profile, &profile->locations.items[stack[mark] - 1]))
+			mark++;
+		visit(profile, stack, mark, files);
+		visit(profile, stack + mark, depth - mark, files);
 	}
+}
+
+static void find_files_with_managed_frames(const struct profile *profile, const uint32_t *stack,
+					   size_t depth, struct file_role *files)
+{
+	const struct profile_location *locations = profile->locations.items;
+	size_t managed = 0;
+
+	while (managed < depth && locations[stack[managed] - 1].kind != FRAME_INTERP)
+		managed++;
+	for (size_t i = 0; managed < depth && i < depth; i++)
+		files[locations[stack[i] - 1].mapping].has_managed_frames = true;
 }
 
 static const struct rule *rule_of_entry(const struct profile *profile,
@@ -119,23 +143,18 @@ static const struct rule *rule_of_entry(const struct profile *profile,
 }
 
 /* As in a .NET program that is a single file. */
-static void find_renamed_runtimes(const struct profile *profile, struct file_role *files)
+static void find_renamed_runtimes(const struct profile *profile, const uint32_t *stack,
+				  size_t depth, struct file_role *files)
 {
-	const struct profile_location *locations = profile->locations.items;
+	const struct profile_location *locations = profile->locations.items, *caller;
+	size_t level = depth;
 
-	for (uint32_t id = 1; id < strtab_count(&profile->stacks); id++) {
-		size_t depth, level;
-		const uint32_t *stack = profile_stack(profile, id, &depth);
-		const struct profile_location *caller;
-
-		for (level = depth; level && locations[stack[level - 1] - 1].kind != FRAME_INTERP;)
-			level--;
-		caller = level && level < depth ? &locations[stack[level] - 1] : NULL;
-		if (caller && caller->kind == FRAME_USER && caller->mapping &&
-		    !files[caller->mapping].rule)
-			files[caller->mapping].rule =
-				rule_of_entry(profile, &locations[stack[level - 1] - 1]);
-	}
+	while (level && locations[stack[level - 1] - 1].kind != FRAME_INTERP)
+		level--;
+	caller = level && level < depth ? &locations[stack[level] - 1] : NULL;
+	if (caller && caller->kind == FRAME_USER && caller->mapping && !files[caller->mapping].rule)
+		files[caller->mapping].rule =
+			rule_of_entry(profile, &locations[stack[level - 1] - 1]);
 }
 
 static void find_launchers_of_read_runtimes(struct file_role *files, size_t count)
@@ -198,7 +217,7 @@ static enum role role_of(const struct profile *profile, const struct profile_loc
 	    !strcmp(profile_location_name(profile, location), FRAME_NAME_GC))
 		return ROLE_GC;
 	if (location->kind != FRAME_USER)
-		return ROLE_KEPT;
+		return is_waker_mark(profile, location) ? ROLE_WAKER : ROLE_KEPT;
 	if (file->rule)
 		return role_in_runtime(profile, location, file);
 	if (file->is_module && file->has_managed_frames && location->cause)
@@ -233,8 +252,8 @@ int plumbing_init(struct plumbing *plumbing, const struct profile *profile)
 	for (size_t i = 0; i < profile->mappings.len; i++)
 		files.items[i + 1] =
 			role_of_file(profile_string(profile, profile->mappings.items[i].path));
-	find_files_with_managed_frames(profile, files.items);
-	find_renamed_runtimes(profile, files.items);
+	visit_thread_stacks(profile, find_files_with_managed_frames, files.items);
+	visit_thread_stacks(profile, find_renamed_runtimes, files.items);
 	find_launchers_of_read_runtimes(files.items, files.len);
 	for (size_t i = 0; i < profile->locations.len; i++) {
 		const struct profile_location *location = &profile->locations.items[i];
@@ -254,31 +273,42 @@ void plumbing_free(struct plumbing *plumbing)
 	vec_free(&plumbing->thread_marks);
 }
 
-struct plumbing_pass plumbing_begin(const struct plumbing *plumbing,
-				    const struct profile_sample *sample)
+/* For the frames from the root to a waker's mark or the leaf. */
+static struct plumbing_pass begin_thread(const struct plumbing *plumbing, const uint32_t *stack,
+					 size_t depth, enum plumbing_mark thread_mark)
 {
-	struct plumbing_pass pass = { 0 };
+	struct plumbing_pass pass = { .plumbing = plumbing, .stack = stack };
 	bool is_starting = true, has_purpose = false;
-	const uint32_t *stack;
-	size_t depth;
 
-	if (!plumbing->roles.len)
-		return pass;
-	stack = profile_stack(plumbing->profile, sample->stack, &depth);
 	for (size_t level = 0; level < depth; level++) {
 		const enum role role = plumbing->roles.items[stack[depth - 1 - level]];
 
+		if (role == ROLE_WAKER) {
+			pass.waker_depth = depth - 1 - level;
+			break;
+		}
 		is_starting |= role == ROLE_LAUNCHER && !has_purpose;
-		if (role >= ROLE_LAUNCHER)
-			pass.plumbing = plumbing;
+		pass.has_plumbing |= role >= ROLE_LAUNCHER;
 		if (is_starting && role >= ROLE_LAUNCHER)
 			pass.start_up = level;
 		has_purpose |= role == ROLE_MANAGED || role > ROLE_RUNTIME;
 		is_starting &= role != ROLE_PROGRAM && !has_purpose;
 	}
-	if (pass.plumbing && !has_purpose)
-		pass.due = plumbing->thread_marks.items[sample->labels];
+	if (!has_purpose)
+		pass.due = thread_mark;
 	return pass;
+}
+
+struct plumbing_pass plumbing_begin(const struct plumbing *plumbing,
+				    const struct profile_sample *sample)
+{
+	const uint32_t *stack;
+	size_t depth;
+
+	if (!plumbing->roles.len)
+		return (struct plumbing_pass){ 0 };
+	stack = profile_stack(plumbing->profile, sample->stack, &depth);
+	return begin_thread(plumbing, stack, depth, plumbing->thread_marks.items[sample->labels]);
 }
 
 bool plumbing_next(struct plumbing_pass *pass, uint32_t location, enum plumbing_mark *mark)
@@ -290,6 +320,11 @@ bool plumbing_next(struct plumbing_pass *pass, uint32_t location, enum plumbing_
 	if (!pass->plumbing)
 		return true;
 	role = pass->plumbing->roles.items[location];
+	if (role == ROLE_WAKER)
+		*pass = begin_thread(pass->plumbing, pass->stack, pass->waker_depth,
+				     PLUMBING_MARK_RUNTIME);
+	if (role == ROLE_WAKER || !pass->has_plumbing)
+		return true;
 	pass->start_up -= is_start_up;
 	if (role == ROLE_MANAGED)
 		pass->is_under_mark = false;

@@ -8,7 +8,7 @@
  * kprof could not read the runtime, its native frames are all that there is to see.
  *
  * After plumbing_init(), call plumbing_begin() for a sample, and then plumbing_next() for each of
- * its locations, from the root.
+ * its locations, from the root. A waker's frames (wakers.h) are read as a stack of their own.
  */
 #pragma once
 
@@ -31,10 +31,13 @@ struct plumbing {
 
 /* Where one stack's reading stands. */
 struct plumbing_pass {
-	const struct plumbing *plumbing; /* NULL if the stack has no plumbing */
-	size_t start_up;		 /* the frames that are left of the thread's start-up */
-	enum plumbing_mark due;		 /* takes the place of the next hidden frame */
-	bool is_under_mark;		 /* since the last managed frame */
+	const struct plumbing *plumbing; /* NULL if nothing is hidden */
+	const uint32_t *stack;
+	size_t waker_depth; /* of the frames past the waker's mark */
+	bool has_plumbing;
+	size_t start_up;	/* the frames that are left of the thread's start-up */
+	enum plumbing_mark due; /* takes the place of the next hidden frame */
+	bool is_under_mark;	/* since the last managed frame */
 };
 
 /* False if there is surely nothing to hide. It is quick. */

@@ -180,3 +180,31 @@ TEST(an_interpreters_frame_whose_function_was_not_named_stays)
 	CHECK_STR(without_runtime(profile, NULL),
 		  "Builtins_InterpreterEntryTrampoline;inner (a.js) 1\n");
 }
+
+#define NATIVE_START "/app!_start;/libc.so.6!__libc_start_main;/app!main;"
+
+TEST(a_waiter_and_its_waker_each_lose_their_own_plumbing)
+{
+	struct profile *profile auto_profile = made_cpu(99);
+
+	add(profile, "",
+	    PYTHON_START "get@a.py;/python3.11!;/kernel!futex;[woken by a];" PYTHON_START
+			 "put@a.py;/python3.11!");
+	add(profile, "", NATIVE_START "/kernel!read;[woken by b];" PYTHON_START "put@a.py");
+	add(profile, "", PYTHON_START "get@a.py;[woken by c];" NATIVE_START "/kernel!write");
+	add(profile, "", PYTHON_START "get@a.py;[woken by d];" PYTHON_START "/libc.so.6!exit");
+	CHECK_STR(without_runtime(profile, NULL),
+		  "_start;__libc_start_main;main;read_[k];[woken by b];put (a.py) 1\n"
+		  "get (a.py);[woken by c];_start;__libc_start_main;main;write_[k] 1\n"
+		  "get (a.py);[woken by d];[runtime];exit 1\n"
+		  "get (a.py);futex_[k];[woken by a];put (a.py) 1\n");
+}
+
+TEST(a_waiters_managed_frames_do_not_hide_a_waker_whose_runtime_was_not_read)
+{
+	struct profile *profile auto_profile = made_cpu(99);
+
+	add(profile, "", PYTHON_START "get@a.py;[woken by perl];/perl!Perl_runops_standard");
+	CHECK_STR(without_runtime(profile, NULL),
+		  "get (a.py);[woken by perl];Perl_runops_standard 1\n");
+}

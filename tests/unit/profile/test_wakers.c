@@ -2,7 +2,9 @@
 #include "format/pprof/pprof.h"
 #include "profile/made.h"
 #include "profile/moments.h"
+#include "profile/parked.h"
 #include "profile/range.h"
+#include "profile/wait_calls.h"
 #include "profile/wakers.h"
 #include "unit.h"
 
@@ -60,4 +62,56 @@ TEST(a_wait_that_a_range_cuts_short_has_no_waking_thread)
 						     start_ns + 5500 * NS_PER_MS, false },
 				NULL));
 	CHECK_STR(wakes_of(profile), "2@2000 0@3500 ");
+}
+
+#define GET "main;get;futex_wait_[k];"
+
+static struct profile *all_kinds_of_wakers(void)
+{
+	struct profile *profile = made_wall();
+
+	made_add_wait(profile, WAITER,
+		      GET "[woken by db];main;commit;ReleaseAll;unlock;try_to_wake_up_[k]", 0, 50,
+		      2);
+	made_add_wait(
+		profile, WAITER,
+		GET "[woken by interrupt];irq_[k];timers_[k];hrtimer_wakeup_[k];try_to_wake_up_[k]",
+		100, 30, 0);
+	made_add_wait(profile, WAITER, GET FRAME_NAME_WAKER_UNKNOWN, 200, 5, 0);
+	made_add_wait(profile, WAITER, GET FRAME_NAME_NOT_WOKEN, 300, 15, 0);
+	return profile;
+}
+
+TEST(the_blame_goes_to_the_caller_of_the_waking_call_and_self_stays_with_the_wait)
+{
+	struct profile *profile auto_profile = all_kinds_of_wakers();
+	struct view *view with_cleanup(view_freep) = NULL;
+	struct functions functions with_cleanup(functions_free) = { 0 };
+	u32_vec levels auto_vec = { 0 };
+	const char *blamed = "";
+
+	REQUIRE_OK(view_new(profile, &(struct view_options){ 0 }, &view, NULL));
+	REQUIRE_OK(functions_init(&functions, view));
+	REQUIRE_OK(wait_calls_find_blame(&functions, &levels));
+	for (size_t i = 0; i < levels.len; i++)
+		blamed = unit_format(
+			"%s%s,", blamed,
+			view->frames.items[view->stacks.items[i].frames[levels.items[i]]].name);
+	CHECK_STR(blamed, "[not woken yet],commit,timers,[woken by unknown],");
+	CHECK_STR(functions.list.items[functions.hottest.items[0]].frame->name, "futex_wait");
+	CHECK_EQ(functions.list.items[functions.hottest.items[0]].self.value, view->total);
+}
+
+TEST(a_runtime_that_parks_tasks_is_found_in_the_target_and_not_in_its_wakers)
+{
+	struct profile *profile auto_profile = made_wall(), *cpu auto_profile = made_cpu(99);
+	const char *kinds[PARKED_KINDS_MAX];
+
+	made_add(cpu, WAITER, "runtime.mstart;main.work", 1);
+	CHECK_EQ(parked_find(cpu, kinds), 0);
+	made_add_wait(profile, WAITER, GET "[woken by client];runtime.mstart;main.send", 0, 1, 2);
+	CHECK_EQ(parked_find(profile, kinds), 0);
+	made_add_wait(profile, WAITER, "runtime.mstart;runtime.futex", 0, 1, 0);
+	REQUIRE_EQ(parked_find(profile, kinds), 1);
+	CHECK_STR(kinds[0], "parked goroutines");
 }

@@ -21,4 +21,5 @@ int list_calls(struct sheet *sheet, uint32_t function, size_t rows);
 int list_tree(struct sheet *sheet, enum tree_shape shape, uint32_t function, size_t rows,
 	      double least_share);
 
+/* Waits, or their wakers. The list is not empty. */
 int list_waits(struct sheet *sheet, const struct wait_calls *waits, size_t rows);

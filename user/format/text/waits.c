@@ -1,18 +1,29 @@
-/* Time off the CPU: what was waited for, and by whom. */
+/* Time off the CPU: what was waited for and by whom, or what ended the waits. */
 #include "format/quantity.h"
 #include "format/text/lists.h"
 #include "profile/names.h"
 
 #define CHAIN " < "
 #define CALL_COLUMNS_MAX 44
-#define SHORT_COLUMNS_MAX 24 /* of a process, or a kernel function */
+#define SHORT_COLUMNS_MAX 24 /* of a process, or a means */
 #define NAME_COLUMNS_MIN 16
-#define COLUMNS_FOR_KERNEL 120
+#define COLUMNS_FOR_MEANS 120
 
 /* The widths of the columns of names; 0 for one that is left out. */
 struct wait_columns {
-	size_t amount, process, call, kernel, callers;
+	size_t amount, process, call, means, callers;
 };
+
+struct wait_titles {
+	const char *process, *call, *means, *callers;
+};
+
+static struct wait_titles titles_of(const struct wait_calls *waits)
+{
+	if (waits->is_of_wakers)
+		return (struct wait_titles){ "WOKEN BY", "WAITED IN", "WITH", "IN" };
+	return (struct wait_titles){ "PROCESS", "WAITED IN", "KERNEL", "CALLED BY" };
+}
 
 static void widen(const struct sheet *sheet, size_t *columns, const struct view_frame *frame,
 		  size_t limit)
@@ -25,9 +36,10 @@ static struct wait_columns measure(const struct sheet *sheet, const struct wait_
 				   size_t rows)
 {
 	const size_t limit = sheet->options->columns;
-	struct wait_columns columns = { .process = strlen("PROCESS"),
-					.call = strlen("WAITED IN"),
-					.kernel = strlen("KERNEL"),
+	const struct wait_titles titles = titles_of(waits);
+	struct wait_columns columns = { .process = strlen(titles.process),
+					.call = strlen(titles.call),
+					.means = strlen(titles.means),
 					.callers = SIZE_MAX };
 	char text[QUANTITY_BYTES];
 	size_t used, left;
@@ -39,16 +51,16 @@ static struct wait_columns measure(const struct sheet *sheet, const struct wait_
 
 		widen(sheet, &columns.process, wait->process, SHORT_COLUMNS_MAX);
 		widen(sheet, &columns.call, wait->call, CALL_COLUMNS_MAX);
-		widen(sheet, &columns.kernel, wait->kernel, SHORT_COLUMNS_MAX);
+		widen(sheet, &columns.means, wait->means, SHORT_COLUMNS_MAX);
 	}
-	if (!waits->has_several_processes)
+	if (!waits->has_several_processes && !waits->is_of_wakers)
 		columns.process = 0;
 	if (!limit)
 		return columns;
-	if (limit < COLUMNS_FOR_KERNEL)
-		columns.kernel = 0;
-	used = strlen("100.00%") + columns.amount + columns.process + columns.kernel +
-	       (size_t)(3 + !!columns.process + !!columns.kernel) * SHEET_GAP;
+	if (limit < COLUMNS_FOR_MEANS)
+		columns.means = 0;
+	used = strlen("100.00%") + columns.amount + columns.process + columns.means +
+	       (size_t)(3 + !!columns.process + !!columns.means) * SHEET_GAP;
 	left = MAX(limit, used + 2 * NAME_COLUMNS_MIN) - used;
 	columns.call = MIN(columns.call, left / 2);
 	columns.callers = left - columns.call;
@@ -92,23 +104,29 @@ static void put_callers(struct sheet *sheet, const struct view_frame *const *cal
 int list_waits(struct sheet *sheet, const struct wait_calls *waits, size_t rows)
 {
 	const struct wait_columns columns = measure(sheet, waits, MIN(rows, waits->list.len));
+	const struct wait_titles titles = titles_of(waits);
+	const size_t waiter_columns = waits->is_of_wakers ? 0 : columns.process;
+	const size_t waker_columns = columns.process - waiter_columns;
 	char text[QUANTITY_BYTES];
 
 	rows = MIN(rows, waits->list.len);
 	fprintf(sheet->out, "%s TOTAL%%  %*s  ", sheet_style(sheet, SHEET_BOLD),
 		(int)columns.amount, "TOTAL");
-	put_title(sheet, "PROCESS", columns.process);
-	put_title(sheet, "WAITED IN", columns.call);
-	put_title(sheet, "KERNEL", columns.kernel);
-	fprintf(sheet->out, "CALLED BY%s\n", sheet_style(sheet, SHEET_PLAIN));
+	put_title(sheet, titles.process, waiter_columns);
+	put_title(sheet, titles.call, columns.call);
+	put_title(sheet, titles.process, waker_columns);
+	put_title(sheet, titles.means, columns.means);
+	fprintf(sheet->out, "%s%s\n", titles.callers, sheet_style(sheet, SHEET_PLAIN));
 	for (size_t i = 0; i < rows; i++) {
 		const struct wait_call *wait = &waits->list.items[i];
 
 		fprintf(sheet->out, "%6.2f%%  %*s  ", sheet_percent(sheet, wait->value),
 			(int)columns.amount, quantity_short(text, sheet->view, wait->value));
-		put_cell(sheet, wait->process, columns.process, true);
-		put_cell(sheet, wait->call, columns.call, wait->callers[0] || wait->kernel);
-		put_cell(sheet, wait->kernel, columns.kernel, wait->callers[0]);
+		put_cell(sheet, wait->process, waiter_columns, true);
+		put_cell(sheet, wait->call, columns.call,
+			 waker_columns || wait->callers[0] || wait->means);
+		put_cell(sheet, wait->process, waker_columns, wait->callers[0]);
+		put_cell(sheet, wait->means, columns.means, wait->callers[0]);
 		put_callers(sheet, wait->callers, columns.callers);
 	}
 	sheet_put_more(sheet, rows, waits->list.len);
