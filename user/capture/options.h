@@ -13,23 +13,32 @@ struct capture_target {
 	u32_vec cpus; /* empty for all */
 };
 
-/* Which time is measured. The last two need all CPUs. */
+/* Which time is measured. Waits need all CPUs. */
 enum capture_mode {
 	CAPTURE_CPU,
 	CAPTURE_OFF_CPU,
-	CAPTURE_WALL
+	CAPTURE_WALL,
+	CAPTURE_NO_TIME, /* the run has only other sources */
 };
 
+/* Each source that is asked for adds to the others. */
 struct capture_options {
 	struct capture_target target;
 	enum capture_mode mode;
-	const char *event; /* NULL for cpu-clock; one that is no clock replaces CAPTURE_CPU, and
-			      adds to the others */
+	const char *clock; /* the perf event that measures CPU time; NULL for cpu-clock */
+	const char *event; /* a perf event that is no clock, or NULL */
 	uint64_t frequency_hz;
-	uint64_t period;	 /* if not 0, it stands in for the frequency */
+	uint64_t period;	 /* of the clock; if not 0, it stands in for the frequency */
+	uint64_t event_period;	 /* the same for `event` */
+	uint64_t sample_bytes;	 /* between two samples of memory; 0 for the source's default */
 	uint64_t ring_count;	 /* a power of two, at most 8; 0 to go by the number of CPUs */
 	bool assume_safe_kernel; /* read user memory even where the kernel's version says not to */
 	bool no_bpf_loop;	 /* behave as on a kernel that lacks it */
 	bool as_counter; /* keep the limits of a hardware counter's interrupt, to test them */
 	bool no_budget;	 /* for the benchmark of the budget's cost; no option sets it */
 };
+
+static inline bool capture_times_waits(const struct capture_options *options)
+{
+	return options->mode == CAPTURE_OFF_CPU || options->mode == CAPTURE_WALL;
+}

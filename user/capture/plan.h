@@ -25,7 +25,7 @@ struct capture_setup {
 /* One source's part of the plan (capture/source/source.h). */
 struct source_plan {
 	/* What it measures, as in struct profile_source. Sources of one type share a tally. */
-	char type[32];
+	char type[256];
 	const char *unit;
 	uint64_t frequency_hz, period;
 	bool is_duration; /* its samples weigh the time that they lasted */

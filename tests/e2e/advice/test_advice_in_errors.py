@@ -34,8 +34,6 @@ COMMAND_LINE = [
          "kprof -F 99 -- true", "kprof -c 10000000 -- true"),
     Case(Advice("--wall already includes --off-cpu: give one"), "kprof --wall --off-cpu -- true",
          "kprof --wall -- true", "kprof --off-cpu -- true"),
-    Case(Advice("{} measures time, and -e {} does not: give one"),
-         "kprof --wall -e page-faults -- true", "kprof {0} -- true", "kprof -e {1} -- true"),
     Case(Advice("M could be minutes or months: write {}m or {}d"), "kprof cache prune --max-age 3M",
          "kprof cache prune --max-age {0}m", "kprof cache prune --max-age {1}d"),
     Case(Advice("months and years vary in length: write {}d"),

@@ -1,6 +1,10 @@
 """Several sources in one capture, each attached and detached while the others go on."""
 
-from harness import run
+import re
+
+from pytest import approx
+
+from harness import build_workload, run
 from harness.paths import BUILD, ROOT, WORKLOADS
 
 
@@ -17,3 +21,15 @@ def test_only_attached_sources_give_samples(tmp_path):
         assert clock > 20 if choice[2] == "1" else clock == 0
         assert waits and 190 < blocked_ms < 380 if choice[1] == "1" else waits == blocked_ms == 0
         assert 100 <= faults < 1000 if choice[0] == "1" else faults == 0
+
+
+def test_cpu_time_and_an_event_are_recorded_in_one_run(kprof):
+    result = kprof.record("-e", "cpu-clock,faults", "-c", 100, "-o", "run.pb.zst", "--",
+                          build_workload("touch_pages.c"), 20000)
+    assert re.search(r"In all: cpu [\d.]+ m?s, page_faults 20,[0-2]00\.", result.stderr)
+    faults = kprof("report", "run.pb.zst", "--sample-type", "page_faults").folded
+    assert faults.count("main", "touch") == approx(20000, abs=200)
+    totals = re.findall(r"^Total: .*", kprof("report", "run.pb.zst", "-n", 3).stdout, re.M)
+    assert len(totals) == 2 and "of cpu" in totals[0] and "page_faults" in totals[1]
+    compared = kprof("diff", "run.pb.zst", "run.pb.zst", "--sample-type", "page_faults", "-n", 3)
+    assert f"Before: {faults.total} page_faults" in compared.stdout

@@ -216,7 +216,6 @@ def test_rapid_switching_is_walked_in_part_and_weighted_without_bias(kprof):
         assert result.folded.count("main", function) == approx(times[function], abs=0.15 * total)
 
 
-@pytest.mark.parametrize("words, complaint", [(["-C", "0"], "-C"), (["-e", "page-faults"], "-e")])
-def test_waits_do_not_go_with_cpus_or_events(kprof, words, complaint):
-    result = kprof.run("--wall", *words, "--", "true", status=2)
-    assert complaint in result.stderr and result.stderr.count("\n") == 1
+def test_waits_do_not_go_with_cpus(kprof):
+    result = kprof.run("--wall", "-C", 0, "--", "true", status=2)
+    assert "-C" in result.stderr and result.stderr.count("\n") == 1

@@ -39,7 +39,7 @@ def hot():
     ("--max-depth 8193 RUN", 2, "most allowed is 8192"),
     ("-U -K RUN", 2, "-U and -K"),
     ("--focus ( RUN", 2, "regular expression"),
-    ("--wall -e page-faults RUN", 2, "--wall measures time"),
+    ("-e cs,faults RUN", 2, "either context-switches or page-faults"),
     ("--wall -C 0 RUN", 2, "-C"),
     ("-p 4194305 4194306", 2, "commas"),
     ("-p 4194305 --cgroup x", 2, "exclude each other"),

@@ -30,10 +30,14 @@ TEST(rings_grow_with_cpus_and_rate_and_split_past_sixteen_cpus)
 
 TEST(only_software_events_are_counted_in_bpf)
 {
-	const struct capture_plan faults =
-		plan_for((struct capture_options){ .event = "faults", .period = 100 }, 2);
-	const struct capture_plan cycles =
-		plan_for((struct capture_options){ .event = "cycles", .period = 1000000 }, 2);
+	const struct capture_plan faults = plan_for(
+		(struct capture_options){
+			.mode = CAPTURE_NO_TIME, .event = "faults", .event_period = 100 },
+		2);
+	const struct capture_plan cycles = plan_for(
+		(struct capture_options){
+			.mode = CAPTURE_NO_TIME, .event = "cycles", .event_period = 1000000 },
+		2);
 	const struct capture_plan clock =
 		plan_for((struct capture_options){ .frequency_hz = 100 }, 2);
 
@@ -54,8 +58,10 @@ TEST(a_clocks_two_timers_add_up_to_its_rate)
 
 TEST(a_counter_with_a_short_period_interrupts_seldom_and_is_scaled)
 {
-	const struct capture_plan plan =
-		plan_for((struct capture_options){ .event = "cycles", .period = 3 }, 2);
+	const struct capture_plan plan = plan_for((struct capture_options){ .mode = CAPTURE_NO_TIME,
+									    .event = "cycles",
+									    .event_period = 3 },
+						  2);
 	const uint64_t kernel_period = plan.sources[SOURCE_EVENT].sampler.periods[0];
 
 	CHECK_GE(kernel_period, 500000);

@@ -52,7 +52,7 @@ TEST(sources_of_one_type_share_a_tally_and_another_has_its_own)
 
 	rig_open(&rig, CAPTURE_WALL);
 	rig.options.capture.event = "page-faults";
-	rig.options.capture.period = 7;
+	rig.options.capture.event_period = 7;
 	in_first(&rig);
 	made_wait(&rig.tape, in_first(&rig), 3000);
 	fault = in_first(&rig);

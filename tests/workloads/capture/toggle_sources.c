@@ -44,7 +44,7 @@ static void work(void)
 int main(int argc, char **argv)
 {
 	struct capture_options options = {
-		.mode = CAPTURE_WALL, .event = "faults", .period = 1, .frequency_hz = 499
+		.mode = CAPTURE_WALL, .event = "faults", .event_period = 1, .frequency_hz = 499
 	};
 	struct seen seen = { 0 };
 	const struct capture_request request = {

@@ -7,30 +7,18 @@
 
 #define GOLDEN_RATIO 1.618033988749895
 
-/* Beside an event that is no clock, -c is that event's. */
-static uint64_t period_asked(const struct capture_options *options)
-{
-	return perf_event_kind_by_name(options->event)->is_clock ? options->period : 0;
-}
-
-static const struct perf_event_kind *clock_event(const struct capture_options *options)
-{
-	const struct perf_event_kind *named = perf_event_kind_by_name(options->event);
-
-	return named->is_clock ? named : perf_event_kind_by_name(NULL);
-}
-
 int clock_source_period(const struct capture_options *options, uint64_t *period_ns,
 			struct error *err)
 {
-	if (!period_asked(options) && !options->frequency_hz)
+	if (!options->period && !options->frequency_hz)
 		return error_set(err, -EINVAL, "the sampling rate must be above zero");
-	*period_ns = period_asked(options) ?: NS_PER_SEC / options->frequency_hz;
+	*period_ns = options->period ?: NS_PER_SEC / options->frequency_hz;
 	if (*period_ns < PERF_CLOCK_PERIOD_MIN_NS)
 		return error_set(err, -EINVAL,
 				 "%s counts nanoseconds, and cannot fire more often "
 				 "than every %d of them",
-				 clock_event(options)->name, PERF_CLOCK_PERIOD_MIN_NS);
+				 perf_event_kind_by_name(options->clock)->name,
+				 PERF_CLOCK_PERIOD_MIN_NS);
 	return 0;
 }
 
@@ -44,13 +32,12 @@ void clock_source_describe(struct source_plan *own, const struct capture_options
 
 	snprintf(own->type, sizeof(own->type), "%s", types[options->mode]);
 	own->unit = "nanoseconds";
-	own->frequency_hz = period_asked(options) ? 0 : options->frequency_hz;
+	own->frequency_hz = options->period ? 0 : options->frequency_hz;
 }
 
 static bool is_wanted(const struct capture_options *options)
 {
-	return options->mode == CAPTURE_WALL ||
-	       (options->mode == CAPTURE_CPU && perf_event_kind_by_name(options->event)->is_clock);
+	return options->mode == CAPTURE_CPU || options->mode == CAPTURE_WALL;
 }
 
 /*
@@ -78,7 +65,7 @@ static int plan_clock(struct capture_plan *plan, struct source_plan *own,
 		return ret;
 	clock_source_describe(own, options);
 	own->period = options->mode == CAPTURE_CPU ? period_ns : 0;
-	own->sampler.event = clock_event(options);
+	own->sampler.event = perf_event_kind_by_name(options->clock);
 	own->sampler.excludes_idle = !plan->settings.idle;
 	plan_timers(&own->sampler, period_ns);
 	own->rate_hz = own->sampler.frequency_hz;

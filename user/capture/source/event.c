@@ -8,7 +8,7 @@
 
 static bool is_wanted(const struct capture_options *options)
 {
-	return !perf_event_kind_by_name(options->event)->is_clock;
+	return options->event;
 }
 
 /*
@@ -30,19 +30,20 @@ static int plan_event(struct capture_plan *plan, struct source_plan *own,
 	const struct perf_event_kind *event = perf_event_kind_by_name(options->event);
 	struct settings *settings = &plan->settings;
 
-	if (!options->period && !options->frequency_hz)
+	if (!options->event_period && !options->frequency_hz)
 		return error_set(err, -EINVAL, "the sampling rate must be above zero");
 	snprintf(own->type, sizeof(own->type), "%s", event->name);
 	for (char *dash = own->type; (dash = strchr(dash, '-'));)
 		*dash = '_';
 	own->unit = "count";
-	own->period = settings->event_period = options->period;
-	own->frequency_hz = own->sampler.frequency_hz = options->period ? 0 : options->frequency_hz;
+	own->period = settings->event_period = options->event_period;
+	own->frequency_hz = own->sampler.frequency_hz =
+		options->event_period ? 0 : options->frequency_hz;
 	own->rate_hz = own->frequency_hz ?: ASSUMED_RATE_HZ;
 	own->sampler.event = event;
 	settings->has_event = true;
-	settings->count_in_bpf = options->period && !perf_event_kind_is_counter(event);
-	if (options->period)
+	settings->count_in_bpf = options->event_period && !perf_event_kind_is_counter(event);
+	if (options->event_period)
 		own->sampler.periods[0] =
 			settings->count_in_bpf ? 1 : plan_counter_period(settings, event);
 	settings->scratch_per_cpu++;

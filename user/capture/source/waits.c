@@ -11,11 +11,6 @@
 #define SCAN_INTERVAL_MAX_NS (5 * NS_PER_SEC)
 #define SCAN_COST_SHARE 500 /* scans take one part in this many of the time */
 
-static bool is_wanted(const struct capture_options *options)
-{
-	return options->mode != CAPTURE_CPU;
-}
-
 /* The kernel allocates the whole table at the start, and charges kprof's cgroup for it. */
 static uint32_t count_waiting_threads(const struct settings *settings,
 				      const struct capture_setup *setup)
@@ -101,7 +96,7 @@ static void forget(const struct source_context *context)
 const struct source waits_source = {
 	.programs = (const char *const[]){ "kprof_switch", "kprof_wakeup", "kprof_wake_new",
 					   "kprof_exec", "kprof_scan", NULL },
-	.is_wanted = is_wanted,
+	.is_wanted = capture_times_waits,
 	.plan = plan_waits,
 	.size_maps = size_maps,
 	.start = start,

@@ -20,22 +20,6 @@ static const char *unwind_name_at(size_t index)
 	return index < ARRAY_SIZE(names) ? names[index] : NULL;
 }
 
-static const char *event_name_at(size_t index)
-{
-	return perf_event_kind_at(index) ? perf_event_kind_at(index)->name : NULL;
-}
-
-/* An event's alias is accepted, and not listed. */
-static int parse_event(const struct option_spec *spec, const char *text, void *field,
-		       struct error *err)
-{
-	const struct perf_event_kind *kind = perf_event_kind_by_name(text);
-
-	return option_text.parse(spec, kind ? kind->name : text, field, err);
-}
-
-static const struct option_type option_event = { parse_event, false };
-
 #define FLAG(field) OPTION_FLAG(struct sampling_args, field)
 #define NUMBER(field) OPTION_NUMBER(struct sampling_args, field), .min = 1
 
@@ -47,10 +31,12 @@ static const struct option_spec sampling_specs[] = {
 	  NUMBER(frequency_hz) },
 	{ "wall", 0, NULL, "time blocked plus time running, in microseconds", FLAG(wall) },
 	{ "off-cpu", 0, NULL, "only time blocked", FLAG(off_cpu) },
-	{ "event", 'e', "EVENT", "what drives sampling: cpu-clock",
-	  OPTION_FIELD(option_event, const char *, struct sampling_args, event),
+	{ "event", 'e', "EVENT",
+	  "what drives sampling; may be repeated. With cpu-clock, CPU time is sampled beside the "
+	  "other sources",
+	  OPTION_FIELD(option_events, struct event_args, struct sampling_args, events),
 	  .choices = event_name_at },
-	{ "count", 'c', "N", "one sample every N events, in place of -F", NUMBER(period),
+	{ "count", 'c', "N", "one sample every N events or bytes, in place of -F", NUMBER(period),
 	  .max = INT64_MAX },
 	{ "allow-fast-clock", 0, NULL,
 	  "allow over 10,000 samples a second, which slows every process", FLAG(allow_fast_clock) },
@@ -80,35 +66,78 @@ static const struct option_spec sampling_specs[] = {
 const struct option_group sampling_group = { "Sampling", sampling_specs };
 
 /* A clock or a counter interrupts every busy CPU, whether it runs the target or not. */
-static int check_fast_clock(const struct sampling_args *args, struct error *err)
+static int check_fast_clock(const struct sampling_args *args, const struct capture_options *capture,
+			    struct error *err)
 {
-	const struct perf_event_kind *event = perf_event_kind_by_name(args->event);
+	const bool has_clock = capture->mode == CAPTURE_CPU || capture->mode == CAPTURE_WALL;
+	const bool has_counter = capture->event && perf_event_kind_is_counter(
+							   perf_event_kind_by_name(capture->event));
 	uint64_t rate_hz = args->frequency_hz;
 
-	if (args->allow_fast_clock || args->off_cpu ||
-	    !(event->is_clock || perf_event_kind_is_counter(event)))
+	if (args->allow_fast_clock || !(has_clock || has_counter))
 		return 0;
 	/* No option allows a shorter period, and the plan says so. */
-	if (event->is_clock && args->period >= PERF_CLOCK_PERIOD_MIN_NS)
-		rate_hz = (NS_PER_SEC - 1) / args->period + 1;
+	if (capture->period >= PERF_CLOCK_PERIOD_MIN_NS)
+		rate_hz = (NS_PER_SEC - 1) / capture->period + 1;
 	if (rate_hz <= FAST_CLOCK_HZ)
 		return 0;
 	return usage_error(err,
 			   "%" PRIu64 " interrupts a second would slow every process on the host, "
 			   "not only the target: use %s, or add --allow-fast-clock",
-			   rate_hz, args->period ? "-c 100000" : "-F 10000");
+			   rate_hz, capture->period ? "-c 100000" : "-F 10000");
 }
 
-static int check(const struct sampling_args *args, struct error *err)
+static bool measures_memory(const struct sampling_args *args UNUSED)
 {
-	if (args->frequency_hz && args->period)
+	return false;
+}
+
+static bool counts_events(const struct sampling_args *args)
+{
+	return args->events.event;
+}
+
+static enum capture_mode mode_of(const struct sampling_args *args)
+{
+	if (args->wall || args->off_cpu)
+		return args->wall ? CAPTURE_WALL : CAPTURE_OFF_CPU;
+	if (args->events.clock || args->always_times)
+		return CAPTURE_CPU;
+	return counts_events(args) || measures_memory(args) ? CAPTURE_NO_TIME : CAPTURE_CPU;
+}
+
+/* -c is for events if there are any, else for memory, else for the clock. -F is for the rest. */
+static int set_rates(const struct sampling_args *args, uint64_t default_hz,
+		     struct capture_options *capture, struct error *err)
+{
+	bool uses_frequency;
+
+	if (counts_events(args))
+		capture->event_period = args->period;
+	else if (measures_memory(args))
+		capture->sample_bytes = args->period;
+	else
+		capture->period = args->period;
+	uses_frequency = (capture->mode != CAPTURE_NO_TIME && !capture->period) ||
+			 (capture->event && !capture->event_period);
+	if (uses_frequency)
+		capture->frequency_hz =
+			args->frequency_hz ?: MIN(default_hz, host_max_frequency_hz());
+	else if (args->frequency_hz && args->period)
 		return usage_error(err, "-F and -c both set the rate: give one");
+	return 0;
+}
+
+static int check(const struct sampling_args *args, const struct capture_options *capture,
+		 struct error *err)
+{
 	if (args->wall && args->off_cpu)
 		return usage_error(err, "--wall already includes --off-cpu: give one");
-	if ((args->wall || args->off_cpu) && !perf_event_kind_by_name(args->event)->is_clock)
-		return usage_error(err, "%s measures time, and -e %s does not: give one",
-				   args->wall ? "--wall" : "--off-cpu", args->event);
-	return host_check_frequency(args->frequency_hz, err) ?: check_fast_clock(args, err);
+	if (capture_times_waits(capture) && capture->target.cpus.len)
+		return usage_error(err, "-C does not go with %s: a waiting thread is on no CPU",
+				   args->wall ? "--wall" : "--off-cpu");
+	return host_check_frequency(args->frequency_hz, err)
+		       ?: check_fast_clock(args, capture, err);
 }
 
 int sampling_args_get(const struct sampling_args *args, uint64_t default_hz,
@@ -116,14 +145,9 @@ int sampling_args_get(const struct sampling_args *args, uint64_t default_hz,
 {
 	struct capture_options *capture = &options->capture;
 
-	capture->mode = args->off_cpu ? CAPTURE_OFF_CPU : CAPTURE_CPU;
-	if (args->wall)
-		capture->mode = CAPTURE_WALL;
-	default_hz = MIN(default_hz, host_max_frequency_hz());
-	capture->event = args->event;
-	capture->period = args->period;
-	capture->frequency_hz =
-		args->frequency_hz || args->period ? args->frequency_hz : default_hz;
+	capture->mode = mode_of(args);
+	capture->clock = args->events.clock;
+	capture->event = args->events.event;
 	capture->assume_safe_kernel = args->assume_safe_kernel;
 	capture->ring_count = args->ring_count;
 	capture->no_bpf_loop = args->no_bpf_loop;
@@ -134,8 +158,5 @@ int sampling_args_get(const struct sampling_args *args, uint64_t default_hz,
 	options->profile_bytes_max = args->profile_bytes_max;
 	options->jvm_attach = !args->no_jvm_attach;
 	options->no_interp = args->no_interp;
-	if (capture->mode != CAPTURE_CPU && capture->target.cpus.len)
-		return usage_error(err, "-C does not go with %s: a waiting thread is on no CPU",
-				   args->wall ? "--wall" : "--off-cpu");
-	return check(args, err);
+	return set_rates(args, default_hz, capture, err) ?: check(args, capture, err);
 }

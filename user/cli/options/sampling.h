@@ -1,14 +1,17 @@
 /* The options that say how to sample, and what they mean to the recorder. */
 #pragma once
 
+#include "cli/options/events.h"
 #include "cli/options/groups.h"
 #include "recorder/recorder.h"
 
 struct sampling_args {
 	uint64_t frequency_hz, period, duration_ns, max_depth, ring_count, profile_bytes_max;
-	const char *event, *user;
+	struct event_args events;
+	const char *user;
 	enum unwind_mode unwind;
 	bool off_cpu, wall;
+	bool always_times; /* no option: time is measured also beside other sources */
 	bool no_jvm_attach, no_interp, assume_safe_kernel, no_bpf_loop;
 	bool allow_fast_clock, as_counter;
 };

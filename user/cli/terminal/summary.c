@@ -138,7 +138,7 @@ static bool follows_cpu_time(const struct summary *summary)
 	const struct capture_options *capture = summary->capture;
 
 	return capture && capture->mode == CAPTURE_CPU && !capture->target.cpus.len &&
-	       !capture->target.idle && perf_event_kind_by_name(capture->event)->is_clock;
+	       !capture->target.idle;
 }
 
 static void print_totals(const struct summary *summary)
@@ -146,7 +146,8 @@ static void print_totals(const struct summary *summary)
 	const struct health *health = summary->health;
 	char expected[128] = "";
 
-	if (follows_cpu_time(summary) && health->target_cpu_ns) {
+	if (follows_cpu_time(summary) && health->target_cpu_ns &&
+	    profile_source_count(summary->profile) == 1) {
 		const struct capture_options *capture = summary->capture;
 		double period_ns = capture->period ? (double)capture->period
 						   : 1e9 / (double)capture->frequency_hz;
@@ -171,6 +172,41 @@ static void print_totals(const struct summary *summary)
 		figure_count(health->walked_samples).text,
 		figure_count(health->kernel_only_stacks).text,
 		figure_count(health->sent_bytes / MAX(health->samples - health->thinned, 1)).text);
+}
+
+/* "4.1 s", "12.0 MiB" or "1,200 hits". */
+static void add_source_total(const struct profile *profile, uint32_t index, struct buf *text)
+{
+	const char *unit = profile_string(profile, profile->meta.sources[index].unit);
+	uint64_t total = 0;
+
+	vec_for_each(sample, &profile->samples)
+		total += sample->source == index ? (uint64_t)sample->weight : 0;
+	if (!strcmp(unit, "nanoseconds"))
+		buf_puts(text, figure_time(total).text);
+	else if (!strcmp(unit, "bytes"))
+		buf_printf(text, "%.1f MiB", (double)total / MIB);
+	else if (!strcmp(unit, UNIT_COUNT))
+		buf_puts(text, figure_count(total).text);
+	else
+		buf_printf(text, "%s %s", figure_count(total).text, unit);
+}
+
+/* The number of samples says it all only where they are of time. */
+static void print_sources(const struct summary *summary)
+{
+	const struct profile *profile = summary->profile;
+	const uint32_t count = profile_source_count(profile);
+	struct buf text auto_buf = { 0 };
+
+	if (count == 1 && (!summary->capture || summary->capture->mode != CAPTURE_NO_TIME))
+		return;
+	for (uint32_t i = 0; i < count; i++) {
+		buf_printf(&text, "%s%s ", i ? ", " : "",
+			   profile_string(profile, profile->meta.sources[i].type));
+		add_source_total(profile, i, &text);
+	}
+	log_info("In all: %s.", buf_str(&text));
 }
 
 static void print_budget(const struct health *health)
@@ -205,9 +241,11 @@ static const char *why_no_samples(const struct summary *summary)
 		return "the target never waited";
 	if (capture->mode == CAPTURE_WALL)
 		return "the run was too brief";
-	if (!perf_event_kind_by_name(capture->event)->is_clock)
-		return capture->period > 1 ? "the event was too rare; lower -c"
-					   : "the event never occurred";
+	if (capture->mode == CAPTURE_NO_TIME && perf_event_kind_by_name(capture->event)->is_clock)
+		return "the target's memory hardly grew";
+	if (capture->mode == CAPTURE_NO_TIME)
+		return capture->event_period > 1 ? "the event was too rare; lower -c"
+						 : "the event never occurred";
 	if (health->sampling_ns / BRIEF_PERIODS < clock_period_ns(capture))
 		return "the run was too brief; record a longer run, or sample more often";
 	if (capture->target.cpus.len)
@@ -238,6 +276,7 @@ void summary_print(const struct profile *profile, const struct view_options *vie
 		return;
 	}
 	print_totals(&summary);
+	print_sources(&summary);
 	print_budget(&profile->health);
 	if (profile->timeline.is_thinned)
 		log_info("The timeline is thinned to %s events, so a part of it is an estimate. "

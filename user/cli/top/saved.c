@@ -61,7 +61,6 @@ int top_browse(struct inputs *inputs, const char *input, unsigned int rows, stru
 	if (!snapshot.profile->samples.len && sample_filter_chooses(&filter))
 		return error_set(err, -ENODATA, "no samples match: %s",
 				 inputs_explain(inputs, &filter));
-	inputs_tell_other_sources(snapshot.profile);
 	return top_screen_is_possible() ? browse(&ui, &snapshot, err)
 					: top_screen_print(&ui, snapshot.profile, rows, err);
 }

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <stdarg.h>
 
+#include "base/text/text.h"
 #include "cli/terminal/console.h"
 #include "cli/terminal/figure.h"
 #include "format/format.h"
@@ -81,7 +82,7 @@ static long rows_to_move(const struct top_screen *top, int key)
 	return 0;
 }
 
-static int act(struct top_screen *top, int key)
+static int act(struct top_screen *top, int key, const struct profile *profile)
 {
 	struct top_list *list = &top->list;
 
@@ -92,6 +93,9 @@ static int act(struct top_screen *top, int key)
 		return TOP_QUIT;
 	case 'r':
 		top->view.no_runtime = !top->view.no_runtime;
+		return TOP_RETAKE;
+	case 't':
+		top->view.source = (top->view.source + 1) % profile_source_count(profile);
 		return TOP_RETAKE;
 	case 'w':
 		return TOP_SAVE;
@@ -135,7 +139,7 @@ int top_screen_press(struct top_screen *top, int key, struct top_snapshot *snaps
 	if (top->is_typing)
 		type_filter(top, key);
 	else
-		ret = act(top, key);
+		ret = act(top, key, snapshot->profile);
 	return top_list_build(&top->list, &snapshot->functions) ? -ENOMEM : ret;
 }
 
@@ -257,8 +261,14 @@ static void put_heading(const struct picture *picture)
 	const char *text[] = { pair_text(first, picture, "SELF%", "SELF"),
 			       pair_text(second, picture, "TOTAL%", "TOTAL"), "FUNCTION", "MODULE",
 			       "" };
+	const struct profile *profile = picture->view->profile;
 	uint64_t total = (uint64_t)picture->view->total;
+	char source[128] = "";
 
+	if (profile_source_count(profile) > 1)
+		snprintf(source, sizeof(source), " of %.80s (t shows the next source)",
+			 profile_string(profile, picture->view->source->type));
+	text_clean_in_place(source);
 	if (top_list_opened(list)) {
 		put_line(picture, 1, SCREEN_BOLD, "Self %s, total %s: %s",
 			 figure_share(subject ? (uint64_t)subject->self.value : 0, total).text,
@@ -267,9 +277,9 @@ static void put_heading(const struct picture *picture)
 		pair_text(first, picture, "OF IT", "TOTAL");
 		text[1] = NULL;
 	} else {
-		put_line(picture, 1, SCREEN_PLAIN, "Sorted by %s%s%s",
-			 list->by_total ? "total" : "self", list->filter[0] ? ", filter: " : "",
-			 list->filter);
+		put_line(picture, 1, SCREEN_PLAIN, "Sorted by %s%s%s%s",
+			 list->by_total ? "total" : "self", source,
+			 list->filter[0] ? ", filter: " : "", list->filter);
 	}
 	put_columns(picture, 2, text, bold);
 }

@@ -298,8 +298,8 @@ const struct command top_command = {
 		"output. An INPUT is a saved profile, as for kprof report.\n"
 		"Keys: the arrows, j, k, Page Up, Page Down, Home and End move. Enter opens a "
 		"function's callers and callees, and Esc goes back. s sorts by self or total time. "
-		"r shows or hides a runtime's own frames. / filters by name or module. p or Space "
-		"pauses the display. w saves the samples "
+		"r shows or hides a runtime's own frames. t shows the next of several sources. / "
+		"filters by name or module. p or Space pauses the display. w saves the samples "
 		"that are shown as kprof-NAME-TIME.html and .pb.zst. z forgets the past. q quits.",
 	.examples = top_examples,
 	.options = top_options,

@@ -100,8 +100,8 @@ static int write_sheet(const struct profile *profile, const struct diff *diff, b
 	return ret ?: sheet_status(&sheet);
 }
 
-static int write_text(const struct profile *profile, bool is_tree,
-		      const struct write_options *options, FILE *out, struct error *err)
+static int write_source(const struct profile *profile, bool is_tree,
+			const struct write_options *options, FILE *out, struct error *err)
 {
 	struct write_options with_runtime = *options;
 	int ret = write_sheet(profile, NULL, is_tree, options, out, err);
@@ -111,6 +111,28 @@ static int write_text(const struct profile *profile, bool is_tree,
 	if (ret == -ENOENT && !write_sheet(profile, NULL, is_tree, &with_runtime, out, NULL))
 		return 0;
 	return ret;
+}
+
+/* Each source in turn. The function of --callers need be in only one of them. */
+static int write_text(const struct profile *profile, bool is_tree,
+		      const struct write_options *options, FILE *out, struct error *err)
+{
+	const uint32_t count = profile_source_count(profile);
+	struct write_options part = *options;
+	bool has_written = false, needs_gap = false;
+	int ret = 0;
+
+	if (count > 1 && options->fills_screen)
+		part.rows = (unsigned int)rows_of_part(options, count);
+	for (uint32_t i = 0; (!ret || ret == -ENOENT) && i < count; i++) {
+		if (needs_gap)
+			fputc('\n', out);
+		part.view.source = i;
+		ret = write_source(profile, is_tree, &part, out, err);
+		needs_gap = !ret;
+		has_written |= !ret;
+	}
+	return ret == -ENOENT && has_written ? 0 : ret;
 }
 
 int table_write(const struct profile *profile, const struct write_options *options, FILE *out,
