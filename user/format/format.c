@@ -29,7 +29,7 @@ static const struct format formats[] = {
 	  .write = html_write,
 	  .write_diff = html_write_diff },
 	{ "pprof",
-	  { ".pb.gz", ".pprof" },
+	  { ".pb.gz", ".pprof", ".pgo" },
 	  .is_binary = true,
 	  .is_read = true,
 	  .has_times = true,

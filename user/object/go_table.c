@@ -144,7 +144,7 @@ bool go_table_find(const struct go_table *table, uint64_t elf_vaddr, struct go_f
 }
 
 static struct go_call call_at(const struct go_table *table, const struct go_function *function,
-			      const char *name, uint64_t elf_vaddr)
+			      const char *name, uint32_t start_line, uint64_t elf_vaddr)
 {
 	int32_t file = value_at(table, function, function->file_values, elf_vaddr);
 	int32_t line = value_at(table, function, function->line_values, elf_vaddr);
@@ -153,7 +153,7 @@ static struct go_call call_at(const struct go_table *table, const struct go_func
 
 	return (struct go_call){ name,
 				 file < 0 || at.failed ? "" : string_at(table->files, file_pos),
-				 (uint32_t)MAX(line, 0) };
+				 (uint32_t)MAX(line, 0), start_line };
 }
 
 static struct cursor inline_tree(const struct go_table *table, const struct go_function *function)
@@ -190,15 +190,16 @@ size_t go_table_calls(const struct go_table *table, const struct go_function *fu
 						inlined_calls[table->layout].name_pos);
 		const char *name = string_at(table->names, cursor_u32(&at));
 		uint64_t call_vaddr = function->start + cursor_u32(&at);
+		uint32_t start_line = table->layout >= GO_LAYOUT_1_20 ? cursor_u32(&at) : 0;
 
 		if (at.failed || !*name || call_vaddr >= function->end)
 			break;
 		if (count + 1 < max)
-			calls[count++] = call_at(table, function, name, elf_vaddr);
+			calls[count++] = call_at(table, function, name, start_line, elf_vaddr);
 		elf_vaddr = call_vaddr;
 		callee_index = index;
 	}
-	calls[count++] = call_at(table, function, function->name, elf_vaddr);
+	calls[count++] = call_at(table, function, function->name, function->start_line, elf_vaddr);
 	return count;
 }
 

@@ -47,8 +47,9 @@ struct go_function {
 /* A function or an inlined call, with its source line. */
 struct go_call {
 	const char *name;
-	const char *file; /* "" if not known */
-	uint32_t line;	  /* 0 if not known */
+	const char *file;    /* "" if not known */
+	uint32_t line;	     /* 0 if not known */
+	uint32_t start_line; /* of the function; 0 before Go 1.20 */
 };
 
 /* False if the file has none. `file` must outlive the table, which needs no closing. */

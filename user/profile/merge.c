@@ -66,10 +66,10 @@ static int copy_lines(struct merger *m, uint32_t *id)
 		const struct profile_function *f = &from->functions.items[lines[i].function - 1];
 
 		m->lines.items[i].line = lines[i].line;
-		if (profile_add_function(m->into, profile_string(from, f->name),
-					 profile_string(from, f->system_name),
-					 profile_string(from, f->file),
-					 &m->lines.items[i].function))
+		if (profile_add_function_at(m->into, profile_string(from, f->name),
+					    profile_string(from, f->system_name),
+					    profile_string(from, f->file), f->start_line,
+					    &m->lines.items[i].function))
 			return -ENOMEM;
 	}
 	return profile_add_lines(m->into, m->lines.items, count, id);

@@ -116,7 +116,13 @@ int profile_add_mapping(struct profile *profile, const struct profile_mapping *m
 int profile_add_function(struct profile *profile, const char *name, const char *system_name,
 			 const char *file, uint32_t *id)
 {
-	struct profile_function function;
+	return profile_add_function_at(profile, name, system_name, file, 0, id);
+}
+
+int profile_add_function_at(struct profile *profile, const char *name, const char *system_name,
+			    const char *file, uint32_t start_line, uint32_t *id)
+{
+	struct profile_function function = { .start_line = start_line };
 
 	if (profile_add_string(profile, name, &function.name) ||
 	    profile_add_string(profile, system_name, &function.system_name) ||

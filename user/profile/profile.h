@@ -68,9 +68,10 @@ struct profile_mapping {
 };
 
 struct profile_function {
-	uint32_t name;	      /* demangled; all three are strings */
+	uint32_t name;	      /* demangled; the first three are strings */
 	uint32_t system_name; /* the linker's; 0 if the same */
 	uint32_t file;
+	uint32_t start_line; /* 0 if not known. Go's compiler finds call sites by it */
 };
 
 struct profile_line {
@@ -182,6 +183,8 @@ int profile_add_mapping(struct profile *profile, const struct profile_mapping *m
 			uint32_t *id);
 int profile_add_function(struct profile *profile, const char *name, const char *system_name,
 			 const char *file, uint32_t *id);
+int profile_add_function_at(struct profile *profile, const char *name, const char *system_name,
+			    const char *file, uint32_t start_line, uint32_t *id);
 
 /* The innermost inlined call comes first, and the function that really holds the code last. */
 int profile_add_lines(struct profile *profile, const struct profile_line *lines, size_t count,

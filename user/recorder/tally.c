@@ -60,8 +60,9 @@ static int push_runtime_frames(struct tally *tally, const struct runtime_frames 
 		if (frame->is_folded)
 			continue;
 		ret = push_named(tally, FRAME_INTERP,
-				 (struct symbol_frame){ named->text + frame->function,
-							named->text + frame->file, frame->line });
+				 (struct symbol_frame){ .name = named->text + frame->function,
+							.file = named->text + frame->file,
+							.line = frame->line });
 	}
 	return ret;
 }

@@ -23,9 +23,9 @@ int frames_add_lines(struct profile *profile, const struct symbol *symbol, bool 
 		const char *linker_name = has_linker_names ? frame->name : NULL;
 
 		list[i] = (struct profile_line){ .line = frame->line };
-		if (profile_add_function(
+		if (profile_add_function_at(
 			    profile, linker_name ? demangle(linker_name, &readable) : frame->name,
-			    linker_name, frame->file, &list[i].function))
+			    linker_name, frame->file, frame->start_line, &list[i].function))
 			return -ENOMEM;
 	}
 	return profile_add_lines(profile, list, symbol->frame_count, lines);

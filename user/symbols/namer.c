@@ -58,9 +58,9 @@ enum cause naming_copy_frames(struct naming *naming, const struct symbol_frame *
 	for (size_t i = 0; i < count; i++) {
 		struct symbol_frame *copy = &naming->frames.items[i];
 
+		*copy = frames[i];
 		copy->name = copy_text(&room, frames[i].name) ?: "";
 		copy->file = copy_text(&room, frames[i].file);
-		copy->line = frames[i].line;
 	}
 	naming->symbol.name = vec_last(&naming->frames)->name;
 	naming->symbol.frames = naming->frames.items;

@@ -9,8 +9,9 @@
 /* A function, or an inlined call of one. */
 struct symbol_frame {
 	const char *name;
-	const char *file; /* NULL if unknown */
-	uint32_t line;	  /* 0 if unknown; in a caller, the line of the inlined call */
+	const char *file;    /* NULL if unknown */
+	uint32_t line;	     /* 0 if unknown; in a caller, the line of the inlined call */
+	uint32_t start_line; /* of the function's definition; only Go's table gives it */
 };
 
 /* It owns nothing. Whoever fills it says how long its strings and frames last. */

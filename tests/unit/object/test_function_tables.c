@@ -69,6 +69,7 @@ TEST(go_tables_of_every_release_give_bounds_names_and_lines)
 		CHECK_STR(call.name, "main.(*T).second");
 		CHECK_STR(call.file, "x.go");
 		CHECK_EQ(call.line, 11);
+		CHECK_EQ(call.start_line, release >= IMAGE_GO_1_20 ? 11 : 0);
 	}
 }
 

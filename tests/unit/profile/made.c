@@ -124,8 +124,9 @@ static void add_random_location(struct profile *profile)
 	location.kind = below(FRAME_MARK + 1);
 	location.cause = below(3) ? CAUSE_NONE : CAUSE_STRIPPED;
 	for (size_t i = 0; i < count; i++) {
-		REQUIRE_OK(profile_add_function(profile, random_name(), below(2) ? "_Z1f" : NULL,
-						below(2) ? "/src/x.c" : NULL, &lines[i].function));
+		REQUIRE_OK(profile_add_function_at(profile, random_name(), below(2) ? "_Z1f" : NULL,
+						   below(2) ? "/src/x.c" : NULL, below(3),
+						   &lines[i].function));
 		lines[i].line = below(100);
 	}
 	REQUIRE_OK(profile_add_lines(profile, lines, count, &location.lines));
@@ -226,7 +227,8 @@ static void describe_location(struct buf *out, const struct profile *profile, ui
 
 		describe_string(out, profile, f->name);
 		describe_string(out, profile, f->system_name);
-		buf_printf(out, "%s:%u ", profile_string(profile, f->file), lines[i].line);
+		buf_printf(out, "%s:%u from %u ", profile_string(profile, f->file), lines[i].line,
+			   f->start_line);
 	}
 }
 

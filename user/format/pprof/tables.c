@@ -92,15 +92,21 @@ static int read_mapping(struct reader *r, const void *message)
 	return define(r, &r->mappings, from->id, &entry);
 }
 
+static uint32_t line_number(int64_t line)
+{
+	return line > 0 && line <= UINT32_MAX ? (uint32_t)line : 0;
+}
+
 static int read_function(struct reader *r, const void *message)
 {
 	const Pb__Function *from = message;
 	uint64_t bytes_before = r->d->text_bytes;
 	struct entry entry = { 0 };
 
-	if (profile_add_function(r->d->profile, pprof_text(r->d, from->name),
-				 pprof_text(r->d, from->system_name),
-				 pprof_text(r->d, from->filename), &entry.id))
+	if (profile_add_function_at(r->d->profile, pprof_text(r->d, from->name),
+				    pprof_text(r->d, from->system_name),
+				    pprof_text(r->d, from->filename), line_number(from->start_line),
+				    &entry.id))
 		return -ENOMEM;
 	entry.text_bytes = r->d->text_bytes - bytes_before;
 	return define(r, &r->functions, from->id, &entry);
@@ -112,7 +118,7 @@ static int read_lines(struct reader *r, const Pb__Location *from)
 	for (size_t i = 0; i < from->n_line; i++) {
 		const Pb__Line *line = from->line[i];
 		const struct entry *function = hashmap_get(&r->functions, &line->function_id);
-		uint32_t number = line->line > 0 && line->line <= UINT32_MAX ? line->line : 0;
+		uint32_t number = line_number(line->line);
 
 		if (!line->function_id)
 			continue;

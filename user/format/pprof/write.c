@@ -127,14 +127,25 @@ static void emit_mapping(struct encoder *e, uint32_t number)
 	emit_one(e, mapping, &mapping);
 }
 
-static uint64_t emit_function(struct encoder *e, int64_t name, int64_t system_name, int64_t file)
+static void emit_function(struct encoder *e, const struct profile_function *from)
 {
 	Pb__Function function = PB__FUNCTION__INIT;
 
 	function.id = ++e->function_count;
-	function.name = name;
-	function.system_name = system_name;
-	function.filename = file;
+	function.name = string(e, from->name);
+	/* It stays empty where it equals the name, or pprof would demangle and shorten that. */
+	function.system_name = string(e, from->system_name);
+	function.filename = string(e, from->file);
+	function.start_line = from->start_line;
+	emit_one(e, function, &function);
+}
+
+static uint64_t emit_mark_function(struct encoder *e, const char *name)
+{
+	Pb__Function function = PB__FUNCTION__INIT;
+
+	function.id = ++e->function_count;
+	function.name = text(e, name);
 	emit_one(e, function, &function);
 	return function.id;
 }
@@ -173,13 +184,8 @@ static void emit_code(struct encoder *e)
 
 	for (uint32_t number = 1; number <= profile->mappings.len; number++)
 		emit_mapping(e, number);
-	/* system_name stays empty where it equals the name, or pprof would demangle and shorten. */
-	vec_for_each(function, &profile->functions) {
-		int64_t name = string(e, function->name);
-		int64_t system_name = string(e, function->system_name);
-
-		emit_function(e, name, system_name, string(e, function->file));
-	}
+	vec_for_each(function, &profile->functions)
+		emit_function(e, function);
 	vec_for_each(location, &profile->locations) {
 		size_t count;
 		const struct profile_line *lines = profile_lines(profile, location->lines, &count);
@@ -188,8 +194,7 @@ static void emit_code(struct encoder *e)
 			add_line(e, lines[i].function, lines[i].line);
 		if (!count && e->options->standard_only) {
 			if (!e->unknown_function)
-				e->unknown_function =
-					emit_function(e, text(e, FRAME_NAME_UNKNOWN), 0, 0);
+				e->unknown_function = emit_mark_function(e, FRAME_NAME_UNKNOWN);
 			add_line(e, e->unknown_function, 0);
 		}
 		emit_location(e, location);
@@ -199,7 +204,7 @@ static void emit_code(struct encoder *e)
 static uint64_t truncated_location(struct encoder *e)
 {
 	if (!e->truncated_location) {
-		add_line(e, emit_function(e, text(e, FRAME_NAME_TRUNCATED), 0, 0), 0);
+		add_line(e, emit_mark_function(e, FRAME_NAME_TRUNCATED), 0);
 		e->truncated_location =
 			emit_location(e, &(struct profile_location){ .kind = FRAME_MARK });
 	}

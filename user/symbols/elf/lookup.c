@@ -290,7 +290,7 @@ static int look_up_go(struct elf_symbols *symbols, uint64_t elf_vaddr, enum elf_
 	if (!symbols->is_go || !go_table_find(&symbols->go, elf_vaddr, &function) ||
 	    !*function.name)
 		return -ENOENT;
-	calls[0] = (struct go_call){ function.name, "", 0 };
+	calls[0] = (struct go_call){ .name = function.name, .file = "" };
 	if (detail == ELF_LINES)
 		count = go_table_calls(&symbols->go, &function, elf_vaddr, calls, GO_CALLS_MAX);
 	if (vec_resize(&symbols->frames, count))
@@ -298,7 +298,7 @@ static int look_up_go(struct elf_symbols *symbols, uint64_t elf_vaddr, enum elf_
 	for (size_t i = 0; i < count; i++)
 		symbols->frames.items[i] =
 			(struct symbol_frame){ calls[i].name, *calls[i].file ? calls[i].file : NULL,
-					       calls[i].line };
+					       calls[i].line, calls[i].start_line };
 	set_bounds(symbol, (struct code_range){ function.start, function.end });
 	return 0;
 }

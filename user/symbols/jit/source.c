@@ -182,7 +182,9 @@ static enum cause cause_of_miss(const struct jit_source *source)
 
 static enum cause copy_match(const struct code_match *match, struct naming *naming)
 {
-	const struct symbol_frame frame = { match->name, match->file, match->line };
+	const struct symbol_frame frame = { .name = match->name,
+					    .file = match->file,
+					    .line = match->line };
 
 	naming->symbol.start = match->start;
 	return naming_copy_frames(naming, &frame, 1);

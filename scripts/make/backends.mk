@@ -1,0 +1,6 @@
+# Profiles, read by Go's compiler and by servers that CI cannot install.
+
+.PHONY: test-pgo
+
+test-pgo: all ## go build -pgo inlines by kprof's profile, as root; needs Go 1.21 or later
+	$(Q)$(PYTEST) tests/peers/test_go_pgo.py
