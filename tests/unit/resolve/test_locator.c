@@ -13,7 +13,8 @@ struct late_namer {
 static enum cause look_up(struct namer *namer, uint64_t address, uint64_t time_ns,
 			  struct naming *naming)
 {
-	const struct symbol_frame frames[] = { { "_Z5innerv", "a.js", 3 }, { "outer", NULL, 9 } };
+	const struct symbol_frame frames[] = { { "_Z5innerv", "a.js", 3, 0 },
+					       { "outer", NULL, 9, 0 } };
 
 	if (!((struct late_namer *)namer)->settled)
 		return CAUSE_JIT_NO_MAP;
