@@ -15,6 +15,14 @@ enum table_order {
 	ORDER_TOTAL,
 };
 
+/* The text of source files, one file at a time. The caller decides whose rights they are read with.
+ */
+struct source_reader {
+	bool (*open)(void *ctx, const char *path, uint64_t *modified_ns);
+	const char *(*line)(void *ctx, uint32_t line); /* of the open file; "" if there is none */
+	void *ctx;
+};
+
 struct write_options {
 	struct view_options view;
 	/* For the table and the tree. */
@@ -25,6 +33,8 @@ struct write_options {
 	const char *callers; /* a function, or a unique part of its name; or NULL */
 	/* Without this a recording keeps what the view leaves out: a run cannot be had again. */
 	bool filter_recording;
+	/* For the HTML report, which holds no source text without it. May be NULL. */
+	const struct source_reader *source;
 };
 
 /* The caller checks the stream for errors. */

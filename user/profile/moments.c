@@ -108,6 +108,7 @@ static int add_moment(struct gatherer *g, const struct timeline_event *event, ui
 			.value = value,
 			.weight = event->weight,
 			.stack = stack,
+			.sample = event->sample,
 			.lane = place->lane,
 			.waker_tid = event->waker_tid,
 			.cpu = (uint16_t)event->cpu,

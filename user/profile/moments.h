@@ -19,6 +19,7 @@ struct moment {
 	int64_t value;	      /* in the view's unit */
 	int64_t weight;	      /* in the source's */
 	uint32_t stack, lane; /* indexes of the view's stacks, and of `lanes` */
+	uint32_t sample;      /* an index of the profile's */
 	uint32_t waker_tid;   /* the thread that ended the wait, which may have no lane; else 0 */
 	uint16_t cpu;
 	uint8_t state; /* enum moment_state */

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "cli/commands/source_file.h"
+#include "cli/files/source_file.h"
 #include "cli/terminal/console.h"
 #include "resolve/listing.h"
 

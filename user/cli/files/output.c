@@ -1,6 +1,7 @@
 #include "cli/files/output.h"
 
 #include "base/container/buf.h"
+#include "cli/files/source_file.h"
 #include "cli/terminal/console.h"
 #include "store/store.h"
 
@@ -39,6 +40,10 @@ static const struct option_spec output_specs[] = {
 	  "its callers and callees in place of the table; all levels with -f tree. A unique part "
 	  "of the name is enough",
 	  OPTION_TEXT(struct output_args, callers) },
+	{ "embed-source", 0, NULL, "put the text of the sampled source lines in the HTML report",
+	  OPTION_FLAG(struct output_args, embed_source) },
+	{ "source-dir", 0, "DIR", "the same, and look for source files here first",
+	  OPTION_DIR(struct output_args, source_dir) },
 	{ 0 },
 };
 
@@ -59,6 +64,12 @@ static int refuse_extension(const char *path, struct error *err)
 static const char *table_option(const struct output_args *args)
 {
 	return args->callers ? "--callers" : args->sort ? "--sort" : args->rows ? "-n" : NULL;
+}
+
+/* The option that asks for source text, or NULL. */
+static const char *source_option(const struct output_args *args)
+{
+	return args->source_dir ? "--source-dir" : args->embed_source ? "--embed-source" : NULL;
 }
 
 int outputs_add(struct outputs *outputs, const char *path, const struct format *format,
@@ -92,16 +103,23 @@ int outputs_add(struct outputs *outputs, const char *path, const struct format *
 int outputs_open(struct outputs *outputs, const struct output_args *args, struct error *err)
 {
 	const struct format *format = args->format ? format_by_name(args->format) : NULL;
-	bool has_table = false;
+	bool has_table = false, has_page = false;
 	int ret = 0;
 
 	outputs->args = *args;
+	if (args->source_dir && access(args->source_dir, X_OK))
+		return error_sys(err, neg_errno(), "--source-dir %s", args->source_dir);
 	if (!args->paths.len)
 		ret = outputs_add(outputs, SINK_STDOUT, format, err);
 	for (size_t i = 0; !ret && i < args->paths.len; i++)
 		ret = outputs_add(outputs, args->paths.items[i], format, err);
-	vec_for_each(output, &outputs->list)
+	vec_for_each(output, &outputs->list) {
 		has_table |= output->format->has_rows;
+		has_page |= output->format == format_by_name("html");
+	}
+	if (!ret && source_option(args) && !has_page)
+		log_warn("%s changes only the HTML report, and no output is one",
+			 source_option(args));
 	if (!ret && table_option(args) && !has_table)
 		log_warn("%s changes only the table, and no output is a table", table_option(args));
 	return ret;
@@ -205,13 +223,33 @@ struct writing {
 	struct error *err;
 };
 
+static bool open_source(void *ctx, const char *path, uint64_t *modified_ns)
+{
+	struct source_file *file = ctx;
+	bool is_open = source_file_open(file, path);
+
+	*modified_ns = file->modified_ns;
+	return is_open;
+}
+
+static const char *read_source_line(void *file, uint32_t line)
+{
+	return source_file_line(file, line);
+}
+
 static void write_one(const struct outputs *outputs, const struct output *output,
 		      struct writing *job)
 {
 	struct write_options options = options_for(&outputs->args, output, job->view);
+	struct source_file file with_cleanup(source_file_free) = {
+		.source_dir = outputs->args.source_dir,
+	};
+	const struct source_reader reader = { open_source, read_source_line, &file };
 	struct error own = { 0 };
-	int ret = job->write(output, &options, job->ctx, &own);
+	int ret;
 
+	options.source = source_option(&outputs->args) ? &reader : NULL;
+	ret = job->write(output, &options, job->ctx, &own);
 	if (!ret || output->sink->write_error)
 		ret = sink_commit(output->sink, &own);
 	if (!ret && output->sink->is_file)

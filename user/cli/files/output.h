@@ -14,6 +14,8 @@ struct output_args {
 	const char *format;
 	uint64_t rows;
 	const char *sort, *callers;
+	bool embed_source;
+	const char *source_dir;
 };
 
 extern const struct option_group output_group; /* struct output_args */

@@ -1,4 +1,4 @@
-#include "cli/commands/source_file.h"
+#include "cli/files/source_file.h"
 
 #include <fcntl.h>
 
