@@ -1,9 +1,10 @@
 /*
  * Puts one of store.h's questions to a source, and prints the answer with tabs between its fields.
  *
- *	ask_store SOURCE series|labels|span|stacks [NAME=VALUE]...
+ *	ask_store SOURCE series|labels|span|stacks|hosts [NAME=VALUE]...
  *
- * The names are since, until, step and deadline (in nanoseconds), label, key and max.
+ * The names are since, until, step and deadline (in nanoseconds), label, key, max, function and
+ * word.
  */
 #include <inttypes.h>
 
@@ -15,7 +16,8 @@
 struct arguments {
 	struct store_query query;
 	const char *labels[LABELS_MAX];
-	const char *key;
+	const char *key, *word;
+	struct series_code code;
 	uint64_t step_ns, max;
 };
 
@@ -35,13 +37,20 @@ static void read_argument(struct arguments *args, const char *word)
 			*numbers[i].field = strtoull(word + strlen(numbers[i].name), NULL, 10);
 	if (starts_with(word, "key="))
 		args->key = word + strlen("key=");
+	if (starts_with(word, "function="))
+		args->code.function = word + strlen("function=");
+	if (starts_with(word, "word=")) {
+		args->word = word + strlen("word=");
+		args->code.words = &args->word;
+		args->code.word_count = 1;
+	}
 	if (starts_with(word, "label=") && args->query.label_count < LABELS_MAX)
 		args->labels[args->query.label_count++] = word + strlen("label=");
 }
 
 static int print_series(const char *source, const struct arguments *args, struct error *err)
 {
-	struct series_options options = { args->step_ns, args->key, args->max };
+	struct series_options options = { args->step_ns, args->key, args->max, args->code };
 	struct series_set set with_cleanup(series_set_free) = { 0 };
 	int ret = store_series(source, &args->query, &options, &set, err);
 
@@ -78,7 +87,20 @@ static int print_span(const char *source, const struct arguments *args, struct e
 	struct store_span span;
 	int ret = store_span(source, &args->query, &span, err);
 
-	printf("%" PRIu64 "\t%" PRIu64 "\n", span.first_ns, span.last_ns);
+	printf("%" PRIu64 "\t%" PRIu64 "\t%" PRIu64 "\n", span.first_ns, span.last_ns,
+	       span.interval_ns);
+	return ret;
+}
+
+static int print_hosts(const char *source, const struct arguments *args, struct error *err)
+{
+	struct host_list list with_cleanup(host_list_free) = { 0 };
+	int ret = store_hosts(source, &args->query, &list, err);
+
+	vec_for_each(host, &list.hosts)
+		printf("%s\t%" PRIu64 "\t%" PRIu64 "\t%" PRIu64 "\t%" PRIu64 "\t%" PRIu64 "\n",
+		       host->name, host->first_ns, host->last_ns, host->recordings,
+		       host->health.samples, host->health.causes[CAUSE_RING_FULL]);
 	return ret;
 }
 
@@ -103,6 +125,7 @@ int main(int argc, char **argv)
 	} questions[] = { { "series", print_series },
 			  { "labels", print_labels },
 			  { "span", print_span },
+			  { "hosts", print_hosts },
 			  { "stacks", print_stacks } };
 	struct arguments args = { .query.labels = args.labels };
 	struct error err = { 0 };

@@ -2,6 +2,7 @@
 #include "profile_checks.h"
 #include "store/ages.h"
 #include "store/bookmark.h"
+#include "store/clickhouse/intervals.h"
 #include "store/clickhouse/overview.h"
 #include "store/clickhouse/query.h"
 #include "store/clickhouse/retention.h"
@@ -67,15 +68,17 @@ static void read_clickhouse(const uint8_t *data, size_t size)
 	answers = cursor_over(data, size);
 	retention_expire(&server, NS_PER_DAY, &(struct time_witness){ 0 }, NULL);
 	answers = cursor_over(data, size);
-	if (!schema_check(&server, NULL) && !query_run(&server, &query, &sum, NULL))
+	if (!schema_read(&server, &(struct schema){ 0 }, NULL) &&
+	    !query_run(&server, &query, &sum, NULL))
 		fuzz_check_profile(sum, size);
 }
 
 /* The same, for the questions that read no stacks. */
 static void read_overview(const uint8_t *data, size_t size)
 {
-	const struct sql_server server = { .host = "server", .database = "kprof" };
-	const struct series_options split = { NS_PER_SEC, "pod", 2 };
+	struct sql_server server = { .host = "server", .database = "kprof" };
+	struct host_list hosts with_cleanup(host_list_free) = { 0 };
+	const struct series_options split = { NS_PER_SEC, "pod", .max_series = 2 };
 	const struct label_list_options few = { NULL, 2 };
 	struct series_set set with_cleanup(series_set_free) = { .point_count = 4 };
 	struct label_list list with_cleanup(label_list_free) = { 0 };
@@ -90,6 +93,9 @@ static void read_overview(const uint8_t *data, size_t size)
 	overview_labels(&server, &labels, NULL);
 	vec_for_each(label, &list.labels)
 		FUZZ_CHECK(label->values.len <= 2);
+	server.has_rollups = true;
+	intervals_hosts(&server, &(struct question){ QUESTION_HOSTS, &query, .hosts = &hosts },
+			NULL);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -36,6 +36,10 @@ def seeds():
                         "2026-03-01/031000.123456789-42.pb.zst", "a;b 1\n")
     yield "\1\ufeff token \r\n"
     yield b"\2" + parts(*clickhouse_answers())
-    points = numbers(1, 0, 3, 3000, 0, 3, 1, 1000)
-    yield b"\3" + parts(strings("cpu"), strings("web", ""), points, strings("nanoseconds"),
-                        strings("pod", "web") + numbers(3))
+    points = (b"\1" + strings("") + b"\2" + numbers(0, 3, 3000, 3, 1, 1000)
+              + b"\0" + strings("web") + b"\1" + numbers(0, 3, 3000))
+    stale = struct.pack("<II", 0, 60) + numbers(2, 1)
+    yield b"\3" + parts(strings("cpu"), points, strings("nanoseconds"),
+                        strings("pod", "web") + numbers(3), stale,
+                        strings("web", "ring_full") + numbers(1),
+                        strings("web") + numbers(*[7] * 9))

@@ -5,6 +5,7 @@
 #include <xxhash.h>
 
 #include "agent/event.h"
+#include "agent/upkeep.h"
 #include "base/log.h"
 #include "recorder/thread.h"
 #include "store/backend.h"
@@ -18,6 +19,7 @@
 
 struct pusher {
 	struct backend *backend;
+	struct upkeep *upkeep;	     /* NULL if the back end needs none */
 	struct directory *directory; /* NULL until it has started */
 	pthread_t thread;
 
@@ -248,6 +250,8 @@ int pusher_new(const char *url, struct pusher **pusher, struct error *err)
 	ret = MIN(MIN(made->added_fd, made->finish_fd), MIN(made->cancel_fd, made->ended_fd));
 	if (ret >= 0)
 		ret = backend_open(url, made->cancel_fd, &made->backend, err);
+	if (!ret && made->backend->type->keep_up)
+		ret = upkeep_new(url, &made->upkeep, err);
 	if (ret)
 		pusher_free(made, 0);
 	else
@@ -297,7 +301,7 @@ int pusher_start(struct pusher *pusher, struct directory *directory, struct erro
 	ret = thread_start(&pusher->thread, "kprof-push", run, pusher, err);
 	if (ret)
 		pusher->directory = NULL;
-	return ret;
+	return ret || !pusher->upkeep ? ret : upkeep_start(pusher->upkeep, err);
 }
 
 void pusher_notify(struct pusher *pusher)
@@ -312,6 +316,7 @@ void pusher_finish(struct pusher *pusher)
 
 void pusher_free(struct pusher *pusher, uint64_t deadline_ns)
 {
+	upkeep_free(pusher->upkeep);
 	if (pusher->directory) {
 		uint64_t now_ns = monotonic_ns(), backlog;
 

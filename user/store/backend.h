@@ -32,6 +32,15 @@ struct delivery {
 	bool batch_full; /* set by `add` to end the batch after this recording */
 };
 
+/* The least time between two rounds of upkeep. */
+#define UPKEEP_PAUSE_NS NS_PER_SEC
+
+struct upkeep_round {
+	bool takes_turns; /* the caller is one of many, of which one at a time should do the work */
+	bool has_more;	  /* set if the next round should follow soon */
+	size_t done;	  /* pieces of work; a round adds to it */
+};
+
 /* All but `kind` and `add` may be NULL. */
 struct backend_type {
 	struct endpoint_kind kind;
@@ -50,6 +59,9 @@ struct backend_type {
 	/* Removes what is past the target's retention. It is called a few times a day. */
 	int (*expire)(struct backend *backend, const struct time_witness *witness,
 		      struct error *err);
+
+	/* One round of the work that keeps queries fast (agent/upkeep.h). */
+	int (*keep_up)(struct backend *backend, struct upkeep_round *round, struct error *err);
 
 	/* Makes the URL a source for store.h. */
 	int (*answer)(struct backend *backend, const struct question *question, struct error *err);

@@ -22,15 +22,17 @@ def server(cluster):
 def push(kprof, spawn):
     """Runs an agent that has nothing to sample until its backlog is sent, and returns its log.
 
-    With `expires` it also waits until the agent has applied the database's retention.
+    With `expires` it also waits until the agent has applied the database's retention. With
+    `only_backlog` it is killed before it has a recording of its own.
     """
-    def run_agent(store, url, until=lambda: True, expires=False, **options):
+    def run_agent(store, url, until=lambda: True, expires=False, only_backlog=False, **options):
         agent = Agent(kprof, store, "-p", spawn("sleep", 600).pid, "--max-age", "36500d",
-                      "--push", url, *["-v"] * expires, **options)
+                      "--push", url, *["-v"] * expires, *["--interval=1h"] * only_backlog,
+                      **options)
         agent.wait_until_pushed()
         wait_for(lambda: not expires or "beyond its retention" in agent.stderr, "the expiry")
         wait_for(until)
-        log = agent.stop().stderr
+        log = (agent.kill if only_backlog else agent.stop)().stderr
         assert not re.search("cannot (push|remove)" if expires else "cannot", log)
         return log
     return run_agent

@@ -2,23 +2,13 @@
 
 import random
 import shutil
-from collections import Counter, defaultdict
 
 import pytest
-from harness import BUILD, run
-from harness.fleet.store import PERIOD_NS
+from harness.fleet.answers import SECOND, ask, chosen, labels_of, series_of
 
-SECOND = 10**9
 MIDNIGHT = 1772323200  # date -ud 2026-03-01 +%s
 AWKWARD = "it's \\'); -- \"ü\" %s`"
 RANGE = {"since": (MIDNIGHT - 40) * SECOND, "until": (MIDNIGHT + 45) * SECOND}
-
-
-def ask(source, question, labels=(), status=0, **options):
-    words = [f"{name}={value}" for name, value in options.items() if value is not None]
-    done = run(BUILD / "bench/ask_store", source, question, *words,
-               *(f"label={label}" for label in labels), status=status)
-    return done.stderr if status else [line.split("\t") for line in done.stdout.splitlines()]
 
 
 def fill(store):
@@ -36,44 +26,6 @@ def fill(store):
             written += [(start * SECOND, {"host": host, "profile_type": kind, **labels}, count)
                         for labels, _, count in samples]
     return written
-
-
-def chosen(written, labels, since=0, until=2**64):
-    wanted = defaultdict(set)
-    for key, value in (label.split("=", 1) for label in labels):
-        wanted[key].add(value)
-    return [(start, has, count) for start, has, count in written if since <= start < until
-            and all(has.get(key, "") in values for key, values in wanted.items())]
-
-
-def ranked(counts):
-    return sorted(counts, key=lambda text: (-counts[text], text.encode()))
-
-
-def series_of(samples, key, most, step):
-    kinds = sorted({has["profile_type"] for _, has, _ in samples})
-    samples = [sample for sample in samples if sample[1]["profile_type"] == kinds[0]]
-    totals = Counter()
-    for _, has, count in samples:
-        totals[has.get(key, "")] += count
-    names = ranked(totals)[:most] + ["(others)"] * (len(totals) > most)
-    points = {name: [0] * -((RANGE["since"] - RANGE["until"]) // step) for name in names}
-    for start, has, count in samples:
-        name = has.get(key, "") if has.get(key, "") in points else "(others)"
-        points[name][(start - RANGE["since"]) // step] += count
-    heading = [kinds[0], "nanoseconds", (kinds + ["-"])[1]] if kinds else ["-"] * 3
-    return [heading] + [[name, *(str(count * unit) for count in [sum(counts), *counts]
-                                 for unit in (1, PERIOD_NS))] for name, counts in points.items()]
-
-
-def labels_of(samples, only, most):
-    counts = defaultdict(Counter)
-    for _, has, count in samples:
-        for key, value in has.items():
-            counts[key][value] += count
-    return [[key, *(field for value in ranked(values)[:most]
-                    for field in (value, str(values[value]))), *["..."] * (len(values) > most)]
-            for key, values in sorted(counts.items()) if only in (None, key)]
 
 
 def test_every_source_gives_the_answers_that_follow_from_its_recordings(cluster, store, push,
@@ -98,13 +50,13 @@ def test_every_source_gives_the_answers_that_follow_from_its_recordings(cluster,
             for key, most, seconds in [(None, 1, 10), ("service_name", 2, 30), ("version", 9, 7),
                                        ("tie", 2, 100), (AWKWARD, 1, 10), ("profile_type", 1, 20)]:
                 assert ask(source, "series", labels, key=key, max=most, step=seconds * SECOND,
-                           **RANGE) == series_of(samples, key, most, seconds * SECOND)
+                           **RANGE) == series_of(samples, key, most, seconds * SECOND, **RANGE)
             for key, most in (None, 0), (None, 2), (None, 99), ("tie", 1), (AWKWARD, 1), ("no", 1):
                 assert ask(source, "labels", labels, key=key, max=most, **RANGE) == \
                     labels_of(samples, key, most)
-        assert ask(source, "span", **RANGE) == \
-            [[str((MIDNIGHT + offset) * SECOND) for offset in (-40, 40)]]
-        assert ask(source, "span", until=SECOND) == [["0", "0"]]
+        assert ask(source, "span", **RANGE)[0][:2] == \
+            [str((MIDNIGHT + offset) * SECOND) for offset in (-40, 40)]
+        assert ask(source, "span", until=SECOND) == [["0", "0", "0"]]
 
         total = sum(count for *_, count in chosen(written, ["profile_type=cpu"], **RANGE))
         assert ask(source, "stacks", max=3, **RANGE) == [["3", str(total)]]

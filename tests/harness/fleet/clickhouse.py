@@ -78,6 +78,15 @@ class ClickHouse:
     def number(self, statement):
         return int(self.sql(statement)[0][0])
 
+    def has_schema_2(self, database):
+        return self.number(f"EXISTS TABLE {database}.schema_2")
+
+    def backdate_migration(self, database):
+        """Spares a test the minute that kprof waits for inserts from before the migration."""
+        wait_for(lambda: self.has_schema_2(database), "the migration")
+        self.sql(f"DROP TABLE {database}.schema_2")
+        self.sql(f"CREATE VIEW {database}.schema_2 AS SELECT toDateTime(1000000000) AS since")
+
 
 def start_cluster(spawn, folder, shards):
     """Servers that are each a shard of the cluster `fleet`, and also serve on their own."""

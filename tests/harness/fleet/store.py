@@ -15,7 +15,7 @@ def rfc3339(seconds):
     return datetime.fromtimestamp(seconds, timezone.utc).isoformat()
 
 
-def _recording(samples, start_ns, kind, host):
+def _recording(samples, start_ns, kind, host, lost):
     strings, functions = {"": 0}, {}
 
     def text(string):
@@ -33,8 +33,11 @@ def _recording(samples, start_ns, kind, host):
         fields.append((4, encode((1, number), (4, encode((1, number))))))
         fields.append((5, encode((1, number), (2, text(name)))))
     total = encode((1, text("samples")), (2, sum(count for *_, count in samples)))
+    losses = [(field, encode((1, text(name)), (2, lost)))
+              for field, name in ((11, "lost"), (12, "ring_full")) if lost]
+    sampled = encode((1, text("sampling_ns")), (2, 10**10))
     fields.append((1000, encode((1, 1), (2, 0 if kind == "cpu" else 2), (6, text(host)), (10, 100),
-                                (11, total))))
+                                (11, total), (11, sampled), *losses)))
     fields += [(9, start_ns), (10, 10**10), (12, PERIOD_NS)]
     return encode(*fields, *((6, string.encode()) for string in strings))
 
@@ -63,7 +66,7 @@ class Store:
     def read(file):
         return Pprof(run("zstd", "-dc", file, text=False).stdout)
 
-    def add(self, samples, start=None, kind="cpu", host="here"):
+    def add(self, samples, start=None, kind="cpu", host="here", lost=0):
         """Adds a recording of (labels, function names from the root, count), at 100 Hz."""
         start = time.time() if start is None else start
         seconds, ns = divmod(int(start * 1e6) * 1000, 10**9)
@@ -71,7 +74,7 @@ class Store:
         file = self.path / f"{name}.{ns:09}-{self.last_number + 1}.pb.zst"
         file.parent.mkdir(parents=True, exist_ok=True)
         (self.path / "kprof-store").write_text("kprof store 1\n")
-        data = _recording(samples, seconds * 10**9 + ns, kind, host)
+        data = _recording(samples, seconds * 10**9 + ns, kind, host, lost)
         file.write_bytes(run("zstd", input=data, text=False).stdout)
         return file
 

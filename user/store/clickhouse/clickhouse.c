@@ -1,19 +1,22 @@
 /* ClickHouse as a back end: which of its servers to talk to, and what to do when that one fails. */
 #include "base/log.h"
 #include "store/clickhouse/batch.h"
+#include "store/clickhouse/intervals.h"
 #include "store/clickhouse/overview.h"
 #include "store/clickhouse/query.h"
 #include "store/clickhouse/retention.h"
+#include "store/clickhouse/roller.h"
 
 #define BATCH_BYTES_MAX (2 * MIB)
-#define PUSH_TIMEOUT_SECONDS 60
+#define PUSH_TIMEOUT_SECONDS ROLLER_INSERT_SECONDS_MAX
 #define QUERY_TIMEOUT_SECONDS 600
 
 struct clickhouse {
 	struct batch batch;
-	const char *host; /* where rows go; NULL until its tables have been seen */
-	bool has_agreed;  /* on the retention, so the URL's value has been stated once */
-	bool has_warned;  /* that the database has no retention */
+	const char *host;	    /* where rows go; NULL until its tables have been seen */
+	bool has_agreed;	    /* on the retention, so the URL's value has been stated once */
+	bool has_warned;	    /* that the database has no retention */
+	VEC(struct roller) rollers; /* one for each server, once there has been a round */
 };
 
 static struct sql_server server_at(const struct backend *backend, const char *host)
@@ -52,6 +55,9 @@ static void clickhouse_close(struct backend *backend)
 	struct clickhouse *state = backend->state;
 
 	batch_free(&state->batch);
+	vec_for_each(roller, &state->rollers)
+		roller_free(roller);
+	vec_free(&state->rollers);
 	free(state);
 }
 
@@ -162,6 +168,23 @@ static int clickhouse_expire(struct backend *backend, const struct time_witness 
 	return ret;
 }
 
+static int clickhouse_keep_up(struct backend *backend, struct upkeep_round *round,
+			      struct error *err)
+{
+	struct clickhouse *state = backend->state;
+	int ret = 0;
+
+	for (size_t i = 0; i < backend->endpoint.hosts.len && ret != -ECANCELED; i++) {
+		struct sql_server server = server_at(backend, backend->endpoint.hosts.items[i]);
+
+		if (i == state->rollers.len && vec_push(&state->rollers, ROLLER_INIT))
+			return -ENOMEM;
+		server.timeout_seconds = QUERY_TIMEOUT_SECONDS;
+		ret = roller_run(&state->rollers.items[i], &server, round, err) ?: ret;
+	}
+	return ret;
+}
+
 static int answer_profile(const struct sql_server *server, const struct question *question,
 			  struct error *err)
 {
@@ -173,19 +196,21 @@ static int clickhouse_answer(struct backend *backend, const struct question *que
 			     struct error *err)
 {
 	static __typeof__(answer_profile) *const answers[] = {
-		[QUESTION_PROFILE] = answer_profile,
-		[QUESTION_SERIES] = overview_series,
-		[QUESTION_LABELS] = overview_labels,
-		[QUESTION_SPAN] = overview_span,
+		[QUESTION_PROFILE] = answer_profile, [QUESTION_SERIES] = overview_series,
+		[QUESTION_LABELS] = overview_labels, [QUESTION_SPAN] = intervals_span,
+		[QUESTION_HOSTS] = intervals_hosts,
 	};
 	int ret = -ECOMM;
 
 	for (size_t i = 0; ret == -ECOMM && i < backend->endpoint.hosts.len; i++) {
 		struct sql_server server = server_at(backend, backend->endpoint.hosts.items[i]);
+		struct schema schema;
 
 		server.timeout_seconds = QUERY_TIMEOUT_SECONDS;
 		server.deadline_ns = question->query->deadline_ns;
-		ret = schema_check(&server, err) ?: answers[question->kind](&server, question, err);
+		ret = schema_read(&server, &schema, err);
+		server.has_rollups = schema.has_rollups;
+		ret = ret ?: answers[question->kind](&server, question, err);
 	}
 	return ret;
 }
@@ -205,5 +230,6 @@ const struct backend_type clickhouse_backend = {
 	.add = clickhouse_add,
 	.flush = clickhouse_flush,
 	.expire = clickhouse_expire,
+	.keep_up = clickhouse_keep_up,
 	.answer = clickhouse_answer,
 };

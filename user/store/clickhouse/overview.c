@@ -8,110 +8,150 @@
 
 /* A question about series, while it is answered. */
 struct series_search {
-	const struct sql_server *server;
 	const struct question *question;
 	struct sql_filter filter;
-	struct buf split;	    /* an expression for the value that splits the series */
-	VEC(const char *) heaviest; /* values, in `strings` */
-	struct arena strings;
 	struct series_sums sums;
+	VEC(struct series_point) others; /* by step: the sum of all values, less those in `sums` */
 	struct buf rows, text;
 };
 
 static void series_search_free(struct series_search *search)
 {
 	sql_filter_free(&search->filter);
-	buf_free(&search->split);
-	vec_free(&search->heaviest);
-	arena_free(&search->strings);
 	series_sums_free(&search->sums);
+	vec_free(&search->others);
 	buf_free(&search->rows);
 	buf_free(&search->text);
 }
 
-static int find_heaviest_values(struct series_search *search, struct error *err)
+/* A condition on `frames` that agrees with series_code_matches(). */
+static void add_frame_condition(struct buf *sql, const struct series_code *code)
 {
-	const struct series_options *options = search->question->series_options;
-	struct cursor row;
-	int ret;
+	static const char *const texts[] = { "name", "splitByChar('/', module)[-1]" };
 
-	if (!options->split_by || !strcmp(options->split_by, LABEL_TYPE)) {
-		const char *only = options->split_by ? search->filter.selection.type : "";
-
-		sql_add_string(&search->split, only);
-		return buf_status(&search->split) ?: vec_push(&search->heaviest, only);
+	buf_puts(sql, code->function ? "`name` = " : "0");
+	if (code->function)
+		sql_add_string(sql, code->function);
+	for (size_t i = 0; i < code->word_count * ARRAY_SIZE(texts); i++) {
+		buf_printf(sql, " OR positionCaseInsensitive(%s, ", texts[i % ARRAY_SIZE(texts)]);
+		sql_add_string(sql, code->words[i / ARRAY_SIZE(texts)]);
+		buf_puts(sql, ") > 0");
 	}
-	sql_add_label_value(&search->split, options->split_by);
-	if (search->split.failed)
-		return -ENOMEM;
-	ret = sql_run(search->server, &search->rows, err,
-		      "SELECT %s AS value FROM `%s`.samples FINAL WHERE %s%s GROUP BY value "
-		      "ORDER BY sum(arraySum(weights)) DESC, value LIMIT %zu FORMAT RowBinary",
-		      search->split.data, search->server->database, search->filter.in_range.data,
-		      buf_str(&search->filter.matching), options->max_series);
-	for (row = cursor_over(search->rows.data, search->rows.len); !ret && cursor_left(&row);) {
-		const char *value = row_read_string(&row, &search->text);
-
-		value = arena_copy(&search->strings, value, strlen(value));
-		ret = value ? vec_push(&search->heaviest, value) : -ENOMEM;
-	}
-	return ret ?: row_status(&row, &search->text, err);
 }
 
-static int read_points(struct series_search *search, struct error *err)
+/* A template for the rest of a part: the chosen samples' count `n` and weight `x`, and their rows.
+ */
+static void add_chosen_samples(const struct series_search *search, struct buf *sql)
 {
-	struct cursor row = cursor_over(search->rows.data, search->rows.len);
+	const struct series_code *code = &search->question->series_options->code;
+	const struct sql_filter *filter = &search->filter;
+	const char *database = filter->server->database;
+
+	if (!series_code_is_set(code)) {
+		buf_printf(sql,
+			   "sum({arraySum(counts)|total_count}) AS n, "
+			   "sum({arraySum(weights)|total_weight}) AS x "
+			   "FROM `%s`.{samples|%s} FINAL WHERE $%s",
+			   database, filter->rollup, buf_str(&filter->matching));
+		return;
+	}
+	buf_printf(sql,
+		   "sum(c) AS n, sum(weight) AS x FROM `%s`.{samples|rollup_stacks} FINAL "
+		   "ARRAY JOIN stack_ids AS stack_id, counts AS c, weights AS weight "
+		   "PREWHERE $%s WHERE stack_id GLOBAL IN (SELECT id FROM `%s`.stacks "
+		   "ARRAY JOIN frame_ids AS frame_id WHERE frame_id GLOBAL IN "
+		   "(SELECT id FROM `%s`.frames WHERE ",
+		   database, buf_str(&filter->matching), database, database);
+	add_frame_condition(sql, code);
+	buf_puts(sql, "))");
+}
+
+/* A row holds the points of one value, or of all values together. */
+static int read_points(struct series_search *search, struct cursor *row, struct error *err)
+{
+	bool is_all = cursor_u8(row);
+	const char *value = row_read_string(row, &search->text);
 	int ret = 0;
 
-	while (!ret && cursor_left(&row)) {
-		uint64_t rank = cursor_u64(&row), step = cursor_u64(&row);
-		struct series_point amount = { .count = cursor_u64(&row) };
+	for (uint64_t left = cursor_uleb(row); !ret && left && !row->failed; left--) {
+		uint64_t step = cursor_u64(row);
+		struct series_point amount = { .count = cursor_u64(row) }, *others;
 
-		amount.weight = cursor_u64(&row);
-		if (rank > search->heaviest.len || step >= search->question->series->point_count)
+		amount.weight = cursor_u64(row);
+		if (step >= search->others.len)
 			return error_set(err, -EPROTO,
 					 "ClickHouse's answer does not fit the query");
-		ret = series_sums_add(&search->sums, rank ? search->heaviest.items[rank - 1] : NULL,
-				      (uint32_t)step, amount);
+		others = &search->others.items[step];
+		others->count += is_all ? amount.count : -amount.count;
+		others->weight += is_all ? amount.weight : -amount.weight;
+		if (!is_all)
+			ret = series_sums_add(&search->sums, value, (uint32_t)step, amount);
 	}
-	return ret ?: row_status(&row, &search->text, err);
+	return ret ?: row_status(row, &search->text, err);
 }
 
-/* Values are grouped by their rank among the heaviest, which is 0 for all the others. */
+static int read_series(struct series_search *search, struct error *err)
+{
+	struct cursor row = cursor_over(search->rows.data, search->rows.len);
+	int ret = vec_resize(&search->others, search->question->series->point_count);
+
+	while (!ret && cursor_left(&row))
+		ret = read_points(search, &row, err);
+	for (uint32_t step = 0; !ret && step < search->others.len; step++)
+		if (search->others.items[step].count || search->others.items[step].weight)
+			ret = series_sums_add(&search->sums, NULL, step,
+					      search->others.items[step]);
+	return ret;
+}
+
+/* One pass gives the sum of all values, and then the heaviest values. */
 static int sum_points(struct series_search *search, struct error *err)
 {
-	const struct question *question = search->question;
-	auto_buf struct buf values = { 0 };
-	int ret;
+	const struct series_options *options = search->question->series_options;
+	auto_buf struct buf part = { 0 };
+	auto_buf struct buf sql = { 0 };
 
-	if (!search->heaviest.len)
-		return 0;
-	vec_for_each(value, &search->heaviest) {
-		buf_puts(&values, values.len ? ", " : "");
-		sql_add_string(&values, *value);
-	}
-	if (values.failed)
+	buf_puts(&part, "SELECT ");
+	if (!options->split_by)
+		buf_puts(&part, "substring(profile_type, 1, 0)"); /* empty, but not a constant */
+	else if (!strcmp(options->split_by, LABEL_TYPE))
+		buf_puts(&part, "profile_type");
+	else
+		sql_add_label_value(&part, options->split_by);
+	buf_printf(&part,
+		   " AS value, intDiv(toUInt64({start_ns|toUInt64(time) * 1000000000} - %" PRIu64
+		   "), toUInt64(%" PRIu64 ")) AS step, ",
+		   search->question->query->since_ns, options->step_ns);
+	add_chosen_samples(search, &part);
+	if (part.failed)
 		return -ENOMEM;
-	ret = sql_run(search->server, &search->rows, err,
-		      "SELECT toUInt64(indexOf([%s], materialize(%s))) AS place, "
-		      "intDiv(toUInt64(start_ns - %" PRIu64 "), toUInt64(%" PRIu64 ")) AS step, "
-		      "sum(arraySum(counts)), sum(arraySum(weights)) FROM `%s`.samples FINAL "
-		      "WHERE %s%s GROUP BY place, step FORMAT RowBinary",
-		      values.data, search->split.data, question->query->since_ns,
-		      question->series_options->step_ns, search->server->database,
-		      search->filter.in_range.data, buf_str(&search->filter.matching));
-	return ret ?: read_points(search, err);
+	buf_puts(&sql,
+		 "SELECT is_all, shown, groupArray((step, point_count, point_weight)) FROM ("
+		 "SELECT is_all, if(is_all, '', value) AS shown, step, sum(n) AS point_count, "
+		 "sum(x) AS point_weight FROM ");
+	sql_filter_add_parts(&search->filter, &sql, "%s GROUP BY value, step", part.data);
+	buf_printf(
+		&sql,
+		" ARRAY JOIN [0, 1] AS is_all GROUP BY is_all, shown, step) GROUP BY is_all, shown "
+		"ORDER BY is_all DESC, sum(point_weight) DESC, shown LIMIT %zu",
+		options->max_series + 1);
+	return sql_filter_run(&search->filter, &sql, &search->rows, err)
+		       ?: read_series(search, err);
 }
 
 static int describe_series(struct series_search *search, struct error *err)
 {
 	const struct selection *selection = &search->filter.selection;
+	auto_buf struct buf sql = { 0 };
 	const char *unit;
 	struct cursor row;
-	int ret = sql_run(search->server, &search->rows, err,
-			  "SELECT unit FROM `%s`.intervals WHERE %s LIMIT 1 FORMAT RowBinary",
-			  search->server->database, search->filter.in_range.data);
+	int ret;
 
+	buf_puts(&sql, "SELECT max(unit) FROM ");
+	sql_filter_add_parts(&search->filter, &sql,
+			     "SELECT unit FROM `%s`.{intervals|rollup_intervals} WHERE $ LIMIT 1",
+			     search->filter.server->database);
+	ret = sql_filter_run(&search->filter, &sql, &search->rows, err);
 	if (ret)
 		return ret;
 	row = cursor_over(search->rows.data, search->rows.len);
@@ -124,19 +164,18 @@ static int describe_series(struct series_search *search, struct error *err)
 int overview_series(const struct sql_server *server, const struct question *question,
 		    struct error *err)
 {
-	struct series_search search with_cleanup(series_search_free) = {
-		.server = server, .question = question, .sums = series_sums_new()
-	};
-	int ret = sql_filter_init(&search.filter, question->query, err)
-			  ?: sql_filter_choose_type(&search.filter, server, err);
+	const struct series_options *options = question->series_options;
+	const struct sql_needs needs = { series_code_is_set(&options->code), options->split_by,
+					 options->step_ns };
+	struct series_search search with_cleanup(
+		series_search_free) = { .question = question, .sums = series_sums_new() };
+	int ret = sql_filter_init(&search.filter, server, question->query, needs, err)
+			  ?: sql_filter_choose_type(&search.filter, err);
 
 	if (ret || !search.filter.selection.type)
 		return ret;
-	ret = find_heaviest_values(&search, err) ?: sum_points(&search, err);
-	ret = ret ?: describe_series(&search, err);
-	return ret
-		       ?: series_set_build(question->series, &search.sums,
-					   question->series_options->max_series);
+	ret = sum_points(&search, err) ?: describe_series(&search, err);
+	return ret ?: series_set_build(question->series, &search.sums, options->max_series);
 }
 
 /* An array of every label's key or of its value: those that have a column, and then the others. */
@@ -171,51 +210,32 @@ int overview_labels(const struct sql_server *server, const struct question *ques
 	struct label_sums sums with_cleanup(label_sums_free) = label_sums_new();
 	struct sql_filter filter with_cleanup(sql_filter_free) = { 0 };
 	size_t values = options->max_values + 1;
+	auto_buf struct buf pairs = { 0 };
 	auto_buf struct buf sql = { 0 };
 	auto_buf struct buf rows = { 0 };
-	int ret = sql_filter_init(&filter, question->query, err) ?: sql_filter_allow_types(&filter);
+	int ret = sql_filter_init(&filter, server, question->query, (struct sql_needs){ 0 }, err)
+			  ?: sql_filter_allow_types(&filter);
 
-	if (ret)
-		return ret;
-	buf_printf(&sql,
-		   "SELECT name, value, sum(arraySum(counts)) AS total FROM `%s`.samples FINAL "
-		   "ARRAY JOIN ",
-		   server->database);
-	add_label_array(&sql, "'", "label_keys");
-	buf_puts(&sql, " AS name, ");
-	add_label_array(&sql, "", "label_values");
-	buf_printf(&sql, " AS value WHERE %s%s AND value != ''", filter.in_range.data,
-		   buf_str(&filter.matching));
+	add_label_array(&pairs, "'", "label_keys");
+	buf_puts(&pairs, " AS name, ");
+	add_label_array(&pairs, "", "label_values");
+	buf_printf(&pairs, " AS value WHERE $%s AND value != ''", buf_str(&filter.matching));
 	if (options->key) {
-		buf_puts(&sql, " AND name = ");
-		sql_add_string(&sql, options->key);
+		buf_puts(&pairs, " AND name = ");
+		sql_add_string(&pairs, options->key);
 	}
+	if (ret || pairs.failed)
+		return ret ?: -ENOMEM;
+	buf_puts(&sql, "SELECT name, value, sum(n) AS total FROM ");
+	sql_filter_add_parts(&filter, &sql,
+			     "SELECT name, value, sum({arraySum(counts)|total_count}) AS n "
+			     "FROM `%s`.{samples|rollup_totals} FINAL ARRAY JOIN %s "
+			     "GROUP BY name, value",
+			     server->database, pairs.data);
 	buf_printf(&sql,
-		   " GROUP BY name, value ORDER BY name, total DESC, value LIMIT %zu BY name "
-		   "LIMIT %zu FORMAT RowBinary",
+		   " GROUP BY name, value ORDER BY name, total DESC, value LIMIT %zu BY name LIMIT "
+		   "%zu",
 		   values, MIN(values * (LABEL_LIST_KEYS_MAX + 1), LABEL_SUMS_MAX + 1));
-	ret = buf_status(&sql) ?: sql_run(server, &rows, err, "%s", sql.data);
-	ret = ret ?: read_label_sums(&rows, &sums, err);
+	ret = sql_filter_run(&filter, &sql, &rows, err) ?: read_label_sums(&rows, &sums, err);
 	return ret ?: label_list_build(question->labels, &sums, options->max_values);
-}
-
-int overview_span(const struct sql_server *server, const struct question *question,
-		  struct error *err)
-{
-	struct sql_filter filter with_cleanup(sql_filter_free) = { 0 };
-	auto_buf struct buf rows = { 0 };
-	struct cursor row;
-	int ret = sql_filter_init(&filter, question->query, err);
-
-	if (!ret)
-		ret = sql_run(server, &rows, err,
-			      "SELECT min(start_ns), max(start_ns) FROM `%s`.intervals WHERE %s "
-			      "FORMAT RowBinary",
-			      server->database, filter.in_range.data);
-	if (ret || !rows.len)
-		return ret;
-	row = cursor_over(rows.data, rows.len);
-	question->span->first_ns = cursor_u64(&row);
-	question->span->last_ns = cursor_u64(&row);
-	return row_status(&row, &rows, err);
 }

@@ -1,6 +1,6 @@
 /*
- * The questions that ClickHouse answers without reading a stack: series, labels and the span. The
- * server adds up and cuts, so an answer's size follows the question's limits, not the fleet's size.
+ * The questions that a chart and its filters put to ClickHouse: series and labels. The server adds
+ * up and cuts, so an answer's size follows the question's limits, not the fleet's size.
  */
 #pragma once
 
@@ -10,5 +10,3 @@ int overview_series(const struct sql_server *server, const struct question *ques
 		    struct error *err);
 int overview_labels(const struct sql_server *server, const struct question *question,
 		    struct error *err);
-int overview_span(const struct sql_server *server, const struct question *question,
-		  struct error *err);

@@ -1,7 +1,7 @@
 #include "store/clickhouse/query.h"
 
 #include "profile/unnamed.h"
-#include "store/clickhouse/filter.h"
+#include "store/clickhouse/intervals.h"
 #include "store/clickhouse/row_binary.h"
 #include "store/clickhouse/stacks.h"
 
@@ -29,97 +29,6 @@ static void search_free(struct search *search)
 	stack_set_free(&search->stacks);
 	buf_free(&search->rows);
 	buf_free(&search->text);
-}
-
-static void set_measure(struct profile *sum, uint64_t min_period, uint64_t max_period)
-{
-	const char *type = profile_string(sum, sum->meta.sources[0].type);
-	bool is_time = !strcmp(profile_string(sum, sum->meta.sources[0].unit), "nanoseconds");
-
-	if (min_period == max_period && min_period) {
-		sum->meta.sources[0].period = min_period;
-		sum->meta.sources[0].frequency_hz =
-			is_time ? (NS_PER_SEC + min_period / 2) / min_period : 0;
-	}
-	if (!profile_has_weights(sum))
-		return;
-	if (!sum->meta.sources[0].period || !strcmp(type, "wall") || !strcmp(type, "off_cpu"))
-		sum->meta.sources[0].measure = is_time ? MEASURE_WEIGHT_US : MEASURE_WEIGHT;
-}
-
-static int read_description(struct search *search, struct error *err)
-{
-	struct cursor row = cursor_over(search->rows.data, search->rows.len);
-	struct profile *sum = search->sum;
-	uint64_t min_period;
-
-	if (profile_add_string(sum, search->filter.selection.type, &sum->meta.sources[0].type) ||
-	    profile_add_string(sum, row_read_string(&row, &search->text),
-			       &sum->meta.sources[0].unit) ||
-	    profile_add_string(sum, row_read_string(&row, &search->text), &sum->meta.host))
-		return -ENOMEM;
-	min_period = cursor_u64(&row);
-	set_measure(sum, min_period, cursor_u64(&row));
-	sum->meta.start_ns = cursor_u64(&row);
-	sum->meta.duration_ns = cursor_u64(&row) - sum->meta.start_ns;
-	sum->meta.has_health = true;
-	sum->health.sampling_ns = cursor_u64(&row);
-	sum->health.samples = cursor_u64(&row);
-	sum->health.lost = cursor_u64(&row);
-	sum->health.complete_stacks = cursor_u64(&row);
-	sum->health.collector_cpu_ns = cursor_u64(&row);
-	sum->health.peak_rss_bytes = cursor_u64(&row);
-	sum->health.taken = sum->health.samples + sum->health.lost;
-	return row_status(&row, &search->text, err);
-}
-
-static int read_causes(struct search *search, struct error *err)
-{
-	struct cursor row = cursor_over(search->rows.data, search->rows.len);
-
-	while (cursor_left(&row)) {
-		enum cause cause = cause_by_name(row_read_string(&row, &search->text));
-		uint64_t count = cursor_u64(&row);
-
-		if (cause)
-			search->sum->health.causes[cause] = count;
-	}
-	return row_status(&row, &search->text, err);
-}
-
-/* The description and health of the intervals that have matching samples. */
-static int describe(struct search *search, struct error *err)
-{
-	const char *database = search->server->database;
-	auto_buf struct buf where = { 0 };
-	int ret;
-
-	buf_puts(&where, search->filter.in_range.data);
-	if (search->filter.matching.len)
-		buf_printf(&where,
-			   " AND interval_id GLOBAL IN "
-			   "(SELECT DISTINCT interval_id FROM `%s`.samples WHERE %s%s)",
-			   database, search->filter.in_range.data, search->filter.matching.data);
-	else
-		buf_puts(&where, SQL_NOT_IDLE);
-	if (where.failed)
-		return -ENOMEM;
-	ret = sql_run(search->server, &search->rows, err,
-		      "SELECT max(unit), if(min(host) = max(host), max(host), ''), min(period), "
-		      "max(period), min(start_ns), max(start_ns + duration_ns), sum(duration_ns), "
-		      "sum(samples), sum(lost), sum(complete_stacks), sum(agent_cpu_ns), "
-		      "max(agent_peak_rss_bytes) "
-		      "FROM `%s`.intervals FINAL WHERE %s FORMAT RowBinary",
-		      database, where.data);
-	ret = ret ?: read_description(search, err);
-	if (ret)
-		return ret;
-	ret = sql_run(search->server, &search->rows, err,
-		      "SELECT cause, sum(n) FROM `%s`.intervals FINAL "
-		      "ARRAY JOIN causes AS cause, cause_counts AS n WHERE %s "
-		      "GROUP BY cause FORMAT RowBinary",
-		      database, where.data);
-	return ret ?: read_causes(search, err);
 }
 
 static int read_labels(struct search *search, struct cursor *row, uint32_t *set)
@@ -185,35 +94,42 @@ static int read_sums(struct search *search, struct error *err)
  */
 static int sum_samples(struct search *search, struct error *err)
 {
+	const struct sql_filter *filter = &search->filter;
 	const char *database = search->server->database, *key;
-	size_t max_stacks = search->filter.selection.query->max_stacks ?: INT32_MAX;
+	size_t max_stacks = filter->selection.query->max_stacks ?: INT32_MAX;
 	auto_buf struct buf keys = { 0 };
+	auto_buf struct buf sql = { 0 };
 	int ret;
 
-	for (size_t i = 0; (key = selection_kept_key(&search->filter.selection, i)); i++) {
+	for (size_t i = 0; (key = selection_kept_key(&filter->selection, i)); i++) {
 		buf_puts(&keys, i ? ", " : "");
 		sql_add_label_value(&keys, key);
 	}
 	if (keys.failed)
 		return -ENOMEM;
-	ret = sql_run(search->server, &search->rows, err,
-		      "WITH sipHash64(%s) AS labels_hash "
-		      "SELECT bitXor(stack_id, labels_hash) AS pair, any(labels_hash), sum(n), "
-		      "sum(weight) FROM `%s`.samples FINAL "
-		      "ARRAY JOIN stack_ids AS stack_id, counts AS n, weights AS weight "
-		      "PREWHERE labels_hash >= 0 AND %s%s GROUP BY pair LIMIT %zu FORMAT RowBinary",
-		      keys.data, database, search->filter.in_range.data,
-		      buf_str(&search->filter.matching), max_stacks + 1);
-	ret = ret ?: read_sums(search, err);
+	buf_puts(&sql, "SELECT pair, any(hash), sum(part_count), sum(part_weight) FROM ");
+	sql_filter_add_parts(
+		filter, &sql,
+		"WITH sipHash64(%s) AS labels_hash "
+		"SELECT bitXor(stack_id, labels_hash) AS pair, any(labels_hash) AS hash, "
+		"sum(n) AS part_count, sum(weight) AS part_weight "
+		"FROM `%s`.{samples|rollup_stacks} FINAL "
+		"ARRAY JOIN stack_ids AS stack_id, counts AS n, weights AS weight "
+		"PREWHERE labels_hash >= 0 AND $%s GROUP BY pair",
+		keys.data, database, buf_str(&filter->matching));
+	buf_printf(&sql, " GROUP BY pair LIMIT %zu", max_stacks + 1);
+	ret = sql_filter_run(filter, &sql, &search->rows, err) ?: read_sums(search, err);
 	if (!ret && search->sums.len > max_stacks)
 		return -E2BIG;
 	if (ret)
 		return ret;
-	ret = sql_run(search->server, &search->rows, err,
-		      "SELECT DISTINCT sipHash64(%s), %s FROM `%s`.samples WHERE %s%s "
-		      "FORMAT RowBinary",
-		      keys.data, keys.data, database, search->filter.in_range.data,
-		      buf_str(&search->filter.matching));
+	buf_truncate(&sql, 0);
+	buf_puts(&sql, "SELECT * FROM ");
+	sql_filter_add_parts(filter, &sql,
+			     "SELECT DISTINCT sipHash64(%s), %s FROM `%s`.{samples|rollup_stacks} "
+			     "WHERE $%s",
+			     keys.data, keys.data, database, buf_str(&filter->matching));
+	ret = sql_filter_run(filter, &sql, &search->rows, err);
 	return ret ?: read_label_sets(search, err);
 }
 
@@ -245,11 +161,12 @@ int query_run(const struct sql_server *server, const struct store_query *query,
 		.stacks = STACK_SET_INIT,
 		.label_sets = HASHMAP_INIT(uint64_t, uint32_t),
 	};
-	int ret = search.sum ? sql_filter_init(&search.filter, query, err) : -ENOMEM;
+	const struct sql_needs needs = { .stacks = true };
+	int ret = search.sum ? sql_filter_init(&search.filter, server, query, needs, err) : -ENOMEM;
 
-	ret = ret ?: sql_filter_choose_type(&search.filter, server, err);
+	ret = ret ?: sql_filter_choose_type(&search.filter, err);
 	if (!ret && search.filter.selection.type)
-		ret = sum_samples(&search, err) ?: describe(&search, err) ?: add_samples(&search, err);
+		ret = sum_samples(&search, err) ?: intervals_describe(&search.filter, search.sum, err) ?: add_samples(&search, err);
 	if (ret)
 		return ret;
 	selection_report_types(&search.filter.selection);

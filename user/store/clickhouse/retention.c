@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/log.h"
+#include "store/clickhouse/removal.h"
 #include "store/clickhouse/row_binary.h"
 
 /* The longest --interval: a database that is being written to has no longer gap. */
@@ -80,28 +81,15 @@ int retention_agree(const struct endpoint *endpoint, struct sql_server server, b
 	return ret;
 }
 
-/* Reads an answer of one UInt32, which is a time in seconds. */
-static int read_time(const struct buf *rows, uint64_t *time_ns, struct error *err)
-{
-	struct cursor row = cursor_over(rows->data, rows->len);
-
-	*time_ns = rows->len ? cursor_u32(&row) * NS_PER_SEC : 0;
-	return row_status(&row, rows, err);
-}
-
-/* The latest interval's start from `from` until before `to`, both in seconds; 0 if there is none.
- */
+/* The latest interval's start from `from` until before `to`; 0 if there is none. All in seconds. */
 static int find_latest_interval(const struct sql_server *server, uint64_t from, uint64_t to,
-				uint64_t *start_ns, struct error *err)
+				uint64_t *start, struct error *err)
 {
-	auto_buf struct buf rows = { 0 };
-	int ret = sql_run(server, &rows, err,
-			  "SELECT max(toUInt32(time)) FROM `%s`.intervals WHERE time >= "
-			  "toDateTime(%" PRIu64 ") AND time < toDateTime(%" PRIu64
-			  ") FORMAT RowBinary",
-			  server->database, from, to);
-
-	return ret ?: read_time(&rows, start_ns, err);
+	return sql_read_number(server, start, err,
+			       "SELECT toUInt64(max(time)) FROM `%s`.intervals WHERE time >= "
+			       "toDateTime(%" PRIu64 ") AND time < toDateTime(%" PRIu64
+			       ") FORMAT RowBinary",
+			       server->database, from, to);
 }
 
 /*
@@ -112,28 +100,26 @@ static int find_latest_interval(const struct sql_server *server, uint64_t from, 
 static int find_proven_time(const struct sql_server *server, const struct time_witness *witness,
 			    uint64_t *time_ns, struct error *err)
 {
-	uint64_t date = MIN(witness->date_ns / NS_PER_SEC, UINT32_MAX), latest_ns = 0;
-	int ret = find_latest_interval(server, date - MIN(date, USUAL_GAP_SECONDS), date,
-				       &latest_ns, err);
+	uint64_t date = MIN(witness->date_ns / NS_PER_SEC, UINT32_MAX), latest = 0;
+	int ret = find_latest_interval(server, date - MIN(date, USUAL_GAP_SECONDS), date, &latest,
+				       err);
 
-	if (!ret && !latest_ns)
-		ret = find_latest_interval(server, 0, date, &latest_ns, err);
-	*time_ns = (latest_ns ?: witness->date_ns) + witness->age_ns;
+	if (!ret && !latest)
+		ret = find_latest_interval(server, 0, date, &latest, err);
+	*time_ns = (latest * NS_PER_SEC ?: witness->date_ns) + witness->age_ns;
 	return ret;
 }
 
 int retention_expire(const struct sql_server *server, uint64_t keep_ns,
 		     const struct time_witness *witness, struct error *err)
 {
-	auto_buf struct buf rows = { 0 };
-	uint64_t now_ns = 0, proven_ns = 0;
-	int ret = sql_run(server, &rows, err, "SELECT toUInt32(now()) FORMAT RowBinary");
+	uint64_t now_seconds, now_ns, proven_ns = 0;
+	int ret = sql_read_number(server, &now_seconds, err, SQL_NOW)
+			  ?: find_proven_time(server, witness, &proven_ns, err);
 
-	ret = ret ?: read_time(&rows, &now_ns, err);
-	ret = ret ?: find_proven_time(server, witness, &proven_ns, err);
 	if (ret)
 		return ret;
-	now_ns = MIN(now_ns, proven_ns);
-	return schema_remove_days(
-		server, (unsigned int)((now_ns - MIN(keep_ns, now_ns)) / NS_PER_DAY), err);
+	now_ns = MIN(now_seconds * NS_PER_SEC, proven_ns);
+	return removal_run(server, (unsigned int)((now_ns - MIN(keep_ns, now_ns)) / NS_PER_DAY),
+			   err);
 }

@@ -5,26 +5,21 @@
 #include "store/clickhouse/row_binary.h"
 
 #define SCHEMA_VERSION 1
-#define LOCAL_SUFFIX "_local"
 
-static const struct table {
-	const char *name;
-	const char *columns; /* "NAME TYPE", separated by ", " */
-	const char *key;
-	const char *sharding_key;
-	bool by_day; /* partitioned by day; else `day` is when the row was last sent */
-} tables[TABLE_COUNT] = {
+const struct schema_table schema_tables[TABLE_COUNT] = {
 	[TABLE_FRAMES] = {
 		.name = "frames",
 		.columns = "day Date, id UInt64, name String, system_name String, file String, "
 			   "line UInt32, kind String, module String, build_id String, "
 			   "segments String, file_offset UInt64, cause String",
+		.engine = "ReplacingMergeTree(day)",
 		.key = "id",
 		.sharding_key = "id",
 	},
 	[TABLE_STACKS] = {
 		.name = "stacks",
 		.columns = "day Date, id UInt64, frame_ids Array(UInt64)",
+		.engine = "ReplacingMergeTree(day)",
 		.key = "id",
 		.sharding_key = "id",
 	},
@@ -35,6 +30,7 @@ static const struct table {
 			   "duration_ns UInt64, samples UInt64, lost UInt64, "
 			   "complete_stacks UInt64, agent_cpu_ns UInt64, agent_peak_rss_bytes UInt64, "
 			   "causes Array(String), cause_counts Array(UInt64)",
+		.engine = "ReplacingMergeTree()",
 		.key = "(profile_type, time, interval_id)",
 		.sharding_key = "cityHash64(host)",
 		.by_day = true,
@@ -46,6 +42,7 @@ static const struct table {
 			   "process String, state String, label_keys Array(String), "
 			   "label_values Array(String), stack_ids Array(UInt64), "
 			   "counts Array(Int64), weights Array(Int64)",
+		.engine = "ReplacingMergeTree()",
 		.key = "(profile_type, service_name, time, interval_id, labels_id)",
 		.sharding_key = "cityHash64(host)",
 		.by_day = true,
@@ -81,22 +78,45 @@ enum frame_kind schema_kind_by_name(const char *name)
 	return FRAME_USER;
 }
 
-/* `schema_version` is a view, not a table, so no other agent can find it made but still empty. */
-static int read_version(const struct sql_server *server, bool *clustered, struct error *err)
+/* The markers are views, not tables, so no other agent can find one made but still empty. */
+static int find_markers(const struct sql_server *server, struct schema *schema, struct error *err)
 {
 	auto_buf struct buf rows = { 0 };
+	auto_buf struct buf name = { 0 };
+	bool has_version = false;
+	struct cursor row;
+	int ret = sql_run(server, &rows, err,
+			  "SELECT name FROM system.tables WHERE database = '%s' AND "
+			  "name IN ('schema_version', '" SCHEMA_ROLLUP_MARKER "') FORMAT RowBinary",
+			  server->database);
+
+	for (row = cursor_over(rows.data, rows.len); cursor_left(&row);) {
+		if (!strcmp(row_read_string(&row, &name), SCHEMA_ROLLUP_MARKER))
+			schema->has_rollups = true;
+		else
+			has_version = true;
+	}
+	ret = ret ?: row_status(&row, &name, err);
+	if (ret || has_version)
+		return ret;
+	return error_set(err, -ENOENT,
+			 "%s has no tables of kprof's in the database %s: push to it with "
+			 "kprof agent first",
+			 server->host, server->database);
+}
+
+int schema_read(const struct sql_server *server, struct schema *schema, struct error *err)
+{
+	auto_buf struct buf rows = { 0 };
+	auto_buf struct buf cluster = { 0 };
 	struct cursor row;
 	uint32_t version;
-	bool exists;
-	int ret = sql_has_table(server, "schema_version", &exists, err);
+	int ret;
 
+	*schema = (struct schema){ 0 };
+	ret = find_markers(server, schema, err);
 	if (ret)
 		return ret;
-	if (!exists)
-		return error_set(err, -ENOENT,
-				 "%s has no tables of kprof's in the database %s: push to it with "
-				 "kprof agent first",
-				 server->host, server->database);
 	ret = sql_run(server, &rows, err,
 		      "SELECT toUInt32(version), cluster FROM `%s`.schema_version FORMAT RowBinary",
 		      server->database);
@@ -104,39 +124,39 @@ static int read_version(const struct sql_server *server, bool *clustered, struct
 		return ret;
 	row = cursor_over(rows.data, rows.len);
 	version = cursor_u32(&row);
-	*clustered = cursor_uleb(&row) > 0;
-	if (row.failed || version != SCHEMA_VERSION)
+	snprintf(schema->cluster, sizeof(schema->cluster), "%s", row_read_string(&row, &cluster));
+	if (row.failed || version != SCHEMA_VERSION || !sql_is_plain_name(schema->cluster, "_-"))
 		return error_set(err, -EPROTO,
 				 "the database %s on %s has tables of a version that this kprof "
 				 "does not know",
 				 server->database, server->host);
-	return 0;
+	return buf_status(&cluster);
 }
 
-int schema_check(const struct sql_server *server, struct error *err)
+const char *schema_local_suffix(const struct schema *schema)
 {
-	bool clustered;
-
-	return read_version(server, &clustered, err);
+	return *schema->cluster ? "_local" : "";
 }
 
-static int create_table(const struct sql_server *server, const struct table *table,
-			const char *cluster, struct error *err)
+int schema_create_table(const struct sql_server *server, const struct schema *schema,
+			const struct schema_table *table, struct error *err)
 {
-	const char *database = server->database;
+	const char *database = server->database, *suffix = schema_local_suffix(schema);
 	int ret = sql_run(server, NULL, err,
-			  "CREATE TABLE IF NOT EXISTS `%s`.%s%s (%s) ENGINE = ReplacingMergeTree%s "
-			  "ORDER BY %s SETTINGS index_granularity = 1024",
-			  database, table->name, cluster ? LOCAL_SUFFIX : "", table->columns,
-			  table->by_day ? "() PARTITION BY toYYYYMMDD(day)" : "(day)", table->key);
+			  "CREATE TABLE IF NOT EXISTS `%s`.%s%s (%s) ENGINE = %s%s "
+			  "ORDER BY %s SETTINGS index_granularity = %u",
+			  database, table->name, suffix, table->columns, table->engine,
+			  table->by_day ? " PARTITION BY toYYYYMMDD(day)" : "", table->key,
+			  table->granule_rows ?: 1024);
 
-	if (ret || !cluster)
+	if (ret || !*schema->cluster)
 		return ret;
 	return sql_run(server, NULL, err,
 		       "CREATE TABLE IF NOT EXISTS `%s`.%s (%s) "
-		       "ENGINE = Distributed('%s', '%s', '%s" LOCAL_SUFFIX "', %s)",
-		       database, table->name, table->columns, cluster, database, table->name,
-		       table->sharding_key);
+		       "ENGINE = Distributed('%s', '%s', '%s%s'%s%s)",
+		       database, table->name, table->columns, schema->cluster, database,
+		       table->name, suffix, table->sharding_key ? ", " : "",
+		       table->sharding_key ?: "");
 }
 
 int schema_add_retention(const struct sql_server *server, struct retention_setting setting,
@@ -156,16 +176,15 @@ int schema_add_retention(const struct sql_server *server, struct retention_setti
 		       server->database, setting.revision, setting.keep_ns / NS_PER_SEC);
 }
 
-/* A misspelt cluster would otherwise leave tables behind that nothing can be written to. */
-static int check_cluster(const struct sql_server *server, const char *cluster, struct error *err)
+int schema_count_replicas(const struct sql_server *server, const char *cluster, uint64_t *replicas,
+			  struct error *err)
 {
-	auto_buf struct buf rows = { 0 };
-	int ret =
-		sql_run(server, &rows, err,
-			"SELECT cluster FROM system.clusters WHERE cluster = '%s' FORMAT RowBinary",
-			cluster);
+	int ret = sql_read_number(server, replicas, err,
+				  "SELECT toUInt64(max(replica_num)) FROM system.clusters "
+				  "WHERE cluster = '%s' FORMAT RowBinary",
+				  cluster);
 
-	if (!ret && !rows.len)
+	if (!ret && !*replicas)
 		return error_set(err, -EINVAL, "%s has no cluster %s in its remote_servers",
 				 server->host, cluster);
 	return ret;
@@ -174,21 +193,24 @@ static int check_cluster(const struct sql_server *server, const char *cluster, s
 int schema_create(const struct sql_server *server, const char *cluster,
 		  struct retention_setting retention, struct error *err)
 {
-	bool clustered = false;
-	int ret = read_version(server, &clustered, err);
+	struct schema schema;
+	uint64_t replicas;
+	int ret = schema_read(server, &schema, err);
 
-	if (!ret && cluster && !clustered)
+	if (!ret && cluster && !*schema.cluster)
 		return error_set(err, -EINVAL,
 				 "the database %s on %s was made without cluster=: name a new one",
 				 server->database, server->host);
 	if (ret != -ENOENT)
 		return ret;
-	ret = cluster ? check_cluster(server, cluster, err) : 0;
+	snprintf(schema.cluster, sizeof(schema.cluster), "%s", cluster ?: "");
+	/* A misspelt cluster would otherwise leave tables behind that nothing can be written to. */
+	ret = cluster ? schema_count_replicas(server, cluster, &replicas, err) : 0;
 	if (!ret)
 		ret = sql_run(server, NULL, err, "CREATE DATABASE IF NOT EXISTS `%s`",
 			      server->database);
 	for (size_t i = 0; !ret && i < TABLE_COUNT; i++)
-		ret = create_table(server, &tables[i], cluster, err);
+		ret = schema_create_table(server, &schema, &schema_tables[i], err);
 	ret = ret ?: schema_add_retention(server, retention, err);
 	if (ret)
 		return ret;
@@ -204,65 +226,12 @@ int schema_insert(const struct sql_server *server, enum table_id table, const st
 {
 	auto_buf struct buf names = { 0 };
 
-	for (const char *column = tables[table].columns; column;) {
+	for (const char *column = schema_tables[table].columns; column;) {
 		buf_printf(&names, "%s%.*s", names.len ? "," : "", (int)strcspn(column, " "),
 			   column);
 		column = strchr(column, ',');
 		column = column ? column + strlen(", ") : NULL;
 	}
-	return buf_status(&names) ?: sql_insert(server, tables[table].name, names.data, rows, err);
-}
-
-static int drop_days(const struct sql_server *server, const char *table, unsigned int first_day,
-		     struct error *err)
-{
-	auto_buf struct buf rows = { 0 };
-	int ret = sql_run(server, &rows, err,
-			  "SELECT DISTINCT toYYYYMMDD(day) FROM `%s`.%s WHERE day < toDate(%u) "
-			  "FORMAT RowBinary",
-			  server->database, table, first_day);
-
-	for (struct cursor row = cursor_over(rows.data, rows.len); !ret && cursor_left(&row) >= 4;)
-		ret = sql_run(server, NULL, err, "ALTER TABLE `%s`.%s DROP PARTITION %" PRIu32,
-			      server->database, table, cursor_u32(&row));
-	return ret;
-}
-
-/*
- * Removes the frames or stacks that were last sent before `first_day`. That rewrites the whole
- * table, so it is started only if there are such rows and no other agent has started it already.
- */
-static int delete_unused(const struct sql_server *server, const char *table, unsigned int first_day,
-			 struct error *err)
-{
-	const char *database = server->database;
-	auto_buf struct buf rows = { 0 };
-	int ret = sql_run(server, &rows, err,
-			  "SELECT 1 FROM system.mutations WHERE database = '%s' AND `table` = '%s' "
-			  "AND is_done = 0 FORMAT RowBinary",
-			  database, table);
-
-	if (ret || rows.len)
-		return ret;
-	ret = sql_run(server, &rows, err,
-		      "SELECT 1 FROM `%s`.%s WHERE day < toDate(%u) LIMIT 1 FORMAT RowBinary",
-		      database, table, first_day);
-	if (ret || !rows.len)
-		return ret;
-	return sql_run(server, NULL, err, "ALTER TABLE `%s`.%s DELETE WHERE day < toDate(%u)",
-		       database, table, first_day);
-}
-
-int schema_remove_days(const struct sql_server *server, unsigned int first_day, struct error *err)
-{
-	bool clustered = false;
-	int ret = read_version(server, &clustered, err);
-
-	for (size_t i = TABLE_COUNT; !ret && i--;) {
-		char name[32];
-
-		snprintf(name, sizeof(name), "%s%s", tables[i].name, clustered ? LOCAL_SUFFIX : "");
-		ret = (tables[i].by_day ? drop_days : delete_unused)(server, name, first_day, err);
-	}
-	return ret;
+	return buf_status(&names)
+		       ?: sql_insert(server, schema_tables[table].name, names.data, rows, err);
 }

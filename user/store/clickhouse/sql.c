@@ -2,7 +2,8 @@
 
 #include <ctype.h>
 #include <inttypes.h>
-#include <stdarg.h>
+
+#include "store/clickhouse/row_binary.h"
 
 #define BOUNDARY "kprof"
 
@@ -34,6 +35,33 @@ void sql_add_string(struct buf *sql, const char *text)
 	buf_putc(sql, '\'');
 }
 
+void sql_add_formatted(struct buf *sql, const char *format, va_list args)
+{
+	char *text;
+
+	if (vasprintf(&text, format, args) < 0) {
+		sql->failed = true;
+		return;
+	}
+	buf_puts(sql, text);
+	free(text);
+}
+
+void sql_add_template(struct buf *sql, const char *template, enum sql_side side,
+		      const char *condition)
+{
+	bool is_wanted = true;
+
+	for (const char *at = template; *at; at++) {
+		if (strchr("{|}", *at))
+			is_wanted = *at == '}' || (*at == '{') == (side == SQL_RAW);
+		else if (is_wanted && *at == '$')
+			buf_puts(sql, condition);
+		else if (is_wanted)
+			buf_putc(sql, *at);
+	}
+}
+
 static int post(const struct sql_server *server, struct http_request *request, struct buf *rows,
 		struct error *err)
 {
@@ -60,26 +88,44 @@ static int post(const struct sql_server *server, struct http_request *request, s
 	return ret;
 }
 
-int sql_run(const struct sql_server *server, struct buf *rows, struct error *err,
-	    const char *format, ...)
+static int run_formatted(const struct sql_server *server, struct buf *rows, struct error *err,
+			 const char *format, va_list args)
 {
 	auto_buf struct buf sql = { 0 };
 	struct http_request request = { .target = WHOLE_ANSWER,
 					.content_type = "text/plain",
 					.body = &sql };
-	auto_free char *text = NULL;
+
+	sql_add_formatted(&sql, format, args);
+	return buf_status(&sql) ?: post(server, &request, rows, err);
+}
+
+int sql_run(const struct sql_server *server, struct buf *rows, struct error *err,
+	    const char *format, ...)
+{
 	va_list args;
-	int len;
+	int ret;
 
 	va_start(args, format);
-	len = vasprintf(&text, format, args);
+	ret = run_formatted(server, rows, err, format, args);
 	va_end(args);
-	if (len < 0) {
-		text = NULL;
-		return -ENOMEM;
-	}
-	buf_puts(&sql, text);
-	return post(server, &request, rows, err);
+	return ret;
+}
+
+int sql_read_number(const struct sql_server *server, uint64_t *number, struct error *err,
+		    const char *format, ...)
+{
+	auto_buf struct buf rows = { 0 };
+	struct cursor row;
+	va_list args;
+	int ret;
+
+	va_start(args, format);
+	ret = run_formatted(server, &rows, err, format, args);
+	va_end(args);
+	row = cursor_over(rows.data, rows.len);
+	*number = rows.len ? cursor_u64(&row) : 0;
+	return ret ?: row_status(&row, &rows, err);
 }
 
 int sql_has_table(const struct sql_server *server, const char *table, bool *exists,

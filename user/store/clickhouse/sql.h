@@ -5,9 +5,14 @@
  */
 #pragma once
 
+#include <stdarg.h>
+
 #include "store/backend.h"
 
 #define SQL_ANSWER_BYTES_MAX GIB
+
+/* For sql_read_number(): the server's clock, in seconds since 1970. */
+#define SQL_NOW "SELECT toUInt64(now()) FORMAT RowBinary"
 
 struct sql_server {
 	struct http_client *http;
@@ -15,6 +20,7 @@ struct sql_server {
 	const char *database;	      /* a plain name */
 	unsigned int timeout_seconds; /* for each statement */
 	uint64_t deadline_ns;	      /* by monotonic_ns(), or 0; past it, statements give -E2BIG */
+	bool has_rollups;	      /* as schema_read() found; questions may then use them */
 };
 
 typedef VEC(uint64_t) id_vec;
@@ -25,12 +31,31 @@ const char *sql_database_of(const struct endpoint *endpoint);
 /* Whether it is letters, digits and the `extra` characters, and so safe between backquotes. */
 bool sql_is_plain_name(const char *name, const char *extra);
 
-/* Adds any text as a string literal. */
+/* Adds any text as a string literal, in which all but letters, digits and "_-./ " is escaped. */
 void sql_add_string(struct buf *sql, const char *text);
+
+void sql_add_formatted(struct buf *sql, const char *format, va_list args)
+	__attribute__((format(printf, 2, 0)));
+
+enum sql_side {
+	SQL_RAW,
+	SQL_ROLLED,
+};
+
+/*
+ * Adds a template's text for the raw tables or for their rollups. `{a|b}` becomes a or b, and `$`
+ * becomes `condition`. No literal or plain name holds those four characters.
+ */
+void sql_add_template(struct buf *sql, const char *template, enum sql_side side,
+		      const char *condition);
 
 /* Runs a statement. `rows` gets the answer, and may be NULL. */
 int sql_run(const struct sql_server *server, struct buf *rows, struct error *err,
 	    const char *format, ...) PRINTF_LIKE(4);
+
+/* Runs a SELECT of one UInt64. An answer without a row gives 0. */
+int sql_read_number(const struct sql_server *server, uint64_t *number, struct error *err,
+		    const char *format, ...) PRINTF_LIKE(4);
 
 int sql_has_table(const struct sql_server *server, const char *table, bool *exists,
 		  struct error *err);
