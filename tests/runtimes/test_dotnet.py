@@ -151,6 +151,42 @@ def test_thread_that_the_collector_keeps_stopping_loses_no_frame(kprof, dotnet):
     assert_calls_are_true(folded, *busy("Main"))
 
 
+def record_litter(kprof, *command, options=(), **env):
+    """Also gives the stacks without the runtime's frames, as `shown`."""
+    result = record(kprof, *command, "litters", 1, options=["-o", "out.pb.zst", *options],
+                    DOTNET_GCgen0size="400000", DOTNET_gcConcurrent="0", **env)
+    result.shown = kprof("report", "--no-runtime", "-f", "folded", "out.pb.zst").folded
+    return result
+
+
+def assert_marks_take_the_runtime_s_own_times(kprof, *command):
+    """Those are times by the clock. A compilation also has work outside the compiler."""
+    result = record_litter(kprof, *command, options=["--wall"])
+    paused, compiling = (float(word) * 1e6 for word in result.printed.split()[1:])
+    main = result.shown.through(*busy("Main"))
+    assert main.count(*busy("Litter"), "[GC]") > 0.5 * paused
+    assert main.count("[GC]") == pytest.approx(paused, rel=0.25)
+    assert main.count(*busy("Compile"), "[JIT compiler]") > 0.2 * compiling
+    assert 0.5 * compiling < main.count("[JIT compiler]") < 1.25 * compiling
+    spinning = main.through(*busy("Frameless", "Spin"))
+    assert spinning.total and not spinning.count("[GC]")
+
+
+def test_collection_and_compilation_are_marked(kprof, dotnet):
+    assert_marks_take_the_runtime_s_own_times(kprof, *dotnet.command("Busy.cs"))
+
+
+def test_collection_and_compilation_are_marked_in_a_single_file(kprof):
+    program = publish(Dotnet.named(VERSIONS[-1]), "Busy.cs", kprof.folder / "app", "bundle")
+    assert_marks_take_the_runtime_s_own_times(kprof, program)
+
+
+def test_server_s_collector_is_marked_on_its_own_threads(kprof, dotnet):
+    result = record_litter(kprof, *dotnet.command("Busy.cs"), DOTNET_gcServer="1")
+    assert result.folded.count("start_thread", "[GC]") > 50
+    assert result.shown.where(lambda stack: stack[1:] == ("[GC]",)).total > 50
+
+
 def test_short_waits_have_their_methods(kprof, dotnet):
     folded = record(kprof, *dotnet.command("Busy.cs", "naps", 0.05), options=["--wall"]).folded
     assert folded.through(*busy("Main", "Naps")).share(

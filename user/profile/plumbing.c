@@ -216,6 +216,9 @@ static enum role role_of(const struct profile *profile, const struct profile_loc
 	if (location->kind == FRAME_MARK &&
 	    !strcmp(profile_location_name(profile, location), FRAME_NAME_GC))
 		return ROLE_GC;
+	if (location->kind == FRAME_MARK &&
+	    !strcmp(profile_location_name(profile, location), FRAME_NAME_JIT))
+		return ROLE_JIT;
 	if (location->kind != FRAME_USER)
 		return is_waker_mark(profile, location) ? ROLE_WAKER : ROLE_KEPT;
 	if (file->rule)

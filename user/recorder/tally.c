@@ -73,6 +73,7 @@ static int push_runtime_marks(struct tally *tally, const struct runtime_frames *
 	static const char *const names[RUNTIME_MARKS] = {
 		[RUNTIME_MARK_GIL_WAIT] = FRAME_NAME_GIL,
 		[RUNTIME_MARK_GC] = FRAME_NAME_GC,
+		[RUNTIME_MARK_JIT] = FRAME_NAME_JIT,
 	};
 	int ret = 0;
 

@@ -109,7 +109,8 @@ static const uint8_t *section_data(const struct elf_file *file, const char *name
 		       : NULL;
 }
 
-struct code_parts code_parts_find_user(const struct elf_file *file, const char *string)
+void code_parts_find_users(const struct elf_file *file, const char *string,
+			   struct code_parts *users, size_t max)
 {
 	GElf_Shdr data_header, header;
 	const uint8_t *data = section_data(file, ".rodata", &data_header);
@@ -119,15 +120,16 @@ struct code_parts code_parts_find_user(const struct elf_file *file, const char *
 			? memmem(data, data_header.sh_size, string, strlen(string) + 1)
 			: NULL;
 	const uint64_t wanted = found ? data_header.sh_addr + (uint64_t)(found - data) : 0;
+	size_t count = 0;
 
-	for (size_t i = OPCODE_BYTES; found && i + 4 <= header.sh_size; i++) {
-		const uint64_t operand = (uint64_t)operand_at(code + i);
+	for (size_t i = OPCODE_BYTES; found && count < max && i + 4 <= header.sh_size; i++) {
+		const uint64_t operand = (uint64_t)operand_at(code + i), addr = header.sh_addr + i;
+		const bool is_use = (operand == wanted && IS_MOVE_TO_FIRST_ARGUMENT(code + i)) ||
+				    (addr + 4 + operand == wanted && IS_RELATIVE_LEA(code + i));
 
-		if ((operand == wanted && IS_MOVE_TO_FIRST_ARGUMENT(code + i)) ||
-		    (header.sh_addr + i + 4 + operand == wanted && IS_RELATIVE_LEA(code + i)))
-			return code_parts_find(file, header.sh_addr + i);
+		if (is_use && !(count && code_parts_hold(&users[count - 1], addr)))
+			users[count++] = code_parts_find(file, addr);
 	}
-	return (struct code_parts){ 0 };
 }
 
 struct code_parts code_parts_of_symbol(const struct elf_file *file, const Elf64_Sym *symbol)

@@ -22,8 +22,12 @@ struct code_parts code_parts_find(const struct elf_file *file, uint64_t elf_vadd
 /* Of the function that a symbol names. */
 struct code_parts code_parts_of_symbol(const struct elf_file *file, const Elf64_Sym *symbol);
 
-/* Of the first function that takes the address of a string constant. Only on x86-64. */
-struct code_parts code_parts_find_user(const struct elf_file *file, const char *string);
+/*
+ * Puts the first `max` functions that take the address of a string constant in `users`, and leaves
+ * the rest of it as it is. Only on x86-64.
+ */
+void code_parts_find_users(const struct elf_file *file, const char *string,
+			   struct code_parts *users, size_t max);
 
 /*
  * Puts the functions that a part calls or jumps to directly in `found`, each once, and returns how

@@ -31,6 +31,7 @@ struct frame_anchor {
 enum runtime_mark {
 	RUNTIME_MARK_GIL_WAIT,
 	RUNTIME_MARK_GC,
+	RUNTIME_MARK_JIT,
 	RUNTIME_MARKS
 };
 

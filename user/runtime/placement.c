@@ -65,6 +65,16 @@ bool placement_run(const struct runtime_sample *sample, struct frame_list *list,
 	return is_cut && (index < native->count || native->cause);
 }
 
+void placement_mark(const struct runtime_sample *sample, const struct code_parts *function,
+		    enum runtime_mark mark, struct frame_list *list)
+{
+	for (size_t i = 0; function->parts[0].end && i < sample->native->count; i++) {
+		if (code_parts_hold(function, sample->native->frames[i].runtime_addr -
+						      sample->instance->bias))
+			frame_list_mark(list, mark, i);
+	}
+}
+
 void placement_limit(struct runtime_frames *named, struct unwind_result *native, size_t max_depth)
 {
 	size_t natives = 0, frames = 0;

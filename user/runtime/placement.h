@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "runtime/code_parts.h"
 #include "runtime/runtime.h"
 
 /* The first native frame from `first` on that is known to hold the address; else their count. */
@@ -23,6 +24,10 @@ size_t placement_find_evaluator(const struct runtime_sample *sample, size_t firs
  * stack that `is_cut` may have frames after its last anchor.
  */
 bool placement_run(const struct runtime_sample *sample, struct frame_list *list, bool is_cut);
+
+/* Puts a mark under the outermost native frame that runs a function of the runtime's file. */
+void placement_mark(const struct runtime_sample *sample, const struct code_parts *function,
+		    enum runtime_mark mark, struct frame_list *list);
 
 /* Shortens both stacks so that together they have at most `max_depth` frames. */
 void placement_limit(struct runtime_frames *named, struct unwind_result *native, size_t max_depth);

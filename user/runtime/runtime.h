@@ -160,6 +160,9 @@ struct runtime {
 	 */
 	const char *(*name_thread)(const struct runtime_sample *sample);
 
+	/* Optional: adds the marks that the native frames alone tell of. */
+	void (*add_marks)(const struct runtime_sample *sample, struct frame_list *list);
+
 	/* A side stack. */
 
 	/*

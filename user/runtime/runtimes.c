@@ -279,6 +279,8 @@ static enum cause name_instance(struct runtimes *runtimes, struct runtime_instan
 		note = name_stepped_frames(runtimes, &metered, &instance->bpf_lacked_layout);
 	cause = runtime->name_side_stack ? name_side_stack(runtimes, instance, sample, named)
 					 : CAUSE_NONE;
+	if (runtime->add_marks)
+		runtime->add_marks(sample, &runtimes->list);
 	if (runtime->name_thread)
 		name_thread(&runtimes->list.text, &metered, named);
 	/* Nothing is missing from a thread that evaluates nothing. */

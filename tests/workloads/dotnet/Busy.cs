@@ -123,11 +123,11 @@ public static unsafe class Busy {
 	[MethodImpl(NoInlining)] static int Compare(string a, string b) => (int)Spin(0, 500000) & 1;
 
 	// Churn: each dynamic method is freed at once, and the next takes its place.
-	static Func<long> Invent(string name) {
+	static Func<long> Invent(string name, int rounds = 2000000) {
 		var method = new DynamicMethod(name, typeof(long), null);
 		var code = method.GetILGenerator();
 		code.Emit(OpCodes.Ldc_I8, 1L);
-		code.Emit(OpCodes.Ldc_I4, 2000000);
+		code.Emit(OpCodes.Ldc_I4, rounds);
 		code.Emit(OpCodes.Call, typeof(Busy).GetMethod("Spin"));
 		code.Emit(OpCodes.Neg);
 		code.Emit(OpCodes.Ret);
@@ -161,6 +161,29 @@ public static unsafe class Busy {
 		try { Dereference(null); } catch (NullReferenceException) { sink += Spin(sink, 10000); }
 	}
 
+	// Litters: a long list stays alive, so each collection that garbage brings about is slow.
+	class Link { public Link next; }
+	static Link list;
+
+	[MethodImpl(NoInlining)]
+	static void Litter() {
+		list = null;
+		for (int i = 0; i < 1000000; i++)
+			list = new Link { next = list };
+	}
+
+	[MethodImpl(NoInlining)]
+	static void Compile() {
+		for (int i = 0; i < 300; i++)
+			sink += Invent("new", 1)();
+	}
+
+	static void Litters() {
+		Litter();
+		Compile();
+		Frameless();
+	}
+
 	// Collects: another thread keeps stopping this one, which the runtime may do by replacing
 	// one of its return addresses.
 	static void StartCollector() => new Thread(() => {
@@ -183,6 +206,7 @@ public static unsafe class Busy {
 			"deep" => () => Descend(300),
 			"churn" => Churn,
 			"throws" => Throws,
+			"litters" => Litters,
 			_ => throw new ArgumentException(args[0]),
 		};
 		if (args[0] == "collects")
@@ -190,6 +214,8 @@ public static unsafe class Busy {
 		Console.WriteLine("ready");
 		for (double end = CpuSeconds() + double.Parse(args[1]); CpuSeconds() < end;)
 			scene();
-		Console.WriteLine(string.Join(' ', spent));
+		Console.WriteLine(string.Join(' ', args[0] != "litters" ? spent : [
+			GC.GetTotalPauseDuration().TotalSeconds,
+			System.Runtime.JitInfo.GetCompilationTime(currentThread: true).TotalSeconds]));
 	}
 }

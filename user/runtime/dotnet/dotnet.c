@@ -7,6 +7,7 @@
 #include "base/stub_file.h"
 #include "proc/maps.h"
 #include "runtime/dotnet/methods.h"
+#include "runtime/placement.h"
 
 typedef const struct process *dotnet_memory;
 #define DOTNET_STAGE static inline
@@ -159,6 +160,15 @@ static enum cause name_frame(const struct runtime_sample *sample, const struct u
 	return add_frame(sample, frame, note, list) ? CAUSE_INTERP_UNREADABLE : CAUSE_NONE;
 }
 
+static void add_marks(const struct runtime_sample *sample, struct frame_list *list)
+{
+	const struct dotnet_process *runtime = sample->instance->data;
+
+	for (size_t i = 0; i < ARRAY_SIZE(runtime->collectors); i++)
+		placement_mark(sample, &runtime->collectors[i], RUNTIME_MARK_GC, list);
+	placement_mark(sample, &runtime->compiler, RUNTIME_MARK_JIT, list);
+}
+
 static enum native_role role_of(const struct runtime_instance *instance,
 				const struct unwind_frame *frame)
 {
@@ -186,5 +196,6 @@ const struct runtime dotnet_runtime = {
 	.step = step,
 	.prefers_bpf_step = true,
 	.name_frame = name_frame,
+	.add_marks = add_marks,
 	.role_of = role_of,
 };

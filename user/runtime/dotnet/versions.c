@@ -7,6 +7,10 @@
 #define DESCRIPTOR_MAGIC 0x0043414443434e44 /* "DNCCDAC" */
 #define TYPE_NAME_BYTES 64
 
+/* Only gc_heap::garbage_collect() logs the one, and Compiler::compCompileHelper() has the other. */
+#define COLLECTOR_MESSAGE "condemned generation num: %d\n"
+#define COMPILER_MESSAGE "tail.call and not BBINSTR"
+
 static const struct dotnet_version versions[] = {
 	{ .major = 8,
 	  .type_token_shift = 16,
@@ -122,6 +126,17 @@ const struct dotnet_version *dotnet_version_find(unsigned long major)
 	return NULL;
 }
 
+static void find_functions(const struct elf_file *file, struct dotnet_process *runtime)
+{
+	GElf_Shdr header;
+
+	if (elf_file_section(file, ".symtab", &header))
+		return;
+	code_parts_find_users(file, COLLECTOR_MESSAGE, runtime->collectors,
+			      ARRAY_SIZE(runtime->collectors));
+	code_parts_find_users(file, COMPILER_MESSAGE, &runtime->compiler, 1);
+}
+
 bool dotnet_recognise(const struct elf_file *file, const char *file_name UNUSED,
 		      struct runtime_file *found)
 {
@@ -140,10 +155,12 @@ bool dotnet_recognise(const struct elf_file *file, const char *file_name UNUSED,
 	if (major)
 		snprintf(found->release, sizeof(found->release), ".NET %lu", major);
 	version = dotnet_version_find(major);
-	if (version && file->header.e_machine == EM_X86_64)
-		runtime->version = *version;
-	else
+	if (!version || file->header.e_machine != EM_X86_64) {
 		found->unsupported = CAUSE_DOTNET_UNSUPPORTED;
+		return true;
+	}
+	runtime->version = *version;
+	find_functions(file, runtime);
 	return true;
 }
 

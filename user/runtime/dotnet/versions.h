@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "runtime/code_parts.h"
 #include "runtime/runtime.h"
 #include "walk/dotnet/structures.h"
 
@@ -48,6 +49,11 @@ struct dotnet_process {
 	struct dotnet_version version;
 	uint64_t globals_vaddr, descriptor_vaddr;
 	struct dotnet_layout layout;
+	/* These two only in a stripped file: elsewhere the functions have their names. */
+	struct code_parts
+		collectors[2]; /* gc_heap::garbage_collect(), for workstations and servers */
+	struct code_parts
+		compiler; /* only in a single-file program: it is otherwise libclrjit.so */
 	uint64_t distrust_until_ns; /* set when a method is seen to have given way to another */
 };
 

@@ -93,7 +93,7 @@ static void find_functions(const struct elf_file *file, const Elf64_Sym *eval,
 		image->evaluator.parts[0] =
 			(struct code_part){ eval->st_value, eval->st_value + eval->st_size };
 	if (!elf_file_section(file, ".symtab", &header))
-		image->collector = code_parts_find_user(file, COLLECTOR_MESSAGE);
+		code_parts_find_users(file, COLLECTOR_MESSAGE, &image->collector, 1);
 }
 
 /* The version in a name such as libpypy3.9-c.so. */

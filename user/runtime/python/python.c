@@ -3,6 +3,7 @@
  * with their names: in BPF for a running thread, and in live.c for a waiting one. decode.c turns
  * the copy into frames. The trampolines of `-X perf` are named by its perf map.
  */
+#include "runtime/placement.h"
 #include "runtime/python/decode.h"
 #include "runtime/python/thread_names.h"
 
@@ -52,18 +53,6 @@ static struct cursor read_side_stack(const struct runtime_sample *sample, uint32
 	return python_live_walk(&reader->stack, sample, max_depth);
 }
 
-/* Only for a stripped file: elsewhere the collector has its name. */
-static void mark_collection(const struct runtime_sample *sample, struct frame_list *list)
-{
-	const struct code_parts *collector = &python_image_of(sample)->collector;
-
-	for (size_t i = 0; collector->parts[0].end && i < sample->native->count; i++) {
-		if (code_parts_hold(collector, sample->native->frames[i].runtime_addr -
-						       sample->instance->bias))
-			frame_list_mark(list, RUNTIME_MARK_GC, i);
-	}
-}
-
 static int name_side_stack(const struct runtime_sample *sample, struct cursor items,
 			   enum side_stack_end end, struct frame_list *list)
 {
@@ -72,7 +61,7 @@ static int name_side_stack(const struct runtime_sample *sample, struct cursor it
 
 	if (ret)
 		return ret;
-	mark_collection(sample, list);
+	placement_mark(sample, &python_image_of(sample)->collector, RUNTIME_MARK_GC, list);
 	python_thread_names_learn(&reader->names, sample, list);
 	return 0;
 }
