@@ -12,7 +12,9 @@ RUN apt-get update && \
         libdeflate0 libunistring2 libyajl2 zlib1g && \
     rm -rf /var/lib/apt/lists/*
 COPY --from=build /src/build/kprof /usr/bin/kprof
-ENV KPROF_CACHE_DIR=/var/cache/kprof
+RUN mkdir -m 700 /var/cache/kprof
+# libdebuginfod would keep its downloads in the home directory, which may be read-only.
+ENV KPROF_CACHE_DIR=/var/cache/kprof DEBUGINFOD_CACHE_PATH=/var/cache/kprof/debuginfod
 VOLUME /var/lib/kprof
 ENTRYPOINT ["kprof"]
 CMD ["agent"]

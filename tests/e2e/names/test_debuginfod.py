@@ -3,8 +3,10 @@
 import re
 import socket
 import subprocess
+import threading
 
-from harness import build_workload, run, wait_for, wait_for_cpu
+import pytest
+from harness import ROOT, build_workload, run, wait_for, wait_for_cpu
 from harness.elf_files import build_id, chains, code_of, put, split
 
 
@@ -36,6 +38,27 @@ def test_debuginfod_supplies_what_is_missing(kprof, spawn, tmp_path):
     assert "debuginfo,executable" in next(row for row in kprof("cache", "list").stdout.splitlines()
                                           if row.startswith(build_id(program)))
     assert kprof("report", "-U", "run.pb.zst").folded.share("main", "hot", "inner_[i]") > 0.5
+
+
+@pytest.mark.parametrize("file", ["kprof-agent.service", "Dockerfile"])
+def test_packages_give_downloads_a_place_outside_the_home(kprof, tmp_path, file):
+    program = build_workload("names/inlined.c")
+    stripped = split(program, tmp_path / "program", debug := tmp_path / "served/debug")
+    (below,) = re.findall(r"DEBUGINFOD_CACHE_PATH=(?:%C|/var/cache)/kprof/(\S+)",
+                          (ROOT / "packaging" / file).read_text())
+
+    def serve():
+        """Without a length, as a proxy may."""
+        with server.accept()[0] as client:
+            client.recv(65536)
+            client.sendall(b"HTTP/1.1 200 OK\r\n\r\n" + debug.read_bytes())
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        env = servers(server.getsockname()[1], HOME="/proc", XDG_CACHE_HOME="/proc")
+        assert chains(kprof, stripped, code_of(program, "hot"), env=env) == {"??"}
+        threading.Thread(target=serve, daemon=True).start()
+        env["DEBUGINFOD_CACHE_PATH"] = str(tmp_path / below)
+        assert "hot;outer;inner" in chains(kprof, stripped, code_of(program, "hot"), env=env)
 
 
 def test_silent_server_costs_its_time_limit_once_and_no_samples(kprof, tmp_path):

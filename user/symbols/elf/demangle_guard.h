@@ -8,7 +8,11 @@
 #include "base/macros.h"
 
 #define HAVE_DECL_BASENAME 1
+#if __has_include(<libiberty/demangle.h>)
 #include <libiberty/demangle.h>
+#else
+#include <demangle.h> /* Red Hat's binutils-devel */
+#endif
 
 /* libiberty's own limit would refuse any name of more than 1,024 bytes. */
 #define CXX_OPTIONS DMGL_NO_RECURSE_LIMIT

@@ -26,8 +26,8 @@ struct download_client {
 
 struct transfer {
 	const char *name;
-	uint64_t deadline_ns, heard_ns, shown_ns;
-	long received_bytes;
+	struct download_watch watch;
+	uint64_t shown_ns;
 	int stopped; /* -errno once kprof has given up */
 };
 
@@ -37,28 +37,38 @@ struct transfer {
  */
 static _Thread_local struct transfer *running;
 
+int download_watch_note(struct download_watch *watch, long received, long total_bytes,
+			uint64_t now_ns)
+{
+	/* Until a server answers, libdebuginfod passes a count of its loops in place of bytes. */
+	bool is_loop = total_bytes <= 0 && received == watch->received + 1;
+
+	if (received != watch->received && !is_loop) {
+		watch->heard_ns = now_ns;
+		watch->is_receiving = received > 0;
+	}
+	watch->received = received;
+	if (now_ns > watch->deadline_ns ||
+	    now_ns - watch->heard_ns > DOWNLOAD_SILENT_SECONDS_MAX * NS_PER_SEC)
+		return -ETIME;
+	return MAX(received, total_bytes) > (long)DOWNLOAD_BYTES_MAX ? -EFBIG : 0;
+}
+
 static int on_progress(debuginfod_client *handle UNUSED, long received_bytes, long total_bytes)
 {
 	struct transfer *transfer = running;
 	uint64_t now_ns = monotonic_ns();
 
-	/* While the total is unknown, libdebuginfod passes a count of its loops, not of bytes. */
-	if (total_bytes <= 0)
-		received_bytes = total_bytes = 0;
-	if (received_bytes != transfer->received_bytes)
-		transfer->heard_ns = now_ns;
-	transfer->received_bytes = received_bytes;
-	if (now_ns > transfer->deadline_ns ||
-	    now_ns - transfer->heard_ns > DOWNLOAD_SILENT_SECONDS_MAX * NS_PER_SEC)
-		transfer->stopped = -ETIME;
-	else if ((uint64_t)total_bytes > DOWNLOAD_BYTES_MAX)
-		transfer->stopped = -EFBIG;
+	transfer->stopped =
+		download_watch_note(&transfer->watch, received_bytes, total_bytes, now_ns);
 	if (transfer->stopped || now_ns - transfer->shown_ns < PROGRESS_INTERVAL_NS)
 		return transfer->stopped;
 	transfer->shown_ns = now_ns;
-	if (total_bytes)
+	if (total_bytes > 0)
 		log_info("debuginfod: %s: %.1f of %.1f MB", transfer->name,
 			 (double)received_bytes / 1e6, (double)total_bytes / 1e6);
+	else if (transfer->watch.is_receiving)
+		log_info("debuginfod: %s: %.1f MB", transfer->name, (double)received_bytes / 1e6);
 	else
 		log_info("debuginfod: %s: waiting for the server", transfer->name);
 	return 0;
@@ -86,7 +96,10 @@ static int transfer_file(const struct download_client *client, const struct buil
 			 bool is_debug, const char *name)
 {
 	uint64_t now_ns = monotonic_ns();
-	struct transfer transfer = { name, now_ns + client->limit_ns, now_ns, now_ns, 0, 0 };
+	struct transfer transfer = { .name = name,
+				     .watch = { .deadline_ns = now_ns + client->limit_ns,
+						.heard_ns = now_ns },
+				     .shown_ns = now_ns };
 	int fd;
 
 	running = &transfer;

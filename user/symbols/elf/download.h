@@ -15,6 +15,17 @@
 /* After a failure other than "not found", the servers are left alone for this long. */
 #define DOWNLOAD_PAUSE_SECONDS 600
 
+/* Decides when one download is given up. `heard_ns` starts as the time of its start. */
+struct download_watch {
+	uint64_t deadline_ns, heard_ns;
+	long received;
+	bool is_receiving;
+};
+
+/* Takes a report of libdebuginfod's progress. 0, -ETIME or -EFBIG. */
+int download_watch_note(struct download_watch *watch, long received, long total_bytes,
+			uint64_t now_ns);
+
 struct downloader {
 	struct download_client *client;
 	uint64_t paused_until_ns;
