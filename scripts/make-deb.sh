@@ -16,6 +16,9 @@ tar --extract --strip-components=1 --file "$tarball"
 cp -r packaging/debian debian
 control=$(<debian/control.in)
 control=${control/@MAINTAINER@/"$maintainer"}
+# kprof loads only the major version of Capstone that it was built against.
+capstone=$(cc -E -P -include capstone/capstone.h -x c - <<<CS_API_MAJOR | tail -n 1)
+control=${control/@CAPSTONE@/libcapstone$capstone}
 echo "${control/@BUILD_DEPENDS@/"$build_depends"}" >debian/control
 sed 's/^$/./; s/^/ /' LICENSES/BSD-2-Clause.txt >>debian/copyright
 cat >debian/changelog <<END

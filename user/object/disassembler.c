@@ -1,5 +1,6 @@
 #include "object/disassembler.h"
 
+#define CAPSTONE_AARCH64_COMPAT_HEADER /* Capstone 6 keeps CS_ARCH_ARM64 only with this */
 #include <capstone/capstone.h>
 #include <elf.h>
 
