@@ -1,11 +1,17 @@
 #include "agent/cgroup_path.h"
 
+#include <fnmatch.h>
 #include <limits.h>
 
 #include "base/text/parse.h"
 #include "base/text/text.h"
 
 #define HEX_DIGITS "0123456789abcdef"
+
+#define RUNTIME_UNITS "@(containerd|docker|crio|podman|k3s?(-agent)|snap.docker.dockerd)"
+
+/* Those that hold all that a user runs, and those that systemd-run names afresh each time. */
+#define NAMELESS_UNITS "@(user@*|run-@(r+([0-9a-f])|u+([0-9])|p+([0-9])-i+([0-9])))"
 
 static bool cut_suffix(char *name, const char *suffix)
 {
@@ -46,8 +52,12 @@ static void find_container(char *name, struct cgroup_facts *facts)
 	if (strlen(name) < CONTAINER_ID_DIGITS || strstr(name, "conmon"))
 		return;
 	id = name + strlen(name) - CONTAINER_ID_DIGITS;
-	if (strspn(id, HEX_DIGITS) == CONTAINER_ID_DIGITS && (id == name || strchr("-:", id[-1])))
-		memcpy(facts->container_id, id, sizeof(facts->container_id));
+	if (strspn(id, HEX_DIGITS) != CONTAINER_ID_DIGITS || (id != name && !strchr("-:", id[-1])))
+		return;
+	memcpy(facts->container_id, id, sizeof(facts->container_id));
+	/* A runtime's own unit holds all its containers, so it names none of them. */
+	if (!fnmatch(RUNTIME_UNITS, facts->unit, FNM_EXTMATCH))
+		*facts->unit = '\0';
 }
 
 /* systemd writes \x2d for some characters. */
@@ -55,8 +65,7 @@ static void set_unit(const char *name, struct cgroup_facts *facts)
 {
 	size_t len = 0;
 
-	/* It holds all that a user runs, which is better told apart by program. */
-	if (starts_with(name, "user@"))
+	if (!fnmatch(NAMELESS_UNITS, name, FNM_EXTMATCH))
 		name = "";
 	for (; *name && *name != '@'; name++) {
 		char digits[3] = "";

@@ -3,9 +3,9 @@
 #include <ctype.h>
 
 #include "agent/node.h"
+#include "agent/workload.h"
 #include "base/text/text.h"
 #include "profile/merge.h"
-#include "store/store.h"
 
 struct pass {
 	const char *host;
@@ -16,6 +16,7 @@ struct pass {
 	struct cgroup_facts facts;
 	struct node_names names;
 	char cgroup[LABEL_VALUE_BYTES_MAX + 1];
+	char workload[NODE_NAME_BYTES], service[2 * NODE_NAME_BYTES];
 };
 
 static void pass_free(struct pass *pass)
@@ -67,27 +68,50 @@ static bool starts_in_kernel(const struct profile *profile, uint32_t stack_id)
 	       starts_with(profile_location_name(profile, root), "ret_from_fork");
 }
 
+/* A host with only cgroup v1 tells no path. */
+static bool is_in_root_cgroup(const struct profile *profile, uint32_t labels)
+{
+	const char *path = profile_label(profile, labels, LABEL_CGROUP);
+
+	return !path || !*path || !strcmp(path, "/");
+}
+
 static int find_kernel_threads(struct pass *pass, const struct profile *profile)
 {
 	uint32_t id;
 
 	vec_for_each(sample, &profile->samples)
 		if (starts_in_kernel(profile, sample->stack) &&
-		    !strcmp(profile_label(profile, sample->labels, LABEL_CGROUP) ?: "", "/") &&
+		    is_in_root_cgroup(profile, sample->labels) &&
 		    strtab_intern_str(&pass->kernel_threads,
 				      profile_label(profile, sample->labels, LABEL_PROCESS), &id))
 			return -ENOMEM;
 	return 0;
 }
 
+/* Leaves the service empty where only the program can name it. */
+static void name_service(struct pass *pass)
+{
+	const struct node_names *names = &pass->names;
+
+	snprintf(pass->workload, sizeof(pass->workload), "%s", names->pod);
+	if (*pass->workload) {
+		workload_of_pod(pass->workload, pass->host);
+		snprintf(pass->service, sizeof(pass->service), "%s/%s", names->namespace,
+			 pass->workload);
+	} else {
+		snprintf(pass->service, sizeof(pass->service), "%s",
+			 *names->container ? names->container : pass->facts.unit);
+		workload_of_task(pass->service);
+	}
+}
+
 static const char *service_of(const struct pass *pass, const char *process)
 {
 	uint32_t id;
 
-	if (*pass->names.container)
-		return pass->names.container;
-	if (*pass->facts.unit)
-		return pass->facts.unit;
+	if (*pass->service)
+		return pass->service;
 	if (!*process)
 		return "unknown";
 	return strtab_find(&pass->kernel_threads, process, strlen(process), &id) ? "kernel"
@@ -105,6 +129,7 @@ static int set_labels(const struct pass *pass, label_vec *labels)
 		{ LABEL_POD_UID, pass->facts.pod_uid },
 		{ LABEL_POD, pass->names.pod },
 		{ LABEL_NAMESPACE, pass->names.namespace },
+		{ LABEL_WORKLOAD, pass->workload },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(found); i++)
@@ -120,7 +145,10 @@ static int relabel(void *ctx, label_vec *labels)
 
 	snprintf(pass->cgroup, sizeof(pass->cgroup), "%s", cgroup);
 	pass->facts = cgroup_path_parse(cgroup);
-	return node_find_names(&pass->node, &pass->facts, &pass->names) ?: set_labels(pass, labels);
+	if (node_find_names(&pass->node, &pass->facts, &pass->names))
+		return -ENOMEM;
+	name_service(pass);
+	return set_labels(pass, labels);
 }
 
 int labeller_apply(const struct labeller *labeller, struct profile **profile, struct error *err)

@@ -3,18 +3,13 @@
  *
  * The recorder knows only a sample's process and cgroup. The cgroup's path gives the unit and the
  * IDs of container and pod (cgroup_path.h), and files on the node give their names (node.h). The
- * service's name is chosen from those. docs/fleet.md lists the labels.
+ * service's name is chosen from those, less what changes with each run (workload.h).
+ * docs/fleet.md lists the labels.
  */
 #pragma once
 
 #include "base/error.h"
 #include "profile/labels.h"
-
-#define LABEL_CONTAINER "container"
-#define LABEL_CONTAINER_ID "container_id"
-#define LABEL_POD "pod"
-#define LABEL_POD_UID "pod_uid"
-#define LABEL_NAMESPACE "namespace"
 
 /* With kprof's own, these stay within what Pyroscope takes. */
 #define USER_LABELS_MAX 16

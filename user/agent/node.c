@@ -12,6 +12,7 @@
 #define DOCKER_CONFIG "/var/lib/docker/containers/%s/config.v2.json"
 #define DOCKER_CONFIG_BYTES_MAX MIB
 #define LOG_NAMES_MAX 16384
+#define CUT_ID_DIGITS_MIN 8 /* fewer could be another container's */
 
 static int list_names(const char *root, const char *folder, struct strtab *names)
 {
@@ -27,16 +28,33 @@ static int list_names(const char *root, const char *folder, struct strtab *names
 	return 0;
 }
 
+/*
+ * Where `name` has this ending, or NULL. The kubelet cuts a container's log before ".log", to fit
+ * NAME_MAX, so such a name may have only the start of the container's ID.
+ */
+static const char *find_ending(const char *name, const char *ending)
+{
+	const char *dash = strrchr(name, '-');
+	size_t len = strlen(name), left;
+
+	if (ends_with(name, ending))
+		return name + len - strlen(ending);
+	if (len != NAME_MAX || !dash || !ends_with(dash, ".log"))
+		return NULL;
+	left = strlen(dash) - strlen(".log");
+	return left > CUT_ID_DIGITS_MIN && !strncmp(dash, ending, left) ? dash : NULL;
+}
+
 /* Finds the log with this ending, and splits the rest at each _, which no Kubernetes name has. */
 static void split_match(const struct strtab *names, const char *ending, char *const *fields)
 {
 	for (uint32_t id = 1; id < strtab_count(names); id++) {
+		const char *name = strtab_str(names, id), *end = find_ending(name, ending);
 		char copy[NAME_MAX + 1], *rest = copy;
 
-		if (!ends_with(strtab_str(names, id), ending))
+		if (!end)
 			continue;
-		snprintf(copy, sizeof(copy), "%.*s", (int)(strtab_size(names, id) - strlen(ending)),
-			 strtab_str(names, id));
+		snprintf(copy, sizeof(copy), "%.*s", (int)(end - name), name);
 		for (; *fields && rest; fields++)
 			snprintf(*fields, sizeof(copy), "%s", strsep(&rest, "_"));
 		return;

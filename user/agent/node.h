@@ -13,9 +13,11 @@ struct node {
 	struct strtab pod_logs, container_logs;
 };
 
+#define NODE_NAME_BYTES 256
+
 /* Each is empty if the node's files do not tell. */
 struct node_names {
-	char container[256], pod[256], namespace[256];
+	char container[NODE_NAME_BYTES], pod[NODE_NAME_BYTES], namespace[NODE_NAME_BYTES];
 };
 
 int node_find_names(struct node *node, const struct cgroup_facts *facts, struct node_names *names);

@@ -6,6 +6,15 @@
 
 #include "profile/profile.h"
 
+/* Labels that the agent adds to the recorder's. docs/fleet.md tells what they hold. */
+#define LABEL_SERVICE "service_name"
+#define LABEL_CONTAINER "container"
+#define LABEL_CONTAINER_ID "container_id"
+#define LABEL_POD "pod"
+#define LABEL_POD_UID "pod_uid"
+#define LABEL_NAMESPACE "namespace"
+#define LABEL_WORKLOAD "workload"
+
 /* Both are borrowed. */
 struct label {
 	const char *key, *value;

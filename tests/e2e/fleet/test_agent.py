@@ -9,16 +9,16 @@ from harness import build_workload, cpu_seconds, run, wait_for, wait_for_cpu
 from harness.fleet import QUICK, Agent, SmallDisk, rfc3339
 
 DOCKER_ID, POD_CONTAINER_ID = "d" * 64, "c" * 64
-POD_UID = "0f4c3a52-7c1e-4b7e-9d0a-2f6f1b8e5c11"
+POD, POD_UID = "checkout-7d9f8b6c54-x2k9p", "0f4c3a52-7c1e-4b7e-9d0a-2f6f1b8e5c11"
 
 
 def lay_out_node(root):
     docker = root / "var/lib/docker/containers" / DOCKER_ID
     docker.mkdir(parents=True)
     (docker / "config.v2.json").write_text('{"Config":{"Labels":{"Name":"/no"}},"Name":"/cache"}')
-    (root / f"var/log/pods/shop_checkout-7d9f_{POD_UID}").mkdir(parents=True)
+    (root / f"var/log/pods/shop_{POD}_{POD_UID}").mkdir(parents=True)
     (root / "var/log/containers").mkdir()
-    (root / f"var/log/containers/checkout-7d9f_shop_checkout-{POD_CONTAINER_ID}.log").touch()
+    (root / f"var/log/containers/{POD}_shop_app-{POD_CONTAINER_ID}.log").touch()
     return root
 
 
@@ -26,7 +26,7 @@ def test_every_sample_is_stored_with_its_labels(kprof, spawn, cgroup, store, tmp
     pod = f"kubepods.slice/kubepods-pod{POD_UID.replace('-', '_')}.slice"
     places = {"redis": "system.slice/redis.service", "hot": "user.slice/session-1.scope",
               "cache": f"docker/{DOCKER_ID}",
-              "checkout": f"{pod}/cri-containerd-{POD_CONTAINER_ID}.scope"}
+              "shop/checkout": f"{pod}/cri-containerd-{POD_CONTAINER_ID}.scope"}
     groups = {service: cgroup.child(path) for service, path in places.items()}
     agent = Agent(kprof, store, "--cgroup", cgroup, "--node-root", lay_out_node(tmp_path / "node"),
                   env={"KPROF_LABEL": "env=prod,zone=b", "KPROF_INTERVAL": "200ms",
@@ -46,8 +46,8 @@ def test_every_sample_is_stored_with_its_labels(kprof, spawn, cgroup, store, tmp
     found = {labels["service_name"]: labels for recording in recordings
              for labels, stack, _ in recording.samples if "hot" in stack}
     more = {"cache": {"container": "cache", "container_id": DOCKER_ID},
-            "checkout": {"container": "checkout", "container_id": POD_CONTAINER_ID,
-                         "pod": "checkout-7d9f", "pod_uid": POD_UID, "namespace": "shop"}}
+            "shop/checkout": {"container": "app", "container_id": POD_CONTAINER_ID, "pod": POD,
+                              "pod_uid": POD_UID, "namespace": "shop", "workload": "checkout"}}
     for service, path in places.items():
         assert found[service].pop("cgroup").endswith(f"/{cgroup.path.name}/{path}")
         assert found[service] == {"host": os.uname().nodename, "service_name": service,

@@ -1,6 +1,7 @@
 #include "agent/agent.h"
 #include "agent/node.h"
 #include "agent/pusher.h"
+#include "agent/workload.h"
 #include "profile/made.h"
 #include "store/store.h"
 #include "unit.h"
@@ -38,6 +39,12 @@ TEST(cgroup_paths_tell_the_container_pod_and_unit)
 		{ "/../../" SLICE "/crio-" ID ".scope", ID, UID, "" },
 		{ "/docker/" OUTER_ID "/kubelet.slice/kubelet-" SLICE, "", UID, "" },
 		{ "/podcast/0" ID, "", "", "" },
+		{ "/system.slice/containerd.service", "", "", "containerd" },
+		{ "/system.slice/containerd.service/system.slice:nerdctl:" ID, ID, "", "" },
+		{ "/system.slice/run-r8c1f0a7e5d2b4c69a3f1e0d9b8c7a6f5.service", "", "", "" },
+		{ "/system.slice/run-u42.service", "", "", "" },
+		{ "/system.slice/run-p4021-i4321.service", "", "", "" },
+		{ "/system.slice/run-reports.service", "", "", "run-reports" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
@@ -77,16 +84,84 @@ TEST(docker_configuration_past_its_limit_gives_no_name)
 	CHECK_STR(names.container, "");
 }
 
+#define LONG "a-name-that-is-long-enough-for-kubernetes-to-cut-it"
+
+TEST(the_pods_of_a_workload_share_its_name)
+{
+	static const char *const cases[][2] = {
+		{ "checkout-7d9f8b6c54-x2k9p", "checkout" }, /* Deployment */
+		{ "api-v2-5c8d7f9b6-qwrtz", "api-v2" },
+		{ "node-exporter-8zl4n", "node-exporter" }, /* DaemonSet or Job */
+		{ "shard-2-8zl4n", "shard-2" },
+		{ "backup-29538720-m7bvc", "backup" }, /* CronJob */
+		{ "postgres-12", "postgres" },	       /* StatefulSet */
+		{ "etcd-node-1", "etcd" },	       /* static */
+		{ LONG "-7d9f8bx2k9p", LONG },
+		{ LONG "-295387m7bvc", LONG },
+		{ LONG "-in-twox2k9p", LONG "-in-two" },
+		{ "my-nginx", "my-nginx" },
+		{ "node-1", "node" },
+		{ "x2k9p", "x2k9p" },
+		{ "-1", "-1" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		char name[NODE_NAME_BYTES];
+
+		snprintf(name, sizeof(name), "%s", cases[i][0]);
+		workload_of_pod(name, "node-1");
+		CHECK_STR(name, cases[i][1]);
+	}
+}
+
+TEST(the_runs_of_a_task_share_its_name)
+{
+	static const char *const cases[][2] = {
+		{ "shop_web.3.k2j4h5g6f7d8s9a0q1w2e3r4t", "shop_web" },
+		{ "logs.m1n2b3v4c5x6z7l8k9j0h1g2f.k2j4h5g6f7d8s9a0q1w2e3r4t", "logs" },
+		{ "ecs-shop-7-web-c2b9e8f0a1d3f4e5b601", "ecs-shop-7-web" },
+		{ "redis-" UID, "redis" },
+		{ UID, UID },
+		{ "php8.2-fpm", "php8.2-fpm" },
+		{ "shop-web-1", "shop-web-1" },
+		{ "", "" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		char name[NODE_NAME_BYTES];
+
+		snprintf(name, sizeof(name), "%s", cases[i][0]);
+		workload_of_task(name);
+		CHECK_STR(name, cases[i][1]);
+	}
+}
+
+TEST(a_container_is_found_by_a_log_whose_name_was_cut)
+{
+	const struct cgroup_facts facts = cgroup_path_parse(POD "/" ID);
+	struct node node with_cleanup(node_free) = { .root = unit_tmpdir() };
+	struct node_names names;
+
+	unit_write_text(unit_format("var/log/containers/%0220d_shop_app-%.21s.log", 1, ID), "");
+	unit_write_text(unit_format("var/log/containers/%0220d_shop_bad-%.21s.log", 2, OUTER_ID),
+			"");
+	unit_write_text(unit_format("var/log/containers/%0239d_shop_bad-%.2s.log", 3, ID), "");
+	CHECK_OK(node_find_names(&node, &facts, &names));
+	CHECK_STR(names.container, "app");
+	CHECK_STR(names.pod, unit_format("%0220d", 1));
+}
+
 TEST(kernel_threads_are_one_service_and_the_users_labels_win)
 {
 	struct profile *profile auto_profile = made_cpu(100);
 	struct labeller labeller = { "here",
 				     unit_tmpdir(),
 				     { &(struct label){ LABEL_HOST, "there" }, 1, 1 } };
-	static const char *const services[] = { "kernel", "exiting", "pause" };
+	static const char *const services[] = { "kernel", "kernel", "exiting", "shop/web" };
 
 	unit_write_text("var/log/pods/shop_web-1_" UID "/0.log", "");
 	made_add(profile, "process=kworker/0:1,cgroup=/", "ret_from_fork_asm_[k]", 1);
+	made_add(profile, "process=kworker/3:1", "ret_from_fork_asm_[k]", 1); /* on cgroup v1 */
 	made_add(profile, "process=exiting,cgroup=/", "do_syscall_64_[k]", 1);
 	made_add(profile, "process=pause,cgroup=" POD "/" ID, "main", 1);
 	FOR_EACH_ALLOC_FAILURE {
@@ -102,6 +177,8 @@ TEST(kernel_threads_are_one_service_and_the_users_labels_win)
 			  "there");
 	}
 	CHECK_STR(profile_label(profile, vec_last(&profile->samples)->labels, LABEL_POD), "web-1");
+	CHECK_STR(profile_label(profile, vec_last(&profile->samples)->labels, LABEL_WORKLOAD),
+		  "web");
 	CHECK_STR(profile_string(profile, profile->meta.host), "there");
 }
 
