@@ -42,9 +42,8 @@ static inline void fuzz_check_round_trip(const struct profile *profile)
 /* Any text format can show it, alone and compared with itself. */
 static inline void fuzz_check_writer(const struct profile *profile, size_t choice)
 {
-	static const char *const names[] = {
-		"folded", "table", "svg", "html", "speedscope", "tree"
-	};
+	static const char *const names[] = { "folded",	   "table", "svg", "html",
+					     "speedscope", "tree",  "otlp" };
 	const struct format *format = format_by_name(names[choice / 32 % ARRAY_SIZE(names)]);
 	const struct write_options options = { .columns = 60,
 					       .view = { .lines = choice & 1,

@@ -6,6 +6,7 @@
 #include "format/flame/html.h"
 #include "format/flame/svg.h"
 #include "format/folded/folded.h"
+#include "format/otlp/otlp.h"
 #include "format/pprof/pprof.h"
 #include "format/script.h"
 #include "format/speedscope.h"
@@ -40,6 +41,7 @@ static const struct format formats[] = {
 	  .is_read = true,
 	  .has_times = true,
 	  .write = recording_write },
+	{ "otlp", { ".otlp" }, .is_binary = true, .has_times = true, .write = otlp_write },
 	{ "speedscope", { ".speedscope.json" }, .has_times = true, .write = speedscope_write },
 	{ "firefox",
 	  { ".firefox.json.gz" },

@@ -476,3 +476,11 @@ int64_t profile_count_of_one(const struct profile *profile)
 {
 	return decimal_scale(profile->meta.decimals);
 }
+
+const char *profile_count_unit(const struct profile *profile)
+{
+	static const char *const units[] = { UNIT_COUNT, "thousandths", "millionths",
+					     "billionths" };
+
+	return units[profile->meta.decimals / 3];
+}

@@ -65,3 +65,6 @@ int profile_set_decimals(struct profile *profile, unsigned int decimals);
 
 /* The count that one sample has: 1, unless the profile was read from text with fractions. */
 int64_t profile_count_of_one(const struct profile *profile);
+
+/* The unit of its counts: UNIT_COUNT, or "thousandths" and so on. */
+const char *profile_count_unit(const struct profile *profile);

@@ -31,8 +31,11 @@ def decode(data):
     fields, at = defaultdict(list), 0
     while at < len(data):
         key, at = _read_varint(data, at)
-        value, at = _read_varint(data, at)
-        assert key & 7 in (0, 2), f"wire type {key & 7}"
+        assert key & 7 in (0, 1, 2), f"wire type {key & 7}"
+        if key & 7 == 1:
+            value, at = int.from_bytes(data[at:at + 8], "little"), at + 8
+        else:
+            value, at = _read_varint(data, at)
         if key & 7 == 2:
             assert at + value <= len(data), "a field is cut short"
             value, at = data[at:at + value], at + value
@@ -40,7 +43,7 @@ def decode(data):
     return fields
 
 
-def _numbers(values):
+def numbers(values):
     for value in values:
         if isinstance(value, int):
             yield value
@@ -51,7 +54,7 @@ def _numbers(values):
             yield number
 
 
-def _last(fields, number):
+def last(fields, number):
     return (fields[number] or [0])[-1]
 
 
@@ -62,18 +65,18 @@ class Pprof:
         top = decode(data)
         text = [string.decode() for string in top[6]]
         assert text[0] == "", "string 0 is not empty"
-        self.start_ns, self.duration_ns = _last(top, 9), _last(top, 10)
+        self.start_ns, self.duration_ns = last(top, 9), last(top, 10)
         self.sample_types, self.period_types = (
-            [(text[_last(each, 1)], text[_last(each, 2)]) for each in map(decode, top[number])]
+            [(text[last(each, 1)], text[last(each, 2)]) for each in map(decode, top[number])]
             for number in (1, 11))
         mappings, locations, functions = (list(map(decode, top[number])) for number in (3, 4, 5))
         for table in (mappings, locations, functions):
-            assert [_last(row, 1) for row in table] == list(range(1, len(table) + 1)), \
+            assert [last(row, 1) for row in table] == list(range(1, len(table) + 1)), \
                 "IDs are not 1 to N in order"
-        names = [[text[_last(functions[_last(decode(line), 1) - 1], 2)] for line in location[4]]
+        names = [[text[last(functions[last(decode(line), 1) - 1], 2)] for line in location[4]]
                  for location in locations]
         self.samples = [
-            ({text[_last(label, 1)]: text[_last(label, 2)] for label in map(decode, sample[3])},
-             tuple(name for number in _numbers(sample[1]) for name in names[number - 1])[::-1],
-             list(_numbers(sample[2])))
+            ({text[last(label, 1)]: text[last(label, 2)] for label in map(decode, sample[3])},
+             tuple(name for number in numbers(sample[1]) for name in names[number - 1])[::-1],
+             list(numbers(sample[2])))
             for sample in map(decode, top[2])]

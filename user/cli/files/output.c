@@ -25,8 +25,8 @@ static const char *order_name_at(size_t index)
 static const struct option_spec output_specs[] = {
 	{ "output", 'o', "FILE",
 	  "write here, in the format of the extension: .html, .svg, .folded, .pb.gz, .pb.zst (a "
-	  "recording), .speedscope.json, .firefox.json.gz or .script. May be repeated; - is "
-	  "standard output",
+	  "recording), .otlp, .speedscope.json, .firefox.json.gz or .script. May be repeated; - "
+	  "is standard output",
 	  OPTION_TEXTS(struct output_args, paths), .completion = "file" },
 	{ "format", 'f', "FORMAT", "the format, whatever the extension",
 	  OPTION_TEXT(struct output_args, format), .choices = format_name_at },

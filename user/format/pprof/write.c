@@ -4,6 +4,7 @@
  */
 #include "base/text/text.h"
 #include "format/pprof/events.h"
+#include "profile/merge.h"
 #include "profile/select.h"
 
 /* pprof tells mappings apart by their size too, so it is the same in every file. */
@@ -245,8 +246,6 @@ static void emit_sample(struct encoder *e, const struct profile_sample *from)
 /* The first source's count is "samples", and another's "TYPE_samples". */
 static Pb__ValueType describe_value(struct encoder *e, size_t column)
 {
-	static const char *const count_units[] = { UNIT_COUNT, "thousandths", "millionths",
-						   "billionths" };
 	const struct profile_source *source = &e->profile->meta.sources[column / 2];
 	Pb__ValueType value = PB__VALUE_TYPE__INIT;
 	struct buf name auto_buf = { 0 };
@@ -261,7 +260,7 @@ static Pb__ValueType describe_value(struct encoder *e, size_t column)
 	buf_puts(&name, TYPE_SAMPLES);
 	failed(e, buf_status(&name));
 	value.type = text(e, buf_str(&name));
-	value.unit = text(e, count_units[e->profile->meta.decimals / 3]);
+	value.unit = text(e, profile_count_unit(e->profile));
 	return value;
 }
 
