@@ -51,7 +51,7 @@ def run(bench):
 
     def browse():
         done = harness.run("node", ROOT / "tests/web/measure.js", bench.folder / "ours.html",
-                           env={**os.environ, "CHROMIUM": harness.tool("chromium")})
+                           env={**os.environ, "KPROF_BROWSER": harness.tool("chromium")})
         return json.loads(done.stdout)
 
     harness.run("make", "web-modules", cwd=ROOT)

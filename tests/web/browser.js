@@ -1,9 +1,9 @@
-// Opens the files of $KPROF_PAGES in $CHROMIUM. tests/e2e/reports/test_report_page.py sets both.
+// Opens the files of $KPROF_PAGES in $KPROF_BROWSER. tests/e2e/reports/test_report_page.py sets both.
 
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
 import { pathToFileURL } from "node:url";
-import { browser, drawn, page } from "./launch.js";
+import { VIEWPORT, browser, drawn, page } from "./launch.js";
 
 const ROW_PX = 20;
 
@@ -26,6 +26,7 @@ export function pageTest(name, file, body) {
   test(name, async () => {
     faults.length = 0;
     await page.emulateMedia({ colorScheme: "light" });
+    if (page.viewportSize().width !== VIEWPORT.width) await page.setViewportSize(VIEWPORT);
     await page.goto(`${new URL(file, pathToFileURL(pathOf("")))}`);
     await body(page);
     assert.deepEqual(faults, []);
@@ -34,6 +35,22 @@ export function pageTest(name, file, body) {
 
 export async function text(selector) {
   return (await page.locator(selector).allInnerTexts()).join("|").replace(/\s+/g, " ").trim();
+}
+
+/** The text of each row of a table's body. */
+export async function rows(body = "#rows") {
+  const cells = await page.locator(`${body} tr`).allInnerTexts();
+  return cells.map((row) => row.replace(/\s+/g, " ").trim());
+}
+
+export function linked(key) {
+  return page.evaluate((name) => new URLSearchParams(location.hash.slice(1)).get(name), key);
+}
+
+/** The place of a share of the time, in a chart whose lanes have a margin of 150 pixels. */
+export async function placeOf(chart, share, down) {
+  const { x, y, width } = await page.locator(`${chart} canvas`).boundingBox();
+  return [x + 150 + (width - 150) * share, y + down];
 }
 
 export async function press(...keys) {

@@ -1,15 +1,26 @@
-// Starts $CHROMIUM with no network.
+// Starts $KPROF_BROWSER, which is Chromium or Firefox, with no network.
 
-import { chromium } from "playwright-core";
+import { chromium, firefox } from "playwright-core";
 
-export const browser = await chromium.launch({
-  executablePath: process.env.CHROMIUM,
-  chromiumSandbox: process.getuid() !== 0,
-  args: ["--disable-background-networking", "--disable-gpu"],
-});
+const executablePath = process.env.KPROF_BROWSER;
+export const isFirefox = /firefox/.test(executablePath);
 
+// The channel drives a stock Firefox by WebDriver BiDi. Without it, Playwright needs its own build.
+export const browser = isFirefox
+  ? await firefox.launch({
+      executablePath,
+      channel: "moz-firefox",
+      firefoxUserPrefs: { "ui.prefersReducedMotion": 1 },
+    })
+  : await chromium.launch({
+      executablePath,
+      chromiumSandbox: process.getuid() !== 0,
+      args: ["--disable-background-networking", "--disable-gpu"],
+    });
+
+export const VIEWPORT = { width: 1400, height: 700 };
 export const page = await browser.newPage({
-  viewport: { width: 1400, height: 700 },
+  viewport: VIEWPORT,
   reducedMotion: "reduce",
   offline: true,
 });

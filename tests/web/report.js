@@ -2,12 +2,8 @@
 
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
-import { click, hover, hueAt, pageTest, pathOf, press, text } from "./browser.js";
-
-async function rows(page) {
-  const cells = await page.locator("#rows tr").allInnerTexts();
-  return cells.map((row) => row.replace(/\s+/g, " ").trim());
-}
+import { click, hover, hueAt, pageTest, pathOf, press, rows, text } from "./browser.js";
+import { isFirefox } from "./launch.js";
 
 pageTest("frames have their widths, figures and colours", "calls.html", async (page) => {
   assert.match(await text(".facts"), /^1,000 samples/);
@@ -23,7 +19,8 @@ pageTest("frames have their widths, figures and colours", "calls.html", async (p
 
   const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
   const light = await background();
-  await page.emulateMedia({ colorScheme: "dark" });
+  // Firefox cannot be told to change its colour scheme while it runs.
+  await (isFirefox ? press("d") : page.emulateMedia({ colorScheme: "dark" }));
   await page.waitForSelector("[data-theme=dark]");
   assert.notEqual(await background(), light);
   await press("d");
@@ -49,7 +46,7 @@ pageTest("a search counts each stack once", "calls.html", async (page) => {
   await page.keyboard.type("^(eval|alloc)$");
   assert.equal(await text("#matched"), "32.5% matched");
   assert.deepEqual([await hueAt(0.9, 3), await hueAt(0.3, 3)], ["pink", "orange"]);
-  assert.deepEqual(await rows(page), ["27.5% 27.5% alloc", "– 20.0% eval"]);
+  assert.deepEqual(await rows(), ["27.5% 27.5% alloc", "– 20.0% eval"]);
   await click(0.1, 3);
   assert.equal(await text("#matched"), "32.5% matched, 23.8% of the zoom");
   await press("n", "n");
@@ -61,15 +58,15 @@ pageTest("a search counts each stack once", "calls.html", async (page) => {
 pageTest("the table sorts, and counts recursion and inlining once", "calls.html", async (page) => {
   const bySelf = ["30.0% 40.0% lex", "27.5% 27.5% alloc", "25.0% 25.0% run"];
   bySelf.push("10.0% 10.0% sys_read", "7.5% 7.5% add", "– 100% app");
-  assert.deepEqual((await rows(page)).slice(0, 6), bySelf);
+  assert.deepEqual((await rows()).slice(0, 6), bySelf);
   await page.click("#numbers");
-  assert.equal((await rows(page))[0], "300 400 lex");
+  assert.equal((await rows())[0], "300 400 lex");
   await press("p");
   await page.click("th[data-key=total] button");
-  assert.equal((await rows(page))[2], "– 52.5% parse");
+  assert.equal((await rows())[2], "– 52.5% parse");
   await page.click("th[data-key=name] button");
   await page.click("th[data-key=name] button");
-  assert.match((await rows(page))[0], /sys_read$/);
+  assert.match((await rows())[0], /sys_read$/);
 });
 
 pageTest("callers and callees, and the inverted view", "calls.html", async (page) => {
@@ -105,9 +102,9 @@ pageTest("waiting has its own colour, and time its unit", "wall.html", async () 
 
 pageTest("processes and threads filter everything", "wall.html", async (page) => {
   await page.selectOption("#process", "server");
-  assert.equal((await rows(page))[0], "75.0% 75.0% lock");
+  assert.equal((await rows())[0], "75.0% 75.0% lock");
   await page.selectOption("#thread", "worker/12");
-  assert.deepEqual(await rows(page), ["100% 100% hash", "– 100% serve"]);
+  assert.deepEqual(await rows(), ["100% 100% hash", "– 100% serve"]);
   await page.reload();
   assert.match(await text("#selected"), /^all Total 100% \(2 s\)/);
   await page.selectOption("#thread", "*");
@@ -128,7 +125,7 @@ pageTest("a comparison is red, blue and grey, by share", "diff.html", async (pag
   assert.match(await hover(0.9, 2), /^gone /);
   const hues = [await hueAt(0.35, 2), await hueAt(0.75, 2), await hueAt(0.98, 2)];
   assert.deepEqual(hues, ["red", "grey", "blue"]);
-  assert.equal((await rows(page))[0], "−41.0% −41.0% gone");
+  assert.equal((await rows())[0], "−41.0% −41.0% gone");
   await page.selectOption("#width", "after");
   assert.match(await hover(0.99, 2), /^same /);
 });
@@ -201,7 +198,7 @@ pageTest(
   async (page) => {
     assert.match(await hover(0.5, 0), /Self 40\.0%/);
     assert.match(
-      (await rows(page)).find((row) => row.endsWith(" f")),
+      (await rows()).find((row) => row.endsWith(" f")),
       /^40\.0% 40\.0%/,
     );
   },
@@ -243,3 +240,63 @@ pageTest(
     assert.equal(await text("#empty"), "This profile has no function “gone”.");
   },
 );
+
+pageTest(
+  "each sample type has its own stacks and unit",
+  "typed.html#numbers=amounts",
+  async (page) => {
+    assert.equal(await text("#type option"), "CPU|resident|page_faults");
+    assert.equal((await rows())[0], "1,000 1,000 hash");
+    await page.selectOption("#type", "resident");
+    assert.match(await text(".facts"), /^10 MiB in 10 s resident/);
+    assert.equal((await rows())[0], "10 MiB 10 MiB grow");
+    await page.goto(`${page.url()}&range=0-3`);
+    assert.equal((await rows())[0], "3 MiB 3 MiB grow");
+    await page.selectOption("#type", "page_faults");
+    await page.reload();
+    assert.equal(await hover(0.5, 3), "sync User Total 100% 3 page faults Self 100% 3 page faults");
+  },
+);
+
+pageTest("amounts in the table are never cut off", "typed.html#numbers=amounts", async (page) => {
+  const isCut = await page
+    .locator("#rows td")
+    .first()
+    .evaluate((cell) => {
+      cell.textContent = "1,023.99 MiB";
+      return cell.scrollWidth > cell.clientWidth;
+    });
+  assert.equal(isCut, false);
+});
+
+pageTest("Tab marks the graph that it reaches", "calls.html", async (page) => {
+  await page.focus("#table-toggle");
+  await press("Tab");
+  const outline = await page
+    .locator("#graph:focus")
+    .evaluate((graph) => getComputedStyle(graph).outlineWidth);
+  assert.equal(outline, "2px");
+});
+
+for (const link of [
+  "diff.html#table=shown&search=grew&zoom=main",
+  "timed.html#table=shown&time=threads&range=42-42.05&lane=worker/1&search=flush&zoom=server",
+])
+  pageTest(`${link.split("#")[0]} fits a window 390 wide`, link, async (page) => {
+    await page.setViewportSize({ width: 390, height: 700 });
+    assert.equal(
+      await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth),
+      true,
+    );
+    for (const [selector, least] of [
+      ["#search", 120],
+      ["#rows td:last-child", 150],
+      ["#selected b", 40],
+      ["#selected span:last-child", 40],
+      ["#graph canvas", 340],
+    ]) {
+      const { x, width } = await page.locator(selector).first().boundingBox();
+      assert.ok(width >= least && x + width <= 390, `${selector}: ${x} + ${width}`);
+    }
+    assert.ok((await page.locator("#graph").boundingBox()).height >= 150);
+  });

@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { hueOf, pageTest, pathOf, press, text } from "./browser.js";
+import { isFirefox } from "./launch.js";
 
 function frame(page, title) {
   return page.locator("#frames g", { has: page.locator("title", { hasText: title }) }).first();
@@ -94,3 +95,12 @@ pageTest("a link to a zoom brings its frame into view", "tall.svg", async (page)
   const { y } = await frame(page, "d150 ").boundingBox();
   assert.ok(y > 0 && y < 700, `${y}`);
 });
+
+if (!isFirefox)
+  pageTest("ancestors of a zoom can be read in the dark", "calls.svg", async (page) => {
+    await page.emulateMedia({ colorScheme: "dark" });
+    await frame(page, "eval (200").click();
+    const label = frame(page, "main (").locator("text");
+    const fill = await label.evaluate((node) => getComputedStyle(node).fill);
+    assert.ok(Math.min(...fill.match(/\d+/g)) > 200, fill);
+  });

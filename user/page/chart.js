@@ -1,9 +1,10 @@
-// What the charts of time share: a canvas, the chosen range drawn over it, and the drag that chooses.
+// What the charts of time share: a canvas, the chosen time drawn over it, and the drag, click and
+// keys that choose.
 
-import { element } from "./dom.js";
+import { element, placeTooltip } from "./dom.js";
 import { Painter } from "./painter.js";
 
-/** @import { Moments, Range } from "./moments.js" */
+/** @import { Choice, Moments, Range } from "./moments.js" */
 /** @import { Palette } from "./palette.js" */
 /** @import { Profile } from "./profile.js" */
 
@@ -13,22 +14,51 @@ import { Painter } from "./painter.js";
  * @property {Profile} profile Of the whole run.
  * @property {Moments} moments
  * @property {Range} window The time that fills the width.
+ * @property {number | undefined} lane One that is a flame chart, however little it ran.
  * @property {(stack: number) => boolean} isKept
  * @property {((stack: number) => boolean) | undefined} isMatch
  * @property {Palette} palette
  *
+ * An arrow key. With Shift it moves only the end of the range.
+ * @typedef {{ across: number, down: number, onlyEnd: boolean }} Arrow
+ *
  * A picture of a subject at one width.
  * @typedef {object} Picture
  * @property {number} height
- * @property {(painter: Painter, range: Range | null) => void} draw
+ * @property {(painter: Painter, choice: Choice | null) => void} draw
  * @property {(x: number, y: number) => Range} timeAt What a pixel stands for.
- * @property {(x: number, y: number) => string} [describe]
- * @property {(x: number, y: number) => Range | undefined} [pick] What a click chooses.
+ * @property {(x: number, y: number) => (Node | string)[]} [describe] For the tooltip.
+ * @property {(x: number, y: number) => Choice | undefined} [pick] What a click chooses.
+ * @property {(choice: Choice | null, arrow: Arrow) => Choice | undefined} [move]
+ * @property {(choice: Choice) => number | undefined} [topOf] Where to scroll to, to see it.
  */
 
 /** @typedef {(subject: Subject, width: number) => Picture} Maker */
 
 const DRAG_PX = 3;
+/** Of the window: the range that an arrow key starts with. */
+const FIRST_RANGE_SHARE = 1 / 20;
+const GROWTH = 1.25;
+
+/** @type {Record<string, [across: number, down: number] | undefined>} */
+const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+
+/**
+ * Moves a range by its length, or only its end by a part of that.
+ * @param {Range} window
+ * @param {Choice | null} choice
+ * @param {Arrow} arrow
+ * @returns {Choice | undefined}
+ */
+export function moveRange([first, last], choice, { across, onlyEnd }) {
+  if (!across) return undefined;
+  if (!choice) return { range: [first, first + (last - first) * FIRST_RANGE_SHARE] };
+  const [start, end] = choice.range;
+  const length = end - start;
+  const from = onlyEnd ? start : Math.max(first, Math.min(start + across * length, last - length));
+  const to = from + length * (onlyEnd ? GROWTH ** across : 1);
+  return from < last ? { ...choice, range: [from, Math.min(to, last)] } : undefined;
+}
 
 /**
  * For a picture in which time runs from left to right, over `width` pixels from `left`.
@@ -47,11 +77,11 @@ export function timeAxis([from, to], left, width) {
       const start = from + Math.min(width - 1, Math.max(0, x - left)) * perPx;
       return [start, start + perPx];
     },
-    /** @type {(painter: Painter, range: Range | null, height: number, palette: Palette) => void} */
+    /** @type {(painter: Painter, range: Range | null | undefined, height: number, palette: Pick<Palette, "page" | "accent">) => void} */
     shade({ pen }, range, height, palette) {
       if (!range) return;
       const [start, end] = range.map(xOf);
-      pen.globalAlpha = 0.62;
+      pen.globalAlpha = 0.55;
       pen.fillStyle = palette.page;
       pen.fillRect(left, 0, start - left, height);
       pen.fillRect(end, 0, left + width - end, height);
@@ -62,65 +92,105 @@ export function timeAxis([from, to], left, width) {
   };
 }
 
+/**
+ * Paints once what no choice changes, so that a drag only copies it.
+ * @param {number} width
+ * @param {number} height
+ * @param {(painter: Painter) => void} paint
+ * @returns {(painter: Painter) => void}
+ */
+export function backdrop(width, height, paint) {
+  const painter = new Painter(element("canvas"));
+  painter.clear(width, Math.max(1, height));
+  paint(painter);
+  return ({ pen }) => pen.drawImage(painter.canvas, 0, 0, width, Math.max(1, height));
+}
+
+/** @template [Shown=Subject] */
 export class Chart {
   #canvas = element("canvas");
   #painter = new Painter(this.#canvas);
-  /** @type {{ make: Maker, subject: Subject, width: number, picture: Picture } | undefined} */
-  #made;
-  /** @type {Range | null} */
-  #range = null;
+  /** @type {{ make: (subject: Shown, width: number) => Picture, subject: Shown } | undefined} */
+  #shown;
+  #width = 0;
+  /** @type {Picture | undefined} */
+  #picture;
+  /** @type {Choice | null} */
+  #choice = null;
   #holder;
 
   /**
    * @param {HTMLElement} holder
-   * @param {(range: Range | null, isFirst: boolean) => void} choose Called throughout a drag.
+   * @param {(choice: Choice | null, isDone: boolean) => void} choose Also called throughout a drag.
    */
   constructor(holder, choose) {
-    const canvas = this.#canvas;
-    /** @type {{ x: number, y: number, hasMoved: boolean } | null} */
-    let drag = null;
     this.#holder = holder;
-    holder.append(canvas);
-    canvas.onpointerdown = ({ offsetX, offsetY, pointerId, button }) => {
-      if (button) return;
-      drag = { x: offsetX, y: offsetY, hasMoved: false };
-      canvas.setPointerCapture(pointerId);
-    };
-    canvas.onpointermove = ({ offsetX, offsetY }) => {
-      const picture = this.#made?.picture;
-      canvas.title = picture?.describe?.(offsetX, offsetY) ?? "";
-      if (!drag || !picture) return;
-      if (!drag.hasMoved && Math.hypot(offsetX - drag.x, offsetY - drag.y) < DRAG_PX) return;
-      const ends = [...picture.timeAt(drag.x, drag.y), ...picture.timeAt(offsetX, offsetY)];
-      choose([Math.min(...ends), Math.max(...ends)], !drag.hasMoved);
-      drag.hasMoved = true;
-    };
-    canvas.onpointerup = ({ offsetX, offsetY }) => {
-      if (drag && !drag.hasMoved)
-        choose(this.#made?.picture.pick?.(offsetX, offsetY) ?? null, true);
-      drag = null;
-    };
-    canvas.onpointercancel = () => (drag = null);
+    holder.append(this.#canvas);
+    this.#followPointer(choose);
+    holder.addEventListener("keydown", (event) => {
+      const [across, down] = ARROWS[event.key] ?? [0, 0];
+      if (across === down || event.altKey || !this.#picture?.move) return;
+      const next = this.#picture.move(this.#choice, { across, down, onlyEnd: event.shiftKey });
+      if (next) choose(next, true);
+      event.preventDefault();
+    });
     new ResizeObserver(() => {
-      const made = this.#made;
-      if (made && made.width !== holder.clientWidth)
-        this.show(made.make, made.subject, this.#range);
+      const shown = this.#shown;
+      if (shown && this.#width !== holder.clientWidth)
+        this.show(shown.make, shown.subject, this.#choice);
     }).observe(holder);
   }
 
+  /** @param {(choice: Choice | null, isDone: boolean) => void} choose */
+  #followPointer(choose) {
+    const canvas = this.#canvas;
+    /** @type {{ x: number, y: number, choice?: Choice } | null} */
+    let drag = null;
+    canvas.onpointerdown = ({ offsetX, offsetY, pointerId, button }) => {
+      if (button) return;
+      drag = { x: offsetX, y: offsetY };
+      canvas.setPointerCapture(pointerId);
+    };
+    canvas.onpointermove = (event) => {
+      const { offsetX, offsetY } = event;
+      const picture = this.#picture;
+      if (picture?.describe) placeTooltip(drag ? [] : picture.describe(offsetX, offsetY), event);
+      if (!drag || !picture) return;
+      if (!drag.choice && Math.hypot(offsetX - drag.x, offsetY - drag.y) < DRAG_PX) return;
+      const ends = [...picture.timeAt(drag.x, drag.y), ...picture.timeAt(offsetX, offsetY)];
+      drag.choice = { range: [Math.min(...ends), Math.max(...ends)] };
+      choose(drag.choice, false);
+    };
+    canvas.onpointerup = () => {
+      if (drag) choose(drag.choice ?? this.#picture?.pick?.(drag.x, drag.y) ?? null, true);
+      drag = null;
+    };
+    canvas.onpointercancel = () => {
+      if (drag?.choice) choose(drag.choice, true);
+      drag = null;
+    };
+    canvas.onpointerleave = (event) => this.#picture?.describe && placeTooltip([], event);
+  }
+
   /**
-   * @param {Maker} make
-   * @param {Subject} subject
-   * @param {Range | null} range
+   * @param {(subject: Shown, width: number) => Picture} make
+   * @param {Shown} subject
+   * @param {Choice | null} choice
    */
-  show(make, subject, range) {
-    const width = this.#holder.clientWidth;
-    let made = this.#made;
+  show(make, subject, choice) {
+    const holder = this.#holder;
+    const width = holder.clientWidth;
+    const isSame =
+      this.#shown?.make === make && this.#shown.subject === subject && this.#width === width;
+    const mayHaveMoved = !isSame || choice?.lane !== this.#choice?.lane;
+    [this.#shown, this.#width, this.#choice] = [{ make, subject }, width, choice];
     if (!width) return;
-    if (made?.make !== make || made.subject !== subject || made.width !== width)
-      this.#made = made = { make, subject, width, picture: make(subject, width) };
-    this.#range = range;
-    this.#painter.clear(width, made.picture.height);
-    made.picture.draw(this.#painter, range);
+    if (!isSame || !this.#picture) this.#picture = make(subject, width);
+    this.#painter.clear(width, this.#picture.height);
+    this.#picture.draw(this.#painter, choice);
+    const top = choice && mayHaveMoved ? this.#picture.topOf?.(choice) : undefined;
+    const room = holder.clientHeight;
+    if (top !== undefined && (top < holder.scrollTop || top > holder.scrollTop + 0.9 * room))
+      holder.scrollTop = top - room / 4;
   }
 }

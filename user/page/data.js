@@ -44,10 +44,19 @@
  * @typedef {object} TimelineData Columns, with a number for each moment.
  * @property {boolean} thinned
  * @property {number[]} time Microseconds after the one before.
- * @property {number[]} stack
+ * @property {number[]} [stack] Unless there are line paths,
+ * @property {number[]} [path] which tell the stack.
  * @property {number[]} [value] 1 if absent; the others are 0 then.
  * @property {number[]} [duration]
  * @property {number[]} [state] As enum moment_state.
+ * @property {number[]} [waker] The ID of the thread that ended a wait.
+ *
+ * @typedef {object} Page
+ * @property {Report[]} types One for each sample type. The page opens on the first.
+ * @property {boolean} inverted How the page opens; so is the next.
+ * @property {boolean} threads
+ * @property {import("./lines.js").Source} source
+ * @property {{ fields: Field[], message: string }} [form]
  *
  * @typedef {object} Report
  * @property {Run} run
@@ -57,12 +66,12 @@
  * @property {number} [timeScale] In a comparison by time, the later total over the earlier
  * @property {TimelineData} [timeline]
  * @property {string} unit
- * @property {boolean} inverted How the page opens; so is the next.
- * @property {boolean} threads
  * @property {boolean} hidesRuntime Whether the stacks lack a language runtime's own frames.
- * @property {Pick<Report, "frames" | "stacks" | "noise" | "hidesRuntime" | "timeline">} [other]
- *   The same samples with that the other way, if the profile has such a runtime.
- * @property {{ fields: Field[], message: string }} [form]
+ * @property {Pick<Report, "frames" | "stacks" | "hidesRuntime">} [other] All that depends on the
+ *   stacks, with that the other way, if the profile has such a runtime.
+ * @property {number[]} [paths] As lines.js describes them.
+ * @property {number[]} [blamed] If there are wakers: for each stack, how many frames from its leaf
+ *   the waker's frame is that gets the blame for the wait.
  * @property {[string, Kind, string, number][]} frames In the order of Frame's members.
  * @property {number[]} stacks In sorted order. For each: how many frames it shares with the one
  *   before, how many more it has, those frames, its value, its waiting part and its value before.
@@ -74,6 +83,16 @@
  */
 export function isContext({ kind }) {
   return kind === "group" || kind === "process" || kind === "thread";
+}
+
+export const NOT_WOKEN = "[not woken yet]";
+
+/**
+ * Whether it parts a wait's own frames from its waker's, as in profile/wakers.h.
+ * @param {Frame} frame
+ */
+export function isWakerMark({ kind, name }) {
+  return kind === "mark" && (name.startsWith("[woken by ") || name === NOT_WOKEN);
 }
 
 /** @type {Partial<Record<Kind, string>>} */

@@ -1,6 +1,6 @@
 // A frame's numbers: in the tooltip for the one under the pointer, below for the selected one.
 
-import { bold, byId, element, faint, swatch } from "./dom.js";
+import { bold, byId, element, faint, placeTooltip, swatch } from "./dom.js";
 import { KIND_LABELS, colourName } from "./palette.js";
 import { formatChange, formatShare, formatTime, shareOf } from "./units.js";
 
@@ -40,7 +40,8 @@ function figures({ tree, zoomed }, box) {
   ];
   const isLeaf = tree.toCallers && box.depth === 1 && tree.root.frame === all;
   const rows = [row(isLeaf ? "Self" : "Total", amount.value)];
-  if (!tree.toCallers) rows.push(row("Self", tree.selfOf(box).value));
+  if (!tree.toCallers && tree.profile.counts(box.members[0]))
+    rows.push(row("Self", tree.selfOf(box).value));
   if (amount.waiting)
     rows.push(row("Running", amount.value - amount.waiting), row("Waiting", amount.waiting));
   if (zoomed.parent && box.depth > zoomed.depth)
@@ -53,10 +54,8 @@ function figures({ tree, zoomed }, box) {
  * @param {Box | null} box
  * @param {MouseEvent} event
  */
-export function showTooltip(graph, box, { clientX, clientY }) {
-  const tooltip = byId("tooltip");
-  tooltip.hidden = !box;
-  if (!box) return;
+export function showTooltip(graph, box, event) {
+  if (!box) return placeTooltip([], event);
   const frame = graph.tree.profile.frames[box.frame];
   const { name, kind, module } = frame;
   const origin = [KIND_LABELS[kind], module].filter(Boolean).join(" · ");
@@ -64,17 +63,12 @@ export function showTooltip(graph, box, { clientX, clientY }) {
     const cells = [faint(label), bold(share), ...amounts];
     return element("tr", {}, ...cells.map((cell) => element("td", {}, cell)));
   });
-  tooltip.replaceChildren(
+  const content = [
     bold(name.length > 1000 ? `${name.slice(0, 1000)}…` : name),
     element("div", {}, ...(origin ? [swatch(colourName(frame)), faint(origin)] : [])),
     element("table", {}, ...rows),
-  );
-  const { offsetWidth, offsetHeight } = tooltip;
-  const gap = 16;
-  const x = Math.max(0, Math.min(clientX + gap, innerWidth - offsetWidth - gap));
-  const fitsBelow = clientY + gap + offsetHeight < innerHeight;
-  const y = fitsBelow ? clientY + gap : Math.max(0, clientY - gap - offsetHeight);
-  tooltip.style.transform = `translate(${x}px, ${y}px)`;
+  ];
+  placeTooltip(content, event);
 }
 
 /** @param {Graph} graph */

@@ -37,3 +37,21 @@ export function faint(text) {
 export function swatch(colour) {
   return element("span", { class: "swatch", style: `background: hsl(var(--${colour}))` });
 }
+
+/**
+ * Shows the page's tooltip beside the pointer, or hides it if there is nothing to show.
+ * @param {(Node | string)[]} content
+ * @param {MouseEvent} event
+ */
+export function placeTooltip(content, { clientX, clientY }) {
+  const tooltip = byId("tooltip");
+  tooltip.hidden = !content.length;
+  if (tooltip.hidden) return;
+  tooltip.replaceChildren(...content);
+  const { offsetWidth, offsetHeight } = tooltip;
+  const gap = 16;
+  const x = Math.max(0, Math.min(clientX + gap, innerWidth - offsetWidth - gap));
+  const fitsBelow = clientY + gap + offsetHeight < innerHeight;
+  const y = fitsBelow ? clientY + gap : Math.max(0, clientY - gap - offsetHeight);
+  tooltip.style.transform = `translate(${x}px, ${y}px)`;
+}

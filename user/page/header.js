@@ -1,16 +1,10 @@
 // The top of the page: what was recorded, how far to trust it, and the agent's form.
 
 import { bold, byId, element } from "./dom.js";
-import { formatCount, formatShare, formatTime, shareOf } from "./units.js";
+import { formatCount, formatShare, formatTime, shareOf, typeLabel } from "./units.js";
 
-/** @import { Cause, Health, Run } from "./data.js" */
+/** @import { Cause, Health, Page, Run } from "./data.js" */
 /** @import { Profile } from "./profile.js" */
-
-const TYPES = new Map([
-  ["cpu", "CPU"],
-  ["off_cpu", "Off-CPU"],
-  ["wall", "Wall-clock"],
-]);
 
 /** Causes below this share are folded away. */
 const MINOR_SHARE = 0.01;
@@ -35,7 +29,7 @@ function showTitle({ report }) {
  * @param {string} total
  */
 function listFacts(run, total) {
-  const type = TYPES.get(run.type) ?? run.type;
+  const type = typeLabel(run.type);
   const duration = run.durationNs ? ` in ${formatTime(run.durationNs)}` : "";
   const facts = [
     run.frequencyHz ? `${type} at ${run.frequencyHz} Hz` : type,
@@ -134,14 +128,14 @@ function showCauses({ report }) {
   causes.sort((a, b) => b.share - a.share);
   const major = Math.min(CAUSES_IN_VIEW, causes.filter(({ share }) => share >= MINOR_SHARE).length);
   const items = causes.map(({ item }) => item);
-  byId("causes").append(...items.slice(0, major));
+  byId("causes").replaceChildren(...items.slice(0, major));
   if (items.length === major) return;
   const summary = element("summary", {}, formatCount(items.length - major, "smaller issues"));
   byId("causes").append(element("details", {}, summary, element("ul", {}, ...items.slice(major))));
 }
 
-/** @param {Profile} profile */
-function showForm({ report }) {
+/** @param {Page} report */
+export function showForm(report) {
   if (!report.form) return;
   const form = /** @type {HTMLFormElement} */ (byId("query"));
   report.form.fields.forEach(({ name, label, value, placeholder, suggestions }, index) => {
@@ -161,8 +155,8 @@ export function showHeader(profile) {
   const { report, units, everything } = profile;
   const { run, before } = report;
   showTitle(profile);
+  byId("runs").replaceChildren();
   if (before) showRun(before, units.amount(everything.total.before, before), "Before");
   showRun(run, units.amount(everything.total.value), before && "After");
   showCauses(profile);
-  showForm(profile);
 }

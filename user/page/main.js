@@ -4,28 +4,28 @@ import { frameKey, isContext } from "./data.js";
 import { showSelected, showTooltip } from "./details.js";
 import { bold, byId, controlById } from "./dom.js";
 import { Graph } from "./graph.js";
-import { showHeader } from "./header.js";
+import { showForm, showHeader } from "./header.js";
+import { Listing } from "./listing.js";
 import { showLegend } from "./palette.js";
 import { Profile } from "./profile.js";
 import { prefersDark, sceneOf } from "./scene.js";
 import { defaultsOf, readState, stateAfterStep, writeState } from "./state.js";
 import { FunctionTable } from "./table.js";
 import { TimePanel } from "./time.js";
-import { formatShare } from "./units.js";
+import { formatShare, typeLabel } from "./units.js";
 
-/** @import { Report } from "./data.js" */
+/** @import { Page, Report } from "./data.js" */
 /** @import { GraphEvents } from "./graph.js" */
 /** @import { State } from "./state.js" */
 /** @import { Box } from "./tree.js" */
 
 const MAX_MATCHES_TO_VISIT = 1000;
 
-/** @type {Report} */
-const { other, ...report } = JSON.parse(byId("data").textContent ?? "");
-const opening = new Profile(report);
-/** @type {Profile | undefined} Made when it is first asked for. */
-let otherProfile;
-const defaults = defaultsOf(opening);
+/** @type {Page} */
+const page = JSON.parse(byId("data").textContent ?? "");
+/** @type {Map<object, Profile>} Each is made when it is first asked for. */
+const profiles = new Map();
+const defaults = defaultsOf(page);
 let state = readState(defaults);
 let scene = sceneOf(wholeProfile(), state);
 let { profile } = scene;
@@ -49,7 +49,19 @@ const table = new FunctionTable({
   open: openFunction,
   hover: outlineFunction,
 });
-const timePanel = new TimePanel(adjust);
+const listing = new Listing(page.source);
+const timePanel = new TimePanel({ go, adjust, preview });
+/** @type {Report["run"] | undefined} The one that the header tells of. */
+let headed;
+
+/**
+ * A change during a drag. It stays out of the link, since browsers limit how often that may change.
+ * @param {Partial<State>} change
+ */
+function preview(change) {
+  state = { ...state, ...change };
+  render();
+}
 
 /**
  * A change that Back does not undo.
@@ -76,18 +88,20 @@ function zoomTo(graph, box) {
 }
 
 /** @param {string} view */
-function openView(view, key = "") {
-  go({ view, function: key, zoom: [], callers: [] });
+function openView(view) {
+  go({ view, function: "", zoom: [], callers: [] });
 }
 
 /** @param {number | undefined} frame */
-function openFunction(frame) {
-  if (frame !== undefined) openView("function", frameKey(frames[frame]));
+function openFunction(frame, side = state.side) {
+  if (frame !== undefined)
+    go({ view: "function", function: frameKey(frames[frame]), zoom: [], callers: [], side });
 }
 
 function openSelected() {
-  const { frame } = activeGraph.selected;
-  openFunction(isContext(frames[frame]) ? table.first() : frame);
+  const { frame, members } = activeGraph.selected;
+  if (isContext(frames[frame])) return openFunction(table.first());
+  openFunction(frame, profile.stacks.isOfWaker[members[0]] ? "wakers" : "");
 }
 
 /** @param {number} frame */
@@ -133,11 +147,16 @@ function matchedText() {
 
 /** Why the graph is not what the state asks for. */
 function remark() {
-  const { total } = opening.everything;
+  const { total } = wholeProfile().everything;
   if (!total.value && !total.before) return "This profile has no samples.";
   if (state.view === "function" && state.function && !scene.callers)
     return `This profile has no function “${state.function}”.`;
-  return scene.tree.root.size > 0 ? "" : "No samples fit this choice.";
+  if (scene.tree.root.size > 0) return "";
+  if (profile.isOfWakers) return "No wait with a waker fits this choice.";
+  const isPause = profile.choice && profile.report.run.type === "cpu";
+  return isPause && !profile.everything.total.value
+    ? "No samples fit this choice: nothing was seen on a CPU then."
+    : "No samples fit this choice.";
 }
 
 function renderControls() {
@@ -145,6 +164,7 @@ function renderControls() {
     "view-flame": !scene.callers && state.view !== "inverted",
     "view-inverted": state.view === "inverted",
     "view-function": Boolean(scene.callers),
+    wakers: profile.isOfWakers,
     numbers: state.numbers !== "amounts",
     runtime: state.runtime !== "hidden",
     order: state.order === "name",
@@ -153,6 +173,9 @@ function renderControls() {
   for (const [id, isOn] of Object.entries(pressed))
     byId(id).setAttribute("aria-pressed", `${isOn}`);
   controlById("reset").disabled = !isZoomed();
+  controlById("type").value = profile.report.run.type;
+  byId("wakers").hidden = !profile.stacks.marks.length;
+  byId("runtime").hidden = !profile.report.other;
   controlById("width").value = state.width;
   byId("width").hidden = !profile.report.before;
   byId("numbers").hidden = Boolean(profile.report.before);
@@ -162,24 +185,35 @@ function renderControls() {
   byId("empty").hidden = !byId("empty").textContent;
 }
 
-/** The stacks with or without the runtime's own frames, as the state says. */
+/** The state's sample type, with or without the runtime's own frames. */
 function wholeProfile() {
-  const isOther = other && (state.runtime === "hidden") === other.hidesRuntime;
-  return isOther ? (otherProfile ??= new Profile({ ...report, ...other })) : opening;
+  const report = page.types.find(({ run }) => run.type === state.type) ?? page.types[0];
+  const { other, run, before, timeScale, unit } = report;
+  const data = (state.runtime === "hidden") === other?.hidesRuntime ? other : report;
+  const made = profiles.get(data) ?? new Profile({ run, before, timeScale, unit, other, ...data });
+  profiles.set(data, made);
+  return made;
 }
 
 /** A zoom is a path of frames, and the other stacks have other paths. */
 function toggleRuntime() {
-  if (other)
+  if (profile.report.other)
     go({ runtime: state.runtime === "hidden" ? "shown" : "hidden", zoom: [], callers: [] });
+}
+
+function toggleWakers() {
+  if (profile.stacks.marks.length)
+    go({ side: profile.isOfWakers ? "" : "wakers", zoom: [], callers: [] });
 }
 
 function render() {
   scene = sceneOf(wholeProfile(), state);
   ({ profile } = scene);
   ({ frames } = profile);
+  if (headed !== profile.report.run) showHeader(wholeProfile());
+  headed = profile.report.run;
   showLegend(profile);
-  if (scene.time) timePanel.show(scene.time, state);
+  timePanel.show(scene.time, profile.choice, state);
   const { weights, tree, callers, look } = scene;
 
   byId("functions").hidden = state.table !== "shown";
@@ -194,8 +228,13 @@ function render() {
   }
   mainGraph.show(tree, tree.find(state.zoom), look);
   table.show(weights, look, state.sort, callers?.root.frame ?? profile.all);
-  showSelected(activeGraph);
+  renderSelected();
   renderControls();
+}
+
+function renderSelected() {
+  showSelected(activeGraph);
+  listing.show(activeGraph, state.lines === "shown");
 }
 
 /**
@@ -207,7 +246,7 @@ function moveSelection(across, down) {
   if (isAtRoot && down) activeGraph = down < 0 ? callersGraph : mainGraph;
   activeGraph.scroller.focus();
   activeGraph.move(across, down);
-  showSelected(activeGraph);
+  renderSelected();
 }
 
 function escape() {
@@ -233,6 +272,8 @@ const BUTTONS = {
   reset: () => go({ zoom: [], callers: [] }),
   numbers: () => adjust({ numbers: state.numbers === "amounts" ? "shares" : "amounts" }),
   runtime: toggleRuntime,
+  wakers: toggleWakers,
+  "lines-close": () => adjust({ lines: state.lines === "shown" ? "hidden" : "shown" }),
   order: () => adjust({ order: state.order === "name" ? "size" : "name" }),
   "table-toggle": () => adjust({ table: state.table === "shown" ? "hidden" : "shown" }),
   theme: () => adjust({ theme: scene.theme === "dark" ? "light" : "dark" }),
@@ -257,6 +298,10 @@ const KEYS = {
   a: BUTTONS.order,
   p: BUTTONS.numbers,
   r: toggleRuntime,
+  s: BUTTONS["lines-close"],
+  w: toggleWakers,
+  o: () => timePanel.followWaker(),
+  b: (event) => timePanel.nextBurst(event.shiftKey ? -1 : 1),
   l: () => timePanel.toggleDetail("threads"),
   h: () => timePanel.toggleDetail("heat"),
   x: () => timePanel.toggleCompare(),
@@ -293,7 +338,9 @@ byId("process").onchange = () =>
   go({ process: controlById("process").value, thread: state.thread === "*" ? "*" : "" });
 byId("thread").onchange = () => go({ thread: controlById("thread").value });
 byId("width").onchange = () => adjust({ width: controlById("width").value });
-byId("runtime").hidden = !other;
+byId("type").onchange = () => go({ type: controlById("type").value });
+byId("type").append(...page.types.map(({ run }) => new Option(typeLabel(run.type), run.type)));
+byId("type").hidden = page.types.length < 2;
 document.onkeydown = onKey;
 prefersDark.onchange = render;
 addEventListener("popstate", (event) => {
@@ -302,5 +349,5 @@ addEventListener("popstate", (event) => {
   render();
 });
 
-showHeader(opening);
+showForm(page);
 render();

@@ -1,10 +1,12 @@
 // A profile's timeline: when each part of each stack's value happened. Times are in microseconds
 // from the start of the run. A moment is one sample or one wait, and moments are in time order.
+// There may be millions, so loops over them allocate nothing.
 
-/** @import { Report, TimelineData } from "./data.js" */
-/** @import { Stacks } from "./stacks.js" */
+/** @import { TimelineData } from "./data.js" */
+/** @import { Profile } from "./profile.js" */
 
 /** @typedef {[from: number, to: number]} Range */
+/** @typedef {{ range: Range, lane?: number }} Choice A part of the run: of all threads, or of one. */
 
 export const RUNNING = 0;
 export const BLOCKED = 1;
@@ -15,53 +17,122 @@ const DEFAULT_STEP_US = 1000;
 export class Moments {
   /**
    * @param {TimelineData} data
-   * @param {Stacks} stacks
-   * @param {Report["run"]} run
+   * @param {Profile} profile
    */
-  constructor(data, stacks, run) {
-    let time = 0;
-    this.count = data.stack.length;
-    this.time = Float64Array.from(data.time, (step) => (time += step));
-    this.stack = Int32Array.from(data.stack);
-    this.value = data.value ? Float64Array.from(data.value) : new Float64Array(this.count).fill(1);
-    /** Of a wait. A sample is an instant, which is drawn one step long. */
-    this.duration = data.duration ? Float64Array.from(data.duration) : new Float64Array(this.count);
-    this.state = data.state ? Uint8Array.from(data.state) : new Uint8Array(this.count);
+  constructor(data, { stacks, paths, units, report: { run } }) {
+    const count = data.time.length;
+    this.count = count;
+    this.time = new Float64Array(data.time);
+    for (let at = 1; at < count; at++) this.time[at] += this.time[at - 1];
+    /** The line path of each, if there are any. */
+    this.path = new Int32Array(data.path ?? []);
+    this.stack = new Int32Array(data.stack ?? this.path);
+    for (let at = 0; paths && at < count; at++) this.stack[at] = paths.stack[this.path[at]];
+    this.value = data.value ? new Float64Array(data.value) : new Float64Array(count).fill(1);
+    /** Of a wait. A sample is an instant. */
+    this.duration = data.duration ? new Float64Array(data.duration) : new Float64Array(count);
+    this.state = data.state ? new Uint8Array(data.state) : new Uint8Array(count);
+    this.waker = new Uint32Array(data.waker ?? []);
     this.isThinned = data.thinned;
-    this.step = run.frequencyHz ? 1e6 / run.frequencyHz : DEFAULT_STEP_US;
+    /** The time that a value of 1 stands for; 0 if values are not time. */
+    this.perValue = units.microseconds;
+    /** The mean time between two samples of a busy thread. */
+    this.step = run.sampleNs / 1e3 || (run.frequencyHz ? 1e6 / run.frequencyHz : DEFAULT_STEP_US);
     /** @type {Range} */
-    this.whole = [0, Math.max(run.durationNs / 1e3, time + 1)];
-    /** For each stack, the frame that names its lane: its thread, or else its process. */
+    this.whole = [0, Math.max(run.durationNs / 1e3, this.time[count - 1] + 1)];
+    /** For each stack, the frame that names its lane: its thread, or else its process, or -1. */
     this.lane = stacks.thread.map((thread, stack) => (thread < 0 ? stacks.process[stack] : thread));
-    this.stackCount = stacks.count;
+    this.lanes = [...new Set(this.lane)];
+    /** What the strip and the heat map show. Blocked threads would bury the few that run. */
+    this.mainState = this.state.includes(RUNNING) ? RUNNING : BLOCKED;
   }
 
   /**
-   * What each stack weighs within a range, as `value`, and outside it, as `before`. The grains are
-   * as in Report.noise.
-   * @param {Range} range
+   * How long a moment is drawn: a sample for as long as the time that it stands for.
+   * @param {number} at
    */
-  split([from, to]) {
-    const [value, waiting, before] = [0, 1, 2].map(() => new Float64Array(this.stackCount));
-    const grains = new Float64Array(2 * this.stackCount);
-    for (let at = 0; at < this.count; at++) {
-      const [start, duration, stack] = [this.time[at], this.duration[at], this.stack[at]];
-      const part = duration
-        ? Math.max(0, Math.min(start + duration, to) - Math.max(start, from)) / duration
-        : Number(start >= from && start < to);
-      const inside = Math.round(part * this.value[at]);
-      const outside = this.value[at] - inside;
-      value[stack] += inside;
-      before[stack] += outside;
-      if (this.state[at] !== RUNNING) waiting[stack] += inside;
-      grains[2 * stack] += outside * outside;
-      grains[2 * stack + 1] += inside * inside;
+  lengthOf(at) {
+    return this.duration[at] || this.value[at] * this.perValue || 1;
+  }
+
+  /**
+   * Calls `add` with what each moment weighs within a choice, if that is anything.
+   * @param {Choice} choice
+   * @param {(moment: number, value: number) => void} add
+   */
+  visit({ range: [from, to], lane }, add) {
+    const { time, duration, value, stack, count } = this;
+    for (let at = 0; at < count && time[at] < to; at++) {
+      const end = time[at] + duration[at];
+      if (end < from || (lane !== undefined && this.lane[stack[at]] !== lane)) continue;
+      const inside = Math.min(end, to) - Math.max(time[at], from);
+      const part = duration[at] ? Math.round((value[at] * inside) / duration[at]) : value[at];
+      if (part) add(at, part);
     }
-    for (let stack = 0; stack < this.stackCount; stack++) {
+  }
+
+  /**
+   * What each stack weighs within a choice, as `value`, and on request in the rest of the time, as
+   * `before`. The grains are as in Report.noise.
+   * @param {Choice} choice
+   * @param {boolean} wantsRest
+   */
+  split(choice, wantsRest) {
+    const stackCount = this.lane.length;
+    const [value, waiting, before] = [0, 1, 2].map(() => new Float64Array(stackCount));
+    const grains = new Float64Array(wantsRest ? 2 * stackCount : 0);
+    if (wantsRest)
+      this.visit({ ...choice, range: [-Infinity, Infinity] }, (at, all) => {
+        before[this.stack[at]] += all;
+        grains[2 * this.stack[at]] += all * all;
+      });
+    this.visit(choice, (at, inside) => {
+      const stack = this.stack[at];
+      value[stack] += inside;
+      if (this.state[at] !== RUNNING) waiting[stack] += inside;
+      if (!wantsRest) return;
+      before[stack] -= inside;
+      grains[2 * stack] += (this.value[at] - inside) ** 2 - this.value[at] ** 2;
+      grains[2 * stack + 1] += inside * inside;
+    });
+    for (let stack = 0; wantsRest && stack < stackCount; stack++) {
       grains[2 * stack] /= before[stack] || 1;
       grains[2 * stack + 1] /= value[stack] || 1;
     }
     return { value, waiting, before, grains };
+  }
+
+  /**
+   * The longest wait of a lane that touches a range, or -1.
+   * @param {Required<Choice>} choice
+   */
+  waitWithin(choice) {
+    let longest = -1;
+    this.visit(choice, (at) => {
+      if (this.state[at] !== RUNNING && this.duration[at] > (this.duration[longest] ?? 0))
+        longest = at;
+    });
+    return longest;
+  }
+
+  /**
+   * @param {number} wait
+   * @returns {Required<Choice>}
+   */
+  choiceOf(wait) {
+    const start = this.time[wait];
+    return { range: [start, start + this.duration[wait]], lane: this.lane[this.stack[wait]] };
+  }
+
+  /**
+   * The wait that a choice is exactly, or -1.
+   * @param {Choice | null} choice
+   */
+  waitOf(choice) {
+    const lane = choice?.lane ?? (this.lanes.length === 1 ? this.lanes[0] : undefined);
+    if (!choice || lane === undefined) return -1;
+    const wait = this.waitWithin({ range: choice.range, lane });
+    return wait >= 0 && `${this.choiceOf(wait).range}` === `${choice.range}` ? wait : -1;
   }
 
   /**
@@ -75,7 +146,7 @@ export class Moments {
     const sums = new Float32Array(rows * bins);
     const perUs = bins / (to - from);
     for (let at = 0; at < this.count && this.time[at] < to; at++) {
-      const length = (this.duration[at] || this.step) * perUs;
+      const length = this.lengthOf(at) * perUs;
       const start = (this.time[at] - from) * perUs;
       const row = start + length > 0 ? rowOf(at) : -1;
       if (row < 0) continue;
@@ -86,4 +157,14 @@ export class Moments {
     }
     return sums;
   }
+}
+
+/**
+ * The lane of the thread that ended a wait, if it has one. A thread's frame ends in its ID.
+ * @param {Profile} profile
+ * @param {number} wait
+ */
+export function wakerLaneOf({ frames, moments }, wait) {
+  const tid = moments?.waker[wait];
+  return tid ? moments.lanes.find((lane) => frames[lane]?.name.endsWith(`/${tid}`)) : undefined;
 }

@@ -48,6 +48,7 @@ export class Palette {
     this.faint = this.#style.getPropertyValue("--faint");
     this.page = this.#style.getPropertyValue("--page");
     this.accent = this.#style.getPropertyValue("--accent");
+    this.line = this.#style.getPropertyValue("--line");
     /** Running, blocked, and waiting for a CPU. */
     this.states = ["user", "waiting", "mark"].map(
       (name) => `hsl(${this.#style.getPropertyValue(`--${name}`)})`,

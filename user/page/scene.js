@@ -9,6 +9,7 @@ import { Tree } from "./tree.js";
 
 /** @import { Subject } from "./chart.js" */
 /** @import { Frame } from "./data.js" */
+/** @import { Choice } from "./moments.js" */
 /** @import { Profile } from "./profile.js" */
 /** @import { State } from "./state.js" */
 /** @import { TreeOptions } from "./tree.js" */
@@ -68,10 +69,11 @@ function applyTheme(frames, theme) {
  * What the charts of time show: the whole run, under all choices but that of a range.
  * @param {Profile} profile
  * @param {Palette} palette
+ * @param {number | undefined} lane
  * @param {string[]} choices
  * @returns {Subject | undefined}
  */
-function makeSubject(profile, palette, ...[process, thread, search, window]) {
+function makeSubject(profile, palette, lane, ...[process, thread, search, window]) {
   const { moments } = profile;
   if (!moments) return undefined;
   const weights = filterWeights(profile, process, thread);
@@ -85,19 +87,37 @@ function makeSubject(profile, palette, ...[process, thread, search, window]) {
     moments,
     palette,
     window: parseRange(window) ?? moments.whole,
+    lane,
     isKept: holds(weights),
     isMatch: search ? holds(new Search(search, weights, thread === "*").weights) : undefined,
   };
 }
 
-/** @type {(profile: Profile, range: string, compare: string) => Profile} */
-const makePart = (profile, range, compare) => profile.during(parseRange(range), Boolean(compare));
+/**
+ * @param {Profile} profile
+ * @param {string} when
+ * @param {string} laneName
+ * @returns {Choice | null}
+ */
+function makeChoice({ moments, frames }, when, laneName) {
+  const range = parseRange(when);
+  if (!range || !moments) return null;
+  return { range, lane: moments.lanes.find((lane) => frames[lane]?.name === laneName) };
+}
+
+/** @type {(profile: Profile, choice: Choice | null, compare: string, side: string) => Profile} */
+function makePart(profile, choice, compare, side) {
+  const part = profile.during(choice, Boolean(compare));
+  return side === "wakers" && profile.stacks.marks.length ? part.ofWakers() : part;
+}
+
 /** @type {(...inputs: ConstructorParameters<typeof Tree>) => Tree} */
 const makeTree = (...inputs) => new Tree(...inputs);
 /** @type {(...inputs: ConstructorParameters<typeof Search>) => Search} */
 const makeSearch = (...inputs) => new Search(...inputs);
 
 const parts = {
+  choice: remembering(makeChoice),
   part: remembering(makePart),
   subject: remembering(makeSubject),
   weights: remembering(applyFilters),
@@ -116,7 +136,8 @@ export const prefersDark = matchMedia("(prefers-color-scheme: dark)");
  * @param {State} state
  */
 export function sceneOf(whole, state) {
-  const profile = parts.part(whole, state.range, state.compare);
+  const choice = parts.choice(whole, state.range, state.lane);
+  const profile = parts.part(whole, choice, state.compare, state.side);
   const showsThreads = state.thread === "*";
   const weights = parts.weights(profile, state.process, state.thread);
   const options = parts.options(weights, state.width, showsThreads, state.order === "name");
@@ -124,9 +145,11 @@ export function sceneOf(whole, state) {
   const theme = state.theme || (prefersDark.matches ? "dark" : "light");
   const isInverted = state.view === "inverted";
   const palette = parts.palette(profile.frames, theme);
+  const { process, thread, search, window } = state;
+  const charted = window ? choice?.lane : undefined;
   return {
     profile,
-    time: parts.subject(whole, palette, state.process, state.thread, state.search, state.window),
+    time: parts.subject(whole, palette, charted, process, thread, search, window),
     weights,
     theme,
     tree: (isInverted ? parts.callers : parts.callees)(frame, isInverted, options),

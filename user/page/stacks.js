@@ -1,7 +1,7 @@
 // The profile as one tree of calls in flat arrays. Nodes are numbered in preorder and stacks are
 // sorted, so the stacks that pass through a node are a range of stack numbers.
 
-import { isContext } from "./data.js";
+import { NOT_WOKEN, isContext, isWakerMark } from "./data.js";
 
 /** @import { Frame } from "./data.js" */
 
@@ -14,8 +14,9 @@ export class Stacks {
    * @param {number[]} numbers As in Report.stacks.
    * @param {Frame[]} frames
    * @param {number} root The frame of the first node.
+   * @param {number[]} [blamed] As in Report.
    */
-  constructor(numbers, frames, root) {
+  constructor(numbers, frames, root, blamed) {
     this.#frames = frames;
     this.count = 0;
     for (let at = 0; at < numbers.length; at += NUMBERS_PER_STACK + numbers[at + 1]) this.count++;
@@ -36,6 +37,33 @@ export class Stacks {
     this.waiting = new Float64Array(this.count);
     this.before = new Float64Array(this.count);
     this.#read(numbers);
+
+    /** For each node, whether it is a waker's mark or below one. */
+    this.isOfWaker = new Uint8Array(this.nodeCount);
+    /** @type {number[]} The nodes of those marks. */
+    this.marks = [];
+    /** For each stack, the last node that is the sampled thread's own. */
+    this.ownLeaf = this.leaf.slice();
+    /** For each stack, the waker's node that gets the blame for it, or -1. */
+    this.blamed = new Int32Array(this.count).fill(-1);
+    const isMark = frames.map(isWakerMark);
+    if (isMark.includes(true)) this.marks = this.outermost((frame) => isMark[frame]);
+    for (const mark of this.marks) this.#noteWaker(mark, blamed);
+  }
+
+  /**
+   * @param {number} mark
+   * @param {number[] | undefined} blamed
+   */
+  #noteWaker(mark, blamed) {
+    this.isOfWaker.fill(1, mark, this.end[mark]);
+    const wasWoken = this.#frames[this.frame[mark]].name !== NOT_WOKEN;
+    for (let stack = this.from[mark]; stack < this.to[mark]; stack++) {
+      let node = this.leaf[stack];
+      for (let up = blamed?.[stack] ?? 0; up > 0; up--) node = this.parent[node];
+      if (wasWoken) this.blamed[stack] = node;
+      this.ownLeaf[stack] = this.parent[mark];
+    }
   }
 
   /** @param {number[]} numbers */
@@ -73,12 +101,12 @@ export class Stacks {
   /**
    * The nodes whose frame is wanted, less those below another such node. Between them they hold
    * each stack with a wanted frame once.
-   * @param {(frame: number) => boolean} isWanted
+   * @param {(frame: number, node: number) => boolean} isWanted
    */
   outermost(isWanted) {
     const found = [];
     for (let node = 1; node < this.nodeCount;) {
-      const wanted = isWanted(this.frame[node]);
+      const wanted = isWanted(this.frame[node], node);
       if (wanted) found.push(node);
       node = wanted ? this.end[node] : node + 1;
     }

@@ -1,24 +1,30 @@
 // All that the user has chosen, kept in the URL's fragment so that links, Back and reload work.
 
+/** @import { Page } from "./data.js" */
 /** @import { Range } from "./moments.js" */
-/** @import { Profile } from "./profile.js" */
 
 /**
  * How a profile opens. The keys are those of the fragment, so saved links depend on them.
- * @param {Profile} profile
+ * @param {Page} page
  */
-export const defaultsOf = ({ report }) => ({
+export const defaultsOf = ({ types: [first], inverted, threads }) => ({
+  /** The sample type. */
+  type: first.run.type,
+  /** "wakers" counts waits with the code that ended them. */
+  side: "",
   /** "flame", "inverted", or "function" for callers and callees. */
-  view: report.inverted ? "inverted" : "flame",
+  view: inverted ? "inverted" : "flame",
   function: "",
   search: "",
   process: "",
   /** A thread's name; "" for all merged, or "*" for all, each under a frame of its own. */
-  thread: report.threads ? "*" : "",
-  runtime: report.hidesRuntime ? "hidden" : "shown",
+  thread: threads ? "*" : "",
+  runtime: first.hidesRuntime ? "hidden" : "shown",
   /** A part of the run, as rangeText() writes it; "" for all. So is the time that fills the width. */
   range: "",
   window: "",
+  /** The only thread whose part of the range is shown. Unlike `thread`, it leaves the charts whole. */
+  lane: "",
   /** "rest" compares the range with the other time. */
   compare: "",
   /** What is under the strip of time: "threads", "heat" or "". */
@@ -27,6 +33,7 @@ export const defaultsOf = ({ report }) => ({
   numbers: "shares",
   width: "",
   table: innerWidth > 800 ? "shown" : "hidden",
+  lines: "shown",
   sort: "self",
   theme: "",
 });
@@ -41,17 +48,23 @@ const SETTINGS = /** @type {const} */ ([
   "numbers",
   "width",
   "table",
+  "lines",
   "sort",
   "theme",
   "time",
 ]);
+
+/** In the explorer, the frame that holds the page has the state, and its owner keeps the history. */
+const owner = /** @type {HTMLElement | null} */ (frameElement?.closest("[data-view]") ?? null);
 
 /**
  * "12.1-12.15", in seconds.
  * @param {Range | null} range
  */
 export function rangeText(range) {
-  return range ? `${Math.floor(range[0]) / 1e6}-${Math.ceil(range[1]) / 1e6}` : "";
+  if (!range) return "";
+  const [from, to] = range.map(Math.round);
+  return `${from / 1e6}-${Math.max(from + 1, to) / 1e6}`;
 }
 
 /**
@@ -79,7 +92,7 @@ export function stateAfterStep(defaults, left) {
  * @returns {State}
  */
 export function readState(defaults) {
-  const given = new URLSearchParams(location.hash.slice(1));
+  const given = new URLSearchParams(owner?.dataset.view ?? location.hash.slice(1));
   const state = { ...defaults, zoom: given.getAll("zoom"), callers: given.getAll("callers") };
   for (const key of /** @type {(keyof Defaults)[]} */ (Object.keys(defaults)))
     state[key] = given.get(key) ?? state[key];
@@ -96,6 +109,11 @@ export function writeState(state, defaults, isStep) {
   for (const [key, value] of Object.entries(state)) {
     if (Array.isArray(value)) value.forEach((item) => fragment.append(key, item));
     else if (value !== defaults[/** @type {keyof Defaults} */ (key)]) fragment.set(key, value);
+  }
+  if (owner) {
+    owner.dataset.view = String(fragment);
+    owner.dispatchEvent(new CustomEvent("view", { detail: isStep }));
+    return;
   }
   const isSame = String(fragment) === location.hash.slice(1);
   try {

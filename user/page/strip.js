@@ -1,33 +1,69 @@
-// The strip of activity over time, with its axis and a pointer at each burst.
+// The strip of activity over time, with its axis, a pointer at each burst and a mark at each match.
 
-import { timeAxis } from "./chart.js";
-import { BLOCKED, RUNNABLE, RUNNING } from "./moments.js";
+import { backdrop, moveRange, timeAxis } from "./chart.js";
+import { bold, element } from "./dom.js";
+import { RUNNABLE, RUNNING } from "./moments.js";
+import { formatTime, typeLabel } from "./units.js";
 
+/** @import { Burst } from "./bursts.js" */
 /** @import { Picture, Subject } from "./chart.js" */
+/** @import { Range } from "./moments.js" */
+/** @import { Profile } from "./profile.js" */
 
 /** The lanes below have their names in this margin, and the strip keeps in line with them. */
 export const marginOf = (/** @type {number} */ width) => (width > 600 ? 150 : 70);
 
 const POINTER_PX = 8;
 const BARS_PX = 36;
+const MATCH_PX = 3;
 const AXIS_PX = 16;
 const TICK_PX = 70;
+/** The rows of sums. The first three are stacked. */
+const [MATCHED, MAIN, QUEUED, MATCHED_ELSEWHERE] = [0, 1, 2, 3];
+
+/**
+ * A time of the run, to the digit that tells it from one that is `precision` away.
+ * @param {number} us
+ * @param {number} precision
+ */
+export function formatMoment(us, precision = 1000) {
+  const places = Math.max(0, Math.min(6, 6 - Math.floor(Math.log10(precision))));
+  return `${(us / 1e6).toFixed(places)} s`;
+}
 
 /**
  * Round times about TICK_PX apart, each with its label.
- * @param {Subject["window"]} window
+ * @param {Range} window
  * @param {number} width
  */
 function ticksOf([from, to], width) {
   const least = ((to - from) * TICK_PX) / width;
   const power = 10 ** Math.floor(Math.log10(least));
   const step = power * ([1, 2, 5].find((factor) => power * factor >= least) ?? 10);
-  const places = Math.max(0, 6 - Math.floor(Math.log10(step)));
   const first = Math.ceil(from / step);
   return Array.from({ length: Math.floor(to / step) - first + 1 }, (_, index) => {
     const time = (first + index) * step;
-    return { time, label: `${(time / 1e6).toFixed(places)} s` };
+    return { time, label: formatMoment(time, step) };
   });
+}
+
+/**
+ * @param {Profile} profile
+ * @param {Burst} burst
+ */
+export function describeBurst({ frames }, { frame, lane, range }) {
+  const length = formatTime(1e3 * (range[1] - range[0]));
+  const who = frames[lane]?.name ?? "The target";
+  return frame < 0
+    ? `${who} was not seen on a CPU for ${length}`
+    : `${who} was in ${frames[frame].name} for ${length}`;
+}
+
+/** @param {Subject} subject */
+function labelOf({ profile, moments }) {
+  const { type } = profile.report.run;
+  if (moments.mainState !== RUNNING) return "Waiting";
+  return type === "cpu" || type === "wall" ? "On a CPU" : typeLabel(type);
 }
 
 /**
@@ -35,60 +71,71 @@ function ticksOf([from, to], width) {
  * @param {number} fullWidth
  * @returns {Picture}
  */
-export function stripOf({ profile, moments, window, isKept, isMatch, palette }, fullWidth) {
+export function stripOf(subject, fullWidth) {
+  const { profile, moments, window, isKept, isMatch, palette } = subject;
   const left = marginOf(fullWidth);
   const width = Math.max(1, fullWidth - left);
+  const bottom = POINTER_PX + BARS_PX;
+  const height = bottom + AXIS_PX;
   const { xOf, timeAt, shade } = timeAxis(window, left, width);
-  const { total } = profile.everything;
-  // Blocked threads would bury the few that run, so they show only where none is seen to run.
-  const main = total.waiting < total.value ? RUNNING : BLOCKED;
-  const sums = moments.bin(window, width, 3, (at) => {
-    const [stack, state] = [moments.stack[at], moments.state[at]];
-    if (!isKept(stack) || (state !== main && state !== RUNNABLE)) return -1;
-    return isMatch?.(stack) ? 0 : state === main ? 1 : 2;
+  const { mainState } = moments;
+  const sums = moments.bin(window, width, 4, (at) => {
+    const stack = moments.stack[at];
+    const state = moments.state[at];
+    const isShown = state === mainState || state === RUNNABLE;
+    if (!isKept(stack)) return -1;
+    if (isMatch?.(stack)) return isShown ? MATCHED : MATCHED_ELSEWHERE;
+    return !isShown ? -1 : state === mainState ? MAIN : QUEUED;
   });
-  const colours = [palette.match, palette.states[main], palette.states[RUNNABLE]];
+  const colours = [palette.match, palette.states[mainState], palette.states[RUNNABLE]];
   let highest = 0;
   for (let x = 0; x < width; x++)
-    highest = Math.max(highest, sums[x] + sums[width + x] + sums[2 * width + x]);
+    highest = Math.max(highest, sums[x] + sums[MAIN * width + x] + sums[QUEUED * width + x]);
   const bursts = profile.bursts.filter(({ range }) => range[1] > window[0] && range[0] < window[1]);
-  /** @type {(x: number, y: number) => (typeof bursts)[number] | undefined} */
-  const burstAt = (x, y) =>
-    bursts.find(
-      ({ range }) => y < 2 * POINTER_PX && x > xOf(range[0]) - 6 && x < xOf(range[1]) + 6,
-    );
+  /** @type {(x: number) => Burst | undefined} */
+  const burstAt = (x) => bursts.find(({ range }) => x > xOf(range[0]) - 6 && x < xOf(range[1]) + 6);
+
+  const drawBars = backdrop(fullWidth, height, ({ pen }) => {
+    for (let x = 0; x < width; x++) {
+      for (let row = 0, y = bottom; row < colours.length && highest; row++) {
+        const part = (sums[row * width + x] * BARS_PX) / highest;
+        pen.fillStyle = colours[row];
+        pen.fillRect(left + x, (y -= part), 1, part);
+      }
+      // One sample among thousands is too low to see in its bar.
+      pen.fillStyle = palette.match;
+      if (sums[x] || sums[MATCHED_ELSEWHERE * width + x])
+        pen.fillRect(left + x, bottom, 1, MATCH_PX);
+    }
+    pen.fillStyle = palette.faint;
+    pen.fillText(labelOf(subject), 0, POINTER_PX + BARS_PX / 2, left - 4);
+    for (const { time, label } of ticksOf(window, width)) {
+      pen.fillRect(Math.floor(xOf(time)), bottom + MATCH_PX, 1, 5);
+      if (xOf(time) + pen.measureText(label).width + 3 < fullWidth)
+        pen.fillText(label, xOf(time) + 3, bottom + AXIS_PX / 2 + 2);
+    }
+  });
 
   return {
-    height: POINTER_PX + BARS_PX + AXIS_PX,
+    height,
     timeAt,
-    pick: (x, y) => burstAt(x, y)?.range,
+    pick: burstAt,
+    move: (choice, arrow) => moveRange(window, choice, arrow),
     describe(x, y) {
-      const burst = burstAt(x, y);
-      return burst ? profile.frames[profile.stacks.frame[burst.node]].name : "";
+      const [from, to] = timeAt(x, y);
+      const burst = burstAt(x);
+      const lines = burst ? [element("div", {}, describeBurst(profile, burst))] : [];
+      return x < left ? [] : [bold(formatMoment(from, to - from)), ...lines];
     },
-    draw(painter, range) {
+    draw(painter, choice) {
       const { pen } = painter;
-      const bottom = POINTER_PX + BARS_PX;
-      for (let x = 0; x < width && highest; x++)
-        for (let row = 0, y = bottom; row < colours.length; row++) {
-          const height = (sums[row * width + x] * BARS_PX) / highest;
-          pen.fillStyle = colours[row];
-          pen.fillRect(left + x, (y -= height), 1, height);
-        }
-      pen.fillStyle = palette.accent;
-      for (const burst of bursts) {
-        const [start, end] = burst.range.map(xOf);
-        const x = (start + end) / 2;
+      drawBars(painter);
+      shade(painter, choice?.range, bottom, palette);
+      for (const { range, frame } of bursts) {
+        const [start, end] = range.map(xOf);
+        pen.fillStyle = frame < 0 ? palette.faint : palette.accent;
         pen.fillRect(start, POINTER_PX, Math.max(1, end - start), 3);
-        pen.fill(new Path2D(`M${x - 5} 0h10l-5 ${POINTER_PX}z`));
-      }
-      shade(painter, range, bottom, palette);
-      pen.fillStyle = palette.faint;
-      pen.fillText(main === RUNNING ? "On a CPU" : "Waiting", 0, POINTER_PX + BARS_PX / 2);
-      for (const { time, label } of ticksOf(window, width)) {
-        pen.fillRect(Math.floor(xOf(time)), bottom, 1, 5);
-        if (xOf(time) + pen.measureText(label).width + 3 < fullWidth)
-          pen.fillText(label, xOf(time) + 3, bottom + AXIS_PX / 2 + 1);
+        pen.fill(new Path2D(`M${(start + end) / 2 - 5} 0h10l-5 ${POINTER_PX}z`));
       }
     },
   };

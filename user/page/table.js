@@ -95,6 +95,7 @@ export class FunctionTable {
     this.#current = current;
     if (needsSort || search !== this.#search || showsAmounts !== this.#showsAmounts) {
       this.#showsAmounts = showsAmounts;
+      this.#scroller.classList.toggle("amounts", showsAmounts);
       [this.#weights, this.#search, this.#sort] = [weights, search, sort];
       this.#listed = this.#sorted.filter(({ frame }) => !search || search.hits[frame]);
       this.#body.replaceChildren();

@@ -1,125 +1,144 @@
-// The panel of time: its charts and buttons, and the range that they choose.
+// The panel of time: its charts and buttons, and the part of the run that they choose.
 
 import { Chart } from "./chart.js";
 import { bold, byId, controlById, element, faint } from "./dom.js";
 import { heatOf } from "./heat.js";
-import { lanesOf } from "./lanes.js";
+import { describeWait, lanesOf } from "./lanes.js";
+import { wakerLaneOf } from "./moments.js";
 import { splitName } from "./names.js";
-import { parseRange, rangeText } from "./state.js";
-import { stripOf } from "./strip.js";
+import { rangeText } from "./state.js";
+import { describeBurst, formatMoment, stripOf } from "./strip.js";
 import { formatTime } from "./units.js";
 
 /** @import { Maker, Subject } from "./chart.js" */
-/** @import { Range } from "./moments.js" */
+/** @import { Choice } from "./moments.js" */
 /** @import { State } from "./state.js" */
 
 /** @type {Record<string, Maker | undefined>} */
 const DETAILS = { threads: lanesOf, heat: heatOf };
 const BURSTS_IN_VIEW = 3;
-/** Of the window: the range that an arrow key starts with. */
-const FIRST_RANGE_SHARE = 1 / 20;
-
-/** @param {number} us */
-const seconds = (us) => `${(us / 1e6).toFixed(3)} s`;
+/** Of the range: what a zoom shows on each side of it. */
+const ZOOM_MARGIN = 0.15;
 
 export class TimePanel {
-  /** @type {{ subject: Subject, state: State } | undefined} */
+  /** @type {{ subject: Subject, choice: Choice | null, state: State } | undefined} */
   #shown;
-  #change;
+  #go;
 
-  /** @param {(change: Partial<State>, isStep: boolean) => void} change */
-  constructor(change) {
-    this.#change = change;
-    /** @type {ConstructorParameters<typeof Chart>[1]} */
-    const choose = (range, isStep) => this.#choose(range, isStep);
+  /**
+   * @param {object} events
+   * @param {(change: Partial<State>) => void} events.go A step that Back undoes.
+   * @param {(change: Partial<State>) => void} events.adjust A change that it does not.
+   * @param {(change: Partial<State>) => void} events.preview One that is not in the link yet.
+   */
+  constructor({ go, adjust, preview }) {
+    this.#go = go;
+    /** @type {(choice: Choice | null, isDone: boolean) => void} */
+    const choose = (choice, isDone) => (isDone ? go : preview)(this.#changeFor(choice));
     this.strip = new Chart(byId("strip"), choose);
     this.detail = new Chart(byId("time-detail"), choose);
+    /** @param {string} name */
+    this.toggleDetail = (name) =>
+      this.#shown && adjust({ time: this.#shown.state.time === name ? "" : name });
     for (const name of Object.keys(DETAILS))
       byId(`time-${name}`).onclick = () => this.toggleDetail(name);
     byId("time-compare").onclick = () => this.toggleCompare();
     byId("time-zoom").onclick = () => this.toggleZoom();
     byId("time-all").onclick = () => this.reset();
-    byId("strip").onkeydown = (event) => {
-      const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-      if (step) this.#move(step, event.shiftKey);
-      else if (event.key === "Enter") this.toggleZoom();
-      else return;
+    byId("time-waker").onclick = () => this.followWaker();
+    byId("strip").onkeydown = byId("time-detail").onkeydown = (event) => {
+      if (event.key !== "Enter") return;
+      this.toggleZoom();
       event.preventDefault();
     };
   }
 
   /**
-   * @param {Range | null} range
-   * @param {boolean} isStep
+   * A wait that has a waker is shown by that waker's stack, and another part of a lane by its own.
+   * @param {Choice | null} choice
+   * @returns {Partial<State>}
    */
-  #choose(range, isStep) {
-    this.#change({ range: rangeText(range), ...(range ? {} : { compare: "" }) }, isStep);
-  }
-
-  /**
-   * Moves the range by its length, or only its end by a part of that.
-   * @param {number} step
-   * @param {boolean} onlyEnd
-   */
-  #move(step, onlyEnd) {
-    if (!this.#shown) return;
-    const [first, last] = this.#shown.subject.window;
-    const range = parseRange(this.#shown.state.range);
-    const length = range ? range[1] - range[0] : (last - first) * FIRST_RANGE_SHARE;
-    const start = range ? range[0] + (onlyEnd ? 0 : step * length) : first;
-    const from = Math.max(first, Math.min(start, last - length));
-    const to = from + length * (onlyEnd ? 1.25 ** step : 1);
-    this.#choose([from, Math.min(to, last)], !range);
-  }
-
-  /** @param {string} name */
-  toggleDetail(name) {
-    if (this.#shown) this.#change({ time: this.#shown.state.time === name ? "" : name }, false);
+  #changeFor(choice) {
+    if (!choice || !this.#shown) return { range: "", lane: "", compare: "" };
+    const { profile, moments } = this.#shown.subject;
+    const range = rangeText(choice.range);
+    if (choice.lane === undefined) return { range, lane: "" };
+    const wait = moments.waitOf(choice);
+    const hasWaker = wait >= 0 && profile.stacks.blamed[moments.stack[wait]] >= 0;
+    return {
+      range,
+      lane: moments.lanes.length > 1 ? (profile.frames[choice.lane]?.name ?? "") : "",
+      side: hasWaker ? "wakers" : "",
+      zoom: [],
+    };
   }
 
   toggleCompare() {
-    const state = this.#shown?.state;
-    if (state?.range) this.#change({ compare: state.compare ? "" : "rest" }, true);
+    if (this.#shown?.choice) this.#go({ compare: this.#shown.state.compare ? "" : "rest" });
   }
 
   /** Fills the width with the range; if it does already, with the whole run again. */
   toggleZoom() {
-    const state = this.#shown?.state;
-    if (!state) return;
-    const window = state.window === state.range ? "" : state.range;
-    this.#change({ window, time: state.time || (window && "threads") }, true);
+    if (!this.#shown) return;
+    const { subject, choice, state } = this.#shown;
+    const [from, to] = choice?.range ?? subject.window;
+    const margin = ZOOM_MARGIN * (to - from);
+    const end = Math.max(to, Math.min(subject.moments.whole[1], to + margin));
+    const around = rangeText([Math.max(0, from - margin), end]);
+    const window = !choice || state.window === around ? "" : around;
+    this.#go({ window, time: state.time || (window && "threads") });
+  }
+
+  /** @param {number} step */
+  nextBurst(step) {
+    const bursts = this.#shown?.subject.profile.bursts ?? [];
+    const index = bursts.findIndex(({ range }) => rangeText(range) === this.#shown?.state.range);
+    const next = bursts.at(index < 0 ? Math.min(step, 0) : (index + step) % bursts.length);
+    if (next) this.#go({ ...this.#changeFor(next), window: "" });
+  }
+
+  /** Shows what the thread that ended the chosen wait did during it. */
+  followWaker() {
+    if (!this.#shown?.choice) return;
+    const { subject, choice } = this.#shown;
+    const lane = wakerLaneOf(subject.profile, subject.moments.waitOf(choice));
+    if (lane !== undefined)
+      this.#go({ ...this.#changeFor({ range: choice.range, lane }), process: "", thread: "" });
   }
 
   reset() {
-    this.#change({ range: "", window: "", compare: "" }, true);
+    this.#go({ range: "", lane: "", window: "", compare: "" });
   }
 
   /**
    * @param {Subject} subject
-   * @param {Range | null} range
+   * @param {Choice | null} choice
    */
-  #describe({ profile, moments }, range) {
-    if (!range) {
+  #describe({ profile, moments }, choice) {
+    if (!choice) {
       const hint = moments.isThinned ? "The timeline is thinned. " : "";
       return [faint(`${hint}Drag to choose a time`)];
     }
-    const date = new Date(profile.report.run.startNs / 1e6 + range[0] / 1e3);
-    const clock = date.toLocaleTimeString(undefined, { hour12: false });
+    const [from, to] = choice.range;
+    const { startNs } = profile.report.run;
+    const date = new Date(startNs / 1e6 + from / 1e3);
+    const clock = date.toLocaleTimeString("en-GB", { hour12: false });
     return [
-      bold(formatTime(1e3 * (range[1] - range[0]))),
-      ` from ${seconds(range[0])} `,
-      faint(`${clock}.${`${date.getMilliseconds()}`.padStart(3, "0")}`),
+      bold(formatTime(1e3 * (to - from))),
+      ` from ${formatMoment(from, Math.min(1000, to - from))} `,
+      faint(startNs ? `${clock}.${`${date.getMilliseconds()}`.padStart(3, "0")}` : ""),
+      ...(choice.lane === undefined ? [] : [" in ", bold(profile.frames[choice.lane].name)]),
     ];
   }
 
   /** @param {Subject} subject */
   #showBursts({ profile }) {
-    const buttons = profile.bursts.slice(0, BURSTS_IN_VIEW).map(({ node, range }) => {
-      const { name } = profile.frames[profile.stacks.frame[node]];
-      const title = `${name} ran for ${formatTime(1e3 * (range[1] - range[0]))} without a break`;
-      const label = `▼ ${splitName(name, 2)[1].slice(0, 32)} at ${seconds(range[0])}`;
-      const button = element("button", { title }, label);
-      button.onclick = () => this.#choose(range, true);
+    const buttons = profile.bursts.slice(0, BURSTS_IN_VIEW).map((burst) => {
+      const { frame, range } = burst;
+      const name = frame < 0 ? "a pause" : splitName(profile.frames[frame].name, 2)[1].slice(0, 32);
+      const title = `${describeBurst(profile, burst)} (B)`;
+      const button = element("button", { title }, `▼ ${name} at ${formatMoment(range[0])}`);
+      button.onclick = () => this.#go({ ...this.#changeFor(burst), window: "" });
       return button;
     });
     byId("bursts").replaceChildren(...buttons);
@@ -127,27 +146,41 @@ export class TimePanel {
 
   /**
    * @param {Subject} subject
+   * @param {Choice | null} choice
+   */
+  #showWaker({ profile, moments }, choice) {
+    const wait = profile.stacks.marks.length ? moments.waitOf(choice) : -1;
+    const button = controlById("time-waker");
+    button.textContent = wait < 0 ? "" : describeWait(profile, moments, wait).waker;
+    button.hidden = !button.textContent;
+    button.disabled = wakerLaneOf(profile, wait) === undefined;
+  }
+
+  /**
+   * @param {Subject | undefined} subject
+   * @param {Choice | null} choice
    * @param {State} state
    */
-  show(subject, state) {
-    const range = parseRange(state.range);
+  show(subject, choice, state) {
     const make = DETAILS[state.time];
-    if (subject.profile !== this.#shown?.subject.profile) this.#showBursts(subject);
-    this.#shown = { subject, state };
-    byId("time").hidden = false;
+    if (subject && subject.profile !== this.#shown?.subject.profile) this.#showBursts(subject);
+    this.#shown = subject && { subject, choice, state };
+    byId("time").hidden = !subject;
+    if (!subject) return;
     byId("time-detail").hidden = !make;
-    byId("time-range").replaceChildren(...this.#describe(subject, range));
+    byId("time-range").replaceChildren(...this.#describe(subject, choice));
+    this.#showWaker(subject, choice);
     const pressed = {
       threads: state.time === "threads",
       heat: state.time === "heat",
-      compare: Boolean(range && state.compare),
+      compare: Boolean(choice && state.compare),
       zoom: Boolean(state.window),
     };
     for (const [name, isOn] of Object.entries(pressed))
       byId(`time-${name}`).setAttribute("aria-pressed", `${isOn}`);
-    controlById("time-compare").disabled = !range;
-    controlById("time-zoom").disabled = controlById("time-all").disabled = !range && !state.window;
-    this.strip.show(stripOf, subject, range);
-    if (make) this.detail.show(make, subject, range);
+    controlById("time-compare").disabled = !choice;
+    controlById("time-zoom").disabled = controlById("time-all").disabled = !choice && !state.window;
+    this.strip.show(stripOf, subject, choice);
+    if (make) this.detail.show(make, subject, choice);
   }
 }

@@ -76,16 +76,14 @@ export class Tree {
    */
   constructor(frame, toCallers, options) {
     this.profile = options.weights.profile;
-    const { frames, stacks, all } = this.profile;
+    const { stacks, selfNodes, all } = this.profile;
     this.toCallers = toCallers;
     this.options = options;
     this.root = new Box(frame, null);
     if (frame === all && toCallers)
-      stacks.leaf.forEach((node, stack) => this.root.addMember(node, stack, stack + 1));
+      selfNodes.forEach((node, stack) => node < 0 || this.root.addMember(node, stack, stack + 1));
     else
-      for (const node of frame === all
-        ? [0]
-        : stacks.outermost((other) => frames[other].function === frame))
+      for (const node of frame === all ? [0] : this.profile.callsOf(frame))
         this.root.addMember(node, stacks.from[node], stacks.to[node]);
     this.#measure(this.root);
   }
@@ -108,7 +106,11 @@ export class Tree {
    * @param {(node: number, from: number, to: number) => void} add
    */
   #step({ members, frame }, add) {
-    const { stacks, all } = this.profile;
+    const { stacks, all, isOfWakers } = this.profile;
+    if (isOfWakers && frame === all && !this.toCallers) {
+      for (const mark of stacks.marks) add(mark, stacks.from[mark], stacks.to[mark]);
+      return;
+    }
     for (let at = 0; at < members.length; at += 3) {
       const node = members[at];
       if (this.toCallers) {
@@ -131,6 +133,7 @@ export class Tree {
     /** @type {Map<number, Box>} */
     const byFrame = new Map();
     this.#step(box, (node, from, to) => {
+      if (!this.options.weights.holdsAny(from, to)) return;
       const frame = this.profile.stacks.frame[node];
       let child = byFrame.get(frame);
       if (!child) byFrame.set(frame, (child = new Box(frame, box)));
@@ -154,17 +157,18 @@ export class Tree {
    * @param {Box} box
    */
   selfOf(box) {
-    const { stacks, all } = this.profile;
+    const { stacks, selfNodes, all } = this.profile;
+    const { members } = box;
     // A function at the root holds only its outermost calls, and its self is that of all of them.
-    if (box === this.root && box.frame !== all) {
-      const own = noAmount();
-      stacks.leaf.forEach((node, stack) => {
-        if (stacks.functionOf(node) === box.frame) this.options.weights.add(own, stack, stack + 1);
-      });
-      return own;
-    }
-    const self = { ...box.amount };
-    this.#step(box, (_, from, to) => this.options.weights.add(self, to, from));
+    const isFunction = box === this.root && box.frame !== all;
+    const self = noAmount();
+    for (let at = 0; at < members.length; at += 3)
+      for (let stack = members[at + 1]; stack < members[at + 2]; stack++) {
+        let node = selfNodes[stack];
+        if (node > 0 && this.#isHidden(node)) node = stacks.parent[node];
+        if (isFunction ? node > 0 && stacks.functionOf(node) === box.frame : node === members[at])
+          this.options.weights.add(self, stack, stack + 1);
+      }
     return self;
   }
 

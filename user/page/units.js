@@ -27,6 +27,12 @@ const NS_PER_UNIT = new Map([
   ["seconds", 1e9],
 ]);
 
+const TYPE_LABELS = new Map([
+  ["cpu", "CPU"],
+  ["off_cpu", "Off-CPU"],
+  ["wall", "Wall-clock"],
+]);
+
 const FULL = new Intl.NumberFormat("en", { maximumFractionDigits: 9 });
 const SHORT = new Intl.NumberFormat("en", { maximumFractionDigits: 2 });
 
@@ -37,6 +43,11 @@ const SHORT = new Intl.NumberFormat("en", { maximumFractionDigits: 2 });
 function scaled(value, scale) {
   const step = scale.find(([size]) => value >= size);
   return step ? `${SHORT.format(value / step[0])} ${step[1]}` : "0";
+}
+
+/** @param {string} type Of a source. */
+export function typeLabel(type) {
+  return TYPE_LABELS.get(type) ?? type;
 }
 
 /** @param {number} ns */
@@ -90,6 +101,13 @@ export class Units {
     this.#run = run;
   }
 
+  /** The time that a value of 1 stands for; 0 if values are not time. */
+  get microseconds() {
+    const { sampleNs, frequencyHz } = this.#run;
+    const perSample = this.#unit === "samples" && frequencyHz ? 1e9 / frequencyHz : 0;
+    return (NS_PER_UNIT.get(this.#unit) || sampleNs || perSample) / 1e3;
+  }
+
   /**
    * @param {number} value
    * @param {Run} run Whose value it is, in a comparison.
@@ -98,7 +116,9 @@ export class Units {
     value /= run.scale;
     const ns = NS_PER_UNIT.get(this.#unit);
     if (ns) return formatTime(value * ns);
-    return this.#unit === "bytes" ? scaled(value, BYTE_SCALE) : formatCount(value, this.#unit);
+    return this.#unit === "bytes"
+      ? scaled(value, BYTE_SCALE)
+      : formatCount(value, this.#unit.replaceAll("_", " "));
   }
 
   /**

@@ -56,6 +56,15 @@ export class Weights {
   }
 
   /**
+   * Whether a range of stacks weighs anything.
+   * @param {number} from
+   * @param {number} to
+   */
+  holdsAny(from, to) {
+    return this.value[to] > this.value[from] || this.before[to] > this.before[from];
+  }
+
+  /**
    * Adds a range of stacks to an amount.
    * @param {Amount} amount
    * @param {number} from
@@ -117,20 +126,34 @@ export class Weights {
    * @returns {FunctionRow[]}
    */
   functions() {
-    const { frames, stacks } = this.profile;
-    const rows = frames.map((_, frame) => ({ frame, self: noAmount(), total: noAmount() }));
+    const { profile } = this;
+    const { frames, stacks, selfNodes } = profile;
+    /** @type {(FunctionRow | undefined)[]} */
+    const byFrame = new Array(frames.length);
+    /** @type {FunctionRow[]} */
+    const rows = [];
     const countedUntil = new Int32Array(frames.length);
-    for (let node = 1; node < stacks.nodeCount; node++) {
+    for (let node = 1; node < stacks.nodeCount;) {
       const frame = stacks.functionOf(node);
-      if (node < countedUntil[frame]) continue;
-      countedUntil[frame] = stacks.end[node];
-      this.add(rows[frame].total, stacks.from[node], stacks.to[node]);
+      const from = stacks.from[node];
+      const to = stacks.to[node];
+      if (!this.holdsAny(from, to)) {
+        node = stacks.end[node];
+        continue;
+      }
+      if (node >= countedUntil[frame] && profile.counts(node)) {
+        let row = byFrame[frame];
+        if (!row)
+          rows.push((row = byFrame[frame] = { frame, self: noAmount(), total: noAmount() }));
+        countedUntil[frame] = stacks.end[node];
+        this.add(row.total, from, to);
+      }
+      node++;
     }
-    stacks.leaf.forEach((node, stack) =>
-      this.add(rows[stacks.functionOf(node)].self, stack, stack + 1),
-    );
-    return rows.filter(
-      ({ frame, total }) => (total.value || total.before) && !isContext(frames[frame]),
-    );
+    for (let stack = 0; stack < stacks.count; stack++) {
+      const row = selfNodes[stack] > 0 && byFrame[stacks.functionOf(selfNodes[stack])];
+      if (row) this.add(row.self, stack, stack + 1);
+    }
+    return rows.filter(({ frame }) => !isContext(frames[frame]));
   }
 }

@@ -6,8 +6,12 @@ import random
 import re
 from xml.etree import ElementTree
 
-from harness import FLAMEGRAPH_PL, ROOT, run, tool
+import pytest
+
+from harness import FLAMEGRAPH_PL, ROOT, Kprof, build_workload, run, tool
+from harness.advice import Advice
 from harness.recordings import encode_recording
+from harness.timelines import Event, Source, timeline_recording
 
 CALLS = """\
 app;main;parse;lex 300
@@ -18,6 +22,8 @@ app;main;eval;add_[i] 50
 app;main;add 25
 app;main;run_[j] 250
 """
+CPU = Source("cpu", hz=100, period=10**7)
+WALL = Source("wall", measure=2, hz=100, period=10**7)
 HOSTILE = [
     "</script><script>", "<img src=x>", "]]><!--", "a&amp&b\"'\\", "__proto__", "${x}`", "日本語😀",
     "f (a) (b)", "a#zoom=%+",
@@ -61,35 +67,74 @@ def wall_recording(host="web-1", lost=3):
 def timed_recording():
     """A minute of a thread that serves, sampled each 10 ms, which at 42 s flushes for 50 ms.
 
-    A second thread waits for the first half, and is not seen after.
+    A second thread waits for the first half, and is not seen after. A third hashes throughout.
     """
     chance = random.Random(1)
-    stacks = [2 if 4200 <= step < 4205 else chance.randrange(2) for step in range(6000)]
-    strings = ["", "samples", "count", "wall", "nanoseconds", "process", "thread", "tid", "state",
-               "server", "worker", "1", "running", "idler", "2", "blocked",
-               "parse", "render", "flush_cache", "poll", "serve"]
-
-    def sample(leaf, count, weight, *values):
-        labels = "".join(f"label {{ key: {5 + key} str: {strings.index(value)} }}"
-                         for key, value in enumerate(["server", *values]))
-        return f"sample {{ location_id: [{leaf}, 5] value: [{count}, {weight}] {labels} }}"
-
-    parts = [f"function {{ id: {n} name: {15 + n} }} "
-             f"location {{ id: {n} line {{ function_id: {n} }} }}" for n in range(1, 6)]
-    parts += [sample(leaf + 1, count, count * 10**7, "worker", "1", "running")
-              for leaf, count in enumerate(map(stacks.count, range(3)))]
-    parts += [sample(4, 1, 30 * 10**9, "idler", "2", "blocked"), f"""
-        string_table: {json.dumps(strings)} time_nanos: {17 * 10**17} duration_nanos: {60 * 10**9}
-        sample_type {{ type: 1 unit: 2 }} sample_type {{ type: 3 unit: 4 }}
-        period_type {{ type: 3 unit: 4 }} period: {10**7}
-        kprof {{ version: 1 measure: 2 frequency_hz: 100 timeline: 1 }}
-        events {{ time: {[0, 0] + [10000] * 5999} sample: {[3, *stacks]} cpu: {[0] * 6001}
-                  count: {[1] * 6001} duration: {[30 * 10**6] + [0] * 6000}
-                  weight: {[0] * 6001} }}"""]
-    return encode_recording("\n".join(parts))
+    events = [Event(0, "idler/2", "serve;poll", wait_us=30 * 10**6)]
+    for step in range(6000):
+        leaf = "flush_cache" if 4200 <= step < 4205 else chance.choice(["parse", "render"])
+        events.append(Event(step * 10_000, "worker/1", f"serve;{leaf}"))
+    events += [Event(step * 20_000 + 1, "hasher/3", "hash") for step in range(3000)]
+    return timeline_recording(events, 60, WALL)
 
 
-def write_pages(kprof, folder):
+def paused_recording():
+    """A minute of a busy thread's time on a CPU, which lacks 60 ms from 20 s on."""
+    chance = random.Random(1)
+    return timeline_recording([Event(step * 10_000, "worker/1", f"serve;f{chance.randrange(200)}")
+                               for step in range(6000) if not 2000 < step < 2006], 60, CPU)
+
+
+def woken_recording():
+    """Each second, a reader waits 300 ms for a writer's commit() and 100 ms for its vacuum().
+
+    From 0.5 s on it sleeps for 100 ms, and at the end it waits for 200 ms that nothing ends.
+    """
+    wait, wake = "main;get;futex_wait_[k];[woken by server];main", "futex_wake_[k]"
+    events = [Event(9_800_000, "reader/1", "main;get;futex_wait_[k];[not woken yet]", 200_000)]
+    for start in range(0, 10**7, 10**6):
+        events += [
+            Event(start, "reader/1", f"{wait};commit;{wake}", 300_000, waker=2),
+            Event(start + 300_000, "reader/1", f"{wait};vacuum;{wake}", 100_000, waker=2),
+            Event(start + 500_000, "reader/1",
+                  "main;nap;do_nanosleep_[k];[woken by interrupt];hrtimer_wakeup_[k]", 100_000)]
+        events += [Event(start + step * 10_000, "writer/2",
+                         "main;commit;checksum" if step < 30 else "main;vacuum")
+                   for step in range(40)]
+    return timeline_recording(events, 10, WALL)
+
+
+def lined_recording(source):
+    """Ten seconds. walk() is at line 3 for the first 2 s, and then calls itself from line 4.
+
+    There it is at line 3 for 1 s, and calls visit() from line 12 for 3 s. main() ends at line 21.
+    """
+    def stack(step):
+        calls = ([("walk", 3)] if step < 200 else [("walk", 4), ("walk", 3)] if step < 300
+                 else [("walk", 4), ("walk", 12), ("visit", 30)] if step < 600 else [])
+        calls.insert(0, ("main", 20 if calls else 21))
+        return ";".join(f"{name}@{source}:{line}" for name, line in calls)
+
+    return timeline_recording([Event(step * 10_000, "worker/1", stack(step))
+                               for step in range(1000)], 10, CPU)
+
+
+def typed_recording():
+    """Ten seconds of hash() on a CPU. grow() takes 1 MiB and sync() is hit once in each second."""
+    events = [Event(step * 10_000, "worker/1", "main;hash") for step in range(1000)]
+    for start in range(500_000, 10**7, 10**6):
+        events += [Event(start, "worker/1", "main;grow", source=1, weight=2**20),
+                   Event(start, "worker/1", "main;sync", source=2)]
+    return timeline_recording(events, 10, CPU, Source("resident", "bytes", measure=1),
+                              Source("page_faults", "count", measure=1, period=1))
+
+
+@pytest.fixture(scope="module")
+def pages(tmp_path_factory):
+    """The folder with the files that the browsers open."""
+    folder = tmp_path_factory.mktemp("pages")
+    kprof = Kprof(folder)
+
     def convert(name, *inputs, extensions=("html", "svg")):
         paths = [folder / f"{name}.{number}" for number in range(len(inputs))]
         for path, content in zip(paths, inputs):
@@ -113,7 +158,13 @@ def write_pages(kprof, folder):
     kprof("-o", "python.html", "-o", "python.pb.zst", "--", "/usr/bin/python3", "-c", script)
     kprof("diff", "python.pb.zst", "python.pb.zst", "-o", "python-diff.html")
 
-    convert("timed", timed_recording(), extensions=["html"])
+    (folder / "tree.c").write_text("".join(f"\tstep({n}); // <b>\r\n" for n in range(1, 40)))
+    for name, recording in [("timed", timed_recording()), ("paused", paused_recording()),
+                            ("woken", woken_recording()), ("typed", typed_recording()),
+                            ("lined", lined_recording("/gone/tree.c"))]:
+        convert(name, recording, extensions=["html"])
+    kprof("report", "lined.0", "--source-dir", ".", "-o", "source.html")
+    kprof("-o", "stall.html", "--", build_workload("capture/stall.c"))
     convert("recursive", "main;f;g;f 30\nmain;f 10\nmain;[waiting for CPU] 20\nmain;JS:*f 40\n")
     convert("tall", "main;wide 50\nmain;" + ";".join(f"d{n}" for n in range(200)) + " 50\n")
 
@@ -125,15 +176,38 @@ def write_pages(kprof, folder):
     grown = re.findall(r"^ +\S+% +\S+% +\+\S+ .* (f\d+)$", table, re.MULTILINE)
     assert 5 < len(grown) < 35
     (folder / "steps.json").write_text(json.dumps(sorted(grown)))
+    run("xmllint", "--noout", *folder.glob("*.svg"))
+    return folder
 
 
-def test_pages_work_in_a_browser(kprof, tmp_path):
-    write_pages(kprof, tmp_path)
-    run("xmllint", "--noout", *tmp_path.glob("*.svg"))
-    done = run("node", "--test-reporter=spec", ROOT / "tests/web/all.js", status=None, timeout=600,
-               env={**os.environ, "KPROF_PAGES": str(tmp_path), "CHROMIUM": tool("chromium")})
+@pytest.mark.parametrize("browser", ["chromium", "firefox-esr"])
+def test_pages_work_in_a_browser(pages, browser):
+    done = run("node", "--test-reporter=spec", ROOT / "tests/web/all.js", status=None, timeout=900,
+               env={**os.environ, "KPROF_PAGES": str(pages), "KPROF_BROWSER": tool(browser)})
     assert done.returncode == 0, done.stdout + done.stderr
     assert re.search(r"pass [1-9]", done.stdout)
+
+
+def test_a_report_holds_source_text_only_on_request_and_only_near_samples(kprof, public_dir):
+    source = public_dir / "tree.c"
+    source.write_text("".join(f"step({n});\n" for n in range(1, 40)))
+    (kprof.folder / "run.pb").write_bytes(lined_recording(source))
+
+    def report(*options):
+        return kprof("report", "run.pb", "-f", "html", *options).stdout
+
+    def lines_in(*options):
+        return sorted(map(int, re.findall(r"step\((\d+)\);", report(*options))))
+
+    assert Advice("For their text, write the report with --embed-source").is_in(report())
+    assert not lines_in()
+    assert lines_in("--embed-source") == [*range(1, 7), *range(10, 15), *range(18, 24),
+                                          *range(28, 33)]
+    assert lines_in("--embed-source", "--ignore", "walk") == [*range(19, 24)]
+    source.chmod(0o600)
+    assert not lines_in("--embed-source") and lines_in("--source-dir", public_dir)
+    assert "changes only the HTML" in kprof("report", "run.pb", "--embed-source").stderr
+    assert "--source-dir gone" in kprof("report", "run.pb", "--source-dir", "gone", status=1).stderr
 
 
 def test_svg_has_the_frames_of_flamegraph_pl(kprof):

@@ -1,41 +1,31 @@
-/* stall SECONDS: serves requests, and once, halfway, flushes a cache for 50 ms. */
-#include <stdlib.h>
-
+/* A busy server of small requests, which once flushes its cache for 50 ms. */
 #include "spin.h"
 
-static unsigned int state = 1;
-
-#define WORK(turns)                                                                                \
-	for (int turn = 0; turn < (turns); turn++)                                                 \
-	__asm__ volatile("")
+#define REQUESTS 600
 
 NOINLINE static void parse(void)
 {
-	WORK(200000);
+	SPIN(0.0005);
 }
 
 NOINLINE static void render(void)
 {
-	WORK(200000);
+	SPIN(0.001);
 }
 
 NOINLINE static void flush_cache(void)
 {
-	SPIN(0.05);
+	SPIN(0.04); /* scan */
+	SPIN(0.01); /* write back */
 }
 
-NOINLINE static void serve(double seconds)
+int main(void)
 {
-	for (double end = thread_cpu_seconds() + seconds; thread_cpu_seconds() < end;)
-		(rand_r(&state) % 3 ? parse : render)();
-}
-
-int main(int argc, char **argv)
-{
-	const double seconds = argc > 1 ? strtod(argv[1], NULL) : 1;
-
-	serve(seconds / 2);
-	flush_cache();
-	serve(seconds / 2);
+	for (int request = 0; request < REQUESTS; request++) {
+		parse();
+		render();
+		if (request == REQUESTS / 2)
+			flush_cache();
+	}
 	return 0;
 }

@@ -297,7 +297,8 @@ const struct command diff_command = {
 		(const struct option_use[]){
 			{ &diff_group, 0, NULL },
 			{ &input_group, offsetof(struct diff_args, input), NULL },
-			{ &output_group, offsetof(struct diff_args, output), NULL },
+			{ &output_group, offsetof(struct diff_args, output),
+			  "output format rows sort callers" },
 			{ &view_group, offsetof(struct diff_args, view), NULL },
 			{ &privacy_group, offsetof(struct diff_args, input.privacy), NULL },
 			{ &symbol_group, offsetof(struct diff_args, symbols), NULL },

@@ -9,9 +9,9 @@
 /* clang-format off */
 #define MODULES(X) \
 	X(data) X(dom) X(names) X(units) X(stacks) X(noise) X(weights) X(moments) X(spans) \
-	X(profile) X(pattern) X(search) X(tree) X(palette) X(painter) X(graph) X(table) \
-	X(details) X(header) X(state) X(chart) X(strip) X(lanes) X(heat) X(time) X(filters) \
-	X(scene) X(main)
+	X(bursts) X(lines) X(profile) X(pattern) X(search) X(tree) X(palette) X(painter) X(graph) \
+	X(table) X(listing) X(details) X(header) X(state) X(chart) X(strip) X(lanes) X(heat) \
+	X(time) X(filters) X(scene) X(main)
 #define STYLES(X) X(theme) X(base) X(header) X(controls) X(time) X(graph) X(table) X(details)
 /* clang-format on */
 
@@ -64,27 +64,49 @@ static struct view_options with_other_runtime(struct view_options options)
 	return options;
 }
 
-int html_write_with_form(const struct profile *profile, const struct write_options *options,
-			 const struct html_form *form, FILE *out, struct error *err)
+struct type_list {
+	struct html_type items[PROFILE_SOURCES_MAX];
+};
+
+static void type_list_free(struct type_list *types)
 {
-	struct view *view with_cleanup(view_freep) = NULL, *other with_cleanup(view_freep) = NULL;
-	struct view_options full = options->view;
+	for (size_t i = 0; i < ARRAY_SIZE(types->items); i++) {
+		view_free((struct view *)types->items[i].shown.view);
+		view_free((struct view *)types->items[i].other.view);
+	}
+}
+
+static int make_type(const struct profile *profile, struct view_options options,
+		     struct html_type *type, struct error *err)
+{
+	struct view *view = NULL, *other = NULL;
 	int ret;
 
 	/* The page inverts stacks and merges threads by itself. */
-	full.reverse = false;
-	full.threads = true;
-	full.threads_never_match = !options->view.threads;
-	ret = view_new(profile, &full, &view, err);
-	full = with_other_runtime(full);
+	options.reverse = false;
+	options.threads_never_match = !options.threads;
+	options.threads = true;
+	ret = view_new(profile, &options, &view, err);
+	options = with_other_runtime(options);
 	if (!ret && plumbing_may_hide(profile))
-		ret = view_new(profile, &full, &other, err);
-	return ret
-		       ?: write_page(&(struct html_content){ .shown.view = view,
-							     .other.view = other,
-							     .form = form,
-							     .opening = &options->view },
-				     out);
+		ret = view_new(profile, &options, &other, err);
+	*type = (struct html_type){ .shown.view = view, .other.view = other };
+	return ret;
+}
+
+int html_write_with_form(const struct profile *profile, const struct write_options *options,
+			 const struct html_form *form, FILE *out, struct error *err)
+{
+	struct type_list types with_cleanup(type_list_free) = { 0 };
+	const uint32_t count = profile_source_count(profile);
+	struct view_options view = options->view;
+	int ret = 0;
+
+	for (uint32_t i = 0; !ret && i < count; i++) {
+		view.source = (options->view.source + i) % count;
+		ret = make_type(profile, view, &types.items[i], err);
+	}
+	return ret ?: write_page(&(struct html_content){ types.items, count, form, options }, out);
 }
 
 int html_write(const struct profile *profile, const struct write_options *options, FILE *out,
@@ -100,6 +122,7 @@ int html_write_diff(const struct diff *diff, const struct write_options *options
 	struct diff *upright with_cleanup(diff_freep) = NULL,
 			     *other with_cleanup(diff_freep) = NULL;
 	struct view_options view = options->view;
+	struct html_type type;
 	int ret = 0;
 
 	view.reverse = false;
@@ -109,10 +132,6 @@ int html_write_diff(const struct diff *diff, const struct write_options *options
 	if (!ret && (plumbing_may_hide(before) || plumbing_may_hide(after)))
 		ret = diff_new(before, after, diff->basis, &view, &other, err);
 	diff = upright ?: diff;
-	return ret
-		       ?: write_page(&(struct html_content){ .shown = { &diff->both, diff },
-							     .other = { other ? &other->both : NULL,
-									other },
-							     .opening = &options->view },
-				     out);
+	type = (struct html_type){ { &diff->both, diff }, { other ? &other->both : NULL, other } };
+	return ret ?: write_page(&(struct html_content){ &type, 1, NULL, options }, out);
 }

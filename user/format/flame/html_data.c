@@ -7,8 +7,11 @@
 #include "base/text/decimal.h"
 #include "base/text/json.h"
 #include "format/flame/flame.h"
+#include "format/flame/html_lines.h"
 #include "format/quantity.h"
 #include "profile/moments.h"
+#include "profile/wait_calls.h"
+#include "profile/wakers.h"
 
 #define EXACT_DIGITS 17 /* of a double */
 
@@ -94,6 +97,26 @@ static void add_form(struct json_writer *json, const struct html_form *form)
 	json_close_object(json);
 }
 
+static int add_blamed(struct json_writer *json, const struct functions *functions)
+{
+	const struct view *view = functions->view;
+	u32_vec levels auto_vec = { 0 };
+	bool has_wakers = false;
+
+	vec_for_each(frame, &view->frames)
+		has_wakers |= view_frame_is_waker(frame);
+	if (!has_wakers)
+		return 0;
+	if (wait_calls_find_blame(functions, &levels))
+		return -ENOMEM;
+	json_open_array(json, "blamed");
+	for (size_t i = 0; i < levels.len; i++)
+		json_count(json, NULL,
+			   levels.items[i] ? view->stacks.items[i].depth - 1 - levels.items[i] : 0);
+	json_close_array(json);
+	return 0;
+}
+
 static int add_frames(struct json_writer *json, const struct view *view)
 {
 	struct functions functions with_cleanup(functions_free) = { 0 };
@@ -114,7 +137,7 @@ static int add_frames(struct json_writer *json, const struct view *view)
 		json_close_array(json);
 	}
 	json_close_array(json);
-	return 0;
+	return add_blamed(json, &functions);
 }
 
 static uint32_t shared_depth(const struct view_stack *a, const struct view_stack *b)
@@ -176,10 +199,11 @@ static uint64_t step_us(const struct moments *moments, const struct moment *mome
 	       (moment > moments->list.items ? moment[-1].time_ns / NS_PER_US : 0);
 }
 
-static int add_timeline(struct json_writer *json, const struct view *view)
+static int add_timeline(struct json_writer *json, const struct view *view,
+			const struct line_paths *paths)
 {
 	struct moments moments with_cleanup(moments_free) = { 0 };
-	bool has_values = false, has_waits = false;
+	bool has_values = false, has_waits = false, has_wakers = false;
 
 	if (view->profile->timeline.is_kept && moments_init(&moments, view))
 		return -ENOMEM;
@@ -187,12 +211,18 @@ static int add_timeline(struct json_writer *json, const struct view *view)
 		return 0;
 	vec_for_each(moment, &moments.list) {
 		has_values |= moment->value != 1;
-		has_waits |= moment->state != MOMENT_RUNNING;
+		has_waits |= moment->state != MOMENT_RUNNING || moment->duration_ns;
+		has_wakers |= moment->waker_tid != 0;
 	}
 	json_open_object(json, "timeline");
 	json_flag(json, "thinned", view->profile->timeline.is_thinned);
 	add_column(json, "time", &moments, step_us(&moments, moment));
-	add_column(json, "stack", &moments, moment->stack);
+	if (paths->list.len)
+		add_column(json, "path", &moments, paths->of_sample.items[moment->sample]);
+	else
+		add_column(json, "stack", &moments, moment->stack);
+	if (has_wakers)
+		add_column(json, "waker", &moments, moment->waker_tid);
 	if (has_values)
 		add_column(json, "value", &moments, (uint64_t)moment->value);
 	if (has_waits) {
@@ -203,21 +233,30 @@ static int add_timeline(struct json_writer *json, const struct view *view)
 	return 0;
 }
 
-static int add_view(struct json_writer *json, const struct html_stacks *stacks)
+static int add_view(struct json_writer *json, const struct html_stacks *stacks,
+		    struct strtab *lines)
 {
-	if (stacks->diff)
+	const struct view *view = stacks->view;
+	struct line_paths paths with_cleanup(line_paths_free) = { 0 };
+
+	add_stacks(json, view, stacks->diff);
+	json_flag(json, "hidesRuntime", view->options.no_runtime);
+	if (add_frames(json, view))
+		return -ENOMEM;
+	if (stacks->diff) {
 		add_noise(json, stacks->diff);
-	add_stacks(json, stacks->view, stacks->diff);
-	json_flag(json, "hidesRuntime", stacks->view->options.no_runtime);
-	return add_frames(json, stacks->view)
-		       ?: stacks->diff ? 0
-				       : add_timeline(json, stacks->view);
+		return 0;
+	}
+	if (line_paths_init(&paths, view, lines))
+		return -ENOMEM;
+	html_lines_add_paths(json, view, &paths);
+	return add_timeline(json, view, &paths);
 }
 
-static int add_report(struct json_writer *json, const struct html_content *content)
+static int add_type(struct json_writer *json, const struct html_type *type, struct strtab *lines)
 {
-	const struct view *view = content->shown.view;
-	const struct diff *diff = content->shown.diff;
+	const struct view *view = type->shown.view;
+	const struct diff *diff = type->shown.diff;
 
 	json_open_object(json, NULL);
 	add_run(json, "run", view);
@@ -225,19 +264,38 @@ static int add_report(struct json_writer *json, const struct html_content *conte
 		add_run(json, "before", diff->before);
 	if (diff && diff->basis != DIFF_BY_SHARE)
 		json_real(json, "timeScale", diff->scale, EXACT_DIGITS);
-	if (content->form)
-		add_form(json, content->form);
 	json_text(json, "unit", view->unit);
-	if (add_view(json, &content->shown))
+	if (add_view(json, &type->shown, lines))
 		return -ENOMEM;
-	if (content->other.view) {
+	if (type->other.view) {
 		json_open_object(json, "other");
-		if (add_view(json, &content->other))
+		if (add_view(json, &type->other, lines))
 			return -ENOMEM;
 		json_close_object(json);
 	}
-	json_flag(json, "inverted", content->opening->reverse);
-	json_flag(json, "threads", content->opening->threads);
+	json_close_object(json);
+	return 0;
+}
+
+static int add_report(struct json_writer *json, const struct html_content *content)
+{
+	const struct write_options *options = content->options;
+	struct strtab lines with_cleanup(strtab_free) = { 0 };
+
+	json_open_object(json, NULL);
+	json_flag(json, "inverted", options->view.reverse);
+	json_flag(json, "threads", options->view.threads);
+	if (content->form)
+		add_form(json, content->form);
+	json_open_array(json, "types");
+	for (size_t i = 0; i < content->type_count; i++) {
+		if (add_type(json, &content->types[i], &lines))
+			return -ENOMEM;
+	}
+	json_close_array(json);
+	if (html_lines_add_table(json, content->types->shown.view->profile, &lines,
+				 options->source))
+		return -ENOMEM;
 	json_close_object(json);
 	return json_writer_finish(json);
 }

@@ -1,7 +1,7 @@
 /* The JSON from which the report page draws itself. page/data.js describes it. */
 #pragma once
 
-#include "profile/diff.h"
+#include "format/format.h"
 
 struct html_field {
 	const char *name;		/* of the query parameter; several fields may share one */
@@ -24,11 +24,17 @@ struct html_stacks {
 	const struct diff *diff; /* or NULL */
 };
 
-struct html_content {
+/* What one of the profile's sources shows. */
+struct html_type {
 	struct html_stacks shown;
 	struct html_stacks other; /* with --no-runtime the other way; no view if that is the same */
-	const struct html_form *form;	    /* or NULL */
-	const struct view_options *opening; /* what the user asked to see */
+};
+
+struct html_content {
+	const struct html_type *types; /* the page opens on the first */
+	size_t type_count;
+	const struct html_form *form; /* or NULL */
+	const struct write_options *options;
 };
 
 /* It is safe inside a script element. 0 or -ENOMEM. */
