@@ -57,22 +57,24 @@ pageTest("names stay text in the SVG", "hostile.svg", async (page) => {
 
 const speedscope = new URL("node_modules/speedscope/dist/release/index.html", import.meta.url);
 
-pageTest("speedscope shows the same totals", speedscope.href, async (page) => {
-  const sandwich = async (file, row) => {
-    await page.setInputFiles("input[type=file]", pathOf(file));
-    await page.getByText("Sandwich").click();
-    await page.locator("tr", { hasText: row }).waitFor();
-    return text("tr");
-  };
-  const calls = await sandwich("calls.speedscope.json", "lex");
-  assert.match(calls, /400 \(40%\) 300 \(30%\) lex/);
-  assert.match(calls, /1,000 \(100%\) 0 \S+ main/);
-  await page.reload();
-  assert.match(
-    await sandwich("wall.speedscope.json", "lock"),
-    /6\.00s \(60%\) 6\.00s \(60%\) lock/,
-  );
-});
+// speedscope needs WebGL, which Firefox lacks without a display.
+if (!isFirefox)
+  pageTest("speedscope shows the same totals", speedscope.href, async (page) => {
+    const sandwich = async (file, row) => {
+      await page.setInputFiles("input[type=file]", pathOf(file));
+      await page.getByText("Sandwich").click();
+      await page.locator("tr", { hasText: row }).waitFor();
+      return text("tr");
+    };
+    const calls = await sandwich("calls.speedscope.json", "lex");
+    assert.match(calls, /400 \(40%\) 300 \(30%\) lex/);
+    assert.match(calls, /1,000 \(100%\) 0 \S+ main/);
+    await page.reload();
+    assert.match(
+      await sandwich("wall.speedscope.json", "lock"),
+      /6\.00s \(60%\) 6\.00s \(60%\) lock/,
+    );
+  });
 
 pageTest(
   "a search in a comparison gives both shares, and Esc ends it",
@@ -88,10 +90,10 @@ pageTest(
 );
 
 pageTest("a link to a zoom brings its frame into view", "tall.svg", async (page) => {
-  await frame(page, "d150 ").click();
+  await frame(page, "d150 ").dispatchEvent("click");
+  const link = await page.evaluate(() => location.href);
   await page.goto("about:blank");
-  await page.goBack();
-  await page.reload();
+  await page.goto(link);
   const { y } = await frame(page, "d150 ").boundingBox();
   assert.ok(y > 0 && y < 700, `${y}`);
 });

@@ -49,12 +49,12 @@ export class Graph {
       const box = this.#boxAt(event);
       if (box) events.zoom(this, box);
     });
-    this.#canvas.addEventListener("mousemove", (event) => {
+    this.#canvas.addEventListener("pointermove", (event) => {
       const box = this.#boxAt(event);
       this.#canvas.style.cursor = box ? "pointer" : "";
       events.hover(this, box, event);
     });
-    this.#canvas.addEventListener("mouseleave", (event) => events.hover(this, null, event));
+    this.#canvas.addEventListener("pointerleave", (event) => events.hover(this, null, event));
   }
 
   /**

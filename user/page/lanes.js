@@ -209,7 +209,7 @@ export function lanesOf(subject, fullWidth) {
   const lanes = all.filter(({ frame }, row) => row < LANES_MAX || frame === subject.lane);
   let height = 0;
   lanes.forEach((lane, row) => {
-    const isWanted = subject.lane === undefined ? row < CHARTS_MAX : lane.frame === subject.lane;
+    const isWanted = row < CHARTS_MAX || lane.frame === subject.lane;
     const isChart = window !== moments.whole && lane.count <= CHART_MOMENTS_PER_PX * width;
     if (isWanted && isChart) lane.spans = spansOf(subject, lane);
     lane.top = height;

@@ -78,7 +78,8 @@ export class Painter {
       this.#fill(palette.match, x, y, width, BOX_PX);
     } else {
       // The waiting part keeps a strip of its kind's colour, so kernel and user still differ.
-      const waitingPx = report.before ? 0 : width * shareOf(amount.waiting, amount.value);
+      const isPlain = report.before || weights.profile.stacks.isOfWaker[box.members[0]];
+      const waitingPx = isPlain ? 0 : width * shareOf(amount.waiting, amount.value);
       const split = x + width - waitingPx;
       this.#fill(colour, x, y, width - waitingPx, BOX_PX);
       if (waitingPx) {
