@@ -195,7 +195,7 @@ pageTest("a profile without a runtime has no button for it", "calls.html", async
 pageTest(
   "a function's self is the table's, however it recurs",
   "recursive.html#view=function&function=f",
-  async (page) => {
+  async () => {
     assert.match(await hover(0.5, 0), /Self 40\.0%/);
     assert.match(
       (await rows()).find((row) => row.endsWith(" f")),
