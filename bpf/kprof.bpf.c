@@ -8,6 +8,7 @@
 #include "source/clock.h"
 #include "source/event.h"
 #include "source/waits.h"
+#include "source/wakers.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 

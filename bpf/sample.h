@@ -27,17 +27,23 @@ static __always_inline void sample_copy_name(char *name, struct task_struct *tas
 	((__u64 *)name)[1] = ((const __u64 *)task->comm)[1];
 }
 
+static __always_inline void sample_begin_empty(struct scratch *scratch, enum source_id source,
+					       __u64 time_ns)
+{
+	scratch->state.used_bytes = scratch->state.is_urgent = 0;
+	scratch->state.probes_bytes = scratch->state.far_count = 0;
+	scratch->sample = (struct sample_record){
+		.header = { .time_ns = time_ns, .kind = RECORD_SAMPLE, .source = source },
+	};
+}
+
 /* Starts a sample that says only who the task is. */
 static __always_inline void sample_identify(struct scratch *scratch, struct task_struct *task,
 					    enum source_id source, __u64 time_ns)
 {
 	struct sample_record *sample = &scratch->sample;
 
-	scratch->state.used_bytes = scratch->state.is_urgent = 0;
-	scratch->state.probes_bytes = scratch->state.far_count = 0;
-	*sample = (struct sample_record){
-		.header = { .time_ns = time_ns, .kind = RECORD_SAMPLE, .source = source },
-	};
+	sample_begin_empty(scratch, source, time_ns);
 	sample->start_time_ns = task->group_leader->start_time;
 	sample->cgroup_id = task_cgroup_id(task);
 	sample->pid = task_pid(task);

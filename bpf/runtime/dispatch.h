@@ -22,6 +22,7 @@ struct part_array {
 /* One for each type of program that walks stacks. capture/bpf/runtime_parts.c fills them. */
 struct part_array parts_at_event SEC(".maps");
 struct part_array parts_at_switch SEC(".maps");
+struct part_array parts_at_waking SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);

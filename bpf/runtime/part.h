@@ -48,4 +48,10 @@ char LICENSE[] SEC("license") = "Dual BSD/GPL";
 		run(scratch_find(ctx));                                                            \
 		return 0;                                                                          \
 	}                                                                                          \
+	SEC("tp_btf/sched_waking")                                                                 \
+	int job##_at_waking(void *ctx)                                                             \
+	{                                                                                          \
+		run(scratch_find(ctx));                                                            \
+		return 0;                                                                          \
+	}                                                                                          \
 	struct swallow_semicolon

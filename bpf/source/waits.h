@@ -206,6 +206,7 @@ __noinline int wait_report(__u32 tid, __u64 from_ns, __u64 to_ns)
 	if (!state || to_ns <= from_ns)
 		return 0;
 	woken_ns = state->woken_ns;
+	record.is_still_blocked = state->since_ns && (!woken_ns || woken_ns > to_ns);
 	if (!woken_ns || woken_ns > to_ns)
 		woken_ns = to_ns;
 	if (woken_ns < from_ns)
@@ -213,6 +214,8 @@ __noinline int wait_report(__u32 tid, __u64 from_ns, __u64 to_ns)
 	record.time = (struct wait_time){ woken_ns - from_ns, to_ns - woken_ns };
 	record.stack_ns = state->stack_ns;
 	record.one_in = state->one_in;
+	record.waker_ns = state->waker_ns;
+	record.waker_thinning = state->waker_thinning;
 	record.stratum = state->stratum;
 	record.site = state->strata[state->stratum % WAIT_STRATA].site;
 	if (record.stack_ns && wait_send_time(&record))
@@ -289,7 +292,9 @@ static __always_inline void wait_begin(void *ctx, struct task_struct *task, bool
 	if (!state)
 		return;
 	now_ns = bpf_ktime_get_ns();
-	state->stack_ns = 0;
+	state->stack_ns = state->waker_ns = 0;
+	state->waker_thinning = 0;
+	state->wants_waker = false;
 	state->woken_ns = preempted || task->__state == TASK_RUNNING ? now_ns : 0;
 	wait_classify(tid, state->woken_ns ? 0 : wait_site_of(task), now_ns);
 	state->since_ns = now_ns;
@@ -301,6 +306,7 @@ static __always_inline void wait_begin(void *ctx, struct task_struct *task, bool
 	scratch = scratch_at(slot);
 	if (!scratch)
 		return;
+	state->wants_waker = true; /* now, since the waker may come during the walk */
 	sample_begin(scratch, task, SOURCE_WAITS, now_ns);
 	scratch->sample.thinning = thinning;
 	sample_note_kernel_stack(
@@ -403,6 +409,7 @@ static __always_inline void wait_scan_stack(void *ctx, struct task_struct *task,
 		scratch_release(scratch);
 	} else if (scratch_send(slot) && state->stack_ns == now_ns) {
 		state->one_in = 1;
+		state->wants_waker = true;
 		state->strata[state->stratum % WAIT_STRATA].has_stack = true;
 		return;
 	}

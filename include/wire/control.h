@@ -105,7 +105,10 @@ struct wait_state {
 	__u64 woken_ns; /* 0 while it is blocked */
 	__u64 stack_ns; /* the time of the sample that shows this wait, or 0 */
 	__u64 one_in;	/* that sample's chance */
-	__u64 stratum;
+	__u64 waker_ns; /* as in struct wait_time_record, like the next */
+	__s16 waker_thinning;
+	bool wants_waker; /* the wait has a sample, or is about to */
+	__u32 stratum;
 	__u64 window;
 	struct wait_stratum strata[WAIT_STRATA];
 };

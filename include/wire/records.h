@@ -30,9 +30,10 @@ enum record_kind {
 
 /* What made kprof take a sample. */
 enum source_id {
-	SOURCE_CLOCK, /* a timer interrupted a running thread */
-	SOURCE_WAITS, /* a thread left its CPU */
-	SOURCE_EVENT, /* a perf event, such as a page fault or a counter's overflow */
+	SOURCE_CLOCK,  /* a timer interrupted a running thread */
+	SOURCE_WAITS,  /* a thread left its CPU */
+	SOURCE_EVENT,  /* a perf event, such as a page fault or a counter's overflow */
+	SOURCE_WAKERS, /* a thread or an interrupt ended a walked wait */
 	SOURCE_COUNT,
 	SOURCE_NONE = 0xff, /* the record is about the host */
 };
@@ -66,6 +67,12 @@ enum sample_flags {
 	SAMPLE_REGS_HALF_SAVED = 1 << 8,
 	/* The copy is not of the stack that the thread was started on. */
 	SAMPLE_ON_FIBER = 1 << 9,
+	/* A waker that is no task. It has only kernel frames. */
+	SAMPLE_OF_INTERRUPT = 1 << 10,
+	/* A waker in a process that is no target. */
+	SAMPLE_OUTSIDE_TARGET = 1 << 11,
+	/* Such a waker's stack was removed, since kprof's user may not see it. */
+	SAMPLE_WITHHELD = 1 << 12,
 };
 
 #define LEAF_BLOCK_BYTES 4096
@@ -82,7 +89,10 @@ struct leaf_mapping {
 /* A thread and its stack at one moment. Its parts follow it. */
 struct sample_record {
 	struct record_header header;
-	__u64 weight;	     /* nanoseconds or events, of each that it stands for; 0 for a wait */
+	union {
+		__u64 weight; /* nanoseconds or events, of each that it stands for; 0 for a wait */
+		__u64 woken_tid; /* for a waker */
+	};
 	__u64 start_time_ns; /* of the process */
 	__u64 cgroup_id;
 	__u64 thread_pointer; /* by which an interpreter's state for the thread is found */
@@ -151,6 +161,8 @@ struct wait_time {
 	__u64 blocked_ns, runnable_ns;
 };
 
+#define WAKER_SKIPPED (-1) /* as a waker's thinning: other wakers stand for this one */
+
 /* Time that a thread has spent off the CPU. bpf/source/waits.h explains strata and sites. */
 struct wait_time_record {
 	struct record_header header;
@@ -160,6 +172,10 @@ struct wait_time_record {
 	__u32 tid;
 	__u32 stratum;
 	__u64 site; /* the stratum's; when it changes, the stratum starts afresh */
+
+	__u64 waker_ns;	      /* the time of its waker's sample, or 0 */
+	__s32 waker_thinning; /* that sample's, or WAKER_SKIPPED */
+	__u32 is_still_blocked;
 };
 
 /* A thread whose waits were timed has exited, or has called exec. */
@@ -254,5 +270,10 @@ static inline void sample_copy_frames(struct sample_record *copy,
 static inline bool sample_is_wait(const struct sample_record *sample)
 {
 	return sample->header.source == SOURCE_WAITS;
+}
+
+static inline bool sample_is_waker(const struct sample_record *sample)
+{
+	return sample->header.source == SOURCE_WAKERS;
 }
 #endif

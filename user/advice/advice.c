@@ -105,6 +105,8 @@ static const struct rule rules[] = {
 					"assembly .cfi directives" },
 	{ CAUSE_JVM_NO_FRAME_POINTER, .advise = advise_jvm_frame_pointers },
 	{ CAUSE_UNWIND_NO_DESCRIPTOR, .text = "raise its hard limit, as with ulimit -n 4096" },
+	{ CAUSE_WAKER_WITHHELD,
+	  .text = "run kprof as root, or with CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH" },
 	{ CAUSE_OTHER_NAMESPACE, .text = "run kprof in the host's PID namespace" },
 
 	{ CAUSE_NO_DESCRIPTOR, .text = "raise its hard limit, as with ulimit -n 4096" },

@@ -32,6 +32,7 @@ struct capture_options {
 	uint64_t event_period;	 /* the same for `event` */
 	uint64_t sample_bytes;	 /* between two samples of memory; 0 for the source's default */
 	uint64_t ring_count;	 /* a power of two, at most 8; 0 to go by the number of CPUs */
+	bool wakers;		 /* of waits */
 	bool assume_safe_kernel; /* read user memory even where the kernel's version says not to */
 	bool no_bpf_loop;	 /* behave as on a kernel that lacks it */
 	bool as_counter; /* keep the limits of a hardware counter's interrupt, to test them */

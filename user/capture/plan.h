@@ -42,6 +42,7 @@ struct capture_plan {
 	struct source_plan sources[SOURCE_COUNT];
 	uint32_t sideband_bytes; /* for each CPU */
 	uint64_t tick_ns;	 /* how often to read when nothing asks for it sooner */
+	bool may_trace_all;	 /* kprof may look into any process; the capture sets this */
 };
 
 /* -EINVAL for options that no kernel could follow. */

@@ -128,6 +128,14 @@ unsigned int procfs_count_threads(int proc_fd, uint32_t pid)
 	return (unsigned int)st.st_nlink - 2;
 }
 
+/* Following this link makes the same check as opening `maps`, and also fails for a zombie. */
+bool procfs_may_inspect(int proc_fd, uint32_t tid)
+{
+	char path[PROC_PATH_BYTES];
+
+	return !faccessat(proc_fd, procfs_path(path, tid, "root"), F_OK, AT_EACCESS);
+}
+
 bool procfs_has_thread(int proc_fd, uint32_t pid, uint32_t tid)
 {
 	char path[PROC_PATH_BYTES];

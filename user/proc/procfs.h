@@ -42,5 +42,8 @@ unsigned int procfs_count_threads(int proc_fd, uint32_t pid);
 
 bool procfs_has_thread(int proc_fd, uint32_t pid, uint32_t tid);
 
+/* Whether the kernel lets kprof read the thread's mappings and files. False once it has ended. */
+bool procfs_may_inspect(int proc_fd, uint32_t tid);
+
 /* A thread that still has the process's memory: the first, unless that has ended. 0 if none. */
 uint32_t procfs_find_live_thread(int proc_fd, uint32_t pid);

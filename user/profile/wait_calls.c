@@ -1,6 +1,7 @@
 #include "profile/wait_calls.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <strings.h>
 
 #include "profile/names.h"
@@ -19,7 +20,7 @@ enum part {
 
 struct wait_key {
 	const struct view_frame *process, *call, *means;
-	const struct view_frame *caller, *past_unnamed;
+	const struct view_frame *callers[WAIT_CALLERS_MAX];
 };
 
 static const struct view_frame unnamed_frames = { "..", "", VIEW_MARK };
@@ -36,6 +37,9 @@ static const char *const waking_words[] = {
 	"broadcast", "futex",	"futexwakeup", "latch",	 "notewakeup", "notify", "release",
 	"signal",    "syscall", "unlock",      "unpark", "wake",       "wakeup", NULL,
 };
+
+/* Functions that let a lock go at the end of a scope, in C++, Rust, Python, Ruby and C#. */
+#define SCOPE_ENDS "@(~*[Ll]ock|~*[Gg]uard|drop|drop_in_place|__exit__|synchronize|Exit)?([< ]*)"
 
 struct wait_finder {
 	const struct functions *functions;
@@ -61,6 +65,9 @@ static bool has_word(const char *const *words, const char *name)
 {
 	const struct name_parts parts = name_split(name);
 
+	if (words == waking_words &&
+	    !fnmatch(SCOPE_ENDS, name + parts.function_start, FNM_EXTMATCH))
+		return true;
 	for (size_t start = parts.function_start, end; start < parts.function_end; start = end) {
 		end = start + 1;
 		if (!isalpha((unsigned char)name[start]))
@@ -202,11 +209,21 @@ static uint32_t describe_waker(struct wait_finder *finder, const struct view_sta
 	return blamed;
 }
 
+/* Holders of a lock often let go in one helper, so all of a waker's callers tell rows apart. */
+static struct wait_key key_of(const struct wait_call *wait, bool is_waker)
+{
+	const size_t callers =
+		is_waker ? WAIT_CALLERS_MAX : 1 + (wait->callers[0] == &unnamed_frames);
+	struct wait_key key = { wait->process, wait->call, wait->means, { 0 } };
+
+	for (size_t i = 0; i < callers; i++)
+		key.callers[i] = wait->callers[i];
+	return key;
+}
+
 static int add_wait(struct wait_calls *waits, struct hashmap *index, const struct wait_call *more)
 {
-	const struct wait_key key = { more->process, more->call, more->means, more->callers[0],
-				      more->callers[0] == &unnamed_frames ? more->callers[1]
-									  : NULL };
+	const struct wait_key key = key_of(more, waits->is_of_wakers);
 	bool is_new;
 	size_t *at = hashmap_put(index, &key, &is_new);
 	struct wait_call *wait;

@@ -18,8 +18,8 @@
 
 /*
  * The stacks with the same process, call, means and caller. The means is the kernel's function that
- * the thread slept in. In a list of wakers, all but `call` are the waker's, and the means is its
- * waking call.
+ * the thread slept in. In a list of wakers, all but `call` are the waker's, the means is its
+ * waking call, and all of the callers are the same.
  */
 struct wait_call {
 	const struct view_frame *process, *call, *means; /* the first and last may be NULL */

@@ -9,6 +9,7 @@
 #include "base/memory_limit.h"
 #include "proc/descendants.h"
 #include "proc/process_table.h"
+#include "proc/procfs.h"
 #include "recorder/shortfall.h"
 #include "recorder/thread.h"
 #include "runtime/forecast.h"
@@ -121,12 +122,36 @@ static void on_sample(struct drain *drain, const struct sample_record *sample)
 		queue_publish(drain->queue, true);
 }
 
+/* Whether the user could have made the sample's process a target, and seen its stack. */
+static bool may_profile(const struct drain *drain, const struct sample_record *sample)
+{
+	const int proc_fd = drain->target->system->proc_fd;
+
+	return sample->pid && (capture_get_plan(drain->capture)->may_trace_all ||
+			       procfs_may_inspect(proc_fd, sample->pid) ||
+			       procfs_may_inspect(proc_fd, sample->tid));
+}
+
+/* Only who the waker is goes on. One of another PID namespace has a cause of its own. */
+static void on_withheld_waker(struct drain *drain, const struct sample_record *sample)
+{
+	struct sample_record bare = *sample;
+
+	bare.header.bytes = sizeof(bare);
+	bare.flags = sample->pid ? SAMPLE_WITHHELD | SAMPLE_NO_USER_STACK : 0;
+	on_sample(drain, &bare);
+}
+
 static void on_record(void *ctx, const struct record_header *record)
 {
+	const struct sample_record *sample = (const void *)record;
 	struct drain *drain = ctx;
 
-	if (record->kind == RECORD_SAMPLE)
-		on_sample(drain, (const struct sample_record *)record);
+	if (record->kind == RECORD_SAMPLE && sample->flags & SAMPLE_OUTSIDE_TARGET &&
+	    !may_profile(drain, sample))
+		on_withheld_waker(drain, sample);
+	else if (record->kind == RECORD_SAMPLE)
+		on_sample(drain, sample);
 	else if (queue_push(drain->queue, ITEM_RECORD, NULL, record, record->bytes))
 		drain->counted.causes[record->kind == RECORD_MODULE ? CAUSE_SIDEBAND_LOST
 								    : CAUSE_WAIT_WITHOUT_STACK]++;
@@ -147,6 +172,19 @@ static void tell_of_interpreter(struct drain *drain, struct process *process)
 		queue_publish(drain->queue, true);
 }
 
+/* Any process may wake a target, and end before its sample is read. So all mappings are kept. */
+static bool follows_all(const struct drain *drain)
+{
+	return capture_get_plan(drain->capture)->source_mask & SOURCE_BIT(SOURCE_WAKERS);
+}
+
+/* Whether it is followed only for that, so that its memory is to be left alone. */
+static bool is_bystander(const struct drain *drain, const struct process *process)
+{
+	return follows_all(drain) && !capture_wants(drain->capture, process->pid) &&
+	       !hashmap_get(&drain->queued_processes, &process->serial);
+}
+
 static void on_mmap(struct drain *drain, const struct side_event *event)
 {
 	const struct map_entry entry = { .start = event->addr,
@@ -162,8 +200,9 @@ static void on_mmap(struct drain *drain, const struct side_event *event)
 	process_table_map(drain->processes, event->pid, event->tid, &entry);
 	process = process_table_get(drain->processes, event->pid);
 	/* A program is mapped too early in its exec to be looked at, so its libraries count too. */
-	if (process && (runtime_forecast_file(event->name) ||
-			(process->main && runtime_forecast_file(process->main->path))))
+	if (process && !is_bystander(drain, process) &&
+	    (runtime_forecast_file(event->name) ||
+	     (process->main && runtime_forecast_file(process->main->path))))
 		tell_of_interpreter(drain, process);
 }
 
@@ -178,11 +217,12 @@ static void on_side_event(void *ctx, const struct side_event *event)
 	case SIDE_FORK:
 		process_table_fork(
 			drain->processes, event->parent_pid, event->pid,
-			capture_wants_child(drain->capture, event->parent_pid, event->pid),
+			follows_all(drain) ||
+				capture_wants_child(drain->capture, event->parent_pid, event->pid),
 			event->time_ns);
 		break;
 	case SIDE_EXEC:
-		if (capture_wants(drain->capture, event->pid) ||
+		if (follows_all(drain) || capture_wants(drain->capture, event->pid) ||
 		    process_table_has(drain->processes, event->pid))
 			process_table_exec(drain->processes, event->pid, event->time_ns);
 		break;

@@ -71,7 +71,7 @@ int kernel_stack_locate(struct kernel_stack *stack, struct locator *locator,
 	const size_t first =
 		is_wait ? kernel_symbols_count_scheduler_frames(stack->symbols, addresses, count)
 			: 0;
-	bool is_return = is_wait;
+	bool is_return = is_wait || sample_is_waker(sample);
 
 	if (generation != stack->generation)
 		hashmap_clear(&stack->known);

@@ -1,6 +1,7 @@
 #include "recorder/tally.h"
 
 #include "proc/object_store.h"
+#include "profile/wakers.h"
 
 struct tally *tally_new(const struct tally_context *context)
 {
@@ -127,6 +128,33 @@ static int push_user_frames(struct tally *tally, const struct walk *walk)
 	return ret ?: push_runtime_frames(tally, named, SIZE_MAX, &next);
 }
 
+static int push_walk(struct tally *tally, const struct walk *walk)
+{
+	int ret = 0;
+
+	if (sample_part_words(walk->sample, PART_KERNEL_FRAMES))
+		ret = kernel_stack_locate(&tally->kernel, &tally->locator, walk->sample,
+					  &tally->stack);
+	ret = ret ?: push_user_frames(tally, walk);
+	return ret ?: walk->user.cause ? push_mark(tally, FRAME_NAME_TRUNCATED) : 0;
+}
+
+static int push_waker(struct tally *tally, struct wake wake)
+{
+	char mark[sizeof(FRAME_NAME_WAKER_INTERRUPT) + SAMPLE_NAME_BYTES] =
+		FRAME_NAME_WAKER_INTERRUPT;
+
+	if (wake.kind == WAKE_NONE)
+		return 0;
+	if (wake.kind != WAKE_KNOWN)
+		return push_mark(tally, wake.kind == WAKE_NOT_YET ? FRAME_NAME_NOT_WOKEN
+								  : FRAME_NAME_WAKER_UNKNOWN);
+	if (!(wake.waker->sample->flags & SAMPLE_OF_INTERRUPT))
+		snprintf(mark, sizeof(mark), FRAME_PREFIX_WAKER "%.*s]", SAMPLE_NAME_BYTES - 1,
+			 wake.waker->sample->process_name);
+	return push_walk(tally, wake.waker) ?: push_mark(tally, mark);
+}
+
 static int note_main_program(struct tally *tally, const struct process *process)
 {
 	if (tally->profile->meta.main_mapping || !process || !process->main ||
@@ -149,19 +177,13 @@ int tally_add(struct tally *tally, const struct walk *walk, enum thread_state st
 		.weight = weight,
 		.source = tally->context->profile_sources[walk->sample->header.source]
 	};
-	const size_t kernel_frames = sample_part_words(walk->sample, PART_KERNEL_FRAMES);
 	int ret;
 
 	tally->stack.len = 0;
 	ret = note_main_program(tally, walk->process);
 	if (!ret && state == THREAD_RUNNABLE)
 		ret = push_mark(tally, FRAME_NAME_RUNNABLE);
-	if (!ret && kernel_frames)
-		ret = kernel_stack_locate(&tally->kernel, &tally->locator, walk->sample,
-					  &tally->stack);
-	ret = ret ?: push_user_frames(tally, walk);
-	if (!ret && walk->user.cause)
-		ret = push_mark(tally, FRAME_NAME_TRUNCATED);
+	ret = ret ?: push_waker(tally, walk->wake) ?: push_walk(tally, walk);
 	ret = ret
 		      ?: profile_add_stack(tally->profile, tally->stack.items, tally->stack.len,
 					   &sample.stack);

@@ -87,10 +87,13 @@ static int find_jit_source(struct user_stacks *stacks, const struct process_runt
 {
 	const struct process *process = walk->process;
 	struct jit_user *user = hashmap_put(&stacks->jit_users, &process->serial, NULL);
+	struct jit_options options = stacks->jit_options;
 
 	if (!user)
 		return -ENOMEM;
-	if (!user->source && jit_source_new(&stacks->jit_options, process, &user->source)) {
+	/* The request is a signal, which only a target has to expect. */
+	options.jvm_attach &= !(walk->sample->flags & SAMPLE_OUTSIDE_TARGET);
+	if (!user->source && jit_source_new(&options, process, &user->source)) {
 		hashmap_remove(&stacks->jit_users, &process->serial);
 		return -ENOMEM;
 	}
@@ -182,6 +185,8 @@ int user_stacks_walk(struct user_stacks *stacks, struct walk *walk)
 	if (!walk->process) {
 		if (!(sample->flags & SAMPLE_NO_USER_STACK))
 			walk->user.cause = CAUSE_OTHER_NAMESPACE;
+		if (sample->flags & SAMPLE_WITHHELD)
+			walk->user.cause = CAUSE_WAKER_WITHHELD;
 		if (sample->flags & SAMPLE_REGS_HALF_SAVED)
 			walk->user.cause = CAUSE_ENTERING_KERNEL;
 		return 0;

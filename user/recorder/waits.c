@@ -8,6 +8,7 @@
 
 struct estimate {
 	struct walk *walk;
+	struct wake wake;
 	struct wait_time unwalked;
 };
 
@@ -19,7 +20,7 @@ struct stratum {
 };
 
 struct waiter {
-	struct walk *current;
+	struct walk *current, *waker;
 	bool is_counted; /* `current` has been given its count */
 	bool is_silent;	 /* no record has come since the last waits_drop_ended() */
 	struct stratum strata[WAIT_STRATA];
@@ -34,8 +35,10 @@ void waits_init(struct waits *waits, wait_sink_fn *sink, void *ctx)
 
 static void drop_estimates(struct waits *waits, struct stratum *stratum)
 {
-	vec_for_each(estimate, &stratum->estimates)
+	vec_for_each(estimate, &stratum->estimates) {
 		walk_unref(estimate->walk);
+		walk_unref(estimate->wake.waker);
+	}
 	waits->estimate_count -= stratum->estimates.len;
 	vec_free(&stratum->estimates);
 }
@@ -43,6 +46,7 @@ static void drop_estimates(struct waits *waits, struct stratum *stratum)
 static void waiter_free(struct waits *waits, struct waiter *waiter)
 {
 	walk_unref(waiter->current);
+	walk_unref(waiter->waker);
 	for (size_t i = 0; i < WAIT_STRATA; i++) {
 		drop_estimates(waits, &waiter->strata[i]);
 		walk_unref(waiter->strata[i].latest);
@@ -61,6 +65,17 @@ static __u64 *part_of(struct wait_time *time, enum thread_state state)
 	return state == THREAD_BLOCKED ? &time->blocked_ns : &time->runnable_ns;
 }
 
+/* Waiting for a CPU is no waker's doing. */
+static void give(const struct waits *waits, const struct walk *walk, struct wake wake,
+		 struct walk_share share)
+{
+	struct walk woken = *walk;
+
+	if (waits->has_wakers && share.state == THREAD_BLOCKED)
+		woken.wake = wake;
+	waits->sink(waits->ctx, &woken, share);
+}
+
 static void share_out(struct waits *waits, struct stratum *stratum, enum thread_state state)
 {
 	__u64 *left_ns = part_of(&stratum->unwalked, state);
@@ -74,14 +89,14 @@ static void share_out(struct waits *waits, struct stratum *stratum, enum thread_
 			estimated_ns ? (uint64_t)(*left_ns * part_ns / estimated_ns) : 0;
 
 		if (share_ns)
-			waits->sink(waits->ctx, estimate->walk,
-				    (struct walk_share){ state, .weight = (int64_t)share_ns });
+			give(waits, estimate->walk, estimate->wake,
+			     (struct walk_share){ state, .weight = (int64_t)share_ns });
 		*left_ns -= share_ns;
 		estimated_ns -= part_ns;
 	}
 	if (*left_ns && stratum->latest) {
-		waits->sink(waits->ctx, stratum->latest,
-			    (struct walk_share){ state, .weight = (int64_t)*left_ns });
+		give(waits, stratum->latest, (struct wake){ .kind = WAKE_UNKNOWN },
+		     (struct walk_share){ state, .weight = (int64_t)*left_ns });
 		*left_ns = 0;
 	}
 }
@@ -125,12 +140,37 @@ int waits_add_stack(struct waits *waits, const struct walk *walk)
 	return 0;
 }
 
+int waits_add_waker(struct waits *waits, const struct walk *walk)
+{
+	const uint32_t tid = (uint32_t)walk->sample->woken_tid;
+	struct waiter *waiter = hashmap_put(&waits->threads, &tid, NULL);
+	struct walk *kept = waiter ? walk_keep(walk) : NULL;
+
+	if (!kept)
+		return -ENOMEM;
+	walk_unref(waiter->waker);
+	waiter->waker = kept;
+	return 0;
+}
+
+static struct wake wake_of(const struct waiter *waiter, const struct wait_time_record *record)
+{
+	if (waiter->waker && waiter->waker->sample->header.time_ns == record->waker_ns)
+		return (struct wake){ WAKE_KNOWN, waiter->waker };
+	return (struct wake){ .kind = record->is_still_blocked ? WAKE_NOT_YET : WAKE_UNKNOWN };
+}
+
+static uint64_t start_of(const struct wait_time_record *record)
+{
+	return record->header.time_ns - record->time.blocked_ns - record->time.runnable_ns;
+}
+
 /* A thread is first blocked and then runnable, and the record is sent as that ends. */
 static void add_own_time(struct waits *waits, struct waiter *waiter,
 			 const struct wait_time_record *record)
 {
 	struct wait_time time = record->time;
-	uint64_t start_ns = record->header.time_ns - time.blocked_ns - time.runnable_ns;
+	uint64_t start_ns = start_of(record);
 
 	for (enum thread_state state = THREAD_BLOCKED; state <= THREAD_RUNNABLE; state++) {
 		const uint64_t time_ns = *part_of(&time, state);
@@ -139,19 +179,35 @@ static void add_own_time(struct waits *waits, struct waiter *waiter,
 
 		if (!time_ns)
 			continue;
-		waits->sink(
-			waits->ctx, waiter->current,
-			(struct walk_share){ state, (int64_t)count, (int64_t)time_ns, start_ns });
+		give(waits, waiter->current, wake_of(waiter, record),
+		     (struct walk_share){ state, (int64_t)count, (int64_t)time_ns, start_ns });
 		waiter->is_counted = true;
 		start_ns += time_ns;
 	}
 }
 
-static void add_estimate(struct waits *waits, struct stratum *stratum, struct walk *walk,
+/*
+ * How long a wait like this one is blocked if it is not walked. The waker's walk comes before the
+ * wake-up, and would make a costly waker stand for too much. A waker that came during the wait's
+ * own walk came before the record's start.
+ */
+static uint64_t blocked_without_walks(const struct wait_time_record *record)
+{
+	const uint64_t from_ns =
+		start_of(record) < record->waker_ns ? start_of(record) : record->stack_ns;
+
+	return record->waker_ns > from_ns ? MIN(record->waker_ns - from_ns, record->time.blocked_ns)
+					  : record->time.blocked_ns;
+}
+
+static void add_estimate(struct waits *waits, struct stratum *stratum, const struct waiter *waiter,
 			 const struct wait_time_record *record)
 {
+	const uint64_t blocked_one_in = record->one_in << MAX(record->waker_thinning, 0) % 64;
+	struct walk *walk = waiter->current;
 	const struct estimate estimate = { walk,
-					   { record->time.blocked_ns * (record->one_in - 1),
+					   wake_of(waiter, record),
+					   { blocked_without_walks(record) * (blocked_one_in - 1),
 					     record->time.runnable_ns * (record->one_in - 1) } };
 
 	/* A stack that was cut short should not stand for others while a whole one can. */
@@ -160,14 +216,26 @@ static void add_estimate(struct waits *waits, struct stratum *stratum, struct wa
 		walk_unref(stratum->latest);
 		stratum->latest = walk;
 	}
-	if (record->one_in <= 1 || vec_push(&stratum->estimates, estimate))
+	if (blocked_one_in <= 1 || vec_push(&stratum->estimates, estimate))
 		return;
 	walk_ref(walk);
+	walk_ref(estimate.wake.waker);
 	waits->estimate_count++;
 	if (stratum->estimates.len >= STRATUM_ESTIMATES_MAX)
 		settle_stratum(waits, stratum);
 	else if (waits->estimate_count >= ALL_ESTIMATES_MAX)
 		waits_settle(waits);
+}
+
+static void add_walked_time(struct waits *waits, struct waiter *waiter, struct stratum *stratum,
+			    struct wait_time_record record)
+{
+	if (record.waker_thinning == WAKER_SKIPPED) {
+		stratum->unwalked.blocked_ns += record.time.blocked_ns;
+		record.time.blocked_ns = 0;
+	}
+	add_own_time(waits, waiter, &record);
+	add_estimate(waits, stratum, waiter, &record);
 }
 
 void waits_add_time(struct waits *waits, const struct wait_time_record *record)
@@ -187,12 +255,16 @@ void waits_add_time(struct waits *waits, const struct wait_time_record *record)
 		stratum->site = record->site;
 	}
 	if (waiter->current && waiter->current->sample->header.time_ns == record->stack_ns) {
-		add_own_time(waits, waiter, record);
-		add_estimate(waits, stratum, waiter->current, record);
+		add_walked_time(waits, waiter, stratum, *record);
 	} else {
 		stratum->unwalked.blocked_ns += record->time.blocked_ns;
 		stratum->unwalked.runnable_ns += record->time.runnable_ns;
 	}
+	/* A waker holds its process's files open. A late record may be of the wait before its own.
+	 */
+	if (waiter->waker && !record->is_still_blocked &&
+	    waiter->waker->sample->header.time_ns <= record->waker_ns)
+		walk_unref(take_ptr(waiter->waker));
 }
 
 void waits_end_thread(struct waits *waits, const struct thread_end_record *record)

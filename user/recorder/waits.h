@@ -6,6 +6,9 @@
  * own time. One that was picked with a chance of one in N also stands for N - 1 like it, and the
  * exact time of the unwalked waits from the same site (a stratum) is shared out in those
  * proportions. So each thread's total is exact. Stacks and their time go to the sink.
+ *
+ * With wakers, the same goes for a wait and its waker together. A wait whose waker was thinned away
+ * counts as unwalked while it was blocked, and one whose waker was kept stands for that many more.
  */
 #pragma once
 
@@ -25,6 +28,7 @@ typedef void wait_sink_fn(void *ctx, const struct walk *walk, struct walk_share 
 struct waits {
 	wait_sink_fn *sink;
 	void *ctx;
+	bool has_wakers;    /* the caller may set it after waits_init() */
 	uint64_t stackless; /* portions of time that no stack could be found for */
 
 	struct hashmap threads;
@@ -36,6 +40,9 @@ void waits_free(struct waits *waits);
 
 /* The stack of a thread's current wait. 0 or -ENOMEM. */
 int waits_add_stack(struct waits *waits, const struct walk *walk);
+
+/* The stack that woke a thread. It may come before the wait's own. 0 or -ENOMEM. */
+int waits_add_waker(struct waits *waits, const struct walk *walk);
 
 /* Time of that wait, which goes to the sink at once, or of unwalked ones, which is kept. */
 void waits_add_time(struct waits *waits, const struct wait_time_record *record);

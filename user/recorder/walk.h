@@ -10,12 +10,26 @@
 #include "symbols/jit.h"
 #include "unwind/unwinder.h"
 
+enum wake_kind {
+	WAKE_NONE, /* it is no blocked thread, or wakers were not asked for */
+	WAKE_KNOWN,
+	WAKE_UNKNOWN,
+	WAKE_NOT_YET,
+};
+
+/* How a wait ended. */
+struct wake {
+	enum wake_kind kind;
+	struct walk *waker; /* for WAKE_KNOWN */
+};
+
 struct walk {
 	const struct sample_record *sample;
 	struct process *process; /* NULL if it has no user stack */
 	struct jit_source *jit;	 /* NULL unless a frame needs it */
 	struct unwind_result user;
 	struct runtime_frames named; /* they replace some of the frames of `user` */
+	struct wake wake;	     /* borrowed; only waits.h sets it, for its sink */
 };
 
 /* A copy that keeps all that it refers to, but not the stack's bytes. NULL if out of memory. */

@@ -65,6 +65,8 @@ static int prepare_sample(struct worker *worker, struct walk *walk)
 {
 	const int ret = user_stacks_walk(worker->stacks, walk);
 
+	if (!ret && sample_is_waker(walk->sample))
+		return waits_add_waker(&worker->waits, walk);
 	return !ret && sample_is_wait(walk->sample) ? waits_add_stack(&worker->waits, walk) : ret;
 }
 
@@ -82,7 +84,10 @@ static int add_to_tally(struct tally *tally, const struct walk *walk, struct wal
 				     .duration_ns = share.start_ns ? (uint64_t)share.weight : 0,
 				     .cpu = header->cpu,
 				     .sample = tally->profile->latest_sample,
-				     .count = (uint32_t)share.count });
+				     .count = (uint32_t)share.count,
+				     .waker_tid = share.start_ns && walk->wake.waker
+							  ? walk->wake.waker->sample->tid
+							  : 0 });
 	return ret;
 }
 
@@ -104,7 +109,7 @@ static void handle_sample(struct worker *worker, const struct sample_record *sam
 		}
 		if (!loss &&
 		    (ret ||
-		     (!sample_is_wait(sample) &&
+		     (!sample_is_wait(sample) && !sample_is_waker(sample) &&
 		      add_to_tally(output->tally, &walk,
 				   (struct walk_share){ THREAD_RUNNING, (int64_t)count,
 							(int64_t)(count * sample->weight), 0 }))))
@@ -126,8 +131,12 @@ static void add_wait_time(void *ctx, const struct walk *walk, struct walk_share 
 	const struct worker *worker = ctx;
 
 	for (struct worker_output *output = worker->outputs; output; output = output->next) {
+		uint64_t *causes = output->tally->profile->health.causes;
+
 		if (add_to_tally(output->tally, walk, share))
-			output->tally->profile->health.causes[CAUSE_WAIT_WITHOUT_STACK]++;
+			causes[CAUSE_WAIT_WITHOUT_STACK]++;
+		else if (walk->wake.kind == WAKE_UNKNOWN)
+			causes[CAUSE_WAKER_UNKNOWN]++;
 	}
 }
 
@@ -223,6 +232,7 @@ static int set_up(struct worker *worker)
 		if (!worker->context.cgroups)
 			return -ENOMEM;
 	}
+	worker->waits.has_wakers = plan->source_mask & SOURCE_BIT(SOURCE_WAKERS);
 	worker->stacks = user_stacks_new(options, worker->setup.capture, worker->setup.system);
 	return worker->stacks ? 0 : -ENOMEM;
 }

@@ -115,3 +115,24 @@ TEST(a_runtime_that_parks_tasks_is_found_in_the_target_and_not_in_its_wakers)
 	REQUIRE_EQ(parked_find(profile, kinds), 1);
 	CHECK_STR(kinds[0], "parked goroutines");
 }
+
+TEST(the_table_blames_the_holder_of_a_guard_and_leaves_out_waits_that_still_last)
+{
+	struct profile *profile auto_profile = made_wall();
+
+	made_add_wait(profile, WAITER,
+		      GET "[woken by db];flush;std::lock_guard<std::mutex>::~lock_guard;unlock", 0,
+		      60, 2);
+	made_add_wait(profile, WAITER,
+		      GET "[woken by db];trim;core::ptr::drop_in_place<Guard>;wake", 100, 30, 2);
+	made_add_wait(profile, WAITER, GET FRAME_NAME_NOT_WOKEN, 200, 10, 0);
+	CHECK_STR(
+		strstr(made_write(profile, "table", NULL), "Who"),
+		"Who made them wait (10.0% was not woken yet):\n"
+		" TOTAL%     TOTAL  WAITED IN  WOKEN BY  WITH                                     "
+		" IN\n"
+		" 60.00%  60.00 ms  get        db        std::lock_guard<std::mutex>::~lock_guard "
+		" flush\n"
+		" 30.00%  30.00 ms  get        db        core::ptr::drop_in_place<Guard>          "
+		" trim\n");
+}

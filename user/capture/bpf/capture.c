@@ -95,6 +95,7 @@ static int make_plan(struct bpf_capture *capture, const struct capture_options *
 	ret = ret
 		      ?: capture_plan_make(&capture->base.plan, options, setup,
 					   (uint32_t)online->len, (uint32_t)possible, err);
+	capture->base.plan.may_trace_all = host_may_trace_all();
 	ret = ret ?: host_check_sampling(err);
 	for (enum source_id id = 0; !ret && id < SOURCE_COUNT; id++)
 		ret = host_check_frequency(capture->base.plan.sources[id].sampler.frequency_hz,

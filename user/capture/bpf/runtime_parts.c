@@ -24,8 +24,10 @@ static const struct part_program {
 	  "parts_at_event",
 	  { "kprof_clock", "kprof_event" } },
 	{ "side_at_switch", RUNTIME_JOB_SIDE_STACK, "parts_at_switch", { "kprof_switch" } },
+	{ "side_at_waking", RUNTIME_JOB_SIDE_STACK, "parts_at_waking", { "kprof_waking" } },
 	{ "step_at_event", RUNTIME_JOB_STEP, "parts_at_event", { "kprof_clock", "kprof_event" } },
 	{ "step_at_switch", RUNTIME_JOB_STEP, "parts_at_switch", { "kprof_switch" } },
+	{ "step_at_waking", RUNTIME_JOB_STEP, "parts_at_waking", { "kprof_waking" } },
 };
 
 static void choose_programs(const struct runtime_parts *parts, struct bpf_object *object)

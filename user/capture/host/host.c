@@ -50,6 +50,13 @@ static uint64_t read_capabilities(void)
 	return (uint64_t)data[1].effective << 32 | data[0].effective;
 }
 
+bool host_may_trace_all(void)
+{
+	const uint64_t capabilities = read_capabilities();
+
+	return capabilities != UINT64_MAX && capabilities >> CAP_SYS_PTRACE & 1;
+}
+
 static int try_perf_event(void)
 {
 	struct perf_event_attr attr = {

@@ -33,6 +33,9 @@ const struct host_check *host_check_at(size_t index);
 /* The required checks: privileges, BTF, lockdown and the like. */
 int host_check_sampling(struct error *err);
 
+/* Whether kprof has CAP_SYS_PTRACE. */
+bool host_may_trace_all(void);
+
 /* kernel.perf_event_max_sample_rate, which the kernel lowers when samples take it too long. */
 uint64_t host_max_frequency_hz(void);
 

@@ -31,6 +31,8 @@ static const struct option_spec sampling_specs[] = {
 	  NUMBER(frequency_hz) },
 	{ "wall", 0, NULL, "time blocked plus time running, in microseconds", FLAG(wall) },
 	{ "off-cpu", 0, NULL, "only time blocked", FLAG(off_cpu) },
+	{ "wakers", 0, NULL, "with either, end each wait's stack with the stack that woke it",
+	  FLAG(wakers) },
 	{ "event", 'e', "EVENT",
 	  "what drives sampling; may be repeated. With cpu-clock, CPU time is sampled beside the "
 	  "other sources",
@@ -133,6 +135,9 @@ static int check(const struct sampling_args *args, const struct capture_options 
 {
 	if (args->wall && args->off_cpu)
 		return usage_error(err, "--wall already includes --off-cpu: give one");
+	if (args->wakers && !capture_times_waits(capture))
+		return usage_error(err,
+				   "--wakers tells who ended each wait: add --wall or --off-cpu");
 	if (capture_times_waits(capture) && capture->target.cpus.len)
 		return usage_error(err, "-C does not go with %s: a waiting thread is on no CPU",
 				   args->wall ? "--wall" : "--off-cpu");
@@ -146,6 +151,7 @@ int sampling_args_get(const struct sampling_args *args, uint64_t default_hz,
 	struct capture_options *capture = &options->capture;
 
 	capture->mode = mode_of(args);
+	capture->wakers = args->wakers;
 	capture->clock = args->events.clock;
 	capture->event = args->events.event;
 	capture->assume_safe_kernel = args->assume_safe_kernel;

@@ -7,6 +7,7 @@
 #include "base/text/text.h"
 #include "capture/perf/event.h"
 #include "cli/terminal/figure.h"
+#include "profile/parked.h"
 #include "profile/unnamed.h"
 
 #define WARNINGS_MAX 3
@@ -107,10 +108,10 @@ static void print_findings(const struct summary *summary)
 /* Whether a note changes how the profile is to be read, so that it is told even with no advice. */
 static bool is_caveat(const struct health *health, enum cause cause)
 {
-	return cause == CAUSE_WAIT_NOT_TIMED || cause == CAUSE_THROTTLED ||
-	       cause == CAUSE_SHORTFALL || cause == CAUSE_HOST_SHORTFALL ||
-	       cause == CAUSE_BAD_DWARF || cause == CAUSE_NO_SPLIT_DWARF ||
-	       health_has_subject(health, cause);
+	return cause == CAUSE_WAIT_NOT_TIMED || cause == CAUSE_WAKER_UNKNOWN ||
+	       cause == CAUSE_THROTTLED || cause == CAUSE_SHORTFALL ||
+	       cause == CAUSE_HOST_SHORTFALL || cause == CAUSE_BAD_DWARF ||
+	       cause == CAUSE_NO_SPLIT_DWARF || health_has_subject(health, cause);
 }
 
 static void print_notes(const struct profile *profile)
@@ -265,6 +266,15 @@ static void print_waiting(const struct summary *summary)
 			 figure_share(health->target_cpu_ns, health->sampling_ns).text);
 }
 
+static void print_parked(const struct profile *profile)
+{
+	const char *kinds[PARKED_KINDS_MAX];
+	const size_t count = parked_find(profile, kinds);
+
+	for (size_t i = 0; i < count; i++)
+		log_info("Note: these are the waits of threads; %s cannot be seen.", kinds[i]);
+}
+
 void summary_print(const struct profile *profile, const struct view_options *view,
 		   const struct capture_options *capture)
 {
@@ -285,4 +295,5 @@ void summary_print(const struct profile *profile, const struct view_options *vie
 	print_waiting(&summary);
 	print_findings(&summary);
 	print_notes(profile);
+	print_parked(profile);
 }

@@ -57,6 +57,20 @@ static int put_running(const struct sheet *all, size_t rows, struct error *err)
 	return list_functions(&sheet, rows) ?: sheet_status(&sheet);
 }
 
+static int put_wakers(struct sheet *sheet, size_t rows)
+{
+	struct wait_calls wakers with_cleanup(wait_calls_free) = { 0 };
+
+	if (wait_calls_init_wakers(&wakers, &sheet->functions))
+		return -ENOMEM;
+	fputs("\nWho made them wait", sheet->out);
+	if (wakers.not_woken)
+		fprintf(sheet->out, " (%.1f%% was not woken yet)",
+			sheet_percent(sheet, wakers.not_woken));
+	fputs(wakers.list.len ? ":\n" : ": not known.\n", sheet->out);
+	return wakers.list.len ? list_waits(sheet, &wakers, rows) : 0;
+}
+
 static int put_table(struct sheet *sheet, struct error *err)
 {
 	const struct view_options *view = &sheet->view->options;
@@ -69,7 +83,7 @@ static int put_table(struct sheet *sheet, struct error *err)
 	if (!sheet->diff && !sheet->options->order && wait_calls_init(&waits, &sheet->functions))
 		return -ENOMEM;
 	running = sheet->total - waits.total;
-	parts += waits.total && running;
+	parts += waits.total ? !!running + sheet->functions.has_wakers : 0;
 	rows = rows_of_part(sheet->options, parts);
 	if (waits.total)
 		fprintf(sheet->out, "Blocked %.1f%%, waiting for a CPU %.1f%%, on a CPU %.1f%%.\n",
@@ -79,7 +93,10 @@ static int put_table(struct sheet *sheet, struct error *err)
 		return -ENOMEM;
 	if (!waits.total)
 		return list_functions(sheet, rows);
-	return list_waits(sheet, &waits, rows) ?: running ? put_running(sheet, rows, err) : 0;
+	if (list_waits(sheet, &waits, rows) ||
+	    (sheet->functions.has_wakers && put_wakers(sheet, rows)))
+		return -ENOMEM;
+	return running ? put_running(sheet, rows, err) : 0;
 }
 
 static int write_sheet(const struct profile *profile, const struct diff *diff, bool is_tree,

@@ -51,7 +51,8 @@ static struct wait_columns measure(const struct sheet *sheet, const struct wait_
 
 		widen(sheet, &columns.process, wait->process, SHORT_COLUMNS_MAX);
 		widen(sheet, &columns.call, wait->call, CALL_COLUMNS_MAX);
-		widen(sheet, &columns.means, wait->means, SHORT_COLUMNS_MAX);
+		widen(sheet, &columns.means, wait->means,
+		      limit ? SHORT_COLUMNS_MAX : CALL_COLUMNS_MAX);
 	}
 	if (!waits->has_several_processes && !waits->is_of_wakers)
 		columns.process = 0;
