@@ -61,7 +61,7 @@ $(GEN)/%.skel.h: $(GEN)/%.bpf.o
 	$(call step,SKEL)$(BPFTOOL) gen skeleton $< >$@
 
 $(GEN)/%.pb-c.c $(GEN)/%.pb-c.h: user/%.proto | $(BUILD)/deps-found
-	$(call step,PROTO)protoc-c --proto_path=user --c_out=$(GEN) $<
+	$(call step,PROTO)protoc --proto_path=user --c_out=$(GEN) $<
 
 COMPILE = $(CCACHE) $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c $< -o $@
 

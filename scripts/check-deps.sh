@@ -12,11 +12,13 @@ read -r -a cc <<<"${CC:-gcc}"
 need_tool "${cc[0]}" gcc
 need_tool "${CLANG:-clang}" clang
 need_tool "${BPFTOOL:-bpftool}" bpftool
-need_tool protoc-c protobuf-c-compiler
+need_tool protoc protobuf-compiler
+need_tool protoc-gen-c protobuf-c-compiler
 
 if command -v "${cc[0]}" >/dev/null; then
-	while read -r header package; do
-		printf '#if !__has_include(<%s>)\n#error\n#endif\n' "$header" |
+	while read -r header package elsewhere; do
+		printf '#if !__has_include(<%s>) && !__has_include(<%s>)\n#error\n#endif\n' \
+			"$header" "${elsewhere:-$header}" |
 			"${cc[@]}" -E -x c - >/dev/null 2>&1 || missing+=("$package")
 	done <<-END
 		stdio.h libc6-dev
@@ -31,7 +33,7 @@ if command -v "${cc[0]}" >/dev/null; then
 		xxhash.h libxxhash-dev
 		yajl/yajl_gen.h libyajl-dev
 		unistr.h libunistring-dev
-		libiberty/demangle.h libiberty-dev
+		libiberty/demangle.h libiberty-dev demangle.h
 		protobuf-c/protobuf-c.h libprotobuf-c-dev
 		curl/curl.h libcurl4-openssl-dev
 		microhttpd.h libmicrohttpd-dev
