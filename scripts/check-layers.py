@@ -60,7 +60,7 @@ USES: dict[str, str] = {
     "format": "format/flame format/folded format/otlp format/pprof format/text profile",
     "format/flame": "advice profile",
     "format/*": "profile",
-    "store": "format format/pprof profile",
+    "store": "format format/otlp format/pprof profile",
     "store/*": "profile",
     "serve": "format/flame profile store",
     "agent": "format/pprof profile recorder serve store",

@@ -151,6 +151,8 @@ static void write_pushers(struct buf *out, const struct pusher_stats *stats, siz
 		  offsetof(struct pusher_stats, sent_bytes), 1 },
 		{ "push_failures_total", "Attempts that failed and will be repeated.",
 		  offsetof(struct pusher_stats, failures), 1 },
+		{ "push_refused_samples_total", "Samples in the requests that it refused for good.",
+		  offsetof(struct pusher_stats, refused_samples), 1 },
 		{ "push_backlog_recordings", "Recordings that wait for the target.",
 		  offsetof(struct pusher_stats, backlog), 1 },
 		{ "push_lag_seconds", "Time since the start of the first recording that waits.",

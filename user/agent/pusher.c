@@ -34,7 +34,8 @@ struct pusher {
 	uint64_t next_expiry_ns, next_failure_warning_ns, next_drop_warning_ns;
 
 	/* For other threads to read. */
-	_Atomic uint64_t done_number, pushed, sent_bytes, failures, dropped[DROP_COUNT];
+	_Atomic uint64_t done_number, pushed, sent_bytes, refused_samples, failures;
+	_Atomic uint64_t dropped[DROP_COUNT];
 };
 
 struct bookmark_name {
@@ -81,7 +82,7 @@ static struct bookmark_name name_bookmark(const struct pusher *pusher, const cha
 	return name;
 }
 
-static void move_bookmark(struct pusher *pusher, uint64_t number, uint64_t parts)
+static void move_bookmark(struct pusher *pusher, uint64_t number, struct part_progress parts)
 {
 	pusher->bookmark = (struct bookmark){ number, parts };
 	vec_for_each(host, &pusher->backend->endpoint.hosts) {
@@ -99,12 +100,38 @@ static void move_bookmark(struct pusher *pusher, uint64_t number, uint64_t parts
 static void drop(struct pusher *pusher, uint64_t number, enum push_drop why, const char *reason)
 {
 	uint64_t count = number - pusher->bookmark.number;
+	bool may_repeat = why == DROP_REFUSED && count == 1;
 
-	log_line(why == DROP_REFUSED ? rationed(&pusher->next_drop_warning_ns) : LOG_LEVEL_WARN,
+	log_line(may_repeat ? rationed(&pusher->next_drop_warning_ns) : LOG_LEVEL_WARN,
 		 "%s will not get %" PRIu64 " recording%s: %s", pusher_target(pusher), count,
 		 count == 1 ? "" : "s", reason);
 	pusher->dropped[why] += count;
-	move_bookmark(pusher, number, 0);
+	move_bookmark(pusher, number, (struct part_progress){ 0 });
+}
+
+/* Drops, unread, the next recordings that the server is known not to take. False if it has none. */
+static bool drop_too_old(struct pusher *pusher)
+{
+	uint64_t last = pusher->bookmark.number;
+	struct store_entry entry;
+
+	while (directory_after(pusher->directory, last, &entry) && entry.number == last + 1 &&
+	       entry.start_ns < pusher->backend->oldest_ns)
+		last++;
+	if (last == pusher->bookmark.number)
+		return false;
+	drop(pusher, last, DROP_REFUSED, "it takes nothing that old");
+	return true;
+}
+
+/* A server that takes some parts and defers others is busy, not down, so the waits stay short. */
+static void keep_progress(struct pusher *pusher, const struct part_progress *progress)
+{
+	if (progress->done == pusher->bookmark.parts.done &&
+	    progress->ahead == pusher->bookmark.parts.ahead)
+		return;
+	move_bookmark(pusher, pusher->bookmark.number, *progress);
+	pusher->failures_in_a_row = 0;
 }
 
 /*
@@ -115,12 +142,13 @@ static void drop(struct pusher *pusher, uint64_t number, enum push_drop why, con
 static int add_next(struct pusher *pusher, uint64_t *last, struct error *err)
 {
 	struct profile *profile with_cleanup(profile_freep) = NULL;
-	struct delivery delivery = { .parts_done = pusher->bookmark.parts };
+	struct delivery delivery = { .progress = pusher->bookmark.parts };
 	bool is_first = *last == pusher->bookmark.number;
 	struct store_entry entry;
 	int ret = -ENOENT;
 
-	if (!directory_after(pusher->directory, *last, &entry))
+	if ((is_first && drop_too_old(pusher)) ||
+	    !directory_after(pusher->directory, *last, &entry))
 		return 0;
 	if (entry.number == *last + 1)
 		ret = layout_load(directory_fd(pusher->directory), &entry, &profile, err);
@@ -137,14 +165,16 @@ static int add_next(struct pusher *pusher, uint64_t *last, struct error *err)
 	delivery.entry = &entry;
 	delivery.profile = profile;
 	ret = pusher->backend->type->add(pusher->backend, &delivery, err);
+	pusher->sent_bytes = http_sent_bytes(pusher->backend->http);
+	pusher->refused_samples = pusher->backend->refused_samples;
 	if (ret == -EBADMSG) {
 		drop(pusher, entry.number, DROP_REFUSED, error_text(err, ret));
 		return 0;
 	}
-	if (ret && delivery.parts_done != pusher->bookmark.parts)
-		move_bookmark(pusher, pusher->bookmark.number, delivery.parts_done);
-	if (ret)
+	if (ret) {
+		keep_progress(pusher, &delivery.progress);
 		return ret;
+	}
 	*last = entry.number;
 	return !delivery.batch_full;
 }
@@ -166,7 +196,7 @@ static int push_batch(struct pusher *pusher, struct error *err)
 	if (ret)
 		return ret;
 	pusher->pushed += last - first;
-	move_bookmark(pusher, last, 0);
+	move_bookmark(pusher, last, (struct part_progress){ 0 });
 	if (pusher->failures_in_a_row)
 		log_info("pushing to %s works again", pusher_target(pusher));
 	pusher->failures_in_a_row = 0;
@@ -348,6 +378,7 @@ struct pusher_stats pusher_get_stats(struct pusher *pusher)
 		stats.lag_ns = now_ns - MIN(first.start_ns, now_ns);
 	stats.pushed = pusher->pushed;
 	stats.sent_bytes = pusher->sent_bytes;
+	stats.refused_samples = pusher->refused_samples;
 	stats.failures = pusher->failures;
 	for (size_t i = 0; i < DROP_COUNT; i++)
 		stats.dropped[i] = pusher->dropped[i];

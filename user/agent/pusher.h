@@ -26,6 +26,7 @@ struct pusher_stats {
 	uint64_t pushed, sent_bytes; /* recordings and bytes that the target has taken */
 	uint64_t failures;	     /* attempts that will be repeated */
 	uint64_t dropped[DROP_COUNT];
+	uint64_t refused_samples; /* in the requests that were refused for good */
 	uint64_t backlog, lag_ns; /* recordings to send, and the time since the first began */
 };
 

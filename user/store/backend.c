@@ -3,6 +3,7 @@
 static const struct backend_type *const types[] = {
 	&clickhouse_backend,
 	&pyroscope_backend,
+	&otlp_backend,
 };
 
 const struct backend_type *backend_type_of(const char *url)
@@ -17,9 +18,12 @@ static int refuse_scheme(struct error *err)
 {
 	auto_buf struct buf schemes = { 0 };
 
-	for (size_t i = 0; i < ARRAY_SIZE(types); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(types); i++) {
+		if (i)
+			buf_puts(&schemes, i + 1 < ARRAY_SIZE(types) ? ", " : " or ");
 		/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): no row is NULL */
-		buf_printf(&schemes, "%s%s://", i ? " or " : "", types[i]->kind.scheme);
+		buf_printf(&schemes, "%s://", types[i]->kind.scheme);
+	}
 	return error_set(err, -EINVAL,
 			 "a URL to push to must start with %s, or with their +https forms",
 			 buf_str(&schemes));

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "store/bookmark.h"
 #include "store/http_client.h"
 #include "store/layout.h"
 #include "store/question.h"
@@ -17,6 +18,11 @@ struct backend {
 	struct endpoint endpoint;
 	struct http_client *http;
 	void *state; /* the type's own */
+
+	/* What the server's answers have shown, for a type that uses upload.h. */
+	bool is_answering;
+	uint64_t oldest_ns; /* it takes no recording that starts before this */
+	uint64_t refused_samples;
 };
 
 /* One recording on its way to a back end. */
@@ -25,10 +31,10 @@ struct delivery {
 	const struct profile *profile;
 
 	/*
-	 * For a type that sends a recording in several requests: how many the server has taken.
-	 * `add` skips that many and counts on, and the count is kept across retries and restarts.
+	 * For a type that sends a recording in several requests. `add` skips those that are done
+	 * and marks further ones, and that is kept across retries and restarts.
 	 */
-	uint64_t parts_done;
+	struct part_progress progress;
 	bool batch_full; /* set by `add` to end the batch after this recording */
 };
 
@@ -67,7 +73,7 @@ struct backend_type {
 	int (*answer)(struct backend *backend, const struct question *question, struct error *err);
 };
 
-extern const struct backend_type clickhouse_backend, pyroscope_backend;
+extern const struct backend_type clickhouse_backend, pyroscope_backend, otlp_backend;
 
 /* NULL if the URL has no back end's scheme. */
 const struct backend_type *backend_type_of(const char *url);

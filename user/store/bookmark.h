@@ -7,9 +7,16 @@
 
 #include "base/macros.h"
 
+/* Which parts the server has answered for good, where a recording takes several requests. */
+struct part_progress {
+	uint64_t done;	  /* all that have a lower number, from 0 */
+	uint64_t ahead;	  /* bit N: so is part `done` + N */
+	bool was_refused; /* one of them */
+};
+
 struct bookmark {
-	uint64_t number; /* the last recording that is done with */
-	uint64_t parts;	 /* of the next one, where a recording takes several requests */
+	uint64_t number;	    /* the last recording that is done with */
+	struct part_progress parts; /* of the next one */
 };
 
 struct bookmark bookmark_load(int store_fd, const char *name);

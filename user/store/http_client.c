@@ -10,15 +10,17 @@
 #include "store/secret.h"
 
 #define CONNECT_TIMEOUT_SECONDS 10L
+#define IDLE_CONNECTIONS_MAX 8L
 #define POLL_MS 1000
 #define QUOTED_ANSWER_BYTES 400
 
 #undef curl_easy_setopt
 #undef curl_easy_getinfo
+#undef curl_multi_setopt
 
 /* clang-format off */
 #define CURL_CALLS(X)                                                                              \
-	X(curl_easy_init) X(curl_easy_setopt) X(curl_easy_getinfo) X(curl_easy_reset)              \
+	X(curl_easy_init) X(curl_easy_setopt) X(curl_easy_getinfo) X(curl_multi_setopt)            \
 	X(curl_easy_cleanup) X(curl_easy_strerror) X(curl_slist_append) X(curl_slist_free_all)     \
 	X(curl_multi_init) X(curl_multi_add_handle) X(curl_multi_remove_handle)                    \
 	X(curl_multi_perform) X(curl_multi_poll) X(curl_multi_info_read) X(curl_multi_cleanup)
@@ -29,8 +31,7 @@ struct http_client {
 	struct curl_api api;
 	const struct endpoint *endpoint;
 	int cancel_fd;
-	CURL *easy;
-	CURLM *multi;
+	CURLM *multi; /* holds the connections */
 	char *password, *token;
 	uint64_t sent_bytes;
 };
@@ -38,8 +39,9 @@ struct http_client {
 /* What one request holds while it runs. */
 struct transfer {
 	struct http_client *client;
-	const struct http_request *request;
-	struct http_answer *answer;
+	struct http_exchange *exchange;
+	CURL *easy;
+	CURLcode result;
 	struct curl_slist *headers;
 	struct buf compressed;
 	bool out_of_memory, too_large;
@@ -48,7 +50,7 @@ struct transfer {
 
 #define set_option(transfer, option, value)                                                        \
 	((transfer)->out_of_memory |=                                                              \
-	 (transfer)->client->api.curl_easy_setopt((transfer)->client->easy, option, value) ==      \
+	 (transfer)->client->api.curl_easy_setopt((transfer)->easy, option, value) ==              \
 	 CURLE_OUT_OF_MEMORY)
 
 /* A file in the URL wins over the environment, and there a token wins unless a user is named. */
@@ -96,23 +98,22 @@ int http_client_new(const struct endpoint *endpoint, int cancel_fd, struct http_
 	made->cancel_fd = cancel_fd;
 	ret = check_settings(made, err) ?: curl_api_load(&made->api, err);
 	if (!ret) {
-		made->easy = made->api.curl_easy_init();
 		made->multi = made->api.curl_multi_init();
-		ret = made->easy && made->multi ? 0 : -ENOMEM;
+		ret = made->multi ? 0 : -ENOMEM;
 	}
-	if (ret)
+	if (ret) {
 		http_client_free(made);
-	else
-		*client = made;
-	return ret;
+		return ret;
+	}
+	made->api.curl_multi_setopt(made->multi, CURLMOPT_MAXCONNECTS, IDLE_CONNECTIONS_MAX);
+	*client = made;
+	return 0;
 }
 
 void http_client_free(struct http_client *client)
 {
 	if (!client)
 		return;
-	if (client->easy)
-		client->api.curl_easy_cleanup(client->easy);
 	if (client->multi)
 		client->api.curl_multi_cleanup(client->multi);
 	free(client->password);
@@ -123,9 +124,9 @@ void http_client_free(struct http_client *client)
 static size_t receive(char *data, size_t size UNUSED, size_t count, void *ctx)
 {
 	struct transfer *transfer = ctx;
-	struct buf *body = &transfer->answer->body;
+	struct buf *body = &transfer->exchange->answer.body;
 
-	transfer->too_large = body->len + count > transfer->request->max_answer_bytes;
+	transfer->too_large = body->len + count > transfer->exchange->request.max_answer_bytes;
 	if (transfer->too_large)
 		return 0;
 	buf_add(body, data, count);
@@ -168,15 +169,16 @@ static void set_identity(struct transfer *transfer)
 
 static void set_body(struct transfer *transfer)
 {
-	const struct buf *body = transfer->request->body;
+	const struct http_request *request = &transfer->exchange->request;
+	const struct buf *body = request->body;
 
-	if (transfer->request->compress) {
+	if (request->compress) {
 		if (packing_pack(PACKING_GZIP, buf_str(body), body->len, &transfer->compressed))
 			transfer->out_of_memory = true;
 		body = &transfer->compressed;
 		add_header(transfer, "Content-Encoding: ", "gzip");
 	}
-	add_header(transfer, "Content-Type: ", transfer->request->content_type);
+	add_header(transfer, "Content-Type: ", request->content_type);
 	add_header(transfer, "Expect:", ""); /* spares a round trip */
 	set_option(transfer, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body->len);
 	set_option(transfer, CURLOPT_POSTFIELDS, buf_str(body));
@@ -184,14 +186,19 @@ static void set_body(struct transfer *transfer)
 
 static int prepare(struct transfer *transfer)
 {
-	const struct http_request *request = transfer->request;
+	const struct http_request *request = &transfer->exchange->request;
 	auto_buf struct buf url = { 0 };
 
+	transfer->easy = transfer->client->api.curl_easy_init();
+	if (!transfer->easy)
+		return -ENOMEM;
 	buf_printf(&url, "http%s://%s%s", transfer->client->endpoint->https ? "s" : "",
 		   request->host, request->target);
 	set_option(transfer, CURLOPT_URL, buf_str(&url));
 	if (host_is_loopback(request->host))
 		set_option(transfer, CURLOPT_PROXY, "");
+	/* Under TLS, requests wait to learn whether HTTP/2 lets them share one connection. */
+	set_option(transfer, CURLOPT_PIPEWAIT, (long)transfer->client->endpoint->https);
 	set_option(transfer, CURLOPT_NOSIGNAL, 1L);
 	set_option(transfer, CURLOPT_CONNECTTIMEOUT, CONNECT_TIMEOUT_SECONDS);
 	set_option(transfer, CURLOPT_TIMEOUT, (long)request->timeout_seconds);
@@ -205,87 +212,115 @@ static int prepare(struct transfer *transfer)
 	return transfer->out_of_memory || url.failed || request->body->failed ? -ENOMEM : 0;
 }
 
-/* The multi interface, because only it can wait for a descriptor of ours as well. */
-static CURLcode perform(struct http_client *client)
+/* The multi interface, which can wait for a descriptor of ours as well. */
+static void perform(struct http_client *client, struct transfer *transfers, size_t count)
 {
 	struct curl_waitfd cancel = { .fd = client->cancel_fd, .events = CURL_WAIT_POLLIN };
 	const struct curl_api *api = &client->api;
-	CURLcode result = CURLE_OUT_OF_MEMORY;
 	const CURLMsg *done;
 	int running, queued;
 
-	if (api->curl_multi_add_handle(client->multi, client->easy))
-		return result;
+	for (size_t i = 0; i < count; i++)
+		api->curl_multi_add_handle(client->multi, transfers[i].easy);
 	while (!api->curl_multi_perform(client->multi, &running) && running && !cancel.revents)
 		if (api->curl_multi_poll(client->multi, &cancel, cancel.fd >= 0, POLL_MS, NULL))
 			break;
-	done = api->curl_multi_info_read(client->multi, &queued);
-	if (done)
-		result = done->data.result;
-	else if (cancel.revents)
-		result = CURLE_ABORTED_BY_CALLBACK;
-	api->curl_multi_remove_handle(client->multi, client->easy);
-	return result;
+	/* This stands for those that were not added, or did not end. */
+	for (size_t i = 0; i < count; i++)
+		transfers[i].result =
+			cancel.revents ? CURLE_ABORTED_BY_CALLBACK : CURLE_OUT_OF_MEMORY;
+	while ((done = api->curl_multi_info_read(client->multi, &queued)))
+		for (size_t i = 0; i < count; i++)
+			if (transfers[i].easy == done->easy_handle)
+				transfers[i].result = done->data.result;
+	for (size_t i = 0; i < count; i++)
+		api->curl_multi_remove_handle(client->multi, transfers[i].easy);
 }
 
-/* The answer's first line. A server may echo what it was sent, so the secret is masked. */
-static int describe_refusal(const struct transfer *transfer, struct error *err)
+/* The text's first line. A server may echo what it was sent, so the secret is masked. */
+void http_describe_answer(const struct http_client *client, struct http_exchange *exchange,
+			  char *text)
 {
-	const char *secret = transfer->client->token ?: transfer->client->password;
-	struct buf *body = &transfer->answer->body;
+	const char *secret = client->token ?: client->password;
 	char quoted[QUOTED_ANSWER_BYTES];
 
-	for (char *found = body->data; secret && found && (found = strstr(found, secret));
+	for (char *found = text; secret && found && (found = strstr(found, secret));
 	     found += strlen(secret))
 		memset(found, '*', strlen(secret));
-	snprintf(quoted, sizeof(quoted), "%s", buf_str(body));
+	snprintf(quoted, sizeof(quoted), "%s", text ?: "");
 	quoted[strcspn(quoted, "\r\n")] = '\0';
 	text_clean_in_place(quoted);
-	return error_set(err, -EREMOTEIO, "%s answered %ld%s%s", transfer->request->host,
-			 transfer->answer->status, *quoted ? ": " : "", quoted);
+	error_format(&exchange->error, "%s answered %ld%s%s", exchange->request.host,
+		     exchange->answer.status, *quoted ? ": " : "", quoted);
 }
 
-static int judge(struct transfer *transfer, CURLcode result, struct error *err)
+static int judge(struct transfer *transfer)
 {
 	struct http_client *client = transfer->client;
-	const struct http_request *request = transfer->request;
+	struct http_exchange *exchange = transfer->exchange;
+	const struct http_request *request = &exchange->request;
 	bool is_small = request->max_answer_bytes < MIB;
-	long status = 0;
+	CURLcode result = transfer->result;
 
 	if (result == CURLE_ABORTED_BY_CALLBACK)
 		return -ECANCELED;
-	if (result == CURLE_OUT_OF_MEMORY || transfer->answer->body.failed)
+	if (result == CURLE_OUT_OF_MEMORY || exchange->answer.body.failed)
 		return -ENOMEM;
 	/* libcurl goes by the length that an answer announces, and receive() by what comes. */
 	transfer->too_large |= result == CURLE_FILESIZE_EXCEEDED;
 	if (result && !transfer->too_large)
-		return error_set(err, -ECOMM, "cannot reach %s: %s", request->host,
+		return error_set(&exchange->error, -ECOMM, "cannot reach %s: %s", request->host,
 				 *transfer->reason ? transfer->reason
 						   : client->api.curl_easy_strerror(result));
-	client->api.curl_easy_getinfo(client->easy, CURLINFO_RESPONSE_CODE, &status);
-	transfer->answer->status = status;
-	if (status / 100 != 2)
-		return describe_refusal(transfer, err);
+	client->api.curl_easy_getinfo(transfer->easy, CURLINFO_RESPONSE_CODE,
+				      &exchange->answer.status);
+	if (exchange->answer.status / 100 != 2) {
+		http_describe_answer(client, exchange, exchange->answer.body.data);
+		return -EREMOTEIO;
+	}
 	if (transfer->too_large)
-		return error_set(err, -EFBIG, "the answer from %s is over %zu %s", request->host,
-				 request->max_answer_bytes / (is_small ? KIB : MIB),
+		return error_set(&exchange->error, -EFBIG, "the answer from %s is over %zu %s",
+				 request->host, request->max_answer_bytes / (is_small ? KIB : MIB),
 				 is_small ? "KiB" : "MiB");
 	client->sent_bytes += request->compress ? transfer->compressed.len : request->body->len;
 	return 0;
 }
 
+int http_post_all(struct http_client *client, struct http_exchange *exchanges, size_t count,
+		  struct error *err)
+{
+	auto_free struct transfer *transfers = calloc(count, sizeof(*transfers));
+	int ret;
+
+	if (!transfers)
+		return -ENOMEM;
+	ret = load_secrets(client, err);
+	for (size_t i = 0; !ret && i < count; i++) {
+		transfers[i].client = client;
+		transfers[i].exchange = &exchanges[i];
+		ret = prepare(&transfers[i]);
+	}
+	if (!ret)
+		perform(client, transfers, count);
+	for (size_t i = 0; i < count; i++) {
+		exchanges[i].result = ret ?: judge(&transfers[i]);
+		client->api.curl_easy_cleanup(transfers[i].easy);
+		client->api.curl_slist_free_all(transfers[i].headers);
+		buf_free(&transfers[i].compressed);
+	}
+	return ret;
+}
+
 int http_post(struct http_client *client, const struct http_request *request,
 	      struct http_answer *answer, struct error *err)
 {
-	struct transfer transfer = { .client = client, .request = request, .answer = answer };
-	int ret = load_secrets(client, err) ?: prepare(&transfer);
+	struct http_exchange exchange = { .request = *request };
+	int ret = http_post_all(client, &exchange, 1, err);
 
-	if (!ret)
-		ret = judge(&transfer, perform(client), err);
-	client->api.curl_easy_reset(client->easy);
-	client->api.curl_slist_free_all(transfer.headers);
-	buf_free(&transfer.compressed);
-	return ret;
+	*answer = exchange.answer;
+	if (*exchange.error.text)
+		error_format(err, "%s", exchange.error.text);
+	return ret ?: exchange.result;
 }
 
 uint64_t http_sent_bytes(const struct http_client *client)

@@ -1,6 +1,6 @@
 /*
- * POST requests to a back end, by libcurl, over a connection that is kept open. TLS is always
- * verified, and redirects are not followed. One thread owns a client.
+ * POST requests to a back end, by libcurl, one at a time or several at once. A few connections are
+ * kept open. TLS is always verified, and redirects are not followed. One thread owns a client.
  */
 #pragma once
 
@@ -22,6 +22,14 @@ struct http_answer {
 	struct buf body;
 };
 
+/* One of several requests that run at once, and what became of it. */
+struct http_exchange {
+	struct http_request request;
+	struct http_answer answer;
+	int result; /* as from http_post() */
+	struct error error;
+};
+
 struct http_client;
 
 /*
@@ -35,6 +43,15 @@ void http_client_free(struct http_client *client);
 /* 0 for a status of 2xx, and -EREMOTEIO for any other. The answer starts zeroed. */
 int http_post(struct http_client *client, const struct http_request *request,
 	      struct http_answer *answer, struct error *err);
+
+/* Runs them all to their ends. All but their requests start zeroed. If it fails, none was sent. */
+int http_post_all(struct http_client *client, struct http_exchange *exchanges, size_t count,
+		  struct error *err);
+
+/* Describes an answer by a text from its body. `text` is changed, since a secret in it is masked.
+ */
+void http_describe_answer(const struct http_client *client, struct http_exchange *exchange,
+			  char *text);
 
 /* The bytes of all the bodies that were accepted. */
 uint64_t http_sent_bytes(const struct http_client *client);

@@ -1,4 +1,4 @@
-"""Pushing to Pyroscope, as a strict stand-in sees it; also TLS, secrets and retries."""
+"""Pushing to Pyroscope, as its query service shows it; also TLS, secrets and retries."""
 
 import base64
 import itertools
@@ -8,8 +8,8 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import build_workload, run
-from harness.fleet import Agent, Pyroscope
+from harness import build_workload, run, wait_for
+from harness.fleet import QUICK, Agent, Pyroscope
 
 
 @pytest.fixture
@@ -27,32 +27,60 @@ def test_a_silent_server_holds_up_neither_sampling_nor_another_target(kprof, spa
         assert agent.metric("push_failures_total") == 0
         assert agent.metric("lost_samples_total") == 0
         assert "until the next start" in agent.stop().stderr
+        arrived = server.counts("__name__", "host", "service_name")
     stored = Counter()
     for recording in map(store.read, store.files):
         for labels, stack, values in recording.samples:
             stored["process_cpu", "web-1", labels["service_name"], *stack] += values[0]
     assert any("hot" in stack for stack in stored)
-    assert server.counts("__name__", "host", "service_name") == stored and not server.refusals
+    assert arrived == stored and not server.refusals
 
 
-def test_large_profiles_are_split_and_no_part_is_sent_twice(kprof, store, idle):
-    many = [({"service_name": "many"}, [f"a{n // 200}", f"b{n % 200}"], 1) for n in range(17000)]
-    wordy = [({"service_name": "wordy"}, [f"f{n}" + "x" * 3000], 2) for n in range(900)]
-    deep = [f"f{n}" for n in range(1500)]
-    store.add([*many, *wordy, ({"service_name": "deep"}, deep, 3)])
-    with Pyroscope() as server:
-        statuses = iter([None, 429, None, 408, 500])
-        server.intercept = lambda headers: next(statuses, 503)
-        agent = Agent(kprof, store, *idle, "--push", server.url)
-        agent.wait_until("push_failures_total", lambda failures: failures >= 3)
-        agent.stop()
-        assert len(server.taken) == 2
-        server.intercept = lambda headers: None
+def test_200_services_take_less_than_an_interval_of_flushes(kprof, store, idle):
+    samples = [({"service_name": f"service-{n}"}, ["main", f"f{n}"], n + 1) for n in range(200)]
+    store.add(samples)
+    flushes = set()
+    with Pyroscope(flush_seconds=0.5) as server:
+        server.rewrite = lambda status: flushes.add(time.monotonic() // 0.5)
         Agent(kprof, store, *idle, "--push", server.url).wait_until_pushed()
-    assert not server.refusals
-    assert server.counts("service_name") == {
-        **{(labels["service_name"], *stack): count for labels, stack, count in many + wordy},
-        ("deep", "[truncated]", *deep[-999:]): 3}
+        assert server.counts("service_name") == \
+            {(labels["service_name"], *stack): count for labels, stack, count in samples}
+    assert len(flushes) < 10 / 0.5
+
+
+def test_a_backlog_that_is_too_old_costs_one_request(kprof, store, idle):
+    def add(name, age):
+        store.add([({"service_name": f"s{n}"}, [name], 1) for n in range(30)], time.time() - age)
+
+    for hours in range(20, 1, -1):
+        add("old", hours * 3600)
+    add("recent", 3000)
+    with Pyroscope() as server:
+        agent = Agent(kprof, store, *idle, "--push", server.url)
+        agent.wait_until_pushed()
+        assert server.counts() == {("recent",): 30} and len(server.refusals) == 1
+    assert agent.metric("push_dropped_recordings_total", "refused") == 19
+
+
+def test_a_server_whose_clock_was_ahead_is_sent_what_is_recorded_later(kprof, spawn, store):
+    store.add([({"service_name": "shop"}, ["main"], 1)], time.time() - 5)
+    answers = iter([(400, b"the ingestion window starts at 2200-01-01 00:00:00 +0000 UTC")])
+    with Pyroscope() as server:
+        server.intercept = lambda headers: next(answers, None)
+        Agent(kprof, store, "-p", spawn(build_workload("hot.c")).pid, *QUICK, "--push", server.url)
+        wait_for(lambda: server.taken, "a push")
+
+
+def test_the_limit_of_series_holds_up_no_other_service(kprof, store, idle):
+    store.add([({"service_name": name}, [name], 3) for name in ("new", "known")])
+    answers = iter([(429, b'{"message":"Maximum active series limit exceeded (5000/5000)"}')])
+    with Pyroscope() as server:
+        server.intercept = lambda headers: next(answers, None)
+        agent = Agent(kprof, store, *idle, "--push", server.url)
+        agent.wait_until_pushed()
+        assert server.counts() == {("known",): 3}
+    assert agent.metric("push_refused_samples_total") == 3 and "Maximum active" in agent.stderr
+    assert agent.metric("push_failures_total") == 0
 
 
 def test_what_cannot_arrive_is_counted_and_the_rest_goes_on(kprof, store, idle):
@@ -67,8 +95,9 @@ def test_what_cannot_arrive_is_counted_and_the_rest_goes_on(kprof, store, idle):
     with Pyroscope() as server:
         agent = Agent(kprof, store, *idle, "--push", server.url)
         agent.wait_until_pushed()
-    assert server.counts("__name__") == {("off_cpu", "waiting"): 1}
-    assert server.refusals == ["not in the ingestion window"]
+        assert server.counts("__profile_type__", unit="nanoseconds") == \
+            {("off_cpu:off_cpu:nanoseconds:off_cpu:nanoseconds", "waiting"): 10_000_000}
+    assert len(server.refusals) == 1 and "outside of ingestion window" in server.refusals[0]
     for cause in ("refused", "damaged", "expired"):
         assert agent.metric("push_dropped_recordings_total", cause) == 1
 

@@ -2,9 +2,11 @@
 
 from .agent import QUICK, Agent
 from .clickhouse import ClickHouse, start_cluster
+from .otlp import OtlpReceiver
 from .pyroscope import Pyroscope
 from .store import SmallDisk, Store, rfc3339
 
 __all__ = [
-    "QUICK", "Agent", "ClickHouse", "Pyroscope", "SmallDisk", "Store", "rfc3339", "start_cluster",
+    "QUICK", "Agent", "ClickHouse", "OtlpReceiver", "Pyroscope", "SmallDisk", "Store", "rfc3339",
+    "start_cluster",
 ]

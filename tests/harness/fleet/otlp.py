@@ -1,9 +1,11 @@
 """OTLP profiles, decoded by the specification's field numbers and held to its rules."""
 
+import gzip
 import struct
 from collections import Counter, namedtuple
 
-from .protobuf import decode, last, numbers
+from .gate import Gate
+from .protobuf import decode, encode, last, numbers
 
 # `frames` run from the root, one for each inlined call. Types are (type, unit).
 Sample = namedtuple("Sample", "resource attributes type period_type period frames values times")
@@ -91,3 +93,28 @@ def totals(samples, *keys):
         sums[(*map(attributes.get, keys), *(frame.name for frame in sample.frames))] += \
             sum(sample.values) if sample.values else len(sample.times)
     return sums
+
+
+class OtlpReceiver(Gate):
+    """Keeps each request that it takes, decoded, in `requests`."""
+
+    def __init__(self, certificate=None, prefix=""):
+        self.requests = []
+        super().__init__("otlp", "/v1development/profiles", certificate, prefix)
+
+    def take(self, headers, body):
+        try:
+            assert headers["Content-Type"] == "application/x-protobuf", "wrong content type"
+            assert headers["Content-Encoding"] == "gzip", "not compressed"
+            self.requests.append(Otlp(gzip.decompress(body)))
+        except (AssertionError, ValueError, IndexError) as error:
+            return 400, encode((1, 3), (2, repr(error).encode()))
+        return 200, b""
+
+    @property
+    def samples(self):
+        return [sample for request in self.requests for sample in request.samples]
+
+    def counts(self, *labels):
+        """As Pyroscope's, for the labels whose attributes differ only by a dot."""
+        return totals(self.samples, *(label.replace("_", ".") for label in labels))

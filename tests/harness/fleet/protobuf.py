@@ -66,6 +66,7 @@ class Pprof:
         text = [string.decode() for string in top[6]]
         assert text[0] == "", "string 0 is not empty"
         self.start_ns, self.duration_ns = last(top, 9), last(top, 10)
+        self.period = last(top, 12)
         self.sample_types, self.period_types = (
             [(text[last(each, 1)], text[last(each, 2)]) for each in map(decode, top[number])]
             for number in (1, 11))

@@ -114,7 +114,8 @@ TEST(numbers_rise_when_the_clock_goes_back_or_the_files_are_gone)
 	REQUIRE_EQ(directory_after(directory, 1, &entry), 1);
 	CHECK_EQ(entry.start_ns, MARCH_FIRST_NS - NS_PER_SEC);
 
-	REQUIRE_OK(bookmark_save(directory_fd(directory), "target", (struct bookmark){ 2, 5 }));
+	REQUIRE_OK(bookmark_save(directory_fd(directory), "target",
+				 (struct bookmark){ 2, { 5, 6, true } }));
 	pass_time(2000 * NS_PER_DAY);
 	directory_trim(directory);
 	CHECK_EQ(directory_get_stats(directory).size_bytes, 0);
@@ -122,7 +123,9 @@ TEST(numbers_rise_when_the_clock_goes_back_or_the_files_are_gone)
 	REQUIRE_OK(directory_open(unit_path("s"), &roomy, &directory, NULL));
 	CHECK_EQ(directory_get_stats(directory).recordings, 0);
 	CHECK_EQ(directory_last_number(directory), 2);
-	CHECK_EQ(bookmark_load(directory_fd(directory), "target").parts, 5);
+	CHECK_EQ(bookmark_load(directory_fd(directory), "target").parts.done, 5);
+	CHECK_EQ(bookmark_load(directory_fd(directory), "target").parts.ahead, 6);
+	CHECK(bookmark_load(directory_fd(directory), "target").parts.was_refused);
 	unit_write_text("s/pushed/target", "0000000000");
 	CHECK_EQ(bookmark_load(directory_fd(directory), "target").number, 0);
 }
@@ -247,7 +250,7 @@ TEST(series_and_labels_are_whole_or_fail_whichever_allocation_fails)
 {
 	struct store_query query = { .since_ns = MARCH_FIRST_NS, .until_ns = MARCH_FIRST_NS + 3 };
 	struct directory *directory with_cleanup(directory_closep) = NULL;
-	const struct series_options split = { 2, "env", 1 };
+	const struct series_options split = { .step_ns = 2, .split_by = "env", .max_series = 1 };
 	const struct label_list_options one = { "env", 1 };
 	const char *path = unit_path("s");
 

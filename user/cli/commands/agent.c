@@ -51,8 +51,8 @@ static const struct option_spec recording_specs[] = {
 
 static const struct option_spec network_specs[] = {
 	{ "push", 0, "URL",
-	  "clickhouse://HOST:PORT/DATABASE or pyroscope://HOST:PORT, or their +https forms; may "
-	  "be repeated",
+	  "clickhouse://HOST:PORT/DATABASE, pyroscope://HOST:PORT or otlp://HOST:PORT, or their "
+	  "+https forms; may be repeated",
 	  OPTION_TEXTS(struct agent_args, push_urls) },
 	{ "listen", 0, "ADDRESS:PORT",
 	  "serve /, /debug/pprof/profile, /metrics and /healthz; a bare port means loopback",
@@ -197,10 +197,11 @@ const struct command agent_command = {
 	.description =
 		"Samples every process, unless -p or --cgroup narrows that, and writes one "
 		"recording per interval to its store. kprof report and kprof diff read the store "
-		"while it runs. It can also push the recordings to ClickHouse or Pyroscope.\n"
+		"while it runs. It can also push the recordings to ClickHouse, to Pyroscope, or as "
+		"OTLP over HTTP to an OpenTelemetry Collector.\n"
 		"Passwords and tokens never go in a URL. Add ?password_file=FILE or "
-		"?token_file=FILE to it, or set KPROF_CLICKHOUSE_PASSWORD, KPROF_PYROSCOPE_TOKEN "
-		"and so on.",
+		"?token_file=FILE to it, or set KPROF_CLICKHOUSE_PASSWORD, KPROF_PYROSCOPE_TOKEN, "
+		"KPROF_OTLP_TOKEN and so on.",
 	.examples =
 		(const struct command_example[]){
 			{ "sudo kprof agent --listen 7070",
