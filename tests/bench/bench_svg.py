@@ -3,12 +3,10 @@
 Also what the HTML report of the same stacks costs a browser.
 """
 
-import json
-import os
 import random
 
-import harness
-from harness import FLAMEGRAPH_PL, KPROF, ROOT
+from harness import FLAMEGRAPH_PL, KPROF
+from harness.bench.browser import browse
 
 
 def write_stacks(path, count):
@@ -49,12 +47,7 @@ def run(bench):
     bench.value("100,000 stacks to HTML: CPU", page.cpu_s, "s")
     bench.value("100,000 stacks to HTML: size", (bench.folder / "ours.html").stat().st_size, "B")
 
-    def browse():
-        done = harness.run("node", ROOT / "tests/web/measure.js", bench.folder / "ours.html",
-                           env={**os.environ, "KPROF_BROWSER": harness.tool("chromium")})
-        return json.loads(done.stdout)
-
-    harness.run("make", "web-modules", cwd=ROOT)
-    [costs] = bench.alternate(browse, runs=3, warm_up=False)
-    for action in costs.results[0]:
-        bench.value(f"100,000 stacks in Chromium: {action}", getattr(costs, action), "s")
+    actions = ["hover", "zoom", "invert", "search"]
+    costs = browse(bench, bench.folder / "ours.html", *actions)
+    for action in "open", *actions:
+        bench.value(f"100,000 stacks in Chromium: {action}", getattr(costs, f"{action}_cpu_s"), "s")

@@ -15,6 +15,8 @@ const BURST_US_MIN = 10_000;
 const BURST_SAMPLES_MIN = 2.5;
 /** Of its thread's total. What takes more is a phase, and needs no pointer. */
 const BURST_SHARE_MAX = 0.1;
+/** Of its thread's total: what all calls of a rare function take together. */
+const RARE_SHARE_MAX = 1 / 3;
 /** Of a burst's own time, the least in which its thread is seen. */
 const DENSITY_MIN = 0.1;
 /** As a logarithm: chance gives a burst in fewer than one run in twenty. */
@@ -31,13 +33,43 @@ const USUAL_PAUSE_RANK = 10;
 const BUSY_SHARE = 0.25;
 
 /**
+ * Marks the moments that can lie in a burst, which spares walking the stacks of all others. The
+ * stacks of a call are a range, so two that have much weight between them share no rare call.
+ * @param {Profile} profile
+ * @param {Moments} moments
+ * @param {Float64Array} laneTotals
+ * @param {number} least The value of the smallest burst.
+ */
+function markStretches({ everything: { value: sums } }, moments, laneTotals, least) {
+  const isMarked = new Uint8Array(moments.count);
+  /** For each moment, the one before it in its stretch, or -1. */
+  const previous = new Int32Array(moments.count);
+  const latest = new Int32Array(laneTotals.length).fill(-1);
+  const stretchValue = new Float64Array(laneTotals.length);
+  for (let at = 0; at < moments.count; at++) {
+    const stack = moments.stack[at];
+    const lane = moments.lane[stack] + 1;
+    const other = latest[lane] < 0 ? stack : moments.stack[latest[lane]];
+    const between = sums[Math.max(stack, other) + 1] - sums[Math.min(stack, other)];
+    const goesOn = between <= RARE_SHARE_MAX * laneTotals[lane];
+    previous[at] = goesOn ? latest[lane] : -1;
+    latest[lane] = at;
+    stretchValue[lane] = (goesOn ? stretchValue[lane] : 0) + moments.value[at];
+    if (stretchValue[lane] < least) continue;
+    for (let back = at; back >= 0 && !isMarked[back]; back = previous[back]) isMarked[back] = 1;
+  }
+  return isMarked;
+}
+
+/**
  * Were samples independent, a call with the share p and N samples would have n of them in a row with
  * a chance of about N times p to the n - 1. The limit allows for trying every node.
  * @param {Profile} profile
  * @param {Moments} moments
  * @param {Float64Array} laneTotals
  */
-function findCandidates({ stacks, frames, everything }, moments, laneTotals) {
+function findCandidates(profile, moments, laneTotals) {
+  const { stacks, frames, everything } = profile;
   const perStep = moments.step / moments.perValue;
   const least = Math.max(BURST_SAMPLES_MIN * perStep, BURST_US_MIN / moments.perValue);
   /** @type {Candidate[]} */
@@ -50,6 +82,7 @@ function findCandidates({ stacks, frames, everything }, moments, laneTotals) {
     if (value > BURST_SHARE_MAX * laneTotals[lane + 1] || length < DENSITY_MIN * (end - start))
       return;
     const total = everything.value[stacks.to[node]] - everything.value[stacks.from[node]];
+    if (total > RARE_SHARE_MAX * laneTotals[lane + 1]) return;
     const surprise = (1 - value / perStep) * Math.log(total / laneTotals[lane + 1]);
     const frame = stacks.frame[node];
     // A kernel frame says less than the call that led to it, or the mark that it ends in.
@@ -57,7 +90,8 @@ function findCandidates({ stacks, frames, everything }, moments, laneTotals) {
     if (isTelling && surprise > Math.log((total / perStep) * stacks.nodeCount) + SURPRISE_MARGIN)
       found.push({ range: [start, end], lane, frame, surprise, length });
   };
-  visitSpans(stacks, moments, () => true, true, consider);
+  const isMarked = markStretches(profile, moments, laneTotals, least);
+  visitSpans(stacks, moments, (at) => isMarked[at] > 0, true, consider);
   // Of calls that are equal the outermost comes first, since the others are a part of it.
   return found.reverse().sort((a, b) => b.surprise - a.surprise || a.range[0] - b.range[0]);
 }

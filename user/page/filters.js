@@ -20,10 +20,14 @@ function fillMenu(kind, chosen, weights, fixed) {
   const { frames, stacks } = weights.profile;
   /** @type {Map<number, Amount>} */
   const amounts = new Map();
-  stacks[kind].forEach((frame, stack) => {
-    if (frame >= 0 && weights.isKept(stack))
-      amounts.set(frame, weights.add(amounts.get(frame) ?? noAmount(), stack, stack + 1));
-  });
+  const owners = stacks[kind];
+  for (let from = 0, to = 0; from < stacks.count; from = to) {
+    const frame = owners[from];
+    let isKept = false;
+    for (; to < stacks.count && owners[to] === frame; to++) isKept ||= weights.isKept(to);
+    if (frame >= 0 && isKept)
+      amounts.set(frame, weights.add(amounts.get(frame) ?? noAmount(), from, to));
+  }
   const choices = [...amounts]
     .sort(([, a], [, b]) => b.value - a.value)
     .slice(0, MAX_CHOICES)

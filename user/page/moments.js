@@ -56,45 +56,54 @@ export class Moments {
   }
 
   /**
+   * What a moment that starts before `to` weighs within a range.
+   * @param {number} at
+   * @param {number} from
+   * @param {number} to
+   */
+  #within(at, from, to) {
+    const start = this.time[at];
+    const duration = this.duration[at];
+    if (!duration) return start < from ? 0 : this.value[at];
+    const inside = Math.min(start + duration, to) - Math.max(start, from);
+    return inside > 0 ? Math.round((this.value[at] * inside) / duration) : 0;
+  }
+
+  /**
    * Calls `add` with what each moment weighs within a choice, if that is anything.
    * @param {Choice} choice
    * @param {(moment: number, value: number) => void} add
    */
   visit({ range: [from, to], lane }, add) {
-    const { time, duration, value, stack, count } = this;
-    for (let at = 0; at < count && time[at] < to; at++) {
-      const end = time[at] + duration[at];
-      if (end < from || (lane !== undefined && this.lane[stack[at]] !== lane)) continue;
-      const inside = Math.min(end, to) - Math.max(time[at], from);
-      const part = duration[at] ? Math.round((value[at] * inside) / duration[at]) : value[at];
-      if (part) add(at, part);
+    for (let at = 0; at < this.count && this.time[at] < to; at++) {
+      const part = this.#within(at, from, to);
+      if (part && (lane === undefined || this.lane[this.stack[at]] === lane)) add(at, part);
     }
   }
 
   /**
    * What each stack weighs within a choice, as `value`, and on request in the rest of the time, as
-   * `before`. The grains are as in Report.noise.
+   * `before`. The grains are as in Report.noise. Each step of a drag runs this.
    * @param {Choice} choice
    * @param {boolean} wantsRest
    */
-  split(choice, wantsRest) {
+  split({ range: [from, to], lane }, wantsRest) {
+    const { count, time, state } = this;
     const stackCount = this.lane.length;
     const [value, waiting, before] = [0, 1, 2].map(() => new Float64Array(stackCount));
     const grains = new Float64Array(wantsRest ? 2 * stackCount : 0);
-    if (wantsRest)
-      this.visit({ ...choice, range: [-Infinity, Infinity] }, (at, all) => {
-        before[this.stack[at]] += all;
-        grains[2 * this.stack[at]] += all * all;
-      });
-    this.visit(choice, (at, inside) => {
+    for (let at = 0; at < count && (wantsRest || time[at] < to); at++) {
       const stack = this.stack[at];
+      if (lane !== undefined && this.lane[stack] !== lane) continue;
+      const inside = time[at] < to ? this.#within(at, from, to) : 0;
       value[stack] += inside;
-      if (this.state[at] !== RUNNING) waiting[stack] += inside;
-      if (!wantsRest) return;
-      before[stack] -= inside;
-      grains[2 * stack] += (this.value[at] - inside) ** 2 - this.value[at] ** 2;
+      if (state[at] !== RUNNING) waiting[stack] += inside;
+      if (!wantsRest) continue;
+      const outside = this.value[at] - inside;
+      before[stack] += outside;
+      grains[2 * stack] += outside * outside;
       grains[2 * stack + 1] += inside * inside;
-    });
+    }
     for (let stack = 0; wantsRest && stack < stackCount; stack++) {
       grains[2 * stack] /= before[stack] || 1;
       grains[2 * stack + 1] /= value[stack] || 1;

@@ -16,8 +16,8 @@ import { RUNNING } from "./moments.js";
 export const GAP_STEPS = 4;
 
 /**
- * Calls `onSpan` for each span of the wanted moments, inner ones first. A waker's frames are no
- * calls of the thread that waited, and make no spans.
+ * Calls `onSpan` for each span of the wanted moments, inner ones first. Any other moment ends its
+ * thread's spans. A waker's frames are no calls of the thread that waited, and make none.
  * @param {Stacks} stacks
  * @param {Moments} moments
  * @param {(moment: number) => boolean} isWanted
@@ -30,8 +30,8 @@ export function visitSpans(stacks, moments, isWanted, bridgesGaps, onSpan) {
   const [startedAt, valueBefore, waitingBefore] = [0, 1, 2].map(
     () => new Float64Array(stacks.nodeCount),
   );
-  /** @type {Map<number, OpenCalls>} */
-  const lanes = new Map();
+  /** @type {(OpenCalls | undefined)[]} By frame plus one. */
+  const lanes = new Array(moments.lanes.reduce((a, b) => Math.max(a, b)) + 2);
   /** @type {(lane: OpenCalls, stack: number, end: number) => void} Ends what the stack lacks. */
   const close = (lane, stack, end) => {
     for (let node; (node = lane.leaf) !== lane.top; lane.leaf = parent[node]) {
@@ -42,15 +42,18 @@ export function visitSpans(stacks, moments, isWanted, bridgesGaps, onSpan) {
   };
 
   for (let at = 0; at < moments.count; at++) {
-    if (!isWanted(at)) continue;
     const stack = moments.stack[at];
     const time = moments.time[at];
-    let lane = lanes.get(moments.lane[stack]);
+    let lane = lanes[moments.lane[stack] + 1];
+    if (!isWanted(at)) {
+      if (lane) close(lane, -1, Math.min(time, lane.end));
+      continue;
+    }
     if (lane && (stack < from[lane.top] || stack >= to[lane.top])) close(lane, -1, lane.end);
     if (!lane || lane.leaf === lane.top) {
       let top = ownLeaf[stack];
       while (top > 0 && stacks.frame[top] !== moments.lane[stack]) top = parent[top];
-      lanes.set(moments.lane[stack], (lane = { leaf: top, top, end: time, value: 0, waiting: 0 }));
+      lanes[moments.lane[stack] + 1] = lane = { leaf: top, top, end: time, value: 0, waiting: 0 };
     }
     const hasGap = time > lane.end + GAP_STEPS * moments.step;
     close(lane, hasGap && !bridgesGaps ? -1 : stack, hasGap ? lane.end : time);
@@ -64,5 +67,5 @@ export function visitSpans(stacks, moments, isWanted, bridgesGaps, onSpan) {
     lane.value += moments.value[at];
     if (moments.state[at] !== RUNNING) lane.waiting += moments.value[at];
   }
-  for (const lane of lanes.values()) close(lane, -1, lane.end);
+  for (const lane of lanes) if (lane) close(lane, -1, lane.end);
 }

@@ -9,6 +9,7 @@ const NUMBERS_PER_STACK = 5;
 
 export class Stacks {
   #frames;
+  #functions;
 
   /**
    * @param {number[]} numbers As in Report.stacks.
@@ -18,6 +19,7 @@ export class Stacks {
    */
   constructor(numbers, frames, root, blamed) {
     this.#frames = frames;
+    this.#functions = Int32Array.from(frames, (frame) => frame.function);
     this.count = 0;
     for (let at = 0; at < numbers.length; at += NUMBERS_PER_STACK + numbers[at + 1]) this.count++;
     this.nodeCount = 1 + numbers.length - NUMBERS_PER_STACK * this.count;
@@ -95,7 +97,7 @@ export class Stacks {
 
   /** @param {number} node */
   functionOf(node) {
-    return this.#frames[this.frame[node]].function;
+    return this.#functions[this.frame[node]];
   }
 
   /**

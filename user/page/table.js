@@ -98,8 +98,8 @@ export class FunctionTable {
       this.#scroller.classList.toggle("amounts", showsAmounts);
       [this.#weights, this.#search, this.#sort] = [weights, search, sort];
       this.#listed = this.#sorted.filter(({ frame }) => !search || search.hits[frame]);
-      this.#body.replaceChildren();
       this.#scroller.scrollTop = 0;
+      this.#body.replaceChildren();
       this.#addRows();
     }
     this.#markCurrent();

@@ -96,8 +96,8 @@ export class Tree {
 
   /** @param {number} node */
   #isHidden(node) {
-    const { frames, stacks } = this.profile;
-    return !this.options.showsThreads && frames[stacks.frame[node]].kind === "thread";
+    const { stacks } = this.profile;
+    return !this.options.showsThreads && stacks.frame[node] === stacks.thread[stacks.from[node]];
   }
 
   /**
