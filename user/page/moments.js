@@ -169,11 +169,21 @@ export class Moments {
 }
 
 /**
- * The lane of the thread that ended a wait, if it has one. A thread's frame ends in its ID.
+ * The lane of the thread that ended a wait, if it has one. A thread's frame ends in its ID, and it
+ * has a lane for each of its names: the one that counts is that of the time of the wake-up.
  * @param {Profile} profile
  * @param {number} wait
  */
 export function wakerLaneOf({ frames, moments }, wait) {
   const tid = moments?.waker[wait];
-  return tid ? moments.lanes.find((lane) => frames[lane]?.name.endsWith(`/${tid}`)) : undefined;
+  if (!tid) return undefined;
+  const lanes = moments.lanes.filter((lane) => frames[lane]?.name.endsWith(`/${tid}`));
+  const wokenAt = moments.time[wait] + moments.duration[wait];
+  let found = lanes.length > 1 ? undefined : lanes.at(0);
+  for (let at = 0; lanes.length > 1 && at < moments.count; at++) {
+    if (found !== undefined && moments.time[at] >= wokenAt) break;
+    const lane = moments.lane[moments.stack[at]];
+    if (lanes.includes(lane)) found = lane;
+  }
+  return found;
 }

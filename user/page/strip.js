@@ -63,6 +63,7 @@ export function describeBurst({ frames }, { frame, lane, range }) {
 function labelOf({ profile, moments }) {
   const { type } = profile.report.run;
   if (moments.mainState !== RUNNING) return "Waiting";
+  if (moments.state.includes(RUNNABLE)) return "Runnable";
   return type === "cpu" || type === "wall" ? "On a CPU" : typeLabel(type);
 }
 

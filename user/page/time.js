@@ -17,6 +17,7 @@ import { formatTime } from "./units.js";
 /** @type {Record<string, Maker | undefined>} */
 const DETAILS = { threads: lanesOf, heat: heatOf };
 const BURSTS_IN_VIEW = 3;
+const BURST_NAME_MAX = 28;
 /** Of the range: what a zoom shows on each side of it. */
 const ZOOM_MARGIN = 0.15;
 
@@ -135,7 +136,8 @@ export class TimePanel {
   #showBursts({ profile }) {
     const buttons = profile.bursts.slice(0, BURSTS_IN_VIEW).map((burst) => {
       const { frame, range } = burst;
-      const name = frame < 0 ? "a pause" : splitName(profile.frames[frame].name, 2)[1].slice(0, 32);
+      const full = frame < 0 ? "a pause" : splitName(profile.frames[frame].name, 2)[1];
+      const name = full.length > BURST_NAME_MAX ? `${full.slice(0, BURST_NAME_MAX - 1)}…` : full;
       const title = `${describeBurst(profile, burst)} (B)`;
       const button = element("button", { title }, `▼ ${name} at ${formatMoment(range[0])}`);
       button.onclick = () => this.#go({ ...this.#changeFor(burst), window: "" });

@@ -91,7 +91,8 @@ def woken_recording():
     From 0.5 s on it sleeps for 100 ms, and at the end it waits for 200 ms that nothing ends.
     """
     wait, wake = "main;get;futex_wait_[k];[woken by server];main", "futex_wake_[k]"
-    events = [Event(9_800_000, "reader/1", "main;get;futex_wait_[k];[not woken yet]", 200_000)]
+    events = [Event(9_800_000, "reader/1", "main;get;futex_wait_[k];[not woken yet]", 200_000),
+              Event(9_900_000, "renamed/2", "main;leave")]
     for start in range(0, 10**7, 10**6):
         events += [
             Event(start, "reader/1", f"{wait};commit;{wake}", 300_000, waker=2),
