@@ -12,7 +12,9 @@ from harness.conda import conda_prefix
 from harness.nodes import npm_packages
 
 
-@pytest.mark.parametrize("options, per_weight", [([], 1), (["--wall"], 1000)], ids=["cpu", "wall"])
+@pytest.mark.parametrize("options, per_weight",
+                         [([], 1), (["--wall"], 1000), (["--wall", "--wakers"], 1000)],
+                         ids=["cpu", "wall", "wakers"])
 def test_each_function_has_the_same_total(kprof, options, per_weight):
     folded = kprof(*options, "-o", "-", "-o", "run.firefox.json.gz", "--",
                    build_workload("capture/phases.c")).folded

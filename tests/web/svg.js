@@ -74,6 +74,9 @@ if (!isFirefox)
       await sandwich("wall.speedscope.json", "lock"),
       /6\.00s \(60%\) 6\.00s \(60%\) lock/,
     );
+    await page.reload();
+    const inTimeOrder = await sandwich("lined.speedscope.json", "walk");
+    assert.match(inTimeOrder, /600 \(60%\) 300 \(30%\) walk/);
   });
 
 pageTest(

@@ -27,17 +27,11 @@ int recent_add(struct recent *recent, struct profile *profile)
 	return 0;
 }
 
-/* Health has no times, so the oldest part's shrinks in proportion to the samples that are left. */
 static int cut_oldest(struct profile **oldest, uint64_t excess_ns, struct error *err)
 {
 	const struct time_range range = { (*oldest)->meta.start_ns + excess_ns, UINT64_MAX, false };
-	const double count = (double)MAX((*oldest)->total_count, 1);
-	const int ret = range_select(oldest, range, err);
-	const uint64_t sampling_ns = (*oldest)->health.sampling_ns;
 
-	health_scale(&(*oldest)->health, (double)(*oldest)->total_count / count);
-	(*oldest)->health.sampling_ns = sampling_ns;
-	return ret;
+	return range_select(oldest, range, err);
 }
 
 int recent_sum(const struct recent *recent, struct profile **sum, struct error *err)

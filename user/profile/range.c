@@ -57,10 +57,24 @@ static void narrow_meta(struct profile *profile, struct time_range range)
 	meta->duration_ns = inside_ns;
 }
 
+/* A loss may have been in this very part, so rounding does not take it away. */
+static void shrink_health(struct health *health, double share)
+{
+	const struct health whole = *health;
+
+	health_scale(health, share);
+	health->lost = MAX(health->lost, (uint64_t)(whole.lost > 0));
+	for (enum cause cause = CAUSE_NONE + 1; cause < CAUSE_COUNT; cause++) {
+		if (whole.causes[cause] && cause_info(cause)->effect == EFFECT_LOST)
+			health->causes[cause] = MAX(health->causes[cause], (uint64_t)1);
+	}
+}
+
 int range_select(struct profile **profile, struct time_range range, struct error *err)
 {
 	struct profile *whole = *profile;
 	VEC(bool) is_empty auto_vec = { 0 };
+	double count = 0;
 
 	if (vec_resize(&is_empty, whole->samples.len) || keep_parts(&whole->timeline, range))
 		return -ENOMEM;
@@ -74,7 +88,9 @@ int range_select(struct profile **profile, struct time_range range, struct error
 		sample->count += event->count;
 		sample->weight = MIN(sample->weight, PROFILE_MAX_TOTAL + 1) + event->weight;
 		is_empty.items[event->sample] = false;
+		count += event->count;
 	}
+	shrink_health(&whole->health, MIN(count / (double)MAX(whole->total_count, 1), 1.0));
 	narrow_meta(whole, range);
 	return profile_replace_with_copy(
 		profile, &(struct merge_options){ .dropped_samples = is_empty.items }, err);

@@ -12,6 +12,6 @@ struct time_range {
 
 /*
  * Replaces the profile, which has a timeline, with that part of it. A wait that lies partly outside
- * counts with its part inside. Health stays that of the whole run, but for the time of sampling.
+ * counts with its part inside. Health has no times, so it shrinks in proportion to the samples.
  */
 int range_select(struct profile **profile, struct time_range range, struct error *err);

@@ -164,6 +164,7 @@ def pages(tmp_path_factory):
                             ("woken", woken_recording()), ("typed", typed_recording()),
                             ("lined", lined_recording("/gone/tree.c"))]:
         convert(name, recording, extensions=["html"])
+    kprof("report", "lined.0", "-o", "lined.speedscope.json")
     kprof("report", "lined.0", "--source-dir", ".", "-o", "source.html")
     kprof("-o", "stall.html", "--", build_workload("capture/stall.c"))
     convert("recursive", "main;f;g;f 30\nmain;f 10\nmain;[waiting for CPU] 20\nmain;JS:*f 40\n")

@@ -61,6 +61,12 @@ def test_the_parts_before_and_after_a_time_add_up_to_the_whole(phases, name):
     assert before.total + after.total == approx(whole.total, abs=0 if name == "cpu" else 50)
 
 
+def test_a_part_that_is_saved_tells_of_its_own_samples(phases):
+    phases("report", "cpu.pb.zst", "--to", "0.1", "-o", "part.pb.zst")
+    again = phases("report", "part.pb.zst")
+    assert again.stderr.startswith(f"{again.folded.total} sample")
+
+
 def test_diff_compares_a_part_with_the_rest_or_with_another(phases):
     late = f"@{phases.times['cpu'][2]}"
     for parts in (["--from", late], ["--before", "+0..+0.1", "--after", f"{late}..+1h"]):
