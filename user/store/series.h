@@ -12,6 +12,8 @@
 
 #include "base/container/hashmap.h"
 #include "base/container/strtab.h"
+#include "base/error.h"
+#include "profile/profile.h"
 
 #define SERIES_POINTS_MAX 4096
 #define SERIES_MAX 256
@@ -30,6 +32,10 @@ struct series_code {
 	 */
 	const char *const *words;
 	size_t word_count;
+
+	/* Names a profile's unnamed frames, so that they can match too (resolver.h); or NULL. */
+	int (*add_names)(void *ctx, struct profile *profile, struct error *err);
+	void *names_ctx;
 };
 
 struct series_options {

@@ -1,10 +1,23 @@
-"""ClickHouse servers, shared by the tests of a file. Each test has a database of its own."""
+"""ClickHouse servers, shared by the tests of a file. Each test has a database of its own.
 
+With KPROF_CLICKHOUSE=chdb, `server` is today's engine, and only tests that it can serve are run.
+"""
+
+import os
 import re
 
 import pytest
 from harness import Processes, wait_for
 from harness.fleet import Agent, start_cluster
+from harness.fleet.todays_engine import TodaysEngine
+
+USES_CHDB = os.environ.get("KPROF_CLICKHOUSE") == "chdb"
+
+
+def pytest_collection_modifyitems(items):
+    if USES_CHDB:
+        items[:] = [item for item in items if "chdb" in item.path.name
+                    or ("server" in item.fixturenames and "cluster" not in item.fixturenames)]
 
 
 @pytest.fixture(scope="module")
@@ -13,9 +26,19 @@ def cluster(tmp_path_factory):
         yield start_cluster(processes.start, tmp_path_factory.mktemp("servers"), shards=2)
 
 
+@pytest.fixture(scope="module")
+def todays_engine(tmp_path_factory):
+    with Processes() as processes:
+        engine = TodaysEngine(processes.start, tmp_path_factory.mktemp("chdb"))
+        engine.grant(["GRANT ALL ON *.*"])
+        engine.start()
+        yield engine
+
+
 @pytest.fixture
-def server(cluster):
-    return cluster[0]
+def server(request):
+    return request.getfixturevalue("todays_engine") if USES_CHDB \
+        else request.getfixturevalue("cluster")[0]
 
 
 @pytest.fixture

@@ -219,3 +219,15 @@ def test_a_store_that_was_begun_after_a_gap_proves_no_time(kprof, server, push, 
     push(add_days(Store(tmp_path / "before"), 45, 40), f"{url}?retention=off")
     push(after, f"{url}?retention=30d", expires=True)
     assert days_in(kprof, url) == [0, 40, 45]
+
+
+def test_a_refused_removal_holds_up_no_other(kprof, spawn, server, store, push):
+    url = server.url("stuck")
+    push(add_days(store, 9, 8), f"{url}?retention=off", only_backlog=True)
+    server.sql("RENAME TABLE stuck.samples TO stuck.aside")
+    server.sql("CREATE TABLE stuck.samples ENGINE = Memory AS SELECT * FROM stuck.aside")
+    agent = Agent(kprof, add_days(store, 1), "-p", spawn("sleep", 600).pid, "--max-age", "36500d",
+                  "--push", f"{url}?retention=5d")
+    wait_for(lambda: "cannot remove old data" in agent.stderr)
+    assert server.number("SELECT count() FROM stuck.intervals") == 1
+    wait_for(lambda: server.sql("SELECT name FROM stuck.frames") == [["day_1"]])

@@ -7,7 +7,7 @@ import shutil
 from harness import run
 from harness.fleet import Store, rfc3339
 from harness.fleet.answers import SECOND, ask, chosen, labels_of, series_of
-from harness.fleet.clickhouse import migrate
+from harness.fleet.clickhouse import roll_up
 from harness.fleet.protobuf import decode
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
@@ -74,10 +74,6 @@ def assert_answers(kprof, url, written):
     assert ask(url, "hosts", **RAGGED) == [list(map(str, row)) for row in hosts]
 
 
-def roll_up(kprof, url):
-    return int(re.search(r"rolled up (\d+) window", kprof("rollup", url).stderr)[1])
-
-
 def description(kprof, label, *sources):
     """When the intervals that match were, and their health, by which `diff` weighs a side."""
     kprof("report", *sources, "--label", label, "-o", "sum.pb.zst")
@@ -93,8 +89,7 @@ def check_rollups(kprof, push, tmp_path, servers, url):
     store, late = Store(tmp_path / "store"), Store(tmp_path / "late")
     written = fill(store, OFFSETS)
     push(store, url, only_backlog=True)
-    migrate(kprof, url, database, servers)
-    assert roll_up(kprof, url) > 0
+    assert roll_up(kprof, url, database, servers) > 0
     assert_answers(kprof, url, written)
 
     # A host comes back with a backlog, and another one sends everything again.
@@ -107,11 +102,11 @@ def check_rollups(kprof, push, tmp_path, servers, url):
     assert_answers(kprof, url, written)
     shutil.rmtree(store.path / "pushed")
     push(store, url, only_backlog=True)
-    roll_up(kprof, url)
+    roll_up(kprof, url, database, servers)
 
     # The whole day is then read from its rollups alone.
     for server in servers:
-        server.sql(f"ALTER TABLE {database}.samples{local} DROP PARTITION 20260301")
+        server.drop_partition(f"{database}.samples{local}", 20260301)
     of_cpu = chosen([row[:3] for row in written], ["profile_type=cpu"], **RAGGED)
     assert ask(url, "stacks", **RAGGED)[0][1] == str(sum(count for *_, count in of_cpu))
     for label in "version=1", "service_name=shop", "service_name=bank":

@@ -1,6 +1,7 @@
 """Debian's clickhouse-server on loopback, with its data in a folder of the test's own."""
 
 import http.client
+import re
 import subprocess
 
 from ..process import free_port, port_is_open, wait_for
@@ -22,11 +23,15 @@ CONFIG = """<yandex>
     <writer><password>writer's secret</password><profile>default</profile>{access}</writer>
     <reader><password>reader's secret</password><profile>reader</profile>{access}</reader>
   </users>
-  <remote_servers><fleet>{shards}</fleet></remote_servers>
+  <remote_servers>
+    <fleet>{shards}</fleet>
+    <mirrored><shard>{replicas}</shard></mirrored>
+  </remote_servers>
 </yandex>
 """
 ACCESS = "<networks><ip>127.0.0.1</ip></networks><quota>default</quota>"
-SHARD = "<shard><replica><host>127.0.0.1</host><port>{}</port></replica></shard>"
+REPLICA = "<replica><host>127.0.0.1</host><port>{}</port></replica>"
+SHARD = f"<shard>{REPLICA}</shard>"
 
 
 class ClickHouse:
@@ -44,6 +49,7 @@ class ClickHouse:
         self.folder.mkdir(parents=True)
         (self.folder / "config.xml").write_text(CONFIG.format(
             **vars(self), timezone="Pacific/Auckland", access=ACCESS,
+            replicas="".join(REPLICA.format(server.tcp_port) for server in cluster),
             shards="".join(SHARD.format(server.tcp_port) for server in cluster)))
 
     def start(self):
@@ -78,20 +84,35 @@ class ClickHouse:
     def number(self, statement):
         return int(self.sql(statement)[0][0])
 
-    def has_schema_2(self, database):
-        return self.number(f"EXISTS TABLE {database}.schema_2")
-
-    def backdate_migration(self, database):
-        """Spares a test the minute that kprof waits for inserts from before the migration."""
-        wait_for(lambda: self.has_schema_2(database), "the migration")
-        self.sql(f"DROP TABLE {database}.schema_2")
-        self.sql(f"CREATE VIEW {database}.schema_2 AS SELECT toDateTime(1000000000) AS since")
+    def drop_partition(self, table, partition):
+        self.sql(f"ALTER TABLE {table} DROP PARTITION {partition}")
 
 
 def start_cluster(spawn, folder, shards):
-    """Servers that are each a shard of the cluster `fleet`, and also serve on their own."""
+    """Servers that are each a shard of the cluster `fleet`, and also serve on their own.
+
+    In the cluster `mirrored` they are replicas of one shard.
+    """
     cluster = [ClickHouse(spawn, folder / f"clickhouse-{number}") for number in range(shards)]
     for server in cluster:
         server.configure(cluster)
         server.start()
     return cluster
+
+
+def backdate_migration(server, database):
+    """Waits for schema 2, and spares the minute that kprof then waits for earlier inserts."""
+    wait_for(lambda: server.number(f"EXISTS TABLE {database}.schema_2"), "the migration", 600)
+    server.sql(f"CREATE VIEW {database}.backdated AS SELECT toDateTime(1000000000) AS since")
+    server.sql(f"RENAME TABLE {database}.schema_2 TO {database}.dated, "
+               f"{database}.backdated TO {database}.schema_2")
+    server.sql(f"DROP TABLE {database}.dated")
+
+
+def roll_up(kprof, url, database, servers):
+    """Runs `kprof rollup`, and returns the number of windows that it tells of."""
+    running = kprof.start("rollup", url)
+    for server in servers:
+        backdate_migration(server, database)
+    assert running.process.wait(600) == 0, running.stderr
+    return int(re.search(r"rolled up (\d+) window", running.stderr)[1])

@@ -60,7 +60,8 @@ static int add_once(struct source *source, enum table_id table, const struct buf
 
 /*
  * A named frame is stored without its build ID and offset, so that every build and every
- * instruction of a line share it. One without a name keeps them, to be named later.
+ * instruction of a line share it. One without a name keeps them, to be named later. In place of the
+ * offset, a named frame has the line where its function starts, if that is known.
  */
 static int add_frame(struct source *source, const struct profile_location *location,
 		     const struct profile_line *line, const char *kind)
@@ -85,7 +86,10 @@ static int add_frame(struct source *source, const struct profile_location *locat
 	row_add_string(content, profile_string(profile, mapping.path));
 	row_add_string(content, is_named ? "" : profile_string(profile, mapping.build_id));
 	row_add_string(content, is_named ? "" : profile_string(profile, mapping.segments));
-	row_add_uint(content, is_named || !mapping.build_id ? 0 : location->offset,
+	row_add_uint(content,
+		     is_named		? function.start_line
+		     : mapping.build_id ? location->offset
+					: 0,
 		     sizeof(uint64_t));
 	row_add_string(content, location->cause ? cause_info(location->cause)->name : "");
 	return add_once(source, TABLE_FRAMES, content, &id) ?: vec_push(&source->frame_ids, id);
@@ -279,6 +283,15 @@ static void source_free(struct source *source)
 	buf_free(&source->stack);
 }
 
+static int add_entry(struct batch *batch, uint64_t interval_id, uint64_t start_ns)
+{
+	struct batch_entry entry = { interval_id, .start_ns = start_ns };
+
+	for (size_t i = 0; i < TABLE_COUNT; i++)
+		entry.offsets[i] = batch->rows[i].len;
+	return vec_push(&batch->entries, entry);
+}
+
 int batch_add(struct batch *batch, const struct store_entry *entry, const struct profile *profile)
 {
 	struct source source with_cleanup(source_free) = {
@@ -298,6 +311,8 @@ int batch_add(struct batch *batch, const struct store_entry *entry, const struct
 	row_add_uint(&source.content, entry->start_ns, sizeof(uint64_t));
 	row_add_uint(&source.content, entry->number, sizeof(uint64_t));
 	source.interval_id = content_id(&source.content, TABLE_INTERVALS);
+	if (add_entry(batch, source.interval_id, profile->meta.start_ns))
+		return -ENOMEM;
 	add_interval(&source);
 	ret = buf_status(&source.content) ?: add_samples(&source);
 	for (size_t i = 0; !ret && i < TABLE_COUNT; i++)
@@ -314,8 +329,27 @@ size_t batch_size_bytes(const struct batch *batch)
 	return size;
 }
 
+void batch_leave_out(struct batch *batch, enum table_id table, uint64_t interval_id)
+{
+	struct buf *rows = &batch->rows[table];
+	size_t removed = 0;
+
+	vec_for_each(entry, &batch->entries) {
+		size_t start = entry->offsets[table] -= removed;
+		size_t end = entry == vec_last(&batch->entries) ? rows->len
+								: entry[1].offsets[table] - removed;
+
+		if (entry->interval_id != interval_id || end == start)
+			continue;
+		memmove(rows->data + start, rows->data + end, rows->len - end);
+		buf_truncate(rows, rows->len - (end - start));
+		removed += end - start;
+	}
+}
+
 void batch_drop_rows(struct batch *batch)
 {
+	vec_free(&batch->entries);
 	for (size_t i = 0; i < TABLE_COUNT; i++)
 		buf_free(&batch->rows[i]);
 }

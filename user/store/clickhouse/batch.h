@@ -15,8 +15,15 @@
 /* Past this many frames and stacks, those seen least lately are sent again when they recur. */
 #define BATCH_SENT_MAX 100000
 
+/* Where one recording's rows are. They end where those of the next begin. */
+struct batch_entry {
+	uint64_t interval_id, start_ns;
+	size_t offsets[TABLE_COUNT];
+};
+
 struct batch {
 	struct buf rows[TABLE_COUNT];
+	VEC(struct batch_entry) entries;
 	struct cache sent;  /* IDs of frames and stacks that are in `rows` or in the server */
 	uint64_t sent_hour; /* they are sent again each hour, which also renews their `day` */
 };
@@ -27,6 +34,9 @@ struct batch {
 int batch_add(struct batch *batch, const struct store_entry *entry, const struct profile *profile);
 
 size_t batch_size_bytes(const struct batch *batch);
+
+/* Takes one recording's rows out of `intervals` or `samples`, if the batch holds it. */
+void batch_leave_out(struct batch *batch, enum table_id table, uint64_t interval_id);
 
 /* The server has the rows. */
 void batch_drop_rows(struct batch *batch);

@@ -4,6 +4,7 @@
 #include "store/clickhouse/intervals.h"
 #include "store/clickhouse/overview.h"
 #include "store/clickhouse/query.h"
+#include "store/clickhouse/resend.h"
 #include "store/clickhouse/retention.h"
 #include "store/clickhouse/roller.h"
 
@@ -13,9 +14,10 @@
 
 struct clickhouse {
 	struct batch batch;
-	const char *host;	    /* where rows go; NULL until its tables have been seen */
-	bool has_agreed;	    /* on the retention, so the URL's value has been stated once */
-	bool has_warned;	    /* that the database has no retention */
+	const char *host; /* where rows go; NULL until its tables have been seen */
+	bool may_resend;  /* no batch since the host was chosen has been wholly new to it */
+	bool has_agreed;  /* on the retention, so the URL's value has been stated once */
+	bool has_warned;  /* that the database has no retention */
 	VEC(struct roller) rollers; /* one for each server, once there has been a round */
 };
 
@@ -97,6 +99,7 @@ static int choose_host(struct backend *backend, struct error *err)
 		else
 			state->host = state->host ?: host;
 	}
+	state->may_resend = endpoint->cluster != NULL;
 	return state->host ? 0 : ret;
 }
 
@@ -132,6 +135,9 @@ static int clickhouse_flush(struct backend *backend, struct error *err)
 	int ret = state->host ? 0 : prepare(backend, err);
 	struct sql_server server = server_at(backend, state->host);
 
+	if (!ret && state->may_resend)
+		state->may_resend =
+			resend_leave_out(&server, backend->endpoint.cluster, &state->batch);
 	for (enum table_id table = 0; !ret && table < TABLE_COUNT; table++)
 		if (state->batch.rows[table].len)
 			ret = schema_insert(&server, table, &state->batch.rows[table], err);

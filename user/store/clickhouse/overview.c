@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "store/clickhouse/filter.h"
+#include "store/clickhouse/frame_choice.h"
 #include "store/clickhouse/row_binary.h"
 #include "store/clickhouse/schema.h"
 
@@ -12,6 +13,7 @@ struct series_search {
 	struct sql_filter filter;
 	struct series_sums sums;
 	VEC(struct series_point) others; /* by step: the sum of all values, less those in `sums` */
+	struct buf frames;		 /* a condition on them, if the series is of some code */
 	struct buf rows, text;
 };
 
@@ -20,23 +22,9 @@ static void series_search_free(struct series_search *search)
 	sql_filter_free(&search->filter);
 	series_sums_free(&search->sums);
 	vec_free(&search->others);
+	buf_free(&search->frames);
 	buf_free(&search->rows);
 	buf_free(&search->text);
-}
-
-/* A condition on `frames` that agrees with series_code_matches(). */
-static void add_frame_condition(struct buf *sql, const struct series_code *code)
-{
-	static const char *const texts[] = { "name", "splitByChar('/', module)[-1]" };
-
-	buf_puts(sql, code->function ? "`name` = " : "0");
-	if (code->function)
-		sql_add_string(sql, code->function);
-	for (size_t i = 0; i < code->word_count * ARRAY_SIZE(texts); i++) {
-		buf_printf(sql, " OR positionCaseInsensitive(%s, ", texts[i % ARRAY_SIZE(texts)]);
-		sql_add_string(sql, code->words[i / ARRAY_SIZE(texts)]);
-		buf_puts(sql, ") > 0");
-	}
 }
 
 /* A template for the rest of a part: the chosen samples' count `n` and weight `x`, and their rows.
@@ -51,7 +39,7 @@ static void add_chosen_samples(const struct series_search *search, struct buf *s
 		buf_printf(sql,
 			   "sum({arraySum(counts)|total_count}) AS n, "
 			   "sum({arraySum(weights)|total_weight}) AS x "
-			   "FROM `%s`.{samples|%s} FINAL WHERE $%s",
+			   "FROM `%s`.{samples|%s} FINAL PREWHERE $%s",
 			   database, filter->rollup, buf_str(&filter->matching));
 		return;
 	}
@@ -62,8 +50,7 @@ static void add_chosen_samples(const struct series_search *search, struct buf *s
 		   "ARRAY JOIN frame_ids AS frame_id WHERE frame_id GLOBAL IN "
 		   "(SELECT id FROM `%s`.frames WHERE ",
 		   database, buf_str(&filter->matching), database, database);
-	add_frame_condition(sql, code);
-	buf_puts(sql, "))");
+	buf_printf(sql, "%s))", search->frames.data);
 }
 
 /* A row holds the points of one value, or of all values together. */
@@ -174,17 +161,38 @@ int overview_series(const struct sql_server *server, const struct question *ques
 
 	if (ret || !search.filter.selection.type)
 		return ret;
-	ret = sum_points(&search, err) ?: describe_series(&search, err);
+	if (needs.stacks)
+		ret = frame_choice_write(server, question->query, &options->code, &search.frames,
+					 err);
+	ret = ret ?: sum_points(&search, err) ?: describe_series(&search, err);
 	return ret ?: series_set_build(question->series, &search.sums, options->max_series);
 }
 
 /* An array of every label's key or of its value: those that have a column, and then the others. */
-static void add_label_array(struct buf *sql, const char *quote, const char *others)
+static void add_label_array(struct buf *sql, bool of_keys)
 {
-	buf_printf(sql, "arrayConcat([%s" LABEL_TYPE "%s", quote, quote);
+	buf_printf(sql, "arrayConcat([%s", of_keys ? "'" LABEL_TYPE "'" : LABEL_TYPE);
 	for (const char *const *column = schema_label_columns; *column; column++)
-		buf_printf(sql, ", %s%s%s", quote, *column, quote);
-	buf_printf(sql, "], %s)", others);
+		buf_printf(sql, ", %s%s%s", of_keys ? "'" : "any(", *column, of_keys ? "'" : ")");
+	buf_printf(sql, "], any(%s))", of_keys ? "label_keys" : "label_values");
+}
+
+/* A subquery of the distinct sets of labels, which are far fewer than the rows, and their samples.
+ */
+static void add_label_sets(const struct sql_filter *filter, struct buf *sql)
+{
+	auto_buf struct buf arrays = { 0 };
+
+	add_label_array(&arrays, true);
+	buf_puts(&arrays, " AS names, ");
+	add_label_array(&arrays, false);
+	sql_filter_add_parts(filter, sql,
+			     "SELECT %s AS texts, sum({arraySum(counts)|total_count}) AS n "
+			     "FROM `%s`.{samples|rollup_totals} FINAL PREWHERE $%s "
+			     "GROUP BY profile_type, labels_id",
+			     buf_str(&arrays), filter->server->database,
+			     buf_str(&filter->matching));
+	sql->failed |= arrays.failed;
 }
 
 static int read_label_sums(const struct buf *rows, struct label_sums *sums, struct error *err)
@@ -210,28 +218,20 @@ int overview_labels(const struct sql_server *server, const struct question *ques
 	struct label_sums sums with_cleanup(label_sums_free) = label_sums_new();
 	struct sql_filter filter with_cleanup(sql_filter_free) = { 0 };
 	size_t values = options->max_values + 1;
-	auto_buf struct buf pairs = { 0 };
 	auto_buf struct buf sql = { 0 };
 	auto_buf struct buf rows = { 0 };
 	int ret = sql_filter_init(&filter, server, question->query, (struct sql_needs){ 0 }, err)
 			  ?: sql_filter_allow_types(&filter);
 
-	add_label_array(&pairs, "'", "label_keys");
-	buf_puts(&pairs, " AS name, ");
-	add_label_array(&pairs, "", "label_values");
-	buf_printf(&pairs, " AS value WHERE $%s AND value != ''", buf_str(&filter.matching));
-	if (options->key) {
-		buf_puts(&pairs, " AND name = ");
-		sql_add_string(&pairs, options->key);
-	}
-	if (ret || pairs.failed)
-		return ret ?: -ENOMEM;
+	if (ret)
+		return ret;
 	buf_puts(&sql, "SELECT name, value, sum(n) AS total FROM ");
-	sql_filter_add_parts(&filter, &sql,
-			     "SELECT name, value, sum({arraySum(counts)|total_count}) AS n "
-			     "FROM `%s`.{samples|rollup_totals} FINAL ARRAY JOIN %s "
-			     "GROUP BY name, value",
-			     server->database, pairs.data);
+	add_label_sets(&filter, &sql);
+	buf_puts(&sql, " ARRAY JOIN names AS name, texts AS value WHERE value != ''");
+	if (options->key) {
+		buf_puts(&sql, " AND name = ");
+		sql_add_string(&sql, options->key);
+	}
 	buf_printf(&sql,
 		   " GROUP BY name, value ORDER BY name, total DESC, value LIMIT %zu BY name LIMIT "
 		   "%zu",

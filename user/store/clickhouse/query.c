@@ -91,6 +91,8 @@ static int read_sums(struct search *search, struct error *err)
  * hash of the labels, which read_sums() undoes. The hash is named in PREWHERE so that it is
  * computed once for each row, before ARRAY JOIN makes a row of each stack. A subquery would do that
  * too, but the shards would then no longer add up their own rows.
+ *
+ * The order puts the stacks of one program together, as stack_set_want() likes them.
  */
 static int sum_samples(struct search *search, struct error *err)
 {
@@ -117,7 +119,7 @@ static int sum_samples(struct search *search, struct error *err)
 		"ARRAY JOIN stack_ids AS stack_id, counts AS n, weights AS weight "
 		"PREWHERE labels_hash >= 0 AND $%s GROUP BY pair",
 		keys.data, database, buf_str(&filter->matching));
-	buf_printf(&sql, " GROUP BY pair LIMIT %zu", max_stacks + 1);
+	buf_printf(&sql, " GROUP BY pair ORDER BY any(hash) LIMIT %zu", max_stacks + 1);
 	ret = sql_filter_run(filter, &sql, &search->rows, err) ?: read_sums(search, err);
 	if (!ret && search->sums.len > max_stacks)
 		return -E2BIG;

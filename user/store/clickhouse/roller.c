@@ -174,6 +174,8 @@ int roller_run(struct roller *roller, const struct sql_server *server, struct up
 	ret = schema_read(server, &schema, err) ?: refuse_replicas(roller, server, &schema, err);
 	if (!ret && round->takes_turns)
 		ret = lease_claim(server, &is_ours, err);
+	if (!ret && !is_ours)
+		log_debug("another agent rolls up the rows on %s", server->host);
 	if (ret == -ENOTSUP || (!ret && !is_ours))
 		roller->next_claim_ns = monotonic_ns() + lease_pause_ns();
 	if (ret || !is_ours)

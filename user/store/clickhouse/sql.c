@@ -1,11 +1,11 @@
 #include "store/clickhouse/sql.h"
 
 #include <ctype.h>
-#include <inttypes.h>
 
 #include "store/clickhouse/row_binary.h"
 
-#define BOUNDARY "kprof"
+/* It spans several IDs, which are hashes, so no list of them holds it. */
+#define BOUNDARY "kprof-end-of-the-list-of-ids"
 
 /* Has the server finish before it answers. Else an error after the first row has the status 200. */
 #define WHOLE_ANSWER "/?wait_end_of_query=1"
@@ -149,12 +149,11 @@ int sql_select_by_ids(const struct sql_server *server, const char *sql, const id
 	struct http_request request = { .content_type = "multipart/form-data; boundary=" BOUNDARY,
 					.body = &form };
 
-	buf_puts(&target, WHOLE_ANSWER "&ids_structure=id%20UInt64&query=");
+	buf_puts(&target, WHOLE_ANSWER "&ids_format=RowBinary&ids_structure=id%20UInt64&query=");
 	http_add_encoded(&target, sql);
 	buf_puts(&form, "--" BOUNDARY "\r\n"
 			"Content-Disposition: form-data; name=\"ids\"; filename=\"ids\"\r\n\r\n");
-	vec_for_each(id, ids)
-		buf_printf(&form, "%" PRIu64 "\n", *id);
+	buf_add(&form, ids->items, ids->len * sizeof(*ids->items));
 	buf_puts(&form, "\r\n--" BOUNDARY "--\r\n");
 	request.target = target.data;
 	return buf_status(&target) ?: post(server, &request, rows, err);

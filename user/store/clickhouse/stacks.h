@@ -5,14 +5,21 @@
  */
 #pragma once
 
+#include "base/text/parse.h"
 #include "store/clickhouse/sql.h"
 
 struct stack_set {
-	struct hashmap stacks; /* by ID: the profile's number for it */
+	struct hashmap numbers; /* by ID: its index in `ids` */
+	id_vec ids;		/* in the order in which they were wanted */
+	u32_vec stacks;		/* by that index: the profile's number for it */
 };
 
-#define STACK_SET_INIT ((struct stack_set){ HASHMAP_INIT(uint64_t, uint32_t) })
+#define STACK_SET_INIT ((struct stack_set){ .numbers = HASHMAP_INIT(uint64_t, uint32_t) })
 
+/*
+ * Stacks that share frames should be wanted one after another. The profile then holds their frames
+ * close together, which makes all later work on a large one faster.
+ */
 int stack_set_want(struct stack_set *set, uint64_t id);
 
 /* Adds all that were wanted to `profile`. What the server lacks is "[unknown]", with a warning. */
