@@ -18,6 +18,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from harness import ROOT, Kprof, Processes, build_workload, run  # noqa: E402
 from harness.fleet import Agent, start_cluster  # noqa: E402
+from harness.fleet.clickhouse import roll_up  # noqa: E402
 from harness.samples import ask  # noqa: E402
 from harness.vm import KERNELS, Vm  # noqa: E402
 
@@ -71,11 +72,13 @@ def push_and_dump(kprof, processes, server, folder):
                   "1h", "--push", server.url("kprof", "?retention=off"))
     agent.wait_until_pushed()
     agent.kill()
+    roll_up(kprof, server.url("kprof"), "kprof", [server])
     statements = ["CREATE DATABASE kprof"]
+    # Views come last, or they would count the rows again as those are loaded.
     for name, engine in server.sql("SELECT name, engine FROM system.tables "
-                                   "WHERE database = 'kprof' ORDER BY name"):
+                                   "WHERE database = 'kprof' ORDER BY engine LIKE '%View', name"):
         statements += server.sql(f"SHOW CREATE TABLE kprof.{name} FORMAT TSVRaw")[0]
-        if engine != "View":
+        if "View" not in engine and name != "leases":
             (rows,), = server.sql(f"SELECT * FROM kprof.{name} FORMAT Values")
             statements.append(f"INSERT INTO kprof.{name} VALUES {rows}")
     (folder / "clickhouse").mkdir()

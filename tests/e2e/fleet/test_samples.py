@@ -7,6 +7,7 @@ import shutil
 import pytest
 from harness import Folded, build_workload, run
 from harness.fleet import Agent, Store
+from harness.fleet.clickhouse import roll_up
 from harness.fleet.protobuf import decode
 from harness.samples import SAMPLES, ask
 
@@ -74,6 +75,12 @@ def test_an_agent_goes_on_with_a_store_of_0_1_and_pushes_the_same_rows(kprof, se
     assert_answers(kprof, "clickhouse-1", url)
 
 
+def test_tables_of_0_1_give_the_same_answers_once_they_are_migrated(kprof, server):
+    url = load_tables(server, "clickhouse-1", "migrated")
+    assert roll_up(kprof, url, "migrated", [server]) > 0
+    assert_answers(kprof, "clickhouse-1", url)
+
+
 def test_a_plain_url_removes_nothing_from_a_database_of_0_1(kprof, server, store, push):
     url = load_tables(server, "clickhouse-1", "unstated")
 
@@ -94,6 +101,7 @@ def test_every_version_that_kprof_writes_or_wrote_has_a_sample(kprof, server, st
     push(store, server.url("current"))
     fresh = Store(tmp_path / "fresh")
     push(fresh, server.url("current"))
+    roll_up(kprof, server.url("current"), "current", [server])
     kprof("cache", "add", "--cache-dir", "cache", build_workload("hot.c"))
     recording = decode(run("zstd", "-dc", fresh.files[0], text=False).stdout)
     (layout,) = (tmp_path / "cache").glob("builds-v*")
@@ -101,7 +109,8 @@ def test_every_version_that_kprof_writes_or_wrote_has_a_sample(kprof, server, st
         "recording": decode(recording[1000][0])[1][0],
         "store": int((fresh.path / "kprof-store").read_text().split()[-1]),
         "cache": int(layout.name.removeprefix("builds-v")),
-        "clickhouse": server.number("SELECT version FROM current.schema_version"),
+        "clickhouse": server.number("SELECT max(substring(name, 8)) FROM system.tables WHERE "
+                                    "database = 'current' AND match(name, '^schema_[0-9]')"),
     }
     assert FOLDERS == sorted(f"{kind}-{number}" for kind, newest in versions.items()
                              for number in range(1, newest + 1))
