@@ -7,6 +7,8 @@
 #include "cpu_time.h"
 #include "source/clock.h"
 #include "source/event.h"
+#include "source/probes.h"
+#include "source/resident.h"
 #include "source/waits.h"
 #include "source/wakers.h"
 

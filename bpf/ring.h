@@ -27,6 +27,7 @@ struct ring_map ring7 SEC(".maps");
 
 struct wake_state {
 	__u64 last_ns; /* when this CPU last woke the reader */
+	__u32 senders; /* programs on this CPU that may hold a ring's lock */
 	bool is_owed;  /* an urgent record came too soon after that wake-up */
 };
 
@@ -75,8 +76,31 @@ static __always_inline __u64 ring_wake_flags(void *ring, __u64 now_ns, bool urge
 	    (!wake->is_owed &&
 	     bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) <= settings.ring_bytes / 4))
 		return BPF_RB_NO_WAKEUP;
-	*wake = (struct wake_state){ .last_ns = now_ns };
+	wake->last_ns = now_ns;
+	wake->is_owed = false;
 	return BPF_RB_FORCE_WAKEUP;
+}
+
+/* Makes a call that takes a ring's lock, and marks that for ring_is_entered(). */
+#define RING_LOCKING(call)                                                                         \
+	({                                                                                         \
+		struct wake_state *wake_ = settings.probes_kernel ? only_value(&wakes) : NULL;     \
+		long result_;                                                                      \
+                                                                                                   \
+		if (wake_)                                                                         \
+			__sync_fetch_and_add(&wake_->senders, 1);                                  \
+		result_ = (call);                                                                  \
+		if (wake_)                                                                         \
+			__sync_fetch_and_add(&wake_->senders, -1);                                 \
+		result_;                                                                           \
+	})
+
+/* Whether the current program may have interrupted one that holds a ring's lock. */
+static __always_inline bool ring_is_entered(void)
+{
+	const struct wake_state *wake = only_value(&wakes);
+
+	return wake && wake->senders;
 }
 
 /* Whether it fitted. */
@@ -85,8 +109,8 @@ static __always_inline bool ring_send(struct record_header *record, __u64 size, 
 	void *ring = own_ring();
 
 	ring_stamp(record, size);
-	return !bpf_ringbuf_output(ring, record, size,
-				   ring_wake_flags(ring, record->time_ns, urgent));
+	return !RING_LOCKING(bpf_ringbuf_output(ring, record, size,
+						ring_wake_flags(ring, record->time_ns, urgent)));
 }
 
 /* The header of a record that is written now. ring_send() fills in the rest. */

@@ -182,7 +182,7 @@ __noinline int scratch_resend_once(__u32 slot)
 	barrier_var(bytes);
 	if (bytes > sizeof(scratch->sample) + settings.tail_bytes)
 		return RESEND_FULL;
-	return bpf_ringbuf_output(ring, &scratch->sample, bytes, BPF_RB_FORCE_WAKEUP)
+	return RING_LOCKING(bpf_ringbuf_output(ring, &scratch->sample, bytes, BPF_RB_FORCE_WAKEUP))
 		       ? RESEND_LOCKED
 		       : RESEND_DONE;
 }

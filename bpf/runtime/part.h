@@ -34,16 +34,9 @@ char LICENSE[] SEC("license") = "Dual BSD/GPL";
 		(const __typeof__(*layouts.value) *)bpf_map_lookup_elem(&layouts, &key_);          \
 	})
 
-/* One job's program for each kind of caller. The loader knows them by these names. */
-#define PART_PROGRAMS(job, run)                                                                    \
-	SEC("perf_event")                                                                          \
-	int job##_at_event(void *ctx)                                                              \
-	{                                                                                          \
-		run(scratch_find(ctx));                                                            \
-		return 0;                                                                          \
-	}                                                                                          \
-	SEC("tp_btf/sched_switch")                                                                 \
-	int job##_at_switch(void *ctx)                                                             \
+#define PART_PROGRAM(section, name, run)                                                           \
+	SEC(section)                                                                               \
+	int name(void *ctx)                                                                        \
 	{                                                                                          \
 		run(scratch_find(ctx));                                                            \
 		return 0;                                                                          \
@@ -55,3 +48,11 @@ char LICENSE[] SEC("license") = "Dual BSD/GPL";
 		return 0;                                                                          \
 	}                                                                                          \
 	struct swallow_semicolon
+
+/* One job's program for each kind of caller. The loader knows them by these names. */
+#define PART_PROGRAMS(job, run)                                                                    \
+	PART_PROGRAM("perf_event", job##_at_event, run);                                           \
+	PART_PROGRAM("tp_btf/sched_switch", job##_at_switch, run);                                 \
+	PART_PROGRAM("raw_tp", job##_at_raw, run);                                                 \
+	PART_PROGRAM("tracepoint", job##_at_trace, run);                                           \
+	PART_PROGRAM("kprobe", job##_at_probe, run)

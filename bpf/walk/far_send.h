@@ -69,7 +69,7 @@ static __always_inline bool far_send(struct scratch_state *state, struct sample_
 
 	if (bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) + room > settings.ring_bytes / 2)
 		return false;
-	if (bpf_ringbuf_reserve_dynptr(ring, room, 0, &writer.record)) {
+	if (RING_LOCKING(bpf_ringbuf_reserve_dynptr(ring, room, 0, &writer.record))) {
 		bpf_ringbuf_discard_dynptr(&writer.record, 0); /* nothing was reserved */
 		return false;
 	}

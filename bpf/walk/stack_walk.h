@@ -277,6 +277,7 @@ __noinline int stack_walk_begin(__u32 slot)
 	walker->rule_addr = WALKED_ADDRESS_MASK;
 	unwind_start(&walker->state, &sample->regs, sample->flags & SAMPLE_32_BIT ? 4 : 8,
 		     table->code_mask);
+	walker->state.is_interrupted = !(sample->flags & SAMPLE_AT_RETURN);
 	scratch_begin_part(scratch);
 	return true;
 }

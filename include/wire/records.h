@@ -28,13 +28,17 @@ enum record_kind {
 	RECORD_MODULE,	   /* struct module_record */
 };
 
+#define PROBES_MAX 8 /* in one run */
+
 /* What made kprof take a sample. */
 enum source_id {
 	SOURCE_CLOCK,  /* a timer interrupted a running thread */
 	SOURCE_WAITS,  /* a thread left its CPU */
 	SOURCE_EVENT,  /* a perf event, such as a page fault or a counter's overflow */
 	SOURCE_WAKERS, /* a thread or an interrupt ended a walked wait */
-	SOURCE_COUNT,
+	SOURCE_RESIDENT, /* a page fault grew the resident set */
+	SOURCE_PROBE,	 /* the first probe was hit; the others follow, so this stays the last */
+	SOURCE_COUNT = SOURCE_PROBE + PROBES_MAX,
 	SOURCE_NONE = 0xff, /* the record is about the host */
 };
 
@@ -73,6 +77,8 @@ enum sample_flags {
 	SAMPLE_OUTSIDE_TARGET = 1 << 11,
 	/* Such a waker's stack was removed, since kprof's user may not see it. */
 	SAMPLE_WITHHELD = 1 << 12,
+	/* A function has just returned, so the registers are those of a frame that is in a call. */
+	SAMPLE_AT_RETURN = 1 << 13,
 };
 
 #define LEAF_BLOCK_BYTES 4096
@@ -90,7 +96,7 @@ struct leaf_mapping {
 struct sample_record {
 	struct record_header header;
 	union {
-		__u64 weight; /* nanoseconds or events, of each that it stands for; 0 for a wait */
+		__u64 weight; /* in the source's unit, of each that it stands for; 0 for a wait */
 		__u64 woken_tid; /* for a waker */
 	};
 	__u64 start_time_ns; /* of the process */
@@ -131,6 +137,7 @@ enum part_tag {
 	PART_STACK,	    /* the bytes of the user stack from `stack_addr` on */
 	PART_OUTER_WORDS,   /* an array of struct outer_word */
 	PART_RETURN_PROBES, /* a struct return_probes (walk/return_probes.h) */
+	PART_RETURNED_FROM, /* with SAMPLE_AT_RETURN: the address of that function, the leaf */
 	PART_FAR_MEMORY,    /* any number of struct far_piece, each with its bytes; comes last */
 	PART_TAG_COUNT,
 };

@@ -1,7 +1,11 @@
 /* What to sample, and how often. Everything is borrowed for as long as the capture lasts. */
 #pragma once
 
+#include <limits.h>
+#include <string.h>
+
 #include "base/text/parse.h"
+#include "wire/probes.h"
 
 struct capture_target {
 	u32_vec pids, tids;
@@ -21,15 +25,30 @@ enum capture_mode {
 	CAPTURE_NO_TIME, /* the run has only other sources */
 };
 
+struct probe {
+	enum probe_kind kind;
+	char name[256];	     /* SUBSYSTEM:NAME, kprobe:FUNCTION or uprobe:FUNCTION */
+	char file[PATH_MAX]; /* of a user function; empty for any file of the target */
+};
+
+static inline const char *probe_function(const struct probe *probe)
+{
+	return strchr(probe->name, ':') + 1;
+}
+
 /* Each source that is asked for adds to the others. */
 struct capture_options {
 	struct capture_target target;
 	enum capture_mode mode;
 	const char *clock; /* the perf event that measures CPU time; NULL for cpu-clock */
 	const char *event; /* a perf event that is no clock, or NULL */
+	const struct probe *probes;
+	uint32_t probe_count;
+	uint64_t slower_than_ns; /* if not 0, the probes time calls, and count only slower ones */
+	bool resident;
 	uint64_t frequency_hz;
 	uint64_t period;	 /* of the clock; if not 0, it stands in for the frequency */
-	uint64_t event_period;	 /* the same for `event` */
+	uint64_t event_period;	 /* the same for `event`, and for the probes */
 	uint64_t sample_bytes;	 /* between two samples of memory; 0 for the source's default */
 	uint64_t ring_count;	 /* a power of two, at most 8; 0 to go by the number of CPUs */
 	bool wakers;		 /* of waits */

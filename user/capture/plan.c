@@ -66,7 +66,7 @@ static int plan_sources(struct capture_plan *plan, const struct capture_options 
 {
 	if (!perf_event_kind_by_name(options->event))
 		return error_set(err, -EINVAL, "there is no event called %s", options->event);
-	for (enum source_id id = 0; id < SOURCE_COUNT; id++) {
+	for (enum source_id id = 0; id <= SOURCE_PROBE; id++) {
 		int ret;
 
 		if (!source_of(id)->is_wanted(options))
@@ -75,7 +75,10 @@ static int plan_sources(struct capture_plan *plan, const struct capture_options 
 		if (ret)
 			return ret;
 		plan->source_mask |= SOURCE_BIT(id);
-		assign_tally(plan, id);
+	}
+	for (enum source_id id = 0; id < SOURCE_COUNT; id++) {
+		if (plan->sources[id].type[0])
+			assign_tally(plan, id);
 	}
 	return 0;
 }

@@ -18,9 +18,12 @@ struct capture_setup {
 	/* For all rings together, and as much again for the table of waits; 0 for no limit. */
 	uint64_t buffer_bytes_max;
 	bool walk, read_interpreters;
+	bool threads_count_rss; /* as before Linux 6.2; the capture itself sets this */
 	/* By runtime: the BPF parts to load before sampling starts. The others have no name. */
 	struct bpf_part runtime_parts[RUNTIMES_MAX];
 };
+
+#define SOURCE_PROGRAMS_MAX 8
 
 /* One source's part of the plan (capture/source/source.h). */
 struct source_plan {
@@ -31,7 +34,8 @@ struct source_plan {
 	bool is_duration; /* its samples weigh the time that they lasted */
 	uint32_t tally;	  /* which of the profile's sources counts it; the plan sets this */
 
-	struct sampler sampler; /* if a perf event drives it */
+	const char *programs[SOURCE_PROGRAMS_MAX + 1]; /* if its struct source lists none */
+	struct sampler sampler;			       /* if a perf event drives it */
 	uint64_t rate_hz;	/* about how many samples it sends a second from each CPU */
 	uint32_t table_entries; /* for its own use, to size a BPF map by */
 };

@@ -30,8 +30,7 @@ static int describe_sources(struct profile *profile, const struct capture_plan *
 	_Static_assert(SOURCE_COUNT <= PROFILE_SOURCES_MAX, "each may need its own");
 
 	for (enum source_id id = 0; id < SOURCE_COUNT; id++) {
-		if (plan->source_mask & SOURCE_BIT(id) &&
-		    describe_source(profile, &plan->sources[id]))
+		if (plan->sources[id].type[0] && describe_source(profile, &plan->sources[id]))
 			return -ENOMEM;
 	}
 	return 0;

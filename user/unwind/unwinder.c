@@ -523,12 +523,32 @@ static struct unwind_hints hints_of(const struct unwinder *walk)
 				      .failed_addr = walk->memory.failed_addr };
 }
 
+/* Adds the function that has just returned, and leaves `state` at its caller. */
+static enum cause add_returned_frame(struct unwinder *walk)
+{
+	const struct sample_part part = sample_part(walk->sample, PART_RETURNED_FROM);
+	struct cursor address = cursor_over(part.data, part.bytes);
+	struct unwind_state *state = &walk->state;
+	enum cause cause;
+
+	state->regs.r[ARCH_REG_IP] = cursor_u64(&address);
+	state->regs.r[ARCH_REG_SP] -= ARCH_LINK_REG == RULE_NO_REG ? state->word_bytes : 0;
+	cause = add_frame(walk, NULL);
+	walk->checked_count = walk->count;
+	state->regs = walk->sample->regs;
+	state->is_interrupted = false;
+	return cause;
+}
+
 static enum cause walk_stack(struct unwinder *walk)
 {
 	enum cause cause;
 
 	stack_memory_start(&walk->memory, walk->process, walk->sample);
 	unwind_start(&walk->state, &walk->sample->regs, walk->memory.word_bytes, walk->code_mask);
+	cause = walk->sample->flags & SAMPLE_AT_RETURN ? add_returned_frame(walk) : GOES_ON;
+	if (cause != GOES_ON)
+		return cause;
 	if (walk->sample->flags & SAMPLE_KERNEL_WALKED)
 		return check_kernel_frames(walk);
 	cause = check_bpf_frames(walk);

@@ -9,6 +9,7 @@
 #include "base/text/text.h"
 #include "capture/bpf/programs.h"
 #include "capture/bpf/ring.h"
+#include "capture/host/hazard.h"
 #include "capture/host/host.h"
 #include "capture/source/source_set.h"
 
@@ -87,13 +88,15 @@ static int open_rings(struct bpf_capture *capture, struct error *err)
 static int make_plan(struct bpf_capture *capture, const struct capture_options *options,
 		     const struct capture_setup *setup, u32_vec *online, struct error *err)
 {
+	struct capture_setup on_host = *setup;
 	int ret = cpus_read_online(online, err);
 	const int possible = ret ? 0 : libbpf_num_possible_cpus();
 
 	if (possible < 0)
 		return error_sys(err, possible, "cannot read /sys/devices/system/cpu/possible");
+	on_host.threads_count_rss = options->resident && kernel_version_running() < LINUX(6, 2, 0);
 	ret = ret
-		      ?: capture_plan_make(&capture->base.plan, options, setup,
+		      ?: capture_plan_make(&capture->base.plan, options, &on_host,
 					   (uint32_t)online->len, (uint32_t)possible, err);
 	capture->base.plan.may_trace_all = host_may_trace_all();
 	ret = ret ?: host_check_sampling(err);
@@ -333,7 +336,8 @@ static int load_programs(struct bpf_capture *capture, const struct capture_reque
 
 	if (ret)
 		return ret;
-	capture->sources = (struct source_set){ .context = { .plan = &capture->base.plan,
+	capture->sources = (struct source_set){ .context = { .options = request->options,
+							     .plan = &capture->base.plan,
 							     .clock = capture->clock,
 							     .programs = capture->programs,
 							     .read_records = read_for_source,

@@ -17,12 +17,18 @@
 #define FIRST_PID_NAMESPACE_INODE 0xeffffffcU
 #define SCRATCH_HEAD_BYTES (sizeof(struct scratch_state) + sizeof(struct sample_record))
 
+struct event_link {
+	const struct bpf_program *program;
+	struct bpf_link *link;
+};
+
 struct programs {
 	struct kprof_bpf *object;
 	struct settings settings;
 	struct pid_set *sets[PID_SET_COUNT];
 	struct runtime_parts parts;
 	struct bpf_tables tables;
+	VEC(struct event_link) event_links;
 };
 
 /* What libbpf and the verifier say is for -v. */
@@ -294,6 +300,11 @@ void programs_size_map(struct programs *programs, const char *name, uint32_t ent
 				 entries);
 }
 
+void programs_omit_map(struct programs *programs, const char *name)
+{
+	bpf_map__set_autocreate(bpf_object__find_map_by_name(programs->object->obj, name), false);
+}
+
 int programs_load(struct programs *programs, struct error *err)
 {
 	const int ret = load(programs);
@@ -312,22 +323,44 @@ int programs_attach(struct programs *programs, const char *name, struct error *e
 	return *link ? 0 : error_sys(err, neg_errno(), "cannot attach to the kernel's tracepoints");
 }
 
+int programs_attach_event(struct programs *programs, const char *name, int event_fd,
+			  uint64_t cookie)
+{
+	LIBBPF_OPTS(bpf_perf_event_opts, options, .bpf_cookie = cookie);
+	struct event_link added = { .program = program_named(programs, name) };
+	auto_close int fd = event_fd;
+
+	if (vec_reserve(&programs->event_links, 1))
+		return -ENOMEM;
+	added.link = bpf_program__attach_perf_event_opts(added.program, fd, &options);
+	if (!added.link)
+		return neg_errno();
+	fd = -1; /* the link closes it */
+	return vec_push(&programs->event_links, added);
+}
+
 void programs_detach(struct programs *programs, const char *name)
 {
 	struct bpf_link **link = link_of(programs, name);
 
 	bpf_link__destroy(*link);
 	*link = NULL;
+	for (size_t i = programs->event_links.len; i--;) {
+		if (programs->event_links.items[i].program == program_named(programs, name)) {
+			bpf_link__destroy(programs->event_links.items[i].link);
+			vec_remove(&programs->event_links, i, 1);
+		}
+	}
 }
 
 void programs_clear_map(struct programs *programs, const char *name)
 {
 	const int fd = bpf_object__find_map_fd_by_name(programs->object->obj, name);
-	uint32_t key, next;
+	char key[32], next[sizeof(key)] = { 0 };
 	bool has_next = !bpf_map_get_next_key(fd, NULL, &next);
 
 	while (has_next) {
-		key = next;
+		memcpy(key, next, sizeof(key));
 		has_next = !bpf_map_get_next_key(fd, &key, &next);
 		bpf_map_delete_elem(fd, &key);
 	}
@@ -341,6 +374,9 @@ void programs_free(struct programs *programs)
 		if (programs->sets[set])
 			munmap(programs->sets[set], sizeof(struct pid_set));
 	}
+	vec_for_each(attached, &programs->event_links)
+		bpf_link__destroy(attached->link);
+	vec_free(&programs->event_links);
 	runtime_parts_free(&programs->parts);
 	kprof_bpf__destroy(programs->object);
 	free(programs);
@@ -402,6 +438,7 @@ int programs_read_counters(const struct programs *programs, struct counters *sum
 		sum->switch_ns += each[cpu].switch_ns;
 		sum->bpf_ns += each[cpu].bpf_ns;
 		sum->untimed_waits += each[cpu].untimed_waits;
+		sum->untimed_calls += each[cpu].untimed_calls;
 		sum->unsent_waits += each[cpu].unsent_waits;
 	}
 	return 0;

@@ -24,6 +24,7 @@ int programs_open(struct capture_plan *plan, const struct capture_options *optio
 		  struct programs **programs, struct error *err);
 void programs_want(struct programs *programs, const char *name);
 void programs_size_map(struct programs *programs, const char *name, uint32_t entries);
+void programs_omit_map(struct programs *programs, const char *name);
 int programs_load(struct programs *programs, struct error *err);
 void programs_free(struct programs *programs);
 
@@ -32,13 +33,16 @@ void programs_load_runtimes(struct programs *programs, const struct capture_setu
 
 /* These are for a program that was wanted. Detaching one that is not attached does nothing. */
 int programs_attach(struct programs *programs, const char *name, struct error *err);
+/* To a tracepoint's or a probe's perf event, whose descriptor it takes; any number of times. */
+int programs_attach_event(struct programs *programs, const char *name, int event_fd,
+			  uint64_t cookie);
 void programs_detach(struct programs *programs, const char *name);
 int programs_fd(const struct programs *programs, const char *name);
 
 /* Runs an attached iterator over every task. */
 int programs_iterate(struct programs *programs, const char *name);
 
-/* Empties a hash table with keys of 32 bits, which no attached program adds to. */
+/* Empties a hash table with keys of up to 32 bytes, which no attached program adds to. */
 void programs_clear_map(struct programs *programs, const char *name);
 
 int programs_ring_fd(const struct programs *programs, unsigned int index);

@@ -12,38 +12,47 @@
 
 DEFINE_CLEANUP(struct bpf_object *, bpf_object__close);
 
-/* A tail call needs a program of its caller's type, so a part has one for each caller and job. */
-static const struct part_program {
-	const char *name;
-	enum runtime_job job;
-	const char *array; /* in the main object, as are these: */
-	const char *callers[2];
-} part_programs[] = {
-	{ "side_at_event",
-	  RUNTIME_JOB_SIDE_STACK,
-	  "parts_at_event",
-	  { "kprof_clock", "kprof_event" } },
-	{ "side_at_switch", RUNTIME_JOB_SIDE_STACK, "parts_at_switch", { "kprof_switch" } },
-	{ "side_at_waking", RUNTIME_JOB_SIDE_STACK, "parts_at_waking", { "kprof_waking" } },
-	{ "step_at_event", RUNTIME_JOB_STEP, "parts_at_event", { "kprof_clock", "kprof_event" } },
-	{ "step_at_switch", RUNTIME_JOB_STEP, "parts_at_switch", { "kprof_switch" } },
-	{ "step_at_waking", RUNTIME_JOB_STEP, "parts_at_waking", { "kprof_waking" } },
+/*
+ * A tail call needs a program of its caller's type, so a part has one for each type and job. It is
+ * called JOB_at_HOOK, and goes into the main object's array parts_at_HOOK.
+ */
+static const struct caller {
+	const char *hook;
+	const char *programs[6]; /* in the main object; ended by NULL */
+} callers[] = {
+	{ "event", { "kprof_clock", "kprof_event", "kprof_rss_fault" } },
+	{ "switch", { "kprof_switch" } },
+	{ "waking", { "kprof_waking" } },
+	{ "raw", { "kprof_rss" } },
+	{ "trace", { "kprof_trace" } },
+	{ "probe", { "kprof_call" } },
 };
+
+/* NULL if the part does not do that job. */
+static struct bpf_program *find_program(const struct bpf_object *object,
+					const struct caller *caller, enum runtime_job job)
+{
+	char name[32];
+
+	snprintf(name, sizeof(name), "%s_at_%s", job == RUNTIME_JOB_STEP ? "step" : "side",
+		 caller->hook);
+	return bpf_object__find_program_by_name(object, name);
+}
 
 static void choose_programs(const struct runtime_parts *parts, struct bpf_object *object)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(part_programs); i++) {
-		const struct part_program *row = &part_programs[i];
-		struct bpf_program *program = bpf_object__find_program_by_name(object, row->name);
+	for (size_t i = 0; i < ARRAY_SIZE(callers) * RUNTIME_JOB_COUNT; i++) {
+		const struct caller *caller = &callers[i / RUNTIME_JOB_COUNT];
+		const enum runtime_job job = i % RUNTIME_JOB_COUNT;
+		struct bpf_program *program = find_program(object, caller, job);
 		bool has_caller = false;
 
-		for (size_t k = 0; k < ARRAY_SIZE(row->callers) && row->callers[k]; k++)
+		for (const char *const *name = caller->programs; *name; name++)
 			has_caller |= bpf_program__autoload(
-				bpf_object__find_program_by_name(parts->main, row->callers[k]));
+				bpf_object__find_program_by_name(parts->main, *name));
 		if (program)
-			bpf_program__set_autoload(program,
-						  has_caller && (row->job != RUNTIME_JOB_STEP ||
-								 parts->settings->walk));
+			bpf_program__set_autoload(program, has_caller && (job != RUNTIME_JOB_STEP ||
+									  parts->settings->walk));
 	}
 }
 
@@ -100,17 +109,19 @@ static int share_maps(const struct runtime_parts *parts, struct bpf_object *obje
 static int install_programs(const struct runtime_parts *parts, const struct bpf_object *object,
 			    uint32_t runtime)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(part_programs); i++) {
-		const struct part_program *row = &part_programs[i];
-		const struct bpf_program *program =
-			bpf_object__find_program_by_name(object, row->name);
-		const uint32_t index = RUNTIME_PROGRAM_INDEX(runtime, row->job);
+	for (size_t i = 0; i < ARRAY_SIZE(callers) * RUNTIME_JOB_COUNT; i++) {
+		const struct caller *caller = &callers[i / RUNTIME_JOB_COUNT];
+		const enum runtime_job job = i % RUNTIME_JOB_COUNT;
+		const struct bpf_program *program = find_program(object, caller, job);
+		const uint32_t index = RUNTIME_PROGRAM_INDEX(runtime, job);
 		const int fd =
 			program && bpf_program__autoload(program) ? bpf_program__fd(program) : -1;
+		char array[32];
 
+		snprintf(array, sizeof(array), "parts_at_%s", caller->hook);
 		if (fd >= 0 &&
-		    bpf_map_update_elem(bpf_object__find_map_fd_by_name(parts->main, row->array),
-					&index, &fd, BPF_ANY))
+		    bpf_map_update_elem(bpf_object__find_map_fd_by_name(parts->main, array), &index,
+					&fd, BPF_ANY))
 			return neg_errno();
 	}
 	return 0;

@@ -78,8 +78,10 @@ static int open_sampler(struct cpu_events *events, enum source_id id, uint32_t c
 	if (!sampler || event->fd < 0 || (events->sampled->len && !has_cpu(events->sampled, cpu)))
 		return 0;
 	for (size_t i = 0; i < SAMPLER_EVENTS_MAX && (!i || sampler->periods[i]); i++) {
-		struct perf_event_attr attr = { .type = sampler->event->type,
-						.config = sampler->event->config,
+		const struct perf_event_kind *kind =
+			i && sampler->second ? sampler->second : sampler->event;
+		struct perf_event_attr attr = { .type = kind->type,
+						.config = kind->config,
 						.freq = !sampler->periods[i],
 						.sample_period = sampler->periods[i]
 									 ?: sampler->frequency_hz,

@@ -7,6 +7,8 @@
 
 struct sampler {
 	const struct perf_event_kind *event; /* NULL if the source has no sampler */
+	const struct perf_event_kind
+		*second; /* for the second period, if that is of another kind */
 	/* One perf event is opened for each that is not 0. If all are, one aims at `frequency_hz`.
 	 */
 	uint64_t periods[SAMPLER_EVENTS_MAX];

@@ -14,8 +14,12 @@
 #include "base/clock.h"
 #include "capture/plan.h"
 
+/* The scratch space that a source adds to the spares if its programs can be preempted. */
+#define SOURCE_SPARE_SLOTS 8
+
 /* The parts of a capture that its sources work with. All borrowed. */
 struct source_context {
+	const struct capture_options *options;
 	const struct capture_plan *plan;
 	const struct clock *clock;
 	struct programs *programs;
@@ -27,9 +31,13 @@ struct source_context {
 struct source {
 	/*
 	 * Its BPF programs by name, and then NULL. They are loaded only if the source is wanted,
-	 * and attached only while it is. If it plans a sampler, that runs the first.
+	 * and attached only while it is. If it plans a sampler, that runs the first. NULL if they
+	 * depend on the run, and plan() lists them.
 	 */
 	const char *const *programs;
+
+	/* The maps that only its programs use, and then NULL; or NULL. Other runs make none. */
+	const char *const *maps;
 
 	bool (*is_wanted)(const struct capture_options *options);
 
@@ -40,6 +48,9 @@ struct source {
 
 	/* Before the programs load. */
 	void (*size_maps)(const struct source_context *context);
+
+	/* Attaches its programs, if their SEC() names no hook. On failure, stop() follows. */
+	int (*attach)(const struct source_context *context, struct error *err);
 
 	/* Once its programs are attached: samples may be taken from now on. */
 	void (*start)(const struct source_context *context);
@@ -61,9 +72,10 @@ struct source {
 #include "capture/source/sources.def"
 #undef SOURCE
 
+/* For any number up to SOURCE_PROBE, which stands for the further probes too. */
 static inline const struct source *source_of(enum source_id id)
 {
-	static const struct source *const sources[SOURCE_COUNT] = {
+	static const struct source *const sources[SOURCE_PROBE + 1] = {
 #define SOURCE(id, name) [id] = &(name),
 #include "capture/source/sources.def"
 #undef SOURCE

@@ -3,7 +3,7 @@
 #include "capture/bpf/programs.h"
 
 #define for_each_source(id, mask)                                                                  \
-	for (enum source_id id = 0; (id) < SOURCE_COUNT; (id)++)                                   \
+	for (enum source_id id = 0; (id) <= SOURCE_PROBE; (id)++)                                  \
 		if ((mask)&SOURCE_BIT(id))
 
 static const struct sampler *sampler_of(const struct source_set *set, enum source_id id)
@@ -13,10 +13,15 @@ static const struct sampler *sampler_of(const struct source_set *set, enum sourc
 	return sampler->event ? sampler : NULL;
 }
 
+static const char *const *programs_of(const struct source_set *set, enum source_id id)
+{
+	return source_of(id)->programs ?: set->context.plan->sources[id].programs;
+}
+
 /* The programs that attach to hooks of their own, which a sampler's does not. */
 static const char *const *hooked_programs(const struct source_set *set, enum source_id id)
 {
-	return source_of(id)->programs + (sampler_of(set, id) ? 1 : 0);
+	return programs_of(set, id) + (sampler_of(set, id) ? 1 : 0);
 }
 
 void source_set_prepare(struct source_set *set)
@@ -24,10 +29,14 @@ void source_set_prepare(struct source_set *set)
 	for_each_source(id, set->context.plan->source_mask) {
 		const struct source *source = source_of(id);
 
-		for (const char *const *name = source->programs; *name; name++)
+		for (const char *const *name = programs_of(set, id); *name; name++)
 			programs_want(set->context.programs, *name);
 		if (source->size_maps)
 			source->size_maps(&set->context);
+	}
+	for_each_source(id, ~set->context.plan->source_mask) {
+		for (const char *const *name = source_of(id)->maps; name && *name; name++)
+			programs_omit_map(set->context.programs, *name);
 	}
 }
 
@@ -35,6 +44,8 @@ static int attach_hooks(struct source_set *set, enum source_id id, struct error 
 {
 	int ret = 0;
 
+	if (source_of(id)->attach)
+		return source_of(id)->attach(&set->context, err);
 	for (const char *const *name = hooked_programs(set, id); !ret && *name; name++)
 		ret = programs_attach(set->context.programs, *name, err);
 	return ret;
@@ -51,7 +62,7 @@ static int start(struct source_set *set, enum source_id id, struct error *err)
 	if (!sampler_of(set, id))
 		return 0;
 	return cpu_events_start_sampler(set->cpus, id, sampler_of(set, id),
-					programs_fd(set->context.programs, source->programs[0]),
+					programs_fd(set->context.programs, programs_of(set, id)[0]),
 					err);
 }
 

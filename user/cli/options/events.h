@@ -9,6 +9,8 @@
 
 struct event_args {
 	const char *clock, *event; /* names in the table of perf events, or NULL */
+	struct probe probes[PROBES_MAX];
+	uint32_t probe_count;
 };
 
 extern const struct option_type option_events; /* struct event_args */

@@ -33,11 +33,15 @@ static const struct option_spec sampling_specs[] = {
 	{ "off-cpu", 0, NULL, "only time blocked", FLAG(off_cpu) },
 	{ "wakers", 0, NULL, "with either, end each wait's stack with the stack that woke it",
 	  FLAG(wakers) },
+	{ "resident", 0, NULL, "bytes by which page faults grow the resident set", FLAG(resident) },
 	{ "event", 'e', "EVENT",
-	  "what drives sampling; may be repeated. With cpu-clock, CPU time is sampled beside the "
-	  "other sources",
+	  "what to count: a tracepoint SUBSYSTEM:NAME, kprobe:FUNCTION, or a perf event. May be "
+	  "repeated; add cpu-clock for CPU time beside the other sources",
 	  OPTION_FIELD(option_events, struct event_args, struct sampling_args, events),
 	  .choices = event_name_at },
+	{ "slower-than", 0, "TIME",
+	  "with -e, the microseconds in those calls or system calls that took longer",
+	  OPTION_DURATION(struct sampling_args, slower_than_ns), .min = 1 },
 	{ "count", 'c', "N", "one sample every N events or bytes, in place of -F", NUMBER(period),
 	  .max = INT64_MAX },
 	{ "allow-fast-clock", 0, NULL,
@@ -89,14 +93,14 @@ static int check_fast_clock(const struct sampling_args *args, const struct captu
 			   rate_hz, capture->period ? "-c 100000" : "-F 10000");
 }
 
-static bool measures_memory(const struct sampling_args *args UNUSED)
+static bool measures_memory(const struct sampling_args *args)
 {
-	return false;
+	return args->resident;
 }
 
 static bool counts_events(const struct sampling_args *args)
 {
-	return args->events.event;
+	return args->events.event || args->events.probe_count;
 }
 
 static enum capture_mode mode_of(const struct sampling_args *args)
@@ -127,6 +131,10 @@ static int set_rates(const struct sampling_args *args, uint64_t default_hz,
 			args->frequency_hz ?: MIN(default_hz, host_max_frequency_hz());
 	else if (args->frequency_hz && args->period)
 		return usage_error(err, "-F and -c both set the rate: give one");
+	else if (args->frequency_hz)
+		return usage_error(err,
+				   "-F sets the rate of a clock, and this run has none: use -c, "
+				   "or add -e cpu-clock");
 	return 0;
 }
 
@@ -141,6 +149,11 @@ static int check(const struct sampling_args *args, const struct capture_options 
 	if (capture_times_waits(capture) && capture->target.cpus.len)
 		return usage_error(err, "-C does not go with %s: a waiting thread is on no CPU",
 				   args->wall ? "--wall" : "--off-cpu");
+	if ((capture->probe_count || measures_memory(args)) && capture->target.cpus.len)
+		return usage_error(err, "-C chooses CPUs only for a clock or a perf event");
+	if (args->slower_than_ns && !capture->probe_count)
+		return usage_error(err, "--slower-than needs calls to time: add -e "
+					"syscalls:sys_enter_fsync or the like");
 	return host_check_frequency(args->frequency_hz, err)
 		       ?: check_fast_clock(args, capture, err);
 }
@@ -154,6 +167,10 @@ int sampling_args_get(const struct sampling_args *args, uint64_t default_hz,
 	capture->wakers = args->wakers;
 	capture->clock = args->events.clock;
 	capture->event = args->events.event;
+	capture->probes = args->events.probes;
+	capture->probe_count = args->events.probe_count;
+	capture->slower_than_ns = args->slower_than_ns;
+	capture->resident = args->resident;
 	capture->assume_safe_kernel = args->assume_safe_kernel;
 	capture->ring_count = args->ring_count;
 	capture->no_bpf_loop = args->no_bpf_loop;

@@ -10,7 +10,8 @@ struct sampling_args {
 	struct event_args events;
 	const char *user;
 	enum unwind_mode unwind;
-	bool off_cpu, wall, wakers;
+	uint64_t slower_than_ns;
+	bool off_cpu, wall, wakers, resident;
 	bool always_times; /* no option: time is measured also beside other sources */
 	bool no_jvm_attach, no_interp, assume_safe_kernel, no_bpf_loop;
 	bool allow_fast_clock, as_counter;

@@ -109,6 +109,7 @@ static void print_findings(const struct summary *summary)
 static bool is_caveat(const struct health *health, enum cause cause)
 {
 	return cause == CAUSE_WAIT_NOT_TIMED || cause == CAUSE_WAKER_UNKNOWN ||
+	       cause == CAUSE_CALL_NOT_TIMED ||
 	       cause == CAUSE_THROTTLED || cause == CAUSE_SHORTFALL ||
 	       cause == CAUSE_HOST_SHORTFALL || cause == CAUSE_BAD_DWARF ||
 	       cause == CAUSE_NO_SPLIT_DWARF || health_has_subject(health, cause);
@@ -242,7 +243,10 @@ static const char *why_no_samples(const struct summary *summary)
 		return "the target never waited";
 	if (capture->mode == CAPTURE_WALL)
 		return "the run was too brief";
-	if (capture->mode == CAPTURE_NO_TIME && perf_event_kind_by_name(capture->event)->is_clock)
+	if (capture->mode == CAPTURE_NO_TIME && capture->slower_than_ns)
+		return "no call that ended was that slow";
+	if (capture->mode == CAPTURE_NO_TIME && !capture->probe_count &&
+	    perf_event_kind_by_name(capture->event)->is_clock)
 		return "the target's memory hardly grew";
 	if (capture->mode == CAPTURE_NO_TIME)
 		return capture->event_period > 1 ? "the event was too rare; lower -c"
