@@ -57,6 +57,12 @@ struct format {
 	format_diff_fn *write_diff; /* NULL if it cannot show a comparison */
 };
 
+/* Whether it holds each of a profile's sources, and not just the main one. */
+static inline bool format_has_all_sources(const struct format *format)
+{
+	return format->is_for_people || (format->is_binary && format->is_read);
+}
+
 /* NULL if there is none. */
 const struct format *format_at(size_t index);
 const struct format *format_by_name(const char *name);

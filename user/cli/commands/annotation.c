@@ -68,12 +68,13 @@ static void start_section(struct annotation *a, const char *place, const char *t
 void annotation_print_heading(struct annotation *a)
 {
 	const struct profile *profile = a->profile;
-	const char *type = profile_string(profile, profile->meta.sources[0].type);
+	const struct profile_source *source = profile_main_source(profile);
+	const bool is_time = !strcmp(profile_string(profile, source->unit), "nanoseconds");
 	int64_t total = heat_total(a->heat);
 
 	buf_printf(&a->row, "%s: %s %s, %s of the profile; %s in its own code", a->function,
 		   amount(a, total).text,
-		   profile->meta.sources[0].measure == MEASURE_COUNT ? "samples" : type,
+		   is_time && source->measure != MEASURE_COUNT ? profile_string(profile, source->type) : profile_shown_unit(profile, source),
 		   figure_share((uint64_t)total, (uint64_t)hotspots_profile_total(profile)).text,
 		   amount(a, a->heat.self).text);
 	print_row(a, STYLE_BOLD);

@@ -232,6 +232,16 @@ static void rescue(struct record *record, const struct profile *profile, struct 
 		error_format(err, "%s. The profile is safe: kprof report %s", failure.text, path);
 }
 
+static void warn_of_dropped_sources(const struct outputs *outputs, const struct profile *profile)
+{
+	vec_for_each(output, &outputs->list)
+		if (format_has_all_sources(output->format))
+			return;
+	if (profile_source_count(profile) > 1)
+		log_warn("the output holds only %s: to keep every source, add -o run.pb.zst",
+			 profile_string(profile, profile_main_source(profile)->type));
+}
+
 static int write_results(struct record *record, const struct profile *profile, struct error *err)
 {
 	const struct view_options *view = &record->args->session.view;
@@ -249,6 +259,7 @@ static int write_results(struct record *record, const struct profile *profile, s
 	}
 	if (ret)
 		return ret;
+	warn_of_dropped_sources(&record->outputs, profile);
 	summary_print(profile, view, &record->session.options.capture);
 	return view_args_warn_if_empty(view, profile, err);
 }
@@ -304,6 +315,8 @@ static const struct command_example record_examples[] = {
 	{ "sudo kprof -p 1234 -d 10 -o app.svg", "a flame graph of ten seconds" },
 	{ "sudo kprof -a -d 30 -o host.pb.zst", "everything, for kprof report" },
 	{ "sudo kprof -p 1234 --wall --threads", "where each thread waits" },
+	{ "sudo kprof -p 1234 -e cpu-clock --resident", "CPU time, and what makes it grow" },
+	{ "sudo kprof -a -e syscalls:sys_enter_fsync --slower-than 10ms", "who waits for a disk" },
 	{ 0 },
 };
 

@@ -126,6 +126,7 @@ static int run_report(struct invocation *call, struct error *err)
 	struct sample_filter filter with_cleanup(sample_filter_free) = { 0 };
 	struct outputs outputs with_cleanup(outputs_close) = { 0 };
 	struct profile *sum with_cleanup(profile_freep) = NULL;
+	bool shows_one = false;
 	int ret = inputs_open(&inputs, call, &args->input, &args->view, &args->symbols, err);
 
 	if (!ret)
@@ -138,7 +139,10 @@ static int run_report(struct invocation *call, struct error *err)
 		ret = load_all(&inputs, &filter, &outputs, &sum, err);
 	if (ret)
 		return ret;
-	inputs_tell_other_sources(sum);
+	vec_for_each(output, &outputs.list)
+		shows_one |= !format_has_all_sources(output->format);
+	if (shows_one)
+		inputs_tell_other_sources(sum);
 	inputs_check_labels(&inputs, &filter, sum, NULL);
 	ret = warn_if_empty(&inputs, sum, &filter, err);
 	if (!ret)

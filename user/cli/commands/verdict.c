@@ -51,8 +51,9 @@ static void describe_times(const struct diff *diff)
 	bool is_by_run = diff->basis == DIFF_BY_RUN;
 
 	if (strcmp(unit, "nanoseconds") != 0)
-		say("Compared by total: %.64s a %s went from %.6g to %.6g (%+.1f%%).", type,
-		    is_by_run ? "run" : "second", before, after, percent);
+		say("Compared by total: %.64s a %s went from %.10g to %.10g %.32s (%+.1f%%).", type,
+		    is_by_run ? "run" : "second", before, after,
+		    strcmp(unit, UNIT_COUNT) != 0 ? unit : "events", percent);
 	else if (is_by_run)
 		say("Compared by time: a run took %s of %.64s before, and %s after (%+.1f%%).",
 		    figure_time((uint64_t)before).text, type, figure_time((uint64_t)after).text,

@@ -31,7 +31,7 @@ static const struct option_spec input_specs[] = {
 	{ "group-by", 0, "KEY", "add a root frame KEY=VALUE; may be repeated",
 	  OPTION_TEXTS(struct input_args, group_by) },
 	{ "sample-type", 0, "TYPE",
-	  "which of a recording's sources or a pprof file's values, such as inuse_space",
+	  "which source of a recording or a store, such as resident, or value of a pprof file",
 	  OPTION_TEXT(struct input_args, sample_type) },
 	{ 0 },
 };
@@ -138,6 +138,21 @@ const char *inputs_name(const struct inputs *inputs, const char *input)
 	return strcmp(input, STDIN_NAME) != 0 ? input : "standard input";
 }
 
+/* A store's recordings have one source each, which a label names. */
+static int add_store(const struct inputs *inputs, const char *source, struct sample_filter *filter)
+{
+	struct buf text auto_buf = { 0 };
+	const char *label;
+
+	if (inputs->args->sample_type && !filter->stores.len) {
+		buf_printf(&text, LABEL_TYPE "=%s", inputs->args->sample_type);
+		label = arena_copy(&inputs->call->arena, buf_str(&text), text.len);
+		if (buf_status(&text) || !label || vec_push(&filter->labels, label))
+			return -ENOMEM;
+	}
+	return vec_push(&filter->stores, source);
+}
+
 static int query_store(const struct inputs *inputs, const char *source,
 		       const struct sample_filter *filter, struct profile **profile,
 		       struct error *err)
@@ -151,9 +166,6 @@ static int query_store(const struct inputs *inputs, const char *source,
 	const struct view_options *view = &inputs->view;
 	text_vec keys auto_vec = { 0 };
 
-	if (inputs->args->sample_type)
-		return usage_error(err, "--sample-type is for files, not for %.600s",
-				   inputs_name(inputs, source));
 	if (vec_append(&keys, view->group_by, view->group_by_count) ||
 	    (view->pids && vec_push(&keys, LABEL_PID)) ||
 	    (view->threads && (vec_push(&keys, LABEL_THREAD) || vec_push(&keys, LABEL_TID))))
@@ -289,7 +301,7 @@ int inputs_load(struct inputs *inputs, const char *input, struct sample_filter *
 	filter->offered.since_ns = filter->since_ns;
 	filter->offered.until_ns = filter->until_ns ?: filter->since_ns ? inputs->now_ns : 0;
 	if (strcmp(input, STDIN_NAME) != 0 && store_is_source(input))
-		ret = vec_push(&filter->stores, input)
+		ret = add_store(inputs, input, filter)
 			      ?: query_store(inputs, input, filter, &read, err);
 	else
 		ret = query_file(inputs, input, filter, &read, err);

@@ -1,0 +1,40 @@
+"""Tracepoints, kprobes and --resident on each kernel. A start is slow here, so runs are shared."""
+
+import re
+
+from harness import build_workload
+from harness.advice import Advice
+from harness.probes import (MIB, assert_growth_agrees_with_proc, assert_only_slow_naps,
+                            assert_steps_are_exact)
+
+SYSTEM_CALL, FUNCTION = "syscalls:sys_enter_getppid", "kprobe:__task_pid_nr_ns"
+UNTHINNED = ("--max-overhead", 100)
+
+
+def kernel_frame(pattern):
+    return re.compile(rf"{pattern}_\[k\]")
+
+
+def source(vm, name):
+    return vm.run("kprof", "report", "run.pb.zst", "--sample-type", name).folded
+
+
+def test_hits_and_growth_are_true_in_one_run(vm):
+    calls, grow = (vm.put(build_workload(f"probes/{name}.c")) for name in ("calls", "grow"))
+    result = vm.record("-e", f"{SYSTEM_CALL},{FUNCTION},sched:sched_process_exit", "--resident",
+                       *UNTHINNED, "-o", "run.pb.zst", "--", "sh", "-c", f"{calls} 5; {grow} 4")
+    assert result.stats["lost"] == result.stats["thinned"] == 0
+    assert_steps_are_exact(source(vm, SYSTEM_CALL), 5, "getppid")
+    called = source(vm, FUNCTION).ending(kernel_frame("sys_getppid"), kernel_frame("pid_nr_ns"))
+    assert called.count("_start", "main", "thrice", "step", "getppid") == 15
+    assert source(vm, "sched:sched_process_exit").ending("do_exit_[k]").count("calls") == 1
+    assert_growth_agrees_with_proc(source(vm, "resident"), result.stdout, 0.49 * MIB)
+
+
+def test_slow_calls_are_timed(vm):
+    system_call, function = "syscalls:sys_enter_clock_nanosleep", "kprobe:hrtimer_nanosleep"
+    result = vm.record("-e", system_call, "-e", function, "--slower-than", "90ms",
+                       "-o", "run.pb.zst", "--", vm.put(build_workload("probes/calls.c")), 0, "naps")
+    assert_only_slow_naps(source(vm, system_call), result.stderr, "clock_nanosleep")
+    assert_only_slow_naps(source(vm, function), result.stderr, kernel_frame("common_nsleep"),
+                          kernel_frame("hrtimer_nanosleep"))
