@@ -41,18 +41,13 @@ char LICENSE[] SEC("license") = "Dual BSD/GPL";
 		run(scratch_find(ctx));                                                            \
 		return 0;                                                                          \
 	}                                                                                          \
-	SEC("tp_btf/sched_waking")                                                                 \
-	int job##_at_waking(void *ctx)                                                             \
-	{                                                                                          \
-		run(scratch_find(ctx));                                                            \
-		return 0;                                                                          \
-	}                                                                                          \
 	struct swallow_semicolon
 
 /* One job's program for each kind of caller. The loader knows them by these names. */
 #define PART_PROGRAMS(job, run)                                                                    \
 	PART_PROGRAM("perf_event", job##_at_event, run);                                           \
 	PART_PROGRAM("tp_btf/sched_switch", job##_at_switch, run);                                 \
+	PART_PROGRAM("tp_btf/sched_waking", job##_at_waking, run);                                 \
 	PART_PROGRAM("raw_tp", job##_at_raw, run);                                                 \
 	PART_PROGRAM("tracepoint", job##_at_trace, run);                                           \
 	PART_PROGRAM("kprobe", job##_at_probe, run)

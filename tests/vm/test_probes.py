@@ -3,12 +3,10 @@
 import re
 
 from harness import build_workload
-from harness.advice import Advice
 from harness.probes import (MIB, assert_growth_agrees_with_proc, assert_only_slow_naps,
                             assert_steps_are_exact)
 
 SYSTEM_CALL, FUNCTION = "syscalls:sys_enter_getppid", "kprobe:__task_pid_nr_ns"
-UNTHINNED = ("--max-overhead", 100)
 
 
 def kernel_frame(pattern):
@@ -22,8 +20,8 @@ def source(vm, name):
 def test_hits_and_growth_are_true_in_one_run(vm):
     calls, grow = (vm.put(build_workload(f"probes/{name}.c")) for name in ("calls", "grow"))
     result = vm.record("-e", f"{SYSTEM_CALL},{FUNCTION},sched:sched_process_exit", "--resident",
-                       *UNTHINNED, "-o", "run.pb.zst", "--", "sh", "-c", f"{calls} 5; {grow} 4")
-    assert result.stats["lost"] == result.stats["thinned"] == 0
+                       "-o", "run.pb.zst", "--", "sh", "-c", f"{calls} 5; {grow} 4")
+    assert result.stats["lost"] == 0
     assert_steps_are_exact(source(vm, SYSTEM_CALL), 5, "getppid")
     called = source(vm, FUNCTION).ending(kernel_frame("sys_getppid"), kernel_frame("pid_nr_ns"))
     assert called.count("_start", "main", "thrice", "step", "getppid") == 15

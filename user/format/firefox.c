@@ -153,7 +153,9 @@ static void add_samples(struct json_writer *json, const struct thread_tables *ta
 
 	open_table(json, "samples", count, CONSTANTS(NULL));
 	json_text(json, "weightType",
-		  per_ms ? "tracing-ms" : !strcmp(unit, "bytes") ? "bytes" : "samples");
+		  per_ms		   ? "tracing-ms"
+		  : !strcmp(unit, "bytes") ? "bytes"
+					   : "samples");
 	add_array(json, "stack", count, add_index(json, tables->samples.items[i]));
 	add_array(json, "time", count,
 		  json_real(json, NULL, (double)moments[i].time_ns / NS_PER_MS, EXACT_DIGITS));

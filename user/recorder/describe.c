@@ -16,7 +16,7 @@ static int describe_source(struct profile *profile, const struct source_plan *pl
 		source->period = plan->period;
 		if (profile_add_string(profile, plan->type, &source->type) ||
 		    profile_add_string(profile, plan->unit, &source->unit) ||
-		    (plan->sampler.event &&
+		    (plan->sampler.event && !plan->sampler.second &&
 		     profile_add_string(profile, plan->sampler.event->name, &source->event)))
 			return -ENOMEM;
 	}

@@ -2,11 +2,13 @@
 
 #include <fnmatch.h>
 
+#include "base/text/text.h"
 #include "symbols/kernel/namer.h"
 
 struct kernel_frame {
 	uint32_t location;
-	bool is_entry; /* see is_entry_code() */
+	bool is_entry;	 /* see is_entry_code() */
+	bool is_tracing; /* it lies between a tracepoint and its users, if there are several */
 };
 
 int kernel_stack_init(struct kernel_stack *stack, struct kernel_symbols *symbols)
@@ -54,6 +56,7 @@ static int find_frame(struct kernel_stack *stack, struct locator *locator, uint6
 			     &frame->location))
 		return -ENOMEM;
 	frame->is_entry = is_entry_code(locator->naming.symbol.name ?: "");
+	frame->is_tracing = starts_with(locator->naming.symbol.name ?: "", "__traceiter_");
 	known = hashmap_put(&stack->known, &runtime_addr, NULL);
 	if (known)
 		*known = *frame;
@@ -65,6 +68,7 @@ int kernel_stack_locate(struct kernel_stack *stack, struct locator *locator,
 {
 	const uint64_t generation = kernel_symbols_generation(stack->symbols);
 	const bool is_wait = sample_is_wait(sample);
+	const bool is_probe = sample->header.source >= SOURCE_PROBE;
 	const struct sample_part part = sample_part(sample, PART_KERNEL_FRAMES);
 	const __u64 *addresses = part.data;
 	const size_t count = part.bytes / sizeof(*addresses);
@@ -81,7 +85,7 @@ int kernel_stack_locate(struct kernel_stack *stack, struct locator *locator,
 
 		if (find_frame(stack, locator, addresses[i] - is_return, sample->header.time_ns,
 			       &frame) ||
-		    vec_push(locations, frame.location))
+		    (!(is_probe && frame.is_tracing) && vec_push(locations, frame.location)))
 			return -ENOMEM;
 		/* Interrupted code made no call, and may be at its function's first byte. */
 		is_return = !frame.is_entry;

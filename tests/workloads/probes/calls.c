@@ -1,7 +1,7 @@
 /*
- * calls COUNT [naps]: thrice() calls step() 3 * COUNT times and once() calls it COUNT times, in turns.
- * Each step makes one getppid(). Then slow() and quick() each call nap() five times, which sleeps
- * for 100 ms or not at all. It prints the microseconds that slow()'s naps took.
+ * calls COUNT [naps]: thrice() calls step() 3 * COUNT times and once() calls it COUNT times, in
+ * turns. Each step makes one getppid(). Then slow() and quick() each call nap() five times, which
+ * sleeps for 100 ms or not at all. It prints the microseconds that slow()'s naps took.
  */
 #include <stdio.h>
 #include <stdlib.h>

@@ -74,7 +74,9 @@ void annotation_print_heading(struct annotation *a)
 
 	buf_printf(&a->row, "%s: %s %s, %s of the profile; %s in its own code", a->function,
 		   amount(a, total).text,
-		   is_time && source->measure != MEASURE_COUNT ? profile_string(profile, source->type) : profile_shown_unit(profile, source),
+		   is_time && source->measure != MEASURE_COUNT
+			   ? profile_string(profile, source->type)
+			   : profile_shown_unit(profile, source),
 		   figure_share((uint64_t)total, (uint64_t)hotspots_profile_total(profile)).text,
 		   amount(a, a->heat.self).text);
 	print_row(a, STYLE_BOLD);
