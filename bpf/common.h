@@ -7,8 +7,10 @@
 
 #include "kernel_file.h"
 #include "kernel_regs.h"
+#include "kernel_rss.h"
 #include "kernel_task.h"
 #include "wire/control.h"
+#include "wire/probes.h"
 
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>

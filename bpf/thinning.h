@@ -59,6 +59,8 @@ static __always_inline void thinning_charge(__u64 source, __u64 start_ns, __u64 
 {
 	struct budget *budget = settings.has_budget ? only_value(&budgets) : NULL;
 
+	if (source >= SOURCE_RESIDENT)
+		walk_ns = walk_ns * 100 / settings.hook_share_percent;
 	barrier_var(source);
 	if (budget && source < SOURCE_COUNT)
 		budget_charge(budget, &budget->streams[source], start_ns, walk_ns);

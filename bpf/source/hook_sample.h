@@ -66,8 +66,10 @@ static __always_inline __u32 hook_sample_begin(void *ctx, __u32 source, __u64 we
 	struct scratch *scratch;
 	__u32 slot;
 
-	if (thinning == BUDGET_SKIP)
+	if (thinning == BUDGET_SKIP) {
+		COUNT(skipped_hits, 1);
 		return SCRATCH_NONE;
+	}
 	slot = scratch_claim(ctx, thinning);
 	scratch = scratch_at(slot);
 	if (!scratch)

@@ -12,7 +12,6 @@
 #pragma once
 
 #include "source/hook_sample.h"
-#include "wire/probes.h"
 
 #define HEAVY_CALL_NS 10000000
 

@@ -18,7 +18,6 @@
  */
 #pragma once
 
-#include "kernel_rss.h"
 #include "source/hook_sample.h"
 
 #define RSS_SYNC_FAULTS 65	     /* a thread's part is added to the total after this many */

@@ -45,6 +45,7 @@ struct settings {
 	bool count_in_bpf;    /* its program runs at each event, and keeps one in `event_period` */
 	__u64 event_period;   /* each sample's weight; 0 if the kernel varies it */
 	__u32 event_thinning; /* the kernel's period is that times 2 to this power */
+	__u32 hook_share_percent; /* of the budget's share, for samples at tracepoints and probes */
 	__u32 page_shift;
 	__u64 resident_period_bytes;
 	__u64 probe_period;   /* one in this many of a probe's hits is sampled */
@@ -88,6 +89,7 @@ struct counters {
 	__u64 switches;	     /* context switches seen while waits were timed */
 	__u64 switch_calls, switch_ns; /* of the scheduler's programs; an estimate without walks */
 	__u64 untimed_waits;	       /* the table of threads was full */
+	__u64 skipped_hits;	       /* at tracepoints and probes, by the budget */
 	__u64 untimed_calls;	       /* their return was not seen */
 	__u64 unsent_waits; /* the ring was full, and their time could not be kept for later */
 };

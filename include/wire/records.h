@@ -32,10 +32,11 @@ enum record_kind {
 
 /* What made kprof take a sample. */
 enum source_id {
-	SOURCE_CLOCK,	 /* a timer interrupted a running thread */
-	SOURCE_WAITS,	 /* a thread left its CPU */
-	SOURCE_EVENT,	 /* a perf event, such as a page fault or a counter's overflow */
-	SOURCE_WAKERS,	 /* a thread or an interrupt ended a walked wait */
+	SOURCE_CLOCK,  /* a timer interrupted a running thread */
+	SOURCE_WAITS,  /* a thread left its CPU */
+	SOURCE_EVENT,  /* a perf event, such as a page fault or a counter's overflow */
+	SOURCE_WAKERS, /* a thread or an interrupt ended a walked wait */
+	/* The rest run at hooks (bpf/source/hook_sample.h), and keep to --max-overhead. */
 	SOURCE_RESIDENT, /* a page fault grew the resident set */
 	SOURCE_PROBE,	 /* the first probe was hit; the others follow, so this stays the last */
 	SOURCE_COUNT = SOURCE_PROBE + PROBES_MAX,

@@ -2,7 +2,10 @@
 
 import re
 
+import pytest
+
 from harness import build_workload
+from harness.advice import Advice
 from harness.probes import (MIB, assert_growth_agrees_with_proc, assert_only_slow_naps,
                             assert_steps_are_exact)
 
@@ -20,8 +23,9 @@ def source(vm, name):
 def test_hits_and_growth_are_true_in_one_run(vm):
     calls, grow = (vm.put(build_workload(f"probes/{name}.c")) for name in ("calls", "grow"))
     result = vm.record("-e", f"{SYSTEM_CALL},{FUNCTION},sched:sched_process_exit", "--resident",
-                       "-o", "run.pb.zst", "--", "sh", "-c", f"{calls} 5; {grow} 4")
-    assert result.stats["lost"] == 0
+                       "--max-overhead", 120, "-o", "run.pb.zst", "--",
+                       "sh", "-c", f"{calls} 5; {grow} 4")
+    assert result.stats["lost"] == result.stats["causes"]["hits_thinned"] == 0
     assert_steps_are_exact(source(vm, SYSTEM_CALL), 5, "getppid")
     called = source(vm, FUNCTION).ending(kernel_frame("sys_getppid"), kernel_frame("pid_nr_ns"))
     assert called.count("_start", "main", "thrice", "step", "getppid") == 15
@@ -29,10 +33,14 @@ def test_hits_and_growth_are_true_in_one_run(vm):
     assert_growth_agrees_with_proc(source(vm, "resident"), result.stdout, 0.49 * MIB)
 
 
+@pytest.mark.parametrize("kernel_version", ["6.1"], indirect=True)
 def test_slow_calls_are_timed(vm):
-    system_call, function = "syscalls:sys_enter_clock_nanosleep", "kprobe:hrtimer_nanosleep"
-    result = vm.record("-e", system_call, "-e", function, "--slower-than", "90ms",
-                       "-o", "run.pb.zst", "--", vm.put(build_workload("probes/calls.c")), 0, "naps")
+    *_, name = Advice("this kernel has no {} {}: did you mean {}?").taken_from(
+        vm.run("kprof -e kprobe:hrtimer_nanoslep -- true", status=1).stderr)
+    system_call, function = "syscalls:sys_enter_clock_nanosleep", f"kprobe:{name}"
+    result = vm.record("-e", system_call, "-e", function, "--slower-than", "90ms", "-o",
+                       "run.pb.zst", "--", vm.put(build_workload("probes/calls.c")), 0, "naps")
+    assert not result.stats["causes"]["call_not_timed"]
     assert_only_slow_naps(source(vm, system_call), result.stderr, "clock_nanosleep")
     assert_only_slow_naps(source(vm, function), result.stderr, kernel_frame("common_nsleep"),
                           kernel_frame("hrtimer_nanosleep"))

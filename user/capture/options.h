@@ -46,6 +46,7 @@ struct capture_options {
 	uint32_t probe_count;
 	uint64_t slower_than_ns; /* if not 0, the probes time calls, and count only slower ones */
 	bool resident;
+	uint64_t max_overhead_percent; /* of the target's slowdown by probes; 0 for the default */
 	uint64_t frequency_hz;
 	uint64_t period;	 /* of the clock; if not 0, it stands in for the frequency */
 	uint64_t event_period;	 /* the same for `event`, and for the probes */

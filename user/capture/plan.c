@@ -8,6 +8,10 @@
 #define RING_MIN_BYTES MIB
 #define RING_MAX_BYTES (16 * MIB)
 
+/* The budget's own share keeps to the first. With the second, a CPU has a quarter left for work. */
+#define OVERHEAD_DEFAULT_PERCENT 10
+#define OVERHEAD_BUDGETED_PERCENT_MAX 120
+
 #define CLAMP(value, low, high) MIN(MAX(value, low), high)
 
 static uint64_t round_up_to_power_of_two(uint64_t value)
@@ -96,6 +100,10 @@ int capture_plan_make(struct capture_plan *plan, const struct capture_options *o
 	settings->cgroup_id = setup->cgroup_id;
 	settings->max_depth = MIN(setup->max_depth, SAMPLE_WALKED_FRAMES_MAX);
 	settings->walk = setup->walk;
+	settings->hook_share_percent =
+		(uint32_t)MIN(options->max_overhead_percent ?: OVERHEAD_DEFAULT_PERCENT,
+			      OVERHEAD_BUDGETED_PERCENT_MAX) *
+		100 / OVERHEAD_DEFAULT_PERCENT;
 	settings->has_budget = !options->no_budget;
 	settings->read_interpreters = setup->read_interpreters;
 	settings->cpu_count = possible_cpus;

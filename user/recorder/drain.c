@@ -369,6 +369,8 @@ static void take_readings(struct drain *drain)
 		now.counters.untimed_waits - last->counters.untimed_waits;
 	health->causes[CAUSE_WAIT_WITHOUT_STACK] +=
 		now.counters.unsent_waits - last->counters.unsent_waits;
+	health->causes[CAUSE_HITS_THINNED] +=
+		now.counters.skipped_hits - last->counters.skipped_hits;
 	health->causes[CAUSE_CALL_NOT_TIMED] +=
 		now.counters.untimed_calls - last->counters.untimed_calls;
 	count_shortfall(drain, &now);

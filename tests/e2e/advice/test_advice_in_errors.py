@@ -34,6 +34,8 @@ COMMAND_LINE = [
          "kprof -F 99 -- true", "kprof -c 10000000 -- true"),
     Case(Advice("--wall already includes --off-cpu: give one"), "kprof --wall --off-cpu -- true",
          "kprof --wall -- true", "kprof --off-cpu -- true"),
+    Case(Advice("this run has none: use -c, or add -e cpu-clock"), "kprof --resident -F 9 -- true",
+         "kprof --resident -c 500000 -- true", "kprof --resident -F 9 -e cpu-clock -- true"),
     Case(Advice("M could be minutes or months: write {}m or {}d"), "kprof cache prune --max-age 3M",
          "kprof cache prune --max-age {0}m", "kprof cache prune --max-age {1}d"),
     Case(Advice("months and years vary in length: write {}d"),

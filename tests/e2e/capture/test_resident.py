@@ -45,6 +45,7 @@ def test_every_format_has_the_bytes_beside_cpu_time(kprof, tmp_path):
     assert (samples["weightType"], sum(samples["weight"])) == ("bytes", total)
     profile = json.loads((tmp_path / "r.speedscope.json").read_text())["profiles"][0]
     assert (profile["unit"], sum(profile["weights"])) == ("bytes", total)
-    assert sum(map(int, re.findall(r"(\d+) resident:", (tmp_path / "r.script").read_text()))) == total
+    script = (tmp_path / "r.script").read_text()
+    assert sum(map(int, re.findall(r"(\d+) resident:", script))) == total
     verdict = kprof("diff", path, path, "--sample-type", "resident").stderr
     assert f"from {total} to {total} bytes" in verdict

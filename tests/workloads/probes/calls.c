@@ -12,7 +12,7 @@
 
 static volatile long sink;
 
-NOINLINE void step(void)
+NOINLINE static void step(void)
 {
 	sink += getppid();
 }
@@ -30,7 +30,7 @@ NOINLINE static void once(void)
 	sink++;
 }
 
-NOINLINE void nap(long ms)
+NOINLINE static void nap(long ms)
 {
 	/* A call that does not sleep cannot be made slow by waiting for a CPU afterwards. */
 	sink += nanosleep(&(struct timespec){ .tv_nsec = ms ? ms * 1000000 : -1 }, NULL);

@@ -438,6 +438,7 @@ int programs_read_counters(const struct programs *programs, struct counters *sum
 		sum->switch_ns += each[cpu].switch_ns;
 		sum->bpf_ns += each[cpu].bpf_ns;
 		sum->untimed_waits += each[cpu].untimed_waits;
+		sum->skipped_hits += each[cpu].skipped_hits;
 		sum->untimed_calls += each[cpu].untimed_calls;
 		sum->unsent_waits += each[cpu].unsent_waits;
 	}

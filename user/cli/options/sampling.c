@@ -42,6 +42,9 @@ static const struct option_spec sampling_specs[] = {
 	{ "slower-than", 0, "TIME",
 	  "with -e, the microseconds in those calls or system calls that took longer",
 	  OPTION_DURATION(struct sampling_args, slower_than_ns), .min = 1 },
+	{ "max-overhead", 0, "PERCENT",
+	  "how far probes may slow the target before they are thinned: 10",
+	  NUMBER(max_overhead_percent) },
 	{ "count", 'c', "N", "one sample every N events or bytes, in place of -F", NUMBER(period),
 	  .max = INT64_MAX },
 	{ "allow-fast-clock", 0, NULL,
@@ -152,8 +155,8 @@ static int check(const struct sampling_args *args, const struct capture_options 
 	if ((capture->probe_count || measures_memory(args)) && capture->target.cpus.len)
 		return usage_error(err, "-C chooses CPUs only for a clock or a perf event");
 	if (args->slower_than_ns && !capture->probe_count)
-		return usage_error(err, "--slower-than needs calls to time: add -e "
-					"syscalls:sys_enter_fsync or the like");
+		return usage_error(err, "--slower-than times the functions and system calls of -e, "
+					"and there are none");
 	return host_check_frequency(args->frequency_hz, err)
 		       ?: check_fast_clock(args, capture, err);
 }
@@ -171,6 +174,7 @@ int sampling_args_get(const struct sampling_args *args, uint64_t default_hz,
 	capture->probe_count = args->events.probe_count;
 	capture->slower_than_ns = args->slower_than_ns;
 	capture->resident = args->resident;
+	capture->max_overhead_percent = args->max_overhead_percent;
 	capture->assume_safe_kernel = args->assume_safe_kernel;
 	capture->ring_count = args->ring_count;
 	capture->no_bpf_loop = args->no_bpf_loop;

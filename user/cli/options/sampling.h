@@ -10,7 +10,7 @@ struct sampling_args {
 	struct event_args events;
 	const char *user;
 	enum unwind_mode unwind;
-	uint64_t slower_than_ns;
+	uint64_t slower_than_ns, max_overhead_percent;
 	bool off_cpu, wall, wakers, resident;
 	bool always_times; /* no option: time is measured also beside other sources */
 	bool no_jvm_attach, no_interp, assume_safe_kernel, no_bpf_loop;

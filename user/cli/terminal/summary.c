@@ -109,10 +109,10 @@ static void print_findings(const struct summary *summary)
 static bool is_caveat(const struct health *health, enum cause cause)
 {
 	return cause == CAUSE_WAIT_NOT_TIMED || cause == CAUSE_WAKER_UNKNOWN ||
-	       cause == CAUSE_CALL_NOT_TIMED || cause == CAUSE_THROTTLED ||
-	       cause == CAUSE_SHORTFALL || cause == CAUSE_HOST_SHORTFALL ||
-	       cause == CAUSE_BAD_DWARF || cause == CAUSE_NO_SPLIT_DWARF ||
-	       health_has_subject(health, cause);
+	       cause == CAUSE_CALL_NOT_TIMED || cause == CAUSE_HITS_THINNED ||
+	       cause == CAUSE_THROTTLED || cause == CAUSE_SHORTFALL ||
+	       cause == CAUSE_HOST_SHORTFALL || cause == CAUSE_BAD_DWARF ||
+	       cause == CAUSE_NO_SPLIT_DWARF || health_has_subject(health, cause);
 }
 
 static void print_notes(const struct profile *profile)

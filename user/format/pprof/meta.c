@@ -94,7 +94,7 @@ static int read_several_sources(struct pprof_decoder *d, size_t picked)
 
 		source.period = picked % 2 ? source.period : 0;
 		return add_source(d, (struct pprof_columns){ picked, picked - picked % 2 })
-			       ?: refine_source(d, &source, true);
+			       ?: refine_source(d, &source, source.measure != MEASURE_WEIGHT_US);
 	}
 	for (size_t i = 0; !ret && i < recording->n_sources; i++)
 		ret = add_source(d, (struct pprof_columns){ 2 * i + 1, 2 * i })
