@@ -1,5 +1,6 @@
 #include "agent/agent.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <malloc.h>
 
@@ -7,6 +8,7 @@
 #include "agent/routes.h"
 #include "agent/state.h"
 #include "base/log.h"
+#include "profile/select.h"
 
 #define TEND_EVERY_NS NS_PER_SEC
 #define LAST_PUSH_NS (5 * NS_PER_SEC)
@@ -106,13 +108,41 @@ static void count_interval(struct agent *agent, const struct profile *profile, b
 	pthread_mutex_unlock(&agent->tally_lock);
 }
 
+/* Servers build their own names from a type, and give characters such as ":" a meaning there. */
+static int make_type_plain(struct profile *profile)
+{
+	uint32_t *type = &profile->meta.sources[0].type;
+	auto_free char *plain = strdup(profile_string(profile, *type));
+
+	for (char *c = plain; c && *c; c++)
+		*c = isalnum((unsigned char)*c) ? *c : '_';
+	return plain ? profile_add_string(profile, plain, type) : -ENOMEM;
+}
+
+/* A store's recording has one type, so each source gets its own. */
+static int store_sources(struct agent *agent, const struct profile *profile, struct error *err)
+{
+	const uint32_t count = profile_source_count(profile);
+	int ret = 0;
+
+	if (count == 1)
+		return directory_add(agent->directory, profile, err);
+	for (uint32_t source = 0; !ret && source < count; source++) {
+		struct profile *part with_cleanup(profile_freep) = NULL;
+
+		ret = profile_select_source(profile, source, &part, err) ?: make_type_plain(part);
+		ret = ret ?: directory_add(agent->directory, part, err);
+	}
+	return ret;
+}
+
 static int store_interval(struct agent *agent, struct error *err)
 {
 	struct profile *profile with_cleanup(profile_freep) = NULL;
 	int ret = recorder_take(agent->recorder, agent->subscription, &profile, err);
 
 	ret = ret ?: labeller_apply(&agent->options->labeller, &profile, err);
-	ret = ret ?: directory_add(agent->directory, profile, err);
+	ret = ret ?: store_sources(agent, profile, err);
 	directory_trim(agent->directory);
 	count_interval(agent, profile, ret);
 	for (size_t i = 0; !ret && i < agent->pusher_count; i++)

@@ -101,3 +101,23 @@ int profile_select(const struct profile *profile, const struct view_options *opt
 		*selected = take_ptr(copy);
 	return ret;
 }
+
+int profile_select_source(const struct profile *profile, uint32_t source, struct profile **selected,
+			  struct error *err)
+{
+	const struct merge_options options = {
+		.only_source = profile_string(profile, profile->meta.sources[source].type)
+	};
+	struct profile *copy with_cleanup(profile_freep) = profile_new();
+	const int ret = copy ? profile_merge_with(copy, profile, &options, err) : -ENOMEM;
+
+	if (ret)
+		return ret;
+	health_scale(&copy->health,
+		     profile->total_count ? (double)copy->total_count / (double)profile->total_count
+					  : !source);
+	copy->health.sampling_ns = profile->health.sampling_ns;
+	copy->health.target_cpu_ns = source ? 0 : profile->health.target_cpu_ns;
+	*selected = take_ptr(copy);
+	return 0;
+}

@@ -6,8 +6,9 @@ import re
 
 from pytest import approx
 
-from harness import build_workload
+from harness import build_workload, run
 from harness.advice import Advice
+from harness.fleet import Agent
 from harness.probes import MIB, assert_growth_agrees_with_proc
 
 
@@ -49,3 +50,14 @@ def test_every_format_has_the_bytes_beside_cpu_time(kprof, tmp_path):
     assert sum(map(int, re.findall(r"(\d+) resident:", script))) == total
     verdict = kprof("diff", path, path, "--sample-type", "resident").stderr
     assert f"from {total} to {total} bytes" in verdict
+
+
+def test_the_agent_stores_each_source_as_a_type(kprof, cgroup, store):
+    agent = Agent(kprof, store, "--cgroup", cgroup, "--resident", "-F", 499, "--interval", "200ms")
+    run(*cgroup.command(build_workload("touch_pages.c"), 16384))
+    run(*cgroup.command(build_workload("hot.c"), 0.1))
+    agent.stop()
+    assert 25 < kprof("report", store).folded.count("main", "hot") < 100
+    grown = kprof("report", store, "--sample-type", "resident").folded
+    assert grown.count("main", "touch") == approx(64 * MIB, rel=0.1)
+    assert "resident" in kprof("report", store, "--sample-type", "resdent").stderr

@@ -8,6 +8,7 @@
 #include "store/secret.h"
 
 #define DEFAULT_HZ 19
+#define DEFAULT_SAMPLE_BYTES MIB
 #define TOKEN_VARIABLE "KPROF_LISTEN_TOKEN"
 
 struct agent_args {
@@ -143,13 +144,15 @@ static int set_sampling(struct invocation *call, struct recorder_options *record
 {
 	const struct agent_args *args = call->args;
 	struct capture_target *target = &recorder->capture.target;
+	int ret;
 
 	*target = args->target;
 	if (target->pids.len && target->cgroup)
 		return usage_error(err, "-p and --cgroup each name a target: give one");
 	target->all = !target->pids.len && !target->cgroup;
-	return sampling_args_get(&args->sampling, DEFAULT_HZ, recorder, err)
-		       ?: symbol_args_get(call, &args->symbols, &recorder->resolver.sources, err);
+	ret = sampling_args_get(&args->sampling, DEFAULT_HZ, recorder, err);
+	recorder->capture.sample_bytes = recorder->capture.sample_bytes ?: DEFAULT_SAMPLE_BYTES;
+	return ret ?: symbol_args_get(call, &args->symbols, &recorder->resolver.sources, err);
 }
 
 static int set_up(struct invocation *call, struct setup *setup, struct error *err)
@@ -216,7 +219,8 @@ const struct command agent_command = {
 			{ &network_group, 0, NULL },
 			{ &target_group, offsetof(struct agent_args, target), "pid cgroup" },
 			{ &sampling_group, offsetof(struct agent_args, sampling),
-			  "wall off-cpu unwind max-depth max-profile-size no-jvm-attach no-interp "
+			  "wall off-cpu resident event slower-than count "
+			  "unwind max-depth max-profile-size no-jvm-attach no-interp "
 			  "assume-safe-kernel" },
 			{ &symbol_group, offsetof(struct agent_args, symbols), NULL },
 			{ 0 },
@@ -224,6 +228,7 @@ const struct command agent_command = {
 	.args_size = sizeof(struct agent_args),
 	.defaults = &(const struct agent_args){ .store = "/var/lib/kprof",
 						.node_root = "",
+						.sampling.always_times = true,
 						.interval_ns = 10 * NS_PER_SEC,
 						.max_bytes = GIB,
 						.max_age_ns = 7 * NS_PER_DAY },
