@@ -4,6 +4,7 @@
 #include "agent/state.h"
 #include "base/text/times.h"
 #include "format/pprof/pprof.h"
+#include "profile/merge.h"
 #include "serve/parameters.h"
 
 #define PULLS_MAX 4
@@ -59,6 +60,16 @@ int routes_get_pull_seconds(const label_vec *parameters, uint64_t *seconds, stru
 	return 0;
 }
 
+/* Alloy names the service of all that it scrapes, and in Pyroscope that replaces the samples' own.
+ */
+static int copy_service_label(void *ctx UNUSED, label_vec *labels)
+{
+	const char *service = labels_get(labels, LABEL_SERVICE);
+
+	return service && !labels_get(labels, "service") ? labels_set(labels, "service", service)
+							 : 0;
+}
+
 static int pull(struct agent *agent, int client_fd, uint64_t seconds, struct buf *body,
 		struct error *err)
 {
@@ -75,6 +86,10 @@ static int pull(struct agent *agent, int client_fd, uint64_t seconds, struct buf
 		ret = recorder_take(agent->recorder, subscription, &profile, err);
 	recorder_unsubscribe(agent->recorder, subscription);
 	ret = ret ?: labeller_apply(&agent->options->labeller, &profile, err);
+	ret = ret
+		      ?: profile_replace_with_copy(
+				 &profile, &(struct merge_options){ .relabel = copy_service_label },
+				 err);
 	return ret ?: pprof_encode(profile, &options, body, NULL);
 }
 

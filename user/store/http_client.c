@@ -10,7 +10,7 @@
 #include "store/secret.h"
 
 #define CONNECT_TIMEOUT_SECONDS 10L
-#define IDLE_CONNECTIONS_MAX 8L
+#define IDLE_CONNECTIONS_MAX 64L /* as many as an upload uses at once; handshakes are costly */
 #define POLL_MS 1000
 #define QUOTED_ANSWER_BYTES 400
 

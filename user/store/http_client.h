@@ -1,5 +1,5 @@
 /*
- * POST requests to a back end, by libcurl, one at a time or several at once. A few connections are
+ * POST requests to a back end, by libcurl, one at a time or several at once. Connections are
  * kept open. TLS is always verified, and redirects are not followed. One thread owns a client.
  */
 #pragma once
