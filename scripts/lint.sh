@@ -58,6 +58,8 @@ check_web() {
 
 check_c
 check shellcheck shellcheck --external-sources < <(matching '\.sh$|^\.ci/run$')
+# shellcheck disable=SC2016 # the inner shell expands it
+check gofmt sh -c '! gofmt -l "$@" 2>&1 | grep .' - < <(matching '\.go$')
 check flake8 flake8 < <(matching '\.py$')
 check mypy mypy --strict --follow-imports=skip --ignore-missing-imports --no-error-summary \
 	--cache-dir=build/mypy < <(matching '\.py$' '^tests/')
