@@ -1,10 +1,10 @@
 #include "agent/routes.h"
 
 #include "agent/event.h"
+#include "agent/pull_shape.h"
 #include "agent/state.h"
 #include "base/text/times.h"
 #include "format/pprof/pprof.h"
-#include "profile/merge.h"
 #include "serve/parameters.h"
 
 #define PULLS_MAX 4
@@ -60,18 +60,8 @@ int routes_get_pull_seconds(const label_vec *parameters, uint64_t *seconds, stru
 	return 0;
 }
 
-/* Alloy names the service of all that it scrapes, and in Pyroscope that replaces the samples' own.
- */
-static int copy_service_label(void *ctx UNUSED, label_vec *labels)
-{
-	const char *service = labels_get(labels, LABEL_SERVICE);
-
-	return service && !labels_get(labels, "service") ? labels_set(labels, "service", service)
-							 : 0;
-}
-
-static int pull(struct agent *agent, int client_fd, uint64_t seconds, struct buf *body,
-		struct error *err)
+static int pull(struct agent *agent, int client_fd, uint64_t seconds,
+		const struct pull_shape *shape, struct buf *body, struct error *err)
 {
 	struct pprof_options options = { PACKING_GZIP, .standard_only = true };
 	struct profile *profile with_cleanup(profile_freep) = NULL;
@@ -86,25 +76,24 @@ static int pull(struct agent *agent, int client_fd, uint64_t seconds, struct buf
 		ret = recorder_take(agent->recorder, subscription, &profile, err);
 	recorder_unsubscribe(agent->recorder, subscription);
 	ret = ret ?: labeller_apply(&agent->options->labeller, &profile, err);
-	ret = ret
-		      ?: profile_replace_with_copy(
-				 &profile, &(struct merge_options){ .relabel = copy_service_label },
-				 err);
+	ret = ret ?: pull_shape_apply(shape, &profile, err);
 	return ret ?: pprof_encode(profile, &options, body, NULL);
 }
 
 static int answer_pull(void *ctx, const struct request *request, struct response *response,
 		       struct error *err)
 {
+	struct pull_shape shape with_cleanup(pull_shape_free) = { 0 };
 	struct agent *agent = ctx;
 	uint64_t seconds;
-	int ret = routes_get_pull_seconds(&request->parameters, &seconds, err);
+	int ret = routes_get_pull_seconds(&request->parameters, &seconds, err)
+			  ?: pull_shape_parse(&shape, &request->parameters, err);
 
 	if (ret)
 		return ret;
 	response->content_type = "application/octet-stream";
 	if (agent->pulls++ < PULLS_MAX)
-		ret = pull(agent, request->client_fd, seconds, &response->body, err);
+		ret = pull(agent, request->client_fd, seconds, &shape, &response->body, err);
 	else
 		ret = error_set(err, -EAGAIN, "%d profiles are being taken already", PULLS_MAX);
 	agent->pulls--;

@@ -1,7 +1,6 @@
 """Pushing to Pyroscope, as its query service shows it; also TLS, secrets and retries."""
 
 import base64
-import gzip
 import itertools
 import socket
 import time
@@ -11,7 +10,6 @@ from pathlib import Path
 import pytest
 from harness import build_workload, run, wait_for
 from harness.fleet import QUICK, Agent, Pyroscope
-from harness.fleet.protobuf import Pprof
 
 
 @pytest.fixture
@@ -102,14 +100,6 @@ def test_what_cannot_arrive_is_counted_and_the_rest_goes_on(kprof, store, idle):
     assert len(server.refusals) == 1 and "outside of ingestion window" in server.refusals[0]
     for cause in ("refused", "damaged", "expired"):
         assert agent.metric("push_dropped_recordings_total", cause) == 1
-
-
-def test_a_pull_has_the_service_in_a_label_that_alloy_leaves_alone(kprof, spawn, store):
-    agent = Agent(kprof, store, "-p", spawn(build_workload("hot.c"), ready="ready").pid, "-F", 499,
-                  "--label", "service_name=shop")
-    profile = Pprof(gzip.decompress(agent.request("/debug/pprof/profile?seconds=1")[1]))
-    assert {(labels["service_name"], labels["service"]) for labels, _, _ in profile.samples} == \
-        {("shop", "shop")}
 
 
 def test_retries_back_off(kprof, store, idle):
