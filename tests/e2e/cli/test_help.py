@@ -53,6 +53,8 @@ def test_help_manual_and_completion_list_the_same_options(kprof):
     ("kprof record --format = fo", ["folded"]),
     ("kprof -p 1 --cache-dir ho", ["home"]),
     ("kprof -- sha256su", ["sha256sum"]),
+    ("kprof -e kprobe : do_sys_openat", ["do_sys_openat2"]),
+    ("kprof -e uprobe : ho", ["home"]),
     ("kprof -d ", []),
 ])
 def test_values_are_completed(kprof, line, offered):

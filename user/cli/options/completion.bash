@@ -11,6 +11,19 @@ _kprof_offer() {
 	mapfile -t COMPREPLY < <(compgen "$2" "$3" -- "$1")
 }
 
+# _kprof_offer_probe KIND WORD: what may follow "KIND:". Only root may read the tracepoints.
+_kprof_offer_probe() {
+	if [[ $1 == kprobe ]]; then
+		mapfile -t COMPREPLY < <(awk -v word="$2" \
+			'$2 ~ /[tT]/ && index($3, word) == 1 { print $3 }' /proc/kallsyms)
+	elif [[ $1 == uprobe ]]; then
+		_kprof_offer "$2" -A file
+	else
+		_kprof_offer "$2" -W "$(sed -n "s/^${1//[^[:alnum:]_]/}://p" \
+			/sys/kernel/tracing/available_events 2>/dev/null)"
+	fi
+}
+
 _kprof() {
 	local word=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]}
 	local command=${COMP_WORDS[1]} options verbs runs_program value i
@@ -32,7 +45,12 @@ _kprof() {
 		fi
 		return
 	done
-	# bash splits --name=value into three words.
+	# bash splits KIND:NAME and --name=value into three words each.
+	[[ $word == : ]] && i=$((COMP_CWORD - 1)) || i=$((COMP_CWORD - 2))
+	if ((i > 1)) && [[ ${COMP_WORDS[i + 1]} == : && ${COMP_WORDS[i - 1]} =~ ^(-e|--event)$ ]]; then
+		_kprof_offer_probe "${COMP_WORDS[i]}" "${word#:}"
+		return
+	fi
 	if [[ $word == = ]]; then
 		word=
 	elif [[ $previous == = ]]; then
