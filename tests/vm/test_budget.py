@@ -6,6 +6,7 @@ import pytest
 from pytest import approx
 
 from harness import build_workload
+from harness.wakers import check_relay
 
 DEEP = ("--max-depth", 8192, "--no-inline", "-U")
 pytestmark = pytest.mark.parametrize("kernel_version", ["6.12"], indirect=True)
@@ -54,6 +55,13 @@ def test_walks_at_context_switches_stay_bounded_while_kprof_is_stopped(vm, optio
     assert_within_budget(result)
     if "-e" not in options:
         assert re.search(r"Timing [\d,]+ context switches took about", result.stderr)
+
+
+def test_deep_wakers_stay_bounded_and_keep_their_share(vm):
+    result = vm.record(*DEEP, "--off-cpu", "--wakers", "--", "taskset", "-c", 1,
+                       vm.put(build_workload("waits/relay.c")), 3, 1000, 1000)
+    assert_within_budget(result)
+    check_relay(result, margin=0.2)
 
 
 def test_walks_in_a_counters_interrupt_stay_under_the_kernels_limit(vm):

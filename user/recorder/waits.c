@@ -6,6 +6,16 @@
 #define STRATUM_ESTIMATES_MAX 512
 #define ALL_ESTIMATES_MAX 4096
 
+#define TIMEOUTS_MAX 256
+#define RETRY_GAP_NS_MAX 1000000 /* a thread that ran for longer got its lock */
+
+struct walked_wait {
+	struct walk *walk;
+	struct wake wake;
+	struct wait_time_record record;
+	int64_t count;
+};
+
 struct estimate {
 	struct walk *walk;
 	struct wake wake;
@@ -24,6 +34,8 @@ struct waiter {
 	bool is_counted; /* `current` has been given its count */
 	bool is_silent;	 /* no record has come since the last waits_drop_ended() */
 	struct stratum strata[WAIT_STRATA];
+	VEC(struct walked_wait) timeouts; /* of a lock that it still wants; they hold references */
+	uint64_t last_end_ns;		  /* of a walked wait */
 };
 
 void waits_init(struct waits *waits, wait_sink_fn *sink, void *ctx)
@@ -43,8 +55,18 @@ static void drop_estimates(struct waits *waits, struct stratum *stratum)
 	vec_free(&stratum->estimates);
 }
 
+static void drop_timeouts(struct waiter *waiter)
+{
+	vec_for_each(timeout, &waiter->timeouts) {
+		walk_unref(timeout->walk);
+		walk_unref(timeout->wake.waker);
+	}
+	vec_free(&waiter->timeouts);
+}
+
 static void waiter_free(struct waits *waits, struct waiter *waiter)
 {
+	drop_timeouts(waiter);
 	walk_unref(waiter->current);
 	walk_unref(waiter->waker);
 	for (size_t i = 0; i < WAIT_STRATA; i++) {
@@ -110,16 +132,16 @@ static void settle_stratum(struct waits *waits, struct stratum *stratum)
 	stratum->unwalked = (struct wait_time){ 0 };
 }
 
-static void settle_waiter(struct waits *waits, struct waiter *waiter)
+static void settle_strata(struct waits *waits, struct waiter *waiter)
 {
 	for (size_t i = 0; i < WAIT_STRATA; i++)
 		settle_stratum(waits, &waiter->strata[i]);
 }
 
-void waits_settle(struct waits *waits)
+static void settle_all_strata(struct waits *waits)
 {
 	hashmap_for_each(struct waiter, waiter, &waits->threads)
-		settle_waiter(waits, waiter);
+		settle_strata(waits, waiter);
 }
 
 int waits_add_stack(struct waits *waits, const struct walk *walk)
@@ -156,7 +178,7 @@ int waits_add_waker(struct waits *waits, const struct walk *walk)
 static struct wake wake_of(const struct waiter *waiter, const struct wait_time_record *record)
 {
 	if (waiter->waker && waiter->waker->sample->header.time_ns == record->waker_ns)
-		return (struct wake){ WAKE_KNOWN, waiter->waker };
+		return (struct wake){ .kind = WAKE_KNOWN, .waker = waiter->waker };
 	return (struct wake){ .kind = record->is_still_blocked ? WAKE_NOT_YET : WAKE_UNKNOWN };
 }
 
@@ -166,22 +188,18 @@ static uint64_t start_of(const struct wait_time_record *record)
 }
 
 /* A thread is first blocked and then runnable, and the record is sent as that ends. */
-static void add_own_time(struct waits *waits, struct waiter *waiter,
-			 const struct wait_time_record *record)
+static void add_own_time(struct waits *waits, struct walked_wait wait)
 {
-	struct wait_time time = record->time;
-	uint64_t start_ns = start_of(record);
+	uint64_t start_ns = start_of(&wait.record);
 
 	for (enum thread_state state = THREAD_BLOCKED; state <= THREAD_RUNNABLE; state++) {
-		const uint64_t time_ns = *part_of(&time, state);
-		const uint64_t count =
-			waiter->is_counted ? 0 : sample_count(waiter->current->sample);
+		const uint64_t time_ns = *part_of(&wait.record.time, state);
 
 		if (!time_ns)
 			continue;
-		give(waits, waiter->current, wake_of(waiter, record),
-		     (struct walk_share){ state, (int64_t)count, (int64_t)time_ns, start_ns });
-		waiter->is_counted = true;
+		give(waits, wait.walk, wait.wake,
+		     (struct walk_share){ state, wait.count, (int64_t)time_ns, start_ns });
+		wait.count = 0;
 		start_ns += time_ns;
 	}
 }
@@ -200,13 +218,14 @@ static uint64_t blocked_without_walks(const struct wait_time_record *record)
 					  : record->time.blocked_ns;
 }
 
-static void add_estimate(struct waits *waits, struct stratum *stratum, const struct waiter *waiter,
-			 const struct wait_time_record *record)
+static void add_estimate(struct waits *waits, struct stratum *stratum,
+			 const struct walked_wait *wait)
 {
+	const struct wait_time_record *record = &wait->record;
 	const uint64_t blocked_one_in = record->one_in << MAX(record->waker_thinning, 0) % 64;
-	struct walk *walk = waiter->current;
+	struct walk *walk = wait->walk;
 	const struct estimate estimate = { walk,
-					   wake_of(waiter, record),
+					   wait->wake,
 					   { blocked_without_walks(record) * (blocked_one_in - 1),
 					     record->time.runnable_ns * (record->one_in - 1) } };
 
@@ -224,18 +243,58 @@ static void add_estimate(struct waits *waits, struct stratum *stratum, const str
 	if (stratum->estimates.len >= STRATUM_ESTIMATES_MAX)
 		settle_stratum(waits, stratum);
 	else if (waits->estimate_count >= ALL_ESTIMATES_MAX)
-		waits_settle(waits);
+		settle_all_strata(waits);
 }
 
-static void add_walked_time(struct waits *waits, struct waiter *waiter, struct stratum *stratum,
-			    struct wait_time_record record)
+static void count_walked(struct waits *waits, struct waiter *waiter, struct walked_wait wait)
 {
-	if (record.waker_thinning == WAKER_SKIPPED) {
-		stratum->unwalked.blocked_ns += record.time.blocked_ns;
-		record.time.blocked_ns = 0;
+	add_own_time(waits, wait);
+	add_estimate(waits, &waiter->strata[wait.record.stratum % WAIT_STRATA], &wait);
+}
+
+/* `last` is how the lock's last attempt ended, or NULL to leave each timeout its own waker. */
+static void count_timeouts(struct waits *waits, struct waiter *waiter, const struct wake *last)
+{
+	vec_for_each(timeout, &waiter->timeouts) {
+		struct walked_wait wait = *timeout;
+
+		if (last)
+			wait.wake = (struct wake){ last->kind, last->waker, .is_later = true };
+		count_walked(waits, waiter, wait);
 	}
-	add_own_time(waits, waiter, &record);
-	add_estimate(waits, stratum, waiter, &record);
+	drop_timeouts(waiter);
+}
+
+static bool is_timeout(const struct walked_wait *wait)
+{
+	return runtime_frames_retry_wait(&wait->walk->named) && wait->wake.waker &&
+	       wait->wake.waker->sample->flags & SAMPLE_OF_INTERRUPT;
+}
+
+static void add_walked_time(struct waits *waits, struct waiter *waiter,
+			    const struct wait_time_record *record)
+{
+	struct walked_wait wait = { waiter->current, wake_of(waiter, record), *record, 0 };
+
+	if (record->waker_thinning == WAKER_SKIPPED) {
+		waiter->strata[record->stratum % WAIT_STRATA].unwalked.blocked_ns +=
+			record->time.blocked_ns;
+		wait.record.time.blocked_ns = 0;
+	}
+	if (!waiter->is_counted && (wait.record.time.blocked_ns || record->time.runnable_ns)) {
+		wait.count = (int64_t)sample_count(wait.walk->sample);
+		waiter->is_counted = true;
+	}
+	if (is_timeout(&wait) && waiter->timeouts.len < TIMEOUTS_MAX &&
+	    !vec_push(&waiter->timeouts, wait)) {
+		walk_ref(wait.walk);
+		walk_ref(wait.wake.waker);
+		return;
+	}
+	if (record->time.blocked_ns)
+		count_timeouts(waits, waiter,
+			       runtime_frames_retry_wait(&wait.walk->named) ? &wait.wake : NULL);
+	count_walked(waits, waiter, wait);
 }
 
 void waits_add_time(struct waits *waits, const struct wait_time_record *record)
@@ -248,6 +307,8 @@ void waits_add_time(struct waits *waits, const struct wait_time_record *record)
 		return;
 	}
 	waiter->is_silent = false;
+	if (record->stack_ns && start_of(record) > waiter->last_end_ns + RETRY_GAP_NS_MAX)
+		count_timeouts(waits, waiter, NULL);
 	stratum = &waiter->strata[record->stratum % WAIT_STRATA];
 	if (stratum->site != record->site) {
 		settle_stratum(waits, stratum);
@@ -255,7 +316,8 @@ void waits_add_time(struct waits *waits, const struct wait_time_record *record)
 		stratum->site = record->site;
 	}
 	if (waiter->current && waiter->current->sample->header.time_ns == record->stack_ns) {
-		add_walked_time(waits, waiter, stratum, *record);
+		add_walked_time(waits, waiter, record);
+		waiter->last_end_ns = record->header.time_ns;
 	} else {
 		stratum->unwalked.blocked_ns += record->time.blocked_ns;
 		stratum->unwalked.runnable_ns += record->time.runnable_ns;
@@ -265,6 +327,18 @@ void waits_add_time(struct waits *waits, const struct wait_time_record *record)
 	if (waiter->waker && !record->is_still_blocked &&
 	    waiter->waker->sample->header.time_ns <= record->waker_ns)
 		walk_unref(take_ptr(waiter->waker));
+}
+
+static void settle_waiter(struct waits *waits, struct waiter *waiter)
+{
+	count_timeouts(waits, waiter, NULL);
+	settle_strata(waits, waiter);
+}
+
+void waits_settle(struct waits *waits)
+{
+	hashmap_for_each(struct waiter, waiter, &waits->threads)
+		settle_waiter(waits, waiter);
 }
 
 void waits_end_thread(struct waits *waits, const struct thread_end_record *record)

@@ -9,6 +9,9 @@
  *
  * With wakers, the same goes for a wait and its waker together. A wait whose waker was thinned away
  * counts as unwalked while it was blocked, and one whose waker was kept stands for that many more.
+ *
+ * Some runtimes wait for a lock with a timeout, and then try again. The timer is not to blame, so
+ * those waits are held back, and get the waker that ends the last attempt.
  */
 #pragma once
 

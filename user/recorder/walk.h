@@ -21,6 +21,7 @@ enum wake_kind {
 struct wake {
 	enum wake_kind kind;
 	struct walk *waker; /* for WAKE_KNOWN */
+	bool is_later;	    /* this wait timed out, and the waker ended a later attempt */
 };
 
 struct walk {

@@ -85,7 +85,8 @@ static int add_to_tally(struct tally *tally, const struct walk *walk, struct wal
 				     .cpu = header->cpu,
 				     .sample = tally->profile->latest_sample,
 				     .count = (uint32_t)share.count,
-				     .waker_tid = share.start_ns && walk->wake.waker
+				     .waker_tid = share.start_ns && walk->wake.waker &&
+								  !walk->wake.is_later
 							  ? walk->wake.waker->sample->tid
 							  : 0 });
 	return ret;

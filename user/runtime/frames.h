@@ -39,8 +39,9 @@ enum runtime_mark {
 struct frame_list {
 	VEC(struct runtime_frame) frames;
 	VEC(struct frame_anchor) anchors;
-	struct buf text; /* strings, each with its NUL; other runtimes' may come first */
-	bool lacks_line; /* a line that the runtime has could not be read */
+	struct buf text;   /* strings, each with its NUL; other runtimes' may come first */
+	bool lacks_line;   /* a line that the runtime has could not be read */
+	bool retries_wait; /* the thread waits for a lock, and tries again if the wait times out */
 	uint32_t marks[RUNTIME_MARKS]; /* the index of each one's native frame plus 1, or 0 */
 };
 
@@ -65,7 +66,8 @@ struct runtime_frames {
 	size_t count;
 	const char *text;
 	size_t text_bytes;
-	uint32_t marks[RUNTIME_MARKS]; /* as in a frame_list */
+	uint32_t marks[RUNTIME_MARKS]; /* as in a frame_list, like the next */
+	bool retries_wait;
 	uint32_t thread_name; /* its offset in the text plus 1, or 0 if the kernel's has to do */
 	enum cause note;      /* why frames or lines are missing, or CAUSE_NONE */
 	const char
@@ -73,3 +75,9 @@ struct runtime_frames {
 	bool is_in_place; /* some were read just now, and are right only if the thread still waits
 			   */
 };
+
+/* A thread that wants the GIL does so too, every few milliseconds. */
+static inline bool runtime_frames_retry_wait(const struct runtime_frames *frames)
+{
+	return frames->retries_wait || frames->marks[RUNTIME_MARK_GIL_WAIT];
+}

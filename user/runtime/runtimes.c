@@ -313,6 +313,7 @@ void runtimes_name(struct runtimes *runtimes, struct process_runtimes *found,
 	runtimes->merged.len = 0;
 	runtimes->cut_index = SIZE_MAX;
 	memset(runtimes->list.marks, 0, sizeof(runtimes->list.marks));
+	runtimes->list.retries_wait = false;
 	vec_for_each(instance, &found->instances) {
 		const struct runtime_sample sample = { *instance, process, record, native };
 		const enum cause note = name_instance(runtimes, *instance, &sample, named);
@@ -328,6 +329,7 @@ void runtimes_name(struct runtimes *runtimes, struct process_runtimes *found,
 	named->frames = runtimes->merged.items;
 	named->count = runtimes->merged.len;
 	memcpy(named->marks, runtimes->list.marks, sizeof(named->marks));
+	named->retries_wait = runtimes->list.retries_wait;
 	named->text = text->data;
 	named->text_bytes = text->len;
 	placement_limit(named, native, runtimes->max_depth);

@@ -21,6 +21,8 @@ PYTHON = "/usr/bin/python3"
 HOLDERS = {
     "c": (lambda: [build_workload("waits/holders.c")], "_start"),
     "java": (lambda: Jdk.debian().command("Holders", "lock"), "Holders.main (Holders.java)"),
+    "java_monitor": (lambda: Jdk.debian().command("Holders", "monitor"),
+                     "Holders.main (Holders.java)"),
     "python": (lambda: [PYTHON, WORKLOADS / "waits/holders.py"], "<module> (holders.py)"),
 }
 
@@ -32,7 +34,8 @@ def named(function):
 @pytest.mark.parametrize("language", HOLDERS)
 def test_holders_of_a_lock_are_blamed_75_to_25(kprof, language):
     command, root = HOLDERS[language]
-    result = kprof.record(*WAKERS, "-o", "-", "-o", "run.pb.zst", "--", *FAVOURED, *command(), 25)
+    result = kprof.record(*WAKERS, "-o", "-", "-o", "run.pb.zst", "--", "chrt", "--rr", 1,
+                          *command(), 15)
     wakers = wakers_of(result.folded, named("contend"))
     assert wakers.share(root, named("hold_long")) == approx(0.75, abs=0.05)
     assert wakers.share(root, named("hold_briefly")) == approx(0.25, abs=0.05)
@@ -44,6 +47,15 @@ def test_holders_of_a_lock_are_blamed_75_to_25(kprof, language):
                   "run.pb.zst").stdout
     rows = table.partition("WOKEN BY")[2].splitlines()[1:3]
     assert [re.findall(r"hold_[lb]\w+", row) for row in rows] == [["hold_long"], ["hold_briefly"]]
+
+
+def test_a_wait_for_the_gil_is_blamed_on_its_holder_and_not_on_the_timeouts(kprof):
+    script = ("import threading, time\n"
+              "def hog():\n while True: pass\n"
+              "def nap():\n for _ in range(40): time.sleep(0.001)\n"
+              "threading.Thread(target=hog, daemon=True).start(); nap()")
+    folded = kprof.record(*WAKERS, "--", *FAVOURED, PYTHON, "-Sc", script).folded
+    assert wakers_of(folded, named("nap"), "[waiting for GIL]").share(named("hog")) > 0.8
 
 
 def test_a_timer_is_an_interrupt_and_not_the_thread_that_it_lands_on(kprof):

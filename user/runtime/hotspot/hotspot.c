@@ -9,6 +9,7 @@
 #include "runtime/hotspot/nmethods.h"
 #include "runtime/hotspot/stubs.h"
 #include "runtime/hotspot/threads.h"
+#include "runtime/landmarks.h"
 
 RUNTIME_BPF_PART(hotspot);
 
@@ -17,6 +18,22 @@ struct java_names {
 	struct cache methods, nmethods, stubs;
 };
 
+/* The full table is large, so one search serves all. */
+static void find_local_symbols(const struct elf_file *file, struct jvm *jvm)
+{
+	static const char *const names[] = { JVM_ROUTINE_LIST, "_ZN13ObjectMonitor6EnterIEP6Thread",
+					     "_ZN13ObjectMonitor6EnterIEP10JavaThread" };
+	Elf64_Sym found[ARRAY_SIZE(names)];
+	const Elf64_Sym *monitor_wait;
+
+	if (!landmarks_find(file, names, ARRAY_SIZE(names), true, found))
+		return;
+	monitor_wait = found[1].st_value ? &found[1] : &found[2];
+	jvm->routine_list_vaddr = found[0].st_value;
+	jvm->monitor_wait_vaddr = monitor_wait->st_value;
+	jvm->monitor_wait_bytes = monitor_wait->st_size;
+}
+
 static bool recognise(const struct elf_file *file, const char *file_name UNUSED,
 		      struct runtime_file *found)
 {
@@ -24,7 +41,7 @@ static bool recognise(const struct elf_file *file, const char *file_name UNUSED,
 
 	if (!vm_structs_recognise(file, jvm->exports, &found->code_vaddr))
 		return false;
-	jvm->routine_list_vaddr = jvm_stubs_recognise(file);
+	find_local_symbols(file, jvm);
 	return true;
 }
 
@@ -111,6 +128,17 @@ static enum cause name_frame(const struct runtime_sample *sample, const struct u
 	return CAUSE_NONE;
 }
 
+/* Before Java 24, one of a monitor's waiters parks for 1 ms, then for 8, and so on. */
+static void add_marks(const struct runtime_sample *sample, struct frame_list *list)
+{
+	const struct jvm *jvm = sample->instance->data;
+	const uint64_t start = jvm->monitor_wait_vaddr + sample->instance->bias;
+
+	for (size_t i = 0; sample_is_wait(sample->record) && i < sample->native->count; i++)
+		list->retries_wait |=
+			sample->native->frames[i].runtime_addr - start < jvm->monitor_wait_bytes;
+}
+
 static struct jit_answer ask_for_map(struct jit_target *target)
 {
 	const int ret = jvm_request_perf_map(target);
@@ -164,4 +192,5 @@ const struct runtime hotspot_runtime = {
 	.prefers_bpf_step = true,
 	.name_frame = name_frame,
 	.name_thread = jvm_thread_name,
+	.add_marks = add_marks,
 };

@@ -61,6 +61,9 @@ struct jvm {
 	struct hotspot_walker walker;
 	struct jvm_threads *threads; /* NULL if their names cannot be read */
 
+	uint64_t monitor_wait_vaddr,
+		monitor_wait_bytes; /* ObjectMonitor::EnterI, if it has a symbol */
+
 	/* For nmethods.h: how much it may still copy. */
 	uint64_t table_bytes_left, table_bytes_until_ns;
 

@@ -17,14 +17,6 @@ enum {
 	DESC_WORDS
 };
 
-uint64_t jvm_stubs_recognise(const struct elf_file *file)
-{
-	static const char *const name = "_ZN12StubCodeDesc5_listE";
-	Elf64_Sym symbol;
-
-	return landmarks_find(file, &name, 1, true, &symbol) ? symbol.st_value : 0;
-}
-
 static const char *find_name(struct cache *names, const struct process *process, uint64_t addr)
 {
 	const uint64_t key[] = { process->serial, addr };

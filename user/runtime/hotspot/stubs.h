@@ -9,10 +9,8 @@
 #include "base/container/cache.h"
 #include "runtime/hotspot/jvm.h"
 
-#define JVM_STUB_NAMES_MAX 1024 /* for all JVMs together */
-
-/* The ELF address of that variable, or 0. */
-uint64_t jvm_stubs_recognise(const struct elf_file *file);
+#define JVM_ROUTINE_LIST "_ZN12StubCodeDesc5_listE" /* that variable */
+#define JVM_STUB_NAMES_MAX 1024			    /* for all JVMs together */
 
 /* For a frame in the blob whose name is at `blob_name`. NULL if unreadable; it lies in `names`. */
 const char *jvm_stub_name(struct cache *names, const struct runtime_sample *sample,
