@@ -218,7 +218,7 @@ __noinline int wait_report(__u32 tid, __u64 from_ns, __u64 to_ns)
 	record.waker_thinning = state->waker_thinning;
 	record.stratum = state->stratum;
 	record.site = state->strata[state->stratum % WAIT_STRATA].site;
-	if (record.stack_ns && wait_send_time(&record))
+	if ((record.stack_ns || record.waker_ns) && wait_send_time(&record))
 		return 0;
 	kept = &state->strata[state->stratum % WAIT_STRATA].unwalked;
 	__sync_fetch_and_add(&kept->blocked_ns, record.time.blocked_ns);

@@ -3,22 +3,50 @@
  * Wakers: the stack that ends a wait.
  *
  * sched_waking runs in the waker, before the woken thread can run. (sched_wakeup may run on that
- * thread's CPU instead.) Only waits that were walked (waits.h) get a waker, and that choice was
- * made before the waker was known, so it favours none. If the waker's CPU is over its budget, the
- * wakers are thinned as well. The wait's time record tells which sample is its waker, and with what
+ * thread's CPU instead.) The wait's time record tells which sample is its waker, and with what
  * chance that was taken; recorder/waits.h does the rest.
+ *
+ * - A wait that was walked (waits.h) gets a waker. That choice was made before the waker was known,
+ *   so it favours none. If the waker's CPU is over its budget, these are thinned as well.
+ * - By now the wait's length is known. So a long wait gets a waker for certain, walked or not, and
+ *   a rare stall among many brief waits is not left to chance.
  */
 #pragma once
 
 #include "source/waits.h"
 #include "source/waker_frames.h"
 
-/* As thinning_admit(). A long wait weighs the most, so its waker is favoured. */
-static __always_inline int waker_admit(const struct wait_state *state, __u64 now_ns)
+#define WAKER_LONG_NS 1000000
+#define WAKER_DOUBLINGS 8 /* of that length, while a CPU uses up one window's walks */
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct wait_rate);
+} long_wait_rates SEC(".maps");
+
+/*
+ * What counts as long rises with the number of such waits. The answer must not depend on whether
+ * this wait won its draw for a walk, or those that did would no longer stand for the rest.
+ */
+static __always_inline bool waker_is_certain(const struct wait_state *state, __u64 now_ns)
 {
-	if (state->since_ns + WAIT_LONG_NS <= now_ns && thinning_has_reserve(now_ns))
-		return 0;
-	return thinning_admit(SOURCE_WAKERS, now_ns, 0, 0);
+	const __u64 window = now_ns >> WAIT_WINDOW_SHIFT;
+	const __s64 waited_ns = (__s64)(now_ns - state->since_ns);
+	struct wait_rate *cpu = waited_ns >= WAKER_LONG_NS ? only_value(&long_wait_rates) : NULL;
+
+	if (!cpu || !thinning_has_reserve(now_ns))
+		return false;
+	if (state->stack_ns && state->one_in == 1)
+		return waited_ns >= WAIT_LONG_NS;
+	if (cpu->window != window)
+		*cpu = (struct wait_rate){ .window = window };
+	if (waited_ns >> (cpu->count * WAKER_DOUBLINGS / settings.waits_per_window) % 64 <
+	    WAKER_LONG_NS)
+		return false;
+	cpu->count++;
+	return true;
 }
 
 /* The kernel's threads are no user's, and whoever may sample at all may profile them. */
@@ -33,13 +61,16 @@ static __always_inline void waker_take(void *ctx, struct task_struct *woken, __u
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	const __u64 now_ns = bpf_ktime_get_ns();
-	const int thinning = waker_admit(state, now_ns);
+	const bool is_certain = waker_is_certain(state, now_ns);
 	struct waker_frames frames = { 0 };
 	struct scratch *scratch;
 	__u32 slot;
 	long size;
-	int kind;
+	int kind, thinning;
 
+	if (!is_certain && !state->wants_waker)
+		return;
+	thinning = is_certain ? 0 : thinning_admit(SOURCE_WAKERS, now_ns, 0, 0);
 	if (thinning == BUDGET_SKIP) {
 		state->waker_thinning = WAKER_SKIPPED;
 		return;
@@ -61,7 +92,7 @@ static __always_inline void waker_take(void *ctx, struct task_struct *woken, __u
 	scratch->sample.woken_tid = tid;
 	sample_note_kernel_stack(scratch, (long)frames.bytes);
 	user_stack_add(ctx, &parts_at_waking, scratch, slot);
-	state->waker_thinning = thinning;
+	state->waker_thinning = is_certain ? WAKER_CERTAIN : thinning;
 	if (scratch_send_with_far_memory(scratch, slot) && kind != WAKER_NOT_KNOWN)
 		state->waker_ns = now_ns;
 }
@@ -74,8 +105,7 @@ int kprof_waking(struct task_struct **ctx)
 	const __u32 tid = task_tid(ctx[0]);
 	struct wait_state *state = wait_state_of(tid);
 
-	if (state && state->wants_waker && state->since_ns && !state->woken_ns &&
-	    shared.timing_waits)
+	if (state && state->since_ns && !state->woken_ns && shared.timing_waits)
 		waker_take(ctx, ctx[0], tid, state);
 	wait_meter_stop(meter);
 	return 0;

@@ -24,7 +24,7 @@ def run(bench):
     for name, ours in (("", waits), ("--wakers: ", wakers)):
         bench.value(f"{name}switches while profiled", 1 / ours.switch_s, "/s", at_least=200000)
         bench.ratio(f"{name}one switch", ours.switch_s, "not profiled", alone, "s")
-        bench.value(f"{name}stacks walked", ours.bpf_timed_samples / ours.seconds, "/s")
+        bench.value(f"{name}stacks walked", ours.samples / ours.seconds, "/s")
         bench.value(f"{name}walks in BPF", ours.bpf_seconds / ours.seconds * 100, "% of a core",
                     at_most=100 / 16)
         bench.value(f"{name}kprof's own CPU", ours.cpu_s / ours.seconds * 100, "% of a core")

@@ -1,11 +1,14 @@
 #include "recorder/waits.h"
 
 #include "wire/control.h"
+#include "wire/wakers.h"
 
 /* The bias of a ratio falls with the number of samples in it; these bound the memory. */
 #define STRATUM_ESTIMATES_MAX 512
 #define ALL_ESTIMATES_MAX 4096
 
+#define SAME_STACKS_MIN                                                                            \
+	64 /* in a row, before a site that had several callers is taken to have one */
 #define TIMEOUTS_MAX 256
 #define RETRY_GAP_NS_MAX 1000000 /* a thread that ran for longer got its lock */
 
@@ -14,6 +17,7 @@ struct walked_wait {
 	struct wake wake;
 	struct wait_time_record record;
 	int64_t count;
+	bool is_alone; /* it stands for no other wait's blocked time */
 };
 
 struct estimate {
@@ -27,6 +31,8 @@ struct stratum {
 	struct walk *latest; /* for time that comes with no estimate */
 	struct wait_time unwalked;
 	uint64_t site;
+	uint64_t stack_hash;	  /* of its last whole stack, or 0 */
+	uint32_t same_stacks_due; /* until it is taken to have one caller */
 };
 
 struct waiter {
@@ -222,7 +228,8 @@ static void add_estimate(struct waits *waits, struct stratum *stratum,
 			 const struct walked_wait *wait)
 {
 	const struct wait_time_record *record = &wait->record;
-	const uint64_t blocked_one_in = record->one_in << MAX(record->waker_thinning, 0) % 64;
+	const uint64_t blocked_one_in =
+		wait->is_alone ? 1 : record->one_in << MAX(record->waker_thinning, 0) % 64;
 	struct walk *walk = wait->walk;
 	const struct estimate estimate = { walk,
 					   wait->wake,
@@ -235,7 +242,7 @@ static void add_estimate(struct waits *waits, struct stratum *stratum,
 		walk_unref(stratum->latest);
 		stratum->latest = walk;
 	}
-	if (blocked_one_in <= 1 || vec_push(&stratum->estimates, estimate))
+	if (MAX(blocked_one_in, record->one_in) <= 1 || vec_push(&stratum->estimates, estimate))
 		return;
 	walk_ref(walk);
 	walk_ref(estimate.wake.waker);
@@ -271,30 +278,90 @@ static bool is_timeout(const struct walked_wait *wait)
 	       wait->wake.waker->sample->flags & SAMPLE_OF_INTERRUPT;
 }
 
-static void add_walked_time(struct waits *waits, struct waiter *waiter,
-			    const struct wait_time_record *record)
+static void add_wait(struct waits *waits, struct waiter *waiter, struct walked_wait wait)
 {
-	struct walked_wait wait = { waiter->current, wake_of(waiter, record), *record, 0 };
-
-	if (record->waker_thinning == WAKER_SKIPPED) {
-		waiter->strata[record->stratum % WAIT_STRATA].unwalked.blocked_ns +=
-			record->time.blocked_ns;
-		wait.record.time.blocked_ns = 0;
-	}
-	if (!waiter->is_counted && (wait.record.time.blocked_ns || record->time.runnable_ns)) {
-		wait.count = (int64_t)sample_count(wait.walk->sample);
-		waiter->is_counted = true;
-	}
+	waiter->last_end_ns = wait.record.header.time_ns;
 	if (is_timeout(&wait) && waiter->timeouts.len < TIMEOUTS_MAX &&
 	    !vec_push(&waiter->timeouts, wait)) {
 		walk_ref(wait.walk);
 		walk_ref(wait.wake.waker);
 		return;
 	}
-	if (record->time.blocked_ns)
+	if (wait.record.time.blocked_ns || wait.record.waker_thinning == WAKER_SKIPPED)
 		count_timeouts(waits, waiter,
 			       runtime_frames_retry_wait(&wait.walk->named) ? &wait.wake : NULL);
 	count_walked(waits, waiter, wait);
+}
+
+static uint64_t hash_stack(const struct walk *walk)
+{
+	const struct sample_part kernel = sample_part(walk->sample, PART_KERNEL_FRAMES);
+	uint64_t hash = hash_bytes(kernel.data, kernel.bytes);
+
+	for (size_t i = 0; i < walk->user.count; i++)
+		hash = hash * 1000003 + walk->user.frames[i].runtime_addr;
+	for (size_t i = 0; i < walk->named.count; i++) {
+		const struct runtime_frame *frame = &walk->named.frames[i];
+		const char *name = frame->is_folded ? "" : walk->named.text + frame->function;
+
+		hash = hash * 1000003 + hash_bytes(name, strlen(name)) + frame->line;
+	}
+	return hash ?: 1;
+}
+
+/* A scan's stack lacks the scheduler's frames, so it never looks like the others. */
+static void note_caller(struct stratum *stratum, const struct walk *walk)
+{
+	uint64_t hash;
+
+	if (walk->user.cause || walk->sample->flags & SAMPLE_STILL_BLOCKED)
+		return;
+	hash = hash_stack(walk);
+	if (stratum->stack_hash && hash != stratum->stack_hash)
+		stratum->same_stacks_due = SAME_STACKS_MIN;
+	else if (stratum->same_stacks_due)
+		stratum->same_stacks_due--;
+	stratum->stack_hash = hash;
+}
+
+/* Whether `latest` can serve as the stack of a wait that has only a waker. */
+static bool has_one_caller(const struct stratum *stratum)
+{
+	return stratum->site && stratum->latest && stratum->stack_hash && !stratum->same_stacks_due;
+}
+
+static void add_walked_time(struct waits *waits, struct waiter *waiter, struct stratum *stratum,
+			    const struct wait_time_record *record)
+{
+	struct walked_wait wait = { waiter->current, wake_of(waiter, record), *record, 0, false };
+
+	if (waits->has_wakers && !waiter->is_counted)
+		note_caller(stratum, wait.walk);
+	wait.is_alone = record->waker_thinning == WAKER_CERTAIN && has_one_caller(stratum);
+	if (record->waker_thinning == WAKER_SKIPPED) {
+		stratum->unwalked.blocked_ns += record->time.blocked_ns;
+		wait.record.time.blocked_ns = 0;
+	}
+	if (!waiter->is_counted && (wait.record.time.blocked_ns || record->time.runnable_ns)) {
+		wait.count = (int64_t)sample_count(wait.walk->sample);
+		waiter->is_counted = true;
+	}
+	add_wait(waits, waiter, wait);
+}
+
+/* For a wait that was not walked, and whose waker was. */
+static void add_woken_time(struct waits *waits, struct waiter *waiter, struct stratum *stratum,
+			   const struct wait_time_record *record)
+{
+	struct walked_wait wait = { stratum->latest, wake_of(waiter, record), *record, 0, true };
+
+	/* Walked waits stand for its wait for a CPU. */
+	stratum->unwalked.runnable_ns += record->time.runnable_ns;
+	wait.record.header.time_ns -= record->time.runnable_ns;
+	wait.record.time.runnable_ns = 0;
+	wait.record.one_in = 1;
+	add_wait(waits, waiter, wait);
+	waiter->last_end_ns = record->header.time_ns;
 }
 
 void waits_add_time(struct waits *waits, const struct wait_time_record *record)
@@ -307,17 +374,21 @@ void waits_add_time(struct waits *waits, const struct wait_time_record *record)
 		return;
 	}
 	waiter->is_silent = false;
-	if (record->stack_ns && start_of(record) > waiter->last_end_ns + RETRY_GAP_NS_MAX)
+	if ((record->stack_ns || record->waker_ns) &&
+	    start_of(record) > waiter->last_end_ns + RETRY_GAP_NS_MAX)
 		count_timeouts(waits, waiter, NULL);
 	stratum = &waiter->strata[record->stratum % WAIT_STRATA];
 	if (stratum->site != record->site) {
 		settle_stratum(waits, stratum);
 		walk_unref(take_ptr(stratum->latest));
 		stratum->site = record->site;
+		stratum->stack_hash = stratum->same_stacks_due = 0;
 	}
 	if (waiter->current && waiter->current->sample->header.time_ns == record->stack_ns) {
-		add_walked_time(waits, waiter, record);
-		waiter->last_end_ns = record->header.time_ns;
+		add_walked_time(waits, waiter, stratum, record);
+	} else if (record->waker_ns && record->waker_thinning == WAKER_CERTAIN &&
+		   has_one_caller(stratum)) {
+		add_woken_time(waits, waiter, stratum, record);
 	} else {
 		stratum->unwalked.blocked_ns += record->time.blocked_ns;
 		stratum->unwalked.runnable_ns += record->time.runnable_ns;

@@ -9,6 +9,8 @@
  *
  * With wakers, the same goes for a wait and its waker together. A wait whose waker was thinned away
  * counts as unwalked while it was blocked, and one whose waker was kept stands for that many more.
+ * A long wait has a waker even if it was not walked. Where all walks of its site agree, it gets
+ * their stack, and is no longer estimated.
  *
  * Some runtimes wait for a lock with a timeout, and then try again. The timer is not to blame, so
  * those waits are held back, and get the waker that ends the last attempt.

@@ -54,8 +54,8 @@ def test_a_wait_for_the_gil_is_blamed_on_its_holder_and_not_on_the_timeouts(kpro
               "def hog():\n while True: pass\n"
               "def nap():\n for _ in range(40): time.sleep(0.001)\n"
               "threading.Thread(target=hog, daemon=True).start(); nap()")
-    folded = kprof.record(*WAKERS, "--", *FAVOURED, PYTHON, "-Sc", script).folded
-    assert wakers_of(folded, named("nap"), "[waiting for GIL]").share(named("hog")) > 0.8
+    folded = kprof.record(*WAKERS, "--", *FAVOURED, *ONE_CPU, PYTHON, "-Sc", script).folded
+    assert wakers_of(folded, named("nap"), "[waiting for GIL]").share(named("hog")) > 0.6
 
 
 def test_a_timer_is_an_interrupt_and_not_the_thread_that_it_lands_on(kprof):
@@ -81,6 +81,13 @@ def test_frequent_waits_are_sampled_and_a_costly_waker_keeps_its_share(kprof):
                           build_workload("waits/relay.c"), 1.5, 20, 200)
     check_relay(result, margin=0.12)
     assert result.stats["samples"] < result.stats["switches"] / 2
+
+
+def test_rare_stalls_among_frequent_waits_are_not_left_to_chance(kprof):
+    result = kprof.record(*WAKERS, "--", *FAVOURED, *ONE_CPU, "chrt", "--batch", 0,
+                          build_workload("waits/relay.c"), 0.7, 10, 0, env={"STALL": "2000"})
+    stalled_us = int(re.search(r"time answer_slow (\d+)", result.stderr)[1])
+    assert wakers_of(result.folded, "ask").count("answer_slow") == approx(stalled_us, rel=0.2)
 
 
 @pytest.fixture

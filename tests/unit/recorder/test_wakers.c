@@ -1,6 +1,7 @@
 /* How wakers are joined to waits, and stand for those that were not walked. */
 #include "profile/wakers.h"
 #include "recorder/rig.h"
+#include "wire/wakers.h"
 
 static void open_with_wakers(struct rig *rig)
 {
@@ -72,4 +73,38 @@ TEST(time_that_no_waker_stands_for_keeps_its_stack_and_blames_nobody)
 	rig_take(&rig);
 	CHECK_EQ(blame_of(&rig, "unknown"), 9000);
 	CHECK_EQ(rig_sum(rig.profile, "_start").weight, 12000);
+}
+
+static __attribute__((noinline)) void wait_elsewhere(struct rig *rig)
+{
+	struct wait_time_record *volatile record = woken_by(rig, "brief", 10000, 0);
+
+	record->site = 1;
+}
+
+/* Ten brief waits, of which one is walked, and then a long one that is not. */
+static int64_t blame_of_stall(bool has_two_callers)
+{
+	struct wait_time_record *record;
+	struct rig rig auto_rig;
+
+	open_with_wakers(&rig);
+	if (has_two_callers)
+		wait_elsewhere(&rig);
+	record = woken_by(&rig, "brief", 10000, 0);
+	record->site = 1;
+	record->one_in = 10;
+	record = woken_by(&rig, "stall", 5000000, 0);
+	record->site = 1;
+	record->stack_ns = 0;
+	record->waker_thinning = WAKER_CERTAIN;
+	rig_take(&rig);
+	CHECK_EQ(rig_sum(rig.profile, "_start").weight, 5010000 + 10000 * has_two_callers);
+	return blame_of(&rig, "stall");
+}
+
+TEST(a_long_wait_that_was_not_walked_is_joined_to_its_waker_only_if_its_site_has_one_caller)
+{
+	CHECK_EQ(blame_of_stall(false), 5000000);
+	CHECK_EQ(blame_of_stall(true), 0);
 }

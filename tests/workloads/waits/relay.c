@@ -1,8 +1,9 @@
 /*
  * relay SECONDS MICROSECONDS DEPTH: a thread waits at one place for another's answers, over a
  * loopback socket if TCP is set, and else a pipe. They take turns: one after three times
- * MICROSECONDS from a stack that is DEPTH frames deeper, and one after MICROSECONDS. It tells how
- * long each kind of answer took.
+ * MICROSECONDS from a stack that is DEPTH frames deeper, and one after MICROSECONDS. If STALL is
+ * set, the first kind is instead one answer in that many, and takes 5 ms. It tells each kind's
+ * time.
  */
 #include <netinet/in.h>
 #include <pthread.h>
@@ -12,7 +13,8 @@
 #include "waits/timed.h"
 
 static int requests[2], replies[2];
-static long long unit_ns, slow_ns, quick_ns;
+static int slow_one_in = 2;
+static long long unit_ns, slow_delay_ns, slow_ns, quick_ns;
 
 static inline __attribute__((always_inline)) void answer(long long delay_ns, long long *total_ns)
 {
@@ -33,7 +35,7 @@ NOINLINE static int answer_slow(int depth)
 	if (depth)
 		result = answer_slow(depth - 1);
 	else
-		answer(3 * unit_ns, &slow_ns);
+		answer(slow_delay_ns, &slow_ns);
 	return result;
 }
 
@@ -46,8 +48,8 @@ static void *serve(void *depth)
 {
 	char byte;
 
-	for (int turn = 0; read(requests[0], &byte, 1) == 1; turn = !turn) {
-		if (turn)
+	for (int turn = 0; read(requests[0], &byte, 1) == 1; turn++) {
+		if (turn % slow_one_in == 1)
 			answer_slow(atoi(depth));
 		else
 			answer_quick();
@@ -81,11 +83,14 @@ static int loopback_pair(int ends[2])
 
 int main(int argc, char **argv)
 {
+	const char *stall = getenv("STALL");
 	pthread_t server;
 
 	if (argc < 4)
 		return 1;
 	unit_ns = (long long)(1000 * atof(argv[2]));
+	slow_delay_ns = stall ? 5000000 : 3 * unit_ns;
+	slow_one_in = stall ? atoi(stall) : 2;
 	if (pipe(requests) || (getenv("TCP") ? loopback_pair(replies) : pipe(replies)) ||
 	    pthread_create(&server, NULL, serve, argv[3]))
 		return 1;
