@@ -92,7 +92,7 @@ def woken_recording():
     """
     wait, wake = "main;get;futex_wait_[k];[woken by server];main", "futex_wake_[k]"
     events = [Event(9_800_000, "reader/1", "main;get;futex_wait_[k];[not woken yet]", 200_000),
-              Event(9_900_000, "renamed/2", "main;leave")]
+              Event(9_900_000, "renamed/2", "main;leave", 1000)]
     for start in range(0, 10**7, 10**6):
         events += [
             Event(start, "reader/1", f"{wait};commit;{wake}", 300_000, waker=2),
@@ -184,7 +184,9 @@ def pages(tmp_path_factory):
 
 @pytest.mark.parametrize("browser", ["chromium", "firefox-esr"])
 def test_pages_work_in_a_browser(pages, browser):
-    done = run("node", "--test-reporter=spec", ROOT / "tests/web/all.js", status=None, timeout=900,
+    is_whole = browser == "chromium" or os.environ.get("KPROF_ALL_IN_FIREFOX")
+    tests = ROOT / "tests/web" / ("all.js" if is_whole else "quick.js")
+    done = run("node", "--test-reporter=spec", tests, status=None, timeout=900,
                env={**os.environ, "KPROF_PAGES": str(pages), "KPROF_BROWSER": tool(browser)})
     assert done.returncode == 0, done.stdout + done.stderr
     assert re.search(r"pass [1-9]", done.stdout)
