@@ -40,7 +40,8 @@ static __always_inline enum side_stack_end php_walk(__u32 slot, const struct sam
 
 	if (!walker)
 		return SIDE_STACK_BROKEN;
-	loop.end = php_begin(slot, walker, process, php_leaf_op(), settings.max_depth);
+	loop.end = php_begin(slot, walker, process, sample->thread_pointer, php_leaf_op(),
+			     settings.max_depth);
 	if (loop.end == SIDE_STACK_GOES_ON)
 		bpf_loop(PHP_FRAME_STEPS(settings.max_depth), php_frame_next, &loop, 0);
 	return loop.end ?: SIDE_STACK_AT_MAX_DEPTH;

@@ -126,12 +126,24 @@ SIDE_INLINE int side_add_text(side_handle handle, struct side_part *part, __u64 
 	return offset;
 }
 
+/* The address of a variable's true copy, or 0. */
+SIDE_INLINE __u64 side_variable(side_handle handle, const struct exported_variable *variable)
+{
+	__u64 addr = variable->addr;
+
+	return !variable->is_indirect || side_read(handle, &addr, sizeof(addr), addr) ? addr : 0;
+}
+
 /* The address of the thread's instance of a variable, or 0. Only for x86-64. */
 SIDE_INLINE __u64 side_thread_local(side_handle handle, const struct thread_local_place *place,
 				    __u64 thread_pointer)
 {
 	__u64 index[2], vector, block;
 
+	if (place->offset_addr)
+		return side_read(handle, index, sizeof(*index), place->offset_addr)
+			       ? thread_pointer + index[0]
+			       : 0;
 	if (!place->index_addr)
 		return thread_pointer + (__u64)place->offset;
 	/* The thread's control block has its vector of blocks second. glibc marks none with -1. */

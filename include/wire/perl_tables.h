@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "wire/types.h"
+#include "wire/runtime_tables.h"
 
 /* Byte offsets and constants that all known versions share. */
 enum {
@@ -78,12 +78,6 @@ struct perl_layout {
 	__u16 hash_aux;	    /* in a hash's body; 0 if it follows the buckets */
 };
 
-/* A program that links libperl may hold the true copy of a variable, which the GOT then tells. */
-struct perl_variable {
-	__u64 addr;
-	__u64 is_indirect;
-};
-
 /* Where a thread's current statement and stack info are. */
 enum perl_root {
 	PERL_ROOT_GLOBALS, /* a build without threads has them as variables */
@@ -94,9 +88,9 @@ enum perl_root {
 struct perl_process {
 	__u64 identity;
 	struct perl_layout layout;
-	__u64 root;		       /* enum perl_root */
-	struct perl_variable variable; /* the stack info, the key or the interpreter */
-	struct perl_variable cop;      /* with PERL_ROOT_GLOBALS */
+	__u64 root;			   /* enum perl_root */
+	struct exported_variable variable; /* the stack info, the key or the interpreter */
+	struct exported_variable cop;	   /* with PERL_ROOT_GLOBALS */
 };
 
 /* Items come leaf first. They refer to earlier ones by offset, where 0 is none. */

@@ -30,7 +30,13 @@ struct php_evaluator {
 /* What the walk and the step need of one process: the layout of its BPF part. */
 struct php_process {
 	__u64 identity;
-	__u64 globals_addr;   /* executor_globals */
+	/*
+	 * executor_globals. A threaded build (ZTS) gives each thread a block of globals, and this
+	 * is then executor_globals_offset, which holds their place in such a block.
+	 */
+	struct exported_variable globals;
+	struct thread_local_place thread_block; /* _tsrm_ls_cache, which points to the block */
+	__u64 is_threaded;
 	__u64 frameless_addr; /* zend_flf_functions; 0 before 8.4 */
 	struct php_layout layout;
 	struct php_evaluator evaluator;

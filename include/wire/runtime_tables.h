@@ -73,6 +73,12 @@ enum side_text_flag {
 	SIDE_TEXT_ABSENT = 4, /* the bytes were not in memory, and their address follows instead */
 };
 
+/* A program that links a runtime's library may hold the true copy of a variable that it exports. */
+struct exported_variable {
+	__u64 addr;
+	__u64 is_indirect; /* `addr` is that of the library's GOT entry for the variable */
+};
+
 /* Where each thread has its instance of a thread-local variable. */
 struct thread_local_place {
 	/* Of a library's argument to __tls_get_addr(): its number, and an offset. 0 in a program.
@@ -80,4 +86,5 @@ struct thread_local_place {
 	__u64 index_addr;
 	__s64 offset;	   /* from what that call returns, or from the thread pointer */
 	__u64 entry_bytes; /* in the C library's vector of a thread's blocks */
+	__u64 offset_addr; /* of a library's GOT entry that holds `offset` in its place, or 0 */
 };

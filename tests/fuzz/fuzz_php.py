@@ -11,6 +11,8 @@ PLACEHOLDER = OUTER + 184
 # PHP 8.5: a frameless call in a generator that another has delegated to, in a fiber.
 WORDS = {
     BASE: LEAF, BASE + 8: TABLE, TABLE: BUILT_IN,
+    # With threads: a variable's offset from the thread pointer, its block, and the place in that.
+    BASE + 0x18: 2**64 - 8, BASE + 0x20: BASE - 0x300, BASE + 0x30: BASE + 0x38, BASE + 0x38: 0x100,
     LEAF: OP, LEAF + 24: USER, LEAF + 40: ENTRY, LEAF + 48: PLACEHOLDER,
     PLACEHOLDER + 32: OUTER, PLACEHOLDER + 48: BOTTOM, OUTER + 56: DELEGATING, OUTER + 152: INNER,
     INNER + 56: LEAF, DELEGATING + 24: USER, BOTTOM + 24: FIBER, BOTTOM + 48: ROOT,

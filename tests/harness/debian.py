@@ -91,17 +91,19 @@ def unpacked(name, arch, packages, depth=None, suite=SUITE):
     return root
 
 
-def source_tree(package):
-    """A folder in the cache that holds a source package, unpacked and patched."""
+def source_tree(package, suite=SUITE, is_patched=True):
+    """A folder in the cache that holds a source package, with or without Debian's patches."""
     root = CACHE / f"{package}-source"
     with locked(root):
         if not root.exists():
             with tempfile.TemporaryDirectory(dir=CACHE) as folder:
                 state = Path(folder)
-                options = _configure(state, HOST_ARCH)
+                options = _configure(state, HOST_ARCH, suite)
                 listing = state / "sources.list"
                 listing.write_text(listing.read_text().replace("deb [", "deb-src ["))
                 run("apt-get", *options, "update", "--error-on=any", timeout=600)
+                if not is_patched:
+                    options += ["-o", "DPkg::Source-Options=--no-check --skip-patches -x"]
                 run("apt-get", *options, "source", package, cwd=state, timeout=1800)
                 shutil.move(next(state.glob(f"{package}-*/")), root)
     return root

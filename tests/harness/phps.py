@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .conda import conda_prefix
-from .debian import unpacked
+from .debian import locked, source_tree, unpacked
 from .folded import Folded
-from .paths import HOST_ARCH, WORKLOADS
+from .paths import CACHE, HOST_ARCH, WORKLOADS
 from .process import run, wait_for
 
 SCENES = WORKLOADS / "php" / "scenes.php"
@@ -18,6 +18,25 @@ OPCACHE = ["-dopcache.enable_cli=1", "-dopcache.file_update_protection=0"]
 MODES = {"plain": [], "opcache": OPCACHE,
          **{jit: [*OPCACHE, "-dopcache.jit_buffer_size=8M", f"-dopcache.jit={jit}"]
             for jit in ("tracing", "function")}}
+
+
+def build_threaded():
+    """The prefix of a minimal threaded PHP 8.4 and its libphp.so, which no package has."""
+    prefix = CACHE / "php8.4-threaded"
+    library = prefix / "lib/libphp.so"
+    with locked(prefix):
+        if not library.exists():
+            source = source_tree("php8.4", "trixie", is_patched=False)
+            # A shared library by PHP's own rules would compile each file twice.
+            for step in ([source / "configure", f"--prefix={prefix}", "--enable-zts",
+                          "--disable-all", "--enable-opcache", "--enable-embed=static",
+                          "--disable-cgi", "--disable-phpdbg", "CFLAGS=-O0 -fPIC"],
+                         ["make", "Zend/zend_execute.lo", "EXTRA_CFLAGS=-O1"],
+                         ["make", "install"],
+                         ["cc", "-shared", "-o", library, "-Wl,--whole-archive",
+                          prefix / "lib/libphp.a", "-Wl,--no-whole-archive", "-lm"]):
+                run(*step, cwd=source, timeout=3600)
+    return prefix
 
 
 @dataclass
@@ -29,7 +48,10 @@ class Php:
 
     @classmethod
     def named(cls, name):
-        """"debian", or a version: 8.4 is Debian 13's, and the rest are conda-forge's."""
+        """"debian", "threaded", or a version: 8.4 is Debian 13's, the rest are conda-forge's."""
+        if name == "threaded":
+            prefix = build_threaded()
+            return cls("8.4", prefix, prefix / "bin/php")
         if name == "debian":
             program = Path("/usr/bin/php").resolve()
             return cls(program.name.removeprefix("php"), Path("/usr"), program)
@@ -41,13 +63,15 @@ class Php:
         return cls(name, prefix, prefix / "bin/php8.4", (loader, "--library-path", loader.parent))
 
     @property
-    def headers(self):
+    def includes(self):
+        """The compiler's options for its headers."""
         root = self.prefix
         if self.program.name != "php":
             suite = "trixie" if self.loader else "bookworm"
             package = f"php{self.version}-dev"
             root = unpacked(package, HOST_ARCH, [package], suite=suite) / "usr"
-        return next(root.glob("include/php/**/Zend")).parent
+        headers = next(root.glob("include/php/**/Zend")).parent
+        return [f"-I{headers / part}" for part in (".", "main", "Zend", "TSRM")]
 
     def options(self, mode):
         """One of MODES, with no php.ini. From 8.5 on opcache is linked in."""

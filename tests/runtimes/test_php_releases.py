@@ -1,4 +1,4 @@
-"""Each release of PHP that has a package, and WordPress under FPM."""
+"""Each release of PHP that has a package, a threaded build, and WordPress under FPM."""
 
 import re
 import shutil
@@ -34,7 +34,7 @@ wp_install('Shop', 'admin', 'admin@example.com', false);
 OFFLINE = "<?php add_filter('pre_http_request', fn() => new WP_Error('offline', 'offline'));"
 
 
-@pytest.fixture(scope="module", params=["7.4", "8.0", "8.1", "debian", "8.4", "8.5"])
+@pytest.fixture(scope="module", params=["7.4", "8.0", "8.1", "debian", "8.4", "8.5", "threaded"])
 def php(request):
     return Php.named(request.param)
 
@@ -45,9 +45,8 @@ def mode(request):
 
 
 def test_offsets_are_those_of_the_headers(php):
-    includes = [f"-I{php.headers / part}" for part in (".", "main", "Zend", "TSRM")]
     program = build_workload(["php/offsets.c", ROOT / "user/runtime/php/versions.c"], "-w",
-                             "-D_GNU_SOURCE", f"-I{ROOT}/user", f"-I{ROOT}/include", *includes)
+                             "-D_GNU_SOURCE", f"-I{ROOT}/user", f"-I{ROOT}/include", *php.includes)
     assert re.fullmatch(r"\d\d checked\n", run(program).stdout)
 
 

@@ -70,3 +70,26 @@ bool landmarks_find(const struct elf_file *file, const char *const *names, size_
 	return elf_file_word_bytes(file) == 8 &&
 	       landmarks_find_any_class(file, names, count, or_full_table, found);
 }
+
+struct exported_variable landmarks_variable(const struct elf_file *file, const Elf64_Sym *symbol)
+{
+	const struct cursor symbols = elf_file_section_bytes(file, ".dynsym");
+	struct cursor relocations = elf_file_section_bytes(file, ".rela.dyn");
+	const uint32_t got_type =
+		file->header.e_machine == EM_X86_64 ? R_X86_64_GLOB_DAT : R_AARCH64_GLOB_DAT;
+
+	while (cursor_left(&relocations) >= sizeof(Elf64_Rela)) {
+		Elf64_Rela relocation;
+		struct cursor entry;
+		Elf64_Sym target;
+
+		cursor_read(&relocations, &relocation, sizeof(relocation));
+		if (ELF64_R_TYPE(relocation.r_info) != got_type)
+			continue;
+		entry = cursor_at(symbols, ELF64_R_SYM(relocation.r_info) * sizeof(target));
+		cursor_read(&entry, &target, sizeof(target));
+		if (target.st_value == symbol->st_value)
+			return (struct exported_variable){ relocation.r_offset, true };
+	}
+	return (struct exported_variable){ symbol->st_value, false };
+}

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "object/elf_file.h"
+#include "wire/runtime_tables.h"
 
 /*
  * Looks for `count` names among the symbols that the file defines, and zeroes those of `found`
@@ -19,3 +20,7 @@ bool landmarks_find(const struct elf_file *file, const char *const *names, size_
 /* The same in a 32-bit file too. No reader can read one, but a note can name it. */
 bool landmarks_find_any_class(const struct elf_file *file, const char *const *names, size_t count,
 			      bool or_full_table, Elf64_Sym *found);
+
+/* How a walk finds a landmark that is a variable, with side_variable(). `addr` is an ELF address.
+ */
+struct exported_variable landmarks_variable(const struct elf_file *file, const Elf64_Sym *symbol);

@@ -89,3 +89,26 @@ bool thread_local_find(const struct elf_file *file, const Elf64_Sym *reader,
 		return find_in_library(code, reader->st_value + size, place);
 	return PASS(&code, "\x64\x48\x8b\x04\x25") && find_in_program(code, place);
 }
+
+bool thread_local_find_by_offset(const struct elf_file *file, const Elf64_Sym *function,
+				 struct thread_local_place *place)
+{
+	const uint64_t size = MIN(function->st_size, READER_BYTES_MAX);
+	struct cursor bytes = elf_file_at_vaddr(file, function->st_value);
+	struct cursor code = cursor_take(&bytes, size);
+	int64_t distance;
+
+	*place = (struct thread_local_place){ 0 };
+	if (file->header.e_machine != EM_X86_64)
+		return false;
+	/* In a program, the linker has turned the load from the GOT into `mov $OFFSET, %rax`. */
+	if (PASS(&code, "\x48\xc7\xc0")) {
+		place->offset = take_operand(&code);
+		return place->offset < 0;
+	}
+	if (!PASS(&code, "\x48\x8b\x05")) /* mov ENTRY(%rip), %rax */
+		return false;
+	distance = take_operand(&code);
+	place->offset_addr = function->st_value + size - cursor_left(&code) + (uint64_t)distance;
+	return !code.failed;
+}

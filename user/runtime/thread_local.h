@@ -13,3 +13,10 @@
  */
 bool thread_local_find(const struct elf_file *file, const Elf64_Sym *reader,
 		       struct thread_local_place *place);
+
+/*
+ * The variable whose offset from the thread pointer a small function returns. `offset_addr` is an
+ * ELF address.
+ */
+bool thread_local_find_by_offset(const struct elf_file *file, const Elf64_Sym *function,
+				 struct thread_local_place *place);

@@ -187,11 +187,6 @@ SIDE_STEP int perl_frame_step(side_handle handle)
 	return perl_load_info(handle);
 }
 
-SIDE_INLINE __u64 perl_variable_addr(side_handle handle, const struct perl_variable *variable)
-{
-	return variable->is_indirect ? perl_word(handle, variable->addr) : variable->addr;
-}
-
 /* The interpreter that the thread has under the key at `key_addr`, or 0. */
 SIDE_INLINE __u64 perl_interpreter_by_key(side_handle handle, __u64 key_addr, __u64 thread_pointer)
 {
@@ -216,9 +211,9 @@ SIDE_STEP int perl_find_root(side_handle handle, __u64 thread_pointer, __u32 is_
 	if (!walker)
 		return SIDE_STACK_BROKEN;
 	process = &walker->process;
-	addr = perl_variable_addr(handle, &process->variable);
+	addr = side_variable(handle, &process->variable);
 	if (process->root == PERL_ROOT_GLOBALS) {
-		walker->cop = perl_word(handle, perl_variable_addr(handle, &process->cop));
+		walker->cop = perl_word(handle, side_variable(handle, &process->cop));
 		walker->next_info = perl_word(handle, addr);
 		return walker->next_info ? SIDE_STACK_GOES_ON : SIDE_STACK_NO_FRAMES;
 	}

@@ -272,21 +272,42 @@ SIDE_STEP int php_frame_step(side_handle handle)
 	return php_add_mark(handle, PHP_ENTRY, side_field(walker->frame_words, PHP_FRAME_RESULT));
 }
 
+/* The address of the thread's executor_globals; 0 if the thread has none. */
+SIDE_INLINE __u64 php_find_globals(side_handle handle, const struct php_process *process,
+				   __u64 thread_pointer)
+{
+	const __u64 addr = side_variable(handle, &process->globals);
+	__u64 block, offset;
+
+	if (!process->is_threaded)
+		return addr;
+	if (!side_read(handle, &block, sizeof(block),
+		       side_thread_local(handle, &process->thread_block, thread_pointer)) ||
+	    !block || !side_read(handle, &offset, sizeof(offset), addr) || !offset)
+		return 0;
+	return block + offset;
+}
+
 /*
  * Steps follow, unless this ends the walk. The interpreter keeps its current instruction in a
  * register, and saves it only before a call. `leaf_op` is that register, or 0.
  */
 SIDE_INLINE int php_begin(side_handle handle, struct php_walker *walker,
-			  const struct php_process *process, __u64 leaf_op, __u32 max_depth)
+			  const struct php_process *process, __u64 thread_pointer, __u64 leaf_op,
+			  __u32 max_depth)
 {
+	const __u64 globals = php_find_globals(handle, process, thread_pointer);
+
 	side_begin(&walker->part);
 	walker->layout = process->layout;
 	walker->frameless_addr = process->frameless_addr;
 	walker->calls_left = max_depth;
 	walker->leaf_op = leaf_op;
 	walker->callee = walker->generator = walker->function = 0;
+	if (!globals)
+		return SIDE_STACK_NO_FRAMES;
 	if (!side_read(handle, &walker->frame, sizeof(walker->frame),
-		       process->globals_addr + process->layout.current_frame))
+		       globals + process->layout.current_frame))
 		return SIDE_STACK_BROKEN;
 	return SIDE_STACK_GOES_ON;
 }

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import WORKLOADS, Kprof, build_workload, run, wait_for, wait_for_cpu
+from harness import WORKLOADS, Folded, Kprof, build_workload
+from harness.containers import stored_from_container
 from harness.phps import IN_PHP, SCENES, Fpm, Php, only, scene_line
 from harness.phps import scene_frames as frames
 
@@ -123,6 +124,18 @@ def own_backtrace(path):
     return tuple(reversed(calls))
 
 
+def assert_backtrace_is_shown(folded, path):
+    backtrace, shown = own_backtrace(path), Folded()
+    built_in = {"usleep", "implode", "usort", "Generator::current", "Fiber::start"}
+    for stack, count in folded.through(IN_PHP).stacks.items():
+        shown.stacks[tuple(re.sub(r"\{closure:\d+}", "{closure}", frame) for frame in stack
+                           if ".php" in frame or frame in built_in)] += count
+    assert len(backtrace) >= 19
+    # Where the C library has its symbols, its usleep() follows PHP's.
+    assert shown.where(lambda stack: stack in (backtrace, (*backtrace, "usleep"))
+                       ).total > 0.8 * shown.total, (backtrace, shown)
+
+
 @pytest.mark.parametrize("way", ["once", "again"])
 def test_waiting_process_has_php_s_own_backtrace(kprof, spawn, php, mode, tmp_path, way):
     """One that waits once is read from outside, and one that waits again and again by BPF."""
@@ -131,31 +144,15 @@ def test_waiting_process_has_php_s_own_backtrace(kprof, spawn, php, mode, tmp_pa
     # Short waits have no frames until kprof has looked at the first of them.
     for seconds in 0.15, 1, 8:
         result = kprof.record("--wall", "--lines", "-p", target.pid, "-d", seconds)
-        result.stdout = re.sub(r"\{closure:\d+}", "{closure}", result.stdout)
         if result.folded.share(IN_PHP) > 0.5:
             break
     assert not result.stats["causes"]["interp_unreadable"]
-    backtrace = own_backtrace(tmp_path / "own")
-    built_in = {"usleep", "implode", "usort", "Generator::current", "Fiber::start"}
-    # Where the C library has its symbols, its usleep() follows PHP's.
-    shown = only(result.folded.through(IN_PHP), lambda frame: ".php" in frame or frame in built_in)
-    assert len(backtrace) >= 19
-    assert shown.where(lambda stack: stack in (backtrace, (*backtrace, "usleep"))
-                       ).total > 0.8 * shown.total, (backtrace, shown)
+    assert_backtrace_is_shown(result.folded, tmp_path / "own")
 
 
-def test_program_of_another_name_is_read_in_a_container_by_the_agent(kprof, spawn, tmp_path):
-    """Its file is only in its own mount namespace, and it is PID 1 of its own."""
-    (tmp_path / "inner").mkdir()
-    script = 'mount -t tmpfs none "$0" && cp /usr/bin/php "$0/app" && exec "$0/app" -n "$@"'
-    target = spawn("unshare", "--mount", "--pid", "--fork", "sh", "-c", script, tmp_path / "inner",
-                   SCENES, 1000, "callback", ready="ready")
-    pid = int(run("pgrep", "-P", target.pid).stdout)
-    agent = kprof.start("agent", "--store", "store", "-F", 499, "-p", pid)
-    wait_for(agent.is_sampling, "the agent to start")
-    wait_for_cpu(pid, 0.3)
-    agent.stop()
-    assert kprof("report", "store").folded.share(*frames("callback", "mapped", "spin")) > 0.8
+def test_program_of_another_name_is_read_in_a_container_by_the_agent(kprof, spawn):
+    folded = stored_from_container(kprof, spawn, "/usr/bin/php", "-n", SCENES, 1000, "callback")
+    assert folded.share(*frames("callback", "mapped", "spin")) > 0.8
 
 
 @pytest.mark.parametrize("cache", ["plain", "tracing"])

@@ -6,7 +6,7 @@
 const char php_header[] = "X-Powered-By: PHP/" VERSION;
 
 #ifdef THREADED
-int executor_globals_id;
+unsigned long executor_globals_offset; /* and no way to a thread's block, as in 7.4 */
 #else
 char executor_globals[1024];
 #endif

@@ -81,43 +81,20 @@ static const char *find_obstacle(const struct elf_file *file, const Elf64_Sym *m
 	return marks[STACK_INFO].st_value && marks[COP].st_value ? NULL : "hidden symbols";
 }
 
-static struct perl_variable find_variable(const struct elf_file *file, const Elf64_Sym *symbol)
-{
-	const struct cursor symbols = elf_file_section_bytes(file, ".dynsym");
-	struct cursor relocations = elf_file_section_bytes(file, ".rela.dyn");
-	const uint32_t got_type =
-		file->header.e_machine == EM_X86_64 ? R_X86_64_GLOB_DAT : R_AARCH64_GLOB_DAT;
-
-	while (cursor_left(&relocations) >= sizeof(Elf64_Rela)) {
-		Elf64_Rela relocation;
-		struct cursor entry;
-		Elf64_Sym target;
-
-		cursor_read(&relocations, &relocation, sizeof(relocation));
-		if (ELF64_R_TYPE(relocation.r_info) != got_type)
-			continue;
-		entry = cursor_at(symbols, ELF64_R_SYM(relocation.r_info) * sizeof(target));
-		cursor_read(&entry, &target, sizeof(target));
-		if (target.st_value == symbol->st_value)
-			return (struct perl_variable){ relocation.r_offset, true };
-	}
-	return (struct perl_variable){ symbol->st_value, false };
-}
-
 static void find_root(const struct elf_file *file, const Elf64_Sym *marks,
 		      struct perl_process *process)
 {
 	if (!has_text(constant_of(file, &marks[OPTIONS]), "USE_ITHREADS")) {
 		process->root = PERL_ROOT_GLOBALS;
-		process->variable = find_variable(file, &marks[STACK_INFO]);
-		process->cop = find_variable(file, &marks[COP]);
+		process->variable = landmarks_variable(file, &marks[STACK_INFO]);
+		process->cop = landmarks_variable(file, &marks[COP]);
 	} else if (file->header.e_machine == EM_X86_64 &&
 		   has_text(elf_file_section_bytes(file, ".dynstr"), "GLIBC_2")) {
 		process->root = PERL_ROOT_KEY;
-		process->variable = find_variable(file, &marks[THREAD_KEY]);
+		process->variable = landmarks_variable(file, &marks[THREAD_KEY]);
 	} else {
 		process->root = PERL_ROOT_FIRST;
-		process->variable = find_variable(file, &marks[FIRST_INTERPRETER]);
+		process->variable = landmarks_variable(file, &marks[FIRST_INTERPRETER]);
 	}
 }
 

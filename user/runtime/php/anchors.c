@@ -14,8 +14,9 @@ static int pair_from_leaf(const struct runtime_sample *sample, const php_entries
 	}
 	if (is_whole && list->anchors.len)
 		vec_last(&list->anchors)->frames_end = list->frames.len;
-	/* PHP has one chain of frames, and a library's helper threads run none of them. */
-	if (sample->record->tid != sample->record->pid &&
+	/* Without threads PHP has one chain of frames, and a library's threads run none of them. */
+	if (!php_image_of(sample)->process.is_threaded &&
+	    sample->record->tid != sample->record->pid &&
 	    placement_find_evaluator(sample, 0) == sample->native->count)
 		list->frames.len = list->anchors.len = 0;
 	return 0;

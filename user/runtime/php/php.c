@@ -40,7 +40,9 @@ static enum cause attach(struct runtime_instance *instance, const struct process
 	struct php_process *php = &((struct php_image *)instance->data)->process;
 
 	php->identity = instance->identity;
-	php->globals_addr += instance->bias;
+	php->globals.addr += instance->bias;
+	if (php->thread_block.offset_addr)
+		php->thread_block.offset_addr += instance->bias;
 	if (php->frameless_addr)
 		php->frameless_addr += instance->bias;
 	if (php->evaluator.body_addr)
@@ -89,7 +91,8 @@ static struct cursor read_side_stack(const struct runtime_sample *sample, uint32
 
 	reader->live.process = sample->process;
 	/* A frame saves its instruction before it calls anything that waits. */
-	end = php_begin(&reader->live, &reader->walker, php, 0, max_depth);
+	end = php_begin(&reader->live, &reader->walker, php, sample->record->thread_pointer, 0,
+			max_depth);
 	for (uint32_t i = 0; end == SIDE_STACK_GOES_ON && i < PHP_FRAME_STEPS(max_depth); i++)
 		end = php_frame_step(&reader->live);
 	return side_live_result(&reader->live, &reader->walker.part, php->identity,

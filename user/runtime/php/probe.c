@@ -5,6 +5,7 @@
 #include "base/text/text.h"
 #include "runtime/landmarks.h"
 #include "runtime/php/versions.h"
+#include "runtime/thread_local.h"
 #include "unwind/rules/cfi.h"
 
 #define VERSION_PREFIX "X-Powered-By: PHP/"
@@ -22,14 +23,19 @@ enum landmark {
 	EVALUATOR,
 	GLOBALS,
 	THREADED_GLOBALS,
+	THREAD_BLOCK,
 	FRAMELESS,
 	LANDMARK_COUNT,
 };
 
 static const char *const landmark_names[LANDMARK_COUNT] = {
-	[EXECUTE] = "zend_execute",	    [INVOKER] = "zend_call_function",
-	[RESUME] = "zend_generator_resume", [EVALUATOR] = "execute_ex",
-	[GLOBALS] = "executor_globals",	    [THREADED_GLOBALS] = "executor_globals_id",
+	[EXECUTE] = "zend_execute",
+	[INVOKER] = "zend_call_function",
+	[RESUME] = "zend_generator_resume",
+	[EVALUATOR] = "execute_ex",
+	[GLOBALS] = "executor_globals",
+	[THREADED_GLOBALS] = "executor_globals_offset",
+	[THREAD_BLOCK] = "tsrm_get_ls_cache_tcb_offset", /* since 8.0, for the JIT */
 	[FRAMELESS] = "zend_flf_functions",
 };
 
@@ -110,6 +116,20 @@ static void find_functions(const struct elf_file *file, const Elf64_Sym *marks,
 	}
 }
 
+static bool find_globals(const struct elf_file *file, const Elf64_Sym *marks,
+			 struct php_process *process)
+{
+	const bool is_threaded = marks[THREADED_GLOBALS].st_value;
+	const Elf64_Sym *globals = &marks[is_threaded ? THREADED_GLOBALS : GLOBALS];
+
+	if (!globals->st_value)
+		return false;
+	process->globals = landmarks_variable(file, globals);
+	process->is_threaded = is_threaded;
+	return !is_threaded ||
+	       thread_local_find_by_offset(file, &marks[THREAD_BLOCK], &process->thread_block);
+}
+
 bool php_recognise(const struct elf_file *file, const char *file_name, struct runtime_file *found)
 {
 	const bool is_narrow = elf_file_word_bytes(file) != 8;
@@ -125,11 +145,11 @@ bool php_recognise(const struct elf_file *file, const char *file_name, struct ru
 	layout = find_version(file, &name);
 	snprintf(found->release, sizeof(found->release), "%s%s%s", buf_str(&name),
 		 is_narrow ? " (32-bit)" : "", marks[THREADED_GLOBALS].st_value ? " (ZTS)" : "");
-	if (!layout || is_narrow || !marks[GLOBALS].st_value || !marks[EVALUATOR].st_value) {
+	if (!layout || is_narrow || !marks[EVALUATOR].st_value ||
+	    !find_globals(file, marks, &image->process)) {
 		found->unsupported = CAUSE_PHP_UNSUPPORTED;
 		return true;
 	}
-	image->process.globals_addr = marks[GLOBALS].st_value;
 	image->process.frameless_addr = marks[FRAMELESS].st_value;
 	image->process.layout = *layout;
 	find_functions(file, marks, image);
