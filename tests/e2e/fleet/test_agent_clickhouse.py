@@ -147,7 +147,8 @@ def test_old_days_are_removed_with_the_stacks_that_only_they_use(kprof, cluster,
             {("shop", "main", "kept"): 1, ("shop", "main"): 1}
 
 
-def test_passwords_and_errors(kprof, spawn, server, store, push, tmp_path):
+def test_passwords_and_errors(kprof, spawn, cluster, store, push, tmp_path):
+    server = cluster[0]  # chdb has no passwords
     store.add([({"process": "shop"}, ["main"], 4)])
     (tmp_path / "password").write_text("writer's secret\n")
     push(store, f"clickhouse://writer@{server.host}/guarded?password_file={tmp_path}/password")

@@ -14,7 +14,6 @@ from .clickhouse import SHARD, ClickHouse
 PACKAGE = "chdb-core==26.9.0"
 
 CONFIG = """<clickhouse>
-  <timezone>Pacific/Auckland</timezone>
   <tcp_port>{tcp_port}</tcp_port>
   <max_partition_size_to_drop>1</max_partition_size_to_drop>
   <users_config>{folder}/config.xml</users_config>
@@ -62,7 +61,7 @@ class TodaysEngine(ClickHouse):
             self._process = self._spawn(
                 sys.executable, "-P", Path(__file__).with_name("chdb_server.py"), self.folder,
                 self.port, cwd=self.folder, stdout=log, stderr=subprocess.STDOUT,
-                env={**os.environ, "PYTHONPATH": str(_install())})
+                env={**os.environ, "PYTHONPATH": str(_install()), "TZ": "Pacific/Auckland"})
         wait_for(self._is_ready, "chdb to start")
 
     def drop_partition(self, table, partition):
