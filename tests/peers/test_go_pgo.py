@@ -4,7 +4,7 @@ import re
 
 import pytest
 from harness import build_workload, run, tool
-from harness.fleet import QUICK, Agent
+from harness.fleet import QUICK, Agent, start_cluster
 from harness.paths import WORKLOADS
 
 SOURCE = WORKLOADS / "names/guided.go"
@@ -39,11 +39,20 @@ def from_the_store_of_a_stripped_program(kprof, spawn, store):
     return [store, "--label", "process=guided"]
 
 
+def from_clickhouse(kprof, spawn, store):
+    _, *options = from_the_store_of_a_stripped_program(kprof, spawn, store)
+    (server,) = start_cluster(spawn, kprof.folder, shards=1)
+    agent = Agent(kprof, store, "-p", spawn("sleep", 600).pid, "--push", server.url("kprof"))
+    agent.wait_until_pushed()
+    return [server.url("kprof"), *options]
+
+
 def test_nothing_is_inlined_without_a_profile(tmp_path):
     assert decisions("off", tmp_path) == (set(), set())
 
 
-@pytest.mark.parametrize("source", [from_a_recording, from_the_store_of_a_stripped_program])
+@pytest.mark.parametrize("source", [from_a_recording, from_the_store_of_a_stripped_program,
+                                    from_clickhouse])
 def test_hot_calls_are_inlined_and_the_cold_one_is_not(kprof, spawn, store, tmp_path, source):
     kprof.run("report", *source(kprof, spawn, store), "-o", "default.pgo")
     inlined, direct = decisions(tmp_path / "default.pgo", tmp_path)
