@@ -192,10 +192,13 @@ static uint32_t describe_waker(struct wait_finder *finder, const struct view_sta
 
 	if (view_frame_is_waker(call))
 		return level;
-	/* An interrupt, or a thread with no user stack. */
-	while (level && part_at(finder, stack, level - 1) == PART_KERNEL &&
-	       has_word(finder->words, frame_at(functions, stack, level - 1)->name))
-		call = frame_at(functions, stack, --level);
+	/* An interrupt, or a thread with no user stack. A wait queue's callback may lie between. */
+	for (uint32_t above = level;
+	     above-- && level - above <= 2 && part_at(finder, stack, above) == PART_KERNEL;) {
+		if (has_word(finder->words, frame_at(functions, stack, above)->name))
+			level = above;
+	}
+	call = frame_at(functions, stack, level);
 	is_means =
 		part_at(finder, stack, level) == PART_LIBC || has_word(finder->words, call->name);
 	wait->callers[0] = is_means ? next_caller(finder, stack, &level) : NULL;

@@ -75,7 +75,9 @@ static struct profile *all_kinds_of_wakers(void)
 		      2);
 	made_add_wait(
 		profile, WAITER,
-		GET "[woken by interrupt];irq_[k];timers_[k];hrtimer_wakeup_[k];try_to_wake_up_[k]",
+		GET
+		"[woken by "
+		"interrupt];irq_[k];timers_[k];__wake_up_[k];poll_callback_[k];try_to_wake_up_[k]",
 		100, 30, 0);
 	made_add_wait(profile, WAITER, GET FRAME_NAME_WAKER_UNKNOWN, 200, 5, 0);
 	made_add_wait(profile, WAITER, GET FRAME_NAME_NOT_WOKEN, 300, 15, 0);
