@@ -6,7 +6,8 @@ import time
 from collections import Counter
 
 import pytest
-from harness.fleet import Agent, OtlpReceiver, Pyroscope
+from harness import build_workload, run
+from harness.fleet import QUICK, Agent, OtlpReceiver, Pyroscope
 
 pytestmark = pytest.mark.parametrize("kind", [Pyroscope, OtlpReceiver])
 
@@ -89,3 +90,30 @@ def test_a_wrong_url_costs_no_recording(kprof, store, idle, kind, answer):
         mended.set()
         agent.wait_until_pushed()
         assert server.counts() == {("main",): 1}
+
+
+def test_each_sample_type_has_its_name_and_unit(kprof, cgroup, store, kind):
+    """The first recording holds two sources, and the agent's own hold one each."""
+    grow = build_workload("touch_pages.c"), 4096
+    kprof("-e", "cpu-clock", "--resident", "-F", 999, "-o", store.add([]), "--", *grow)
+    with kind() as server:
+        agent = Agent(kprof, store, "--cgroup", cgroup, "--resident", *QUICK, "--push", server.url)
+        run(*cgroup.command(*grow))
+        run(*cgroup.command(build_workload("hot.c"), 0.05))
+        agent.wait_for_more("store_written_recordings_total", 2)
+        agent.wait_until_pushed()
+        assert "until the next start" not in agent.stop().stderr
+        stored, arrived = Counter(), Counter()
+        for recording in map(store.read, store.files):
+            for *_, values in recording.samples:
+                stored.update(dict(zip(recording.sample_types[1::2], values[1::2])))
+        if kind is Pyroscope:
+            for unit in "nanoseconds", "bytes":
+                for (name, *_), value in server.counts("__name__", unit=unit).items():
+                    arrived[name.removeprefix("process_"), unit] += value
+        else:
+            for each in server.samples:
+                scale = each.period if each.type == ("samples", "count") else 1
+                assert each.period and (scale > 1 or each.type == each.period_type)
+                arrived[each.period_type] += each.values[0] * scale
+    assert arrived == stored and stored["resident", "bytes"] > 16e6 and stored["cpu", "nanoseconds"]

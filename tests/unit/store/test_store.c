@@ -126,6 +126,10 @@ TEST(numbers_rise_when_the_clock_goes_back_or_the_files_are_gone)
 	CHECK_EQ(bookmark_load(directory_fd(directory), "target").parts.done, 5);
 	CHECK_EQ(bookmark_load(directory_fd(directory), "target").parts.ahead, 6);
 	CHECK(bookmark_load(directory_fd(directory), "target").parts.was_refused);
+	unit_write_text("s/pushed/target",
+			"00000000000000000002 00000000000000000007\n"); /* 0.1's */
+	CHECK_EQ(bookmark_load(directory_fd(directory), "target").parts.done, 7);
+	CHECK_EQ(bookmark_load(directory_fd(directory), "target").parts.ahead, 0);
 	unit_write_text("s/pushed/target", "0000000000");
 	CHECK_EQ(bookmark_load(directory_fd(directory), "target").number, 0);
 }
