@@ -82,9 +82,13 @@ static int find_frame(struct frame_namer *namer, const char *name, const char *m
 static int add_frame(struct frame_namer *namer, struct expansion *to, const char *module,
 		     enum view_frame_kind kind)
 {
+	const bool is_matched = namer->options->focus || namer->options->ignore;
 	const struct view_frame *frame;
 	uint32_t index;
 
+	/* Telling names apart is most of the work, and lines need only those of marks. */
+	if (namer->keeps_lines && !is_matched && kind != VIEW_MARK)
+		buf_truncate(&namer->raw, 0);
 	if (buf_status(&namer->raw) ||
 	    find_frame(namer, namer->raw.len ? namer->raw.data : FRAME_NAME_UNKNOWN, module, kind,
 		       &index) ||
@@ -94,7 +98,7 @@ static int add_frame(struct frame_namer *namer, struct expansion *to, const char
 	to->len++;
 	namer->raw_line = (struct source_line){ 0 };
 	buf_truncate(&namer->raw, 0);
-	if (!namer->options->focus && !namer->options->ignore)
+	if (!is_matched)
 		return 0;
 	frame = &namer->frames.items[index];
 	note_matches(namer, to, frame->name);

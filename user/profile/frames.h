@@ -54,7 +54,10 @@ struct frame_namer {
 	u32_vec stack;	       /* of the sample last gathered */
 	struct buf raw, clean; /* the name being built, before and after cleaning */
 
-	/* A caller that sets this before gathering gets the line of each frame of `stack`. */
+	/*
+	 * A caller that sets this before gathering gets the line of each frame of `stack`. The
+	 * frames themselves may then lack their names.
+	 */
 	bool keeps_lines;
 	VEC(struct source_line) lines, pool_lines;
 	struct source_line raw_line; /* of the frame being built */

@@ -17,7 +17,7 @@ USES_CHDB = os.environ.get("KPROF_CLICKHOUSE") == "chdb"
 def pytest_collection_modifyitems(items):
     if USES_CHDB:
         items[:] = [item for item in items if "chdb" in item.path.name
-                    or ("server" in item.fixturenames and "cluster" not in item.fixturenames)]
+                    or ("servers" in item.fixturenames and "cluster" not in item.fixturenames)]
 
 
 @pytest.fixture(scope="module")
@@ -36,9 +36,15 @@ def todays_engine(tmp_path_factory):
 
 
 @pytest.fixture
-def server(request):
-    return request.getfixturevalue("todays_engine") if USES_CHDB \
-        else request.getfixturevalue("cluster")[0]
+def servers(request):
+    """The shards of the cluster `fleet`. Today's engine has only one."""
+    return [request.getfixturevalue("todays_engine")] if USES_CHDB \
+        else request.getfixturevalue("cluster")
+
+
+@pytest.fixture
+def server(servers):
+    return servers[0]
 
 
 @pytest.fixture

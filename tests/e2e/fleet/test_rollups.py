@@ -1,7 +1,6 @@
 """ClickHouse's rollups change no answer, whenever and however often the rows arrive."""
 
 import random
-import re
 import shutil
 
 from harness import run
@@ -84,41 +83,31 @@ def description(kprof, label, *sources):
     return top[9], top[10], [counters[name] for name in ("sampling_ns", "lost", "ring_full")]
 
 
-def check_rollups(kprof, push, tmp_path, servers, url):
-    database = re.search(r"/(\w+)\?", url)[1]
+def test_rollups_change_no_answer(kprof, servers, push, tmp_path):
+    hosts = "+".join(server.host for server in servers)
+    url = f"clickhouse://{hosts}/summed?cluster=fleet&retention=off"
     store, late = Store(tmp_path / "store"), Store(tmp_path / "late")
     written = fill(store, OFFSETS)
     push(store, url, only_backlog=True)
-    assert roll_up(kprof, url, database, servers) > 0
+    assert roll_up(kprof, url, "summed", servers) > 0
+    assert all(server.number("SELECT count() FROM summed.rolled_local") for server in servers)
     assert_answers(kprof, url, written)
 
     # A host comes back with a backlog, and another one sends everything again.
-    local = "_local" * (len(servers) > 1)
     for server in servers:
         for table in "samples", "intervals", "rollup_stacks", "rollup_totals", "rollup_intervals":
-            server.sql(f"SYSTEM STOP MERGES {database}.{table}{local}")
+            server.sql(f"SYSTEM STOP MERGES summed.{table}_local")
     written += fill(late, [-3620, 20, 6 * HOUR], ["web-0"])
     push(late, url, only_backlog=True)
     assert_answers(kprof, url, written)
     shutil.rmtree(store.path / "pushed")
     push(store, url, only_backlog=True)
-    roll_up(kprof, url, database, servers)
+    roll_up(kprof, url, "summed", servers)
 
     # The whole day is then read from its rollups alone.
     for server in servers:
-        server.drop_partition(f"{database}.samples{local}", 20260301)
+        server.drop_partition("summed.samples_local", 20260301)
     of_cpu = chosen([row[:3] for row in written], ["profile_type=cpu"], **RAGGED)
     assert ask(url, "stacks", **RAGGED)[0][1] == str(sum(count for *_, count in of_cpu))
     for label in "version=1", "service_name=shop", "service_name=bank":
         assert description(kprof, label, url) == description(kprof, label, store, late)
-
-
-def test_rollups_change_no_answer(kprof, server, push, tmp_path):
-    check_rollups(kprof, push, tmp_path, [server], server.url("rolled", "?retention=off"))
-
-
-def test_rollups_of_shards_change_no_answer(kprof, cluster, push, tmp_path):
-    hosts = "+".join(server.host for server in cluster)
-    url = f"clickhouse://{hosts}/shards?cluster=fleet&retention=off"
-    check_rollups(kprof, push, tmp_path, cluster, url)
-    assert all(server.number("SELECT count() FROM shards.rolled_local") for server in cluster)

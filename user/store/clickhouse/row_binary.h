@@ -26,10 +26,17 @@ static inline void row_add_string(struct buf *row, const char *text)
 	buf_puts(row, text);
 }
 
+/* Most lengths are one byte, and a large answer has millions. */
+static inline uint64_t row_read_length(struct cursor *row)
+{
+	return cursor_left(row) && row->data[row->pos] < 0x80 ? row->data[row->pos++]
+							      : cursor_uleb(row);
+}
+
 /* The next string, which holds until `scratch` changes. */
 static inline const char *row_read_string(struct cursor *row, struct buf *scratch)
 {
-	uint64_t size = cursor_uleb(row);
+	uint64_t size = row_read_length(row);
 	const void *data = cursor_bytes(row, size);
 
 	buf_truncate(scratch, 0);

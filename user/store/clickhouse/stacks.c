@@ -146,7 +146,7 @@ static int read_frame(struct fetch *fetch, struct cursor *row, struct frame *fra
 static void skip_strings(struct cursor *row, size_t count)
 {
 	while (count--)
-		cursor_skip(row, cursor_uleb(row));
+		cursor_skip(row, row_read_length(row));
 }
 
 static int read_frames(struct fetch *fetch, struct error *err)
