@@ -12,6 +12,7 @@ def run(bench):
         return lambda: bench.measure(KPROF, "-F", 999, "-d", SECONDS, *options, "-o", name, "-p",
                                      target.pid)
 
+    bench.kprof("-d", 1, "-o", "warm.pb.zst", "-p", target.pid)  # fills the cache
     timed, plain = bench.alternate(recording("timed.pb.zst"),
                                    recording("plain.pb.zst", "--no-timeline"),
                                    runs=3, warm_up=False)

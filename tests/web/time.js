@@ -51,6 +51,10 @@ pageTest("a real program's stall is found, with its lines", "stall.html", async 
   assert.match(await text("#line-rows .hottest"), /% 18$/);
 });
 
+pageTest("a stall is found although its thread got little of a CPU", "shared.html", async () => {
+  assert.equal(await text("#bursts button"), "▼ stall at 6.000 s");
+});
+
 pageTest("a busy thread's pause is pointed out, and chance is not", "paused.html", async () => {
   assert.equal(await text("#bursts button"), "▼ a pause at 20.000 s");
   await press("b");

@@ -11,6 +11,7 @@ import { GAP_STEPS, visitSpans } from "./spans.js";
 /** @typedef {Burst & { surprise: number, length: number }} Candidate */
 
 const BURSTS_MAX = 24;
+/** From start to end. A thread that shares its CPU runs for only a part of that. */
 const BURST_US_MIN = 10_000;
 const BURST_SAMPLES_MIN = 2.5;
 /** Of its thread's total. What takes more is a phase, and needs no pointer. */
@@ -46,6 +47,7 @@ function markStretches({ everything: { value: sums } }, moments, laneTotals, lea
   const previous = new Int32Array(moments.count);
   const latest = new Int32Array(laneTotals.length).fill(-1);
   const stretchValue = new Float64Array(laneTotals.length);
+  const stretchStart = new Float64Array(laneTotals.length);
   for (let at = 0; at < moments.count; at++) {
     const stack = moments.stack[at];
     const lane = moments.lane[stack] + 1;
@@ -55,7 +57,9 @@ function markStretches({ everything: { value: sums } }, moments, laneTotals, lea
     previous[at] = goesOn ? latest[lane] : -1;
     latest[lane] = at;
     stretchValue[lane] = (goesOn ? stretchValue[lane] : 0) + moments.value[at];
-    if (stretchValue[lane] < least) continue;
+    if (previous[at] < 0) stretchStart[lane] = moments.time[at];
+    const elapsed = moments.time[at] + moments.lengthOf(at) - stretchStart[lane];
+    if (stretchValue[lane] < least || elapsed < BURST_US_MIN) continue;
     for (let back = at; back >= 0 && !isMarked[back]; back = previous[back]) isMarked[back] = 1;
   }
   return isMarked;
@@ -71,12 +75,12 @@ function markStretches({ everything: { value: sums } }, moments, laneTotals, lea
 function findCandidates(profile, moments, laneTotals) {
   const { stacks, frames, everything } = profile;
   const perStep = moments.step / moments.perValue;
-  const least = Math.max(BURST_SAMPLES_MIN * perStep, BURST_US_MIN / moments.perValue);
+  const least = BURST_SAMPLES_MIN * perStep;
   /** @type {Candidate[]} */
   const found = [];
   /** @type {import("./spans.js").OnSpan} */
   const consider = (node, start, end, value) => {
-    if (value < least) return;
+    if (value < least || end - start < BURST_US_MIN) return;
     const lane = moments.lane[stacks.from[node]];
     const length = value * moments.perValue;
     if (value > BURST_SHARE_MAX * laneTotals[lane + 1] || length < DENSITY_MIN * (end - start))

@@ -85,6 +85,15 @@ def paused_recording():
                                for step in range(6000) if not 2000 < step < 2006], 60, CPU)
 
 
+def shared_recording():
+    """Ten seconds of a thread that gets a sixth of a CPU, and from 6 s on stalls for 8 samples."""
+    chance = random.Random(1)
+    names = ["stall" if 1000 <= step < 1008 else f"f{chance.randrange(20)}" for step in range(1666)]
+    return timeline_recording([Event(step * 6000, "worker/1", f"serve;{name}")
+                               for step, name in enumerate(names)],
+                              10, Source("cpu", hz=1000, period=10**6))
+
+
 def woken_recording():
     """Each second, a reader waits 300 ms for a writer's commit() and 100 ms for its vacuum().
 
@@ -162,6 +171,7 @@ def pages(tmp_path_factory):
     (folder / "tree.c").write_text("".join(f"\tstep({n}); // <b>\r\n" for n in range(1, 40)))
     for name, recording in [("timed", timed_recording()), ("paused", paused_recording()),
                             ("woken", woken_recording()), ("typed", typed_recording()),
+                            ("shared", shared_recording()),
                             ("lined", lined_recording("/gone/tree.c"))]:
         convert(name, recording, extensions=["html"])
     kprof("report", "lined.0", "-o", "lined.speedscope.json")
