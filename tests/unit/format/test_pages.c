@@ -77,3 +77,25 @@ TEST(a_form_holds_any_text)
 		       "\"label\":\"Label\",\"value\":\"\\\"\",\"placeholder\":\"\","
 		       "\"suggestions\":[\"a=b\",\"\\u003c/script>\"]}]}");
 }
+
+TEST(a_report_with_lines_reports_a_lack_of_memory)
+{
+	struct profile *profile auto_profile = made_cpu(99);
+	struct profile_line line = { .line = 7 };
+	struct profile_location location = { 0 };
+	struct profile_sample sample = { .count = 1 };
+	auto_fclose FILE *out = open_output();
+	uint32_t id;
+
+	REQUIRE_OK(profile_add_function(profile, "work", "", "/src/a.c", &line.function));
+	REQUIRE_OK(profile_add_lines(profile, &line, 1, &location.lines));
+	REQUIRE_OK(profile_add_location(profile, &location, &id));
+	REQUIRE_OK(profile_add_stack(profile, &id, 1, &sample.stack));
+	REQUIRE_OK(profile_add_sample(profile, &sample));
+	FOR_EACH_ALLOC_FAILURE {
+		int ret = html_write(profile, &(struct write_options){ 0 }, out, NULL);
+
+		CHECK_ERR(ret, unit_alloc_failed() ? -ENOMEM : 0);
+	}
+	CHECK_CONTAINS(output_of(out), "{\"path\":\"/src/a.c\",\"lines\":[1,7]}");
+}
