@@ -15,7 +15,7 @@ static void parse_http_parameters(const uint8_t *data, size_t size)
 	label_vec parameters auto_vec = { 0 };
 	char *rest = fuzz_text(data, size);
 	struct error err = { 0 };
-	struct page_query page;
+	struct choice page = { 0 };
 	uint64_t seconds;
 
 	for (char *value; (value = strsep(&rest, "&"));) {
@@ -25,7 +25,7 @@ static void parse_http_parameters(const uint8_t *data, size_t size)
 	}
 	if (!routes_get_pull_seconds(&parameters, &seconds, &err))
 		FUZZ_CHECK(seconds >= 1 && seconds <= PULL_SECONDS_MAX);
-	if (parameters_for_page(&parameters, 1772323200 * NS_PER_SEC, &page, &err))
+	if (parameters_get_choice(&parameters, "before", 1772323200 * NS_PER_SEC, &page, &err))
 		return;
 	FUZZ_CHECK(page.query.since_ns);
 	FUZZ_CHECK(!page.query.until_ns || page.query.since_ns < page.query.until_ns);

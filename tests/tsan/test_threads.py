@@ -64,7 +64,8 @@ def test_progress_and_screens_on_a_terminal(kprof, crowd, command):
 
 @pytest.mark.parametrize("mode", [[], ["--wall"]], ids=["cpu", "wall"])
 def test_agent_that_pushes_and_serves_while_retention_removes(kprof, crowd, mode):
-    targets = ["/", "/metrics", "/healthz", "/debug/pprof/profile?seconds=1"] * 2
+    targets = ["/api/profile?format=html", "/api/series", "/metrics", "/healthz",
+               "/debug/pprof/profile?seconds=1"] * 2
     with Pyroscope() as steady, Pyroscope() as failing, ThreadPoolExecutor(len(targets)) as pool:
         failing.intercept = lambda headers: 503
         agent = Agent(kprof, "store", *crowd, *mode, "--interval", "200ms", "--max-size", "32K",

@@ -11,6 +11,9 @@
 #include "profile/select.h"
 
 #define TEND_EVERY_NS NS_PER_SEC
+#define SUMMARY_SLICE_NS (50 * NS_PER_MS) /* of each time that it tends */
+#define QUERY_NS (10 * NS_PER_SEC)
+#define QUERY_STACKS_MAX 250000
 #define LAST_PUSH_NS (5 * NS_PER_SEC)
 
 static int add_pusher(struct agent *agent, const char *url, struct error *err)
@@ -50,7 +53,7 @@ static int start_serving(struct agent *agent, struct error *err)
 	const struct agent_options *options = agent->options;
 
 	agent->api = (struct api){
-		.source = options->store,
+		.source = { options->store, .query_ns = QUERY_NS, .max_stacks = QUERY_STACKS_MAX },
 		.access = { .token = options->token,
 			    .store_fd = directory_fd(agent->directory),
 			    .is_loopback = options->listen->is_loopback,
@@ -174,6 +177,7 @@ static void tend(struct agent *agent)
 		log_debug("%s", error_text(&err, ret));
 	/* If the store cannot be made again, the next recording fails, and tells why. */
 	directory_tend(agent->directory, NULL);
+	directory_summarise(agent->directory, SUMMARY_SLICE_NS);
 	if (agent->server)
 		server_tend(agent->server);
 }

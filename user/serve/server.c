@@ -8,7 +8,6 @@
 #include "base/clock.h"
 #include "base/dynlib.h"
 #include "base/text/parse.h"
-#include "format/flame/html.h"
 
 /* clang-format off */
 #define HTTPD_CALLS(X)                                                                             \
@@ -229,7 +228,7 @@ static enum MHD_Result send_response(const struct httpd_api *api, struct MHD_Con
 {
 	const struct label headers[] = {
 		{ "Content-Type", response->content_type },
-		{ "Content-Security-Policy", HTML_POLICY "; frame-ancestors 'none'" },
+		{ "Content-Security-Policy", SERVER_PAGE_POLICY "; frame-ancestors 'none'" },
 		{ "X-Content-Type-Options", "nosniff" },
 		{ "Cache-Control", "no-store" },
 		{ "Connection", "close" },

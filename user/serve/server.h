@@ -19,6 +19,11 @@
 #define SERVER_READ_SECONDS 5	/* for the whole request to arrive */
 #define SERVER_WRITE_SECONDS 60 /* for the whole answer to be taken */
 
+/* What a page may load: nothing but this server's answers to its queries. */
+#define SERVER_PAGE_POLICY                                                                         \
+	"default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; "              \
+	"img-src data:; connect-src 'self'; form-action 'none'; base-uri 'none'"
+
 struct listen_address {
 	union {
 		struct sockaddr any;

@@ -12,8 +12,8 @@
 #include "format/pprof/pprof.h"
 #include "store/ages.h"
 #include "store/bookmark.h"
+#include "store/summariser.h"
 
-#define BLOCK_BYTES 4096
 #define LIST_EVERY_NS (600 * NS_PER_SEC)
 
 struct directory {
@@ -22,17 +22,14 @@ struct directory {
 	struct retention retention;
 	uint64_t listed_ns; /* when `entries` was last read from the disk, by monotonic_ns() */
 	bool was_trimmed;
+	struct summariser summariser;
 
 	pthread_mutex_t lock; /* held to change what follows, and by other threads to read it */
 	store_entry_vec entries;
 	struct ages ages;
-	uint64_t last_number, size_bytes, evicted;
+	uint64_t last_number, evicted;
+	uint64_t size_bytes, summary_bytes; /* of the recordings, and of their summaries */
 };
-
-static uint64_t size_on_disk(uint64_t size_bytes)
-{
-	return ALIGN_UP(MAX(size_bytes, 1), BLOCK_BYTES);
-}
 
 static struct clock_reading read_clocks(const struct directory *directory)
 {
@@ -119,7 +116,7 @@ static int list_entries(struct directory *directory, struct error *err)
 		if (starts_day(&found, entry))
 			remove_temporaries(directory->fd, layout_name(entry).day);
 		if (stat_entry(directory->fd, entry, &st))
-			entry->size_bytes = size_on_disk((uint64_t)st.st_size);
+			entry->size_bytes = layout_size_on_disk((uint64_t)st.st_size);
 		size_bytes += entry->size_bytes;
 		last_number = MAX(last_number, entry->number);
 	}
@@ -235,6 +232,7 @@ void directory_close(struct directory *directory)
 	close_fd(&directory->marker_fd);
 	close_fd(&directory->fd);
 	vec_free(&directory->entries);
+	summariser_free(&directory->summariser);
 	free(directory->path);
 	free(directory);
 }
@@ -375,12 +373,28 @@ void directory_trim(struct directory *directory)
 		return; /* another agent may have it now */
 	update_ages(directory, NULL, 0);
 	if (directory->entries.len) {
+		/* Summaries go only after their recordings, so they may not displace them all. */
+		limits.max_bytes -= MIN(directory->summary_bytes, limits.max_bytes / 2);
 		limits.max_bytes = MAX(limits.max_bytes, vec_last(&directory->entries)->size_bytes);
 		if (!directory->was_trimmed)
 			warn_if_most_goes(directory, limits);
 		remove_beyond(directory, limits);
 	}
 	directory->was_trimmed = true;
+}
+
+bool directory_summarise(struct directory *directory, uint64_t slice_ns)
+{
+	bool has_more;
+
+	if (directory->marker_fd < 0)
+		return false;
+	has_more = summariser_work(&directory->summariser, directory->fd, &directory->entries,
+				   directory->listed_ns, slice_ns);
+	pthread_mutex_lock(&directory->lock);
+	directory->summary_bytes = directory->summariser.size_bytes;
+	pthread_mutex_unlock(&directory->lock);
+	return has_more;
 }
 
 static int write_file(int store_fd, const struct store_entry *entry, const struct buf *data)
@@ -435,7 +449,7 @@ int directory_add(struct directory *directory, const struct profile *profile, st
 		return ret;
 	check_entries(directory);
 	entry.number = directory->last_number + 1;
-	entry.size_bytes = size_on_disk(data.len);
+	entry.size_bytes = layout_size_on_disk(data.len);
 	update_ages(directory, &entry, profile->meta.duration_ns);
 	pthread_mutex_lock(&directory->lock);
 	ret = vec_reserve(&directory->entries, 1);
@@ -492,7 +506,8 @@ struct directory_stats directory_get_stats(struct directory *directory)
 	struct directory_stats stats;
 
 	pthread_mutex_lock(&directory->lock);
-	stats = (struct directory_stats){ directory->entries.len, directory->size_bytes,
+	stats = (struct directory_stats){ directory->entries.len,
+					  directory->size_bytes + directory->summary_bytes,
 					  directory->evicted };
 	pthread_mutex_unlock(&directory->lock);
 	return stats;

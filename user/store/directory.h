@@ -2,7 +2,8 @@
  * A store directory as its agent holds it: the lock, the list of recordings, and retention.
  *
  * After directory_open(), the agent calls directory_add() and directory_trim() for each interval,
- * and directory_tend() in between. Those three belong to one thread; any thread may call the rest.
+ * and directory_tend() and directory_summarise() in between. Those four belong to one thread; any
+ * thread may call the rest.
  * Queries need none of this and take no lock, since a recording appears whole or not at all.
  *
  * Someone may empty or remove the directory meanwhile. It is then made again, and the loss is
@@ -50,6 +51,9 @@ void directory_trim(struct directory *directory);
 
 /* Makes the directory again if it was emptied or removed. It is cheap enough for every second. */
 int directory_tend(struct directory *directory, struct error *err);
+
+/* Works on summaries (summariser.h) for about `slice_ns`. Returns whether there is more to do. */
+bool directory_summarise(struct directory *directory, uint64_t slice_ns);
 
 /* How many recordings have a number above `number`, and the first of them if there are any. */
 size_t directory_after(struct directory *directory, uint64_t number, struct store_entry *first);

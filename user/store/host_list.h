@@ -14,9 +14,9 @@
 
 struct listed_host {
 	const char *name;
-	uint64_t first_ns; /* when its first recording started */
-	uint64_t last_ns;  /* when its last recording ended */
-	uint64_t recordings;
+	uint64_t first_ns;   /* when its first recording started */
+	uint64_t last_ns;    /* when its last recording ended */
+	uint64_t recordings; /* an interval counts once, however many types it has */
 
 	/*
 	 * The sum over those recordings, of every type. All sources give `samples`, `lost`,

@@ -1,7 +1,5 @@
 #include "store/inventory.h"
 
-#include "store/store.h"
-
 static int add_span(const char *source, struct store_query range, struct inventory *inventory,
 		    struct error *err)
 {
@@ -13,16 +11,18 @@ static int add_span(const char *source, struct store_query range, struct invento
 	return ret;
 }
 
-int store_inventory(const char *source, uint64_t deadline_ns, struct inventory *inventory,
+int store_inventory(const char *source, const struct store_query *like, struct inventory *inventory,
 		    struct error *err)
 {
 	const struct label_list_options all = { .max_values = LABEL_LIST_VALUES_MAX };
-	struct store_query query = { .since_ns = inventory->since_ns, .deadline_ns = deadline_ns };
-	struct store_query earlier = { .until_ns = inventory->since_ns,
-				       .deadline_ns = deadline_ns };
+	struct store_query query = { .deadline_ns = like ? like->deadline_ns : 0,
+				     .takes_folder = like && like->takes_folder };
+	struct store_query earlier = query;
 	struct label_list list with_cleanup(label_list_free) = { 0 };
-	int ret = add_span(source, query, inventory, err);
+	int ret;
 
+	query.since_ns = earlier.until_ns = inventory->since_ns;
+	ret = add_span(source, query, inventory, err);
 	if (!ret && inventory->since_ns)
 		ret = add_span(source, earlier, inventory, err);
 	query.until_ns = inventory->until_ns;

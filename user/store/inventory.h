@@ -1,12 +1,12 @@
 /* What a source holds, to explain a query that matched nothing (profile/inventory.h). */
 #pragma once
 
-#include "base/error.h"
 #include "profile/inventory.h"
+#include "store/store.h"
 
 /*
  * Adds the first and last starts, those nearest to the inventory's range, and the labels within
- * that range. `deadline_ns` is as in a query.
+ * that range. `like` gives the deadline and `takes_folder`, or is NULL.
  */
-int store_inventory(const char *source, uint64_t deadline_ns, struct inventory *inventory,
+int store_inventory(const char *source, const struct store_query *like, struct inventory *inventory,
 		    struct error *err);

@@ -5,6 +5,7 @@
  *	2026-03-01/031000.123456789-42.pb.zst      a recording: its start in UTC, and its number
  *	pushed/NAME                                a bookmark for each push target
  *	ages                                       the store's own clock (ages.h); it may be missing
+ *	summaries/                                 of finished blocks (summary.h); so may these
  *
  * Numbers count up in the order of writing, whatever the clock does. Anything with another name is
  * not kprof's, and is left alone.
@@ -21,6 +22,7 @@
 #define LAYOUT_AGES "ages"
 #define LAYOUT_DIR_MODE 0750
 #define LAYOUT_FILE_MODE 0640
+#define LAYOUT_BLOCK_BYTES 4096
 
 struct store_entry {
 	uint64_t number, start_ns;
@@ -34,6 +36,12 @@ typedef VEC(struct store_entry) store_entry_vec;
 struct time_witness {
 	uint64_t date_ns, age_ns;
 };
+
+/* What a file of this size counts for against the store's limit. */
+static inline uint64_t layout_size_on_disk(uint64_t size_bytes)
+{
+	return ALIGN_UP(MAX(size_bytes, 1), LAYOUT_BLOCK_BYTES);
+}
 
 struct entry_name {
 	char day[16], file[48];

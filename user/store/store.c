@@ -3,6 +3,7 @@
 #include <limits.h>
 
 #include "base/io/file.h"
+#include "profile/health_of_choice.h"
 #include "store/backend.h"
 #include "store/directory_query.h"
 
@@ -50,7 +51,12 @@ static int ask(const char *source, const struct question *question, struct error
 int store_query(const char *source, const struct store_query *query, struct profile **profile,
 		struct error *err)
 {
-	return ask(source, &(struct question){ QUESTION_PROFILE, query, .profile = profile }, err);
+	int ret =
+		ask(source, &(struct question){ QUESTION_PROFILE, query, .profile = profile }, err);
+
+	if (!ret && query->label_count)
+		health_narrow_to_samples(*profile);
+	return ret;
 }
 
 int store_series(const char *source, const struct store_query *query,

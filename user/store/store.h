@@ -44,6 +44,10 @@ struct store_query {
 	const char *const *group_by;
 	size_t group_by_count;
 
+	/* For speed, named frames in a sum may lack their addresses, as ClickHouse's do. */
+	bool needs_no_addresses;
+	bool takes_folder; /* the source may also be a folder of recordings (folder.h) */
+
 	/* Limits, of which 0 means none. */
 	uint64_t deadline_ns; /* by monotonic_ns() */
 	size_t max_stacks;    /* in a sum, where a stack counts once for each set of labels */
@@ -63,7 +67,7 @@ bool store_holds_recording(const char *source, const char *path);
 
 /*
  * The caller owns the sum, which has no samples if nothing matches. If a type was passed over, a
- * warning is logged.
+ * warning is logged. If labels chose among the samples, its health is of that choice.
  */
 int store_query(const char *source, const struct store_query *query, struct profile **profile,
 		struct error *err);
@@ -80,7 +84,7 @@ int store_labels(const char *source, const struct store_query *query,
 		 const struct label_list_options *options, struct label_list *list,
 		 struct error *err);
 
-/* Goes by the query's range alone, and reads no samples. */
+/* Goes by the query's range alone, and adds up no samples. */
 int store_span(const char *source, const struct store_query *query, struct store_span *span,
 	       struct error *err);
 

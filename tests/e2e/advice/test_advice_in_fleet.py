@@ -75,17 +75,19 @@ def test_agent_s_page_advises_by_the_agent_s_options(kprof, spawn):
 
     def page(mode):
         agent = Agent(kprof, mode, "-p", target.pid, *QUICK, "--unwind", mode)
-        wait_for(lambda: b"too large to copy" in agent.request("/")[1], "a cut stack")
-        return agent.request("/")[1].decode()
+        wait_for(lambda: b"too large to copy" in agent.request("/api/profile")[1], "a cut stack")
+        return agent.api("profile", format="html").decode()
 
     advice = Advice("record without --unwind copy")
     assert advice.is_in(page("copy")) and not advice.is_in(page("auto"))
 
 
 def test_paths_that_are_offered_exist(kprof, store, idle):
+    store.add([({}, ["main"], 1)])
     agent = Agent(kprof, store, *idle)
     paths = re.findall(r"/[\w/]*", agent.request("/nothing")[1].decode())
-    assert paths == ["/", "/debug/pprof/profile", "/healthz", "/metrics"]
+    assert paths == ["/", "/api/range", "/api/series", "/api/labels", "/api/hosts", "/api/profile",
+                     "/api/diff", "/debug/pprof/profile", "/healthz", "/metrics"]
     for path in paths:
         assert agent.request(path + "?seconds=1" * ("pprof" in path))[0] == 200
 

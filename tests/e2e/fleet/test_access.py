@@ -10,7 +10,8 @@ import pytest
 from harness.fleet import Agent
 
 NOBODY, DAEMON = pwd.getpwnam("nobody"), pwd.getpwnam("daemon")
-PROFILES = ("/", "/debug/pprof/profile?seconds=1")
+PROFILES = ("/", "/debug/pprof/profile?seconds=1",
+            *(f"/api/{route}" for route in "range series labels hosts profile diff".split()))
 
 
 @pytest.fixture
@@ -30,14 +31,14 @@ def socket_of(user, family):
         os.seteuid(0)
 
 
-def ask(agent, user, target="/", headers=None, address="127.0.0.1"):
+def ask(agent, user, target="/api/profile", headers=None, address="127.0.0.1"):
     with contextlib.closing(http.client.HTTPConnection("localhost", timeout=60)) as connection:
         connection.sock = socket_of(user, socket.AF_INET6 if ":" in address else socket.AF_INET)
         connection.sock.connect((address, agent.port))
         connection.request("GET", target, headers=headers or {})
         response = connection.getresponse()
         body = response.read().decode(errors="replace")
-    assert target != "/" or ("confidential" in body) == (response.status == 200)
+    assert target != "/api/profile" or ("confidential" in body) == (response.status == 200)
     return response.status, body
 
 

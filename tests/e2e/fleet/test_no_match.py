@@ -40,8 +40,10 @@ def test_a_store_says_what_there_is(kprof, store, nearest):
 def test_the_agents_page_says_what_there_is(kprof, spawn, store, nearest):
     agent = Agent(kprof, store, "-p", spawn("sleep", 600).pid)
     for choice, told in CHOICES:
-        page = agent.request("/?" + "&".join(f"{name}={value}" for name, value in choice.items()))
-        assert told.format(nearest=nearest) in page[1].decode()
+        chart = agent.api("series", **choice, split_by=choice.get("group_by", ""))
+        assert told.format(nearest=nearest) in chart["why"]
+        if "group_by" not in choice:
+            assert told.format(nearest=nearest) in agent.api("profile", 404, **choice)
 
 
 def test_clickhouse_says_what_there_is(kprof, server, store, nearest, push):

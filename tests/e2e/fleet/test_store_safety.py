@@ -60,7 +60,7 @@ def test_a_store_that_is_emptied_under_its_agent_recovers(kprof, store, idle, em
     wait_for(lambda: "set up again" in agent.stderr, "the store to be made again", timeout=20)
     assert "removed 3 recordings" in agent.stderr
     assert agent.metric("store_recordings") == agent.metric("store_bytes") == 0
-    assert agent.request("/")[0] == 200
+    assert agent.request("/api/series")[0] == 200
     assert "another agent" in kprof("agent", "--store", store, *idle, status=1).stderr
     agent.stop()
     assert list(map(store.number, store.files)) == [4]

@@ -44,10 +44,10 @@ def test_since_takes_nothing_from_the_future(kprof, spawn, store):
                   env={"KPROF_MAX_AGE": " 30 days", "KPROF_MAX_SIZE": "5Gi"})
     pasted = time.strftime("%FT%T+00:00", time.gmtime(time.time() - 600))
     for query in "", f"since={quote('10 min ago')}", f"since={pasted}":
-        status, page = agent.request(f"/?{query}")
+        status, page = agent.request(f"/api/profile?{query}")
         assert status == 200 and b"ran_lately" in page
         assert b"misdated" not in page and b"ran_earlier" not in page
-    status, page = agent.request("/?since=0200")
+    status, page = agent.request("/api/range?since=0200")
     assert status == 400 and b"02:00" in page
 
 

@@ -258,7 +258,8 @@ def test_escapes_in_names_reach_no_answer_or_log_of_the_agent(kprof, escapist):
     agent = Agent(kprof, "store", "-v", "-p", escapist.pid, "-F", 999, "--interval", "200ms")
     agent.wait_for_more("samples_total", 20)
     agent.wait_for_more("store_written_recordings_total")
-    assert_harmless(agent.request("/?group_by=cgroup")[1].decode(), "outer", "group ")
+    assert_harmless(agent.request("/api/profile?format=html&group_by=cgroup")[1].decode(),
+                    "outer", "group ")
     assert_harmless(agent.request("/metrics")[1].decode())
     assert_harmless(agent.stop().stderr)
 

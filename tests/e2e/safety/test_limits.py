@@ -239,8 +239,8 @@ def test_http_request_past_a_limit(kprof, spawn):
     assert agent.request("/?label=" + "x" * 20000)[0] == 414
     assert agent.request("/", {"Cookie": "x" * 20000})[0] == 431
     for target, cause in [("/debug/pprof/profile?seconds=301", b"300"),
-                          ("/?" + "label=a=b&" * 17, b"16"),
-                          ("/?label=a=" + "x" * 5000, b"4096")]:
+                          ("/api/labels?" + "label=a=b&" * 17, b"16"),
+                          ("/api/labels?label=a=" + "x" * 5000, b"4096")]:
         status, body = agent.request(target)
         assert status == 400 and cause in body
     agent.stop()

@@ -9,20 +9,21 @@ from ..process import run
 from .protobuf import Pprof, encode
 
 PERIOD_NS = 10_000_000
+CUT, MARK = "[truncated]", 4
 
 
 def rfc3339(seconds):
     return datetime.fromtimestamp(seconds, timezone.utc).isoformat()
 
 
-def _recording(samples, start_ns, kind, host, lost):
+def _recording(samples, start_ns, kind, host, lost, unit):
     strings, functions = {"": 0}, {}
 
     def text(string):
         return strings.setdefault(string, len(strings))
 
     fields = [(1, encode((1, text("samples")), (2, text("count"))))]
-    fields += [(number, encode((1, text(kind)), (2, text("nanoseconds")))) for number in (1, 11)]
+    fields += [(number, encode((1, text(kind)), (2, text(unit)))) for number in (1, 11)]
     for labels, stack, count in samples:
         fields.append((2, encode(
             *((1, functions.setdefault(name, len(functions) + 1)) for name in stack[::-1]),
@@ -30,14 +31,19 @@ def _recording(samples, start_ns, kind, host, lost):
             *((3, encode((1, text(key)), (2, text(value))))
               for key, value in {"host": host, **labels}.items()))))
     for name, number in functions.items():
-        fields.append((4, encode((1, number), (4, encode((1, number))))))
+        fields.append((4, encode((1, number), (4, encode((1, number))),
+                                 (1000, MARK if name == CUT else 0))))
         fields.append((5, encode((1, number), (2, text(name)))))
     total = encode((1, text("samples")), (2, sum(count for *_, count in samples)))
     losses = [(field, encode((1, text(name)), (2, lost)))
               for field, name in ((11, "lost"), (12, "ring_full")) if lost]
+    cut = sum(count for _, stack, count in samples if CUT in stack)
+    whole = sum(count for _, stack, count in samples if CUT not in stack)
+    cuts = [(11, encode((1, text("complete_stacks")), (2, whole))),
+            (12, encode((1, text("no_unwind_info")), (2, cut)))]
     sampled = encode((1, text("sampling_ns")), (2, 10**10))
     fields.append((1000, encode((1, 1), (2, 0 if kind == "cpu" else 2), (6, text(host)), (10, 100),
-                                (11, total), (11, sampled), *losses)))
+                                (11, total), (11, sampled), *losses, *cuts)))
     fields += [(9, start_ns), (10, 10**10), (12, PERIOD_NS)]
     return encode(*fields, *((6, string.encode()) for string in strings))
 
@@ -66,7 +72,7 @@ class Store:
     def read(file):
         return Pprof(run("zstd", "-dc", file, text=False).stdout)
 
-    def add(self, samples, start=None, kind="cpu", host="here", lost=0):
+    def add(self, samples, start=None, kind="cpu", host="here", lost=0, unit="nanoseconds"):
         """Adds a recording of (labels, function names from the root, count), at 100 Hz."""
         start = time.time() if start is None else start
         seconds, ns = divmod(int(start * 1e6) * 1000, 10**9)
@@ -74,7 +80,7 @@ class Store:
         file = self.path / f"{name}.{ns:09}-{self.last_number + 1}.pb.zst"
         file.parent.mkdir(parents=True, exist_ok=True)
         (self.path / "kprof-store").write_text("kprof store 1\n")
-        data = _recording(samples, seconds * 10**9 + ns, kind, host, lost)
+        data = _recording(samples, seconds * 10**9 + ns, kind, host, lost, unit)
         file.write_bytes(run("zstd", input=data, text=False).stdout)
         return file
 

@@ -3,30 +3,29 @@
 
 #include <sys/utsname.h>
 
+#include "cli/options/listening.h"
 #include "cli/options/sampling.h"
 #include "cli/stop_signals.h"
-#include "store/secret.h"
 
 #define DEFAULT_HZ 19
 #define DEFAULT_SAMPLE_BYTES MIB
-#define TOKEN_VARIABLE "KPROF_LISTEN_TOKEN"
 
 struct agent_args {
 	struct capture_target target;
 	struct sampling_args sampling;
 	struct symbol_args symbols;
-	const char *store, *node_root, *listen, *token_file;
+	struct listening_args listening;
+	const char *store, *node_root;
 	uint64_t interval_ns, max_bytes, max_age_ns;
 	text_vec labels, push_urls;
-	bool no_token, timeline;
+	bool timeline;
 };
 
 /* The options, with what they point to. */
 struct setup {
 	struct agent_options options;
-	struct listen_address address;
+	struct listening listening;
 	struct utsname system;
-	char *token;
 };
 
 static const struct option_spec recording_specs[] = {
@@ -55,15 +54,6 @@ static const struct option_spec network_specs[] = {
 	  "clickhouse://HOST:PORT/DATABASE, pyroscope://HOST:PORT or otlp://HOST:PORT, or their "
 	  "+https forms; may be repeated",
 	  OPTION_TEXTS(struct agent_args, push_urls) },
-	{ "listen", 0, "ADDRESS:PORT",
-	  "serve /, /debug/pprof/profile, /metrics and /healthz; a bare port means loopback",
-	  OPTION_TEXT(struct agent_args, listen) },
-	{ "listen-token-file", 0, "FILE",
-	  "a token for other machines, proxies and users who may not read the store; or "
-	  "set " TOKEN_VARIABLE,
-	  OPTION_FILE(struct agent_args, token_file) },
-	{ "listen-without-token", 0, NULL, "serve every user, and beyond loopback too",
-	  OPTION_FLAG(struct agent_args, no_token) },
 	{ 0 },
 };
 
@@ -73,7 +63,7 @@ static const struct option_group network_group = { "Network", network_specs };
 static void setup_free(struct setup *setup)
 {
 	vec_free(&setup->options.labeller.own);
-	free(setup->token);
+	listening_free(&setup->listening);
 }
 
 static int add_label(struct invocation *call, const char *text, label_vec *labels,
@@ -114,29 +104,13 @@ static int set_listening(const struct agent_args *args, struct setup *setup, str
 {
 	int ret;
 
-	if (!args->listen)
+	if (!args->listening.address)
 		return 0;
-	if (!listen_address_parse(args->listen, &setup->address))
-		return usage_error(
-			err,
-			"--listen %.100s: expected a port, or an address and a port such "
-			"as 0.0.0.0:7070 or [::1]:7070",
-			args->listen);
-	ret = secret_load(args->token_file, TOKEN_VARIABLE, &setup->token, err);
-	if (ret)
-		return ret;
-	if (setup->token && args->no_token)
-		return usage_error(err, "there is a token, and --listen-without-token: give one");
-	if (!setup->token && !args->no_token && !setup->address.is_loopback)
-		return usage_error(err,
-				   "--listen %s would show the network what runs here: give "
-				   "--listen-token-file, " TOKEN_VARIABLE
-				   " or --listen-without-token",
-				   args->listen);
-	setup->options.listen = &setup->address;
-	setup->options.token = setup->token;
-	setup->options.serves_anyone = args->no_token;
-	return 0;
+	ret = listening_args_get(&args->listening, &setup->listening, err);
+	setup->options.listen = &setup->listening.address;
+	setup->options.token = setup->listening.token;
+	setup->options.serves_anyone = args->listening.no_token;
+	return ret;
 }
 
 static int set_sampling(struct invocation *call, struct recorder_options *recorder,
@@ -202,13 +176,15 @@ const struct command agent_command = {
 		"recording per interval to its store. kprof report and kprof diff read the store "
 		"while it runs. It can also push the recordings to ClickHouse, to Pyroscope, or as "
 		"OTLP over HTTP to an OpenTelemetry Collector.\n"
+		"With --listen it serves the explorer at /, its queries under /api/, and "
+		"/debug/pprof/profile, /metrics and /healthz.\n"
 		"Passwords and tokens never go in a URL. Add ?password_file=FILE or "
 		"?token_file=FILE to it, or set KPROF_CLICKHOUSE_PASSWORD, KPROF_PYROSCOPE_TOKEN, "
 		"KPROF_OTLP_TOKEN and so on.",
 	.examples =
 		(const struct command_example[]){
 			{ "sudo kprof agent --listen 7070",
-			  "with flame graphs at http://localhost:7070" },
+			  "with the explorer at http://localhost:7070" },
 			{ "sudo kprof agent --push clickhouse://db:8123/kprof --label env=prod",
 			  "as one of a fleet" },
 			{ 0 },
@@ -217,6 +193,7 @@ const struct command agent_command = {
 		(const struct option_use[]){
 			{ &recording_group, 0, NULL },
 			{ &network_group, 0, NULL },
+			{ &listening_group, offsetof(struct agent_args, listening), NULL },
 			{ &target_group, offsetof(struct agent_args, target), "pid cgroup" },
 			{ &sampling_group, offsetof(struct agent_args, sampling),
 			  "wall off-cpu resident event slower-than count "

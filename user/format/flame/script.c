@@ -25,3 +25,11 @@ void script_write(const char *const *modules, size_t count, FILE *out)
 		write_module(modules[i], out);
 	fputs("})();\n", out);
 }
+
+const char *script_put_until(const char *text, const char *marker, FILE *out)
+{
+	size_t len = (size_t)(strstr(text, marker) - text);
+
+	fwrite(text, 1, len, out);
+	return text + len + strlen(marker);
+}

@@ -11,3 +11,6 @@
  * must differ. `import` and `export` must start a line.
  */
 void script_write(const char *const *modules, size_t count, FILE *out);
+
+/* Writes a page's template up to a marker that it holds, and returns what follows that. */
+const char *script_put_until(const char *text, const char *marker, FILE *out);
