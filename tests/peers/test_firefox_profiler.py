@@ -2,8 +2,6 @@
 
 import json
 import os
-import re
-import signal
 
 import pytest
 
@@ -21,21 +19,20 @@ def test_each_function_has_the_same_total(kprof, options, per_weight):
     program = npm_packages("@firefox-devtools/profiler-cli@0.10.0") / ".bin/profiler-cli"
     node = conda_prefix("nodejs-24", "nodejs=24") / "bin"
 
-    def viewer(*words, status=0):
-        return run(program, *words, cwd=kprof.folder, status=status,
+    def viewer(*words):
+        return run(program, *words, "--session", "run", cwd=kprof.folder, status=None,
                    env={"HOME": str(kprof.folder), "PATH": f"{node}:{os.environ['PATH']}"})
 
-    def is_loaded():
-        """The tool gives its daemon half a second to start, and leaves a late one behind."""
-        errors = viewer("load", "run.firefox.json.gz", status=None).stderr
-        late = re.search(r"may still be running as pid (\d+)", errors)
-        if late:
-            os.kill(int(late[1]), signal.SIGKILL)
-        return not late
+    def answer():
+        asked = viewer("thread", "functions", "--json")
+        return not asked.returncode and asked.stdout
 
-    wait_for(is_loaded, "the viewer to start")
+    # The tool gives its daemon half a second to start. A late one goes on, and answers later.
+    loading = viewer("load", "run.firefox.json.gz")
+    assert not loading.returncode or "may still be running" in loading.stderr, loading.stderr
     try:
-        functions = json.loads(viewer("thread", "functions", "--json").stdout)["functions"]
+        wait_for(answer, "the viewer to load the profile")
+        functions = json.loads(answer())["functions"]
     finally:
         viewer("stop")
     totals = {function["name"]: function["totalSamples"] * per_weight for function in functions}
