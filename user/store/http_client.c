@@ -2,7 +2,9 @@
 
 #include <ctype.h>
 #include <curl/curl.h>
+#include <stdatomic.h>
 
+#include "base/container/hashmap.h"
 #include "base/dynlib.h"
 #include "base/log.h"
 #include "base/text/text.h"
@@ -70,6 +72,15 @@ static int load_secrets(struct http_client *client, struct error *err)
 			   err);
 }
 
+/* An agent has two clients for one ClickHouse, and `kprof serve` has one for each query. */
+static bool is_new_to_warning(const struct endpoint *endpoint)
+{
+	static _Atomic uint64_t last;
+	uint64_t hash = hash_bytes(endpoint->name, strlen(endpoint->name));
+
+	return atomic_exchange(&last, hash) != hash;
+}
+
 static int check_settings(struct http_client *client, struct error *err)
 {
 	const struct endpoint *endpoint = client->endpoint;
@@ -80,7 +91,7 @@ static int check_settings(struct http_client *client, struct error *err)
 	if (endpoint->ca_file && access(endpoint->ca_file, R_OK))
 		return error_sys(err, neg_errno(), "cannot read %s", endpoint->ca_file);
 	if ((client->password || client->token) && !endpoint->https &&
-	    !host_is_loopback(endpoint->hosts.items[0]))
+	    !host_is_loopback(endpoint->hosts.items[0]) && is_new_to_warning(endpoint))
 		log_warn("the secret for %s crosses the network unencrypted: use %s+https://",
 			 endpoint->name, endpoint->kind->scheme);
 	return 0;

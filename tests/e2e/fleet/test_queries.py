@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 from harness.fleet.answers import SECOND, ask, chosen, labels_of, series_of
+from harness.fleet.store import PERIOD_NS
 
 MIDNIGHT = 1772323200  # date -ud 2026-03-01 +%s
 AWKWARD = "it's \\'); -- \"ü\" %s`"
@@ -75,6 +76,18 @@ def test_thinned_samples_stay_few_observations_in_every_source(kprof, server, st
         verdict = kprof("diff", source, "--before", "version=1", "--after", "version=2",
                         "--fail-above", 1).stderr
         assert "100 samples before, 100 after" in verdict
+
+
+def test_bytes_stay_bytes_in_every_source(kprof, server, store, push):
+    for kind, unit in ("cpu", "nanoseconds"), ("resident", "bytes"):
+        store.add([({"process": "shop"}, ["grow"], 3)], MIDNIGHT, kind, unit=unit)
+    whole = shutil.copytree(store.path, kprof.folder / "whole")
+    push(store, server.url("sized", "?retention=off"))
+    for source in whole, server.url("sized"):
+        label = "profile_type=resident"
+        assert kprof("report", source, "--label", label).folded.total == 3 * PERIOD_NS
+        assert ask(source, "series", [label], max=1, step=100 * SECOND, **RANGE) == \
+            [["resident", "bytes", "-"], ["", *["3", str(3 * PERIOD_NS)] * 2]]
 
 
 def test_labels_beyond_the_limit_are_left_out_and_told(server, store, push):

@@ -42,9 +42,10 @@ def _recording(samples, start_ns, kind, host, lost, unit):
     cuts = [(11, encode((1, text("complete_stacks")), (2, whole))),
             (12, encode((1, text("no_unwind_info")), (2, cut)))]
     sampled = encode((1, text("sampling_ns")), (2, 10**10))
-    fields.append((1000, encode((1, 1), (2, 0 if kind == "cpu" else 2), (6, text(host)), (10, 100),
+    measure = 0 if kind == "cpu" else 1 if unit == "bytes" else 2
+    fields.append((1000, encode((1, 1), (2, measure), (6, text(host)), (10, 100),
                                 (11, total), (11, sampled), *losses, *cuts)))
-    fields += [(9, start_ns), (10, 10**10), (12, PERIOD_NS)]
+    fields += [(9, start_ns), (10, 10**10), (12, 0 if unit == "bytes" else PERIOD_NS)]
     return encode(*fields, *((6, string.encode()) for string in strings))
 
 
