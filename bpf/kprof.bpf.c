@@ -7,6 +7,7 @@
 #include "cpu_time.h"
 #include "source/clock.h"
 #include "source/event.h"
+#include "source/heap.h"
 #include "source/probes.h"
 #include "source/resident.h"
 #include "source/waits.h"

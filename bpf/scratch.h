@@ -232,7 +232,9 @@ __noinline int scratch_finish(__u32 slot, int sent)
 	if (sample->header.source == SOURCE_CLOCK)
 		count->clock_taken += sample_count(sample);
 	count->bpf_ns += walk_ns;
-	if (!(sample->flags & SAMPLE_STILL_BLOCKED)) /* the scan runs on kprof's own time */
+	/* The scan runs on kprof's own time, and the heap's samples have a bound of their own. */
+	if (!(sample->flags & SAMPLE_STILL_BLOCKED) && sample->header.source != SOURCE_ALLOC &&
+	    sample->header.source != SOURCE_LEAKS)
 		thinning_charge(sample->header.source, sample->header.time_ns, walk_ns);
 	scratch_release(scratch);
 	return sent;

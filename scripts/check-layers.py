@@ -20,7 +20,7 @@ USES: dict[str, str] = {
     "include/walk": "include/wire",
     "include/walk/*": "include/wire",
     "bpf": "bpf/source include/walk include/wire vmlinux",
-    "bpf/source": "bpf/walk",
+    "bpf/source": "bpf/walk include/walk",
     "bpf/walk": "bpf/runtime include/walk include/wire",
     "bpf/runtime": "bpf/walk include/walk include/walk/* include/wire",
 
@@ -49,10 +49,12 @@ USES: dict[str, str] = {
     "runtime/v8": "include/walk/* include/wire unwind/arm64 unwind/x86",
 
     "capture": "capture/bpf capture/perf capture/source include/wire",
-    "capture/bpf": "capture/host capture/perf capture/source include/wire",
+    "capture/bpf": "capture/host capture/perf capture/source capture/uprobe include/wire",
     "capture/host": "",
     "capture/perf": "",
-    "capture/source": "capture/bpf capture/perf",
+    "capture/source": "capture/bpf capture/perf capture/uprobe include/wire symbols/elf",
+    "capture/uprobe": "capture/bpf capture/host capture/perf capture/source include/wire object "
+                      "proc symbols/elf unwind/arm64 unwind/x86",
     "steering": "capture/bpf proc runtime unwind unwind/rules",
     "recorder": "capture include/wire proc profile resolve runtime steering symbols "
                 "symbols/kernel unwind",

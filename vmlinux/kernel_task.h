@@ -88,6 +88,10 @@ struct mm_struct {
 	int map_count;
 };
 
+struct sched_info {
+	unsigned long long run_delay;
+};
+
 struct sched_entity {
 	__u64 sum_exec_runtime;
 };
@@ -118,6 +122,7 @@ struct task_struct {
 	struct css_set *cgroups;
 	struct uprobe_task *utask;
 	struct sched_entity se;
+	struct sched_info sched_info;
 	struct thread_struct thread;
 };
 
@@ -125,7 +130,12 @@ struct module {
 	char name[56];
 };
 
+struct bpf_iter_meta {
+	struct seq_file *seq;
+};
+
 struct bpf_iter__task {
+	struct bpf_iter_meta *meta;
 	struct task_struct *task;
 };
 

@@ -26,6 +26,7 @@ struct part_array parts_at_waking SEC(".maps");
 struct part_array parts_at_raw SEC(".maps");
 struct part_array parts_at_trace SEC(".maps");
 struct part_array parts_at_probe SEC(".maps");
+struct part_array parts_at_uprobe SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);

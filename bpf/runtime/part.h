@@ -50,4 +50,5 @@ char LICENSE[] SEC("license") = "Dual BSD/GPL";
 	PART_PROGRAM("tp_btf/sched_waking", job##_at_waking, run);                                 \
 	PART_PROGRAM("raw_tp", job##_at_raw, run);                                                 \
 	PART_PROGRAM("tracepoint", job##_at_trace, run);                                           \
+	PART_PROGRAM("uprobe", job##_at_uprobe, run);                                              \
 	PART_PROGRAM("kprobe", job##_at_probe, run)

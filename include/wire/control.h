@@ -6,6 +6,7 @@
 #pragma once
 
 #include "wire/records.h"
+#include "wire/uprobes.h"
 
 #define PID_LIMIT (1 << 22) /* the most that kernel.pid_max can be */
 #define PID_SET_WORDS (PID_LIMIT / 64)
@@ -48,9 +49,12 @@ struct settings {
 	__u32 hook_share_percent; /* of the budget's share, for samples at tracepoints and probes */
 	__u32 page_shift;
 	__u64 resident_period_bytes;
-	__u64 probe_period;   /* one in this many of a probe's hits is sampled */
-	__u64 slower_than_ns; /* calls are timed, and only slower ones are hits */
-	bool probes_kernel;   /* so a program may run inside a helper that another has called */
+	__u64 heap_sample_bytes; /* 0 if it follows the rate */
+	__u32 heap_source;	 /* of the heap's samples */
+	bool follows_blocks;	 /* until they are freed */
+	__u64 probe_period;	 /* one in this many of a probe's hits is sampled */
+	__u64 slower_than_ns;	 /* calls are timed, and only slower ones are hits */
+	bool probes_kernel;	 /* so a program may run inside a helper that another has called */
 };
 
 /* What changes during a run. */
@@ -62,6 +66,8 @@ struct shared_state {
 	bool scan_reports_all;		/* it reports the time of every wait so far */
 	bool scan_unfinished;		/* it left tasks out, to keep room in the ring */
 	bool timing_waits;
+
+	struct uprobe_state uprobes;
 };
 
 #define FAR_RANGES_MAX 12
@@ -91,6 +97,7 @@ struct counters {
 	__u64 untimed_waits;	       /* the table of threads was full */
 	__u64 skipped_hits;	       /* at tracepoints and probes, by the budget */
 	__u64 untimed_calls;	       /* their return was not seen */
+	__u64 lost_unmaps;	       /* records that did not fit */
 	__u64 unsent_waits; /* the ring was full, and their time could not be kept for later */
 };
 

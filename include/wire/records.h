@@ -26,6 +26,8 @@ enum record_kind {
 	RECORD_WAIT_TIME,  /* struct wait_time_record */
 	RECORD_THREAD_END, /* struct thread_end_record */
 	RECORD_MODULE,	   /* struct module_record */
+	RECORD_UNMAP,	   /* struct unmap_record (wire/heap.h) */
+	RECORD_PROBE_GAP,  /* struct probe_gap_record (capture/probing.h) */
 };
 
 #define PROBES_MAX 8 /* in one run */
@@ -38,6 +40,8 @@ enum source_id {
 	SOURCE_WAKERS, /* a thread or an interrupt ended a walked wait */
 	/* The rest run at hooks (bpf/source/hook_sample.h), and keep to --max-overhead. */
 	SOURCE_RESIDENT, /* a page fault grew the resident set */
+	SOURCE_ALLOC,	 /* an allocator returned a block */
+	SOURCE_LEAKS,	 /* the same, in a run without --alloc */
 	SOURCE_PROBE,	 /* the first probe was hit; the others follow, so this stays the last */
 	SOURCE_COUNT = SOURCE_PROBE + PROBES_MAX,
 	SOURCE_NONE = 0xff, /* the record is about the host */
@@ -139,6 +143,7 @@ enum part_tag {
 	PART_OUTER_WORDS,   /* an array of struct outer_word */
 	PART_RETURN_PROBES, /* a struct return_probes (walk/return_probes.h) */
 	PART_RETURNED_FROM, /* with SAMPLE_AT_RETURN: the address of that function, the leaf */
+	PART_BLOCK,	    /* a struct heap_block (wire/heap.h) */
 	PART_FAR_MEMORY,    /* any number of struct far_piece, each with its bytes; comes last */
 	PART_TAG_COUNT,
 };

@@ -267,6 +267,25 @@ static bool wait_lasts(const struct capture *capture, const struct sample_record
 	return !answer || answer->is_yes;
 }
 
+static void read_probing(const struct capture *capture UNUSED, struct probing_report *report UNUSED)
+{
+}
+
+/* A block lives unless the tape answers no to its sample's time, asked as for a wait. */
+static bool block_lives(const struct capture *capture, const struct heap_block *block,
+			uint64_t time_ns)
+{
+	const struct tape_answer *answer = ask(
+		REPLAY_OF(capture, capture), (struct tape_question){ block->key.pid, 0, time_ns });
+
+	return !answer || answer->is_yes;
+}
+
+static void forget_block(const struct capture *capture UNUSED,
+			 const struct heap_block *block UNUSED)
+{
+}
+
 static int read_memory(void *ctx, const struct process *process, uint64_t runtime_addr, void *data,
 		       size_t size)
 {
@@ -294,6 +313,9 @@ static const struct capture_ops ops = {
 	.read_target_cpu = read_target_cpu,
 	.read_counters = read_counters,
 	.wait_lasts = wait_lasts,
+	.read_probing = read_probing,
+	.block_lives = block_lives,
+	.forget_block = forget_block,
 };
 
 static int open_capture(const struct capture_method *method, const struct capture_request *request,

@@ -131,6 +131,8 @@ static const struct rule rules[] = {
 	  .text = "start java without -XX:+DisableAttachMechanism and -XX:-UsePerfData" },
 	{ CAUSE_JVM_EMBEDDED, .text = "start it with JAVA_TOOL_OPTIONS=-XX:+StartAttachListener" },
 	{ CAUSE_JVM_TOO_OLD, .text = "use Java 17 or later" },
+	{ CAUSE_MANAGED_HEAP, .text = "to see what grows that heap, record with --resident" },
+	{ CAUSE_PROBE_SCALE_ROUGH, .text = "to count every call, add --max-overhead 10000" },
 	{ CAUSE_NODE_UNSUPPORTED, .text = "use a usual build of Node 18, 20, 22 or 24 to 26" },
 	{ CAUSE_PERL_UNSUPPORTED,
 	  .text = "use a usual 64-bit build of Perl 5.32, 5.36, 5.40 or 5.42" },

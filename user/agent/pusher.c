@@ -7,7 +7,7 @@
 #include "agent/event.h"
 #include "agent/upkeep.h"
 #include "base/log.h"
-#include "recorder/thread.h"
+#include "base/thread.h"
 #include "store/backend.h"
 #include "store/bookmark.h"
 

@@ -2,7 +2,7 @@
 
 #include "agent/event.h"
 #include "base/log.h"
-#include "recorder/thread.h"
+#include "base/thread.h"
 #include "store/backend.h"
 
 #define REST_NS (15 * NS_PER_SEC)

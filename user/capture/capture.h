@@ -15,6 +15,8 @@
 #include "base/clock.h"
 #include "capture/perf/sideband.h"
 #include "capture/plan.h"
+#include "capture/probing.h"
+#include "wire/heap.h"
 
 /* Called from capture_read(), _flush() and _stop(). A record is valid only during the call. */
 struct capture_handlers {
@@ -68,6 +70,12 @@ struct capture_ops {
 	int (*read_target_cpu)(struct capture *capture, uint64_t *cpu_ns);
 	int (*read_counters)(const struct capture *capture, struct counters *counters);
 	bool (*wait_lasts)(const struct capture *capture, const struct sample_record *sample);
+
+	/* These are called only if the plan has uprobes. */
+	void (*read_probing)(const struct capture *capture, struct probing_report *report);
+	bool (*block_lives)(const struct capture *capture, const struct heap_block *block,
+			    uint64_t time_ns);
+	void (*forget_block)(const struct capture *capture, const struct heap_block *block);
 };
 
 /* Makes a running process a target, as if it had been named by its PID. */
@@ -90,7 +98,7 @@ static inline int capture_start(struct capture *capture, struct error *err)
 
 /*
  * Attaches those of the plan's sources whose SOURCE_BIT() is in `mask`, and detaches the others.
- * All are attached at the start. It may hand over records.
+ * All are attached at the start, and uprobes stay so. It may hand over records.
  */
 static inline int capture_use_sources(struct capture *capture, uint32_t mask, struct error *err)
 {
@@ -176,6 +184,32 @@ static inline bool capture_wait_lasts(const struct capture *capture,
 				      const struct sample_record *sample)
 {
 	return capture->ops->wait_lasts(capture, sample);
+}
+
+/* All zeros in a run without uprobes. */
+static inline void capture_read_probing(const struct capture *capture,
+					struct probing_report *report)
+{
+	*report = (struct probing_report){ 0 };
+	if (capture->plan.has_uprobes)
+		capture->ops->read_probing(capture, report);
+}
+
+/*
+ * Whether the block that was sampled at `time_ns` is known not to have been freed. For a mapping,
+ * that only means that every RECORD_UNMAP of its process was made.
+ */
+static inline bool capture_block_lives(const struct capture *capture,
+				       const struct heap_block *block, uint64_t time_ns)
+{
+	return capture->ops->block_lives(capture, block, time_ns);
+}
+
+/* Stops following a block, to make room for others. */
+static inline void capture_forget_block(const struct capture *capture,
+					const struct heap_block *block)
+{
+	capture->ops->forget_block(capture, block);
 }
 
 /* What the BPF programs read (capture/bpf/tables.h). NULL if this capture runs none. */

@@ -48,11 +48,12 @@ struct capture_options {
 	bool resident;
 	uint64_t max_overhead_percent; /* of the target's slowdown by probes; 0 for the default */
 	uint64_t frequency_hz;
-	uint64_t period;	 /* of the clock; if not 0, it stands in for the frequency */
-	uint64_t event_period;	 /* the same for `event`, and for the probes */
-	uint64_t sample_bytes;	 /* between two samples of memory; 0 for the source's default */
-	uint64_t ring_count;	 /* a power of two, at most 8; 0 to go by the number of CPUs */
-	bool wakers;		 /* of waits */
+	uint64_t period;       /* of the clock; if not 0, it stands in for the frequency */
+	uint64_t event_period; /* the same for `event`, and for the probes */
+	uint64_t sample_bytes; /* between two samples of memory; 0 for the source's default */
+	uint64_t ring_count;   /* a power of two, at most 8; 0 to go by the number of CPUs */
+	bool wakers;	       /* of waits */
+	bool alloc, leaks;
 	bool assume_safe_kernel; /* read user memory even where the kernel's version says not to */
 	bool no_bpf_loop;	 /* behave as on a kernel that lacks it */
 	bool as_counter; /* keep the limits of a hardware counter's interrupt, to test them */

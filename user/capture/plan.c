@@ -1,5 +1,6 @@
 #include "capture/plan.h"
 
+#include "capture/probing.h"
 #include "capture/source/source.h"
 #include "wire/walk_tables.h"
 
@@ -8,8 +9,7 @@
 #define RING_MIN_BYTES MIB
 #define RING_MAX_BYTES (16 * MIB)
 
-/* The budget's own share keeps to the first. With the second, a CPU has a quarter left for work. */
-#define OVERHEAD_DEFAULT_PERCENT 10
+/* The budget's own share suits the default. With this limit, a CPU has a quarter left. */
 #define OVERHEAD_BUDGETED_PERCENT_MAX 120
 
 #define CLAMP(value, low, high) MIN(MAX(value, low), high)
@@ -101,9 +101,9 @@ int capture_plan_make(struct capture_plan *plan, const struct capture_options *o
 	settings->max_depth = MIN(setup->max_depth, SAMPLE_WALKED_FRAMES_MAX);
 	settings->walk = setup->walk;
 	settings->hook_share_percent =
-		(uint32_t)MIN(options->max_overhead_percent ?: OVERHEAD_DEFAULT_PERCENT,
+		(uint32_t)MIN(options->max_overhead_percent ?: PROBING_PERCENT_DEFAULT,
 			      OVERHEAD_BUDGETED_PERCENT_MAX) *
-		100 / OVERHEAD_DEFAULT_PERCENT;
+		100 / PROBING_PERCENT_DEFAULT;
 	settings->has_budget = !options->no_budget;
 	settings->read_interpreters = setup->read_interpreters;
 	settings->cpu_count = possible_cpus;
@@ -118,8 +118,10 @@ int capture_plan_make(struct capture_plan *plan, const struct capture_options *o
 	ret = plan_sources(plan, options, setup, err);
 	if (ret)
 		return ret;
-	for (enum source_id id = 0; id < SOURCE_COUNT; id++)
+	for (enum source_id id = 0; id < SOURCE_COUNT; id++) {
 		rate_hz += plan->sources[id].rate_hz;
+		plan->has_uprobes |= plan->sources[id].is_probed;
+	}
 	plan_rings(plan, options->ring_count, online_cpus, MAX(rate_hz, 1),
 		   setup->buffer_bytes_max);
 	return 0;

@@ -19,6 +19,9 @@ struct capture_setup {
 	uint64_t buffer_bytes_max;
 	bool walk, read_interpreters;
 	bool threads_count_rss; /* as before Linux 6.2; the capture itself sets this */
+	/* For uprobes: where debug files are, and the command that is about to start, or NULL. */
+	const struct symbol_sources *symbols;
+	const char *const *command;
 	/* By runtime: the BPF parts to load before sampling starts. The others have no name. */
 	struct bpf_part runtime_parts[RUNTIMES_MAX];
 };
@@ -32,7 +35,9 @@ struct source_plan {
 	const char *unit;
 	uint64_t frequency_hz, period;
 	bool is_duration; /* its samples weigh the time that they lasted */
-	uint32_t tally;	  /* which of the profile's sources counts it; the plan sets this */
+	bool is_probed;	  /* uprobes take its samples, so they stand for the gaps too (probing.h) */
+	bool needs_every_call; /* a gap would make it wrong */
+	uint32_t tally;	       /* which of the profile's sources counts it; the plan sets this */
 
 	const char *programs[SOURCE_PROGRAMS_MAX + 1]; /* if its struct source lists none */
 	struct sampler sampler;			       /* if a perf event drives it */
@@ -44,6 +49,7 @@ struct capture_plan {
 	struct settings settings;
 	uint32_t source_mask; /* the SOURCE_BIT() of each source that is used */
 	struct source_plan sources[SOURCE_COUNT];
+	bool has_uprobes;
 	uint32_t sideband_bytes; /* for each CPU */
 	uint64_t tick_ns;	 /* how often to read when nothing asks for it sooner */
 	bool may_trace_all;	 /* kprof may look into any process; the capture sets this */

@@ -26,6 +26,10 @@ const struct health_field health_fields[] = {
 	{ FIELD(bpf_timed_samples) },
 	{ FIELD(switches) },
 	{ FIELD(switch_ns) },
+	{ FIELD(probe_hits) },
+	{ FIELD(probe_ns) },
+	{ FIELD(probe_delay_ns) },
+	{ FIELD(probe_off_ns) },
 	{ FIELD(collector_cpu_ns) },
 	{ FIELD(peak_rss_bytes), .is_peak = true },
 };

@@ -30,6 +30,10 @@ struct health {
 	uint64_t bpf_timed_samples;
 	uint64_t switches,
 		switch_ns; /* context switches timed for waits, and about what that took */
+	uint64_t probe_hits,
+		probe_ns;	 /* of uprobes, and about what those took of the target's CPU */
+	uint64_t probe_delay_ns; /* by which that held the target up */
+	uint64_t probe_off_ns;	 /* while they were off, to keep to --max-overhead */
 	uint64_t collector_cpu_ns;
 	uint64_t peak_rss_bytes; /* merges as the larger */
 

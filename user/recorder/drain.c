@@ -7,11 +7,11 @@
 
 #include "base/container/hashmap.h"
 #include "base/memory_limit.h"
+#include "base/thread.h"
 #include "proc/descendants.h"
 #include "proc/process_table.h"
 #include "proc/procfs.h"
 #include "recorder/shortfall.h"
-#include "recorder/thread.h"
 #include "runtime/forecast.h"
 
 #define QUEUE_BYTES (64 * MIB)
@@ -30,6 +30,7 @@ enum request {
 /* Running totals. */
 struct readings {
 	struct counters counters;
+	struct probing_report probing;
 	uint64_t time_ns, target_cpu_ns;
 };
 
@@ -142,6 +143,20 @@ static void on_withheld_waker(struct drain *drain, const struct sample_record *s
 	on_sample(drain, &bare);
 }
 
+static enum cause cause_of_loss(enum record_kind kind)
+{
+	switch (kind) {
+	case RECORD_MODULE:
+		return CAUSE_SIDEBAND_LOST;
+	case RECORD_UNMAP:
+		return CAUSE_UNMAP_LOST;
+	case RECORD_PROBE_GAP:
+		return CAUSE_PROBE_SCALE_ROUGH;
+	default:
+		return CAUSE_WAIT_WITHOUT_STACK;
+	}
+}
+
 static void on_record(void *ctx, const struct record_header *record)
 {
 	const struct sample_record *sample = (const void *)record;
@@ -153,8 +168,7 @@ static void on_record(void *ctx, const struct record_header *record)
 	else if (record->kind == RECORD_SAMPLE)
 		on_sample(drain, sample);
 	else if (queue_push(drain->queue, ITEM_RECORD, NULL, record, record->bytes))
-		drain->counted.causes[record->kind == RECORD_MODULE ? CAUSE_SIDEBAND_LOST
-								    : CAUSE_WAIT_WITHOUT_STACK]++;
+		drain->counted.causes[cause_of_loss(record->kind)]++;
 }
 
 static void pass_on(struct drain *drain, const struct side_event *event)
@@ -339,6 +353,21 @@ static void count_shortfall(struct drain *drain, const struct readings *now)
 	shortfall_count(&capture_get_plan(drain->capture)->settings, span, &drain->counted);
 }
 
+static void count_probing(struct health *health, const struct probing_report *now,
+			  const struct probing_report *last)
+{
+	health->probe_hits += now->hits - last->hits;
+	health->probe_ns += now->cost_ns - last->cost_ns;
+	health->probe_delay_ns += now->delay_ns - last->delay_ns;
+	health->probe_off_ns += now->off_ns - last->off_ns;
+	for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
+		health->causes[cause] += now->causes[cause] - last->causes[cause];
+	for (size_t i = 0; i < PROBING_SUBJECTS_MAX && now->notes[i].cause; i++) {
+		if (health->causes[now->notes[i].cause])
+			health_add_subject(health, now->notes[i].cause, now->notes[i].subject);
+	}
+}
+
 /* Counts what the kernel has counted since the last time. */
 static void take_readings(struct drain *drain)
 {
@@ -373,6 +402,9 @@ static void take_readings(struct drain *drain)
 		now.counters.skipped_hits - last->counters.skipped_hits;
 	health->causes[CAUSE_CALL_NOT_TIMED] +=
 		now.counters.untimed_calls - last->counters.untimed_calls;
+	health->causes[CAUSE_UNMAP_LOST] += now.counters.lost_unmaps - last->counters.lost_unmaps;
+	capture_read_probing(drain->capture, &now.probing);
+	count_probing(health, &now.probing, &last->probing);
 	count_shortfall(drain, &now);
 	drain->last = now;
 }

@@ -13,6 +13,7 @@
 #include "profile/unnamed.h"
 #include "recorder/describe.h"
 #include "recorder/drain.h"
+#include "recorder/ledger.h"
 #include "recorder/worker.h"
 #include "runtime/forecast.h"
 #include "steering/layouts.h"
@@ -57,6 +58,10 @@ struct recorder {
 	 */
 	struct resolver *resolver;
 	atomic_flag resolver_is_busy;
+
+	pthread_mutex_t ledger_lock; /* held while the ledger is named */
+	struct ledger ledger;
+	bool has_ledger; /* until its leaks are taken */
 
 	pthread_mutex_t lock; /* for all below; never held while a profile is named */
 	pthread_cond_t released;
@@ -155,6 +160,8 @@ static int start_threads(struct recorder *recorder, struct subscription **first,
 				       .max_depth = options->max_depth ?: UNWIND_DEPTH_DEFAULT,
 				       .buffer_bytes_max = memory_share(UINT64_MAX, 16),
 				       .walk = options->unwind != UNWIND_COPY,
+				       .symbols = &options->resolver.sources,
+				       .command = options->command,
 				       .read_interpreters = !options->no_interp };
 	struct tally *tally;
 	int ret;
@@ -183,6 +190,11 @@ static int start_threads(struct recorder *recorder, struct subscription **first,
 		(uint32_t)(memory_share(TIMELINE_EVENTS_MAX * sizeof(struct timeline_event),
 					TIMELINE_PARTS) /
 			   sizeof(struct timeline_event));
+	recorder->has_ledger = options->capture.leaks;
+	tally = recorder->has_ledger ? new_tally(recorder) : NULL;
+	if (recorder->has_ledger && !tally)
+		return -ENOMEM;
+	worker_cut_ledger(recorder->worker, tally);
 	*first = add_subscription(recorder, FIRST_PROFILE_PARTS);
 	tally = *first ? new_tally(recorder) : NULL;
 	return tally ? worker_start(recorder->worker, &(*first)->output, tally, err) : -ENOMEM;
@@ -222,6 +234,7 @@ int recorder_start(const struct recorder_options *options, struct recorder **rec
 				   .orphans_max = MIN(ORPHANS_MAX, files_max / 8),
 				   .resolver_is_busy = ATOMIC_FLAG_INIT,
 				   .lock = PTHREAD_MUTEX_INITIALIZER,
+				   .ledger_lock = PTHREAD_MUTEX_INITIALIZER,
 				   .released = PTHREAD_COND_INITIALIZER };
 	made->options.profile_bytes_max =
 		options->profile_bytes_max ?: RECORDER_PROFILE_BYTES_DEFAULT;
@@ -260,6 +273,7 @@ void recorder_free(struct recorder *recorder)
 	vec_for_each(subscription, &recorder->subscriptions)
 		subscription_free(*subscription);
 	vec_free(&recorder->subscriptions);
+	ledger_free(&recorder->ledger);
 	resolver_freep(&recorder->resolver);
 	kernel_symbols_freep(&recorder->kernel);
 	target_close(&recorder->target);
@@ -377,6 +391,35 @@ static int collect(struct recorder *recorder, struct subscription *subscription,
 	return 0;
 }
 
+/* Under the ledger's lock. */
+static int name_ledger(struct recorder *recorder, struct error *err)
+{
+	struct tally *tally with_cleanup(tally_freep) = new_tally(recorder);
+
+	if (!tally || vec_reserve(&recorder->ledger.profiles, 1))
+		return error_sys(err, -ENOMEM, "cannot start a new profile");
+	tally = worker_cut_ledger(recorder->worker, tally);
+	name_frames(recorder, tally);
+	return vec_push(&recorder->ledger.profiles, take_ptr(tally->profile));
+}
+
+/* Names the ledger's stacks so far. With a profile, it then adds the leaks to that. */
+static int collect_ledger(struct recorder *recorder, struct profile *profile, struct error *err)
+{
+	const struct capture_plan *plan = capture_get_plan(drain_capture(recorder->drain));
+	int ret;
+
+	pthread_mutex_lock(&recorder->ledger_lock);
+	ret = recorder->has_ledger ? name_ledger(recorder, err) : 0;
+	if (!ret && recorder->has_ledger && profile) {
+		recorder->has_ledger = false;
+		ret = ledger_settle(&recorder->ledger, recorder->worker, profile,
+				    plan->sources[SOURCE_LEAKS].tally, recorder->anchor_ns);
+	}
+	pthread_mutex_unlock(&recorder->ledger_lock);
+	return ret;
+}
+
 /* Under the lock. */
 static void remove_subscription(struct recorder *recorder, struct subscription *subscription)
 {
@@ -463,6 +506,8 @@ int recorder_take(struct recorder *recorder, struct subscription *subscription,
 
 	claim(recorder, subscription);
 	ret = collect(recorder, subscription, err);
+	if (!ret && recorder->stop_ns)
+		ret = collect_ledger(recorder, subscription->named, err);
 	if (!ret) {
 		count_own_cost(recorder, subscription);
 		*profile = take_ptr(subscription->named);
@@ -506,16 +551,19 @@ int recorder_tend(struct recorder *recorder, struct error *err)
 		ret = collect(recorder, due, err);
 		release(recorder, due);
 	}
-	return ret;
+	return ret ?: collect_ledger(recorder, NULL, err);
 }
 
 void recorder_get_progress(struct recorder *recorder, struct recorder_progress *progress)
 {
 	struct counters counters = { 0 };
+	struct probing_report probing;
 	const uint64_t dropped =
 		drain_count_dropped(recorder->drain) + worker_count_dropped(recorder->worker);
 
 	capture_read_counters(drain_capture(recorder->drain), &counters);
+	capture_read_probing(drain_capture(recorder->drain), &probing);
+	progress->needed_percent = probing.needed_percent;
 	progress->lost = MIN(counters.ring_full + counters.no_scratch + dropped, counters.taken);
 	progress->samples = counters.taken - progress->lost;
 	progress->elapsed_ns =

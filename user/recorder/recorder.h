@@ -38,6 +38,7 @@ struct recorder_options {
 
 struct recorder_progress {
 	uint64_t samples, lost, elapsed_ns;
+	uint64_t needed_percent; /* as in struct probing_report: --leaks was given up */
 };
 
 struct recorder;
@@ -58,7 +59,8 @@ void recorder_unsubscribe(struct recorder *recorder, struct subscription *subscr
 /*
  * All that the subscriber has not yet taken, named, with its health and description. The caller
  * owns it, and adds the command line. If memory runs out, frames are left unnamed or samples are
- * counted as lost. After a failure the samples are still there for the next call.
+ * counted as lost. After a failure the samples are still there for the next call. Leaks go to
+ * the first profile that is taken after recorder_stop().
  */
 int recorder_take(struct recorder *recorder, struct subscription *subscription,
 		  struct profile **profile, struct error *err);

@@ -2,8 +2,9 @@
 
 #include <semaphore.h>
 
+#include "base/thread.h"
 #include "proc/procfs.h"
-#include "recorder/thread.h"
+#include "recorder/gaps.h"
 #include "recorder/user_stacks.h"
 #include "recorder/waits.h"
 
@@ -27,6 +28,10 @@ struct worker {
 	/* The rest is the thread's own. */
 	struct user_stacks *stacks;
 	struct waits waits;
+	struct gaps gaps;
+	struct leaks leaks;
+	struct tally *ledger; /* NULL without --leaks */
+	uint32_t ledger_cuts;
 	struct worker_output *outputs; /* a list */
 };
 
@@ -60,14 +65,36 @@ static bool has_room(const struct worker_output *output)
 	return profile_size_bytes(output->tally->profile) < output->room_bytes;
 }
 
+static int add_block(struct worker *worker, const struct walk *walk, struct sample_part block)
+{
+	const struct sample_record *sample = walk->sample;
+	struct leak leak = { .time_ns = sample->header.time_ns,
+			     .cpu = sample->header.cpu,
+			     .weight = (double)sample->weight };
+	const int ret = tally_add(worker->ledger, walk, THREAD_RUNNING, 1, 0);
+
+	memcpy(&leak.block, block.data, sizeof(leak.block));
+	leak.site =
+		(struct leak_site){ worker->ledger_cuts, worker->ledger->profile->latest_sample };
+	return ret ?: leaks_add(&worker->leaks, &leak);
+}
+
 /* The part of a sample's work that all outputs share. A wait is added when its time arrives. */
 static int prepare_sample(struct worker *worker, struct walk *walk)
 {
+	const struct sample_record *sample = walk->sample;
+	const struct source_plan *source =
+		&capture_get_plan(worker->setup.capture)->sources[sample->header.source];
+	const struct sample_part block = sample_part(sample, PART_BLOCK);
 	const int ret = user_stacks_walk(worker->stacks, walk);
 
-	if (!ret && sample_is_waker(walk->sample))
+	if (!ret && sample_is_waker(sample))
 		return waits_add_waker(&worker->waits, walk);
-	return !ret && sample_is_wait(walk->sample) ? waits_add_stack(&worker->waits, walk) : ret;
+	if (ret || sample_is_wait(sample))
+		return ret ?: waits_add_stack(&worker->waits, walk);
+	if (block.bytes && worker->ledger)
+		return add_block(worker, walk, block);
+	return source->is_probed && !worker->ledger ? gaps_add_walk(&worker->gaps, walk) : 0;
 }
 
 /* A timeline that there is no memory for is given up, and the samples stay. */
@@ -92,6 +119,21 @@ static int add_to_tally(struct tally *tally, const struct walk *walk, struct wal
 	return ret;
 }
 
+/* Why an output cannot take a sample, if that is known before its walk. */
+static enum cause refusal_of(const struct worker *worker, const struct worker_output *output,
+			     const struct sample_record *sample)
+{
+	const enum source_id source = sample->header.source;
+
+	if (!has_room(output))
+		return output->full_cause;
+	if (!worker->ledger || (source != SOURCE_ALLOC && source != SOURCE_LEAKS))
+		return CAUSE_NONE;
+	if (profile_size_bytes(worker->ledger->profile) >= output->room_bytes)
+		return output->full_cause;
+	return sample_part(sample, PART_BLOCK).bytes ? CAUSE_NONE : CAUSE_BLOCKS_FULL;
+}
+
 static void handle_sample(struct worker *worker, const struct sample_record *sample,
 			  struct process *process)
 {
@@ -102,7 +144,7 @@ static void handle_sample(struct worker *worker, const struct sample_record *sam
 
 	for (struct worker_output *output = worker->outputs; output; output = output->next) {
 		struct health *health = &output->tally->profile->health;
-		enum cause loss = has_room(output) ? CAUSE_NONE : output->full_cause;
+		enum cause loss = refusal_of(worker, output, sample);
 
 		if (!loss && !is_prepared) {
 			ret = prepare_sample(worker, &walk);
@@ -110,7 +152,8 @@ static void handle_sample(struct worker *worker, const struct sample_record *sam
 		}
 		if (!loss &&
 		    (ret ||
-		     (!sample_is_wait(sample) && !sample_is_waker(sample) &&
+		     (!sample_is_wait(sample) && sample->header.source != SOURCE_LEAKS &&
+		      !sample_is_waker(sample) &&
 		      add_to_tally(output->tally, &walk,
 				   (struct walk_share){ THREAD_RUNNING, (int64_t)count,
 							(int64_t)(count * sample->weight), 0 }))))
@@ -141,6 +184,34 @@ static void add_wait_time(void *ctx, const struct walk *walk, struct walk_share 
 	}
 }
 
+static void add_gap_weight(void *ctx, const struct walk *walk, uint64_t time_ns, int64_t weight)
+{
+	const struct worker *worker = ctx;
+
+	for (struct worker_output *output = worker->outputs; output; output = output->next) {
+		struct profile *profile = output->tally->profile;
+
+		if (tally_add(output->tally, walk, THREAD_RUNNING, 0, weight))
+			profile->health.causes[CAUSE_PROBE_SCALE_ROUGH]++;
+		else
+			timeline_add(profile,
+				     (struct timeline_event){ .time_ns = time_ns,
+							      .weight = weight,
+							      .cpu = walk->sample->header.cpu,
+							      .sample = profile->latest_sample });
+	}
+}
+
+static bool block_lives(void *ctx, const struct heap_block *block, uint64_t time_ns)
+{
+	return capture_block_lives(((struct worker *)ctx)->setup.capture, block, time_ns);
+}
+
+static void forget_block(void *ctx, const struct heap_block *block)
+{
+	capture_forget_block(((struct worker *)ctx)->setup.capture, block);
+}
+
 static void handle_record(struct worker *worker, const struct record_header *record)
 {
 	const struct module_record *module = (const void *)record;
@@ -151,6 +222,12 @@ static void handle_record(struct worker *worker, const struct record_header *rec
 		break;
 	case RECORD_THREAD_END:
 		waits_end_thread(&worker->waits, (const void *)record);
+		break;
+	case RECORD_UNMAP:
+		leaks_unmap(&worker->leaks, &((const struct unmap_record *)record)->range);
+		break;
+	case RECORD_PROBE_GAP:
+		gaps_fill(&worker->gaps, (const void *)record);
 		break;
 	case RECORD_MODULE:
 		kernel_symbols_note_module(worker->setup.kernel, module->name, module->is_freed);
@@ -248,6 +325,8 @@ int worker_new(const struct worker_setup *setup, struct worker **worker)
 	*made = (struct worker){ .setup = *setup, .send_lock = PTHREAD_MUTEX_INITIALIZER };
 	sem_init(&made->answered, 0, 0);
 	waits_init(&made->waits, add_wait_time, made);
+	made->gaps = (struct gaps){ .sink = add_gap_weight, .ctx = made };
+	made->leaks = (struct leaks){ .lives = block_lives, .forget = forget_block, .ctx = made };
 	ret = set_up(made);
 	if (ret)
 		worker_free(made);
@@ -277,6 +356,9 @@ void worker_free(struct worker *worker)
 		pthread_join(worker->thread, NULL);
 	}
 	waits_free(&worker->waits);
+	gaps_free(&worker->gaps);
+	leaks_free(&worker->leaks);
+	tally_free(worker->ledger);
 	for (struct worker_output *output = worker->outputs; output; output = output->next)
 		tally_free(take_ptr(output->tally));
 	user_stacks_free(worker->stacks);
@@ -337,6 +419,45 @@ struct tally *worker_cut(struct worker *worker, struct worker_output *output, st
 	return cut.previous;
 }
 
+static void run_ledger_cut(struct worker *worker, void *arg)
+{
+	struct cut *cut = arg;
+
+	cut->previous = worker->ledger;
+	worker->ledger = cut->next;
+	worker->ledger_cuts += cut->previous != NULL;
+}
+
+struct tally *worker_cut_ledger(struct worker *worker, struct tally *next)
+{
+	struct cut cut = { .next = next };
+
+	if (worker->has_thread)
+		send_message(worker, &(struct message){ run_ledger_cut, &cut });
+	else
+		run_ledger_cut(worker, &cut);
+	return cut.previous;
+}
+
+struct leak_visit {
+	void (*visit)(void *ctx, const struct leak *leak);
+	void *ctx;
+};
+
+static void run_leak_visit(struct worker *worker, void *arg)
+{
+	const struct leak_visit *visit = arg;
+
+	leaks_visit(&worker->leaks, visit->visit, visit->ctx);
+}
+
+void worker_visit_leaks(struct worker *worker, void (*visit)(void *ctx, const struct leak *leak),
+			void *ctx)
+{
+	send_message(worker,
+		     &(struct message){ run_leak_visit, &(struct leak_visit){ visit, ctx } });
+}
+
 /* What worker_tend() needs of the worker's state. */
 struct survey {
 	VEC(struct jit_source *) sources; /* references */
@@ -354,7 +475,7 @@ static void survey_source(void *arg, struct jit_source *source)
 static void run_survey(struct worker *worker, void *arg)
 {
 	struct survey *survey = arg;
-	unsigned int tallies = 0;
+	unsigned int tallies = worker->ledger != NULL;
 
 	for (struct worker_output *output = worker->outputs; output; output = output->next)
 		tallies++;
@@ -363,6 +484,8 @@ static void run_survey(struct worker *worker, void *arg)
 
 		survey->orphans = MAX(survey->orphans, orphans);
 	}
+	if (worker->ledger)
+		survey->orphans += tally_count_orphans(worker->ledger, tallies);
 	user_stacks_visit_jit(worker->stacks, survey_source, survey);
 }
 

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "capture/capture.h"
+#include "recorder/leaks.h"
 #include "recorder/queue.h"
 #include "recorder/recorder.h"
 #include "recorder/tally.h"
@@ -56,6 +57,16 @@ uint64_t worker_count_dropped(const struct worker *worker);
  * new output is added, and gives NULL; with NULL for `next`, an output is removed. It cannot fail.
  */
 struct tally *worker_cut(struct worker *worker, struct worker_output *output, struct tally *next);
+
+/*
+ * For --leaks (ledger.h): the stacks of blocks are counted in `next` from now on, and the caller
+ * gets the tally that had them. The first call gives NULL, and comes before worker_start().
+ */
+struct tally *worker_cut_ledger(struct worker *worker, struct tally *next);
+
+/* Visits the blocks that still live, on the worker's thread. Their tallies must have been cut. */
+void worker_visit_leaks(struct worker *worker, void (*visit)(void *ctx, const struct leak *leak),
+			void *ctx);
 
 /*
  * Does the slow upkeep of JIT names on the caller's thread. Returns how many files are open only

@@ -523,7 +523,7 @@ static struct unwind_hints hints_of(const struct unwinder *walk)
 				      .failed_addr = walk->memory.failed_addr };
 }
 
-/* Adds the function that has just returned, and leaves `state` at its caller. */
+/* Leaves `state` at the caller, and adds the function that has returned if the sample has it. */
 static enum cause add_returned_frame(struct unwinder *walk)
 {
 	const struct sample_part part = sample_part(walk->sample, PART_RETURNED_FROM);
@@ -531,6 +531,9 @@ static enum cause add_returned_frame(struct unwinder *walk)
 	struct unwind_state *state = &walk->state;
 	enum cause cause;
 
+	state->is_interrupted = part.bytes;
+	if (!part.bytes)
+		return GOES_ON;
 	state->regs.r[ARCH_REG_IP] = cursor_u64(&address);
 	state->regs.r[ARCH_REG_SP] -= ARCH_LINK_REG == RULE_NO_REG ? state->word_bytes : 0;
 	cause = add_frame(walk, NULL);

@@ -1,5 +1,6 @@
 #include "capture/bpf/capture.h"
 
+#include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <linux/netlink.h>
 #include <sys/epoll.h>
@@ -12,6 +13,7 @@
 #include "capture/host/hazard.h"
 #include "capture/host/host.h"
 #include "capture/source/source_set.h"
+#include "capture/uprobe/uprobes.h"
 
 /* A sample is stamped a little before it can be read, so younger side-band events wait. */
 #define HOLD_BACK_NS (250 * NS_PER_US)
@@ -29,6 +31,8 @@ struct bpf_capture {
 	struct sideband sideband;
 	struct cpu_events cpus;
 	struct source_set sources;
+	struct capture_setup setup;
+	struct uprobes *uprobes; /* NULL unless the plan has them */
 	int epoll_fd, uevent_fd;
 	uint64_t samples_read;
 	uint64_t cpu_check_due_ns;
@@ -114,6 +118,7 @@ static void add_process(struct capture *base, uint32_t pid)
 static int start(struct capture *base, struct error *err)
 {
 	struct bpf_capture *capture = (struct bpf_capture *)base;
+	int ret;
 
 	listen_for_cpus(capture);
 	capture->cpus = (struct cpu_events){ .plan = &base->plan,
@@ -121,8 +126,11 @@ static int start(struct capture *base, struct error *err)
 					     .sideband = &capture->sideband,
 					     .epoll_fd = capture->epoll_fd };
 	capture->cpu_check_due_ns = clock_monotonic_ns(capture->clock) + CPU_CHECK_INTERVAL_NS;
-	return cpu_events_open(&capture->cpus, &capture->online, err)
-		       ?: source_set_attach(&capture->sources, base->plan.source_mask, err);
+	ret = cpu_events_open(&capture->cpus, &capture->online, err);
+	if (!ret && base->plan.has_uprobes)
+		ret = uprobes_start(&capture->sources.context, &capture->setup, &capture->uprobes,
+				    err);
+	return ret ?: source_set_attach(&capture->sources, base->plan.source_mask, err);
 }
 
 static int use_sources(struct capture *base, uint32_t mask, struct error *err)
@@ -145,6 +153,7 @@ static void close_all(struct capture *base)
 {
 	struct bpf_capture *capture = (struct bpf_capture *)base;
 
+	uprobes_free(capture->uprobes);
 	unmap_buffers(capture);
 	programs_free(capture->programs);
 	close_fd(&capture->uevent_fd);
@@ -165,6 +174,33 @@ static bool wait_lasts(const struct capture *base, const struct sample_record *s
 	const struct bpf_capture *capture = (const struct bpf_capture *)base;
 
 	return programs_wait_lasts(capture->programs, sample->tid, sample->header.time_ns);
+}
+
+static void read_probing(const struct capture *base, struct probing_report *report)
+{
+	uprobes_report(((const struct bpf_capture *)base)->uprobes, report);
+}
+
+static bool block_lives(const struct capture *base, const struct heap_block *block,
+			uint64_t time_ns)
+{
+	const struct bpf_capture *capture = (const struct bpf_capture *)base;
+	uint64_t sample_ns;
+
+	if (uprobes_lost_sight(capture->uprobes, block->key.pid))
+		return false;
+	return block->mapped_bytes ||
+	       (!bpf_map_lookup_elem(programs_map_fd(capture->programs, "heap_blocks"), &block->key,
+				     &sample_ns) &&
+		sample_ns == time_ns);
+}
+
+static void forget_block(const struct capture *base, const struct heap_block *block)
+{
+	const struct bpf_capture *capture = (const struct bpf_capture *)base;
+
+	if (!block->mapped_bytes)
+		bpf_map_delete_elem(programs_map_fd(capture->programs, "heap_blocks"), &block->key);
 }
 
 static void wait_for_records(struct capture *base, uint64_t timeout_ns)
@@ -191,6 +227,23 @@ static void hand_over_side_events(struct bpf_capture *capture, uint64_t time_ns)
 		capture->handlers.side(capture->handlers.ctx, event);
 		free(event);
 	}
+}
+
+static void hand_over_gaps(struct bpf_capture *capture, uint64_t time_ns)
+{
+	struct probe_gap_record *gap;
+
+	while (capture->uprobes && (gap = uprobes_take_gap(capture->uprobes, time_ns))) {
+		capture->handlers.record(capture->handlers.ctx, &gap->header);
+		free(gap);
+	}
+}
+
+static void read_side_band(struct bpf_capture *capture)
+{
+	cpu_events_read(&capture->cpus);
+	if (capture->uprobes)
+		uprobes_hear(capture->uprobes, &capture->sideband);
 }
 
 /* The oldest record of all rings, if it is no later than `limit_ns`. */
@@ -225,15 +278,17 @@ static uint64_t read_streams(struct bpf_capture *capture)
 	const struct record_header *record;
 	size_t size = 0;
 
-	cpu_events_read(&capture->cpus);
+	read_side_band(capture);
 	while ((record = peek_oldest(capture, now_ns, &ring, &size))) {
 		hand_over_side_events(capture, record->time_ns);
+		hand_over_gaps(capture, record->time_ns);
 		if (record->kind == RECORD_SAMPLE)
 			capture->samples_read += sample_count((const void *)record);
 		handlers->record(handlers->ctx, record);
 		ring_skip(ring, size);
 	}
 	hand_over_side_events(capture, now_ns - HOLD_BACK_NS);
+	hand_over_gaps(capture, now_ns);
 	return now_ns - HOLD_BACK_NS;
 }
 
@@ -270,6 +325,8 @@ static void stop(struct capture *base)
 	struct counters counters;
 
 	source_set_stop(&capture->sources);
+	if (capture->uprobes)
+		uprobes_stop(capture->uprobes);
 	flush(base);
 	/* Another CPU may still be building a sample. */
 	for (int attempt = 0; attempt < 100; attempt++) {
@@ -289,7 +346,7 @@ static void look_ahead(struct capture *base, uint32_t pid, side_visit_fn *visit,
 {
 	struct bpf_capture *capture = (struct bpf_capture *)base;
 
-	cpu_events_read(&capture->cpus);
+	read_side_band(capture);
 	for (size_t i = capture->sideband.first; i < capture->sideband.events.len; i++) {
 		if (capture->sideband.events.items[i]->pid == pid)
 			visit(ctx, capture->sideband.events.items[i]);
@@ -320,6 +377,9 @@ static const struct capture_ops ops = {
 	.close = close_all,
 	.read_counters = read_counters,
 	.wait_lasts = wait_lasts,
+	.read_probing = read_probing,
+	.block_lives = block_lives,
+	.forget_block = forget_block,
 	.wait = wait_for_records,
 	.read = read_records,
 	.flush = flush,
@@ -344,6 +404,7 @@ static int load_programs(struct bpf_capture *capture, const struct capture_reque
 							     .ctx = capture },
 						.cpus = &capture->cpus };
 	source_set_prepare(&capture->sources);
+	uprobes_prepare(&capture->sources.context);
 	ret = programs_load(capture->programs, err);
 	if (ret)
 		return ret;
@@ -366,6 +427,7 @@ static int open_bpf(const struct capture_method *method UNUSED,
 				      .target = &options->target,
 				      .clock = request->clock,
 				      .handlers = request->handlers,
+				      .setup = request->setup,
 				      .epoll_fd = -1,
 				      .uevent_fd = -1 };
 	ret = make_plan(made, options, &request->setup, &made->online, err);

@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include "base/io/file.h"
 #include "base/log.h"
 #include "capture/bpf/runtime_parts.h"
 #include "capture/bpf/typed_hooks.h"
@@ -305,6 +306,22 @@ void programs_omit_map(struct programs *programs, const char *name)
 	bpf_map__set_autocreate(bpf_object__find_map_by_name(programs->object->obj, name), false);
 }
 
+void programs_want_map(struct programs *programs, const char *name)
+{
+	bpf_map__set_autocreate(bpf_object__find_map_by_name(programs->object->obj, name), true);
+}
+
+void programs_set_uprobe_type(struct programs *programs, enum bpf_attach_type type)
+{
+	programs->parts.uprobe_type = type;
+	runtime_parts_type_uprobes(&programs->parts, programs->object->obj);
+}
+
+enum bpf_attach_type programs_uprobe_type(const struct programs *programs)
+{
+	return programs->parts.uprobe_type;
+}
+
 int programs_load(struct programs *programs, struct error *err)
 {
 	const int ret = load(programs);
@@ -387,6 +404,11 @@ int programs_fd(const struct programs *programs, const char *name)
 	return bpf_program__fd(program_named(programs, name));
 }
 
+int programs_map_fd(const struct programs *programs, const char *name)
+{
+	return bpf_object__find_map_fd_by_name(programs->object->obj, name);
+}
+
 int programs_ring_fd(const struct programs *programs, unsigned int index)
 {
 	return bpf_map__fd(ring_map(programs, index));
@@ -440,6 +462,7 @@ int programs_read_counters(const struct programs *programs, struct counters *sum
 		sum->untimed_waits += each[cpu].untimed_waits;
 		sum->skipped_hits += each[cpu].skipped_hits;
 		sum->untimed_calls += each[cpu].untimed_calls;
+		sum->lost_unmaps += each[cpu].lost_unmaps;
 		sum->unsent_waits += each[cpu].unsent_waits;
 	}
 	return 0;
@@ -475,6 +498,17 @@ int programs_read_target_cpu(struct programs *programs, uint64_t *cpu_ns)
 int programs_iterate(struct programs *programs, const char *name)
 {
 	return iterate(*link_of(programs, name));
+}
+
+int programs_read_iterator(struct programs *programs, const char *name, struct buf *out)
+{
+	auto_close int fd = bpf_iter_create(bpf_link__fd(*link_of(programs, name)));
+	int ret = fd < 0 ? fd : -EAGAIN;
+
+	/* The kernel pauses after many tasks for which nothing was written. */
+	while (ret == -EAGAIN)
+		ret = file_read_fd(fd, SIZE_MAX, out);
+	return ret;
 }
 
 bool programs_wait_lasts(const struct programs *programs, uint32_t tid, uint64_t stack_ns)

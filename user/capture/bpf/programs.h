@@ -7,6 +7,9 @@
  */
 #pragma once
 
+#include <linux/bpf.h>
+
+#include "base/container/buf.h"
 #include "capture/bpf/tables.h"
 #include "capture/plan.h"
 
@@ -25,8 +28,13 @@ int programs_open(struct capture_plan *plan, const struct capture_options *optio
 void programs_want(struct programs *programs, const char *name);
 void programs_size_map(struct programs *programs, const char *name, uint32_t entries);
 void programs_omit_map(struct programs *programs, const char *name);
+void programs_want_map(struct programs *programs, const char *name); /* undoes that */
 int programs_load(struct programs *programs, struct error *err);
 void programs_free(struct programs *programs);
+
+/* The attach type that the programs of uprobes are loaded with; 0 unless it is set before that. */
+void programs_set_uprobe_type(struct programs *programs, enum bpf_attach_type type);
+enum bpf_attach_type programs_uprobe_type(const struct programs *programs);
 
 /* Loads the BPF parts of the runtimes that are expected. Others are loaded through the tables. */
 void programs_load_runtimes(struct programs *programs, const struct capture_setup *setup);
@@ -41,6 +49,11 @@ int programs_fd(const struct programs *programs, const char *name);
 
 /* Runs an attached iterator over every task. */
 int programs_iterate(struct programs *programs, const char *name);
+
+/* The same, and it appends what the program writes. Any thread may call it. */
+int programs_read_iterator(struct programs *programs, const char *name, struct buf *out);
+
+int programs_map_fd(const struct programs *programs, const char *name);
 
 /* Empties a hash table with keys of up to 32 bytes, which no attached program adds to. */
 void programs_clear_map(struct programs *programs, const char *name);

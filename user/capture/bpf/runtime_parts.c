@@ -26,6 +26,7 @@ static const struct caller {
 	{ "raw", { "kprof_rss" } },
 	{ "trace", { "kprof_trace" } },
 	{ "probe", { "kprof_call" } },
+	{ "uprobe", { "kprof_trap" } }, /* which is loaded with any other */
 };
 
 /* NULL if the part does not do that job. */
@@ -53,6 +54,16 @@ static void choose_programs(const struct runtime_parts *parts, struct bpf_object
 		if (program)
 			bpf_program__set_autoload(program, has_caller && (job != RUNTIME_JOB_STEP ||
 									  parts->settings->walk));
+	}
+}
+
+void runtime_parts_type_uprobes(const struct runtime_parts *parts, struct bpf_object *object)
+{
+	struct bpf_program *program;
+
+	bpf_object__for_each_program(program, object) {
+		if (!strcmp(bpf_program__section_name(program), "uprobe"))
+			bpf_program__set_expected_attach_type(program, parts->uprobe_type);
 	}
 }
 
@@ -144,6 +155,7 @@ static int load(const struct runtime_parts *parts, const struct bpf_part *part,
 		return neg_errno();
 	layouts = bpf_object__find_map_by_name(object, "layouts");
 	choose_programs(parts, object);
+	runtime_parts_type_uprobes(parts, object);
 	ret = layouts ? copy_settings(parts, object) : -EINVAL;
 	ret = ret ?: share_maps(parts, object);
 	ret = ret ?: typed_hooks_assign(object, &parts->hooks);

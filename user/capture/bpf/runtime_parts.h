@@ -20,15 +20,19 @@ struct part_state {
 	size_t layout_bytes;
 };
 
-/* The first four are set before the first call. */
+/* The first five are set before the first call. */
 struct runtime_parts {
 	const struct bpf_object *main; /* loaded; borrowed, as are the settings */
 	const struct settings *settings;
 	int btf_fd;	     /* the excerpt of the kernel's types that `main` was relocated by */
 	btf_query_vec hooks; /* the typed hooks of `main`, with their numbers */
+	enum bpf_attach_type uprobe_type; /* a tail call needs its caller's */
 
 	struct part_state by_runtime[RUNTIMES_MAX];
 };
+
+/* Gives an object's programs for uprobes that attach type. */
+void runtime_parts_type_uprobes(const struct runtime_parts *parts, struct bpf_object *object);
 
 /* Loads a part unless that has been tried. NULL if it failed; -v shows why. */
 const struct part_state *runtime_parts_load(struct runtime_parts *parts,

@@ -110,6 +110,9 @@ static int open_event(struct cpu_events *events, uint32_t cpu)
 	int ret = 0;
 
 	sideband_describe(&attr, events->plan->sideband_bytes);
+	/* New processes and libraries go unprobed until kprof has heard of them. */
+	if (events->plan->has_uprobes)
+		attr.wakeup_watermark = 1;
 	event->fd = open_on_cpu(&attr, cpu);
 	if (event->fd >= 0)
 		buffer = mmap(NULL, mapped_bytes(events), PROT_READ | PROT_WRITE, MAP_SHARED,

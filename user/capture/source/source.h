@@ -17,6 +17,9 @@
 /* The scratch space that a source adds to the spares if its programs can be preempted. */
 #define SOURCE_SPARE_SLOTS 8
 
+struct uprobe_file;
+struct uprobe_forecast;
+
 /* The parts of a capture that its sources work with. All borrowed. */
 struct source_context {
 	const struct capture_options *options;
@@ -66,6 +69,23 @@ struct source {
 
 	/* Once its programs are detached: drops the state that they can no longer keep true. */
 	void (*forget)(const struct source_context *context);
+
+	/*
+	 * The rest is for a source whose plan `is_probed` (capture/uprobe/uprobes.h), and any may
+	 * be NULL. These are the programs that its sites name, and then NULL.
+	 */
+	const char *const *uprobe_programs;
+
+	/* Adds the files that the user has named, to be probed before they are mapped. */
+	void (*expect_files)(const struct source_context *context,
+			     struct uprobe_forecast *forecast);
+
+	/* Once for each file of the target (capture/uprobe/file.h), on any thread. */
+	int (*choose_sites)(const struct source_context *context, struct uprobe_file *file);
+
+	/* With the files offered at the start, before any is probed. A failure ends the run. */
+	int (*check_sites)(const struct source_context *context, struct uprobe_file *const *files,
+			   size_t count, struct error *err);
 };
 
 #define SOURCE(id, name) extern const struct source name;

@@ -24,19 +24,25 @@ static const char *const *hooked_programs(const struct source_set *set, enum sou
 	return programs_of(set, id) + (sampler_of(set, id) ? 1 : 0);
 }
 
+static void choose_maps(struct source_set *set, enum source_id id, bool is_wanted)
+{
+	for (const char *const *name = source_of(id)->maps; name && *name; name++)
+		(is_wanted ? programs_want_map : programs_omit_map)(set->context.programs, *name);
+}
+
 void source_set_prepare(struct source_set *set)
 {
+	/* Two sources may share a map. */
+	for_each_source(id, ~set->context.plan->source_mask)
+		choose_maps(set, id, false);
 	for_each_source(id, set->context.plan->source_mask) {
 		const struct source *source = source_of(id);
 
 		for (const char *const *name = programs_of(set, id); *name; name++)
 			programs_want(set->context.programs, *name);
+		choose_maps(set, id, true);
 		if (source->size_maps)
 			source->size_maps(&set->context);
-	}
-	for_each_source(id, ~set->context.plan->source_mask) {
-		for (const char *const *name = source_of(id)->maps; name && *name; name++)
-			programs_omit_map(set->context.programs, *name);
 	}
 }
 

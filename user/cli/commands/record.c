@@ -1,4 +1,5 @@
 /* kprof record: sample, then write a profile. */
+#include <inttypes.h>
 #include <stdatomic.h>
 
 #include "base/clock.h"
@@ -172,6 +173,15 @@ static int take_all(struct record *record, struct profile **profile, struct erro
 	return ret;
 }
 
+/* 0 unless --leaks was given up for its cost. */
+static uint64_t needed_overhead(const struct record *record)
+{
+	struct recorder_progress progress;
+
+	recorder_get_progress(record->session.recorder, &progress);
+	return progress.needed_percent;
+}
+
 static int sample(struct record *record, struct profile **profile, struct error *err)
 {
 	const struct view_options *view = &record->args->session.view;
@@ -197,7 +207,7 @@ static int sample(struct record *record, struct profile **profile, struct error 
 	if (session->can_save)
 		log_info("Keeping the last %s. To save that and go on, run kill -USR1 %d",
 			 figure_time(record->last.length_ns).text, getpid());
-	while (!session_wait(session, TEND_MS)) {
+	while (!session_wait(session, TEND_MS) && !needed_overhead(record)) {
 		struct error why = { 0 };
 
 		/* A started command runs to its end, even if nobody will read its profile. */
@@ -264,19 +274,39 @@ static int write_results(struct record *record, const struct profile *profile, s
 	return view_args_warn_if_empty(view, profile, err);
 }
 
+/* What other sources have sampled is still written. */
+static int give_up_leaks(struct record *record, const struct profile *profile, struct error *err)
+{
+	const int ret = profile->samples.len ? write_results(record, profile, err) : 0;
+
+	if (ret)
+		return ret;
+	return error_set(err, -ECANCELED,
+			 "--leaks must see every free, which slows this target by over %" PRIu64
+			 "%%, so the run was stopped and no leaks are reported: raise the limit "
+			 "with --max-overhead %" PRIu64,
+			 record->session.options.capture.max_overhead_percent
+				 ?: PROBING_PERCENT_DEFAULT,
+			 needed_overhead(record));
+}
+
 static int run_record(struct invocation *call, struct error *err)
 {
 	struct record record with_cleanup(record_close) = { call, call->args,
 							    .session = SESSION_INIT };
 	struct profile *profile with_cleanup(profile_freep) = NULL;
-	int ret = session_prepare(&record.session, call, &record.args->session, err);
+	struct record_args *args = call->args;
+	int ret;
 
+	args->session.sampling.has_one_end = !args->last_ns;
+	ret = session_prepare(&record.session, call, &args->session, err);
 	if (!ret)
 		ret = open_outputs(&record, err);
 	if (!ret)
 		ret = sample(&record, &profile, err);
 	if (!ret)
-		ret = write_results(&record, profile, err);
+		ret = (needed_overhead(&record) ? give_up_leaks : write_results)(&record, profile,
+										 err);
 	return ret ? ret : session_status(&record.session);
 }
 
@@ -314,6 +344,7 @@ static const struct command_example record_examples[] = {
 	{ "sudo kprof -- ./app --flag", "run a command" },
 	{ "sudo kprof -p 1234 -d 10 -o app.svg", "a flame graph of ten seconds" },
 	{ "sudo kprof -a -d 30 -o host.pb.zst", "everything, for kprof report" },
+	{ "sudo kprof -p 1234 --leaks -d 60", "what a minute leaves allocated" },
 	{ "sudo kprof -p 1234 --wall --threads", "where each thread waits" },
 	{ "sudo kprof -p 1234 -e cpu-clock --resident", "CPU time, and what makes it grow" },
 	{ "sudo kprof -a -e syscalls:sys_enter_fsync --slower-than 10ms", "who waits for a disk" },

@@ -39,6 +39,10 @@ int stats_print(const struct health *health, FILE *out)
 	add_ratio(&json, "bpf_seconds", health->bpf_ns, NS_PER_SEC);
 	json_count(&json, "switches", health->switches);
 	add_ratio(&json, "switch_seconds", health->switch_ns, NS_PER_SEC);
+	json_count(&json, "probe_hits", health->probe_hits);
+	add_ratio(&json, "probe_seconds", health->probe_ns, NS_PER_SEC);
+	add_ratio(&json, "probe_delay_seconds", health->probe_delay_ns, NS_PER_SEC);
+	add_ratio(&json, "probe_off_seconds", health->probe_off_ns, NS_PER_SEC);
 	add_ratio(&json, "collector_cpu_seconds", health->collector_cpu_ns, NS_PER_SEC);
 	json_count(&json, "peak_rss_bytes", health->peak_rss_bytes);
 	json_open_object(&json, "causes");

@@ -33,6 +33,9 @@ static const struct option_spec sampling_specs[] = {
 	{ "off-cpu", 0, NULL, "only time blocked", FLAG(off_cpu) },
 	{ "wakers", 0, NULL, "with either, end each wait's stack with the stack that woke it",
 	  FLAG(wakers) },
+	{ "alloc", 0, NULL, "bytes that are allocated, by malloc, new and mmap", FLAG(alloc) },
+	{ "leaks", 0, NULL, "bytes that are allocated during the run, and not freed by its end",
+	  FLAG(leaks) },
 	{ "resident", 0, NULL, "bytes by which page faults grow the resident set", FLAG(resident) },
 	{ "event", 'e', "EVENT",
 	  "what to count: a tracepoint SUBSYSTEM:NAME, kprobe:FUNCTION, or a perf event. May be "
@@ -44,7 +47,7 @@ static const struct option_spec sampling_specs[] = {
 	  OPTION_DURATION(struct sampling_args, slower_than_ns), .min = 1 },
 	{ "max-overhead", 0, "PERCENT",
 	  "how far probes may slow the target before they are thinned: 10",
-	  NUMBER(max_overhead_percent) },
+	  NUMBER(max_overhead_percent), .max = PROBING_PERCENT_MAX },
 	{ "count", 'c', "N", "one sample every N events or bytes, in place of -F", NUMBER(period),
 	  .max = INT64_MAX },
 	{ "allow-fast-clock", 0, NULL,
@@ -98,7 +101,7 @@ static int check_fast_clock(const struct sampling_args *args, const struct captu
 
 static bool measures_memory(const struct sampling_args *args)
 {
-	return args->resident;
+	return args->resident || args->alloc || args->leaks;
 }
 
 static bool counts_events(const struct sampling_args *args)
@@ -149,6 +152,13 @@ static int check(const struct sampling_args *args, const struct capture_options 
 	if (args->wakers && !capture_times_waits(capture))
 		return usage_error(err,
 				   "--wakers tells who ended each wait: add --wall or --off-cpu");
+	if (args->leaks && !args->has_one_end)
+		return usage_error(err, "leaks are known only at a run's end, so --leaks goes with "
+					"kprof record, without --last");
+	if ((args->alloc || args->leaks) && capture->target.cpus.len)
+		return usage_error(
+			err, "-C does not go with %s: its probes are in processes, on any CPU",
+			args->alloc ? "--alloc" : "--leaks");
 	if (capture_times_waits(capture) && capture->target.cpus.len)
 		return usage_error(err, "-C does not go with %s: a waiting thread is on no CPU",
 				   args->wall ? "--wall" : "--off-cpu");
@@ -175,6 +185,8 @@ int sampling_args_get(const struct sampling_args *args, uint64_t default_hz,
 	capture->slower_than_ns = args->slower_than_ns;
 	capture->resident = args->resident;
 	capture->max_overhead_percent = args->max_overhead_percent;
+	capture->alloc = args->alloc;
+	capture->leaks = args->leaks;
 	capture->assume_safe_kernel = args->assume_safe_kernel;
 	capture->ring_count = args->ring_count;
 	capture->no_bpf_loop = args->no_bpf_loop;

@@ -55,8 +55,12 @@ static void print_finding(const struct summary *summary, const struct finding *f
 	const struct advice advice = advice_for(summary->profile, finding->cause);
 	struct buf files auto_buf = { 0 };
 
-	if (info->effect == EFFECT_UNNAMED)
+	if (info->effect == EFFECT_UNNAMED) {
+		/* Samples of blocks that were freed are not in the profile. */
+		if (summary->capture && summary->capture->leaks)
+			whole = (uint64_t)summary->profile->total_count;
 		add_files(summary->profile, finding->cause, &files);
+	}
 	log_line(level, "%s of samples %s%s: %s.%s%s", figure_share(finding->samples, whole).text,
 		 effects[info->effect], buf_str(&files), info->description,
 		 advice.text[0] ? " Fix: " : "", advice.text);
@@ -112,6 +116,7 @@ static bool is_caveat(const struct health *health, enum cause cause)
 	       cause == CAUSE_CALL_NOT_TIMED || cause == CAUSE_HITS_THINNED ||
 	       cause == CAUSE_THROTTLED || cause == CAUSE_SHORTFALL ||
 	       cause == CAUSE_HOST_SHORTFALL || cause == CAUSE_BAD_DWARF ||
+	       cause == CAUSE_PROBE_LATE || cause == CAUSE_UNMAP_LOST ||
 	       cause == CAUSE_NO_SPLIT_DWARF || health_has_subject(health, cause);
 }
 
@@ -224,6 +229,23 @@ static void print_budget(const struct health *health)
 			 figure_count(health->switches).text, figure_time(health->switch_ns).text);
 }
 
+static void print_probes(const struct health *health)
+{
+	const uint64_t delay_ns = MIN(health->probe_delay_ns, health->sampling_ns);
+
+	if (health->probe_hits)
+		log_info("Probes were hit %s times, took about %s of the target's CPU, and slowed "
+			 "it by about %.1f%%.",
+			 figure_count(health->probe_hits).text, figure_time(health->probe_ns).text,
+			 100.0 * (double)delay_ns / (double)MAX(health->sampling_ns - delay_ns, 1));
+	if (health->probe_off_ns)
+		log_info("To keep within --max-overhead they were off for %s of the time, so their "
+			 "totals are estimates.",
+			 figure_share(MIN(health->probe_off_ns, health->sampling_ns),
+				      health->sampling_ns)
+				 .text);
+}
+
 /* Of a clock. */
 static uint64_t clock_period_ns(const struct capture_options *capture)
 {
@@ -241,6 +263,8 @@ static const char *why_no_samples(const struct summary *summary)
 		return "the target may have been idle";
 	if (capture->mode == CAPTURE_OFF_CPU)
 		return "the target never waited";
+	if (capture->mode == CAPTURE_NO_TIME && (capture->alloc || capture->leaks))
+		return "no allocation was seen";
 	if (capture->mode == CAPTURE_WALL)
 		return "the run was too brief";
 	if (capture->mode == CAPTURE_NO_TIME && capture->slower_than_ns)
@@ -287,11 +311,14 @@ void summary_print(const struct profile *profile, const struct view_options *vie
 	if (!profile->health.samples && !profile->health.lost) {
 		log_info("No samples in %s: %s.", figure_time(profile->health.sampling_ns).text,
 			 why_no_samples(&summary));
+		if (capture && capture->mode == CAPTURE_NO_TIME)
+			print_notes(profile);
 		return;
 	}
 	print_totals(&summary);
 	print_sources(&summary);
 	print_budget(&profile->health);
+	print_probes(&profile->health);
 	if (profile->timeline.is_thinned)
 		log_info("The timeline is thinned to %s events, so a part of it is an estimate. "
 			 "The totals are exact.",

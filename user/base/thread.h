@@ -1,5 +1,5 @@
 /*
- * Starts one of the recorder's threads. Signals such as Ctrl-C are the calling program's to handle,
+ * Starts a thread of the library's. Signals such as Ctrl-C are the calling program's to handle,
  * so the thread blocks all but SIGBUS and SIGSEGV, which its own reads of a mapped file can raise.
  */
 #pragma once
