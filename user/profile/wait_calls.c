@@ -34,8 +34,8 @@ static const char *const waiting_words[] = {
 
 /* Without "lock" and "write", which the code that is to blame often has in its name. */
 static const char *const waking_words[] = {
-	"broadcast", "futex",	"futexwakeup", "latch",	 "notewakeup", "notify", "release",
-	"signal",    "syscall", "unlock",      "unpark", "wake",       "wakeup", NULL,
+	"broadcast", "futex",  "futexwakeup", "latch", "notewakeup", "notify", "release",
+	"signal",    "unlock", "unpark",      "wake",  "wakeup",     NULL,
 };
 
 /* Functions that let a lock go at the end of a scope, in C++, Rust, Python, Ruby and C#. */
