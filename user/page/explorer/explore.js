@@ -115,9 +115,11 @@ function showLegend(stage, { key, answer, whole }, colours) {
   /** @param {number} weight */
   const rateOf = (weight) => measure.rate(weight, period[1] - period[0]);
   const total = weigh(answer);
-  const rows = answer.series.map((series, at) => {
+  const ranked = answer.series
+    .map((series, at) => ({ series, at, weight: weightDuring(answer, series, period) }))
+    .sort((a, b) => b.weight - a.weight);
+  const rows = ranked.map(({ series, at, weight }) => {
     const { value } = series;
-    const weight = weightDuring(answer, series, period);
     const label = `${key}=${value}`;
     const name = [dot(colours[at]), seriesName(series)];
     const narrow = () => go({ label: [...new Set([...chosen.label, label])] });
