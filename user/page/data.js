@@ -34,13 +34,6 @@
  * @property {number} scale Values are this many times too large, which makes fractions whole.
  * @property {Health} [health]
  *
- * @typedef {object} Field
- * @property {string} name
- * @property {string} label
- * @property {string} value
- * @property {string} placeholder
- * @property {string[]} suggestions
- *
  * @typedef {object} TimelineData Columns, with a number for each moment.
  * @property {boolean} thinned
  * @property {number[]} time Microseconds after the one before.
@@ -56,7 +49,6 @@
  * @property {boolean} inverted How the page opens; so is the next.
  * @property {boolean} threads
  * @property {import("./lines.js").Source} source
- * @property {{ fields: Field[], message: string }} [form]
  *
  * @typedef {object} Report
  * @property {Run} run

@@ -1,9 +1,9 @@
-// The top of the page: what was recorded, how far to trust it, and the agent's form.
+// The top of the page: what was recorded, and how far to trust it.
 
 import { bold, byId, element } from "./dom.js";
 import { formatCount, formatShare, formatTime, shareOf, typeLabel } from "./units.js";
 
-/** @import { Cause, Health, Page, Run } from "./data.js" */
+/** @import { Cause, Health, Run } from "./data.js" */
 /** @import { Profile } from "./profile.js" */
 
 /** Causes below this share are folded away. */
@@ -132,22 +132,6 @@ function showCauses({ report }) {
   if (items.length === major) return;
   const summary = element("summary", {}, formatCount(items.length - major, "smaller issues"));
   byId("causes").append(element("details", {}, summary, element("ul", {}, ...items.slice(major))));
-}
-
-/** @param {Page} report */
-export function showForm(report) {
-  if (!report.form) return;
-  const form = /** @type {HTMLFormElement} */ (byId("query"));
-  report.form.fields.forEach(({ name, label, value, placeholder, suggestions }, index) => {
-    const list = element("datalist", { id: `suggestions-${index}` });
-    for (const suggestion of suggestions) list.append(new Option(suggestion));
-    const input = element("input", { name, value, placeholder, list: list.id });
-    form.append(element("label", {}, label, input), list);
-  });
-  form.append(element("button", {}, "Show"));
-  if (report.form.message) form.append(element("span", { role: "alert" }, report.form.message));
-  form.onsubmit = () => form.setAttribute("action", location.hash);
-  form.hidden = false;
 }
 
 /** @param {Profile} profile */

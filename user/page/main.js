@@ -4,7 +4,7 @@ import { frameKey, isContext } from "./data.js";
 import { showSelected, showTooltip } from "./details.js";
 import { bold, byId, controlById } from "./dom.js";
 import { Graph } from "./graph.js";
-import { showForm, showHeader } from "./header.js";
+import { showHeader } from "./header.js";
 import { Listing } from "./listing.js";
 import { showLegend } from "./palette.js";
 import { Profile } from "./profile.js";
@@ -349,5 +349,4 @@ addEventListener("popstate", (event) => {
   render();
 });
 
-showForm(page);
 render();

@@ -7,8 +7,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import Kprof, build_workload, run
-from harness.fleet import Store
+from harness import Kprof, build_workload, run, wait_for
+from harness.fleet import Agent, Store
 from harness.fleet.protobuf import Pprof
 from harness.fleet.served import serve
 
@@ -184,3 +184,20 @@ def test_no_root_is_needed_and_other_users_are_kept_out(kprof, public_dir):
         server = serve(kprof, public_dir / source, "--no-cache", prefix=AS_NOBODY)
         assert [status_for(user) for user in (65534, 0, 1234, 4321)] == \
             ["200", "200", for_owner, "403"]
+
+
+def test_agent_summarises_its_store_and_the_answers_stay(kprof, spawn, store):
+    def answers():
+        day = {"since": f"@{START}", "until": f"@{START + 86400}"}
+        return [server.api("series", **day, split_by="service_name"), server.api("labels", **day),
+                server.api("hosts", **day), server.api("profile", **day)]
+
+    for offset in 0, *range(300, 380, 10), 600:
+        store.add([({"service_name": f"s{offset % 20}"}, ["main", f"f{offset}"], 5)],
+                  START + offset)
+    server = serve(kprof, store)
+    before = answers()
+    Agent(kprof, store, "-p", spawn("sleep", 600).pid, "--interval", "1h", "--max-age", "36500d")
+    wait_for(lambda: list(store.path.glob("summaries/*.totals")), "a summary")
+    store.files[1].write_bytes(b"only its summary has it now")
+    assert answers() == before

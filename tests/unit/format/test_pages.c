@@ -63,21 +63,6 @@ TEST(svg_cuts_a_label_between_characters)
 	CHECK_CONTAINS(svg, ">ééééé</text>");
 }
 
-TEST(a_form_holds_any_text)
-{
-	static const char *const suggestions[] = { "a=b", "</script>" };
-	static const struct html_field field = { "label", "Label", "\"", NULL, suggestions, 2 };
-	struct html_form form = { &field, 1, "<!--" };
-	struct profile *profile auto_profile = profile_new();
-	auto_fclose FILE *out = open_output();
-
-	REQUIRE_OK(html_write_with_form(profile, &(struct write_options){ 0 }, &form, out, NULL));
-	CHECK_CONTAINS(output_of(out),
-		       "\"form\":{\"message\":\"\\u003c!--\",\"fields\":[{\"name\":\"label\","
-		       "\"label\":\"Label\",\"value\":\"\\\"\",\"placeholder\":\"\","
-		       "\"suggestions\":[\"a=b\",\"\\u003c/script>\"]}]}");
-}
-
 TEST(a_report_with_lines_reports_a_lack_of_memory)
 {
 	struct profile *profile auto_profile = made_cpu(99);

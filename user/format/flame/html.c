@@ -5,6 +5,11 @@
 #include "format/flame/script.h"
 #include "profile/plumbing.h"
 
+/* The page allows nothing from outside itself. */
+#define HTML_POLICY                                                                                \
+	"default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; "              \
+	"img-src data:; form-action 'none'; base-uri 'none'"
+
 /* The files of page/. A module comes after those that it imports. */
 /* clang-format off */
 #define MODULES(X) \
@@ -24,34 +29,25 @@ MODULES(EMBED_MODULE)
 STYLES(EMBED_STYLE)
 EMBED_FILE(page_template, "user/page/report.html");
 
-/* Writes the template up to a marker, and returns what follows that. */
-static const char *put_until(const char *text, const char *marker, FILE *out)
-{
-	size_t len = (size_t)(strstr(text, marker) - text);
-
-	fwrite(text, 1, len, out);
-	return text + len + strlen(marker);
-}
-
 static int write_page(const struct html_content *content, FILE *out)
 {
 	static const char *const modules[] = { MODULES(MODULE_TEXT) };
 	static const char *const styles[] = { STYLES(STYLE_TEXT) };
 	const char *rest;
 
-	rest = put_until(page_template, "@policy@", out);
+	rest = script_put_until(page_template, "@policy@", out);
 	fputs(HTML_POLICY, out);
-	rest = put_until(rest, "<!--style-->", out);
+	rest = script_put_until(rest, "<!--style-->", out);
 	fputs("<style>\n", out);
 	for (size_t i = 0; i < ARRAY_SIZE(styles); i++)
 		fputs(styles[i], out);
 	fputs("</style>", out);
-	rest = put_until(rest, "<!--data-->", out);
+	rest = script_put_until(rest, "<!--data-->", out);
 	fputs("<script id=\"data\" type=\"application/json\">", out);
 	if (html_data_write(content, out))
 		return -ENOMEM;
 	fputs("</script>", out);
-	rest = put_until(rest, "<!--script-->", out);
+	rest = script_put_until(rest, "<!--script-->", out);
 	fputs("<script>\n", out);
 	script_write(modules, ARRAY_SIZE(modules), out);
 	fprintf(out, "</script>%s", rest);
@@ -94,8 +90,8 @@ static int make_type(const struct profile *profile, struct view_options options,
 	return ret;
 }
 
-int html_write_with_form(const struct profile *profile, const struct write_options *options,
-			 const struct html_form *form, FILE *out, struct error *err)
+int html_write(const struct profile *profile, const struct write_options *options, FILE *out,
+	       struct error *err)
 {
 	struct type_list types with_cleanup(type_list_free) = { 0 };
 	const uint32_t count = profile_source_count(profile);
@@ -106,13 +102,7 @@ int html_write_with_form(const struct profile *profile, const struct write_optio
 		view.source = (options->view.source + i) % count;
 		ret = make_type(profile, view, &types.items[i], err);
 	}
-	return ret ?: write_page(&(struct html_content){ types.items, count, form, options }, out);
-}
-
-int html_write(const struct profile *profile, const struct write_options *options, FILE *out,
-	       struct error *err)
-{
-	return html_write_with_form(profile, options, NULL, out, err);
+	return ret ?: write_page(&(struct html_content){ types.items, count, options }, out);
 }
 
 int html_write_diff(const struct diff *diff, const struct write_options *options, FILE *out,
@@ -133,5 +123,5 @@ int html_write_diff(const struct diff *diff, const struct write_options *options
 		ret = diff_new(before, after, diff->basis, &view, &other, err);
 	diff = upright ?: diff;
 	type = (struct html_type){ { &diff->both, diff }, { other ? &other->both : NULL, other } };
-	return ret ?: write_page(&(struct html_content){ &type, 1, NULL, options }, out);
+	return ret ?: write_page(&(struct html_content){ &type, 1, options }, out);
 }

@@ -74,29 +74,6 @@ static void add_run(struct json_writer *json, const char *key, const struct view
 	json_close_object(json);
 }
 
-static void add_form(struct json_writer *json, const struct html_form *form)
-{
-	json_open_object(json, "form");
-	json_text(json, "message", form->message);
-	json_open_array(json, "fields");
-	for (size_t i = 0; i < form->field_count; i++) {
-		const struct html_field *field = &form->fields[i];
-
-		json_open_object(json, NULL);
-		json_text(json, "name", field->name);
-		json_text(json, "label", field->label);
-		json_text(json, "value", field->value);
-		json_text(json, "placeholder", field->placeholder);
-		json_open_array(json, "suggestions");
-		for (size_t j = 0; j < field->suggestion_count; j++)
-			json_text(json, NULL, field->suggestions[j]);
-		json_close_array(json);
-		json_close_object(json);
-	}
-	json_close_array(json);
-	json_close_object(json);
-}
-
 static int add_blamed(struct json_writer *json, const struct functions *functions)
 {
 	const struct view *view = functions->view;
@@ -285,8 +262,6 @@ static int add_report(struct json_writer *json, const struct html_content *conte
 	json_open_object(json, NULL);
 	json_flag(json, "inverted", options->view.reverse);
 	json_flag(json, "threads", options->view.threads);
-	if (content->form)
-		add_form(json, content->form);
 	json_open_array(json, "types");
 	for (size_t i = 0; i < content->type_count; i++) {
 		if (add_type(json, &content->types[i], &lines))

@@ -3,22 +3,6 @@
 
 #include "format/format.h"
 
-struct html_field {
-	const char *name;		/* of the query parameter; several fields may share one */
-	const char *label;		/* shown before it */
-	const char *value;		/* this and the rest may be NULL */
-	const char *placeholder;	/* shown while it is empty */
-	const char *const *suggestions; /* offered as the user types */
-	size_t suggestion_count;
-};
-
-/* A row of text fields above the report, sent by GET to the page's own path. Any text is safe. */
-struct html_form {
-	const struct html_field *fields;
-	size_t field_count;
-	const char *message; /* such as why the query failed; may be NULL */
-};
-
 struct html_stacks {
 	const struct view *view; /* root first; a diff's `both` */
 	const struct diff *diff; /* or NULL */
@@ -33,7 +17,6 @@ struct html_type {
 struct html_content {
 	const struct html_type *types; /* the page opens on the first */
 	size_t type_count;
-	const struct html_form *form; /* or NULL */
 	const struct write_options *options;
 };
 
