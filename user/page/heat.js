@@ -74,12 +74,6 @@ export function heatOf({ profile, moments, window, isKept, isMatch, palette }, f
       pen.fillStyle = palette.match;
       pen.fillRect(...cornerOf(cell), Math.max(HEAT_MARK_PX_MIN, part), cellHeight);
     }
-    pen.globalAlpha = 1;
-    pen.fillStyle = palette.faint;
-    pen.textAlign = "right";
-    pen.fillText(`+${formatTime(perColumn * 1e3)}`, left - 6, 8);
-    pen.fillText(`+${formatTime(perColumn * 500)}`, left - 6, HEAT_PX / 2);
-    pen.fillText("+0", left - 6, HEAT_PX - 8);
   });
 
   /** @type {(range: Range, onColumn: (x: number, y: number, height: number) => void) => void} */
@@ -124,6 +118,12 @@ export function heatOf({ profile, moments, window, isKept, isMatch, palette }, f
         drawCells(painter);
         pen.restore();
       }
+      pen.fillStyle = palette.faint;
+      pen.textAlign = "right";
+      pen.fillText(`+${formatTime(perColumn * 1e3)}`, left - 6, 8);
+      pen.fillText(`+${formatTime(perColumn * 500)}`, left - 6, HEAT_PX / 2);
+      pen.fillText("+0", left - 6, HEAT_PX - 8);
+      pen.textAlign = "start";
       pen.strokeStyle = palette.text;
       pen.lineWidth = 1;
       const brief = choice && choice.range[1] - choice.range[0] < perColumn ? [choice] : [];
