@@ -84,7 +84,7 @@ const struct option_spec *option_next(const struct option_use *use,
 	for (const struct option_spec *spec = option_next(use, NULL); (spec);                      \
 	     (spec) = option_next(use, spec))
 
-#define OPTION_TEXT_MAX 512
+#define OPTION_TEXT_MAX 1024
 #define OPTION_ENV_PREFIX "KPROF_"
 
 /* "a, b or c". Returns `text`. */
