@@ -10,6 +10,7 @@
 #include "source/heap.h"
 #include "source/probes.h"
 #include "source/resident.h"
+#include "source/user_probes.h"
 #include "source/waits.h"
 #include "source/wakers.h"
 

@@ -52,7 +52,7 @@ USES: dict[str, str] = {
     "capture/bpf": "capture/host capture/perf capture/source capture/uprobe include/wire",
     "capture/host": "",
     "capture/perf": "",
-    "capture/source": "capture/bpf capture/perf capture/uprobe include/wire symbols/elf",
+    "capture/source": "capture/bpf capture/perf capture/uprobe include/wire object symbols/elf",
     "capture/uprobe": "capture/bpf capture/host capture/perf capture/source include/wire object "
                       "proc symbols/elf unwind/arm64 unwind/x86",
     "steering": "capture/bpf proc runtime unwind unwind/rules",

@@ -7,7 +7,8 @@
  * return is a sample if the call was slow. The callers are then still on the stack, so fast calls
  * cost no walk.
  *
- * Each program returns 1: with 0, the kernel would hide the hit from perf's other users.
+ * The programs for user functions are in user_probes.h. Those here return 1: with 0, the kernel
+ * would hide the hit from perf's other users.
  */
 #pragma once
 
@@ -194,24 +195,9 @@ int kprof_call(struct saved_regs *ctx)
 	scratch = scratch_at(slot);
 	if (!scratch)
 		return 1;
-	if (probe_cookie_kind(cookie) == PROBE_KERNEL_FUNCTION)
-		sample_note_kernel_stack(scratch,
-					 kernel_stack_at_entry(ctx, sample_kernel_room(scratch)));
+	sample_note_kernel_stack(scratch, kernel_stack_at_entry(ctx, sample_kernel_room(scratch)));
 	hook_sample_send(ctx, &parts_at_probe, scratch, slot);
 	return 1;
-}
-
-static __always_inline void sample_note_returned_function(struct scratch *scratch, __u64 addr)
-{
-	__u64 *room;
-
-	scratch_begin_part(scratch);
-	room = scratch_room(scratch, sizeof(*room));
-	if (room)
-		*room = addr;
-	scratch_commit(scratch, sizeof(*room));
-	scratch_end_part(scratch, PART_RETURNED_FROM);
-	scratch->sample.flags |= SAMPLE_AT_RETURN;
 }
 
 /* The registers are already the caller's. */
@@ -229,11 +215,8 @@ int kprof_call_end(struct saved_regs *ctx)
 	scratch = scratch_at(slot);
 	if (!scratch)
 		return 1;
-	if (probe_cookie_kind(cookie) == PROBE_KERNEL_FUNCTION)
-		sample_note_kernel_stack(
-			scratch, kernel_stack_under(ctx, sample_kernel_room(scratch), addr));
-	else
-		sample_note_returned_function(scratch, addr);
+	sample_note_kernel_stack(scratch,
+				 kernel_stack_under(ctx, sample_kernel_room(scratch), addr));
 	hook_sample_send(ctx, &parts_at_probe, scratch, slot);
 	return 1;
 }

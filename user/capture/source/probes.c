@@ -6,7 +6,7 @@
 
 #include "capture/bpf/programs.h"
 #include "capture/perf/kernel_probe.h"
-#include "capture/source/source.h"
+#include "capture/source/user_functions.h"
 
 /* How often a probe is hit is not known beforehand. Buffers are sized for this. */
 #define ASSUMED_RATE_HZ 10000
@@ -25,6 +25,7 @@ static const struct {
 	[PROBE_SYSTEM_CALL] = { "hits", "kprof_trace", "kprof_trace_end", attach_tracepoint },
 	[PROBE_KERNEL_FUNCTION] = { "calls", "kprof_call", "kprof_call_end",
 				    attach_kernel_function },
+	[PROBE_USER_FUNCTION] = { .unit = "calls" }, /* capture/uprobe attaches its programs */
 };
 
 static bool is_wanted(const struct capture_options *options)
@@ -50,7 +51,7 @@ static int plan_probes(struct capture_plan *plan, struct source_plan *own,
 	for (uint32_t i = 0; i < options->probe_count; i++) {
 		const struct probe *probe = &options->probes[i];
 
-		if (options->slower_than_ns && !kinds[probe->kind].return_program)
+		if (options->slower_than_ns && probe->kind == PROBE_TRACEPOINT)
 			return error_set(
 				err, -EINVAL,
 				"--slower-than times functions and system calls, and %s is neither",
@@ -58,10 +59,15 @@ static int plan_probes(struct capture_plan *plan, struct source_plan *own,
 		snprintf(own[i].type, sizeof(own[i].type), "%s", probe->name);
 		own[i].unit = options->slower_than_ns ? "nanoseconds" : kinds[probe->kind].unit;
 		own[i].is_duration = options->slower_than_ns;
+		own[i].is_probed = probe->kind == PROBE_USER_FUNCTION;
+		/* The slowest calls would never fit in the time that the probes are on. */
+		own[i].needs_every_call = own[i].is_probed && options->slower_than_ns;
+		if (own[i].is_probed)
+			continue;
 		want_program(own, kinds[probe->kind].entry_program);
 		if (options->slower_than_ns)
 			want_program(own, kinds[probe->kind].return_program);
-		settings->probes_kernel |= probe->kind != PROBE_USER_FUNCTION;
+		settings->probes_kernel = true;
 	}
 	own->rate_hz = ASSUMED_RATE_HZ;
 	settings->probe_period = options->event_period ?: 1;
@@ -149,8 +155,11 @@ static int attach(const struct source_context *context, struct error *err)
 {
 	int ret = 0;
 
-	for (uint32_t i = 0; !ret && i < context->options->probe_count; i++)
-		ret = kinds[context->options->probes[i].kind].attach(context, i, err);
+	for (uint32_t i = 0; !ret && i < context->options->probe_count; i++) {
+		attach_fn *attach_kind = kinds[context->options->probes[i].kind].attach;
+
+		ret = attach_kind ? attach_kind(context, i, err) : 0;
+	}
 	return ret;
 }
 
@@ -173,4 +182,8 @@ const struct source probes_source = {
 	.attach = attach,
 	.stop = stop,
 	.forget = forget,
+	.uprobe_programs = (const char *const[]){ USER_ENTRY_PROGRAM, USER_RETURN_PROGRAM, NULL },
+	.expect_files = user_functions_expect_files,
+	.choose_sites = user_functions_choose_sites,
+	.check_sites = user_functions_check_sites,
 };

@@ -20,6 +20,7 @@ struct batch {
 struct wish {
 	VEC(struct batch) batches;
 	struct probing_note note;
+	bool throws, forbids_exceptions;
 };
 
 /* A wish in one process. */
@@ -163,10 +164,12 @@ static int make_wish(struct attacher *attacher, struct object *object, struct wi
 	vec_for_each(site, &file->sites)
 		ret = ret ?: add_site(attacher, made, site);
 	made->note = file->note;
+	made->throws = file->throws;
+	made->forbids_exceptions = file->forbids_exceptions;
 	if (file->sites.len)
 		log_debug("%zu uprobes in %s", file->sites.len, object->path);
 	attacher->setup.release(attacher->setup.ctx, file);
-	if (!ret && (made->batches.len || made->note.cause))
+	if (!ret && (made->batches.len || made->note.cause || made->throws))
 		*wish = take_ptr(made);
 	return ret;
 }
@@ -228,6 +231,17 @@ static struct attachment *add_file(struct attacher *attacher, struct covered *pr
 	return vec_last(&process->attachments);
 }
 
+static bool may_throw_through_trampoline(const struct covered *process)
+{
+	bool throws = false, forbids = false;
+
+	vec_for_each(attachment, &process->attachments) {
+		throws |= attachment->is_mapped && attachment->wish->throws;
+		forbids |= attachment->wish->forbids_exceptions;
+	}
+	return throws && forbids;
+}
+
 static void read_mappings(struct attacher *attacher, struct covered *process, uint32_t pid)
 {
 	struct process *reading with_cleanup(process_freep) = process_new(pid, 1);
@@ -250,6 +264,8 @@ static void read_mappings(struct attacher *attacher, struct covered *process, ui
 					     attachment->wish->note.subject);
 		attachment->is_mapped = attachment->was_mapped = true;
 	}
+	if (may_throw_through_trampoline(process))
+		attacher_give_up(attacher, pid, "a return that an exception could pass");
 }
 
 static bool has_ended(const struct covered *process)

@@ -13,6 +13,13 @@
 #define ARM64_RET_MASK 0xfffffc1f
 #define ARM64_RET 0xd65f0000
 
+#define GO_CHECK_INSTRUCTIONS_MAX 8
+#define X86_GO_CMP_RSP 0x10663b49
+#define X86_GO_CMP_R12 0x10663b4d
+#define ARM64_GO_LOAD_LIMIT 0xf9400b90
+#define ARM64_BRANCH_IF_MASK 0xff00001f
+#define ARM64_BRANCH_IF_LS 0x54000009
+
 enum flow {
 	FLOW_NEXT,
 	FLOW_JUMP, /* perhaps on a condition */
@@ -49,6 +56,46 @@ uint64_t code_skip_landing_pad(const struct elf_file *file, uint64_t elf_vaddr)
 	return file->header.e_machine == EM_X86_64 && cursor_u32(&code) == X86_ENDBR64
 		       ? elf_vaddr + sizeof(uint32_t)
 		       : elf_vaddr;
+}
+
+/* The check compares with the goroutine's limit, at 16(R14), and then jumps if below or equal. */
+static uint64_t x86_go_check_bytes(struct cursor code)
+{
+	const size_t start = code.pos;
+	struct x86_instruction x86;
+	bool has_compared = false;
+
+	for (int i = 0; i < GO_CHECK_INSTRUCTIONS_MAX; i++) {
+		struct cursor bytes = code;
+		const uint32_t first = cursor_u32(&bytes);
+
+		if (!x86_instruction_read(&code, &x86))
+			break;
+		if (has_compared && (x86.opcode == 0x76 || x86.opcode == X86_TWO_BYTE + 0x86))
+			return code.pos - start;
+		has_compared = first == X86_GO_CMP_RSP || first == X86_GO_CMP_R12;
+	}
+	return 0;
+}
+
+/* It loads the limit from 16(R28), and ends in the first B.LS. */
+static uint64_t arm64_go_check_bytes(struct cursor code)
+{
+	if (cursor_u32(&code) != ARM64_GO_LOAD_LIMIT)
+		return 0;
+	for (uint64_t count = 2; count <= GO_CHECK_INSTRUCTIONS_MAX; count++) {
+		if ((cursor_u32(&code) & ARM64_BRANCH_IF_MASK) == ARM64_BRANCH_IF_LS)
+			return count * sizeof(uint32_t);
+	}
+	return 0;
+}
+
+uint64_t code_skip_go_stack_check(const struct elf_file *file, uint64_t elf_vaddr)
+{
+	const struct cursor code = elf_file_at_vaddr(file, elf_vaddr);
+
+	return elf_vaddr + (file->header.e_machine == EM_AARCH64 ? arm64_go_check_bytes(code)
+								 : x86_go_check_bytes(code));
 }
 
 static bool x86_is_jump(uint16_t opcode)

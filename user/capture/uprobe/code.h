@@ -18,6 +18,9 @@ bool code_is_executable(const struct elf_file *file, uint64_t elf_vaddr);
 /* Past a function's endbr64, which the kernel would have to single-step. */
 uint64_t code_skip_landing_pad(const struct elf_file *file, uint64_t elf_vaddr);
 
+/* Past a Go function's check of its stack, after which it may start again from the top. */
+uint64_t code_skip_go_stack_check(const struct elf_file *file, uint64_t elf_vaddr);
+
 /* UPROBE_TRAP_EMULATED or UPROBE_TRAP_STEPPED. */
 enum uprobe_trap code_trap_at(const struct elf_file *file, uint64_t elf_vaddr);
 

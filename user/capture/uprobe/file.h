@@ -39,6 +39,8 @@ struct uprobe_file {
 	uprobe_site_vec sites;
 	/* A source may set this. It is counted for each process that maps the file. */
 	struct probing_note note;
+	/* And these. A process that has a file of each kind is not probed. */
+	bool throws, forbids_exceptions;
 
 	/* Private. */
 	struct finder *finder;

@@ -173,7 +173,7 @@ static int take_all(struct record *record, struct profile **profile, struct erro
 	return ret;
 }
 
-/* 0 unless --leaks was given up for its cost. */
+/* 0 unless uprobes that must see every call were given up for their cost. */
 static uint64_t needed_overhead(const struct record *record)
 {
 	struct recorder_progress progress;
@@ -275,12 +275,18 @@ static int write_results(struct record *record, const struct profile *profile, s
 }
 
 /* What other sources have sampled is still written. */
-static int give_up_leaks(struct record *record, const struct profile *profile, struct error *err)
+static int give_up_probes(struct record *record, const struct profile *profile, struct error *err)
 {
 	const int ret = profile->samples.len ? write_results(record, profile, err) : 0;
 
 	if (ret)
 		return ret;
+	if (!record->session.options.capture.leaks)
+		return error_set(
+			err, -ECANCELED,
+			"--slower-than must time every call, which slows this target too much, so "
+			"the run was stopped: to allow that, give --max-overhead %" PRIu64,
+			needed_overhead(record));
 	return error_set(err, -ECANCELED,
 			 "--leaks must see every free, which slows this target by over %" PRIu64
 			 "%%, so the run was stopped and no leaks are reported: raise the limit "
@@ -305,8 +311,8 @@ static int run_record(struct invocation *call, struct error *err)
 	if (!ret)
 		ret = sample(&record, &profile, err);
 	if (!ret)
-		ret = (needed_overhead(&record) ? give_up_leaks : write_results)(&record, profile,
-										 err);
+		ret = (needed_overhead(&record) ? give_up_probes : write_results)(&record, profile,
+										  err);
 	return ret ? ret : session_status(&record.session);
 }
 

@@ -41,8 +41,8 @@ static int parse_probe(const char *text, struct probe *probe, struct error *err)
 	probe->kind = kind_of(text);
 	if (probe->kind == PROBE_USER_FUNCTION)
 		file_end = find_file_end(rest);
-	if (snprintf(probe->file, sizeof(probe->file), "%.*s", file_end ? (int)(file_end - rest) : 0,
-		     rest) >= (int)sizeof(probe->file) ||
+	if (snprintf(probe->file, sizeof(probe->file), "%.*s",
+		     file_end ? (int)(file_end - rest) : 0, rest) >= (int)sizeof(probe->file) ||
 	    snprintf(probe->name, sizeof(probe->name), "%.*s%s", (int)(rest - text), text,
 		     file_end ? file_end + 1 : rest) >= (int)sizeof(probe->name))
 		return error_set(err, -EINVAL, "a name can have %zu bytes at most, and a path %zu",
@@ -98,7 +98,8 @@ static int add_event(const struct option_spec *spec, const char *text, struct ev
 	if (!name)
 		return -ENOMEM;
 	if (!kind)
-		return strchr(text, ':') ? add_probe(text, args, err) : refuse_name(spec, name, err);
+		return strchr(text, ':') ? add_probe(text, args, err)
+					 : refuse_name(spec, name, err);
 	if (strchr(text, ':'))
 		return error_set(err, -EINVAL, "%s takes none of perf's modifiers", name);
 	kept = kind->is_clock ? &args->clock : &args->event;

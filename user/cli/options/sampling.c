@@ -38,7 +38,8 @@ static const struct option_spec sampling_specs[] = {
 	  FLAG(leaks) },
 	{ "resident", 0, NULL, "bytes by which page faults grow the resident set", FLAG(resident) },
 	{ "event", 'e', "EVENT",
-	  "what to count: a tracepoint SUBSYSTEM:NAME, kprobe:FUNCTION, or a perf event. May be "
+	  "what to count: a tracepoint SUBSYSTEM:NAME, uprobe:[FILE:]FUNCTION, kprobe:FUNCTION, or "
+	  "a perf event. May be "
 	  "repeated; add cpu-clock for CPU time beside the other sources",
 	  OPTION_FIELD(option_events, struct event_args, struct sampling_args, events),
 	  .choices = event_name_at },
@@ -144,6 +145,15 @@ static int set_rates(const struct sampling_args *args, uint64_t default_hz,
 	return 0;
 }
 
+static bool times_user_function(const struct capture_options *capture)
+{
+	for (uint32_t i = 0; capture->slower_than_ns && i < capture->probe_count; i++) {
+		if (capture->probes[i].kind == PROBE_USER_FUNCTION)
+			return true;
+	}
+	return false;
+}
+
 static int check(const struct sampling_args *args, const struct capture_options *capture,
 		 struct error *err)
 {
@@ -152,6 +162,10 @@ static int check(const struct sampling_args *args, const struct capture_options 
 	if (args->wakers && !capture_times_waits(capture))
 		return usage_error(err,
 				   "--wakers tells who ended each wait: add --wall or --off-cpu");
+	if (times_user_function(capture) && !args->has_one_end)
+		return usage_error(err,
+				   "timing a user function stops a run if it costs too much, so it "
+				   "goes with kprof record, without --last");
 	if (args->leaks && !args->has_one_end)
 		return usage_error(err, "leaks are known only at a run's end, so --leaks goes with "
 					"kprof record, without --last");
