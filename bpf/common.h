@@ -11,7 +11,6 @@
 #include "kernel_task.h"
 #include "wire/control.h"
 #include "wire/probes.h"
-#include "wire/wakers.h"
 
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>

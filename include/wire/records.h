@@ -175,6 +175,8 @@ struct wait_time {
 };
 
 #define WAKER_SKIPPED (-1) /* as a waker's thinning: other wakers stand for this one */
+#define WAKER_CERTAIN                                                                              \
+	(-2) /* likewise: the wait is long, and would have had a waker also unwalked */
 
 /* Time that a thread has spent off the CPU. bpf/source/waits.h explains strata and sites. */
 struct wait_time_record {
@@ -187,7 +189,7 @@ struct wait_time_record {
 	__u64 site; /* the stratum's; when it changes, the stratum starts afresh */
 
 	__u64 waker_ns;	      /* the time of its waker's sample, or 0 */
-	__s32 waker_thinning; /* that sample's, or WAKER_SKIPPED */
+	__s32 waker_thinning; /* that sample's, or one of the two above */
 	__u32 is_still_blocked;
 };
 

@@ -1,7 +1,6 @@
 #include "recorder/waits.h"
 
 #include "wire/control.h"
-#include "wire/wakers.h"
 
 /* The bias of a ratio falls with the number of samples in it; these bound the memory. */
 #define STRATUM_ESTIMATES_MAX 512

@@ -1,7 +1,6 @@
 /* How wakers are joined to waits, and stand for those that were not walked. */
 #include "profile/wakers.h"
 #include "recorder/rig.h"
-#include "wire/wakers.h"
 
 static void open_with_wakers(struct rig *rig)
 {
