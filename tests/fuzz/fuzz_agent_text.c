@@ -1,6 +1,8 @@
 /* The agent's parsers of text: HTTP parameters, addresses, URLs, cgroup paths and Docker's file. */
 #include "agent/node.h"
+#include "agent/pull_shape.h"
 #include "agent/routes.h"
+#include "agent/workload.h"
 #include "base/clock.h"
 #include "base/text/text.h"
 #include "fuzz.h"
@@ -12,6 +14,7 @@
 static void parse_http_parameters(const uint8_t *data, size_t size)
 {
 	struct selection selection with_cleanup(selection_free) = { 0 };
+	struct pull_shape shape with_cleanup(pull_shape_free) = { 0 };
 	label_vec parameters auto_vec = { 0 };
 	char *rest = fuzz_text(data, size);
 	struct error err = { 0 };
@@ -23,6 +26,7 @@ static void parse_http_parameters(const uint8_t *data, size_t size)
 
 		FUZZ_CHECK(!vec_push(&parameters, (struct label){ key, value ?: "" }));
 	}
+	pull_shape_parse(&shape, &parameters, &err);
 	if (!routes_get_pull_seconds(&parameters, &seconds, &err))
 		FUZZ_CHECK(seconds >= 1 && seconds <= PULL_SECONDS_MAX);
 	if (parameters_get_choice(&parameters, "before", 1772323200 * NS_PER_SEC, &page, &err))
@@ -53,6 +57,8 @@ static void parse_container(const uint8_t *data, size_t size)
 	struct node_names names;
 
 	FUZZ_CHECK(!strpbrk(facts.container_id, "./")); /* it becomes part of a path */
+	workload_of_pod(fuzz_text(data, size), "node");
+	workload_of_task(fuzz_text(data, size));
 	node_parse_docker_name((const char *)data, size, &names);
 }
 

@@ -246,6 +246,16 @@ static int push_backlog(struct pusher *pusher)
 	return 0;
 }
 
+/* The random part comes on top of what the server asked for, so agents do not return together. */
+static uint64_t retry_wait_ns(const struct pusher *pusher)
+{
+	uint64_t asked_seconds =
+		MIN(pusher->backend->retry_after_seconds, BACKOFF_MAX_NS / NS_PER_SEC);
+
+	return asked_seconds * NS_PER_SEC +
+	       pusher_backoff_ns(pusher->failures_in_a_row, random_number());
+}
+
 static void *run(void *ctx)
 {
 	struct pusher *pusher = ctx;
@@ -253,8 +263,7 @@ static void *run(void *ctx)
 	while (!event_is_set(pusher->finish_fd)) {
 		event_clear(pusher->added_fd);
 		if (push_backlog(pusher)) {
-			event_wait(pusher->finish_fd, -1,
-				   pusher_backoff_ns(pusher->failures_in_a_row, random_number()));
+			event_wait(pusher->finish_fd, -1, retry_wait_ns(pusher));
 			continue;
 		}
 		expire_if_due(pusher);

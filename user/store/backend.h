@@ -23,6 +23,7 @@ struct backend {
 	bool is_answering;
 	uint64_t oldest_ns; /* it takes no recording that starts before this */
 	uint64_t refused_samples;
+	uint64_t retry_after_seconds; /* the wait that its last answers asked for */
 };
 
 /* One recording on its way to a back end. */

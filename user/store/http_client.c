@@ -286,6 +286,10 @@ static int judge(struct transfer *transfer)
 	client->api.curl_easy_getinfo(transfer->easy, CURLINFO_RESPONSE_CODE,
 				      &exchange->answer.status);
 	if (exchange->answer.status / 100 != 2) {
+		curl_off_t seconds = 0;
+
+		client->api.curl_easy_getinfo(transfer->easy, CURLINFO_RETRY_AFTER, &seconds);
+		exchange->answer.retry_after_seconds = (uint64_t)MAX(seconds, 0);
 		http_describe_answer(client, exchange, exchange->answer.body.data);
 		return -EREMOTEIO;
 	}

@@ -18,7 +18,8 @@ struct http_request {
 };
 
 struct http_answer {
-	long status; /* 0 if none came */
+	long status;		      /* 0 if none came */
+	uint64_t retry_after_seconds; /* from that header; else 0 */
 	struct buf body;
 };
 

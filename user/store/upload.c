@@ -131,8 +131,10 @@ static bool is_too_old(const struct upload *upload)
 /* Fails if a part must be sent again. `err` gets the first such failure, or else a refusal. */
 static int take_answers(struct upload *upload, struct http_exchange *exchanges, struct error *err)
 {
+	uint64_t *wait_seconds = &upload->backend->retry_after_seconds;
 	int ret = 0;
 
+	*wait_seconds = 0;
 	for (size_t i = 0; i < upload->part_count; i++) {
 		struct http_exchange *exchange = &exchanges[i];
 		enum verdict verdict = judge(upload, exchange);
@@ -145,6 +147,7 @@ static int take_answers(struct upload *upload, struct http_exchange *exchanges, 
 			finish_part(upload, &upload->parts[i], verdict == VERDICT_REFUSED);
 		if (verdict == VERDICT_REFUSED)
 			note_oldest_time(upload->backend, &exchange->answer);
+		*wait_seconds = MAX(*wait_seconds, exchange->answer.retry_after_seconds);
 		http_answer_free(&exchange->answer);
 	}
 	return ret;

@@ -78,6 +78,15 @@ def test_a_part_whose_answer_is_lost_comes_again_unchanged(kprof, store, idle, k
     assert (len(server.taken), server.distinct_bodies) == (2, 1)
 
 
+def test_the_agent_waits_as_long_as_the_server_asks(kprof, store, idle, kind):
+    store.add([({"service_name": "shop"}, ["main"], 1)])
+    times, answers = [], iter([(429, b"", "Retry-After: 1")])
+    with kind() as server:
+        server.intercept = lambda headers: times.append(time.monotonic()) or next(answers, None)
+        Agent(kprof, store, *idle, "--push", server.url).wait_until_pushed()
+    assert times[1] - times[0] >= 1
+
+
 @pytest.mark.parametrize("answer", [(400, b"Client sent an HTTP request to an HTTPS server.\n"),
                                     (301, b""), (404, b"")], ids=lambda answer: answer[0])
 def test_a_wrong_url_costs_no_recording(kprof, store, idle, kind, answer):

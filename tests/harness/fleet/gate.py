@@ -12,8 +12,9 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
-        status, answer = self.server.answer(self.path, self.headers, body)
-        head = f"HTTP/1.1 {status} -\r\nContent-Length: {len(answer)}\r\n\r\n"
+        status, answer, *more = self.server.answer(self.path, self.headers, body)
+        head = f"HTTP/1.1 {status} -\r\nContent-Length: {len(answer)}\r\n"
+        head += "".join(f"{line}\r\n" for line in more) + "\r\n"
         self.wfile.write(head.encode() + answer)
 
 
@@ -42,7 +43,7 @@ class Server(ThreadingHTTPServer):
 class Gate(Server):
     """Passes each push to take(headers, body), unless the test steps in.
 
-    `intercept(headers)` may return a status, or (status, bytes), to answer with instead.
+    `intercept(headers)` may return an answer instead: a status, or (status, bytes, header...).
     `rewrite(status)` may return a status to answer with after the push was passed on.
     """
 
