@@ -1,6 +1,6 @@
 /*
  * Pyroscope as a back end, by its push protocol. Each request carries one profile of one service:
- * a request with several can half succeed, and its answer does not tell which were taken. Other
+ * a request with several can half succeed, and a retry would then repeat the taken half. Other
  * labels travel on the samples, and the server makes series of them.
  */
 #include "base/text/text.h"
