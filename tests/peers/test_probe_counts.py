@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from harness import build_workload, run, tool
+from harness import build_workload, run, tool, wait_for
 from harness.sysroot import sysroot
 from harness.vm import KERNELS, Vm
 
@@ -64,3 +64,25 @@ def test_python_frames_are_read_at_each_kind_of_hook(version):
         for name in TRACEPOINTS[0], FUNCTION:
             assert source(vm, name).count("<module> (ask.py)", "ask (ask.py)", "getppid") == 20
         assert source(vm, "resident").count("fill (ask.py)") == pytest.approx(8 << 20, rel=0.1)
+
+
+@pytest.mark.parametrize("version", KERNELS)
+def test_a_probe_on_the_rings_own_lock_is_bounded_and_goes_with_kill_9(version):
+    lock = "kprobe:_raw_spin_unlock_irqrestore"
+    with Vm(version) as vm:
+        result = vm.record("-a", "-d", 3, "--wall", "--resident", "-e", lock, "-o", "run.pb.zst",
+                           "--no-inline", timeout=600)
+        stats = result.stats
+        assert stats["causes"]["hits_thinned"] and "passed over" in result.stderr
+        assert stats["samples"] + stats["lost"] == stats["taken"]
+        assert source(vm, lock).total and not vm.kernel_fault
+
+        vm.run("mount -t debugfs none /sys/kernel/debug")
+        pid = vm.start("kprof", "-a", "-e", FUNCTION)
+
+        def kprobes():
+            return vm.run("cat /sys/kernel/debug/kprobes/list").stdout
+
+        wait_for(lambda: "getppid" in kprobes(), "the probe")
+        vm.run("kill", "-9", pid)
+        wait_for(lambda: not kprobes(), "the probe to go")
