@@ -232,3 +232,16 @@ def test_a_refused_removal_holds_up_no_other(kprof, spawn, server, store, push):
     wait_for(lambda: "cannot remove old data" in agent.stderr)
     assert server.number("SELECT count() FROM stuck.intervals") == 1
     wait_for(lambda: server.sql("SELECT name FROM stuck.frames") == [["day_1"]])
+
+
+def test_resident_growth_keeps_its_type_and_its_bytes(kprof, spawn, server, cgroup, store):
+    url = server.url("grown")
+    agent = Agent(kprof, store, "--cgroup", cgroup, "--resident", *QUICK, "--push", url)
+    assert spawn(*cgroup.command(build_workload("touch_pages.c"), 8192)).wait() == 0
+    agent.wait_for_more("store_written_recordings_total")
+    agent.wait_until_pushed()
+    agent.stop()
+    stored, pushed = (kprof("report", source, "--sample-type", "resident", "-n", 1).stdout
+                      for source in (store, url))
+    assert re.match(r"Total: \d+ bytes \(3\d\.\d+ MiB of resident\)", stored)
+    assert pushed == stored
