@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -67,6 +68,32 @@ def test_cgroup_is_probed(kprof, spawn, cgroup):
     release(target)
     target.wait()
     assert running.stop().folded.count("by_calloc") == 35000
+
+
+def test_container_is_probed_from_outside_and_inside(kprof, spawn, tmp_path):
+    (tmp_path / "root").mkdir()
+    shutil.copy(build_with("musl-static", "heap/forms.c"), tmp_path / "root/forms")
+    unshare = ("unshare", "--pid", "--mount", "--fork")
+    target = start_waiting(spawn, *unshare, "--root", tmp_path / "root", "/forms", "wait")
+    running = kprof.start_record("-p", target.pid, "--leaks", "-c", 1, *UNLIMITED)
+    release(target)
+    assert running.wait().folded.count("leaks_realloc") == 350000
+    inside = kprof.record("--leaks", "-c", 1, *UNLIMITED, "--", tmp_path / "root/forms",
+                          prefix=unshare)
+    assert inside.folded.count("leaks_realloc") == 350000
+
+
+def test_process_without_its_first_thread_has_no_false_leaks(kprof, spawn):
+    target = start_waiting(spawn, build_with("musl", "heap/leaderless.c"))
+    running = kprof.start_record("-p", target.pid, "--leaks", "-c", 1)
+    release(target)
+    assert target.stdout.readline() == "ready\n"
+    thread, = {int(tid) for tid in os.listdir(f"/proc/{target.pid}/task")} - {target.pid}
+    wait_for(lambda: not is_probed(thread, "ld-musl.so"), "kprof to give the process up")
+    release(target)
+    result = running.wait()
+    assert result.stats["samples"] >= 5 and not result.folded.total
+    assert "a process whose first thread has ended" in result.stderr
 
 
 def test_children_and_later_libraries_are_probed(kprof, spawn):
