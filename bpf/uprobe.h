@@ -18,8 +18,8 @@
 #include "target.h"
 #include "wire/uprobes.h"
 
-/* A program that seems to take longer was most likely preempted. */
-#define UPROBE_PROGRAM_NS_MAX 200000
+/* What a program is charged at most if it was preempted, since its own time is then not known. */
+#define UPROBE_PREEMPTED_NS_MAX 50000
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
@@ -38,6 +38,7 @@ struct {
 
 struct uprobe_hit {
 	__u64 time_ns;
+	__u64 preemptions; /* of the thread so far */
 	union uprobe_cookie cookie;
 };
 
@@ -59,20 +60,21 @@ static __always_inline bool uprobe_begin(struct saved_regs *ctx, struct task_str
 	hit->cookie.word = bpf_get_attach_cookie(ctx);
 	if (hit->cookie.pid != task_pid(task))
 		return false;
+	hit->preemptions = task->nivcsw;
 	hit->time_ns = bpf_ktime_get_ns();
 	return true;
 }
 
 /* With no `start_ns` it does the same work, and charges nothing. */
-__noinline int uprobe_charge(__u32 tid, __u64 cookie_word, __u64 start_ns)
+__noinline int uprobe_charge(__u32 tid, __u64 cookie_word, __u64 start_ns, int was_preempted)
 {
 	const union uprobe_cookie cookie = { .word = cookie_word };
 	struct uprobe_meters *meters = only_value(&uprobe_meters);
 	__u64 *thread_ns = bpf_map_lookup_elem(&uprobe_costs, &tid);
 	__u64 cost_ns = bpf_ktime_get_ns() - start_ns;
 
-	if (cost_ns > UPROBE_PROGRAM_NS_MAX)
-		cost_ns = UPROBE_PROGRAM_NS_MAX;
+	if (was_preempted && cost_ns > UPROBE_PREEMPTED_NS_MAX)
+		cost_ns = UPROBE_PREEMPTED_NS_MAX;
 	cost_ns += shared.uprobes.trap_ns[cookie.trap];
 	if (!start_ns)
 		return 0;
@@ -89,7 +91,7 @@ __noinline int uprobe_charge(__u32 tid, __u64 cookie_word, __u64 start_ns)
 
 static __always_inline void uprobe_end(struct task_struct *task, const struct uprobe_hit *hit)
 {
-	uprobe_charge(task->pid, hit->cookie.word, hit->time_ns);
+	uprobe_charge(task->pid, hit->cookie.word, hit->time_ns, task->nivcsw != hit->preemptions);
 }
 
 #define UPROBE_ARGUMENTS_MAX 4
@@ -135,7 +137,7 @@ int kprof_trap(struct saved_regs *ctx)
 	struct uprobe_hit hit;
 
 	if (uprobe_begin(ctx, task, &hit))
-		uprobe_charge(task->pid, hit.cookie.word, 0);
+		uprobe_charge(task->pid, hit.cookie.word, 0, false);
 	return 0;
 }
 

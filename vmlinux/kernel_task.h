@@ -115,6 +115,7 @@ struct task_struct {
 	int pid, tgid;
 	char comm[16];
 	__u64 start_time, self_exec_id, parent_exec_id;
+	unsigned long nivcsw;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
 	struct mm_struct *mm;

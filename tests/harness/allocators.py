@@ -13,6 +13,8 @@ from .workload import build_workload
 
 MACHINE = {"amd64": "x86_64", "arm64": "aarch64"}[HOST_ARCH]
 LIBRARIES = ("libc.so.6", "libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libmimalloc.so.2")
+ALLOCATORS = ["glibc", "musl", "jemalloc", "tcmalloc", "mimalloc",
+              "glibc-static", "musl-static", "jemalloc-static", "tcmalloc-static"]
 UNLIMITED = ("--max-overhead", 10000)
 
 
@@ -70,6 +72,29 @@ def site_totals(folded, sites):
     """The same from a profile. The C library's own blocks, as for a new thread, are left out."""
     own = folded.where(lambda stack: not any("pthread_create" in frame for frame in stack))
     return collections.Counter({site: own.count(site) for site in sites})
+
+
+def record_both(kprof, *command, options=()):
+    """What the program says that it allocated and leaked, and the profiles of both."""
+    result = kprof.record("--alloc", "--leaks", *UNLIMITED, *options, "-o", "heap.pb.zst", "--",
+                          *command, env=private_env())
+    assert result.stats["lost"] == 0
+    assert result.stats["complete_stacks"] == result.stats["samples"]
+    profiles = [kprof("report", "--sample-type", name, "heap.pb.zst").folded
+                for name in ("alloc", "leaks")]
+    return expected_totals(result.stdout), profiles
+
+
+def check_sizes(kprof, allocator, rounds, margin):
+    """Holds each site of workloads/heap/sizes.c to its total, with the default sampling."""
+    (allocated, leaked), (alloc, leaks) = record_both(kprof, build_with(allocator, "heap/sizes.c"),
+                                                      rounds)
+    errors = {site: alloc.count(site) / total - 1 for site, total in allocated.items()}
+    errors["--leaks"] = leaks.count("the_leak") / leaked.total() - 1
+    assert max(map(abs, errors.values())) < margin, errors
+    assert allocated.total() > 1000 * leaked.total()
+    assert leaks.share("the_leak") > 0.95
+    return errors
 
 
 def start_leaky_service(spawn, *prefix, **options):

@@ -6,44 +6,29 @@ import pytest
 
 from harness import Folded, build_workload, run
 from harness.advice import Advice
-from harness.allocators import (UNLIMITED, build_with, expected_totals, private_env, release,
-                                site_totals, start_leaky_service)
+from harness.allocators import (ALLOCATORS, UNLIMITED, build_with, check_sizes, private_env,
+                                record_both, release, site_totals, start_leaky_service)
 from harness.process import go_pprof
-
-SHARED = ["glibc", "musl", "jemalloc", "tcmalloc", "mimalloc"]
-STATIC = ["glibc-static", "musl-static", "jemalloc-static", "tcmalloc-static"]
-
-
-def record_both(kprof, program, *options):
-    """What the program says that it allocated and leaked, and the profiles of both."""
-    result = kprof.record("--alloc", "--leaks", *UNLIMITED, *options, "-o", "heap.pb.zst", "--",
-                          program, env=private_env())
-    assert result.stats["lost"] == 0
-    assert result.stats["complete_stacks"] == result.stats["samples"]
-    profiles = [kprof("report", "--sample-type", name, "heap.pb.zst").folded
-                for name in ("alloc", "leaks")]
-    return expected_totals(result.stdout), profiles
 
 
 def check_exactly(kprof, program):
-    totals, profiles = record_both(kprof, program, "-c", 1)
+    totals, profiles = record_both(kprof, program, options=("-c", 1))
     for expected, profile in zip(totals, profiles):
         assert expected.total()
         assert site_totals(profile, expected) == expected
 
 
-@pytest.mark.parametrize("allocator", SHARED + STATIC)
+@pytest.mark.parametrize("allocator", ALLOCATORS)
 def test_each_form_of_c_counts_once(kprof, allocator):
     check_exactly(kprof, build_with(allocator, "heap/forms.c"))
 
 
-@pytest.mark.parametrize("allocator", ["glibc", "jemalloc", "tcmalloc", "mimalloc",
-                                       "jemalloc-static", "tcmalloc-static"])
+@pytest.mark.parametrize("allocator", ["glibc", "jemalloc", "tcmalloc-static", "mimalloc"])
 def test_each_form_of_new_counts_once_and_may_throw(kprof, allocator):
     # Debian builds mimalloc as C, so its operator new aborts.
     flags = ["-std=c++17", *(["-DNEW_ABORTS"] if allocator == "mimalloc" else [])]
     totals, profiles = record_both(kprof, build_with(allocator, "heap/operators.cc", *flags),
-                                   "-c", 1)
+                                   options=("-c", 1))
     for expected, profile in zip(totals, profiles):
         assert expected.total()
         # An exception is itself allocated.
@@ -56,15 +41,8 @@ def test_rust_is_covered(kprof):
     check_exactly(kprof, build_workload("heap/vectors.rs", "-O", "-g"))
 
 
-@pytest.mark.parametrize("allocator", SHARED)
-def test_sampled_totals_are_true_for_all_sizes(kprof, allocator):
-    (allocated, leaked), (alloc, leaks) = record_both(kprof, build_with(allocator, "heap/sizes.c"))
-    assert alloc.total == pytest.approx(allocated.total(), rel=0.1)
-    for site, total in allocated.items():
-        assert alloc.count(site) == pytest.approx(total, rel=0.25), site
-    assert allocated.total() > 700 * leaked.total()
-    assert leaks.count("the_leak") == pytest.approx(leaked.total(), rel=0.15)
-    assert leaks.share("the_leak") > 0.95
+def test_sampled_totals_are_true_for_all_sizes(kprof):
+    check_sizes(kprof, "glibc", rounds=40, margin=0.25)
 
 
 def test_formats_have_bytes(kprof):

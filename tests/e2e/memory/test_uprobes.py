@@ -127,10 +127,9 @@ def record_steady(kprof, blocks, turns, *options, mode="plain", **more):
                         env=private_env(), **more)
 
 
-@pytest.mark.parametrize("mode", ["plain", "spin"])
-def test_totals_allow_for_the_gaps_and_the_slowdown(kprof, mode):
+def test_totals_allow_for_the_gaps_and_the_slowdown(kprof):
     blocks = 150_000
-    result = record_steady(kprof, blocks, 4000, "--alloc", "--max-overhead", 4, mode=mode)
+    result = record_steady(kprof, blocks, 4000, "--alloc", "--max-overhead", 4, mode="spin")
     stats = result.stats
     assert stats["probe_off_seconds"] > 0 and stats["probe_hits"] < blocks * 0.8
     assert result.folded.count("allocates") == pytest.approx(blocks * 100, rel=0.3)

@@ -1,9 +1,7 @@
-/* Allocates blocks from 16 bytes to 100 MB, and leaks less than a thousandth of what it frees. */
+/* sizes ROUNDS: allocates blocks from 16 bytes to 100 MB, and leaks under a thousandth. */
 #include <unistd.h>
 
 #include "sites.h"
-
-#define ROUNDS 40
 
 /* clang-format off */
 SITE(of_16_bytes, 800, 16, 0, block = malloc(16); free(block))
@@ -12,13 +10,15 @@ SITE(of_4_kb, 20, 4000, 0, block = malloc(4000); free(block))
 SITE(of_100_kb, 3, 100000, 0, block = malloc(100000); free(block))
 SITE(of_3_mb, 1, 3 * MB, 0, block = malloc(3 * MB); free(block))
 SITE(of_100_mb, 1, 100 * MB, 0, block = malloc(100 * MB); free(block))
-SITE(the_leak, 100, 400, 400, block = malloc(400))
+SITE(the_leak, 60, 400, 400, block = malloc(400))
 /* clang-format on */
 
-int main(void)
+int main(int argc, char **argv)
 {
+	const int rounds = argc > 1 ? atoi(argv[1]) : 1;
+
 	sites_begin(false);
-	for (int round = 0; round < ROUNDS; round++) {
+	for (int round = 0; round < rounds; round++) {
 		of_16_bytes();
 		of_200_bytes();
 		of_4_kb();
