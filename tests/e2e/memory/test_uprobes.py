@@ -137,7 +137,7 @@ def test_totals_allow_for_the_gaps_and_the_slowdown(kprof):
 
 
 def test_tight_loop_is_called_rough(kprof):
-    result = record_steady(kprof, 300_000, 0, "--alloc", "--max-overhead", 1)
+    result = record_steady(kprof, 40_000_000, 0, "--alloc", "--max-overhead", 20)
     assert result.stats["probe_off_seconds"] > 0
     limit, = Advice("to count every call, add --max-overhead {}").given_for("probe_scale_rough",
                                                                             result)

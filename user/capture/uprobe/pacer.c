@@ -8,7 +8,7 @@
 /* The first credit, and the most that can be saved up, is what this much time earns. */
 #define BURST_NS NS_PER_SEC
 /* Useful time is a difference, so it is rough below the first share, and taken as the second. */
-#define USEFUL_SHARE_ROUGH 0.2
+#define USEFUL_SHARE_ROUGH (1.0 / 3)
 #define USEFUL_SHARE_MIN 0.02
 #define OWN_FACTOR_SHARE 0.1 /* of a window, that a thread must have run for */
 /* A running thread's CPU time is brought up to date only at the scheduler's tick. */
