@@ -43,7 +43,6 @@ static __always_inline void sample_read_regs(struct sample_record *sample, struc
 
 #define RED_ZONE_BYTES 0
 #define PSR_MODE32_BIT 0x10
-#define ARM32_REG_FP 11
 #define ARM32_REG_SP 13
 #define ARM32_REG_LR 14
 

@@ -48,11 +48,12 @@ USES: dict[str, str] = {
     "runtime/php": "include/walk/* include/wire unwind/rules",
     "runtime/v8": "include/walk/* include/wire unwind/arm64 unwind/x86",
 
-    "capture": "capture/bpf capture/perf capture/source include/wire",
+    "capture": "capture/bpf capture/host capture/perf capture/plain capture/source include/wire",
     "capture/bpf": "capture/host capture/perf capture/source capture/uprobe include/wire",
     "capture/host": "",
     "capture/perf": "",
     "capture/source": "capture/bpf capture/perf capture/uprobe include/wire object symbols/elf",
+    "capture/plain": "capture/host capture/perf capture/source include/wire",
     "capture/uprobe": "capture/bpf capture/host capture/perf capture/source include/wire object "
                       "proc symbols/elf unwind/arm64 unwind/x86",
     "steering": "capture/bpf proc runtime unwind unwind/rules",
@@ -72,8 +73,8 @@ USES: dict[str, str] = {
     "cli/commands": "agent capture/host cli/files cli/options cli/terminal format format/flame "
                     "include/kprof profile resolve serve store",
     "cli/files": "cli/options cli/terminal format profile resolve store",
-    "cli/options": "capture capture/bpf capture/host capture/perf profile recorder serve "
-                   "store symbols",
+    "cli/options": "capture capture/bpf capture/host capture/perf capture/plain profile recorder "
+                   "serve store symbols",
     "cli/terminal": "advice capture capture/perf profile",
     "cli/top": "cli/files cli/options cli/terminal format format/flame profile",
 }

@@ -16,6 +16,7 @@
 #define ARCH_REG_SP 31
 #define ARCH_REG_IP 32
 #define ARCH_REG_COUNT 33
+#define ARM32_REG_FP 11
 #else
 #error "kprof runs on x86-64 and arm64"
 #endif

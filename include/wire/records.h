@@ -15,6 +15,7 @@
 #define SAMPLE_WALKED_FRAMES_MAX 8192
 #define SAMPLE_SIDE_STACK_BYTES_MAX 32768 /* of all runtimes together */
 #define SAMPLE_STACK_BYTES_MAX 32768	  /* with the outer words */
+#define SAMPLE_PERF_STACK_BYTES_MAX 65528 /* the same for SAMPLE_BY_PERF */
 #define SAMPLE_OUTER_WORDS_MAX 256
 #define SAMPLE_FAR_BYTES_MAX (2 << 20) /* of the room that PART_FAR_MEMORY takes in a ring */
 
@@ -76,6 +77,11 @@ enum sample_flags {
 	SAMPLE_REGS_HALF_SAVED = 1 << 8,
 	/* The copy is not of the stack that the thread was started on. */
 	SAMPLE_ON_FIBER = 1 << 9,
+	/*
+	 * No BPF took it. Its copy has nothing below the stack pointer, and ends at the first page
+	 * that is not in memory. It has no thread pointer, and no side stacks.
+	 */
+	SAMPLE_BY_PERF = 1 << 15,
 	/* A waker that is no task. It has only kernel frames. */
 	SAMPLE_OF_INTERRUPT = 1 << 10,
 	/* A waker in a process that is no target. */
@@ -145,6 +151,7 @@ enum part_tag {
 	PART_RETURNED_FROM, /* with SAMPLE_AT_RETURN: the address of that function, the leaf */
 	PART_BLOCK,	    /* a struct heap_block (wire/heap.h) */
 	PART_FAR_MEMORY,    /* any number of struct far_piece, each with its bytes; comes last */
+	PART_FRAME_CHAIN,   /* with SAMPLE_BY_PERF: 64-bit addresses (unwind/frame_chain.h) */
 	PART_TAG_COUNT,
 };
 

@@ -79,6 +79,7 @@ class Kprof:
         self.env = {name: value for name, value in os.environ.items()
                     if not name.startswith(("SUDO_", "XDG_", "KPROF_", "DEBUGINFOD_"))}
         self.env["HOME"] = str(home)
+        self.capture = "bpf"  # for recordings, so that no test passes by falling back
         self._processes = Processes()
 
     def run(self, *args, prefix=(), **options):
@@ -91,7 +92,7 @@ class Kprof:
     def record(self, *args, **options):
         """`kprof record ARGS`, to its end, with --stats."""
         with tempfile.TemporaryDirectory() as folder:
-            result = self.run("record", "--stats", f"{folder}/stats", *args, **options)
+            result = self.run(*self._record_words(Path(folder)), *args, **options)
             result.stats = _read_stats(Path(folder))
         return result
 
@@ -102,7 +103,7 @@ class Kprof:
     def start_record(self, *args, **options):
         """Starts `kprof record ARGS` with --stats, and returns once it samples."""
         folder = self._run_folder()
-        running = self._start(folder, ["record", "--stats", folder / "stats", *args], **options)
+        running = self._start(folder, [*self._record_words(folder), *args], **options)
         wait_for(running.is_sampling, "kprof to start sampling")
         return running
 
@@ -115,6 +116,9 @@ class Kprof:
 
     def close(self):
         self._processes.close()
+
+    def _record_words(self, folder):
+        return ["record", "--capture", self.capture, "--stats", folder / "stats"]
 
     def _options(self, options):
         return {"cwd": self.folder, **options, "env": {**self.env, **options.get("env", {})}}

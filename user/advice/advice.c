@@ -114,6 +114,7 @@ static const struct rule rules[] = {
 	{ CAUSE_STRIPPED, .text = ADVICE_DEBUG_DIR, .advise = advise_on_stripped_files },
 	{ CAUSE_KERNEL_RESTRICTED,
 	  .text = "set sysctl kernel.kptr_restrict=1, and give kprof CAP_SYSLOG" },
+	{ CAUSE_KERNEL_UNSEEN, .text = "run kprof with sudo" },
 	{ CAUSE_KERNEL_UNREADABLE, .text = "pass a copy of it with --kallsyms FILE" },
 
 	{ CAUSE_JIT_NO_MAP, .text = "have the runtime write /tmp/perf-PID.map" },

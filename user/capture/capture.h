@@ -3,8 +3,8 @@
  *
  * It merges the records (wire/records.h) and perf's side band (mmap, fork, exec, exit) into one
  * stream in time order, and hands each to a handler. How the records are obtained is hidden behind
- * `struct capture_ops`: by BPF programs (capture/bpf), or from a test's replay. The recorder is
- * given a `struct capture_method` and knows no more.
+ * `struct capture_ops`: by BPF programs (capture/bpf), by perf alone (capture/plain), or from a
+ * test's replay. The recorder is given a `struct capture_method` and knows no more.
  *
  * The calls come in this order: the method's open(), capture_add_process() for any further targets,
  * capture_start(), then capture_wait() and capture_read() in turn, capture_stop(), capture_close().
@@ -28,6 +28,8 @@ struct capture_handlers {
 	 */
 	void (*catch_up)(void *ctx);
 	void *ctx;
+	/* Completes a sample that has only its task's IDs, before it goes to record(). */
+	void (*identify)(void *ctx, struct sample_record *sample);
 };
 
 /* What a capture is opened with. Everything is borrowed until it is closed. */
@@ -51,8 +53,6 @@ struct capture_method {
 	int (*open)(const struct capture_method *method, const struct capture_request *request,
 		    struct capture **capture, struct error *err);
 };
-
-typedef void side_visit_fn(void *ctx, const struct side_event *event);
 
 /* Each is described at its function below. */
 struct capture_ops {

@@ -14,6 +14,10 @@
 /* What the layers above have worked out. */
 struct capture_setup {
 	uint64_t cgroup_id; /* of the target, or 0 */
+	/* Borrowed, for a capture without BPF: /proc, and the target as recorder/target.h has it.
+	 */
+	int proc_fd, cgroup_fd;
+	const u32_vec *named_processes;
 	uint32_t max_depth;
 	/* For all rings together, and as much again for the table of waits; 0 for no limit. */
 	uint64_t buffer_bytes_max;
@@ -50,6 +54,8 @@ struct capture_plan {
 	uint32_t source_mask; /* the SOURCE_BIT() of each source that is used */
 	struct source_plan sources[SOURCE_COUNT];
 	bool has_uprobes;
+	bool is_without_bpf;
+	bool skips_kernel;	 /* time in the kernel is not sampled */
 	uint32_t sideband_bytes; /* for each CPU */
 	uint64_t tick_ns;	 /* how often to read when nothing asks for it sooner */
 	bool may_trace_all;	 /* kprof may look into any process; the capture sets this */

@@ -119,8 +119,7 @@ int process_inspect(struct object_store *store, struct process *process)
 	return ret;
 }
 
-/* On the monotonic clock. It is too early by any time that the machine was suspended since. */
-static uint64_t start_time_of(const struct proc_stat *stat)
+uint64_t process_start_time_ns(const struct proc_stat *stat)
 {
 	const uint64_t now_ns = monotonic_ns();
 	const uint64_t suspended_ns = clock_ns(CLOCK_BOOTTIME) - now_ns;
@@ -150,7 +149,7 @@ int process_open(int proc_fd, uint32_t pid, struct process **process, struct err
 	made->pid = status.pid;
 	made->inner_pid = status.inner_pid;
 	made->uid = status.uid;
-	made->start_time_ns = start_time_of(&stat);
+	made->start_time_ns = process_start_time_ns(&stat);
 	ret = process_inspect(store, made);
 	if (ret == -ESRCH)
 		return error_set(err, ret, "process %u has ended, or is a kernel thread", pid);

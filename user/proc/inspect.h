@@ -5,9 +5,13 @@
 #pragma once
 
 #include "proc/object_store.h"
+#include "proc/procfs.h"
 
 /*
  * Gives an empty process its root, its program and its mappings. -ESRCH if it has ended, or
  * another -errno.
  */
 int process_inspect(struct object_store *store, struct process *process);
+
+/* On the monotonic clock. It is too early by any time that the machine was suspended since. */
+uint64_t process_start_time_ns(const struct proc_stat *stat);

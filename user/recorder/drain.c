@@ -11,6 +11,7 @@
 #include "proc/descendants.h"
 #include "proc/process_table.h"
 #include "proc/procfs.h"
+#include "recorder/identities.h"
 #include "recorder/shortfall.h"
 #include "runtime/forecast.h"
 
@@ -38,6 +39,7 @@ struct drain {
 	const struct target *target;
 	struct capture *capture;
 	struct process_table *processes;
+	struct identities identities; /* without BPF */
 	struct queue *queue;
 	/*
 	 * By serial, each process that the worker has been given, and so must hear the end of. The
@@ -171,6 +173,18 @@ static void on_record(void *ctx, const struct record_header *record)
 		drain->counted.causes[cause_of_loss(record->kind)]++;
 }
 
+/* Within exec a task has its old registers and its new memory, and so no user stack. */
+static void identify(void *ctx, struct sample_record *sample)
+{
+	struct drain *drain = ctx;
+	const struct process *process = process_table_get(drain->processes, sample->pid);
+
+	identities_complete(&drain->identities, sample);
+	if (sample->flags & SAMPLE_IN_KERNEL && !sample_part(sample, PART_STACK).bytes && process &&
+	    !address_space_find(&process->mappings, sample->regs.r[ARCH_REG_IP]))
+		sample->flags |= SAMPLE_NO_USER_STACK;
+}
+
 static void pass_on(struct drain *drain, const struct side_event *event)
 {
 	if (queue_push(drain->queue, ITEM_SIDE_EVENT, NULL, event,
@@ -224,7 +238,12 @@ static void on_side_event(void *ctx, const struct side_event *event)
 {
 	struct drain *drain = ctx;
 
+	if (capture_get_plan(drain->capture)->is_without_bpf)
+		identities_follow(&drain->identities, event);
 	switch (event->kind) {
+	case SIDE_THREAD:
+	case SIDE_NAME:
+		break;
 	case SIDE_MMAP:
 		on_mmap(drain, event);
 		break;
@@ -350,7 +369,7 @@ static void count_shortfall(struct drain *drain, const struct readings *now)
 		.was_throttled = drain->counted.causes[CAUSE_THROTTLED],
 	};
 
-	shortfall_count(&capture_get_plan(drain->capture)->settings, span, &drain->counted);
+	shortfall_count(capture_get_plan(drain->capture), span, &drain->counted);
 }
 
 static void count_probing(struct health *health, const struct probing_report *now,
@@ -550,7 +569,7 @@ int drain_start(const struct capture_method *method, const struct capture_option
 	const struct capture_request request = { .options = options,
 						 .setup = *setup,
 						 .handlers = { on_record, on_side_event, catch_up,
-							       made },
+							       made, identify },
 						 .clock = target->system->clock };
 	int ret;
 
@@ -562,6 +581,7 @@ int drain_start(const struct capture_method *method, const struct capture_option
 				.request_fd = -1,
 				.ask_lock = PTHREAD_MUTEX_INITIALIZER };
 	sem_init(&made->done, 0, 0);
+	identities_init(&made->identities, target->system->proc_fd);
 	ret = method->open(method, &request, &made->capture, err);
 	ret = ret ?: set_up(made, err);
 	ret = ret ?: add_descendants(made, err);
@@ -591,6 +611,7 @@ void drain_free(struct drain *drain)
 	hashmap_free(&drain->queued_processes);
 	vec_free(&drain->early_descendants);
 	process_table_free(drain->processes);
+	identities_free(&drain->identities);
 	close_fd(&drain->ended_fd);
 	close_fd(&drain->request_fd);
 	sem_destroy(&drain->done);

@@ -157,6 +157,9 @@ static int start_threads(struct recorder *recorder, struct subscription **first,
 {
 	const struct recorder_options *options = &recorder->options;
 	struct capture_setup setup = { .cgroup_id = recorder->target.cgroup_id,
+				       .proc_fd = options->system->proc_fd,
+				       .cgroup_fd = recorder->target.cgroup_fd,
+				       .named_processes = &recorder->target.processes,
 				       .max_depth = options->max_depth ?: UNWIND_DEPTH_DEFAULT,
 				       .buffer_bytes_max = memory_share(UINT64_MAX, 16),
 				       .walk = options->unwind != UNWIND_COPY,
@@ -552,6 +555,11 @@ int recorder_tend(struct recorder *recorder, struct error *err)
 		release(recorder, due);
 	}
 	return ret ?: collect_ledger(recorder, NULL, err);
+}
+
+const struct capture_plan *recorder_get_plan(const struct recorder *recorder)
+{
+	return capture_get_plan(drain_capture(recorder->drain));
 }
 
 void recorder_get_progress(struct recorder *recorder, struct recorder_progress *progress)

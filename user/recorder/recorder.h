@@ -68,6 +68,7 @@ int recorder_take(struct recorder *recorder, struct subscription *subscription,
 /* Upkeep that may be slow. Call it every 100 ms to 1 s. */
 int recorder_tend(struct recorder *recorder, struct error *err);
 
+const struct capture_plan *recorder_get_plan(const struct recorder *recorder);
 void recorder_get_progress(struct recorder *recorder, struct recorder_progress *progress);
 
 /* Becomes readable when every process or thread that was named has ended, or the cgroup is gone. */

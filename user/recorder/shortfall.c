@@ -9,9 +9,20 @@
 /* A block of thinned samples can straddle a reading, and is seldom longer than this. */
 #define THINNED_BLOCK_NS (500 * NS_PER_MS)
 
-void shortfall_count(const struct settings *settings, struct shortfall_span span,
+static enum cause likely_cause(const struct capture_plan *plan)
+{
+	if (plan->skips_kernel)
+		return CAUSE_KERNEL_UNSEEN;
+	if (plan->settings.all)
+		return CAUSE_HOST_SHORTFALL;
+	return plan->is_without_bpf && !plan->settings.cgroup_id ? CAUSE_BRIEF_THREADS
+								 : CAUSE_SHORTFALL;
+}
+
+void shortfall_count(const struct capture_plan *plan, struct shortfall_span span,
 		     struct health *health)
 {
+	const struct settings *settings = &plan->settings;
 	/* No timer fires during a walk. */
 	const uint64_t cpu_ns = span.target_cpu_ns - MIN(span.bpf_ns, span.target_cpu_ns);
 	double expected, missing, chance;
@@ -25,6 +36,5 @@ void shortfall_count(const struct settings *settings, struct shortfall_span span
 	if (span.was_thinned)
 		chance += (double)THINNED_BLOCK_NS / (double)settings->clock_period_ns;
 	if (missing > chance && missing > SHORTFALL_SHARE_MIN * expected)
-		health->causes[settings->all ? CAUSE_HOST_SHORTFALL : CAUSE_SHORTFALL] +=
-			(uint64_t)missing;
+		health->causes[likely_cause(plan)] += (uint64_t)missing;
 }

@@ -7,8 +7,8 @@
  */
 #pragma once
 
+#include "capture/plan.h"
 #include "profile/health.h"
-#include "wire/control.h"
 
 /* What happened between two readings. */
 struct shortfall_span {
@@ -18,5 +18,5 @@ struct shortfall_span {
 };
 
 /* Counts the missing samples under their likely cause, if chance cannot explain them. */
-void shortfall_count(const struct settings *settings, struct shortfall_span span,
+void shortfall_count(const struct capture_plan *plan, struct shortfall_span span,
 		     struct health *health);

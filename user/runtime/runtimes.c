@@ -222,7 +222,8 @@ static enum cause name_side_stack(struct runtimes *runtimes, struct runtime_inst
 		named->is_in_place = true;
 	}
 	if (end == SIDE_STACK_GOES_ON)
-		return CAUSE_INTERP_NOT_READY;
+		return sample->record->flags & SAMPLE_BY_PERF ? CAUSE_INTERP_NEEDS_BPF
+							      : CAUSE_INTERP_NOT_READY;
 	list->frames.len = list->anchors.len = 0;
 	if (end == SIDE_STACK_NO_FRAMES || end == SIDE_STACK_BROKEN ||
 	    runtime->name_side_stack(sample, stack, end, list) ||

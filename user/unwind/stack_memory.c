@@ -20,7 +20,7 @@ void stack_memory_start(struct unwind_memory *memory, const struct process *proc
 	memory->far = cursor_over(far.data, far.bytes);
 	memory->bytes = copy.data;
 	memory->start = sample->stack_addr;
-	memory->size = MIN(copy.bytes, SAMPLE_STACK_BYTES_MAX);
+	memory->size = MIN(copy.bytes, SAMPLE_PERF_STACK_BYTES_MAX);
 	memory->absent_pieces = sample->absent_pieces;
 	memory->outer_words = outer.data;
 	memory->outer_count = MIN(outer.bytes / sizeof(struct outer_word), SAMPLE_OUTER_WORDS_MAX);

@@ -1,6 +1,7 @@
 #include "unwind/unwinder.h"
 
 #include "unwind/evidence.h"
+#include "unwind/frame_chain.h"
 #include "unwind/machine.h"
 #include "unwind/rules/rule_cache.h"
 #include "walk/return_probes.h"
@@ -9,6 +10,7 @@
 
 /* A frame pointer that is further above the copy than this is taken for garbage. */
 #define STACK_BYTES_LIKELY_MAX (64 * MIB)
+#define POPPED_BYTES_MAX 128 /* the red zone, beyond which no table may point */
 #define LOOK_BEYOND_FRAMES 128
 
 /* What a part of the walk returns when the next may go on. Any other cause ends the walk. */
@@ -266,6 +268,9 @@ static enum cause why_unreadable(const struct unwinder *walk, const struct unwin
 		return guess_failed(walk);
 	if (memory->is_in_place)
 		return CAUSE_STACK_UNREADABLE;
+	if (walk->sample->flags & SAMPLE_BY_PERF && !walk->has_left_stack &&
+	    memory->failed_addr - memory->start < STACK_BYTES_LIKELY_MAX)
+		return CAUSE_STACK_UNREADABLE;
 	if (walk->has_left_stack || memory->used_far_memory || rule->cfa_reg != ARCH_REG_SP ||
 	    rule->flags & RULE_CFA_IS_STORED)
 		return CAUSE_STACK_ELSEWHERE;
@@ -383,6 +388,21 @@ static void undo_return_probe(struct unwinder *walk, struct sample_part part)
 	return_probe_leave(probes->trampoline_addr, &walk->state, &walk->memory);
 }
 
+/*
+ * After an epilogue has popped a register, compilers' tables still give its slot, which now lies
+ * below the stack pointer. perf's copy lacks that, but the register has the value again. A leaf
+ * could instead have stored it there and changed it, so the next step is checked as a guess is.
+ */
+static void keep_popped_registers(struct unwinder *walk)
+{
+	for (size_t i = 0; i < ARCH_SAVED_COUNT; i++) {
+		if (walk->sample->stack_addr - walk->state.saved_at[i] - 1 < POPPED_BYTES_MAX) {
+			walk->state.saved_at[i] = 0;
+			walk->state.is_guessed = true;
+		}
+	}
+}
+
 static enum cause finish(struct unwinder *walk)
 {
 	const struct sample_part probes = sample_part(walk->sample, PART_RETURN_PROBES);
@@ -395,7 +415,26 @@ static enum cause finish(struct unwinder *walk)
 		cause = add_frame(walk, &found);
 		if (cause == GOES_ON)
 			cause = step(walk, &found);
+		if (walk->count == 1 && walk->sample->flags & SAMPLE_BY_PERF)
+			keep_popped_registers(walk);
 	} while (cause == GOES_ON);
+	return cause;
+}
+
+/* Goes on from the last frame by what frame pointers led to, as long as each frame keeps one. */
+static enum cause follow_records(struct unwinder *walk, struct cursor return_addrs)
+{
+	struct cached_rule found = { 0 };
+	enum cause cause = GOES_ON;
+
+	while (cause == GOES_ON && cursor_left(&return_addrs)) {
+		const struct evidence evidence = evidence_of(walk);
+
+		if (!walk->is_fp_only && !evidence_has_record(&evidence, walk->mapping))
+			break;
+		unwind_move(&walk->state, cursor_u64(&return_addrs), 0, RULE_GUESSED);
+		cause = add_frame(walk, &found);
+	}
 	return cause;
 }
 
@@ -403,22 +442,29 @@ static enum cause finish(struct unwinder *walk)
 static enum cause check_kernel_frames(struct unwinder *walk)
 {
 	const struct sample_part part = sample_part(walk->sample, PART_WALKED_FRAMES);
-	const __u64 *addresses = part.data;
 	struct cached_rule found = { 0 };
 	enum cause cause = add_frame(walk, &found);
 
-	for (size_t i = 1; cause == GOES_ON && i < part.bytes / sizeof(*addresses); i++) {
-		const struct evidence evidence = evidence_of(walk);
-
-		if (!walk->is_fp_only && !evidence_has_record(&evidence, walk->mapping)) {
-			cause = CAUSE_UNSAFE_KERNEL;
-			break;
-		}
-		unwind_move(&walk->state, addresses[i], 0, RULE_GUESSED);
-		cause = add_frame(walk, &found);
-	}
+	if (cause == GOES_ON)
+		cause = follow_records(
+			walk, cursor_at(cursor_over(part.data, part.bytes), sizeof(uint64_t)));
 	walk->checked_count = walk->count;
 	return cause == GOES_ON ? CAUSE_UNSAFE_KERNEL : cause;
+}
+
+/* For a walk that has left perf's copy. A runtime's frames would need their contents. */
+static enum cause go_on_by_chain(struct unwinder *walk, enum cause cut)
+{
+	enum cause cause;
+
+	if (walk->guide.claim_count ||
+	    (cut != CAUSE_STACK_ELSEWHERE && cut != CAUSE_STACK_TOO_LARGE &&
+	     cut != CAUSE_STACK_UNREADABLE))
+		return cut;
+	cause = follow_records(
+		walk, frame_chain_from(walk->sample, &walk->memory,
+				       unwind_reg(&walk->state, &walk->memory, ARCH_REG_FP)));
+	return cause == CAUSE_NONE || cause == CAUSE_MAX_DEPTH ? cause : cut;
 }
 
 /* Whether BPF's table was right about the last frame's mapping, unless that has been asked. */
@@ -554,6 +600,8 @@ static enum cause walk_stack(struct unwinder *walk)
 		return cause;
 	if (walk->sample->flags & SAMPLE_KERNEL_WALKED)
 		return check_kernel_frames(walk);
+	if (walk->sample->flags & SAMPLE_BY_PERF)
+		return go_on_by_chain(walk, finish(walk));
 	cause = check_bpf_frames(walk);
 	return cause == GOES_ON ? finish(walk) : cause;
 }

@@ -243,12 +243,13 @@ KERNEL_NAMES = [
 
 HOST = [
     Case(Advice("the capabilities CAP_BPF and CAP_PERFMON{}: run kprof with sudo"),
-         "cp $(command -v kprof) $public; as_nobody $public/kprof -- true", "kprof -- true"),
+         "cp $(command -v kprof) $public; as_nobody $public/kprof --wall -- true",
+         "kprof --wall -- true"),
     Case(Advice("start kprof's container with them, as --privileged does"),
-         "setpriv --bounding-set=-bpf,-perfmon,-sys_admin kprof -- true",
-         "setpriv --bounding-set=+all kprof -- true"),
+         "setpriv --bounding-set=-bpf,-perfmon,-sys_admin kprof --wall -- true",
+         "setpriv --bounding-set=+all kprof --wall -- true"),
     Case(Advice("such as a rootless container: run kprof on the host"),
-         "unshare --map-root-user kprof -- true", "kprof -- true"),
+         "unshare --map-root-user kprof --wall -- true", "kprof --wall -- true"),
     Case(Advice("/proc does not show kprof's own process: mount -t proc proc /proc"),
          "hiding /proc kprof -- true",
          "hiding /proc sh -c 'mount -t proc proc /proc; kprof -- true'"),

@@ -85,9 +85,11 @@ def test_mistake_is_refused_before_anything_runs(kprof, words, status, pattern):
     (NO_BTF, "BTF", "CONFIG_DEBUG_INFO_BTF"),
 ])
 def test_unfit_host_is_explained_by_record_and_doctor(kprof, prefix, check, pattern):
-    assert_one_line(kprof("--", "true", prefix=prefix, status=1).stderr, pattern)
-    assert re.search(f"^FAIL +{check} .*{pattern}", kprof("doctor", prefix=prefix, status=1).stdout,
-                     re.M)
+    assert_one_line(kprof("--capture", "bpf", "--", "true", prefix=prefix, status=1).stderr,
+                    pattern)
+    assert "Sampling without BPF" in kprof("--", "true", prefix=prefix).stderr
+    assert re.search(f"^warn +{check} .*{pattern}(.|\n)*^warn +capture +by plain perf events",
+                     kprof("doctor", prefix=prefix).stdout, re.M)
 
 
 def test_doctor_samples_itself(kprof):

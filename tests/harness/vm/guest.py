@@ -47,10 +47,11 @@ class Vm:
         """Starts one command in the background, and returns its PID."""
         return int(self.run(f"{_script(command)} >{log} 2>&1 </dev/null & echo $!").stdout)
 
-    def record(self, *args, **options):
+    def record(self, *args, capture="bpf", prefix=(), **options):
         """`kprof record ARGS`, to its end, with --stats."""
-        result = self.run("kprof", "record", "--stats", "/run/stats.json", *args, **options)
-        stats = self.run("cat /run/stats.json && rm /run/stats.json", status=None).stdout
+        result = self.run(*prefix, "kprof", "record", "--capture", capture, "--stats",
+                          "/tmp/stats.json", *args, **options)
+        stats = self.run("cat /tmp/stats.json && rm /tmp/stats.json", status=None).stdout
         result.stats = parse_stats(stats)
         return result
 

@@ -7,13 +7,15 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from ..debian import unpacked
+from ..debian import SUITE, unpacked
 from ..paths import ARCH, HOST_ARCH
 from ..process import run, tool
 from . import checked
 
 METAPACKAGES = {"6.1": "linux-image-cloud-{}", "6.12": "linux-image-6.12-cloud-{}"}
 KERNELS = os.environ.get("KPROF_KERNELS", " ".join(METAPACKAGES)).split()
+# Kernels that only some tests ask for, each with its suite and its metapackage.
+FURTHER = {"5.10": ("bullseye", "linux-image-cloud-{}"), "6.1-rt": (SUITE, "linux-image-rt-{}")}
 INIT = Path(__file__).with_name("init.sh")
 
 
@@ -22,8 +24,9 @@ class Kernel:
         if version == checked.VERSION:
             self.root = checked.checked_kernel()
         else:
-            self.root = unpacked(f"linux-{version}", ARCH, [METAPACKAGES[version].format(ARCH)],
-                                 depth="direct")
+            suite, package = FURTHER.get(version) or (SUITE, METAPACKAGES[version])
+            self.root = unpacked(f"linux-{version}", ARCH, [package.format(ARCH)], depth="direct",
+                                 suite=suite)
         self.image = next(self.root.glob("boot/vmlinuz-*"))
 
     def modules(self, *names):

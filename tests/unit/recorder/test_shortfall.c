@@ -2,7 +2,7 @@
 #include "recorder/shortfall.h"
 #include "unit.h"
 
-static const struct settings at_1000_hz = { .clock_period_ns = NS_PER_MS };
+static const struct capture_plan at_1000_hz = { .settings.clock_period_ns = NS_PER_MS };
 
 static uint64_t missing(struct shortfall_span span)
 {
@@ -42,11 +42,11 @@ TEST(throttling_thinning_and_walks_are_not_taken_for_dropped_samples)
 
 TEST(the_whole_hosts_shortfall_has_a_cause_of_its_own)
 {
-	struct settings settings = at_1000_hz;
+	struct capture_plan plan = at_1000_hz;
 	struct health health = { 0 };
 
-	settings.all = true;
-	shortfall_count(&settings, (struct shortfall_span){ .target_cpu_ns = NS_PER_SEC }, &health);
+	plan.settings.all = true;
+	shortfall_count(&plan, (struct shortfall_span){ .target_cpu_ns = NS_PER_SEC }, &health);
 	CHECK_EQ(health.causes[CAUSE_HOST_SHORTFALL], 1000);
 	CHECK_EQ(health.causes[CAUSE_SHORTFALL], 0);
 }

@@ -185,3 +185,13 @@ const char *path_base(const char *path)
 
 	return slash ? slash + 1 : path;
 }
+
+DIR *file_open_listing(int dir_fd, const char *path)
+{
+	auto_close int fd = openat(dir_fd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	DIR *dir = fd < 0 ? NULL : fdopendir(fd);
+
+	if (dir)
+		take_fd(fd);
+	return dir;
+}

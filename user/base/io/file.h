@@ -47,3 +47,6 @@ int file_open_dir_to_fill(const char *path, mode_t mode);
 
 /* What follows the last slash. */
 const char *path_base(const char *path);
+
+/* A directory for readdir(); NULL with errno set if it cannot be opened. */
+DIR *file_open_listing(int dir_fd, const char *path);

@@ -11,6 +11,15 @@
 
 typedef VEC(uint32_t) u32_vec;
 
+static inline bool u32_vec_has(const u32_vec *numbers, uint32_t number)
+{
+	vec_for_each(listed, numbers) {
+		if (*listed == number)
+			return true;
+	}
+	return false;
+}
+
 /* These read a number at *text and move past it. Hex may start with 0x. */
 bool scan_dec(const char **text, uint64_t *value);
 bool scan_hex(const char **text, uint64_t *value);

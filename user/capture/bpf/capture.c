@@ -95,6 +95,7 @@ static int make_plan(struct bpf_capture *capture, const struct capture_options *
 	struct capture_setup on_host = *setup;
 	int ret = cpus_read_online(online, err);
 	const int possible = ret ? 0 : libbpf_num_possible_cpus();
+	struct host host;
 
 	if (possible < 0)
 		return error_sys(err, possible, "cannot read /sys/devices/system/cpu/possible");
@@ -103,7 +104,8 @@ static int make_plan(struct bpf_capture *capture, const struct capture_options *
 		      ?: capture_plan_make(&capture->base.plan, options, &on_host,
 					   (uint32_t)online->len, (uint32_t)possible, err);
 	capture->base.plan.may_trace_all = host_may_trace_all();
-	ret = ret ?: host_check_sampling(err);
+	host_read(&host);
+	ret = ret ?: host_check_bpf(&host, err);
 	for (enum source_id id = 0; !ret && id < SOURCE_COUNT; id++)
 		ret = host_check_frequency(capture->base.plan.sources[id].sampler.frequency_hz,
 					   err);
@@ -347,10 +349,7 @@ static void look_ahead(struct capture *base, uint32_t pid, side_visit_fn *visit,
 	struct bpf_capture *capture = (struct bpf_capture *)base;
 
 	read_side_band(capture);
-	for (size_t i = capture->sideband.first; i < capture->sideband.events.len; i++) {
-		if (capture->sideband.events.items[i]->pid == pid)
-			visit(ctx, capture->sideband.events.items[i]);
-	}
+	sideband_visit(&capture->sideband, pid, visit, ctx);
 }
 
 static bool wants(const struct capture *base, uint32_t pid)

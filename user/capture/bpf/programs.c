@@ -147,13 +147,14 @@ static void choose_programs(struct kprof_bpf *object, const struct capture_plan 
 	bpf_program__set_autoload(object->progs.kprof_locate, settings->nested);
 }
 
+/* -EPROTONOSUPPORT if it is BPF itself that the kernel will not have. */
 static int explain_refusal(int code, struct error *err)
 {
 	struct rlimit files;
 
 	if (code == -EPERM)
 		return error_set(
-			err, code,
+			err, -EPROTONOSUPPORT,
 			"the kernel did not permit kprof's BPF programs: a security module or "
 			"a seccomp filter may forbid them");
 	/* libbpf takes a probe that had no descriptor for a missing feature, and fails otherwise.
@@ -162,9 +163,10 @@ static int explain_refusal(int code, struct error *err)
 		return error_sys(err, -EMFILE, "cannot load kprof's BPF programs");
 	if (code == -ENOMEM)
 		return error_set(err, code, "no memory for kprof's BPF maps");
-	return error_sys(err, code,
-			 "this kernel refused kprof's BPF programs (6.1 and later are supported; "
-			 "-v shows the verifier's reasons)");
+	return error_set(err, -EPROTONOSUPPORT,
+			 "this kernel refused kprof's BPF programs (-v shows the verifier's "
+			 "reasons): %s",
+			 strerror(-code));
 }
 
 static int map_sets(struct programs *programs)

@@ -57,16 +57,17 @@ bool host_may_trace_all(void)
 	return capabilities != UINT64_MAX && capabilities >> CAP_SYS_PTRACE & 1;
 }
 
-static int try_perf_event(void)
+static int try_perf_event(pid_t pid, bool excludes_kernel)
 {
 	struct perf_event_attr attr = {
 		.type = PERF_TYPE_SOFTWARE,
 		.size = sizeof(attr),
 		.config = PERF_COUNT_SW_DUMMY,
 		.disabled = 1,
+		.exclude_kernel = excludes_kernel,
 	};
-	auto_close int fd = (int)syscall(SYS_perf_event_open, &attr, -1, MAX(sched_getcpu(), 0), -1,
-					 PERF_FLAG_FD_CLOEXEC);
+	auto_close int fd = (int)syscall(SYS_perf_event_open, &attr, pid, MAX(sched_getcpu(), 0),
+					 -1, PERF_FLAG_FD_CLOEXEC);
 
 	/* ENODEV: that CPU has just gone offline. */
 	return fd < 0 && errno != ENODEV ? errno : 0;
@@ -87,7 +88,9 @@ void host_read(struct host *host)
 				     st.st_ino != INITIAL_USER_NAMESPACE_INODE,
 		.locked_down = strstr(lockdown, "[confidentiality]") != NULL,
 		.ring_lock_sleeps = realtime_ring_lock_sleeps(),
-		.perf_errno = try_perf_event(),
+		.perf_errno = try_perf_event(-1, false),
+		.own_perf_errno = try_perf_event(0, true),
+		.can_sample_kernel = !try_perf_event(0, false),
 		.perf_paranoid = read_sysctl("perf_event_paranoid", 2),
 		.kptr_restrict = read_sysctl("kptr_restrict", 0),
 	};
@@ -216,16 +219,25 @@ const struct host_check *host_check_at(size_t index)
 	return index < ARRAY_SIZE(checks) ? &checks[index] : NULL;
 }
 
-int host_check_sampling(struct error *err)
+int host_check_bpf(const struct host *host, struct error *err)
 {
-	struct host host;
 	int ret = 0;
 
-	host_read(&host);
 	for (size_t i = 0; !ret && host_check_at(i); i++)
 		if (host_check_at(i)->is_required)
-			ret = host_check_at(i)->run(&host, err);
+			ret = host_check_at(i)->run(host, err);
 	return ret;
+}
+
+int host_check_perf_events(const struct host *host, bool needs_cpus, struct error *err)
+{
+	const int ret = check_proc(host, err);
+
+	if (ret || !(needs_cpus ? host->perf_errno : host->own_perf_errno))
+		return ret;
+	if (!needs_cpus)
+		return check_perf_events(host, err);
+	return check_lockdown(host, err) ?: check_privileges(host, err) ?: check_perf_events(host, err);
 }
 
 int host_check_frequency(uint64_t frequency_hz, struct error *err)

@@ -12,9 +12,11 @@ struct host {
 	bool in_user_namespace;
 	bool locked_down;      /* for confidentiality, which keeps BPF from kernel memory */
 	bool ring_lock_sleeps; /* see realtime.h */
-	int perf_errno;	       /* why perf_event_open() failed, or 0 */
-	int perf_paranoid;     /* kernel.perf_event_paranoid */
-	int kptr_restrict;     /* kernel.kptr_restrict */
+	int perf_errno;	       /* why perf_event_open() failed for a whole CPU, or 0 */
+	int own_perf_errno;    /* the same for kprof's own user code */
+	bool can_sample_kernel;
+	int perf_paranoid; /* kernel.perf_event_paranoid */
+	int kptr_restrict; /* kernel.kptr_restrict */
 };
 
 void host_read(struct host *host);
@@ -22,7 +24,7 @@ void host_read(struct host *host);
 struct host_check {
 	const char *name;
 	const char *passed; /* what holds if `run` gives 0 */
-	bool is_required;   /* for any sampling; the others cost names */
+	bool is_required;   /* for sampling by BPF; the others cost names */
 	/* The error says what is missing and how to get it. */
 	int (*run)(const struct host *host, struct error *err);
 };
@@ -31,7 +33,10 @@ struct host_check {
 const struct host_check *host_check_at(size_t index);
 
 /* The required checks: privileges, BTF, lockdown and the like. */
-int host_check_sampling(struct error *err);
+int host_check_bpf(const struct host *host, struct error *err);
+
+/* What a capture without BPF needs, for whole CPUs or else for the user's own tasks. */
+int host_check_perf_events(const struct host *host, bool needs_cpus, struct error *err);
 
 /* Whether kprof has CAP_SYS_PTRACE. */
 bool host_may_trace_all(void);

@@ -20,13 +20,15 @@ int cpus_read_online(u32_vec *cpus, struct error *err)
 	return ret ? error_sys(err, ret, "cannot read " ONLINE_PATH "; is /sys mounted?") : 0;
 }
 
-static bool has_cpu(const u32_vec *cpus, uint32_t cpu)
+int cpus_check_online(const u32_vec *cpus, const u32_vec *online, struct error *err)
 {
-	vec_for_each(listed, cpus) {
-		if (*listed == cpu)
-			return true;
+	vec_for_each(cpu, cpus) {
+		if (!u32_vec_has(online, *cpu))
+			return error_set(
+				err, -ENODEV,
+				"CPU %u is not online; " ONLINE_PATH " lists those that are", *cpu);
 	}
-	return false;
+	return 0;
 }
 
 static size_t mapped_bytes(const struct cpu_events *events)
@@ -75,7 +77,8 @@ static int open_sampler(struct cpu_events *events, enum source_id id, uint32_t c
 	const struct sampler *sampler = events->samplers[id];
 	struct cpu_event *event = &events->by_cpu.items[cpu];
 
-	if (!sampler || event->fd < 0 || (events->sampled->len && !has_cpu(events->sampled, cpu)))
+	if (!sampler || event->fd < 0 ||
+	    (events->sampled->len && !u32_vec_has(events->sampled, cpu)))
 		return 0;
 	for (size_t i = 0; i < SAMPLER_EVENTS_MAX && (!i || sampler->periods[i]); i++) {
 		const struct perf_event_kind *kind =
@@ -128,8 +131,8 @@ static int open_event(struct cpu_events *events, uint32_t cpu)
 	return ret;
 }
 
-/* `kind` is NULL for the side band. */
-static int explain(const struct perf_event_kind *kind, uint32_t cpu, int code, struct error *err)
+int cpu_events_explain(const struct perf_event_kind *kind, uint32_t cpu, int code,
+		       struct error *err)
 {
 	const char *name = kind ? kind->name : "the side band";
 
@@ -153,12 +156,8 @@ int cpu_events_open(struct cpu_events *events, const u32_vec *online, struct err
 {
 	const uint32_t count = MAX(events->plan->settings.cpu_count, *vec_last(online) + 1);
 
-	vec_for_each(cpu, events->sampled) {
-		if (!has_cpu(online, *cpu))
-			return error_set(
-				err, -ENODEV,
-				"CPU %u is not online; " ONLINE_PATH " lists those that are", *cpu);
-	}
+	if (cpus_check_online(events->sampled, online, err))
+		return -ENODEV;
 	if (vec_resize(&events->by_cpu, count))
 		return -ENOMEM;
 	vec_for_each(event, &events->by_cpu)
@@ -168,7 +167,7 @@ int cpu_events_open(struct cpu_events *events, const u32_vec *online, struct err
 
 		/* -ENODEV: it has just gone offline. */
 		if (ret && (ret != -ENODEV || cpu == online->items))
-			return explain(NULL, *cpu, ret, err);
+			return cpu_events_explain(NULL, *cpu, ret, err);
 	}
 	return 0;
 }
@@ -182,7 +181,7 @@ int cpu_events_start_sampler(struct cpu_events *events, enum source_id id,
 		const int ret = open_sampler(events, id, cpu);
 
 		if (ret && ret != -ENODEV)
-			return explain(sampler->event, cpu, ret, err);
+			return cpu_events_explain(sampler->event, cpu, ret, err);
 	}
 	return 0;
 }

@@ -31,6 +31,11 @@ struct cpu_events {
 };
 
 int cpus_read_online(u32_vec *cpus, struct error *err);
+int cpus_check_online(const u32_vec *cpus, const u32_vec *online, struct error *err);
+
+/* Says why an event could not be opened, and returns `code`. `kind` is NULL for the side band. */
+int cpu_events_explain(const struct perf_event_kind *kind, uint32_t cpu, int code,
+		       struct error *err);
 
 /* Starts the side band on the `online` CPUs. */
 int cpu_events_open(struct cpu_events *events, const u32_vec *online, struct error *err);

@@ -82,16 +82,21 @@ static bool parse(const struct perf_event_header *header, struct cursor *body,
 		parse_mmap(body, event, name);
 		return event->pid;
 	case PERF_RECORD_COMM:
-		event->kind = SIDE_EXEC;
+		event->kind = header->misc & PERF_RECORD_MISC_COMM_EXEC ? SIDE_EXEC : SIDE_NAME;
 		event->pid = cursor_u32(body);
-		return event->pid && header->misc & PERF_RECORD_MISC_COMM_EXEC;
+		event->tid = cursor_u32(body);
+		*name = cursor_str(body);
+		return event->pid;
 	case PERF_RECORD_FORK:
 	case PERF_RECORD_EXIT:
-		event->kind = header->type == PERF_RECORD_FORK ? SIDE_FORK : SIDE_EXIT;
 		event->pid = cursor_u32(body);
 		event->parent_pid = cursor_u32(body);
 		event->tid = cursor_u32(body);
-		return event->pid && (event->kind == SIDE_EXIT || event->tid == event->pid);
+		event->parent_tid = cursor_u32(body);
+		event->kind = header->type == PERF_RECORD_EXIT ? SIDE_EXIT
+			      : event->tid == event->pid       ? SIDE_FORK
+							       : SIDE_THREAD;
+		return event->pid;
 	case PERF_RECORD_KSYMBOL:
 		event->kind = SIDE_KSYMBOL;
 		event->addr = cursor_u64(body);
@@ -122,7 +127,9 @@ static void take_record(struct sideband *sideband, struct side_ring *ring, struc
 		if (!ring->overflowed)
 			sideband_add_loss(sideband, ring->last_ns);
 		ring->overflowed = false;
-	} else if (parse(&header, &body, &event, &name) && !body.failed) {
+	} else if (parse(&header, &body, &event, &name) && !body.failed &&
+		   (sideband->tells_of_threads ||
+		    (event.kind != SIDE_THREAD && event.kind != SIDE_NAME))) {
 		add(sideband, &event, name);
 	}
 	ring->last_ns = MAX(ring->last_ns, event.time_ns);
@@ -186,6 +193,14 @@ struct side_event *sideband_take(struct sideband *sideband, uint64_t time_ns)
 		return NULL;
 	sideband->first++;
 	return events[0];
+}
+
+void sideband_visit(const struct sideband *sideband, uint32_t pid, side_visit_fn *visit, void *ctx)
+{
+	for (size_t i = sideband->first; i < sideband->events.len; i++) {
+		if (sideband->events.items[i]->pid == pid)
+			visit(ctx, sideband->events.items[i]);
+	}
 }
 
 void sideband_free(struct sideband *sideband)

@@ -1,5 +1,6 @@
 /*
- * The side band: what perf tells of mappings, processes and kernel symbols, for the whole host.
+ * The side band: what perf tells of mappings, processes and kernel symbols, for the host
+ * or for some tasks.
  *
  * Each CPU has a buffer of its own. sideband_read() parses one into a struct sideband, which
  * collects the events of all CPUs, and sideband_take() gives them back in time order.
@@ -14,7 +15,9 @@ enum side_kind {
 	SIDE_MMAP,
 	SIDE_FORK, /* of a process, not a thread */
 	SIDE_EXEC,
-	SIDE_EXIT, /* of any thread */
+	SIDE_THREAD, /* a new one; this and the next come only with `tells_of_threads` */
+	SIDE_NAME,   /* a thread's new name */
+	SIDE_EXIT,   /* of any thread */
 	SIDE_KSYMBOL,
 	SIDE_THROTTLED,
 	SIDE_LOST, /* events from this time on may be missing */
@@ -24,7 +27,7 @@ struct side_event {
 	uint64_t time_ns;
 	uint64_t order; /* of reading, which settles equal times */
 	enum side_kind kind;
-	uint32_t pid, tid, parent_pid;
+	uint32_t pid, tid, parent_pid, parent_tid;
 	uint64_t addr, size, file_off;
 	uint64_t device, inode, generation;
 	bool removed; /* a kernel symbol */
@@ -40,6 +43,7 @@ struct side_ring {
 
 /* Zeroed is empty. */
 struct sideband {
+	bool tells_of_threads;
 	VEC(struct side_event *) events;
 	size_t first; /* those before it have been taken */
 	uint64_t count;
@@ -60,6 +64,11 @@ void sideband_add_loss(struct sideband *sideband, uint64_t time_ns);
 
 /* The oldest event, if it is no later than `time_ns`; else NULL. The caller frees it. */
 struct side_event *sideband_take(struct sideband *sideband, uint64_t time_ns);
+
+typedef void side_visit_fn(void *ctx, const struct side_event *event);
+
+/* Visits one process's events that are yet to be taken. */
+void sideband_visit(const struct sideband *sideband, uint32_t pid, side_visit_fn *visit, void *ctx);
 
 static inline bool sideband_is_empty(const struct sideband *sideband)
 {

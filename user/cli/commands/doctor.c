@@ -67,14 +67,18 @@ static void check_kernel(struct doctor *doctor, uint64_t version)
 	       version < OLDEST_TESTED ? ": kprof is tested on 6.1 and later" : "");
 }
 
+/* What BPF lacks is a failure only if perf's events cannot stand in. */
 static void check_host(struct doctor *doctor)
 {
+	const bool has_perf = !host_check_perf_events(&doctor->host, false, NULL);
+
 	for (size_t i = 0; host_check_at(i); i++) {
 		const struct host_check *check = host_check_at(i);
 		struct error err = { 0 };
 
 		if (check->run(&doctor->host, &err))
-			report(doctor, check->is_required ? VERDICT_FAIL : VERDICT_WARN,
+			report(doctor,
+			       check->is_required && !has_perf ? VERDICT_FAIL : VERDICT_WARN,
 			       check->name, "%s", err.text);
 		else
 			report(doctor, VERDICT_OK, check->name, "%s", check->passed);
@@ -116,7 +120,7 @@ static void spin(void)
 		continue;
 }
 
-static int sample_self(struct health *health, struct error *err)
+static int sample_self(struct health *health, bool *has_bpf, struct error *err)
 {
 	struct recorder *recorder with_cleanup(recorder_freep) = NULL;
 	struct profile *profile with_cleanup(profile_freep) = NULL;
@@ -130,6 +134,7 @@ static int sample_self(struct health *health, struct error *err)
 		ret = recorder_start(&options, &recorder, &subscription, err);
 	if (ret)
 		return ret;
+	*has_bpf = !recorder_get_plan(recorder)->is_without_bpf;
 	spin();
 	recorder_stop(recorder);
 	ret = recorder_take(recorder, subscription, &profile, err);
@@ -142,8 +147,15 @@ static void check_trial(struct doctor *doctor)
 {
 	struct health health = { 0 };
 	struct error err = { 0 };
-	int ret = sample_self(&health, &err);
+	bool has_bpf = false;
+	int ret = sample_self(&health, &has_bpf, &err);
 
+	if (!ret)
+		report(doctor, has_bpf ? VERDICT_OK : VERDICT_WARN, "capture", "%s",
+		       has_bpf ? "by BPF"
+		       : host_check_bpf(&doctor->host, NULL)
+			       ? "by plain perf events, since BPF lacks what is said above"
+			       : "by plain perf events, since the kernel refused the BPF programs");
 	if (ret)
 		report(doctor, VERDICT_FAIL, "trial", "%s", error_text(&err, ret));
 	else

@@ -4,8 +4,10 @@
 
 #include "base/clock.h"
 #include "capture/bpf/capture.h"
+#include "capture/choice.h"
 #include "capture/host/host.h"
 #include "capture/perf/event.h"
+#include "capture/plain/capture.h"
 
 #define FAST_CLOCK_HZ 10000
 
@@ -18,6 +20,20 @@ static const char *unwind_name_at(size_t index)
 	};
 
 	return index < ARRAY_SIZE(names) ? names[index] : NULL;
+}
+
+static const struct {
+	const char *name;
+	const struct capture_method *method;
+} captures[] = {
+	{ "auto", &capture_by_choice },
+	{ "bpf", &capture_by_bpf },
+	{ "perf", &capture_by_perf },
+};
+
+static const char *capture_name_at(size_t index)
+{
+	return index < ARRAY_SIZE(captures) ? captures[index].name : NULL;
 }
 
 #define FLAG(field) OPTION_FLAG(struct sampling_args, field)
@@ -55,6 +71,10 @@ static const struct option_spec sampling_specs[] = {
 	  "allow over 10,000 samples a second, which slows every process", FLAG(allow_fast_clock) },
 	{ "as", 0, "USER", "run the command as this user", OPTION_TEXT(struct sampling_args, user),
 	  .completion = "user" },
+	{ "capture", 0, "HOW",
+	  "by BPF where the host allows it (the default), only by BPF, or by plain perf events, "
+	  "which need no root",
+	  OPTION_CHOICE(struct sampling_args, capture, capture_name_at) },
 	{ "unwind", 0, "HOW",
 	  "by unwind tables where they exist (the default), the same wholly in userspace, or by "
 	  "frame pointers only",
@@ -204,7 +224,7 @@ int sampling_args_get(const struct sampling_args *args, uint64_t default_hz,
 	capture->assume_safe_kernel = args->assume_safe_kernel;
 	capture->ring_count = args->ring_count;
 	capture->no_bpf_loop = args->no_bpf_loop;
-	options->method = &capture_by_bpf;
+	options->method = captures[args->capture].method;
 	capture->as_counter = args->as_counter;
 	options->unwind = args->unwind;
 	options->max_depth = args->max_depth ? (uint32_t)args->max_depth : UNWIND_DEPTH_DEFAULT;

@@ -13,8 +13,9 @@ struct sampling_args {
 	uint64_t slower_than_ns, max_overhead_percent;
 	bool off_cpu, wall, wakers, resident;
 	bool alloc, leaks;
-	bool has_one_end;  /* no option: one profile is taken, when the run is over */
-	bool always_times; /* no option: time is measured also beside other sources */
+	bool has_one_end;     /* no option: one profile is taken, when the run is over */
+	unsigned int capture; /* which of --capture's choices */
+	bool always_times;    /* no option: time is measured also beside other sources */
 	bool no_jvm_attach, no_interp, assume_safe_kernel, no_bpf_loop;
 	bool allow_fast_clock, as_counter;
 };

@@ -117,6 +117,7 @@ static bool is_caveat(const struct health *health, enum cause cause)
 	       cause == CAUSE_THROTTLED || cause == CAUSE_SHORTFALL ||
 	       cause == CAUSE_HOST_SHORTFALL || cause == CAUSE_BAD_DWARF ||
 	       cause == CAUSE_PROBE_LATE || cause == CAUSE_UNMAP_LOST ||
+	       cause == CAUSE_BRIEF_THREADS || cause == CAUSE_INTERP_NEEDS_BPF ||
 	       cause == CAUSE_NO_SPLIT_DWARF || health_has_subject(health, cause);
 }
 
@@ -259,6 +260,8 @@ static const char *why_no_samples(const struct summary *summary)
 
 	if (summary->health->causes[CAUSE_SHORTFALL])
 		return cause_info(CAUSE_SHORTFALL)->description;
+	if (health->causes[CAUSE_KERNEL_UNSEEN])
+		return "the target ran none of its own code";
 	if (!capture)
 		return "the target may have been idle";
 	if (capture->mode == CAPTURE_OFF_CPU)
@@ -311,7 +314,8 @@ void summary_print(const struct profile *profile, const struct view_options *vie
 	if (!profile->health.samples && !profile->health.lost) {
 		log_info("No samples in %s: %s.", figure_time(profile->health.sampling_ns).text,
 			 why_no_samples(&summary));
-		if (capture && capture->mode == CAPTURE_NO_TIME)
+		if ((capture && capture->mode == CAPTURE_NO_TIME) ||
+		    profile->health.causes[CAUSE_KERNEL_UNSEEN])
 			print_notes(profile);
 		return;
 	}

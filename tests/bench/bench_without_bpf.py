@@ -1,0 +1,27 @@
+"""The capture by plain perf events, beside perf's DWARF mode and samply. Needs micromamba."""
+
+from harness.bench.peers import own, with_kprof, with_perf
+from harness.conda import conda_prefix
+from harness.programs import PROGRAMS
+
+HZ = 999
+XZ = ("sh", "-c", "timeout 8 xz </dev/urandom >/dev/null; true")
+NATIVE = [name for name in PROGRAMS if name not in ("node", "java")]
+SECONDS = 2
+
+
+def run(bench):
+    samply = conda_prefix("samply", "samply") / "bin/samply"
+    ours, dwarf, theirs = bench.alternate(
+        lambda: with_kprof(bench, HZ, *XZ, options=("--capture", "perf", "--no-inline")),
+        lambda: with_perf(bench, HZ, "dwarf", *XZ),
+        lambda: own(bench.measure(samply, "record", "--save-only", "--unstable-presymbolicate",
+                                  "-r", HZ, "-o", "samply.json", "--", *XZ)),
+        runs=3, warm_up=False)
+    bench.ratio("without BPF: CPU", ours.cpu_s, "perf dwarf", dwarf.cpu_s, "s", at_most=1 / 3)
+    bench.ratio("without BPF: CPU", ours.cpu_s, "samply", theirs.cpu_s, "s", at_most=1)
+    bench.kprof.capture = "perf"
+    for name in NATIVE:
+        folded = bench.kprof.record("--no-inline", "--", *PROGRAMS[name](SECONDS)).folded
+        bench.value(f"without BPF, {name}: whole", 100 * (1 - folded.share("[truncated]")), "%",
+                    at_least=99)
