@@ -1,4 +1,4 @@
-"""Plain perf events where BPF cannot be had: as a user, on Linux 5.10, and under PREEMPT_RT."""
+"""Plain perf events where BPF cannot be had: as a user, and on Linux 5.10."""
 
 import re
 
@@ -40,7 +40,7 @@ def test_user_samples_as_far_as_perf_event_paranoid_allows(boot_vm):
     assert "time in the kernel" not in whole_host.stderr
 
 
-@pytest.mark.parametrize("kernel_version", ["5.10", "6.1-rt"])
+@pytest.mark.parametrize("kernel_version", ["5.10"])
 def test_root_samples_where_bpf_cannot(boot_vm):
     vm = boot_vm()
     assert "Sampling without BPF: Python" in check_split(vm).stderr

@@ -25,9 +25,10 @@ def with_ring_lock(kprof):
 
 def test_ring_whose_lock_may_sleep_is_never_used(kprof, with_ring_lock):
     prefix = with_ring_lock("spinlock_t")
-    assert "8b62645b09f8" in kprof("--", "touch", "ran", prefix=prefix, status=1).stderr
+    assert "8b62645b09f8" in kprof.record("--", "touch", "ran", prefix=prefix, status=1).stderr
     assert not (kprof.folder / "ran").exists()
-    assert re.search("^FAIL +PREEMPT_RT", kprof("doctor", prefix=prefix, status=1).stdout, re.M)
+    assert re.search("^warn +PREEMPT_RT(.|\n)*^warn +capture +by plain perf events",
+                     kprof("doctor", prefix=prefix).stdout, re.M)
 
 
 def test_fix_is_seen_in_the_kernel_s_types(kprof, with_ring_lock):
