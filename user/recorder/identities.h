@@ -8,8 +8,7 @@
 #pragma once
 
 #include "base/container/cache.h"
-#include "capture/perf/sideband.h"
-#include "wire/records.h"
+#include "capture/capture.h"
 
 struct identities {
 	int proc_fd;		/* borrowed */
