@@ -149,6 +149,15 @@ def test_top_browses_a_saved_profile_and_a_key_brings_the_runtime_back(kprof, te
     assert terminal.state() == before
 
 
+def test_a_key_shows_the_next_source(kprof, terminal):
+    kprof("-e", "cpu-clock", "--resident", "-o", "run.pb.zst", "--",
+          build_workload("touch_pages.c"), 8192)
+    terminal.start("top", "run.pb.zst")
+    terminal.wait_for("Sorted by self of cpu")
+    terminal.press("t")
+    terminal.wait_for(r"Sorted by self of resident.*\n.*\n.* 3\d\.\d\d MiB .* touch ")
+
+
 def test_a_long_name_loses_its_package_at_80_columns(kprof, terminal):
     name = "org.example.shop.checkout.payment.internal.CardGateway.authorise"
     (kprof.folder / "long.folded").write_text(f"java;{name} (CardGateway.java) 10\n")
