@@ -47,8 +47,8 @@ def run(bench):
     bench.value("a function's cost over a week",
                 timed(lambda: asking("series", step="6h", word="layer3::handle_1")), "s")
     bench.value("a week's hosts", timed(lambda: asking("hosts")), "s")
-    lately = f"@{server.api('range', since='all')['until'] - 6 * 3600}"
+    lately = f"@{server.api('range', since='all')['until'] - 2 * 3600}"
     with_summaries = timed(lambda: opening(lately))
     shutil.rmtree(store / "summaries")
-    bench.ratio("6 hours open", with_summaries, "without summaries",
+    bench.ratio("2 hours open", with_summaries, "without summaries",
                 timed(lambda: opening(lately), runs=1), "s")

@@ -55,7 +55,7 @@ static void print_examples(FILE *out, const struct command_example *examples)
 void help_print_overview(FILE *out)
 {
 	print_examples(out, help_examples);
-	fputs("kprof is " HELP_TAGLINE ".\n\nCommands:\n", out);
+	fputs("kprof is " HELP_TAGLINE ".\nCommands:\n", out);
 	for (size_t i = 0; command_at(i); i++)
 		fprintf(out, "  %-11s%s\n", command_at(i)->name, command_at(i)->summary);
 	fputs("\nkprof COMMAND --help lists a command's options. There is also kprof --version.\n",

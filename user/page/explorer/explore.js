@@ -132,7 +132,7 @@ function showLegend(stage, { key, answer, whole }, colours) {
     const cell = barCell(base ? formatShare(share) : "", share);
     return rowOf(first, measure.figure(rateOf(weight)), cell);
   });
-  refill(byId("legend"), tableOf([key, "Average", whole ? "Of its own" : "Share"], rows));
+  refill(byId("legend"), tableOf([key, "Average", whole ? "Its share" : "Share"], rows));
   const ofAll = whole ? `, ${formatShare(shareOf(total, weigh(whole)))} of all,` : "";
   const facts = `${ofAll} on average over ${lengthText(period[1] - period[0])}`;
   byId("plot-facts").replaceChildren(element("b", {}, measure.text(rateOf(total))), facts);
@@ -173,7 +173,7 @@ function showTools(stage, { key, answer }) {
   byId("unchoose").onclick = () => go({ range: "" });
   // Two services run different code, so it says little to compare them.
   compareButton.hidden = !period && (!pair || key === SERVICE_KEY);
-  compareButton.textContent = period ? "Against the time before" : `${pair?.join(" against ")}`;
+  compareButton.textContent = period ? "with the time before" : `${pair?.join(" with ")}`;
   compareButton.onclick = () => {
     const sides = { "before.label": [], "after.label": [] };
     if (period) go({ tab: "compare", ...sides, ...periodsToCompare(stage) });
@@ -268,15 +268,21 @@ export function showFollow({ chosen, go }) {
   byId("follow").onclick = () => go(toFunction(chosen, { name, suffix: key.slice(name.length) }));
 }
 
-/** @param {Stage} stage */
-function showStacks(stage) {
+/**
+ * The server takes two queries at a time, so the chart's, which are quick, go first.
+ * @param {Stage} stage
+ * @param {Promise<Overview>} overview
+ */
+function showStacks(stage, overview) {
   const holder = byId("report");
   byId("stacks-title").textContent = periodText(periodOf(stage));
   showFollow(stage);
   whenAnswered(
     holder,
-    askText("profile", { ...sumParameters(stage), format: "html" }),
-    (html) => mainFrame.show(html, stage, "Flame graph"),
+    overview.then(({ answer }) =>
+      answer.series.length ? askText("profile", { ...sumParameters(stage), format: "html" }) : "",
+    ),
+    (html) => (html ? mainFrame.show(html, stage, "Flame graph") : holder.replaceChildren()),
     (error) => {
       const problem = problemOf(error);
       if (error instanceof Refusal && error.status === 404) problem.className = "faint";
@@ -330,12 +336,12 @@ export function showExplore(stage) {
   byId("show-all").onclick = () => go(toWindow({ since: "all", until: "" }));
   document.body.classList.toggle("picking", isPicking);
   if (isPicking) return showPicker(stage);
+  const asked = askOverview(stage);
   whenAnswered(
     byId("overview"),
-    askOverview(stage),
+    asked,
     (overview) => drawOverview(stage, overview),
     (error) => showNothing(problemOf(error)),
   );
-  // The server takes two queries at a time, and the chart's are the quick ones.
-  queueMicrotask(() => showStacks(stage));
+  showStacks(stage, asked);
 }

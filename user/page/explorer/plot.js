@@ -83,10 +83,12 @@ function describeStep({ answer, colours }, index) {
     .map((series, at) => ({ series, at, value: rate(series.points[index], end - start) }))
     .filter(({ value }) => value > 0)
     .sort((a, b) => b.value - a.value);
-  const rows = parts.slice(0, parts.length > 1 ? TOOLTIP_ROWS : 0).map(({ series, at, value }) => {
-    const name = element("td", {}, dot(colours[at]), seriesName(series));
-    return element("tr", {}, name, element("td", {}, text(value)));
-  });
+  const rows = parts
+    .slice(0, answer.series.length > 1 ? TOOLTIP_ROWS : 0)
+    .map(({ series, at, value }) => {
+      const name = element("td", {}, dot(colours[at]), seriesName(series));
+      return element("tr", {}, name, element("td", {}, text(value)));
+    });
   const all = parts.reduce((sum, { value }) => sum + value, 0);
   const heading = bold(all ? text(all) : "No samples");
   return [heading, ` ${periodText([start, end])}`, element("table", {}, ...rows)];
