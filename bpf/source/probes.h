@@ -23,7 +23,7 @@ struct call_key {
 	__u32 source;
 };
 
-struct call {
+struct open_call {
 	__u64 start_ns;
 	__u64 function_addr;
 };
@@ -33,7 +33,7 @@ struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, 1);
 	__type(key, struct call_key);
-	__type(value, struct call);
+	__type(value, struct open_call);
 } calls SEC(".maps");
 
 static __always_inline struct call_key call_key_of(__u64 cookie, __u64 caller_sp)
@@ -45,7 +45,7 @@ static __always_inline struct call_key call_key_of(__u64 cookie, __u64 caller_sp
 __noinline int call_begin(__u64 cookie, __u64 caller_sp, __u64 function_addr)
 {
 	const struct call_key key = call_key_of(cookie, caller_sp);
-	const struct call call = { bpf_ktime_get_ns(), function_addr };
+	const struct open_call call = { bpf_ktime_get_ns(), function_addr };
 
 	if (!bpf_map_update_elem(&calls, &key, &call, BPF_NOEXIST))
 		return 0;
@@ -60,7 +60,7 @@ __noinline __u64 call_end(__u64 cookie, __u64 caller_sp, __u64 *function_addr)
 {
 	const __u64 now_ns = bpf_ktime_get_ns();
 	const struct call_key key = call_key_of(cookie, caller_sp);
-	const struct call *call = bpf_map_lookup_elem(&calls, &key);
+	const struct open_call *call = bpf_map_lookup_elem(&calls, &key);
 	__u64 took_ns;
 
 	if (!call || !function_addr)
