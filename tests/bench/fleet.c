@@ -1,6 +1,7 @@
 /*
- * fleet URL HOSTS INTERVALS: pushes what a fleet would have recorded in its last intervals of 10 s,
- * through kprof's own back end, and prints the number of samples and the bytes sent.
+ * fleet URL HOSTS INTERVALS START: pushes what a fleet would have recorded in intervals of 10 s
+ * from START (seconds since 1970), through kprof's own back end. It prints the samples and bytes
+ * sent.
  *
  * Each host keeps 4 cores busy at 19 Hz, with 5 of the fleet's 50 services. A service has 4,096
  * stacks, 30 frames deep, of which a few are hot and most are rare.
@@ -124,9 +125,9 @@ static uint64_t push_host(const char *url, struct host *host, uint64_t start_ns,
 
 int main(int argc, char **argv)
 {
-	uint64_t hosts = argc == 4 ? strtoul(argv[2], NULL, 10) : 0;
-	uint64_t intervals = argc == 4 ? strtoul(argv[3], NULL, 10) : 0;
-	uint64_t start_ns = realtime_ns() - intervals * INTERVAL_NS, sent_bytes = 0;
+	uint64_t hosts = argc == 5 ? strtoul(argv[2], NULL, 10) : 0;
+	uint64_t intervals = argc == 5 ? strtoul(argv[3], NULL, 10) : 0;
+	uint64_t start_ns = argc == 5 ? strtoul(argv[4], NULL, 10) * NS_PER_SEC : 0, sent_bytes = 0;
 	static struct host host;
 
 	check(hosts && intervals ? 0 : -EINVAL, NULL);
