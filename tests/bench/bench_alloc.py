@@ -5,7 +5,7 @@ import signal
 from harness.allocators import UNLIMITED, build_with, private_env, private_libraries
 from harness.redis import Redis
 
-REQUESTS = 1_500_000
+REQUESTS = 4_000_000
 SLOW_REQUESTS = 150_000  # under a tool that sees every call
 FUNCTIONS = {"malloc": "arg0", "calloc": "arg0 * arg1", "realloc": "arg1"}
 
@@ -32,7 +32,7 @@ def redis(bench):
                          f"{{ @[ustack] = sum({size}); }} " for function, size in FUNCTIONS.items())
         script += 'interval:ms:100 { if (!@said) { @said = 1; print("ready"); } }'
         tracer = bench.spawn("bpftrace", "-B", "none", "-p", pid, "-e", script, ready="ready")
-        rate = server.load(SLOW_REQUESTS * 3)
+        rate = server.load(SLOW_REQUESTS)
         tracer.send_signal(signal.SIGKILL)
         tracer.wait()
         return rate

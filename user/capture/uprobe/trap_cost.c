@@ -85,7 +85,7 @@ static void time_batch(struct trap_trial *trial)
 	trial->batches++;
 }
 
-/* The lower quartile: a cost that is too high makes scaled totals far worse than one too low. */
+/* The median, or the lower of two: too high a cost does more harm to scaled totals. */
 void trap_trial_run(struct trap_trial *trial, uint32_t trap_ns[UPROBE_TRAP_COUNT])
 {
 	uint32_t sorted[UPROBE_TRAP_COUNT][TRAP_BATCHES], emulated_ns;
@@ -98,9 +98,9 @@ void trap_trial_run(struct trap_trial *trial, uint32_t trap_ns[UPROBE_TRAP_COUNT
 	memcpy(sorted, trial->call_ns, sizeof(sorted));
 	for (enum uprobe_trap trap = 0; trap < UPROBE_TRAP_COUNT; trap++)
 		qsort(sorted[trap], count, sizeof(uint32_t), compare_times);
-	emulated_ns = sorted[UPROBE_TRAP_EMULATED][count / 4];
+	emulated_ns = sorted[UPROBE_TRAP_EMULATED][(count - 1) / 2];
 	for (enum uprobe_trap trap = 0; trap < UPROBE_TRAP_COUNT; trap++) {
-		const uint32_t call_ns = sorted[trap][count / 4];
+		const uint32_t call_ns = sorted[trap][(count - 1) / 2];
 
 		trap_ns[trap] =
 			call_ns - (trap == UPROBE_TRAP_TRAMPOLINE ? MIN(call_ns, emulated_ns) : 0);
