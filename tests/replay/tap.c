@@ -302,7 +302,8 @@ static int open_capture(const struct capture_method *method, const struct captur
 
 	TAPE_MUST(options->target.pids.len == 1);
 	tap->handlers = request->handlers;
-	tapped.handlers = (struct capture_handlers){ on_record, on_side_event, NULL, tap };
+	tapped.handlers =
+		(struct capture_handlers){ .record = on_record, .side = on_side_event, .ctx = tap };
 	ret = tap->real_method->open(tap->real_method, &tapped, &tap->real, err);
 	if (ret)
 		return ret;
