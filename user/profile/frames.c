@@ -2,6 +2,7 @@
 
 #include "base/io/file.h"
 #include "base/text/text.h"
+#include "profile/names.h"
 
 struct frame_key {
 	uint32_t name, kind;
@@ -112,6 +113,7 @@ static void name_line(struct frame_namer *namer, struct expansion *to,
 {
 	const struct profile *profile = namer->profile;
 	const struct profile_function *function = &profile->functions.items[line->function - 1];
+	const bool shows_line = namer->options->lines && line->line;
 	bool mangled = function->system_name && (namer->options->no_demangle || !function->name);
 	const char *name =
 		profile_string(profile, mangled ? function->system_name : function->name);
@@ -119,16 +121,15 @@ static void name_line(struct frame_namer *namer, struct expansion *to,
 	buf_puts(&namer->raw, name);
 	if (function->file && line->line)
 		namer->raw_line = (struct source_line){ function->file, line->line };
-	if (namer->options->lines && function->file && line->line) {
-		note_matches(namer, to, name);
-		buf_printf(&namer->raw, " (%s:%u)",
-			   path_base(profile_string(profile, function->file)), line->line);
-	} else if (kind == FRAME_INTERP && function->file) {
-		/* Scripts use the same few names in many files. */
-		note_matches(namer, to, name);
-		buf_printf(&namer->raw, " (%s)",
-			   path_base(profile_string(profile, function->file)));
-	}
+	/* Scripts use the same few names in many files. */
+	if (!function->file || (!shows_line && kind != FRAME_INTERP))
+		return;
+	note_matches(namer, to, name);
+	buf_puts(&namer->raw, " (");
+	name_add_file(&namer->raw, profile_string(profile, function->file));
+	if (shows_line)
+		buf_printf(&namer->raw, ":%u", line->line);
+	buf_putc(&namer->raw, ')');
 }
 
 static bool is_hidden(const struct view_options *options, enum frame_kind kind,

@@ -1,20 +1,20 @@
 #include "profile/hotspots.h"
 
-#include "base/io/file.h"
 #include "base/text/parse.h"
 #include "base/text/text.h"
+#include "profile/names.h"
 
 /* Whether `text` is "NAME (FILE)", as views show an interpreted function. */
 static bool is_name_with_file(const char *text, const char *name, const char *file)
 {
-	const char *const parts[] = { name, " (", path_base(file), ")" };
+	struct buf ending auto_buf = { 0 };
 
-	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
-		if (!starts_with(text, parts[i]))
-			return false;
-		text += strlen(parts[i]);
-	}
-	return !*text;
+	if (!starts_with(text, name))
+		return false;
+	buf_puts(&ending, " (");
+	name_add_file(&ending, file);
+	buf_putc(&ending, ')');
+	return !buf_status(&ending) && !strcmp(text + strlen(name), buf_str(&ending));
 }
 
 static bool has_name(const struct profile *profile, uint32_t id, const char *name)

@@ -1,9 +1,11 @@
 #include "profile/names.h"
 
 #include <ctype.h>
+#include <stdio.h>
 #include <unistr.h>
 #include <uniwidth.h>
 
+#include "base/io/file.h"
 #include "base/text/text.h"
 
 #define GAP ".."
@@ -72,9 +74,30 @@ static size_t file_start(const char *name)
 	return len;
 }
 
+/* The length of "rescue in block (2 levels) in " and its like, or 0. */
+static size_t prefix_length(const char *name)
+{
+	size_t length = 0;
+
+	for (int more = 1; more; length += (size_t)more) {
+		const char *rest = name + length;
+
+		more = 0;
+		if (starts_with(rest, "block in "))
+			more = strlen("block in ");
+		else if (starts_with(rest, "rescue in ") || starts_with(rest, "ensure in "))
+			more = strlen("rescue in ");
+		else if (starts_with(rest, "block ("))
+			(void)sscanf(rest, "block (%*[0-9] levels) in%*1[ ]%n", &more);
+	}
+	return length;
+}
+
 struct name_parts name_split(const char *name)
 {
-	struct name_parts parts = { .function_end = file_start(name) };
+	const size_t end = file_start(name), prefix = prefix_length(name);
+	const size_t start = prefix < end ? prefix : 0;
+	struct name_parts parts = { start, start, start, end };
 
 	for (size_t next; (next = next_scope(name, parts.function_start, parts.function_end));) {
 		parts.class_start = parts.function_start;
@@ -83,14 +106,23 @@ struct name_parts name_split(const char *name)
 	return parts;
 }
 
+/* The prefix's first word and the space after that. */
+static size_t short_prefix_length(const char *name, const struct name_parts *parts)
+{
+	return parts->prefix_end ? strcspn(name, " ") + 1 : 0;
+}
+
 size_t name_least_columns(const char *name)
 {
 	const struct name_parts parts = name_split(name);
+	const size_t prefix = short_prefix_length(name, &parts);
 	const char *function = name + parts.function_start;
-	size_t len =
-		MIN(parts.function_end - parts.function_start, 1 + strcspn(function + 1, "(<"));
+	size_t len;
 
-	return *function ? GAP_COLUMNS + columns_in(function, len) : 0;
+	if (!*function)
+		return 0;
+	len = MIN(parts.function_end - parts.function_start, 1 + strcspn(function + 1, "(<"));
+	return prefix + GAP_COLUMNS + columns_in(function, len);
 }
 
 /* Adds the name from the first scope, up to the one at `last`, from which it fits. */
@@ -159,7 +191,7 @@ void name_add_cut(struct buf *to, const char *text, size_t columns)
 	buf_puts(to, GAP);
 }
 
-void name_add_fitted(struct buf *to, const char *name, size_t columns)
+static void add_fitted_without_prefix(struct buf *to, const char *name, size_t columns)
 {
 	struct name_parts parts = name_split(name);
 	struct buf brief auto_buf = { 0 };
@@ -175,4 +207,32 @@ void name_add_fitted(struct buf *to, const char *name, size_t columns)
 	buf_truncate(&brief, parts.function_end);
 	if (!add_from_scope(to, buf_str(&brief), parts.function_start, columns))
 		name_add_cut(to, buf_str(&brief) + parts.function_start, columns);
+}
+
+void name_add_fitted(struct buf *to, const char *name, size_t columns)
+{
+	const struct name_parts parts = name_split(name);
+	const char *rest = name + parts.prefix_end;
+	const size_t least = MIN(name_least_columns(rest), name_columns(rest));
+	size_t kept = parts.prefix_end;
+
+	if (kept + least > columns)
+		kept = short_prefix_length(name, &parts);
+	if (kept + MAX(least, GAP_COLUMNS) > columns && name_columns(name) > columns)
+		kept = 0;
+	buf_add(to, name, kept);
+	add_fitted_without_prefix(to, rest, columns - kept);
+}
+
+void name_add_file(struct buf *to, const char *path)
+{
+	const char *base = path_base(path);
+	const bool is_label =
+		(*path == '<' && ends_with(path, ">")) || (*path == '(' && ends_with(path, ")"));
+	size_t opening = is_label && base != path ? strcspn(path, "/") : 0;
+
+	while (opening && !strchr("<(: ", path[opening - 1]))
+		opening--;
+	buf_add(to, path, opening);
+	buf_puts(to, base);
 }

@@ -5,7 +5,8 @@
  *	         ^    ^    ^                      ^            ^        ^              ^       ^ ^
  *
  * The marks are the class, the function and the function's end. What a compiler appends, as in
- * "parse.cold" or "run::{{closure}}", belongs to the function.
+ * "parse.cold" or "run::{{closure}}", belongs to the function. A prefix such as Ruby's "block in "
+ * tells a part of a function from the function itself.
  */
 #pragma once
 
@@ -13,7 +14,7 @@
 
 /* Offsets in the name. */
 struct name_parts {
-	size_t class_start, function_start, function_end;
+	size_t prefix_end, class_start, function_start, function_end;
 };
 
 struct name_parts name_split(const char *name);
@@ -26,10 +27,13 @@ size_t name_least_columns(const char *name);
 
 /*
  * Adds the name in at most `columns` columns, which is 2 or more. ".." stands for what had to go:
- * first the package, then what brackets hold, the file, the class, and only then the function's
- * end.
+ * first the package, then what brackets hold, the file, the class, the prefix, and only then the
+ * function's end.
  */
 void name_add_fitted(struct buf *to, const char *name, size_t columns);
 
 /* The same for any other text, which loses its end. */
 void name_add_cut(struct buf *to, const char *text, size_t columns);
+
+/* Adds a source file's name without its folders, also within a label: "(eval at cart.rb:2)". */
+void name_add_file(struct buf *to, const char *path);

@@ -10,6 +10,7 @@ enum closeness {
 	FAR,
 	PART_IN_ANY_CASE,
 	PART,
+	WITHOUT_PREFIX,
 	WITHOUT_SCOPE,
 	WITHOUT_FILE,
 	WITHOUT_SUFFIX,
@@ -35,9 +36,10 @@ static enum closeness closeness_of(const struct view_frame *frame, const char *w
 	}
 	if (len == end && starts_with(name, wanted))
 		return WITHOUT_FILE;
-	if ((len == end - parts.class_start || len == end - parts.function_start) &&
+	if ((len == end - parts.prefix_end || len == end - parts.class_start ||
+	     len == end - parts.function_start) &&
 	    starts_with(name + end - len, wanted))
-		return WITHOUT_SCOPE;
+		return parts.prefix_end ? WITHOUT_PREFIX : WITHOUT_SCOPE;
 	return strstr(name, wanted) ? PART : strcasestr(name, wanted) ? PART_IN_ANY_CASE : FAR;
 }
 

@@ -74,6 +74,20 @@ uint64_t unnamed_samples(const struct profile *profile, enum cause cause,
 	return samples;
 }
 
+/* Each process has its own mapping of generated code, and a file may have several. */
+static void join_mappings_of_one_file(const struct profile *profile, size_t id, uint64_t *samples)
+{
+	const struct profile_mapping *mappings = profile->mappings.items, *own = &mappings[id - 1];
+
+	for (size_t other = id + 1; other <= profile->mappings.len; other++) {
+		if (mappings[other - 1].path == own->path &&
+		    mappings[other - 1].build_id == own->build_id) {
+			samples[id] += samples[other];
+			samples[other] = 0;
+		}
+	}
+}
+
 size_t unnamed_files(const struct profile *profile, enum cause cause,
 		     const struct profile_mapping **files, size_t max)
 {
@@ -91,6 +105,9 @@ size_t unnamed_files(const struct profile *profile, enum cause cause,
 		if (at && at->mapping)
 			samples[at->mapping] += (uint64_t)sample->count;
 	}
+	for (size_t id = 1; id <= profile->mappings.len; id++)
+		if (samples[id])
+			join_mappings_of_one_file(profile, id, samples);
 	while (count < max) {
 		size_t top = 0;
 

@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 #include <strings.h>
 
+#include "base/text/text.h"
 #include "profile/names.h"
 #include "profile/plumbing.h"
 #include "profile/wakers.h"
@@ -26,10 +27,10 @@ struct wait_key {
 static const struct view_frame unnamed_frames = { "..", "", VIEW_MARK };
 
 static const char *const waiting_words[] = {
-	"accept",    "acquire", "await",   "barrier", "block",	   "blocking", "cond",	  "futex",
-	"join",	     "latch",	"lock",	   "mutex",   "park",	   "poll",     "read",	  "receive",
-	"recv",	     "rwlock",	"select",  "sem",     "semaphore", "sleep",    "syscall", "take",
-	"timedwait", "wait",	"waiting", "yield",   NULL,
+	"accept",  "acquire",	"await",  "barrier", "block", "blocking",  "cond",  "futex",
+	"join",	   "latch",	"lock",	  "mutex",   "park",  "poll",	   "pop",   "read",
+	"receive", "recv",	"rwlock", "select",  "sem",   "semaphore", "sleep", "syscall",
+	"take",	   "timedwait", "wait",	  "waiting", "yield", NULL,
 };
 
 /* Without "lock" and "write", which the code that is to blame often has in its name. */
@@ -107,6 +108,35 @@ static enum part part_at(struct wait_finder *finder, const struct view_stack *st
 	return *part;
 }
 
+/* Such a function has no source file: PHP's "mysqli_query", or Ruby's "IO#gets (cfunc)". */
+static bool is_built_in(const struct view_frame *frame)
+{
+	return frame->kind == VIEW_INTERP && (!frame->name[name_split(frame->name).function_end] ||
+					      ends_with(frame->name, " (cfunc)"));
+}
+
+/* Goes up from the C library's function at `call` while the callers are a part of the waiting. */
+static uint32_t find_outermost(struct wait_finder *finder, const struct view_stack *stack,
+			       uint32_t call)
+{
+	const struct view_frame *first = frame_at(finder->functions, stack, call);
+	/* A Ruby thread may wait on a condition for the global lock in any built-in method. */
+	bool takes_built_in = finder->words == waiting_words && first->kind != VIEW_INTERP &&
+			      !strstr(first->name, "pthread_cond");
+
+	for (uint32_t level = call; level--;) {
+		const struct view_frame *frame = frame_at(finder->functions, stack, level);
+		const enum part part = part_at(finder, stack, level);
+
+		if (part == PART_WAITER || (takes_built_in && is_built_in(frame)))
+			call = level;
+		else if (part != PART_UNNAMED)
+			break;
+		takes_built_in &= frame->kind != VIEW_INTERP;
+	}
+	return call;
+}
+
 /* The level of the call, or of the runtime's mark, that names the leaf at `depth`; or else the
  * leaf's. */
 static uint32_t find_call(struct wait_finder *finder, const struct view_stack *stack,
@@ -125,11 +155,7 @@ static uint32_t find_call(struct wait_finder *finder, const struct view_stack *s
 		call--;
 	if (call && !strcmp(frame_at(finder->functions, stack, call - 1)->name, FRAME_NAME_GIL))
 		return call - 1;
-	for (uint32_t level = call; level-- && part_at(finder, stack, level) >= PART_WAITER;) {
-		if (part_at(finder, stack, level) == PART_WAITER)
-			call = level;
-	}
-	return call;
+	return find_outermost(finder, stack, call);
 }
 
 static bool is_runnable(const struct view_frame *leaf)

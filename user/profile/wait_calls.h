@@ -3,8 +3,9 @@
  *
  * The leaf of a waiting stack tells little: every lock ends in the same few functions of the
  * kernel. So a wait is named by the outermost call that is still a part of the waiting. Upwards
- * from the kernel, those are the C library's functions and then any that have a word such as "wait"
- * or "lock" in their name. That only chooses which of a true stack's frames are shown.
+ * from the kernel, those are the C library's functions, a language's built-in function that called
+ * them, and any that have a word such as "wait" or "lock" in their name. That only chooses which of
+ * a true stack's frames are shown.
  *
  * A waker (wakers.h) is named in the same way, by words such as "unlock" or "notify". The callers
  * of that call are the code that made others wait.

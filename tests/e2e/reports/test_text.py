@@ -90,6 +90,18 @@ def test_diff_has_the_tree_the_callers_and_the_order_too(kprof, calls):
     assert diff("--sort", "total")[4].endswith("flush")
 
 
+def test_callers_take_a_method_before_its_blocks_and_a_block_before_a_longer_name(kprof):
+    (kprof.folder / "ruby.folded").write_text(
+        "main;Shop::Cart#total (cart.rb);block in Shop::Cart#total (cart.rb) 5\n"
+        "main;block in Shop#serve (shop.rb);Shop#serve_one (shop.rb) 5\n")
+
+    def found(name):
+        return rows(kprof("report", "ruby.folded", "--callers", name))[1].split(None, 4)[4]
+
+    assert found("total") == found("Cart#total") == "Shop::Cart#total (cart.rb)"
+    assert found("serve") == "block in Shop#serve (shop.rb)"
+
+
 def test_top_prints_a_saved_profile_into_a_pipe(kprof, calls):
     assert rows(kprof("top", calls, "-n", 1))[1] == "50.00% 50 75.00% 75 fdatasync"
     assert "--pid is not for a saved profile" in kprof("top", calls, "-p", 1, status=2).stderr

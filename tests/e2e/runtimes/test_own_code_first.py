@@ -66,3 +66,19 @@ def test_callers_of_a_hidden_function_are_found(kprof):
 def test_the_summary_counts_the_programs_own_frames(kprof):
     assert float(re.search(r"([\d.]+)% of frames named", kprof.summary)[1]) > 98
     assert "python3.11-dbg" not in kprof.summary
+
+
+@pytest.mark.parametrize("command, call, caller", [
+    (("php", "-n", "-r", "function nap() { usleep(200000); } array_map('nap', [1]);"),
+     "usleep", "nap (Command line code)"),
+    (("ruby", "--disable-gems", "-e", "def ask = IO.popen('sleep .2').gets; [1].each { ask }"),
+     "IO#gets (cfunc)", "Object#ask (-e)"),
+    (("ruby", "--disable-gems", "-e",
+      "def job = Queue.new.pop; Thread.new { job }; sleep 0.2"),
+     "Thread::Queue#pop (cfunc)", "Object#job (-e)"),
+    (("/usr/bin/python3", "-Ic", "from _thread import *; it = allocate_lock(); it.acquire()\n"
+      "def job(): it.acquire(timeout=.2)\njob()"),
+     "PyThread_acquire_lock_timed", "job (<string>)")], ids=["php", "ruby", "queue", "python"])
+def test_a_wait_is_named_in_the_language_s_terms_and_by_its_caller(kprof, command, call, caller):
+    table = kprof("--off-cpu", "-f", "table", "-o", "-", "--", *command).stdout
+    assert re.search(rf"  {re.escape(call)} +\S+_\[k] +{re.escape(caller)}", table), table

@@ -42,10 +42,45 @@ TEST(the_function_stays_in_every_language)
 		CHECK_STR(fitted(cases[i][0], 18), cases[i][1]);
 }
 
+TEST(a_shortened_block_is_not_taken_for_its_method)
+{
+	const char *name = "block (2 levels) in Shop::Cart#total (cart.rb)";
+
+	CHECK_STR(fitted(name, 46), name);
+	CHECK_STR(fitted(name, 45), "block (2 levels) in ..Cart#total (cart.rb)");
+	CHECK_STR(fitted(name, 27), "block (2 levels) in ..total");
+	CHECK_STR(fitted(name, 26), "block Shop::Cart#total");
+	CHECK_STR(fitted(name, name_least_columns(name)), "block ..total");
+	CHECK_STR(fitted(name, 12), "..Cart#total");
+	CHECK_STR(fitted("rescue in block in Shop::Cart#total", 26), "rescue in block in ..total");
+}
+
+TEST(a_file_loses_its_folders_and_keeps_the_label_around_it)
+{
+	static const char *const cases[][2] = {
+		{ "/srv/my shop/cart.rb", "cart.rb" },
+		{ "<internal:/usr/lib/ruby/kernel_require.rb>", "<internal:kernel_require.rb>" },
+		{ "(eval at /srv/cart.rb:2)", "(eval at cart.rb:2)" },
+		{ "(eval at (eval at lib/cart.rb:2):1)", "(eval at (eval at cart.rb:2):1)" },
+		{ "</srv/cart.py:decorator-gen-1>", "<cart.py:decorator-gen-1>" },
+		{ "<frozen importlib._bootstrap>", "<frozen importlib._bootstrap>" },
+		{ "(shop)/cart.js", "cart.js" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct buf text auto_buf = { 0 };
+
+		name_add_file(&text, cases[i][0]);
+		CHECK_STR(buf_str(&text), cases[i][1]);
+	}
+}
+
 TEST(any_name_fits_any_width)
 {
-	static const char *const parts[] = { "a", "Bc", ".", "::", "(", ")",	    " (",
-					     "<", ">",	"{", "/",  "é", "operator", "日" };
+	static const char *const parts[] = {
+		"a", "Bc", ".", "::", "(",	  ")",	" (",	     "<",
+		">", "{",  "/", "é",  "operator", "日", "block in ", "block (2 levels) in "
+	};
 
 	for (int round = 0; round < 5000; round++) {
 		const size_t columns = 2 + unit_random_below(20);

@@ -80,6 +80,30 @@ TEST(a_runtimes_time_goes_to_the_function_that_it_served)
 	CHECK_EQ(unnamed_samples(profile, CAUSE_STRIPPED, &(struct view_options){ 0 }), 1);
 }
 
+TEST(a_lock_of_python_stays_to_name_its_wait)
+{
+	struct profile *profile auto_profile = made_cpu(99);
+
+	add(profile, "",
+	    PYTHON_START "work@</x/a.py>;/python3.11!;/python3.11!PyThread_acquire_lock_timed;"
+			 "/libc.so.6!__new_sem_wait_slow64");
+	CHECK_STR(without_runtime(profile, NULL),
+		  "work (<a.py>);PyThread_acquire_lock_timed;__new_sem_wait_slow64 1\n");
+}
+
+TEST(a_file_that_several_processes_map_is_listed_once_with_all_its_samples)
+{
+	struct profile *profile auto_profile = made_cpu(99);
+	const struct profile_mapping *files[3];
+
+	add(profile, "", "/app!main;/lone.so!");
+	add(profile, "", "/app!main;/first.so!");
+	add(profile, "", "/app!main;/second.so!");
+	profile->mappings.items[3].path = profile->mappings.items[2].path;
+	REQUIRE(unnamed_files(profile, CAUSE_STRIPPED, files, ARRAY_SIZE(files)) == 2);
+	CHECK_STR(profile_string(profile, files[0]->path), "/first.so");
+}
+
 TEST(a_program_that_embeds_a_runtime_keeps_its_own_frames)
 {
 	struct profile *profile auto_profile = made_cpu(99);

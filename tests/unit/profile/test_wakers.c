@@ -138,3 +138,49 @@ TEST(the_table_blames_the_holder_of_a_guard_and_leaves_out_waits_that_still_last
 		" 30.00%  30.00 ms  get        db        core::ptr::drop_in_place<Guard>          "
 		" trim\n");
 }
+
+static const char *screen_of(const struct profile *profile, unsigned int rows)
+{
+	const struct write_options options = { .columns = 80, .rows = rows, .fills_screen = true };
+	auto_free char *text = NULL;
+	size_t size;
+	FILE *out = open_memstream(&text, &size);
+
+	REQUIRE(out);
+	CHECK_OK(format_by_name("table")->write(profile, &options, out, NULL));
+	fclose(out);
+	return unit_format("%s", text);
+}
+
+static size_t count_in(const char *text, const char *part)
+{
+	size_t count = 0;
+
+	for (; (text = strstr(text, part)); text++)
+		count++;
+	return count;
+}
+
+TEST(a_screen_of_waits_is_no_longer_than_one_of_functions_and_goes_to_the_waits)
+{
+	struct profile *profile auto_profile = made_wall();
+	const char *screen;
+
+	for (int i = 0; i < 40; i++) {
+		made_add_wait(profile, WAITER, unit_format("main;idle%d;futex_wait_[k]", i), 0,
+			      9000, 0);
+		made_add(profile, WAITER, unit_format("main;busy%d", i), 1);
+	}
+	screen = screen_of(profile, 30);
+	CHECK_EQ(count_in(screen, "\n"), 30 + 3); /* the total, a heading and "and N more" */
+	CHECK_EQ(count_in(screen, "busy"), 3);
+	CHECK_EQ(count_in(screen, "idle"), 22);
+}
+
+TEST(a_ruby_block_is_not_taken_for_a_blocking_call)
+{
+	struct profile *profile auto_profile = made_wall();
+
+	made_add_wait(profile, WAITER, "main;block in serve;IO#wait_readable;do_poll_[k]", 0, 9, 0);
+	CHECK(strstr(screen_of(profile, 12), "IO#wait_readable  block in serve < main\n"));
+}

@@ -6,6 +6,9 @@
 /* On a terminal a tree is cut by size, since its first screen may hold nothing but callers. */
 #define SCREEN_TREE_SHARE 0.01
 #define SCREEN_ROWS_MIN 4
+#define SCREEN_WAITS_MIN 6
+#define SCREEN_RUNNING_MIN 3
+#define LINES_AROUND_LIST 4 /* a gap, a title, a heading and the count of further rows */
 
 static size_t all_rows(const struct write_options *options)
 {
@@ -71,32 +74,55 @@ static int put_wakers(struct sheet *sheet, size_t rows)
 	return wakers.list.len ? list_waits(sheet, &wakers, rows) : 0;
 }
 
+/* How many rows each list of a table gets. */
+struct table_rows {
+	size_t waits, running, others;
+};
+
+/* On a screen, the time on a CPU gets rows by its share, and the other lists divide the rest. */
+static struct table_rows rows_with_waits(const struct sheet *sheet, int64_t running, int others)
+{
+	const struct write_options *options = sheet->options;
+	const int room = (int)options->rows - 1 - LINES_AROUND_LIST * (others + !!running);
+	int of_running = (int)(room * sheet_percent(sheet, running) / 100), each;
+
+	if (!options->fills_screen)
+		return (struct table_rows){ all_rows(options), all_rows(options),
+					    all_rows(options) };
+	of_running = MIN(of_running, room - SCREEN_WAITS_MIN - others * SCREEN_ROWS_MIN);
+	of_running = running ? MAX(of_running, SCREEN_RUNNING_MIN) : 0;
+	each = (room - of_running) / (1 + others);
+	return (struct table_rows){ (size_t)MAX(each, SCREEN_WAITS_MIN), (size_t)of_running,
+				    (size_t)MAX(each, SCREEN_ROWS_MIN) };
+}
+
 static int put_table(struct sheet *sheet, struct error *err)
 {
 	const struct view_options *view = &sheet->view->options;
 	const bool has_context = view->threads || view->pids || view->group_by_count;
 	struct wait_calls waits with_cleanup(wait_calls_free) = { 0 };
-	unsigned int parts = 1 + has_context;
+	struct table_rows rows = { 0 };
 	int64_t running;
-	size_t rows;
 
 	if (!sheet->diff && !sheet->options->order && wait_calls_init(&waits, &sheet->functions))
 		return -ENOMEM;
 	running = sheet->total - waits.total;
-	parts += waits.total ? !!running + sheet->functions.has_wakers : 0;
-	rows = rows_of_part(sheet->options, parts);
-	if (waits.total)
+	if (waits.total) {
+		rows = rows_with_waits(sheet, running, has_context + sheet->functions.has_wakers);
 		fprintf(sheet->out, "Blocked %.1f%%, waiting for a CPU %.1f%%, on a CPU %.1f%%.\n",
 			sheet_percent(sheet, waits.total - waits.runnable),
 			sheet_percent(sheet, waits.runnable), sheet_percent(sheet, running));
-	if (has_context && list_tree(sheet, TREE_CONTEXT, 0, rows, 0))
+	} else {
+		rows.running = rows.others = rows_of_part(sheet->options, 1 + has_context);
+	}
+	if (has_context && list_tree(sheet, TREE_CONTEXT, 0, rows.others, 0))
 		return -ENOMEM;
 	if (!waits.total)
-		return list_functions(sheet, rows);
-	if (list_waits(sheet, &waits, rows) ||
-	    (sheet->functions.has_wakers && put_wakers(sheet, rows)))
+		return list_functions(sheet, rows.running);
+	if (list_waits(sheet, &waits, rows.waits) ||
+	    (sheet->functions.has_wakers && put_wakers(sheet, rows.others)))
 		return -ENOMEM;
-	return running ? put_running(sheet, rows, err) : 0;
+	return running ? put_running(sheet, rows.running, err) : 0;
 }
 
 static int write_sheet(const struct profile *profile, const struct diff *diff, bool is_tree,
