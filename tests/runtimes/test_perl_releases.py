@@ -1,4 +1,4 @@
-"""The Perls of conda-forge and of Debian's other releases, and a real program."""
+"""The Perls of conda-forge and of Debian's other releases, one without threads, and a program."""
 
 from pathlib import Path
 
@@ -12,12 +12,12 @@ from harness.perls import IN_PERL, Perl
 DEBIANS = ["bullseye", "trixie", "forky"]
 
 
-@pytest.fixture(scope="module", params=["conda", *DEBIANS])
+@pytest.fixture(scope="module", params=["5.32", "5.44", "unthreaded", *DEBIANS])
 def perl(request):
     return Perl.named(request.param)
 
 
-@pytest.mark.parametrize("name", ["debian", *DEBIANS])
+@pytest.mark.parametrize("name", ["debian", "5.44", *DEBIANS])
 def test_offsets_are_those_of_the_headers(name):
     program = build_workload(["perl/offsets.c", ROOT / "user/runtime/perl/versions.c"], "-w",
                              "-D_GNU_SOURCE", f"-I{ROOT}/user", f"-I{ROOT}/include",

@@ -135,8 +135,7 @@ static const struct rule rules[] = {
 	{ CAUSE_MANAGED_HEAP, .text = "to see what grows that heap, record with --resident" },
 	{ CAUSE_PROBE_SCALE_ROUGH, .text = "to count every call, add --max-overhead 10000" },
 	{ CAUSE_NODE_UNSUPPORTED, .text = "use a usual build of Node 18, 20, 22 or 24 to 26" },
-	{ CAUSE_PERL_UNSUPPORTED,
-	  .text = "use a usual 64-bit build of Perl 5.32, 5.36, 5.40 or 5.42" },
+	{ CAUSE_PERL_UNSUPPORTED, .text = "use a usual 64-bit build of Perl 5.32 to 5.44" },
 	{ CAUSE_PYTHON_UNSUPPORTED,
 	  .text = "use a 64-bit CPython 3.8 to 3.14 that is not a debug build" },
 };

@@ -5,13 +5,14 @@ from pathlib import Path
 
 import pytest
 
-from harness import WORKLOADS, Kprof, build_workload, run, wait_for, wait_for_cpu
+from harness import WORKLOADS, Kprof, build_workload
 from harness.advice import Advice
+from harness.containers import stored_from_container
 from harness.perls import SCENES, Perl, perl_only, scene_line
 from harness.perls import scene_frames as frames
 
 TOUR = ["split_time", "sorts", "callback", "overloads", "calls", "churn", "deep", "formats",
-        "forks", "threaded"]
+        "forks"]
 BLOCK = f"main::__ANON__[{scene_line('block')}]"
 
 
@@ -25,7 +26,7 @@ def tour(perl, tmp_path_factory):
     """One recording of many scenes, also as `with_lines` and as the `table`."""
     kprof = Kprof(tmp_path_factory.mktemp("tour"))
     result = kprof.record("-o", "-", "-o", "tour.pb.zst", "--no-inline", "--", *perl.command,
-                          SCENES, 0.1, *TOUR)
+                          SCENES, 0.1, *TOUR, *["threaded"] * perl.has_threads)
     result.stdout = result.stdout.replace("ready\n", "")
     result.with_lines = kprof("report", "--lines", "tour.pb.zst").folded
     result.table = kprof("report", "-f", "table", "tour.pb.zst").stdout
@@ -51,12 +52,17 @@ def test_perl_frames_take_the_place_of_the_loop(tour):
     ["<main>", "deep", *["descend"] * 301],
     ["<main>", "forks", "child"],
     ["<main>", "formats", "REPORT", "in_format"],
-    ["in_thread"],
 ], ids=lambda names: names[-1])
 def test_calls_are_shown_whole_with_nothing_added(tour, names):
     stacks = perl_only(tour.folded).through(*frames(names[-1])).ending(*frames("spin"))
     assert stacks.total > 30
     assert set(stacks.stacks) == {tuple(frames(*names, "spin"))}
+
+
+def test_thread_has_only_its_own_calls(tour, perl):
+    stacks = perl_only(tour.folded).through(*frames("in_thread")).ending(*frames("spin"))
+    assert stacks.total > 30 if perl.has_threads else not stacks.total
+    assert set(stacks.stacks) <= {tuple(frames("in_thread", "spin"))}
 
 
 @pytest.mark.parametrize("outer, native, inner", [
@@ -134,18 +140,9 @@ def test_waiting_process_has_the_frames_that_caller_gives(kprof, spawn, perl, tm
     assert shown.stacks[backtrace] > 0.8 * shown.total
 
 
-def test_program_of_another_name_is_read_in_a_container_by_the_agent(kprof, spawn, tmp_path):
-    """Its file is only in its own mount namespace, and it is PID 1 of its own."""
-    (tmp_path / "inner").mkdir()
-    script = 'mount -t tmpfs none "$0" && cp /usr/bin/perl "$0/app" && exec "$0/app" "$@"'
-    target = spawn("unshare", "--mount", "--pid", "--fork", "sh", "-c", script, tmp_path / "inner",
-                   SCENES, 1000, "callback", ready="ready")
-    pid = int(run("pgrep", "-P", target.pid).stdout)
-    agent = kprof.start("agent", "--store", "store", "-F", 499, "-p", pid)
-    wait_for(agent.is_sampling, "the agent to start")
-    wait_for_cpu(pid, 0.3)
-    agent.stop()
-    assert kprof("report", "store").folded.share(*frames("callback", "visit", "spin")) > 0.8
+def test_program_of_another_name_is_read_in_a_container_by_the_agent(kprof, spawn):
+    folded = stored_from_container(kprof, spawn, "/usr/bin/perl", SCENES, 1000, "callback")
+    assert folded.share(*frames("callback", "visit", "spin")) > 0.8
 
 
 def test_sub_that_an_embedding_program_calls_has_no_main_program_above_it(kprof):
@@ -182,6 +179,6 @@ def test_build_that_cannot_be_read_is_named_in_a_note(kprof, tour, flag, release
     result = kprof.record("--", program, 0.05)
     assert f"this version or build: {release} (" in result.stderr
     assert result.folded.count("main", "hot")
-    Advice("use a usual 64-bit build of Perl 5.32, 5.36, 5.40 or 5.42").given_for(
+    Advice("use a usual 64-bit build of Perl 5.32 to 5.44").given_for(
         "perl_unsupported", result)
     assert not tour.stats["causes"]["perl_unsupported"]
