@@ -10,6 +10,9 @@
  *   so it favours none. If the waker's CPU is over its budget, these are thinned as well.
  * - By now the wait's length is known. So a long wait gets a waker for certain, walked or not, and
  *   a rare stall among many brief waits is not left to chance.
+ * - A waker may come between a thread's decision to sleep and its leaving the CPU, when there is no
+ *   wait yet. That matters only after a timeout, whose time goes to the next waker: Python's GIL
+ *   is asked for at a timeout and given up at once. So such an early waker is taken then.
  */
 #pragma once
 
@@ -18,6 +21,7 @@
 
 #define WAKER_LONG_NS 1000000
 #define WAKER_DOUBLINGS 8 /* of that length, while a CPU uses up one window's walks */
+#define WAKER_TIMED_OUT_SLOTS 4096
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
@@ -25,6 +29,41 @@ struct {
 	__type(key, __u32);
 	__type(value, struct wait_rate);
 } long_wait_rates SEC(".maps");
+
+/* By its TID's low bits, a thread whose latest wait was long and ended by an interrupt. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, WAKER_TIMED_OUT_SLOTS);
+	__type(key, __u32);
+	__type(value, __u32);
+} timed_out_tids SEC(".maps");
+
+static __always_inline __u32 *waker_timed_out_slot(__u32 tid)
+{
+	const __u32 index = tid % WAKER_TIMED_OUT_SLOTS;
+
+	return bpf_map_lookup_elem(&timed_out_tids, &index);
+}
+
+/* It says so once for each timeout, which bounds the number of early wakers. */
+static __always_inline bool waker_follows_timeout(__u32 tid)
+{
+	__u32 *timed_out = waker_timed_out_slot(tid);
+
+	if (!timed_out || *timed_out != tid)
+		return false;
+	*timed_out = 0;
+	return true;
+}
+
+static __always_inline void waker_note_interrupt(__u32 tid, const struct wait_state *state,
+						 __u64 now_ns)
+{
+	__u32 *timed_out = waker_timed_out_slot(tid);
+
+	if (timed_out && state->since_ns && (__s64)(now_ns - state->since_ns) >= WAKER_LONG_NS)
+		*timed_out = tid;
+}
 
 /*
  * What counts as long rises with the number of such waits. The answer must not depend on whether
@@ -57,20 +96,20 @@ static __always_inline bool waker_is_outside(struct task_struct *task, struct ta
 }
 
 static __always_inline void waker_take(void *ctx, struct task_struct *woken, __u32 tid,
-				       struct wait_state *state)
+				       struct wait_state *state, bool is_early)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	const __u64 now_ns = bpf_ktime_get_ns();
-	const bool is_certain = waker_is_certain(state, now_ns);
+	const bool is_certain = !is_early && waker_is_certain(state, now_ns);
 	struct waker_frames frames = { 0 };
 	struct scratch *scratch;
 	__u32 slot;
 	long size;
 	int kind, thinning;
 
-	if (!is_certain && !state->wants_waker)
+	if (is_early ? !thinning_has_reserve(now_ns) : !is_certain && !state->wants_waker)
 		return;
-	thinning = is_certain ? 0 : thinning_admit(SOURCE_WAKERS, now_ns, 0, 0);
+	thinning = is_certain || is_early ? 0 : thinning_admit(SOURCE_WAKERS, now_ns, 0, 0);
 	if (thinning == BUDGET_SKIP) {
 		state->waker_thinning = WAKER_SKIPPED;
 		return;
@@ -95,6 +134,8 @@ static __always_inline void waker_take(void *ctx, struct task_struct *woken, __u
 	state->waker_thinning = is_certain ? WAKER_CERTAIN : thinning;
 	if (scratch_send_with_far_memory(scratch, slot) && kind != WAKER_NOT_KNOWN)
 		state->waker_ns = now_ns;
+	if (kind == WAKER_INTERRUPT)
+		waker_note_interrupt(tid, state, now_ns);
 }
 
 /* The kernel holds the woken thread's pi_lock, so a wait has one waker at a time. */
@@ -105,8 +146,14 @@ int kprof_waking(struct task_struct **ctx)
 	const __u32 tid = task_tid(ctx[0]);
 	struct wait_state *state = wait_state_of(tid);
 
-	if (state && state->since_ns && !state->woken_ns && shared.timing_waits)
-		waker_take(ctx, ctx[0], tid, state);
+	if (state && shared.timing_waits) {
+		/* An interrupt may wake the thread that it lands on, which then never blocks. */
+		const bool is_early = waker_follows_timeout(tid) && task_on_cpu(ctx[0]) &&
+				      ctx[0]->pid != bpf_get_current_task_btf()->pid;
+
+		if (is_early || (state->since_ns && !state->woken_ns))
+			waker_take(ctx, ctx[0], tid, state, is_early);
+	}
 	wait_meter_stop(meter);
 	return 0;
 }
