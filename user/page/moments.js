@@ -88,18 +88,22 @@ export class Moments {
    * @param {boolean} wantsRest
    */
   split({ range: [from, to], lane }, wantsRest) {
-    const { count, time, state } = this;
-    const stackCount = this.lane.length;
+    const { count, time, state, duration, stack: stacks, value: values, lane: lanes } = this;
+    const stackCount = lanes.length;
     const [value, waiting, before] = [0, 1, 2].map(() => new Float64Array(stackCount));
     const grains = new Float64Array(wantsRest ? 2 * stackCount : 0);
-    for (let at = 0; at < count && (wantsRest || time[at] < to); at++) {
-      const stack = this.stack[at];
-      if (lane !== undefined && this.lane[stack] !== lane) continue;
-      const inside = time[at] < to ? this.#within(at, from, to) : 0;
+    for (let at = 0; at < count; at++) {
+      const start = time[at];
+      if (start >= to && !wantsRest) break;
+      const stack = stacks[at];
+      if (lane !== undefined && lanes[stack] !== lane) continue;
+      let inside = 0;
+      if (start < to && duration[at]) inside = this.#within(at, from, to);
+      else if (start < to && start >= from) inside = values[at];
       value[stack] += inside;
       if (state[at] !== RUNNING) waiting[stack] += inside;
       if (!wantsRest) continue;
-      const outside = this.value[at] - inside;
+      const outside = values[at] - inside;
       before[stack] += outside;
       grains[2 * stack] += outside * outside;
       grains[2 * stack + 1] += inside * inside;

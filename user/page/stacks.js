@@ -5,11 +5,19 @@ import { NOT_WOKEN, isContext, isWakerMark } from "./data.js";
 
 /** @import { Frame } from "./data.js" */
 
+/**
+ * The stacks that hold each function, as ranges that do not overlap. Those of the function `frame`
+ * have the numbers from `starts[frame]` to before `starts[frame + 1]`.
+ * @typedef {{ starts: Int32Array, from: Int32Array, to: Int32Array }} FunctionRanges
+ */
+
 const NUMBERS_PER_STACK = 5;
 
 export class Stacks {
   #frames;
   #functions;
+  /** @type {FunctionRanges[]} Of the sampled threads' frames, and of wakers'. */
+  #ranges = [];
 
   /**
    * @param {number[]} numbers As in Report.stacks.
@@ -98,6 +106,42 @@ export class Stacks {
   /** @param {number} node */
   functionOf(node) {
     return this.#functions[this.frame[node]];
+  }
+
+  /**
+   * They depend on no weight, so all steps of a drag share them.
+   * @param {boolean} ofWakers
+   */
+  rangesOfFunctions(ofWakers) {
+    return (this.#ranges[Number(ofWakers)] ??= this.#findRanges(Number(ofWakers)));
+  }
+
+  /**
+   * @param {number} side As in `isOfWaker`.
+   * @returns {FunctionRanges}
+   */
+  #findRanges(side) {
+    const countedUntil = new Int32Array(this.#frames.length);
+    const starts = new Int32Array(this.#frames.length + 1);
+    const calls = new Int32Array(this.nodeCount);
+    let count = 0;
+    for (let node = 1; node < this.nodeCount; node++) {
+      const frame = this.functionOf(node);
+      if (node < countedUntil[frame] || this.isOfWaker[node] !== side) continue;
+      countedUntil[frame] = this.end[node];
+      calls[count++] = node;
+      starts[frame]++;
+    }
+    // A counting sort. Each entry holds its function's end, and moves down to its start.
+    for (let frame = 1; frame < starts.length; frame++) starts[frame] += starts[frame - 1];
+    const [from, to] = [new Int32Array(count), new Int32Array(count)];
+    while (count--) {
+      const node = calls[count];
+      const at = --starts[this.functionOf(node)];
+      from[at] = this.from[node];
+      to[at] = this.to[node];
+    }
+    return { starts, from, to };
   }
 
   /**

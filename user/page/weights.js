@@ -17,6 +17,22 @@ export function noAmount() {
   return { value: 0, waiting: 0, before: 0, squares: 0, squaresBefore: 0 };
 }
 
+const PARTS = /** @type {(keyof Amount)[]} */ (Object.keys(noAmount()));
+
+/**
+ * What the ranges of stacks from number `first` to before `end` weigh together.
+ * @param {Float64Array} sums Running sums.
+ * @param {Int32Array} from
+ * @param {Int32Array} to
+ * @param {number} first
+ * @param {number} end
+ */
+function sumOfRanges(sums, from, to, first, end) {
+  let sum = 0;
+  for (let at = first; at < end; at++) sum += sums[to[at]] - sums[from[at]];
+  return sum;
+}
+
 export class Weights {
   /**
    * @param {Profile} profile
@@ -126,34 +142,23 @@ export class Weights {
    * @returns {FunctionRow[]}
    */
   functions() {
-    const { profile } = this;
-    const { frames, stacks, selfNodes } = profile;
+    const { frames, stacks, selfNodes, isOfWakers } = this.profile;
+    const { starts, from, to } = stacks.rangesOfFunctions(isOfWakers);
+    const parts = PARTS.filter((part) => this.total[part]);
     /** @type {(FunctionRow | undefined)[]} */
     const byFrame = new Array(frames.length);
-    /** @type {FunctionRow[]} */
-    const rows = [];
-    const countedUntil = new Int32Array(frames.length);
-    for (let node = 1; node < stacks.nodeCount;) {
-      const frame = stacks.functionOf(node);
-      const from = stacks.from[node];
-      const to = stacks.to[node];
-      if (!this.holdsAny(from, to)) {
-        node = stacks.end[node];
-        continue;
-      }
-      if (node >= countedUntil[frame] && profile.counts(node)) {
-        let row = byFrame[frame];
-        if (!row)
-          rows.push((row = byFrame[frame] = { frame, self: noAmount(), total: noAmount() }));
-        countedUntil[frame] = stacks.end[node];
-        this.add(row.total, from, to);
-      }
-      node++;
+    for (let frame = 0; frame < frames.length; frame++) {
+      if (starts[frame] === starts[frame + 1] || isContext(frames[frame])) continue;
+      const total = noAmount();
+      for (const part of parts)
+        total[part] = sumOfRanges(this[part], from, to, starts[frame], starts[frame + 1]);
+      if (total.value || total.before) byFrame[frame] = { frame, self: noAmount(), total };
     }
     for (let stack = 0; stack < stacks.count; stack++) {
-      const row = selfNodes[stack] > 0 && byFrame[stacks.functionOf(selfNodes[stack])];
+      const hasSelf = selfNodes[stack] > 0 && this.holdsAny(stack, stack + 1);
+      const row = hasSelf && byFrame[stacks.functionOf(selfNodes[stack])];
       if (row) this.add(row.self, stack, stack + 1);
     }
-    return rows.filter(({ frame }) => !isContext(frames[frame]));
+    return byFrame.filter((row) => row !== undefined);
   }
 }
