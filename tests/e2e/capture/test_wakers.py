@@ -58,6 +58,19 @@ def test_a_wait_for_the_gil_is_blamed_on_its_holder_and_not_on_the_timeouts(kpro
     assert wakers_of(folded, named("nap"), "[waiting for GIL]").share(named("hog")) > 0.6
 
 
+def test_a_holder_that_gives_up_the_gil_as_the_waiter_blocks_is_known(kprof):
+    """On a CPU of its own, the holder answers before the waiter has left the other one."""
+    cpus = os.sched_getaffinity(0)
+    script = ("import os, threading, time\n"
+              f"def hog():\n os.sched_setaffinity(0, [{min(cpus)}])\n while True: pass\n"
+              f"def nap():\n os.sched_setaffinity(0, [{max(cpus)}])\n"
+              " for _ in range(60): time.sleep(0.001)\n"
+              "threading.Thread(target=hog, daemon=True).start(); nap()")
+    folded = kprof.record(*WAKERS, "--", "chrt", "--rr", 1, PYTHON, "-Sc", script).folded
+    wakers = wakers_of(folded, named("nap"), "[waiting for GIL]")
+    assert wakers.count("[woken by unknown]") < wakers.count(named("hog")) / 5
+
+
 def test_a_timer_is_an_interrupt_and_not_the_thread_that_it_lands_on(kprof):
     script = f"{build_workload('hot.c')} 100 >/dev/null & sleep 0.2; sleep 0.2; kill $!"
     folded = kprof.record(*WAKERS, "--", *ONE_CPU, "sh", "-c", script).folded

@@ -10,6 +10,7 @@ from pytest import approx
 from harness import Kprof, build_workload, run, wait_for
 from harness.advice import Advice
 from harness.recordings import encode_recording
+from harness.timelines import Event, Source, timeline_recording
 
 HEADER = re.compile(r"^(.+?) +(\d+)/(\d+) +\[(\d+)\] ([\d.]+): +(\d+) (\S+):$")
 
@@ -59,6 +60,21 @@ def test_the_parts_before_and_after_a_time_add_up_to_the_whole(phases, name):
                             for options in (["--to", "0.1"], ["--from", "100ms"], []))
     assert not before.count("late") and after.count("late") == whole.count("late") > 0
     assert before.total + after.total == approx(whole.total, abs=0 if name == "cpu" else 50)
+
+
+@pytest.mark.parametrize("part, names", [
+    (["--from", "00:00:05"], ["night"]),
+    (["--from", "23:59:55", "--to", "00:00:05"], ["before", "after"]),
+    (["--from", "23:59:00", "--to", "00:01:00"], ["evening", "before", "after", "night"]),
+])
+def test_a_time_of_day_may_lie_past_the_recordings_midnight(kprof, part, names):
+    """The recording begins at 22:13:20 UTC, which is 23:59:50 in this zone."""
+    events = [Event(second * 10**6, "main/1", name)
+              for second, name in [(1, "evening"), (9, "before"), (11, "after"), (19, "night")]]
+    (kprof.folder / "run.pb").write_bytes(
+        timeline_recording(events, 20, Source("cpu", hz=1, period=10**9)))
+    folded = kprof("report", "run.pb", *part, env={"TZ": "ZONE-1:46:30"}).folded
+    assert {stack[-1] for stack in folded.stacks} == set(names)
 
 
 def test_a_part_that_is_saved_tells_of_its_own_samples(phases):
