@@ -275,7 +275,7 @@ static void weigh_side(const struct diff *diff, struct view *view, struct grain 
 		double value = (double)stack->value;
 		double count = (double)MAX(stack->count, 1);
 		/* A thinned sample counts many times, and is still only one observation. */
-		double counts_per_walk = 1 + stack->repeats / count;
+		double counts_per_walk = fmax(1 + stack->repeats / count, grain.per_event);
 		double samples =
 			(grain.of_weights ? value : count) / (grain.size * counts_per_walk);
 

@@ -91,6 +91,25 @@ static struct grain grain_of_samples(const struct profile *profile)
 	return (struct grain){ .size = (double)profile_count_of_one(profile) };
 }
 
+/* A whole run has exact counts besides its thinned events. A part has only the events' sums. */
+static int find_count_per_event(const struct profile *profile, double *per_event)
+{
+	number_vec sums auto_vec = { 0 };
+	double squares = 0;
+
+	if (vec_resize(&sums, profile->samples.len))
+		return -ENOMEM;
+	vec_for_each(event, &profile->timeline.events) {
+		sums.items[event->sample] += event->count;
+		squares += (double)event->count * event->count;
+	}
+	for (size_t i = 0; i < sums.len; i++)
+		if (sums.items[i] != profile->samples.items[i].count)
+			return 0;
+	*per_event = squares / (double)MAX(profile->total_count, 1);
+	return 0;
+}
+
 static int find_grain(const struct profile *profile, bool are_microseconds, struct grain *grain)
 {
 	number_vec numbers auto_vec = { 0 };
@@ -100,6 +119,8 @@ static int find_grain(const struct profile *profile, bool are_microseconds, stru
 			  profile->meta.sources[0].period <= 1;
 
 	*grain = grain_of_samples(profile);
+	if (profile->timeline.is_thinned)
+		return find_count_per_event(profile, &grain->per_event);
 	if (profile->meta.has_health)
 		return 0;
 	vec_for_each(sample, &profile->samples) {

@@ -16,6 +16,8 @@ struct grain {
 	double size;
 	bool is_guessed; /* the counts are not samples */
 	bool of_weights; /* it divides the weights, since the counts only number the stacks */
+	/* In a part of a thinned timeline, the count that one kept event stands for; else 0. */
+	double per_event;
 };
 
 /* 0 or -ENOMEM. */

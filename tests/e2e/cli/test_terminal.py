@@ -73,6 +73,14 @@ def test_record_shows_progress_then_a_table_and_saves_files(kprof, terminal, spa
     terminal.wait_for("binary.*\nstatus=2")
 
 
+def test_the_flight_recorder_saves_a_hang_that_began_before_its_time(kprof, terminal, spawn):
+    terminal.start("--wall", "--last", "100ms", "-d", 1, "-p", spawn("sleep", 100).pid)
+    terminal.wait_for("^status=0")
+    assert "all of this profile began earlier" in terminal.screen()
+    recording, = kprof.folder.glob("kprof-sleep-*.pb.zst")
+    assert kprof("report", recording).folded.total > 50_000
+
+
 def test_live_line_keeps_clear_of_a_commands_output(terminal):
     before = terminal.state()
     script = "seq 40; printf ask:; read a; echo got $a; cat"

@@ -77,6 +77,28 @@ def test_a_time_of_day_may_lie_past_the_recordings_midnight(kprof, part, names):
     assert {stack[-1] for stack in folded.stacks} == set(names)
 
 
+def test_a_part_of_a_thinned_timeline_is_an_estimate_with_the_noise_of_its_events(kprof):
+    """Each event stands for 100 samples. 6 to 4 against 4 to 6 is no evidence of a change."""
+    stacks = [0] * 6 + [1] * 4 + [0] * 4 + [1] * 6
+    text = f"""string_table: ["", "samples", "count", "cpu", "nanoseconds", "read", "write"]
+        sample_type {{ type: 1 unit: 2 }} sample_type {{ type: 3 unit: 4 }}
+        period_type {{ type: 3 unit: 4 }} period: 1000000
+        time_nanos: 1700000000000000000 duration_nanos: 2000000000
+        function {{ id: 1 name: 5 }} location {{ id: 1 line {{ function_id: 1 }} }}
+        function {{ id: 2 name: 6 }} location {{ id: 2 line {{ function_id: 2 }} }}
+        sample {{ location_id: 1 value: [990, 990000000] }}
+        sample {{ location_id: 2 value: [1010, 1010000000] }}
+        kprof {{ version: 1 timeline: 2 }}
+        events {{ time: {[0] + [100_000] * 19} sample: {stacks} cpu: {[0] * 20} count: {[100] * 20}
+                  duration: {[0] * 20} weight: {[0] * 20} }}"""
+    (kprof.folder / "run.pb").write_bytes(encode_recording(text))
+    assert "this part is an estimate" in kprof("report", "run.pb", "--from", "1s").stderr
+    told = kprof("diff", "run.pb", "--from", "1s").stderr
+    assert told.count("this part is an estimate") == 1
+    assert "10 samples before, 10 after" in told and "No function changed" in told
+    assert "2,000 samples before" in kprof("diff", "run.pb", "run.pb").stderr
+
+
 def test_a_part_that_is_saved_tells_of_its_own_samples(phases):
     phases("report", "cpu.pb.zst", "--to", "0.1", "-o", "part.pb.zst")
     again = phases("report", "part.pb.zst")

@@ -257,7 +257,7 @@ static int write_results(struct record *record, const struct profile *profile, s
 	const struct view_options *view = &record->args->session.view;
 	int ret = 0;
 
-	if (profile->health.samples || !record->by_default)
+	if (profile->health.samples || profile->total_weight || !record->by_default)
 		ret = outputs_write(&record->outputs, profile, view, err);
 	if (ret < 0 && ret != -EPIPE)
 		rescue(record, profile, err);

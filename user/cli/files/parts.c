@@ -1,6 +1,7 @@
 #include "cli/files/parts.h"
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/text/times.h"
 #include "cli/command.h"
 #include "cli/terminal/figure.h"
@@ -76,5 +77,8 @@ int part_select(const struct part *part, const char *name, struct profile **prof
 	if (!ret && (range.from_ns >= run.to_ns || range.to_ns <= run.from_ns))
 		return error_set(err, -ENODATA, "that part lies outside %.600s, which lasted %s",
 				 name, figure_time(meta->duration_ns).text);
+	/* The rest of a run goes with a part of it, which has said so. */
+	if (!ret && (*profile)->timeline.is_thinned && !part->is_excluded)
+		log_info("The timeline of %.600s is thinned, so this part is an estimate.", name);
 	return ret ?: range_select(profile, range, err);
 }
