@@ -311,6 +311,13 @@ void summary_print(const struct profile *profile, const struct view_options *vie
 {
 	const struct summary summary = { profile, &profile->health, view, capture };
 
+	/* A wait is one sample, which counts where it was walked. The wait may outlast --last. */
+	if (!profile->health.samples && !profile->health.lost && profile->total_weight) {
+		log_info("No new samples in %s: all of this profile began earlier.",
+			 figure_time(profile->health.sampling_ns).text);
+		print_parked(profile);
+		return;
+	}
 	if (!profile->health.samples && !profile->health.lost) {
 		log_info("No samples in %s: %s.", figure_time(profile->health.sampling_ns).text,
 			 why_no_samples(&summary));
