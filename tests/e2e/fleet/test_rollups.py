@@ -80,7 +80,7 @@ def description(kprof, label, *sources):
     recording = decode(top[1000][0])
     counters = {top[6][counter[1][0]].decode(): counter[2]
                 for counter in map(decode, recording[11] + recording[12])}
-    return top[9], top[10], [counters[name] for name in ("sampling_ns", "lost", "ring_full")]
+    return top[9], top[10], *(counters[name] for name in ("sampling_ns", "lost", "ring_full"))
 
 
 def test_rollups_change_no_answer(kprof, servers, push, tmp_path):
@@ -109,5 +109,12 @@ def test_rollups_change_no_answer(kprof, servers, push, tmp_path):
         server.drop_partition("summed.samples_local", 20260301)
     of_cpu = chosen([row[:3] for row in written], ["profile_type=cpu"], **RAGGED)
     assert ask(url, "stacks", **RAGGED)[0][1] == str(sum(count for *_, count in of_cpu))
-    for label in "version=1", "service_name=shop", "service_name=bank":
-        assert description(kprof, label, url) == description(kprof, label, store, late)
+    for label in "version=1", "service_name=bank", "service_name=shop":
+        summed = description(kprof, label, url)
+        assert summed[:3] == description(kprof, label, store, late)[:3]
+    # Every recording has samples of the shop, which gets its share of their losses.
+    of_cpu = chosen([row[:3] for row in written], ["profile_type=cpu"])
+    lost = 3 * len({(start, has["host"]) for start, has, _ in of_cpu})
+    of_shop, of_all = (sum(count for *_, count in rows)
+                       for rows in (chosen(of_cpu, [label]), of_cpu))
+    assert summed[3:] == ([round(lost * of_shop / of_all)],) * 2
