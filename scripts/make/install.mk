@@ -5,6 +5,8 @@
 BINDIR ?= $(PREFIX)/bin
 MANDIR ?= $(PREFIX)/share/man
 COMPLETIONDIR ?= $(PREFIX)/share/bash-completion/completions
+ZSHCOMPLETIONDIR ?= $(PREFIX)/share/zsh/site-functions
+FISHCOMPLETIONDIR ?= $(PREFIX)/share/fish/vendor_completions.d
 UNITDIR ?= $(PREFIX)/lib/systemd/system
 # What prints the man page and the completion. A cross build needs one that runs here.
 NATIVE_KPROF ?= $(BUILD)/kprof
@@ -13,7 +15,8 @@ PUBLIC_HEADERS := $(wildcard include/kprof/*.h)
 INSTALLED = $(BINDIR)/kprof $(PUBLIC_HEADERS:%=$(PREFIX)/%) $(MANDIR)/man1/kprof.1 \
 	$(addprefix $(LIBDIR)/,libkprof.a libkprof.so libkprof.so.$(SOVERSION) \
 		libkprof.so.$(VERSION) pkgconfig/libkprof.pc) \
-	$(COMPLETIONDIR)/kprof $(UNITDIR)/kprof-agent.service
+	$(COMPLETIONDIR)/kprof $(ZSHCOMPLETIONDIR)/_kprof $(FISHCOMPLETIONDIR)/kprof.fish \
+	$(UNITDIR)/kprof-agent.service
 
 # $(call install-output,COMMAND,PATH) leaves nothing in $(BUILD), which may not be root's.
 install-output = text=$$($(1)) && printf '%s\n' "$$text" | install -Dm644 /dev/stdin '$(DESTDIR)$(2)'
@@ -29,6 +32,8 @@ install: $(BUILD)/kprof $(LIBRARY) ## under PREFIX (/usr/local), within DESTDIR
 	$(Q)$(call install-output,$(PRINT_PC),$(LIBDIR)/pkgconfig/libkprof.pc)
 	$(Q)$(call install-output,$(NATIVE_KPROF) help --man,$(MANDIR)/man1/kprof.1)
 	$(Q)$(call install-output,$(NATIVE_KPROF) help --bash-completion,$(COMPLETIONDIR)/kprof)
+	$(Q)$(call install-output,$(NATIVE_KPROF) help --zsh-completion,$(ZSHCOMPLETIONDIR)/_kprof)
+	$(Q)$(call install-output,$(NATIVE_KPROF) help --fish-completion,$(FISHCOMPLETIONDIR)/kprof.fish)
 	$(Q)$(call install-output,sed 's|=/usr/bin/kprof|=$(BINDIR)/kprof|' \
 		packaging/kprof-agent.service,$(UNITDIR)/kprof-agent.service)
 	$(Q)$(REFRESH_LOADER)

@@ -6,7 +6,8 @@ from harness import BUILD, ROOT, run
 
 FILES = """bin/kprof include/kprof/symbolize.h lib/libkprof.a lib/libkprof.so lib/libkprof.so.0
     lib/libkprof.so.{} lib/pkgconfig/libkprof.pc lib/systemd/system/kprof-agent.service
-    share/bash-completion/completions/kprof share/man/man1/kprof.1"""
+    share/bash-completion/completions/kprof share/man/man1/kprof.1
+    share/fish/vendor_completions.d/kprof.fish share/zsh/site-functions/_kprof"""
 
 
 def test_installed_files_work_and_uninstall_removes_only_them(tmp_path):

@@ -2,7 +2,7 @@
 #include "cli/options/help.h"
 
 struct help_args {
-	bool man, bash_completion;
+	bool man, bash_completion, zsh_completion, fish_completion;
 };
 
 static int run_help(struct invocation *call, struct error *err)
@@ -14,6 +14,10 @@ static int run_help(struct invocation *call, struct error *err)
 		return help_print_man(stdout);
 	if (args->bash_completion)
 		help_print_bash_completion(stdout);
+	else if (args->zsh_completion)
+		help_print_zsh_completion(stdout);
+	else if (args->fish_completion)
+		help_print_fish_completion(stdout);
 	else if (!name)
 		help_print_overview(stdout);
 	else if (command_by_name(name))
@@ -27,6 +31,10 @@ static const struct option_spec help_specs[] = {
 	{ "man", 0, NULL, "print the manual page, in roff", OPTION_FLAG(struct help_args, man) },
 	{ "bash-completion", 0, NULL, "print the completion script for bash",
 	  OPTION_FLAG(struct help_args, bash_completion) },
+	{ "zsh-completion", 0, NULL, "print the completion script for zsh",
+	  OPTION_FLAG(struct help_args, zsh_completion) },
+	{ "fish-completion", 0, NULL, "print the completion script for fish",
+	  OPTION_FLAG(struct help_args, fish_completion) },
 	{ 0 },
 };
 
@@ -34,7 +42,7 @@ static const struct option_group help_group = { "Other forms", help_specs };
 
 const struct command help_command = {
 	.name = "help",
-	.summary = "a command's options, the manual page, or bash completion",
+	.summary = "a command's options, the manual page, or shell completion",
 	.usage = "[COMMAND]",
 	.description = "Describes kprof, or one of its commands.",
 	.examples =

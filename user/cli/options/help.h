@@ -21,6 +21,8 @@ int help_print_command(const struct command *command, FILE *out);
 /* kprof(1), in roff. */
 int help_print_man(FILE *out);
 void help_print_bash_completion(FILE *out);
+void help_print_zsh_completion(FILE *out);
+void help_print_fish_completion(FILE *out);
 
 /* An option's help, followed by its choices. */
 void help_describe_option(const struct option_spec *spec, struct buf *text);
