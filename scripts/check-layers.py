@@ -60,7 +60,8 @@ USES: dict[str, str] = {
     "recorder": "capture include/wire proc profile resolve runtime steering symbols "
                 "symbols/kernel unwind",
 
-    "format": "format/flame format/folded format/otlp format/pprof format/text profile",
+    "format": "format/flame format/folded format/import format/otlp format/pprof format/text "
+              "profile",
     "format/flame": "advice profile",
     "format/*": "profile",
     "store": "format format/otlp format/pprof profile",

@@ -1,17 +1,17 @@
 /* Tells a profile's format from its first bytes, and hands it to that format's reader. */
 #include "base/io/utf16.h"
 #include "format/folded/folded.h"
+#include "format/import/import.h"
 #include "format/pprof/pprof.h"
 
-#define WHAT_IS_READ "kprof reads recordings, pprof and folded text"
+#define WHAT_IS_READ "kprof reads recordings, pprof, folded text and some other profilers' files"
 
 struct foreign_format {
 	const char *magic, *description;
 };
 
 static const struct foreign_format foreign_formats[] = {
-	{ "PERFILE2", "it is perf.data; convert it: "
-		      "perf script report stackcollapse -i FILE | kprof report -" },
+	{ "PERFILE2", "it is perf.data, not a recording" },
 	{ "\177ELF", "it is a program, not a profile; to profile it: kprof record -- PROGRAM" },
 	{ "\3757zXZ", "it is compressed with xz: xz -dc FILE | kprof report -" },
 	{ "BZh9", "it is compressed with bzip2: bzip2 -dc FILE | kprof report -" },
@@ -22,8 +22,6 @@ static const struct foreign_format foreign_formats[] = {
 	{ "<svg", "it is a picture; " WHAT_IS_READ },
 	{ "<!doctype", "it is a web page; " WHAT_IS_READ },
 	{ "<html", "it is a web page; " WHAT_IS_READ },
-	{ "{\"", "it is JSON; " WHAT_IS_READ },
-	{ "{\n", "it is JSON; " WHAT_IS_READ },
 };
 
 static const char *describe_foreign(struct cursor start)
@@ -55,28 +53,37 @@ static const struct format_reader foreign_reader = { is_foreign, refuse_foreign,
 
 /* Folded text has no mark of its own, so it comes last and takes all that is left. */
 static const struct format_reader *const readers[] = {
-	&pprof_reader,
-	&foreign_reader,
-	&folded_reader,
+	&pprof_reader,	     &foreign_reader, &json_reader,   &bpftrace_reader,
+	&perf_script_reader, &bcc_reader,     &folded_reader,
 };
 
-static int read_any(struct reader_call *call, struct profile *profile)
+static const struct format_reader *choose_reader(struct cursor start, bool may_run_perf)
 {
 	size_t i = 0;
+
+	if (may_run_perf && perf_data_reader.detect(start))
+		return &perf_data_reader;
+	while (i + 1 < ARRAY_SIZE(readers) && !readers[i]->detect(start))
+		i++;
+	return readers[i];
+}
+
+static int read_any(struct reader_call *call, bool may_run_perf, struct profile *profile)
+{
+	const struct format_reader *reader;
 	int ret = input_peek(call->input, &call->start);
 
 	if (ret)
 		return ret;
 	if (!call->start.size)
 		return error_set(call->input->err, -ENODATA, "it is empty");
-	while (i + 1 < ARRAY_SIZE(readers) && !readers[i]->detect(call->start))
-		i++;
-	call->input->max_bytes = readers[i]->max_bytes;
-	return readers[i]->read(call, profile);
+	reader = choose_reader(call->start, may_run_perf);
+	call->input->max_bytes = reader->max_bytes;
+	return reader->read(call, profile);
 }
 
-int format_read_with(int fd, const char *name, const struct read_options *options,
-		     struct profile **profile, struct error *err)
+static int read_file(int fd, const char *name, const struct read_options *options,
+		     bool may_run_perf, struct profile **profile, struct error *err)
 {
 	struct error cause = { 0 };
 	struct input input with_cleanup(input_free) = {
@@ -86,7 +93,7 @@ int format_read_with(int fd, const char *name, const struct read_options *option
 	};
 	struct reader_call call = { &input, .name = name, .options = options };
 	struct profile *made with_cleanup(profile_freep) = profile_new();
-	int ret = made ? read_any(&call, made) : -ENOMEM;
+	int ret = made ? read_any(&call, may_run_perf, made) : -ENOMEM;
 
 	if (ret == -EOVERFLOW)
 		error_format(&cause, "its values add up to more than 2^62");
@@ -96,7 +103,14 @@ int format_read_with(int fd, const char *name, const struct read_options *option
 	return 0;
 }
 
+int format_read_with(int fd, const char *name, const struct read_options *options,
+		     struct profile **profile, struct error *err)
+{
+	return read_file(fd, name, options, true, profile, err);
+}
+
+/* Stores are read this way, and no file that lies in one may make an agent run a program. */
 int format_read(int fd, const char *name, struct profile **profile, struct error *err)
 {
-	return format_read_with(fd, name, &(struct read_options){ 0 }, profile, err);
+	return read_file(fd, name, &(struct read_options){ 0 }, false, profile, err);
 }

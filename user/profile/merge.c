@@ -377,6 +377,9 @@ static int merge_meta(struct merger *m, struct error *err)
 	ret = merge_sources(m, err);
 	if (ret)
 		return ret;
+	/* Times that count from each profile's own start have no common axis. */
+	if (m->into->samples.len && m->from->samples.len && (!meta->start_ns || !more.start_ns))
+		timeline_drop(&m->into->timeline);
 	merge_times(meta, &more);
 	meta->whole_runs =
 		meta->whole_runs && more.whole_runs ? meta->whole_runs + more.whole_runs : 0;

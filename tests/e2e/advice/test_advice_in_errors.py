@@ -128,10 +128,6 @@ OUTPUTS = [
 ]
 
 INPUTS = [
-    Case(Advice("it is perf.data; convert it: perf script report stackcollapse -i FILE"
-                " | kprof report -"),
-         "perf record -q -N -F 499 -g -o my.data $hot 0.1; kprof report my.data",
-         "perf script report stackcollapse -i my.data | kprof report - | grep ';hot '"),
     Case(Advice("to profile it: kprof record -- PROGRAM"), "kprof report $hot",
          "kprof record -- $hot 0.05 | grep 'main;hot'"),
     Case(Advice("xz -dc FILE | kprof report -"), "xz a.txt; kprof report a.txt.xz",

@@ -114,7 +114,7 @@ TEST(foreign_files_are_named)
 {
 	CHECK_STR(OUTCOME(""), "cannot read in: it is empty");
 	CHECK_CONTAINS(OUTCOME("# nothing\n\n"), "only comments");
-	CHECK_CONTAINS(OUTCOME("PERFILE2h\0\0\0"), "perf script");
+	CHECK_CONTAINS(OUTCOME("PERFILE2h\0\0\0"), "it is perf.data");
 	CHECK_CONTAINS(OUTCOME("\177ELF\2\1\1\0"), "a program");
 	CHECK_CONTAINS(OUTCOME("<!DOCTYPE html>\nwidth 3\n"), "web page");
 	CHECK_CONTAINS(OUTCOME("\x89PNG\r\n\x1a\n\0\0"), "not a profile");

@@ -160,8 +160,10 @@ const struct command report_command = {
 	.usage = "INPUT... [OPTION...]",
 	.description =
 		"Adds up saved profiles, and writes the sum in any format. It needs no root.\n"
-		"An INPUT is a recording, a pprof file or folded text (plain, gzip or zstd), - for "
-		"standard input, an agent's store directory, or a clickhouse:// URL. A file's "
+		"An INPUT is a recording, a pprof file, folded text, perf.data, the text of perf "
+		"script, a speedscope file, a .cpuprofile, or the stacks that bpftrace or bcc "
+		"printed, each plain or in gzip or zstd. It may also be - for standard input, an "
+		"agent's store directory, or a clickhouse:// URL. A file's "
 		"format is told from its content. Inputs whose units differ are refused.\n"
 		"Frames that a recording could not name are looked up again by build ID.",
 	.examples =

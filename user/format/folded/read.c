@@ -75,7 +75,10 @@ static enum frame_kind kind_of(const char *frame, const char *end)
 		if ((size_t)(end - frame) == strlen(marks[i]) && starts_with(frame, marks[i]))
 			return FRAME_MARK;
 	}
-	return suffix == 'k' ? FRAME_KERNEL : suffix == 'j' ? FRAME_JIT : FRAME_USER;
+	/* async-profiler has 0 for a method that is interpreted, and 1 for one that C1 compiled. */
+	if (suffix == 'j' || suffix == '0' || suffix == '1')
+		return FRAME_JIT;
+	return suffix == 'k' ? FRAME_KERNEL : FRAME_USER;
 }
 
 static int add_line(struct reader *r, const char *name, const char *end)
@@ -102,6 +105,7 @@ static int add_location(struct reader *r, const char *run, const char *end)
 			return -ENOMEM;
 	}
 	location.kind = kind_of(run, end);
+	r->profile->meta.is_partial |= location.kind == FRAME_JIT && suffix_of(run, end) != 'j';
 	if (location.kind == FRAME_KERNEL || location.kind == FRAME_JIT)
 		end -= SUFFIX_BYTES;
 	if (add_line(r, run, end) ||
