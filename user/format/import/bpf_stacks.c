@@ -272,10 +272,10 @@ static int add_samples(struct reader *r, const struct reader_call *call, const c
 	if (!chosen)
 		return error_set(r->builder.err, -ENODATA, "it has no stack with a count");
 	if (other && !wanted)
-		log_warn(
-			"%s: read only the map %.64s; --sample-type chooses another, such as %.64s",
-			call->name, profile_string(profile, chosen->map),
-			profile_string(profile, other->map));
+		log_warn("%s: only the map %.64s was read; --sample-type chooses another, such as "
+			 "%.64s",
+			 call->name, profile_string(profile, chosen->map),
+			 profile_string(profile, other->map));
 	for (size_t i = 0; !ret && i < r->entries.len; i++) {
 		if (r->entries.items[i].map == chosen->map)
 			ret = profile_add_sample(profile, &r->entries.items[i].sample);

@@ -312,7 +312,7 @@ int speedscope_read(const struct document *document, struct profile *profile)
 		return error_set(r.builder.err, -EINVAL, "it has no sample type '%.64s', but %s",
 				 wanted, r.left_type);
 	if (r.left_type && !wanted)
-		log_warn("%s: read only the profiles of %s; --sample-type can also be %s",
+		log_warn("%s: only the profiles of %s were read; --sample-type can also be %s",
 			 call->name, r.type, r.left_type);
 	return 0;
 }
