@@ -77,13 +77,15 @@ def cpuprofile(samples=(3, 2, 3, 2, 2), deltas=(9, 100, 20, -5, 1005), root="(ro
 CASES = {
     "perf": (PERF, "V8 Worker 7;JS:*run /a.js:1:2_[j];[libz.so.1];std::function<void (int)>::"
                    "operator();get_[i];vfs_read_[k] 1000\ndd;add 3000\n"),
+    "some-periods": ("a 1 1.000: cpu-clock: 10 f\na 1 2.000: 7 cpu-clock: 20 g\n",
+                     "a;f 1\na;g 7\n"),
     "bpftrace": (BPFTRACE, "cat 1\ncat;main;read;entry_SYSCALL_64_after_hwframe_[k];vfs_read_[k] 5"
                            "\ncat;operator+(A, B) 2\n"),
     "bcc": (BCC, "dd;[Missed User Stack] 2\n"
                  "my cat;read;entry_SYSCALL_64_after_hwframe_[k];vfs_read_[k] 5\n"),
     "stackcount": ("  b'tcp_send'\n  b'main'\n    b'nc' [7]\n    3\n\nDetaching...\n",
                    "nc;main;tcp_send 3\n"),
-    "sampled": (speedscope(sampled([[0], [0, 1], [], [0]], [1, 0.5, 9, 2])),
+    "sampled": (speedscope(sampled([[0], [0, 1], [], [0.0]], [1, 0.5, 9, 2])),
                 "main 3\nmain;work (a.py) 0.5\n"),
     "evented": (speedscope(evented(("O", 0, 1), ("O", 1, 2), ("C", 1, 4.5), ("C", 0, 5)),
                            sampled([[0]], [1], "seconds")),
@@ -111,6 +113,11 @@ def test_perf_s_times_tasks_and_losses_are_kept(kprof):
     assert result.stdout == "host=web1;dd;dd/12;add 3000\n" and "lost 5 records" in result.stderr
     assert kprof("report", "-", "--to", "2s", input=PERF).folded.total == 1000
     assert kprof("report", "-", "--to", "50us", input=cpuprofile()).folded.total == 100
+
+
+def test_a_timeline_that_kprof_wrote_as_perf_s_text_reads_back(kprof):
+    text = kprof("report", "-", "-f", "script", input=cpuprofile()).stdout
+    assert kprof("report", "-", input=text).folded.total == 1120
 
 
 def test_a_sum_of_files_without_dates_has_no_timeline(kprof):
@@ -141,6 +148,8 @@ def test_offcputime_counts_microseconds(kprof):
 
 @pytest.mark.parametrize("text, cause", [
     ('{"traceEvents": []}', "neither speedscope's nor"),
+    ("```\n" + speedscope(sampled([[0]], [1])), "line 1 is not a folded stack"),
+    (speedscope(sampled([[0.5]], [1])), "0.5 is not an index"),
     ('{"head": {}}', "nested nodes"),
     (cpuprofile()[:-9], "cut off"),
     (cpuprofile(samples=[3, 2, 3, 2, 9]), "lacks the node 9"),

@@ -329,7 +329,10 @@ struct bcc_signs {
 	bool has_banner, follows_frame;
 };
 
-/* A count under a frame. The first stack may be longer than the start, so a banner also does. */
+/*
+ * A count under a frame, and not in a JSON array. The first stack may be longer than the start, so
+ * a banner also does.
+ */
 static int is_bcc_line(void *ctx, char *line, uint64_t number UNUSED)
 {
 	struct bcc_signs *signs = ctx;
@@ -341,7 +344,7 @@ static int is_bcc_line(void *ctx, char *line, uint64_t number UNUSED)
 		return true;
 	signs->has_banner |= starts_with(line, "Sampling ") || starts_with(line, "Tracing ");
 	if (*line)
-		signs->follows_frame = is_indented;
+		signs->follows_frame = is_indented && !strchr("[,", line[strlen(line) - 1]);
 	return false;
 }
 

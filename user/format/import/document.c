@@ -50,9 +50,11 @@ int document_walk(const struct document *document, const struct document_rule *r
 
 int document_index(const char *text, uint32_t *index, struct error *err)
 {
-	uint64_t number;
+	struct decimal spelled;
+	int64_t number;
 
-	if (!parse_dec(text, &number) || number >= UINT32_MAX)
+	if (!decimal_parse(text, strlen(text), &spelled) || decimal_places(spelled) ||
+	    !decimal_to_fixed(spelled, 0, &number) || number >= UINT32_MAX)
 		return error_set(err, -EBADMSG, "%.32s is not an index", text);
 	*index = (uint32_t)number;
 	return 0;

@@ -6,14 +6,15 @@
 
 #define MODIFIERS "ukhIGHpPSDWebR" /* of perf-list(1) */
 #define TYPE_CPU "cpu"
+#define TYPE_UNNAMED "events"
 #define TYPE_BYTES 128
 
-/* Events whose period is in nanoseconds. The last two are those of `kprof -f script`. */
+/* Events whose period is in nanoseconds. The last three are those of `kprof -f script`. */
 static const struct clock {
 	const char *event, *type;
 } clocks[] = {
 	{ "cpu_clock", TYPE_CPU }, { "task_clock", TYPE_CPU }, { "offcpu_time", "off_cpu" },
-	{ "off_cpu", "off_cpu" },  { "wall", "wall" },
+	{ "off_cpu", "off_cpu" },  { "wall", "wall" },	       { TYPE_TIME, TYPE_TIME },
 };
 
 /* "page-faults:u" and "page-faults/period=9/" both become "page_faults". */
@@ -21,7 +22,7 @@ static void simplify(const char *name, char type[TYPE_BYTES])
 {
 	char *colon, *slash;
 
-	snprintf(type, TYPE_BYTES, "%s", *name ? name : "events");
+	snprintf(type, TYPE_BYTES, "%s", name);
 	colon = strrchr(type, ':');
 	if (colon && colon > type && !colon[1 + strspn(colon + 1, MODIFIERS)])
 		*colon = '\0';
@@ -31,6 +32,8 @@ static void simplify(const char *name, char type[TYPE_BYTES])
 		*slash = '\0';
 	for (char *dash = type; (dash = strchr(dash, '-'));)
 		*dash = '_';
+	if (!*type || !strcmp(type, TYPE_SAMPLES)) /* which is the type of plain counts */
+		snprintf(type, TYPE_BYTES, TYPE_UNNAMED);
 }
 
 static bool has_type(const struct perf_events *events, uint32_t type)
@@ -60,12 +63,10 @@ static int add_use(struct perf_events *events, uint32_t name_id, const uint64_t 
 		unit = UNIT_NANOSECONDS;
 		source.measure = strcmp(type, TYPE_CPU) != 0 ? MEASURE_WEIGHT_US : MEASURE_COUNT;
 	}
-	if (!period && !events->count && (!*name || ends_with(simple, "_clock")))
-		type = TYPE_SAMPLES;
 	if (profile_add_string(profile, type, &source.type) ||
 	    profile_add_string(profile, unit, &source.unit))
 		return -ENOMEM;
-	if (has_type(events, source.type) && name_id)
+	if (has_type(events, source.type) && name_id && strcmp(name, TYPE_SAMPLES) != 0)
 		source.type = name_id;
 	use.type = source.type;
 	use.is_kept = !events->wanted || !strcmp(events->wanted, name) ||
@@ -99,7 +100,7 @@ int perf_events_find(struct perf_events *events, const char *name, const uint64_
 	*source = events->uses[i].source;
 	found = &profile->meta.sources[*source];
 	/* perf weighs samples by their periods, so counts serve only while those are all alike. */
-	if (period && *period != found->period) {
+	if ((period ? *period : 1) != found->period) {
 		found->period = 0;
 		found->measure = strcmp(profile_string(profile, found->unit), UNIT_NANOSECONDS) != 0
 					 ? MEASURE_WEIGHT
@@ -142,6 +143,16 @@ static int move_first(struct profile *profile, uint32_t first, struct error *err
 	return 0;
 }
 
+/* Without periods, a clock tells no more than folded text does. */
+static bool has_only_counts(const struct profile *profile)
+{
+	const struct profile_source *source = profile_main_source(profile);
+	const char *type = profile_string(profile, source->type);
+
+	return profile_source_count(profile) == 1 && source->period == 1 &&
+	       (!strcmp(type, TYPE_UNNAMED) || ends_with(type, "_clock"));
+}
+
 int perf_events_finish(struct perf_events *events, struct error *err)
 {
 	struct profile *profile = events->profile;
@@ -150,6 +161,8 @@ int perf_events_finish(struct perf_events *events, struct error *err)
 		return error_set(err, -ENODATA, "perf recorded no samples");
 	if (!profile->samples.len)
 		return refuse_wanted(events, err);
+	if (has_only_counts(profile))
+		return profile_add_string(profile, TYPE_SAMPLES, &profile->meta.sources[0].type);
 	/* Which event fires first is chance, and two runs must agree on their main source. */
 	for (uint32_t i = 0; i < profile_source_count(profile); i++) {
 		const char *type = profile_string(profile, profile->meta.sources[i].type);
