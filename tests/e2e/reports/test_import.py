@@ -120,6 +120,12 @@ def test_a_timeline_that_kprof_wrote_as_perf_s_text_reads_back(kprof):
     assert kprof("report", "-", input=text).folded.total == 1120
 
 
+def test_events_whose_names_are_not_text_can_be_saved(kprof):
+    (kprof.folder / "in").write_bytes(b"a 1 1.000: 1 x\xf7: 10 f\na 1 2.000: 1 x\xda: 10 f\n")
+    kprof("report", "in", "-o", "kept.pb.zst")
+    assert kprof("report", "kept.pb.zst").stdout == "a;f 2\n"
+
+
 def test_a_sum_of_files_without_dates_has_no_timeline(kprof):
     (kprof.folder / "in").write_text(PERF)
     assert kprof("report", "in", "-f", "script").stdout.count("cycles") == 2

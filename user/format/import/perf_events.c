@@ -7,7 +7,7 @@
 #define MODIFIERS "ukhIGHpPSDWebR" /* of perf-list(1) */
 #define TYPE_CPU "cpu"
 #define TYPE_UNNAMED "events"
-#define TYPE_BYTES 128
+#define TYPE_BYTES 256
 
 /* Events whose period is in nanoseconds. The last three are those of `kprof -f script`. */
 static const struct clock {
@@ -89,8 +89,13 @@ int perf_events_find(struct perf_events *events, const char *name, const uint64_
 	struct profile_source *found;
 	uint32_t name_id;
 	size_t i = 0;
-	int ret = profile_add_string(profile, name, &name_id);
+	char clean[TYPE_BYTES];
+	int ret;
 
+	/* A recording holds clean names, and no two of its types may be the same. */
+	snprintf(clean, sizeof(clean), "%s", name);
+	text_clean_in_place(clean);
+	ret = profile_add_string(profile, clean, &name_id);
 	while (!ret && i < events->count && events->uses[i].name != name_id)
 		i++;
 	if (!ret && i == events->count)
