@@ -15,6 +15,7 @@
  */
 #pragma once
 
+#include "kernel_io.h"
 #include "target.h"
 #include "wire/uprobes.h"
 
@@ -145,6 +146,7 @@ SEC("iter/task")
 int kprof_probed(struct bpf_iter__task *ctx)
 {
 	struct task_struct *task = ctx->task;
+	const struct task_struct___io *io = (const void *)task;
 	struct uprobe_thread thread = { 0 };
 	const __u64 *cost_ns;
 	__u32 tid;
@@ -158,6 +160,10 @@ int kprof_probed(struct bpf_iter__task *ctx)
 	thread.cpu_ns = task->se.sum_exec_runtime;
 	if (bpf_core_field_exists(task->sched_info.run_delay))
 		thread.queued_ns = task->sched_info.run_delay;
+	if (bpf_core_field_exists(io->ioac.rchar)) {
+		thread.io_bytes = io->ioac.rchar + io->ioac.wchar;
+		thread.io_calls = io->ioac.syscr + io->ioac.syscw;
+	}
 	thread.cost_ns = cost_ns ? *cost_ns : 0;
 	thread.has_lost_leader = task->group_leader->flags & PF_EXITING;
 	bpf_seq_write(ctx->meta->seq, &thread, sizeof(thread));

@@ -7,7 +7,8 @@
  * another, as when calloc() calls malloc() or malloc() calls mmap(), is passed over.
  *
  * For --leaks, each sampled block is in a table until it is freed. Userspace reports only those
- * that are still there, so no lost record can make a freed block a leak.
+ * that are still there, so no lost record can make a freed block a leak. A sign that blocks
+ * are freed with no probed call (enum unseen_free_cause) ends the run.
  *
  * Samples are not thinned, which could drop the one that holds most of the bytes. Their walks run
  * on the target's own time, and the sampler and --max-overhead bound that.
@@ -28,6 +29,13 @@
 #define MAP_ANONYMOUS 0x20
 #define MAP_NORESERVE 0x4000
 #define ERRNO_MAX 4095
+
+/* The numbers of "arena.N.reset" and "arena.N.destroy" in jemalloc 5. The first grew in 5.1. */
+#define MIB_ARENA_IN_5_0 7
+#define MIB_ARENA 8
+#define MIB_RESET 3
+#define MIB_DESTROY 4
+#define CONTROL_NAME_BYTES 32
 
 /* A thread's outermost call. */
 struct heap_call {
@@ -110,6 +118,53 @@ __noinline int heap_tell_of_unmap(__u64 addr, __u64 bytes)
 	return 0;
 }
 
+static __always_inline void heap_tell_of_unseen_free(struct task_struct *task,
+						     enum unseen_free_cause cause)
+{
+	const union unseen_free unseen = { .pid = task_pid(task), .cause = cause };
+
+	if (uprobes_are_open())
+		shared.uprobes.unseen_free.word = unseen.word;
+}
+
+__noinline int heap_name_destroys(__u64 name_addr)
+{
+	char name[CONTROL_NAME_BYTES] = { 0 };
+
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr): a user address */
+	bpf_probe_read_user_str(name, sizeof(name), (const void *)name_addr);
+	if (bpf_strncmp(name, sizeof("arena.") - 1, "arena."))
+		return false;
+	for (__u32 i = sizeof("arena."); i <= sizeof(name) - sizeof(".destroy"); i++) {
+		if (name[i] == '.')
+			return !bpf_strncmp(name + i, sizeof(".reset"), ".reset") ||
+			       !bpf_strncmp(name + i, sizeof(".destroy"), ".destroy");
+	}
+	return false;
+}
+
+__noinline int heap_mib_destroys(__u64 mib_addr, __u64 length, __u64 result_addr)
+{
+	__u64 mib[3] = { 0 };
+
+	if (length != sizeof(mib) / sizeof(*mib) || result_addr)
+		return false;
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr): a user address */
+	bpf_probe_read_user(mib, sizeof(mib), (const void *)mib_addr);
+	return (mib[0] == MIB_ARENA || mib[0] == MIB_ARENA_IN_5_0) &&
+	       (mib[2] == MIB_RESET || mib[2] == MIB_DESTROY);
+}
+
+static __always_inline bool heap_call_destroys(struct saved_regs *ctx, enum heap_action action)
+{
+	if (action == HEAP_CONTROL)
+		return heap_name_destroys(uprobe_argument(ctx, 1));
+	if (action == HEAP_CONTROL_BY_MIB)
+		return heap_mib_destroys(uprobe_argument(ctx, 1), uprobe_argument(ctx, 2),
+					 uprobe_argument(ctx, 3));
+	return action == HEAP_DESTROY;
+}
+
 /* The kernel's list tells a call that is under way from one whose return was missed. */
 __noinline int heap_awaits_return(__u64 entry_sp)
 {
@@ -165,8 +220,12 @@ static __always_inline void heap_enter(struct saved_regs *ctx, struct task_struc
 	else if (is_mapping &&
 		 (signature.action != HEAP_MAP || uprobe_argument(ctx, 4) & MAP_FIXED))
 		heap_tell_of_unmap(uprobe_argument(ctx, 1), uprobe_argument(ctx, 2));
-	if (signature.action == HEAP_FREE || signature.action == HEAP_UNMAP)
+	if (heap_call_destroys(ctx, signature.action))
+		heap_tell_of_unseen_free(task, UNSEEN_FREE_WHOLESALE);
+	if (!heap_action_allocates(signature.action))
 		return;
+	if (signature.may_inline_free)
+		heap_tell_of_unseen_free(task, UNSEEN_FREE_INLINED);
 	call = heap_call_of(task);
 	if (!call || heap_is_nested(call, ctx->sp, is_mapping))
 		return;
@@ -290,8 +349,8 @@ static __always_inline __u32 heap_leave(struct saved_regs *ctx, struct task_stru
 		heap_remember(call->old_addr, call->old_ns);
 	if (!addr)
 		return SCRATCH_NONE;
-	/* Whatever lay there was freed, even if by a function that has no probe. */
-	heap_forget(addr);
+	if (heap_forget(addr))
+		heap_tell_of_unseen_free(task, UNSEEN_FREE_REUSED);
 	if (!call->bytes || !uprobes_are_open() || !task_is_target(task) ||
 	    (call->signature.action == HEAP_REMAP && heap_maps_file(addr)))
 		return SCRATCH_NONE;

@@ -12,10 +12,19 @@ enum heap_action {
 	HEAP_ALLOCATE,
 	HEAP_NEW, /* the same, but it may throw, so its exits are probed */
 	HEAP_FREE,
+	HEAP_DESTROY,	     /* frees all blocks of a heap */
+	HEAP_CONTROL,	     /* mallctl(), which can do so */
+	HEAP_CONTROL_BY_MIB, /* mallctlbymib() */
 	HEAP_MAP,
 	HEAP_REMAP,
 	HEAP_UNMAP,
 };
+
+static inline __attribute__((always_inline)) int heap_action_allocates(enum heap_action action)
+{
+	return action == HEAP_ALLOCATE || action == HEAP_NEW || action == HEAP_MAP ||
+	       action == HEAP_REMAP;
+}
 
 /* A site's value: what its function does. Arguments count from 1, and 0 is none. */
 union heap_signature {
@@ -26,6 +35,7 @@ union heap_signature {
 		__u32 count_arg : 4; /* multiplies the size */
 		__u32 old_arg : 4;   /* the block that it frees */
 		__u32 out_arg : 4;   /* where it stores the block, if it returns 0 for success */
+		__u32 may_inline_free : 1; /* of its allocator */
 	};
 };
 

@@ -27,7 +27,23 @@ union uprobe_cookie {
 	};
 };
 
+/* Why a process may have freed blocks with no call that --leaks could see. */
+enum unseen_free_cause {
+	UNSEEN_FREE_NONE,
+	UNSEEN_FREE_REUSED,    /* a block that seemed live was allocated again */
+	UNSEEN_FREE_INLINED,   /* its allocator was optimised together with its callers */
+	UNSEEN_FREE_WHOLESALE, /* a whole heap or arena was destroyed */
+};
+
+union unseen_free {
+	__u64 word;
+	struct {
+		__u32 pid, cause;
+	};
+};
+
 struct uprobe_state {
+	union unseen_free unseen_free; /* the latest; userspace clears it */
 	__u32 trap_ns[UPROBE_TRAP_COUNT];
 	__u32 window; /* new each time that all sites are attached; 0 while some are not */
 };
@@ -42,7 +58,8 @@ struct uprobe_meters {
 struct uprobe_thread {
 	__u32 pid, tid;
 	__u64 cpu_ns;
-	__u64 queued_ns; /* waiting for a CPU; 0 if the kernel does not count it */
-	__u64 cost_ns;	 /* the part of `cpu_ns` that probes took */
+	__u64 queued_ns;	  /* waiting for a CPU; 0 if the kernel does not count it */
+	__u64 cost_ns;		  /* the part of `cpu_ns` that probes took */
+	__u64 io_bytes, io_calls; /* of read, write and their like; 0 if they are not counted */
 	__u64 has_lost_leader;
 };

@@ -6,6 +6,7 @@
 
 #include "base/cause.h"
 #include "wire/records.h"
+#include "wire/uprobes.h"
 
 /* Of --max-overhead. No slowdown is taken to pass the largest. */
 #define PROBING_PERCENT_DEFAULT 10
@@ -26,6 +27,7 @@ struct probing_report {
 	uint64_t off_ns;   /* while the probes were off, to keep to the limit */
 	/* If a source needs every call and the probes were given up: a limit that would do. */
 	uint64_t needed_percent;
+	union unseen_free unseen_free; /* if they were given up for that */
 	uint64_t causes[CAUSE_COUNT];
 	struct probing_note notes[PROBING_SUBJECTS_MAX]; /* the unused ones have no cause */
 };

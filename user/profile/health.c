@@ -105,6 +105,14 @@ bool health_has_subject(const struct health *health, enum cause cause)
 	return false;
 }
 
+enum total_kind health_total_kind(const struct health *health, const char *source_type)
+{
+	if (!health->probe_off_ns ||
+	    (strcmp(source_type, "alloc") != 0 && !starts_with(source_type, "uprobe:")))
+		return TOTAL_MEASURED;
+	return health->causes[CAUSE_PROBE_SCALE_ROUGH] ? TOTAL_UNKNOWN : TOTAL_ESTIMATED;
+}
+
 struct cause_description health_describe(const struct health *health, enum cause cause)
 {
 	struct cause_description out;

@@ -51,6 +51,16 @@ void health_add_subject(struct health *health, enum cause cause, const char *tex
 
 bool health_has_subject(const struct health *health, enum cause cause);
 
+/* How well a source's total is known. Those of uprobes are scaled for the time that they were off.
+ */
+enum total_kind {
+	TOTAL_MEASURED,
+	TOTAL_ESTIMATED,
+	TOTAL_UNKNOWN
+};
+
+enum total_kind health_total_kind(const struct health *health, const char *source_type);
+
 struct cause_description {
 	char text[256 + HEALTH_SUBJECTS_MAX * (CAUSE_SUBJECT_BYTES + 2)];
 };

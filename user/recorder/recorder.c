@@ -572,6 +572,7 @@ void recorder_get_progress(struct recorder *recorder, struct recorder_progress *
 	capture_read_counters(drain_capture(recorder->drain), &counters);
 	capture_read_probing(drain_capture(recorder->drain), &probing);
 	progress->needed_percent = probing.needed_percent;
+	progress->unseen_free = probing.unseen_free;
 	progress->lost = MIN(counters.ring_full + counters.no_scratch + dropped, counters.taken);
 	progress->samples = counters.taken - progress->lost;
 	progress->elapsed_ns =

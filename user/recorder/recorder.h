@@ -38,7 +38,8 @@ struct recorder_options {
 
 struct recorder_progress {
 	uint64_t samples, lost, elapsed_ns;
-	uint64_t needed_percent; /* as in struct probing_report: --leaks was given up */
+	uint64_t needed_percent;       /* as in struct probing_report: --leaks was given up */
+	union unseen_free unseen_free; /* the same */
 };
 
 struct recorder;

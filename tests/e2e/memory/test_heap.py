@@ -69,6 +69,39 @@ def test_python_frames_lead_to_a_leaking_extension(kprof, spawn):
     assert not leaks.count("leaky_transform")
 
 
+def check_stops(kprof, cause, *command):
+    result = kprof.record("--leaks", "--", *command, env=private_env(), status=1)
+    assert cause in result.stderr and not result.stdout
+
+
+@pytest.mark.parametrize("words", [["reset"], ["destroy"], ["reset", "mib"], ["destroy", "mib"]])
+def test_leaks_stop_when_an_arena_goes_whole(kprof, words):
+    check_stops(kprof, "destroyed a whole heap", build_with("jemalloc", "heap/wholesale.c"), *words)
+
+
+def test_leaks_stop_when_a_heap_goes_whole(kprof):
+    program = build_with("mimalloc", "heap/wholesale.c", "-DMIMALLOC")
+    check_stops(kprof, "destroyed a whole heap", program, "destroy")
+
+
+@pytest.mark.parametrize("words", [["purge"], ["purge", "mib"]])
+def test_other_commands_to_an_arena_keep_its_leaks(kprof, words):
+    result = kprof.record("--leaks", "-c", 1, "--", build_with("jemalloc", "heap/wholesale.c"),
+                          *words, env=private_env())
+    assert result.folded.count("allocates") == 10_000
+
+
+def test_leaks_stop_when_a_live_block_is_allocated_again(kprof):
+    check_stops(kprof, "as when free is inlined", build_workload("heap/inlined.c"), "reuse")
+
+
+@pytest.mark.parametrize("cc, linker", [("gcc", "bfd"), ("clang", "lld")])
+def test_leaks_stop_at_an_allocator_that_was_optimised_with_its_callers(kprof, cc, linker):
+    program = build_workload("heap/inlined.c", "-flto", f"-fuse-ld={linker}", cc=cc)
+    check_stops(kprof, "link-time optimisation", program)
+    assert kprof.record("--alloc", "--", program, env=private_env()).folded.count("main") == 1100
+
+
 def test_managed_heap_is_pointed_out(kprof):
     advice = Advice("to see what grows that heap, record with {}")
     program = build_workload("unwind/busy.go")

@@ -137,8 +137,10 @@ def test_totals_allow_for_the_gaps_and_the_slowdown(kprof):
 
 
 def test_tight_loop_is_called_rough(kprof):
-    result = record_steady(kprof, 40_000_000, 0, "--alloc", "--max-overhead", 20)
+    result = record_steady(kprof, 40_000_000, 0, "--alloc", "--max-overhead", 20, "-o", "a.pb.zst")
     assert result.stats["probe_off_seconds"] > 0
+    assert "In all: alloc unknown." in result.stderr
+    assert kprof("report", "-f", "table", "a.pb.zst").stdout.startswith("Total: unknown")
     limit, = Advice("to count every call, add --max-overhead {}").given_for("probe_scale_rough",
                                                                             result)
     followed = record_steady(kprof, 100_000, 0, "--alloc", "--max-overhead", limit)

@@ -8,6 +8,8 @@
 /* A thread that does `work_ns` for each call, flat out or up to a rate. */
 struct model {
 	double work_ns, rate_hz;
+	double unmetered_ns;	 /* that a probe costs beyond CALL_NS */
+	double call_io, tick_io; /* writes for each call, and by a timer */
 	bool calls_nothing;
 	double calls, estimate, window_calls[PACER_WINDOW_TICKS];
 };
@@ -24,12 +26,15 @@ static void run_thread(struct run *run, size_t index)
 {
 	struct model *model = &run->models[index];
 	const double cost_ns = run->is_on && !model->calls_nothing ? CALL_NS : 0;
-	double calls = PACER_TICK_NS / (model->work_ns + cost_ns);
+	const double call_ns = model->work_ns + (cost_ns ? cost_ns + model->unmetered_ns : 0);
+	double calls = PACER_TICK_NS / call_ns;
 
 	if (model->rate_hz)
 		calls = MIN(calls, model->rate_hz * PACER_TICK_NS / NS_PER_SEC);
 	model->calls += calls;
-	run->threads[index].cpu_ns += (uint64_t)(calls * (model->work_ns + cost_ns));
+	run->threads[index].cpu_ns += (uint64_t)(calls * call_ns);
+	run->threads[index].io_calls += (uint64_t)(calls * model->call_io + model->tick_io);
+	run->threads[index].io_bytes = run->threads[index].io_calls * 100;
 	run->threads[index].cost_ns += (uint64_t)(calls * cost_ns);
 	run->reading.cost_ns += (uint64_t)(calls * cost_ns);
 	if (!run->is_on)
@@ -86,7 +91,36 @@ TEST(busy_thread_is_slowed_within_the_limit_and_its_total_is_true)
 	CHECK_NEAR(unprobed_calls / run.models[0].calls, 1.07, 0.03);
 	CHECK_NEAR(run.models[0].estimate / run.models[0].calls, 1, 0.01);
 	CHECK_NEAR((double)run.pacer.delay_ns, 60e9 - run.models[0].calls * 700, 1e8);
+}
+
+TEST(total_is_within_a_tenth_or_rough_if_probes_cost_more_than_measured)
+{
+	for (int work_ns = 30; work_ns < 12000; work_ns *= 2) {
+		struct run run = { .models = { { .work_ns = work_ns, .unmetered_ns = 280 } } };
+
+		play(&run, 1, 10, false);
+		if (!run.pacer.rough_windows)
+			CHECK_NEAR(run.models[0].estimate / run.models[0].calls, 1, 0.1);
+		CHECK(work_ns < 3000 || !run.pacer.rough_windows);
+	}
+}
+
+TEST(server_is_scaled_by_its_io)
+{
+	struct run run = { .models = { { .work_ns = 700, .unmetered_ns = 280, .call_io = 0.1 } } };
+
+	play(&run, 1, 10, false);
+	CHECK_NEAR(run.models[0].estimate / run.models[0].calls, 1, 0.01);
 	CHECK_EQ(run.pacer.rough_windows, 0);
+}
+
+TEST(io_by_a_timer_is_no_measure_of_progress)
+{
+	struct run run = { .models = { { .work_ns = 700, .tick_io = 100 } } };
+
+	play(&run, 1, 10, false);
+	CHECK_NEAR(run.models[0].estimate / run.models[0].calls, 1, 0.01);
+	CHECK_GT(run.pacer.rough_windows, 0);
 }
 
 TEST(thread_that_calls_nothing_changes_no_total)

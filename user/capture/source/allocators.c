@@ -44,6 +44,16 @@ static const struct function functions[] = {
 	{ "_ZdaPvmSt11align_val_t", { FREES } },
 	{ "_ZdlPvSt11align_val_tRKSt9nothrow_t", { FREES } },
 	{ "_ZdaPvSt11align_val_tRKSt9nothrow_t", { FREES } },
+	/* Seldom used, so only their freeing is followed. */
+	{ "reallocf", { FREES } },
+	{ "realloc_aligned_at", { FREES } },
+	{ "rezalloc_aligned", { FREES } },
+	{ "rezalloc_aligned_at", { FREES } },
+	{ "recalloc_aligned", { FREES } },
+	{ "recalloc_aligned_at", { FREES } },
+	{ "heap_destroy", { .action = HEAP_DESTROY } },
+	{ "mallctl", { .action = HEAP_CONTROL } },
+	{ "mallctlbymib", { .action = HEAP_CONTROL_BY_MIB } },
 	{ "munmap", { .action = HEAP_UNMAP } },
 
 	{ "realloc", { .old_arg = 1, .size_arg = 2 } },
@@ -85,6 +95,7 @@ static const struct function functions[] = {
 /* These count only after mimalloc's prefix, since a program may have its own zalloc(). */
 static const char *const mimalloc_only[] = { "free_size",     "free_aligned", "free_size_aligned",
 					     "reallocn",      "rezalloc",     "recalloc",
+					     "heap_destroy",  "reallocf",     "*_aligned_at",
 					     "zalloc*",	      "mallocn",      "malloc_small",
 					     "*alloc_aligned" };
 
@@ -98,12 +109,26 @@ struct search {
 	VEC(struct found) found;
 	bool has_malloc[ARRAY_SIZE(prefixes) + 1], has_free[ARRAY_SIZE(prefixes) + 1];
 	bool replaces_new; /* its operator new does not go through malloc() */
+	bool may_inline_free;
 };
 
 static bool is_mimalloc_only(const char *name)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(mimalloc_only); i++) {
 		if (!fnmatch(mimalloc_only[i], name, 0))
+			return true;
+	}
+	return false;
+}
+
+/* Whether link-time optimisation has had the allocator's own code, and the program's with it. */
+static bool shows_inlining(const struct uprobe_function *symbol)
+{
+	static const char *const patterns[] = { "free", "malloc", "je_*",	  "_rjem_*",
+						"mi_*", "_mi_*",  "_ZN8tcmalloc*" };
+
+	for (size_t i = 0; symbol->is_link_optimised && i < ARRAY_SIZE(patterns); i++) {
+		if (!fnmatch(patterns[i], symbol->name, 0))
 			return true;
 	}
 	return false;
@@ -116,6 +141,7 @@ static int visit(void *ctx, const struct uprobe_function *symbol)
 	struct search *search = ctx;
 	const char *name;
 
+	search->may_inline_free |= shows_inlining(symbol);
 	for (size_t i = 0; i < ARRAY_SIZE(prefixes) && !found.family; i++) {
 		if (*bare.name == *prefixes[i] && starts_with(bare.name, prefixes[i])) {
 			bare.name += strlen(prefixes[i]);
@@ -153,7 +179,7 @@ static bool is_wanted(const struct search *search, const struct found *found, bo
 	const struct function *function = &functions[found->row];
 	const enum heap_action action = function->signature.action;
 
-	if (!with_frees && (action == HEAP_FREE || action == HEAP_UNMAP))
+	if (!with_frees && !heap_action_allocates(action))
 		return false;
 	if (starts_with(function->name, "_Z"))
 		return search->replaces_new;
@@ -165,18 +191,20 @@ static unsigned int count_arguments(union heap_signature signature)
 {
 	const unsigned int size_arg = signature.size_arg, old_arg = signature.old_arg;
 
-	return signature.action >= HEAP_MAP ? 4 : MAX(size_arg, old_arg);
+	return signature.action >= HEAP_CONTROL ? 4 : MAX(size_arg, old_arg);
 }
 
-static int add_sites(struct uprobe_file *file, const struct found *found)
+static int add_sites(struct uprobe_file *file, const struct found *found, bool may_inline_free)
 {
-	const union heap_signature signature = functions[found->row].signature;
+	union heap_signature signature = functions[found->row].signature;
 	const uint64_t entry =
 		uprobe_file_cheap_entry(file, found->elf_vaddr, count_arguments(signature));
 	bool is_whole;
-	int ret = uprobe_file_add_entry(file, entry, ENTRY_PROGRAM, signature.word);
+	int ret;
 
-	if (ret || signature.action == HEAP_FREE || signature.action == HEAP_UNMAP)
+	signature.may_inline_free = may_inline_free && signature.action < HEAP_MAP;
+	ret = uprobe_file_add_entry(file, entry, ENTRY_PROGRAM, signature.word);
+	if (ret || !heap_action_allocates(signature.action))
 		return ret;
 	if (signature.action != HEAP_NEW)
 		return uprobe_file_add_trampoline(file, entry, RETURN_PROGRAM, 0);
@@ -200,7 +228,8 @@ static int add_allocator(struct uprobe_file *file, struct search *search, bool w
 		vec_for_each(elf_vaddr, &probed)
 			is_alias |= *elf_vaddr == found->elf_vaddr;
 		if (!ret && !is_alias && is_wanted(search, found, with_frees))
-			ret = vec_push(&probed, found->elf_vaddr) ?: add_sites(file, found);
+			ret = vec_push(&probed, found->elf_vaddr)
+				      ?: add_sites(file, found, search->may_inline_free);
 	}
 	return ret;
 }
@@ -234,6 +263,8 @@ int allocators_choose_sites(struct uprobe_file *file, bool with_frees)
 
 	for (size_t family = 0; family <= ARRAY_SIZE(prefixes); family++)
 		has_allocator |= search.has_malloc[family] && search.has_free[family];
+	/* A library's callers are in other files. */
+	search.may_inline_free &= with_frees && is_program(file->elf);
 	if (managed_heap)
 		uprobe_file_note(file, CAUSE_MANAGED_HEAP, managed_heap);
 	else if (!has_allocator && is_program(file->elf) && !elf_file_segment(file->elf, PT_INTERP))

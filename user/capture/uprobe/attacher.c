@@ -348,8 +348,6 @@ static int open_link(struct attacher *attacher, const struct attachment *attachm
 
 	if (!cookies)
 		return -ENOMEM;
-	if (batch->is_trampoline && uprobe_trampoline_is_hazard(setup->proc_fd, pid))
-		return -EPERM;
 	if (!setup->links_hold_many &&
 	    attacher->link_count + closer_count(setup->closer) >= ATTACHER_EVENTS_MAX)
 		return -EMLINK;

@@ -31,21 +31,49 @@ void uprobe_file_close(struct uprobe_file *file)
 	free(file);
 }
 
+/*
+ * Whether the local symbols after this STT_FILE come from link-time optimisation. GNU ld leaves
+ * such a file unnamed, but also a last one, for the symbols that it has made local.
+ */
+static bool starts_optimised_unit(const struct symbol_section *table, uint32_t index)
+{
+	GElf_Sym symbol = symbol_section_get(table, index);
+	const char *name = symbol_section_name(table, &symbol);
+
+	if (*name)
+		return !strcmp(name, "<artificial>") || !strcmp(name, "ld-temp.o");
+	while (++index < table->count) {
+		symbol = symbol_section_get(table, index);
+		if (GELF_ST_TYPE(symbol.st_info) == STT_FILE)
+			return true;
+	}
+	return false;
+}
+
 static int visit_table(const struct symbol_section *table, uprobe_function_fn *visit, void *ctx)
 {
+	bool in_optimised_unit = false;
 	int ret = 0;
 
 	for (uint32_t i = 1; !ret && i < table->count; i++) {
 		const GElf_Sym symbol = symbol_section_get(table, i);
 		const int type = GELF_ST_TYPE(symbol.st_info);
+		const bool is_local = GELF_ST_BIND(symbol.st_info) == STB_LOCAL;
+		const char *name;
 
+		if (type == STT_FILE)
+			in_optimised_unit = starts_optimised_unit(table, i);
 		if (symbol.st_shndx == SHN_UNDEF || (type != STT_FUNC && type != STT_GNU_IFUNC))
 			continue;
+		name = symbol_section_name(table, &symbol);
 		ret = visit(ctx, &(struct uprobe_function){
-					 .name = symbol_section_name(table, &symbol),
+					 .name = name,
 					 .elf_vaddr = symbol.st_value,
 					 .size = symbol.st_size,
-					 .is_local = GELF_ST_BIND(symbol.st_info) == STB_LOCAL,
+					 .is_local = is_local,
+					 /* ThinLTO renames what it uses from another unit. */
+					 .is_link_optimised = is_local && (in_optimised_unit ||
+									   strstr(name, ".llvm.")),
 					 .is_ifunc = type == STT_GNU_IFUNC });
 	}
 	return ret;

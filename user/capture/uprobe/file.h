@@ -21,7 +21,8 @@ struct uprobe_function {
 	const char *name; /* the linker's; it may end in "@VERSION" */
 	uint64_t elf_vaddr, size;
 	bool is_local;
-	bool is_ifunc; /* the address is that of a resolver, which runs once */
+	bool is_link_optimised; /* known only of some local functions */
+	bool is_ifunc;		/* the address is that of a resolver, which runs once */
 };
 
 struct uprobe_site {

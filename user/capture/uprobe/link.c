@@ -8,11 +8,9 @@
 #include "base/io/file.h"
 #include "base/text/parse.h"
 #include "capture/host/hazard.h"
-#include "proc/procfs.h"
 
 #define PMU_TYPE_PATH "/sys/bus/event_source/devices/uprobe/type"
 #define RETURN_FLAG 1 /* in either kind of link */
-#define STATUS_BYTES_MAX MIB
 
 /* Perf events are closed under two global locks, so more threads would only lose their order. */
 #define CLOSER_THREADS_FOR_EVENTS 2
@@ -86,23 +84,21 @@ int uprobe_link_open(const struct uprobe_link_spec *spec)
 {
 	char path[32];
 
+	if (spec->is_trampoline && uprobe_trampoline_is_hazard(kernel_version_running()))
+		return -EPERM;
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", spec->file_fd);
 	return spec->holds_many ? open_multi(spec, path) : open_event(spec, path);
 }
 
-/* From 6.11 x86-64 returns by a system call, which seccomp let pass only from cf6cb56ef244 on. */
-bool uprobe_trampoline_is_hazard(int proc_fd, uint32_t pid)
+/* From 6.11 x86-64 returns by a system call, which seccomp lets pass only from cf6cb56ef244 on. */
+bool uprobe_trampoline_is_hazard(uint64_t kernel_version UNUSED)
 {
-	const uint64_t version = kernel_version_running();
-	struct buf status auto_buf = { 0 };
-	char path[PROC_PATH_BYTES];
-
-	if (!(version >= LINUX(6, 11, 0) && version < LINUX(6, 12, 14)) &&
-	    !(version >= LINUX(6, 13, 0) && version < LINUX(6, 13, 3)))
-		return false;
-	return file_read(proc_fd, procfs_path(path, pid, "status"), STATUS_BYTES_MAX, &status) ||
-	       strstr(buf_str(&status), "\nSeccomp:\t1") ||
-	       strstr(buf_str(&status), "\nSeccomp:\t2");
+#ifdef __x86_64__
+	return (kernel_version >= LINUX(6, 11, 0) && kernel_version < LINUX(6, 12, 14)) ||
+	       (kernel_version >= LINUX(6, 13, 0) && kernel_version < LINUX(6, 13, 3));
+#else
+	return false;
+#endif
 }
 
 void closer_init(struct closer *closer, bool links_hold_many)

@@ -30,8 +30,11 @@ struct uprobe_link_spec {
 /* A descriptor, or -errno. */
 int uprobe_link_open(const struct uprobe_link_spec *spec);
 
-/* Whether the trampoline's system call could make a seccomp filter end the process. */
-bool uprobe_trampoline_is_hazard(int proc_fd, uint32_t pid);
+/*
+ * Whether a seccomp filter could end a process for the trampoline's system call. Any thread can add
+ * a filter at any time, so no trampoline is attached on such a kernel.
+ */
+bool uprobe_trampoline_is_hazard(uint64_t kernel_version);
 
 struct closer {
 	pthread_mutex_t lock;

@@ -7,9 +7,15 @@
 #define AIM 0.7
 /* The first credit, and the most that can be saved up, is what this much time earns. */
 #define BURST_NS NS_PER_SEC
-/* Useful time is a difference, so it is rough below the first share, and taken as the second. */
-#define USEFUL_SHARE_ROUGH (1.0 / 3)
-#define USEFUL_SHARE_MIN 0.02
+#define USEFUL_SHARE_MIN                                                                           \
+	0.02 /* of CPU time; useful time is a difference, and may come out as less */
+/* The share by which a trap among the target's work may cost more than one in kprof's own loop. */
+#define COST_ERROR 0.3
+#define TOTAL_ERROR_MAX 0.1 /* past this, totals are rough */
+/* I/O measures progress if a window has this many calls, and it agrees so far with useful time. */
+#define IO_CALLS_MIN 64
+#define IO_RATIO_MIN 0.8
+#define IO_RATIO_MAX 2.5
 #define OWN_FACTOR_SHARE 0.1 /* of a window, that a thread must have run for */
 /* A running thread's CPU time is brought up to date only at the scheduler's tick. */
 #define SCHEDULER_TICK_NS (10 * NS_PER_MS)
@@ -18,7 +24,8 @@ struct thread {
 	struct uprobe_thread last;
 	uint64_t reading; /* the last that showed it */
 	struct pacer_use recent[PACER_WINDOW_TICKS];
-	double window_useful_ns; /* 0 if it has no factor of its own */
+	struct pacer_use window; /* zeros if it has no factor of its own */
+	struct pacer_use gap;	 /* since that window */
 };
 
 static double share_allowed(const struct pacer *pacer)
@@ -59,12 +66,14 @@ static void add_use(struct pacer_use *sum, struct pacer_use more)
 {
 	sum->cpu_ns += more.cpu_ns;
 	sum->cost_ns += more.cost_ns;
+	sum->io_bytes += more.io_bytes;
+	sum->io_calls += more.io_calls;
 }
 
 static struct pacer_use less_use(struct pacer_use use, struct pacer_use part)
 {
-	return (struct pacer_use){ growth(use.cpu_ns, part.cpu_ns),
-				   growth(use.cost_ns, part.cost_ns) };
+	return (struct pacer_use){ .cpu_ns = growth(use.cpu_ns, part.cpu_ns),
+				   .cost_ns = growth(use.cost_ns, part.cost_ns) };
 }
 
 /* Adds a thread's part to the tick. One that shares its CPU is held up for longer than it pays. */
@@ -79,6 +88,9 @@ static void read_thread(struct pacer *pacer, const struct uprobe_thread *now, ui
 		return;
 	use.cpu_ns = MIN(growth(now->cpu_ns, thread->last.cpu_ns), length_ns + SCHEDULER_TICK_NS);
 	use.cost_ns = MIN(growth(now->cost_ns, thread->last.cost_ns), length_ns);
+	use.io_bytes = growth(now->io_bytes, thread->last.io_bytes);
+	use.io_calls = growth(now->io_calls, thread->last.io_calls);
+	add_use(&thread->gap, use);
 	queued_ns = MIN(growth(now->queued_ns, thread->last.queued_ns), length_ns);
 	memmove(thread->recent + 1, thread->recent, sizeof(thread->recent) - sizeof(use));
 	thread->recent[0] = use;
@@ -106,7 +118,7 @@ static bool drop_if_ended(const void *tid UNUSED, void *value, void *ctx)
 	if (thread->reading == ending->pacer->readings)
 		return false;
 	ending->cpu_ns += thread->last.cpu_ns;
-	ending->pacer->pool_useful_ns += thread->window_useful_ns;
+	add_use(&ending->pacer->pool_window, thread->window);
 	return true;
 }
 
@@ -119,20 +131,57 @@ static uint64_t read_ended(struct pacer *pacer, uint64_t exited_cpu_ns)
 	return growth(growth(exited_cpu_ns, pacer->last.exited_cpu_ns), ending.cpu_ns);
 }
 
-static struct probe_gap_record *describe_gap(const struct pacer *pacer, uint64_t time_ns)
+/* The share by which the useful time of a window may be off. */
+static double useful_error(struct pacer_use window)
+{
+	return COST_ERROR * (double)window.cost_ns / MAX(useful_ns(window), 1);
+}
+
+/* I/O that a timer drives, or that belongs to other work, fails the comparison. */
+static bool io_shows_progress(const struct thread *thread)
+{
+	double ratio;
+
+	if (thread->window.io_calls < IO_CALLS_MIN || !thread->window.io_bytes ||
+	    !thread->gap.cpu_ns)
+		return false;
+	ratio = (double)thread->gap.io_bytes / useful_ns(thread->gap) /
+		((double)thread->window.io_bytes / useful_ns(thread->window));
+	return ratio >= IO_RATIO_MIN && ratio <= IO_RATIO_MAX;
+}
+
+/* Counts the calls that a factor stands for, by what they would have cost. Returns the factor. */
+static double account(struct pacer *pacer, struct pacer_use window, double factor, double error)
+{
+	pacer->filled_ns += factor * (double)window.cost_ns;
+	pacer->doubted_ns += factor * (double)window.cost_ns * error;
+	return factor;
+}
+
+static double factor_of(struct pacer *pacer, const struct thread *thread)
+{
+	const struct pacer_use window = thread->window, tick = thread->recent[0];
+	const double error = useful_error(window);
+
+	if (error > TOTAL_ERROR_MAX && io_shows_progress(thread))
+		return account(pacer, window, (double)tick.io_bytes / (double)window.io_bytes, 0);
+	return account(pacer, window, useful_ns(tick) / useful_ns(window), error);
+}
+
+static struct probe_gap_record *describe_gap(struct pacer *pacer, uint64_t time_ns)
 {
 	struct probe_gap_record *gap =
 		calloc(1, sizeof(*gap) + PROBE_GAP_THREADS_MAX * sizeof(gap->threads[0]));
 	struct pacer_use pool = pacer->recent[0].all;
+	double least_ns;
 
 	if (!gap)
 		return NULL;
 	hashmap_for_each(struct thread, thread, &pacer->threads) {
-		if (thread->window_useful_ns <= 0)
+		if (!thread->window.cpu_ns)
 			continue;
-		gap->threads[gap->thread_count++] = (struct probe_gap_thread){
-			thread->last.tid, useful_ns(thread->recent[0]) / thread->window_useful_ns
-		};
+		gap->threads[gap->thread_count++] =
+			(struct probe_gap_thread){ thread->last.tid, factor_of(pacer, thread) };
 		pool = less_use(pool, thread->recent[0]);
 	}
 	gap->header = (struct record_header){
@@ -144,8 +193,10 @@ static struct probe_gap_record *describe_gap(const struct pacer *pacer, uint64_t
 	gap->from_ns = pacer->window_from_ns;
 	gap->to_ns = pacer->window_to_ns;
 	/* A pool that hardly ran in the window says little of what it does now. */
-	gap->factor = useful_ns(pool) / MAX(pacer->pool_useful_ns,
-					    (double)(gap->to_ns - gap->from_ns) * USEFUL_SHARE_MIN);
+	least_ns = (double)(gap->to_ns - gap->from_ns) * USEFUL_SHARE_MIN;
+	gap->factor = account(pacer, pacer->pool_window,
+			      useful_ns(pool) / MAX(useful_ns(pacer->pool_window), least_ns),
+			      useful_error(pacer->pool_window));
 	return gap;
 }
 
@@ -162,6 +213,16 @@ static void spend(struct pacer *pacer, struct pacer_tick *tick, uint64_t length_
 			    (double)tick->delay_ns;
 	if (!pacer->needs_every_call)
 		pacer->credit_ns = MIN(pacer->credit_ns, burst_ns(pacer));
+}
+
+/* The doubt is weighed against all calls so far, seen or not. */
+static void judge_totals(struct pacer *pacer)
+{
+	if (pacer->is_window_rough ||
+	    pacer->doubted_ns <= TOTAL_ERROR_MAX * ((double)pacer->last.cost_ns + pacer->filled_ns))
+		return;
+	pacer->is_window_rough = true;
+	pacer->rough_windows++;
 }
 
 struct probe_gap_record *pacer_read(struct pacer *pacer, const struct pacer_reading *reading)
@@ -185,6 +246,8 @@ struct probe_gap_record *pacer_read(struct pacer *pacer, const struct pacer_read
 	}
 	pacer->last = *reading;
 	pacer->has_reading = true;
+	if (gap)
+		judge_totals(pacer);
 	return gap;
 }
 
@@ -193,16 +256,10 @@ bool pacer_wants_probes(const struct pacer *pacer)
 	return pacer->credit_ns >= 0 || (pacer->is_on && pacer->ticks_on < PACER_WINDOW_TICKS);
 }
 
-static bool is_rough(struct pacer_use use)
-{
-	return useful_ns(use) < (double)use.cpu_ns * USEFUL_SHARE_ROUGH;
-}
-
 /* The last ticks become the window that stands for the gap. */
 static void end_window(struct pacer *pacer)
 {
 	struct pacer_use pool = { 0 };
-	bool has_rough = false;
 	size_t busy = 0;
 	double least_ns;
 
@@ -219,18 +276,17 @@ static void end_window(struct pacer *pacer)
 		if ((double)use.cpu_ns < least_ns || busy == PROBE_GAP_THREADS_MAX)
 			continue;
 		busy++;
-		thread->window_useful_ns = useful_ns(use);
-		has_rough |= is_rough(use);
+		thread->window = use;
 		pool = less_use(pool, use);
 	}
-	pacer->pool_useful_ns = useful_ns(pool);
-	pacer->rough_windows += has_rough || ((double)pool.cpu_ns >= least_ns && is_rough(pool));
+	pacer->pool_window = pool;
+	pacer->is_window_rough = false;
 }
 
 void pacer_switch(struct pacer *pacer, bool is_on)
 {
 	hashmap_for_each(struct thread, thread, &pacer->threads)
-		thread->window_useful_ns = 0;
+		thread->window = thread->gap = (struct pacer_use){ 0 };
 	if (!is_on)
 		end_window(pacer);
 	pacer->is_on = is_on;

@@ -9,6 +9,10 @@
  * scaled by time, but by useful CPU time, which is CPU time less the cost of the probes. That holds
  * both for a thread that runs flat out and for one that serves a fixed load.
  *
+ * The probes' cost is known only roughly, so where it is a large part, so is the useful time. The
+ * bytes that a thread reads and writes are then a better measure of its progress, if they keep in
+ * step with its work, as a server's do. With neither measure, the totals are called rough.
+ *
  * It only does sums: the caller takes a reading every PACER_TICK_NS, and switches the probes.
  */
 #pragma once
@@ -32,6 +36,7 @@ struct pacer_reading {
 
 struct pacer_use {
 	uint64_t cpu_ns, cost_ns;
+	uint64_t io_bytes, io_calls; /* only of one thread */
 };
 
 struct pacer {
@@ -39,7 +44,7 @@ struct pacer {
 	bool needs_every_call; /* the probes cannot come back once they are off */
 
 	uint64_t delay_ns, off_ns; /* as in struct probing_report */
-	uint64_t rough_windows;	   /* with too little useful time to tell it well */
+	uint64_t rough_windows;	   /* after which the totals could be over a tenth off */
 
 	/* Private. */
 	bool is_on, has_reading;
@@ -52,7 +57,10 @@ struct pacer {
 		struct pacer_use all;
 	} recent[PACER_WINDOW_TICKS]; /* the latest first */
 	uint64_t window_from_ns, window_to_ns;
-	double pool_useful_ns; /* in the last window, of the threads with no factor of their own */
+	struct pacer_use pool_window; /* of the threads with no factor of their own */
+	double filled_ns,
+		doubted_ns; /* the cost that the gaps' calls would have had, and its error */
+	bool is_window_rough;
 };
 
 /* The probes are on at the first reading. */

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/io/file.h"
+#include "capture/host/hazard.h"
 #include "proc/procfs.h"
 
 #define FIRST_BATCHES 4
@@ -152,7 +153,7 @@ int trap_trial_open(struct trap_trial *trial, struct error *err)
 
 	for (enum uprobe_trap trap = 0; !ret && trap < UPROBE_TRAP_COUNT; trap++)
 		ret = add_link(trial, probe_self(trial, file_fd, trap, false));
-	if (!ret && !uprobe_trampoline_is_hazard(trial->proc_fd, pid))
+	if (!ret && !uprobe_trampoline_is_hazard(kernel_version_running()))
 		ret = add_link(trial, probe_self(trial, file_fd, UPROBE_TRAP_TRAMPOLINE, true));
 	return ret ? explain(ret, err) : 0;
 }

@@ -10,6 +10,7 @@
 #include "base/text/text.h"
 #include "base/thread.h"
 #include "capture/bpf/programs.h"
+#include "capture/host/hazard.h"
 #include "capture/uprobe/attacher.h"
 #include "capture/uprobe/pacer.h"
 #include "capture/uprobe/trap_cost.h"
@@ -215,8 +216,7 @@ static void pace(struct uprobes *uprobes)
 	uprobes->report.cost_ns = reading.cost_ns;
 	uprobes->report.delay_ns = uprobes->pacer.delay_ns;
 	uprobes->report.off_ns = uprobes->pacer.off_ns;
-	uprobes->report.causes[CAUSE_PROBE_SCALE_ROUGH] =
-		uprobes->pacer.off_ns ? uprobes->pacer.rough_windows : 0;
+	uprobes->report.causes[CAUSE_PROBE_SCALE_ROUGH] = uprobes->pacer.rough_windows;
 	pthread_mutex_unlock(&uprobes->lock);
 }
 
@@ -242,6 +242,21 @@ static void give_up(struct uprobes *uprobes)
 	set_window(uprobes, false);
 	pthread_mutex_lock(&uprobes->lock);
 	uprobes->report.needed_percent = pacer_needed_percent(&uprobes->pacer);
+	uprobes->has_lost_all = true;
+	pthread_mutex_unlock(&uprobes->lock);
+	uprobes->is_stopping = true;
+}
+
+/* A process that was given up is left out, since its probes do not all go at once. */
+static void heed_unseen_free(struct uprobes *uprobes)
+{
+	const union unseen_free unseen = { __atomic_exchange_n(&uprobes->state->unseen_free.word, 0,
+							       __ATOMIC_SEQ_CST) };
+
+	if (!unseen.cause || uprobes_lost_sight(uprobes, unseen.pid))
+		return;
+	pthread_mutex_lock(&uprobes->lock);
+	uprobes->report.unseen_free = unseen;
 	uprobes->has_lost_all = true;
 	pthread_mutex_unlock(&uprobes->lock);
 	uprobes->is_stopping = true;
@@ -372,6 +387,7 @@ static void *run(void *ctx)
 
 		if (now_ns >= due_ns) {
 			pace(uprobes);
+			heed_unseen_free(uprobes);
 			switch_probes(uprobes);
 			due_ns = monotonic_ns() + uprobes->tick_ns;
 			follow_census(uprobes);
@@ -385,6 +401,7 @@ static void *run(void *ctx)
 		follow_news(uprobes, due_ns);
 	}
 	set_window(uprobes, false);
+	heed_unseen_free(uprobes);
 	if (!uprobes->report.needed_percent)
 		pace(uprobes);
 	attacher_free(take_ptr(uprobes->attacher));
@@ -420,6 +437,23 @@ static int open_trial(struct uprobes *uprobes, bool links_hold_many, struct erro
 	return 0;
 }
 
+static int check_trampolines(const struct uprobes *uprobes, struct error *err)
+{
+	if (!uprobe_trampoline_is_hazard(kernel_version_running()))
+		return 0;
+	vec_for_each(file, &uprobes->offered) {
+		vec_for_each(site, &(*file)->sites) {
+			if (site->trap == UPROBE_TRAP_TRAMPOLINE)
+				return error_set(
+					err, -ENOTSUP,
+					"this needs a return probe, which on this kernel can end a "
+					"process that uses seccomp; Linux 6.12.14 and 6.13.3 have "
+					"the fix");
+		}
+	}
+	return 0;
+}
+
 /* Has the target's files offered, and lets the sources refuse, before anything is attached. */
 static int survey(struct uprobes *uprobes, const struct capture_setup *setup, struct error *err)
 {
@@ -445,6 +479,7 @@ static int survey(struct uprobes *uprobes, const struct capture_setup *setup, st
 			ret = source->check_sites(context, uprobes->offered.items,
 						  uprobes->offered.len, err);
 	}
+	ret = ret ?: check_trampolines(uprobes, err);
 	close_offered(uprobes);
 	uprobes->is_starting = false;
 	return ret;

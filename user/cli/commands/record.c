@@ -173,13 +173,13 @@ static int take_all(struct record *record, struct profile **profile, struct erro
 	return ret;
 }
 
-/* 0 unless uprobes that must see every call were given up for their cost. */
-static uint64_t needed_overhead(const struct record *record)
+/* Uprobes that must see every call are given up if they cost too much, or if they cannot. */
+static bool has_given_up_probes(const struct record *record)
 {
 	struct recorder_progress progress;
 
 	recorder_get_progress(record->session.recorder, &progress);
-	return progress.needed_percent;
+	return progress.needed_percent || progress.unseen_free.cause;
 }
 
 static int sample(struct record *record, struct profile **profile, struct error *err)
@@ -207,7 +207,7 @@ static int sample(struct record *record, struct profile **profile, struct error 
 	if (session->can_save)
 		log_info("Keeping the last %s. To save that and go on, run kill -USR1 %d",
 			 figure_time(record->last.length_ns).text, getpid());
-	while (!session_wait(session, TEND_MS) && !needed_overhead(record)) {
+	while (!session_wait(session, TEND_MS) && !has_given_up_probes(record)) {
 		struct error why = { 0 };
 
 		/* A started command runs to its end, even if nobody will read its profile. */
@@ -277,23 +277,39 @@ static int write_results(struct record *record, const struct profile *profile, s
 /* What other sources have sampled is still written. */
 static int give_up_probes(struct record *record, const struct profile *profile, struct error *err)
 {
+	static const char *const unseen_frees[] = {
+		[UNSEEN_FREE_REUSED] =
+			"frees blocks with no call that can be probed, as when free is inlined",
+		[UNSEEN_FREE_INLINED] = "has its allocator built in with link-time optimisation, "
+					"which can inline free",
+		[UNSEEN_FREE_WHOLESALE] =
+			"destroyed a whole heap or arena, with no free for each block",
+	};
 	const int ret = profile->samples.len ? write_results(record, profile, err) : 0;
+	struct recorder_progress progress;
 
 	if (ret)
 		return ret;
+	recorder_get_progress(record->session.recorder, &progress);
+	if (progress.unseen_free.cause)
+		return error_set(err, -ECANCELED,
+				 "--leaks must see every free, but process %u %s, so the run was "
+				 "stopped and no leaks are reported",
+				 progress.unseen_free.pid,
+				 unseen_frees[progress.unseen_free.cause]);
 	if (!record->session.options.capture.leaks)
 		return error_set(
 			err, -ECANCELED,
 			"--slower-than must time every call, which slows this target too much, so "
 			"the run was stopped: to allow that, give --max-overhead %" PRIu64,
-			needed_overhead(record));
+			progress.needed_percent);
 	return error_set(err, -ECANCELED,
 			 "--leaks must see every free, which slows this target by over %" PRIu64
 			 "%%, so the run was stopped and no leaks are reported: raise the limit "
 			 "with --max-overhead %" PRIu64,
 			 record->session.options.capture.max_overhead_percent
 				 ?: PROBING_PERCENT_DEFAULT,
-			 needed_overhead(record));
+			 progress.needed_percent);
 }
 
 static int run_record(struct invocation *call, struct error *err)
@@ -311,8 +327,8 @@ static int run_record(struct invocation *call, struct error *err)
 	if (!ret)
 		ret = sample(&record, &profile, err);
 	if (!ret)
-		ret = (needed_overhead(&record) ? give_up_probes : write_results)(&record, profile,
-										  err);
+		ret = (has_given_up_probes(&record) ? give_up_probes : write_results)(&record,
+										      profile, err);
 	return ret ? ret : session_status(&record.session);
 }
 

@@ -186,8 +186,14 @@ static void print_totals(const struct summary *summary)
 static void add_source_total(const struct profile *profile, uint32_t index, struct buf *text)
 {
 	const char *unit = profile_string(profile, profile->meta.sources[index].unit);
+	const enum total_kind kind = health_total_kind(
+		&profile->health, profile_string(profile, profile->meta.sources[index].type));
 	uint64_t total = 0;
 
+	if (kind != TOTAL_MEASURED)
+		buf_puts(text, kind == TOTAL_UNKNOWN ? "unknown" : "about ");
+	if (kind == TOTAL_UNKNOWN)
+		return;
 	vec_for_each(sample, &profile->samples)
 		total += sample->source == index ? (uint64_t)sample->weight : 0;
 	if (!strcmp(unit, "nanoseconds"))

@@ -59,10 +59,15 @@ static int put_total(const char *title, const struct view *view, FILE *out)
 	const struct profile *profile = view->profile;
 	const char *type = profile_string(profile, view->source->type);
 	const char *unit = profile_string(profile, view->source->unit);
+	static const char *const hedges[] = {
+		[TOTAL_MEASURED] = "",
+		[TOTAL_ESTIMATED] = "about ",
+		[TOTAL_UNKNOWN] = "unknown, so go by the shares. They are of a rough ",
+	};
 	struct buf line auto_buf = { 0 };
 	char text[QUANTITY_BYTES];
 
-	buf_printf(&line, "%s %s %s", title,
+	buf_printf(&line, "%s %s%s %s", title, hedges[health_total_kind(&profile->health, type)],
 		   quantity_exact(text, view->total, profile->meta.decimals), view->unit);
 	if (profile_has_weights(profile) &&
 	    strcmp(type, profile_shown_unit(profile, view->source)) != 0) {
