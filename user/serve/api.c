@@ -54,6 +54,7 @@ static int run_query(const struct api *api, inquiry_fn *answer, const struct req
 				   .parameters = &request->parameters,
 				   .now_ns = realtime_ns(),
 				   .deadline_ns = monotonic_ns() + api->source.query_ns,
+				   .client_fd = request->client_fd,
 				   .out = open_memstream(&body, &size),
 				   .content_type = "application/json" };
 	int ret;

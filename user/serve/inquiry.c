@@ -11,6 +11,7 @@ struct store_query inquiry_limits(const struct inquiry *inquiry)
 	return (struct store_query){ .needs_no_addresses = true,
 				     .takes_folder = inquiry->source->may_be_folder,
 				     .deadline_ns = inquiry->deadline_ns,
+				     .asker_fd = inquiry->client_fd,
 				     .max_stacks = inquiry->source->max_stacks };
 }
 

@@ -24,6 +24,7 @@ struct inquiry {
 	const struct served_source *source;
 	const label_vec *parameters;
 	uint64_t now_ns, deadline_ns;
+	int client_fd;
 
 	FILE *out;
 	struct json_writer json;

@@ -69,17 +69,22 @@ static int find_span(const struct inquiry *inquiry, struct choice *choice, struc
 	return ret;
 }
 
-/* An end in the future would take in more recordings each time that a link is opened. */
+/*
+ * An end in the future would take in more recordings each time that a link is opened. One within an
+ * interval would give the last step a whole recording in a fraction of its time, and so a false
+ * peak.
+ */
 static uint64_t choose_end_ns(const struct inquiry *inquiry, uint64_t until_ns,
 			      const struct store_span *span)
 {
 	const uint64_t unit_ns = whole_seconds_ns(span->interval_ns);
+	const uint64_t now_ns = round_up(inquiry->now_ns, NS_PER_SEC);
 
 	if (until_ns == span->last_ns + 1 ||
 	    (until_ns >= inquiry->now_ns &&
 	     span->last_ns + LIVE_INTERVALS * unit_ns > inquiry->now_ns))
 		return round_up(span->last_ns + 1, unit_ns);
-	return round_up(MIN(until_ns, inquiry->now_ns), NS_PER_SEC);
+	return MIN(round_up(MIN(until_ns, now_ns), unit_ns), now_ns - now_ns % unit_ns);
 }
 
 static bool is_fixed(const struct inquiry *inquiry, const char *key)

@@ -1,5 +1,6 @@
 #include "store/directory_query.h"
 
+#include "base/container/hashmap.h"
 #include "profile/health_of_choice.h"
 #include "profile/merge.h"
 #include "profile/unnamed.h"
@@ -96,6 +97,47 @@ static int drop_other_labels(void *ctx, label_vec *labels)
 	return 0;
 }
 
+static uint64_t part_of(uint64_t whole, size_t parts, size_t all_parts)
+{
+	return (uint64_t)((unsigned __int128)whole * parts / all_parts);
+}
+
+/*
+ * A sum's time is that of the intervals that have matching samples, and a comparison by time
+ * divides by it. A version may have run in only a few of a summary's intervals: its totals tell in
+ * which.
+ */
+static int narrow_time(struct search *search, const struct piece *piece)
+{
+	struct hashmap starts with_cleanup(hashmap_free) = HASHMAP_INIT(uint64_t, char);
+	struct profile *summary = piece->profile;
+	struct health *health = &summary->health;
+	uint64_t first_ns = UINT64_MAX, last_ns = 0;
+	size_t matching = 0;
+
+	if (amounts_of_events(&search->amounts, piece->totals,
+			      &(struct amount_filter){ .labels = &search->selection.labels }))
+		return -ENOMEM;
+	vec_for_each(amount, &search->amounts) {
+		bool is_new;
+
+		if (strcmp(type_of(piece->totals, amount->source), search->selection.type) != 0)
+			continue;
+		if (!hashmap_put(&starts, &amount->start_ns, &is_new))
+			return -ENOMEM;
+		matching += is_new;
+		first_ns = MIN(first_ns, amount->start_ns);
+		last_ns = MAX(last_ns, amount->start_ns);
+	}
+	if (!matching || matching >= piece->intervals)
+		return 0;
+	summary->meta.start_ns = first_ns;
+	summary->meta.duration_ns = last_ns - first_ns + health->sampling_ns / piece->intervals;
+	health->sampling_ns = part_of(health->sampling_ns, matching, piece->intervals);
+	health->collector_cpu_ns = part_of(health->collector_cpu_ns, matching, piece->intervals);
+	return 0;
+}
+
 static int add_to_profile(void *ctx, const struct piece *piece, struct error *err)
 {
 	struct search *search = ctx;
@@ -108,6 +150,8 @@ static int add_to_profile(void *ctx, const struct piece *piece, struct error *er
 	uint32_t source;
 	int ret = admit(search, piece, &source);
 
+	if (!ret && source != NO_SOURCE && piece->totals)
+		ret = narrow_time(search, piece);
 	if (ret || source == NO_SOURCE)
 		return ret;
 	if (selection->query->needs_no_addresses)
@@ -126,7 +170,7 @@ static int answer_profile(struct search *search, struct error *err)
 
 	search->scan.visit = add_to_profile;
 	if (search->question->query->needs_no_addresses)
-		search->scan.grain = SCAN_STACKS;
+		search->scan.grain = SCAN_DATED_STACKS;
 	ret = scan_run(&search->scan, err);
 	if (ret)
 		return ret;

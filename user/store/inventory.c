@@ -16,6 +16,7 @@ int store_inventory(const char *source, const struct store_query *like, struct i
 {
 	const struct label_list_options all = { .max_values = LABEL_LIST_VALUES_MAX };
 	struct store_query query = { .deadline_ns = like ? like->deadline_ns : 0,
+				     .asker_fd = like ? like->asker_fd : 0,
 				     .takes_folder = like && like->takes_folder };
 	struct store_query earlier = query;
 	struct label_list list with_cleanup(label_list_free) = { 0 };

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "base/container/hashmap.h"
 #include "base/io/file.h"
 #include "base/log.h"
 #include "store/folder.h"
@@ -40,11 +41,6 @@ static int top_open(const struct scan *scan, struct top *top, struct error *err)
 	return layout_check_version(marker_fd, scan->path, err);
 }
 
-static int check_deadline(const struct scan *scan)
-{
-	return scan->query->deadline_ns && monotonic_ns() > scan->query->deadline_ns ? -E2BIG : 0;
-}
-
 /* A recording that retention has removed since the listing is passed over. */
 static int judge_failure(const struct scan *scan, int code, const struct error *why,
 			 struct error *err)
@@ -75,7 +71,7 @@ static int visit_entry(const struct scan *scan, int store_fd, struct block block
 		return judge_failure(scan, ret, &why, err);
 	return scan->visit(scan->ctx,
 			   &(struct piece){ recording, start_ns, start_ns,
-					    starts_interval(block, index), false },
+					    .intervals = starts_interval(block, index) },
 			   err);
 }
 
@@ -112,26 +108,39 @@ static bool overlaps(const struct store_query *query, struct block block)
 	       (!query->until_ns || block.entries->start_ns < query->until_ns);
 }
 
+/* Returns 1 if the block has no summary to visit. */
+static int visit_summary(const struct scan *scan, int store_fd, struct block block,
+			 struct error *err)
+{
+	const bool is_dated = scan->grain == SCAN_DATED_STACKS;
+	const bool is_totals = !is_dated && scan->grain != SCAN_STACKS;
+	struct profile *summary with_cleanup(profile_freep) =
+		summary_load(store_fd, block, is_totals ? SUMMARY_TOTALS : SUMMARY_STACKS);
+	struct profile *totals with_cleanup(profile_freep) =
+		summary && is_dated ? summary_load(store_fd, block, SUMMARY_TOTALS) : NULL;
+	struct piece piece = { summary, block.entries->start_ns,
+			       block.entries[block.count - 1].start_ns, .is_totals = is_totals,
+			       .totals = totals };
+
+	if (!summary || (is_dated && !totals))
+		return 1;
+	for (size_t i = 0; i < block.count; i++)
+		piece.intervals += starts_interval(block, i);
+	return store_query_may_go_on(scan->query) ?: scan->visit(scan->ctx, &piece, err);
+}
+
 /* Visits the block's summary, or else its parts. A level of BLOCK_LEVELS stands for the store. */
 static int visit_block(const struct scan *scan, int store_fd, struct block block, struct error *err)
 {
-	const enum summary_kind kind = scan->grain == SCAN_STACKS ? SUMMARY_STACKS : SUMMARY_TOTALS;
-	struct piece piece = { .is_totals = kind == SUMMARY_TOTALS };
-	int ret = 0;
+	int ret = 1;
 
 	if (!block.count || !overlaps(scan->query, block))
 		return 0;
 	if (block.level < BLOCK_LEVELS && may_use_summary(scan, block))
-		piece.profile = summary_load(store_fd, block, kind);
-	if (piece.profile) {
-		for (size_t i = 0; i < block.count; i++)
-			piece.intervals += starts_interval(block, i);
-		piece.start_ns = block.entries->start_ns;
-		piece.last_start_ns = block.entries[block.count - 1].start_ns;
-		ret = check_deadline(scan) ?: scan->visit(scan->ctx, &piece, err);
-		profile_free(piece.profile);
+		ret = visit_summary(scan, store_fd, block, err);
+	if (ret <= 0)
 		return ret;
-	}
+	ret = 0;
 	for (size_t done = 0; !ret && block.level && done < block.count;) {
 		struct block part =
 			block_first(block.entries + done, block.count - done, block.level - 1);
@@ -141,7 +150,8 @@ static int visit_block(const struct scan *scan, int store_fd, struct block block
 	}
 	for (size_t i = 0; !ret && !block.level && i < block.count; i++)
 		if (scan_covers(scan->query, block.entries[i].start_ns))
-			ret = check_deadline(scan) ?: visit_entry(scan, store_fd, block, i, err);
+			ret = store_query_may_go_on(scan->query)
+				      ?: visit_entry(scan, store_fd, block, i, err);
 	return ret;
 }
 
@@ -170,25 +180,39 @@ static int scan_store(const struct scan *scan, int store_fd, struct error *err)
 				      err);
 }
 
-static int visit_file(const struct scan *scan, int folder_fd, const char *path, struct error *err)
+/* A folder's files come in no order, so the intervals that have been seen are kept in a set. */
+struct interval_key {
+	uint64_t start_ns, host_hash;
+};
+
+static int visit_file(const struct scan *scan, int folder_fd, const char *path,
+		      struct hashmap *intervals, struct error *err)
 {
 	struct profile *recording with_cleanup(profile_freep) = NULL;
 	struct error why = { 0 };
 	int ret = folder_load(folder_fd, path, &recording, &why);
+	struct interval_key key;
+	const char *host;
+	bool is_new;
 
 	if (ret)
 		return judge_failure(scan, ret, &why, err);
 	if (!scan_covers(scan->query, recording->meta.start_ns))
 		return 0;
-	return scan->visit(scan->ctx,
-			   &(struct piece){ recording, recording->meta.start_ns,
-					    recording->meta.start_ns, 1, false },
-			   err);
+	host = profile_string(recording, recording->meta.host);
+	key = (struct interval_key){ recording->meta.start_ns, hash_bytes(host, strlen(host)) };
+	if (!hashmap_put(intervals, &key, &is_new))
+		return -ENOMEM;
+	return scan->visit(
+		scan->ctx,
+		&(struct piece){ recording, key.start_ns, key.start_ns, .intervals = is_new }, err);
 }
 
 static int scan_folder(const struct scan *scan, int folder_fd, struct error *err)
 {
 	struct strtab paths with_cleanup(strtab_free) = { 0 };
+	struct hashmap intervals with_cleanup(hashmap_free) =
+		HASHMAP_INIT(struct interval_key, char);
 	int ret = folder_list(folder_fd, &paths);
 
 	if (ret == -E2BIG)
@@ -197,8 +221,9 @@ static int scan_folder(const struct scan *scan, int folder_fd, struct error *err
 	if (ret)
 		return error_sys(err, ret, "cannot list %s", scan->path);
 	for (uint32_t id = 1; !ret && id < strtab_count(&paths); id++)
-		ret = check_deadline(scan)
-			      ?: visit_file(scan, folder_fd, strtab_str(&paths, id), err);
+		ret = store_query_may_go_on(scan->query)
+			      ?: visit_file(scan, folder_fd, strtab_str(&paths, id), &intervals,
+					    err);
 	return ret;
 }
 

@@ -12,12 +12,14 @@ struct piece {
 	uint64_t start_ns, last_start_ns; /* of its first and its last recording */
 	size_t intervals; /* distinct starts; 0 for a further recording of the one before */
 	bool is_totals; /* its timeline has the amounts, of which some may lie outside the range */
+	const struct profile *totals; /* of the same block, with SCAN_DATED_STACKS; else NULL */
 };
 
 /* What a piece may be, beside one recording. */
 enum scan_grain {
 	SCAN_RECORDINGS,
 	SCAN_STACKS,	   /* the stacks of a block that lies within one step */
+	SCAN_DATED_STACKS, /* those, and the totals beside them */
 	SCAN_WHOLE_TOTALS, /* the totals of such a block */
 	SCAN_TOTALS,	   /* the totals of any block */
 };

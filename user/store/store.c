@@ -1,7 +1,9 @@
 #include "store/store.h"
 
 #include <limits.h>
+#include <poll.h>
 
+#include "base/clock.h"
 #include "base/io/file.h"
 #include "profile/health_of_choice.h"
 #include "store/backend.h"
@@ -26,6 +28,15 @@ bool store_holds_recording(const char *source, const char *path)
 	       store.st_ino == above.st_ino;
 }
 
+int store_query_may_go_on(const struct store_query *query)
+{
+	struct pollfd asker = { .fd = query->asker_fd, .events = POLLRDHUP };
+
+	if (query->deadline_ns && monotonic_ns() > query->deadline_ns)
+		return -E2BIG;
+	return query->asker_fd && poll(&asker, 1, 0) > 0 ? -ECANCELED : 0;
+}
+
 static int ask(const char *source, const struct question *question, struct error *err)
 {
 	const struct backend_type *type = backend_type_of(source);
@@ -41,6 +52,8 @@ static int ask(const char *source, const struct question *question, struct error
 			      ?: type->answer(backend, question, err);
 	else
 		ret = directory_answer(source, question, err);
+	if (ret == -ECANCELED)
+		return error_set(err, ret, "the client has hung up");
 	if (ret == -E2BIG)
 		return error_set(err, ret,
 				 "that is too much to add up here: choose a shorter time, "

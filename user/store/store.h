@@ -51,7 +51,11 @@ struct store_query {
 	/* Limits, of which 0 means none. */
 	uint64_t deadline_ns; /* by monotonic_ns() */
 	size_t max_stacks;    /* in a sum, where a stack counts once for each set of labels */
+	int asker_fd;	      /* a socket: the query ends when its peer hangs up */
 };
+
+/* For sources, between their steps: 0, -E2BIG past the deadline, or -ECANCELED without an asker. */
+int store_query_may_go_on(const struct store_query *query);
 
 /* All are 0 if there is no recording. */
 struct store_span {

@@ -2,9 +2,12 @@
 
 import random
 import shutil
+import signal
+import socket
 
 import pytest
 from harness.fleet.answers import SECOND, ask, chosen, labels_of, series_of
+from harness.fleet.served import serve
 from harness.fleet.store import PERIOD_NS
 
 MIDNIGHT = 1772323200  # date -ud 2026-03-01 +%s
@@ -88,6 +91,36 @@ def test_bytes_stay_bytes_in_every_source(kprof, server, store, push):
         assert kprof("report", source, "--label", label).folded.total == 3 * PERIOD_NS
         assert ask(source, "series", [label], max=1, step=100 * SECOND, **RANGE) == \
             [["resident", "bytes", "-"], ["", *["3", str(3 * PERIOD_NS)] * 2]]
+
+
+@pytest.fixture
+def every_source(kprof, server, store, push, request):
+    """Servers of a store, a folder and ClickHouse: 20 s of two types, and then 10 s of a third."""
+    for start in MIDNIGHT, MIDNIGHT + 10:
+        for kind, unit in ("cpu", "nanoseconds"), ("resident", "bytes"):
+            store.add([({}, ["grow"], 3)], start, kind, unit=unit)
+    store.add([({}, ["wait"], 3)], MIDNIGHT + 600, "wall")
+    whole = shutil.copytree(store.path, kprof.folder / "whole")
+    shutil.copytree(store.path, kprof.folder / "folder/here")
+    url = server.url(request.node.name[:20], "?retention=off")
+    push(store, url, only_backlog=True)
+    return [serve(kprof, source) for source in (whole, "folder", url)]
+
+
+def test_a_hosts_interval_counts_once_however_many_types_it_has(every_source):
+    for server in every_source:
+        (host,) = server.api("hosts", since=f"@{MIDNIGHT}", until=f"@{MIDNIGHT + 610}")["hosts"]
+        assert (host["recordings"], host["recorded"], host["samples"]) == (3, 30, 15)
+
+
+def test_a_query_ends_when_its_client_hangs_up(every_source):
+    for server in every_source:
+        server.running.process.send_signal(signal.SIGSTOP)
+        with socket.create_connection(("127.0.0.1", server.port)) as client:
+            client.sendall(f"GET /api/profile?since=@{MIDNIGHT} HTTP/1.0\r\n\r\n".encode())
+            client.shutdown(socket.SHUT_WR)
+            server.running.process.send_signal(signal.SIGCONT)
+            assert client.makefile().read().endswith("the client has hung up\n")
 
 
 def test_labels_beyond_the_limit_are_left_out_and_told(server, store, push):

@@ -68,7 +68,8 @@ def assert_answers(kprof, url, written):
     for host in sorted({has["host"] for _, has, _ in samples(**RAGGED)}):
         own = samples([f"host={host}"], **RAGGED)
         recordings = sorted({(start, has["profile_type"]) for start, has, _ in own})
-        hosts.append([host, recordings[0][0], recordings[-1][0] + 10 * SECOND, len(recordings),
+        hosts.append([host, recordings[0][0], recordings[-1][0] + 10 * SECOND,
+                      len({start for start, _ in recordings}),
                       sum(count for *_, count in own), 3 * len(recordings)])
     assert ask(url, "hosts", **RAGGED) == [list(map(str, row)) for row in hosts]
 

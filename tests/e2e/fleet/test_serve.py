@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness import Kprof, build_workload, run, wait_for
-from harness.fleet import Agent, Store
+from harness.fleet import Agent, Store, rfc3339
 from harness.fleet.protobuf import Pprof
 from harness.fleet.served import serve
 
@@ -55,6 +55,8 @@ def test_range_is_fixed_and_fits_what_was_recorded(served):
     lately = served.api("range", since="3m")
     assert lately["until"] == pytest.approx(time.time(), abs=30) and lately["first"] == 0
     assert 180 <= lately["until"] - lately["since"] <= 183
+    # The last step would else have a recording of 10 s in 1 s.
+    assert served.api("range", since=rfc3339(START), until=rfc3339(START + 41))["until"] == START + 50
 
 
 def test_series_are_split_cut_and_typed(served):
@@ -190,14 +192,20 @@ def test_agent_summarises_its_store_and_the_answers_stay(kprof, spawn, store):
     def answers():
         day = {"since": f"@{START}", "until": f"@{START + 86400}"}
         return [server.api("series", **day, split_by="service_name"), server.api("labels", **day),
-                server.api("hosts", **day), server.api("profile", **day)]
+                server.api("hosts", **day), server.api("profile", **day),
+                server.api("profile", **day, label="profile_type=resident"),
+                server.api("profile", **day, label="version=1", format="html"),
+                server.api("diff", **day, before_label="version=1", after_label="version=2",
+                           by="time")]
 
     for offset in 0, *range(300, 380, 10), 600:
-        store.add([({"service_name": f"s{offset % 20}"}, ["main", f"f{offset}"], 5)],
-                  START + offset)
+        labels = {"service_name": f"s{offset % 20}", "version": str(1 + (offset > 310))}
+        store.add([(labels, ["main", f"f{offset}"], 5)] * (offset != 350), START + offset)
+        store.add([(labels, ["grow"], 1)] * (offset == 330), START + offset, "resident",
+                  unit="bytes")
     server = serve(kprof, store)
     before = answers()
     Agent(kprof, store, "-p", spawn("sleep", 600).pid, "--interval", "1h", "--max-age", "36500d")
     wait_for(lambda: list(store.path.glob("summaries/*.totals")), "a summary")
-    store.files[1].write_bytes(b"only its summary has it now")
+    store.files[2].write_bytes(b"only its summary has it now")
     assert answers() == before

@@ -213,7 +213,7 @@ static int clickhouse_answer(struct backend *backend, const struct question *que
 		struct schema schema;
 
 		server.timeout_seconds = QUERY_TIMEOUT_SECONDS;
-		server.deadline_ns = question->query->deadline_ns;
+		server.query = question->query;
 		ret = schema_read(&server, &schema, err);
 		server.has_rollups = schema.has_rollups;
 		ret = ret ?: answers[question->kind](&server, question, err);

@@ -204,7 +204,10 @@ static int read_hosts(const struct buf *host_rows, const struct buf *cause_rows,
 	return ret;
 }
 
-/* The causes are read first, so that each of their hosts is also among the hosts. */
+/*
+ * The causes are read first, so that each of their hosts is also among the hosts. An interval has a
+ * row for each type, so a window's recordings and time are those of the type that has the most.
+ */
 int intervals_hosts(const struct sql_server *server, const struct question *question,
 		    struct error *err)
 {
@@ -229,14 +232,19 @@ int intervals_hosts(const struct sql_server *server, const struct question *ques
 	buf_puts(&sql, " GROUP BY host, cause");
 	ret = sql_filter_run(&filter, &sql, &cause_rows, err);
 	buf_truncate(&sql, 0);
-	buf_puts(&sql, "SELECT host, min(first), max(stop), sum(part), " HEALTH " FROM ");
+	buf_puts(&sql,
+		 "SELECT host, min(a), max(b), sum(c), sum(d), sum(e), sum(f), sum(g), sum(h), "
+		 "max(i) FROM (SELECT host, min(first) AS a, max(stop) AS b, max(part) AS c, "
+		 "max(time_ns) AS d, sum(kept) AS e, sum(dropped) AS f, sum(whole) AS g, "
+		 "sum(cpu) AS h, max(rss) AS i FROM ");
 	sql_filter_add_parts(&filter, &sql,
-			     "SELECT host, min(start_ns) AS first, "
+			     "SELECT host, {intDiv(toUInt32(time), 600)|toUInt32(time)} AS w, "
+			     "min(start_ns) AS first, "
 			     "max({start_ns + duration_ns|end_ns}) AS stop, "
 			     "sum({1|recordings}) AS part, " PART_OF_HEALTH
-			     " FROM %s %s GROUP BY host",
+			     " FROM %s %s GROUP BY host, w, profile_type",
 			     chosen.from.data, chosen.where.data);
-	buf_printf(&sql, " GROUP BY host LIMIT %d", HOST_LIST_MAX + 1);
+	buf_printf(&sql, " GROUP BY host, w) GROUP BY host LIMIT %d", HOST_LIST_MAX + 1);
 	ret = ret ?: sql_filter_run(&filter, &sql, &host_rows, err);
 	return ret ?: read_hosts(&host_rows, &cause_rows, question->hosts, err);
 }

@@ -62,15 +62,21 @@ void sql_add_template(struct buf *sql, const char *template, enum sql_side side,
 	}
 }
 
+/*
+ * A statement is waited for even if the asker has left. The server would go on with it anyway, and
+ * the next query must not run beside it.
+ */
 static int post(const struct sql_server *server, struct http_request *request, struct buf *rows,
 		struct error *err)
 {
 	struct http_answer answer with_cleanup(http_answer_free) = { 0 };
-	uint64_t deadline_ns = server->deadline_ns ?: UINT64_MAX, now_ns = monotonic_ns();
-	int ret;
+	const struct store_query *query = server->query;
+	const uint64_t deadline_ns = query && query->deadline_ns ? query->deadline_ns : UINT64_MAX;
+	const uint64_t now_ns = monotonic_ns();
+	int ret = query ? store_query_may_go_on(query) : 0;
 
-	if (now_ns > deadline_ns)
-		return -E2BIG;
+	if (ret)
+		return ret;
 	request->timeout_seconds =
 		(unsigned int)MIN(server->timeout_seconds, (deadline_ns - now_ns) / NS_PER_SEC + 1);
 	request->host = server->host;

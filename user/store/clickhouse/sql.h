@@ -17,10 +17,10 @@
 struct sql_server {
 	struct http_client *http;
 	const char *host;
-	const char *database;	      /* a plain name */
-	unsigned int timeout_seconds; /* for each statement */
-	uint64_t deadline_ns;	      /* by monotonic_ns(), or 0; past it, statements give -E2BIG */
-	bool has_rollups;	      /* as schema_read() found; questions may then use them */
+	const char *database;		 /* a plain name */
+	unsigned int timeout_seconds;	 /* for each statement */
+	const struct store_query *query; /* whose limits end the statements; or NULL */
+	bool has_rollups;		 /* as schema_read() found; questions may then use them */
 };
 
 typedef VEC(uint64_t) id_vec;
