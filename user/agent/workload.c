@@ -52,9 +52,21 @@ static bool cut_node(char *name, const char *host)
 	return true;
 }
 
+/* Words that look like a random suffix. Kubernetes draws each once in 14 million pods. */
+static bool ends_in_word(const char *name)
+{
+	static const char *const words[] = { "-https", "-httpd", "-http2", "-pgsql", "-mssql",
+					     "-smtpd", "-smtps", "-snmpd", "-dhcpd", "-sshfs" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
+		if (ends_with(name, words[i]))
+			return true;
+	return false;
+}
+
 void workload_of_pod(char *name, const char *host)
 {
-	if (cut_node(name, host))
+	if (cut_node(name, host) || ends_in_word(name))
 		return;
 	if (cut_part(name, '-', RANDOM_LETTERS, RANDOM_LEN, RANDOM_LEN)) {
 		if (!cut_part(name, '-', HASH_LETTERS, HASH_LEN_MIN, HASH_LEN_MAX))

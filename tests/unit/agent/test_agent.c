@@ -100,6 +100,8 @@ TEST(the_pods_of_a_workload_share_its_name)
 		{ LONG "-295387m7bvc", LONG },
 		{ LONG "-in-twox2k9p", LONG "-in-two" },
 		{ "my-nginx", "my-nginx" },
+		{ "web-https", "web-https" },
+		{ "web-https-x2k9p", "web-https" },
 		{ "node-1", "node" },
 		{ "x2k9p", "x2k9p" },
 		{ "-1", "-1" },
