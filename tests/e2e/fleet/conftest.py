@@ -7,7 +7,7 @@ import os
 import re
 
 import pytest
-from harness import Processes, wait_for
+from harness import Processes, run, wait_for
 from harness.fleet import Agent, start_cluster
 from harness.fleet.todays_engine import TodaysEngine
 
@@ -45,6 +45,16 @@ def servers(request):
 @pytest.fixture
 def server(servers):
     return servers[0]
+
+
+@pytest.fixture
+def certificate(tmp_path):
+    """A self-signed one for 127.0.0.1, and its key."""
+    files = (tmp_path / "cert.pem", tmp_path / "key.pem")
+    run("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
+        "-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1", "-out", files[0],
+        "-keyout", files[1])
+    return files
 
 
 @pytest.fixture

@@ -45,6 +45,16 @@ def test_kubernetes_labels_have_the_conventions_names(kprof, spawn, store):
     assert docker.resource["container.name"] == "cache"
 
 
+def test_https_reaches_only_a_receiver_that_is_trusted(kprof, spawn, store, certificate):
+    store.add([({"service_name": "shop"}, ["main"], 3)])
+    with OtlpReceiver(certificate) as trusted, OtlpReceiver(certificate) as unknown:
+        agent = Agent(kprof, store, "-p", spawn("sleep", 600).pid, "--push", unknown.url,
+                      "--push", f"{trusted.url}?ca_file={certificate[0]}")
+        agent.wait_until_pushed(trusted.host)
+        agent.wait_until("push_failures_total", lambda failures: failures > 0, unknown.host)
+    assert trusted.counts() == {("main",): 3} and not unknown.taken
+
+
 def test_what_the_receiver_rejects_is_counted_and_not_sent_again(kprof, spawn, store):
     answers = iter([(200, encode((1, encode((1, 1), (2, b"no room for secret"))))),
                     (500, encode((1, 13), (2, b"a permanent error"))),

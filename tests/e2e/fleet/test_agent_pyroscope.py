@@ -8,7 +8,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import build_workload, run, wait_for
+from harness import build_workload, wait_for
 from harness.fleet import QUICK, Agent, Pyroscope
 
 
@@ -112,11 +112,8 @@ def test_retries_back_off(kprof, store, idle):
     assert len(waits) == 4 and all(wait >= 0.125 * 2**n for n, wait in enumerate(waits))
 
 
-def test_tls_is_verified_and_secrets_reach_only_the_server(kprof, store, idle, tmp_path):
-    certificate = (tmp_path / "cert.pem", tmp_path / "key.pem")
-    run("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
-        "-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1", "-out", certificate[0],
-        "-keyout", certificate[1])
+def test_tls_is_verified_and_secrets_reach_only_the_server(kprof, store, idle, certificate,
+                                                           tmp_path):
     token = tmp_path / "token"
     token.write_text("stale-token\n")
     store.add([({"service_name": "shop"}, ["main"], 1)])
