@@ -185,6 +185,13 @@ explorerTest("a drag over the peak gives its flame graph and its labels", FILLED
   assert.match(await text("#plot-facts"), /^6 cores on average/);
 });
 
+const FINE_URL = `${FILLED_URL}&range=${facts.start + 104}-${facts.start + 106}`;
+explorerTest("a range finer than the chart is averaged over whole steps", FINE_URL, async () => {
+  assert.equal(await text("#plot-facts"), "6 cores on average over 10 s");
+  await open(`${FINE_URL}&tab=function&function=rebuild_index`);
+  assert.match(await text("#plot-facts"), /^4 cores, 66.7% of all, on average over 10 s/);
+});
+
 explorerTest("all of it works by keyboard", FILLED_URL, async () => {
   await page.focus("#plot");
   await press("ArrowRight", "Shift+ArrowRight");

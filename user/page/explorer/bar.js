@@ -70,7 +70,9 @@ export function connectTimeControls(go) {
 function showWindow({ chosen, window, go }) {
   const { since, until, step } = window;
   const half = Math.ceil((until - since) / 2 / step) * step;
-  const now = Math.ceil(window.now);
+  // A last step that ends within an interval would show a false peak.
+  const interval = Math.max(1, Math.round(window.interval));
+  const now = until + Math.floor((window.now - until) / interval) * interval;
   /** @type {(from: number, to: number) => () => void} */
   const moveTo = (from, to) => () => go(toWindow(fixedTimes([Math.max(1, from), to])));
   const length = `${Math.ceil(until - since)}s`;

@@ -10,7 +10,7 @@ import { ReportFrame } from "./frames.js";
 import { measureOf } from "./measure.js";
 import { asSentence, barCell, button, functionButton, problemOf, refill } from "./panel.js";
 import { rowOf, tableOf, whenAnswered } from "./panel.js";
-import { dot, stackedRates, stepAt, themeColour, weightDuring } from "./plot.js";
+import { dot, stackedRates, stepAt, stepsAround, themeColour, weightDuring } from "./plot.js";
 import { Timeline } from "./timeline.js";
 import { lengthText, momentText, periodText } from "./times.js";
 import { formatShare, shareOf } from "../units.js";
@@ -105,7 +105,7 @@ async function askOverview(stage) {
  */
 function showLegend(stage, { key, answer, whole }, colours) {
   const { chosen, go } = stage;
-  const period = parsePeriod(chosen.range) ?? [answer.since, answer.until];
+  const period = stepsAround(answer, parsePeriod(chosen.range) ?? [answer.since, answer.until]);
   const measure = measureOf(answer);
   /** @type {(of: SeriesAnswer, value?: string) => number} */
   const weigh = (of, value) =>

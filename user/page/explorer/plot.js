@@ -38,6 +38,18 @@ export function stepAt({ since, until, step }, index) {
 }
 
 /**
+ * The whole steps that a period lies in. It may have been chosen on a chart with finer ones.
+ * @param {SeriesAnswer} answer
+ * @param {Period} period
+ * @returns {Period}
+ */
+export function stepsAround(answer, period) {
+  const [from, to] = period.map((time) => Math.max(0, (time - answer.since) / answer.step));
+  const [start, end] = [stepAt(answer, Math.floor(from))[0], stepAt(answer, Math.ceil(to) - 1)[1]];
+  return start < end ? [start, end] : period;
+}
+
+/**
  * The weight of a series in the steps that start within a period.
  * @param {SeriesAnswer} answer
  * @param {Series} series
