@@ -56,7 +56,8 @@ def test_range_is_fixed_and_fits_what_was_recorded(served):
     assert lately["until"] == pytest.approx(time.time(), abs=30) and lately["first"] == 0
     assert 180 <= lately["until"] - lately["since"] <= 183
     # The last step would else have a recording of 10 s in 1 s.
-    assert served.api("range", since=rfc3339(START), until=rfc3339(START + 41))["until"] == START + 50
+    typed = served.api("range", since=rfc3339(START), until=rfc3339(START + 41))
+    assert typed["until"] == START + 50
 
 
 def test_series_are_split_cut_and_typed(served):
