@@ -65,12 +65,46 @@ static __always_inline bool task_is_held(struct task_struct *task)
 	       (task->self_exec_id == task->parent_exec_id + 1 && task_in_execve(task));
 }
 
+/* By the name of its first thread, which the kernel cuts at 15 bytes, or else by its file's. */
+__noinline int task_runs_named_program(__u64 task_addr)
+{
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr): only for reads through a helper */
+	const struct task_struct *task = (const struct task_struct *)task_addr;
+	const struct task_struct *leader = BPF_CORE_READ(task, group_leader);
+	const struct dentry *file;
+	__u64 name[NAME_WORDS] = { 0 }, differs = 0;
+
+	if (!settings.name_bytes)
+		return false;
+	bpf_core_read_str(name, SAMPLE_NAME_BYTES, &leader->comm);
+	if (name[0] == settings.name[0] && name[1] == settings.name[1] << 8 >> 8)
+		return true;
+	file = BPF_CORE_READ(task, mm, exe_file, f_path.dentry);
+	if (BPF_CORE_READ(file, d_name.len) != settings.name_bytes)
+		return false;
+	name[0] = name[1] = 0;
+	bpf_probe_read_kernel_str(name, sizeof(name), BPF_CORE_READ(file, d_name.name));
+	for (int i = 0; i < NAME_WORDS; i++)
+		differs |= name[i] ^ settings.name[i];
+	return !differs;
+}
+
+/* A global function takes no pointer into the kernel, and the verifier converts none to a number.
+ */
+static __always_inline __u64 task_address(struct task_struct *task)
+{
+	__u64 addr = 0;
+
+	bpf_probe_read_kernel(&addr, sizeof(addr), &task);
+	return addr;
+}
+
 static __always_inline bool task_is_target(struct task_struct *task)
 {
 	if (!task->pid)
 		return settings.idle;
 	if (settings.all)
-		return true;
+		return !settings.name_bytes || task_runs_named_program(task_address(task));
 	if (settings.by_pid) {
 		const __u32 pid = task_pid(task);
 

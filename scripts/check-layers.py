@@ -67,15 +67,15 @@ USES: dict[str, str] = {
     "store": "format format/otlp format/pprof profile",
     "store/*": "profile",
     "serve": "advice format format/flame profile store",
-    "agent": "format/pprof profile recorder serve store",
+    "agent": "format/pprof proc profile recorder serve store",
     "lib": "advice include/kprof proc runtime symbols symbols/elf symbols/jit symbols/kernel",
 
-    "cli": "cli/files cli/options cli/terminal profile",
+    "cli": "agent cli/files cli/options cli/terminal profile",
     "cli/commands": "agent capture/host cli/files cli/options cli/terminal format format/flame "
                     "include/kprof profile resolve serve store",
     "cli/files": "cli/options cli/terminal format profile resolve store",
-    "cli/options": "capture capture/bpf capture/host capture/perf capture/plain profile recorder "
-                   "serve store symbols",
+    "cli/options": "agent capture capture/bpf capture/host capture/perf capture/plain include/wire "
+                   "profile recorder serve store symbols",
     "cli/terminal": "advice capture capture/perf profile",
     "cli/top": "cli/files cli/options cli/terminal format format/flame profile",
 }

@@ -86,6 +86,7 @@ struct mm_struct {
 	unsigned long start_code, start_stack, total_vm, data_vm, exec_vm;
 	struct maple_tree mm_mt;
 	int map_count;
+	struct file *exe_file;
 };
 
 struct sched_info {

@@ -11,6 +11,7 @@
 #define PID_LIMIT (1 << 22) /* the most that kernel.pid_max can be */
 #define PID_SET_WORDS (PID_LIMIT / 64)
 #define RINGS_MAX 8
+#define NAME_WORDS 8 /* of a program, with its NUL */
 
 /* One bit for each PID or TID of kprof's namespace. */
 struct pid_set {
@@ -21,10 +22,12 @@ struct pid_set {
 struct settings {
 	__u64 cgroup_id;		/* 0 if no cgroup is a target */
 	__u64 mean_ns_max, walk_ns_max; /* limits in a hardware counter's interrupt; else 0 */
-	__u32 held_pid;			/* a child that is no target until it has exec'ed */
-	__u32 max_depth;		/* of user frames */
-	__u32 tail_bytes;		/* a sample's room for its parts */
-	__u32 ring_count;		/* a power of two */
+	__u64 name[NAME_WORDS]; /* with `all`, of the one program that is a target; or zeros */
+	__u32 name_bytes;
+	__u32 held_pid;	  /* a child that is no target until it has exec'ed */
+	__u32 max_depth;  /* of user frames */
+	__u32 tail_bytes; /* a sample's room for its parts */
+	__u32 ring_count; /* a power of two */
 	__u32 ring_bytes;
 	__u32 cpu_count;	  /* possible ones */
 	__u32 scratch_per_cpu;	  /* slots for programs that can interrupt each other */

@@ -11,10 +11,15 @@ from harness.vm import KERNELS
 
 def test_whole_system_leaves_idle_out_unless_asked(vm):
     vm.start(vm.put(build_workload("hot.c")))
-    busy = vm.record("-a", "-F", 49, "--no-inline", "-o", "-", "-o", "all.svg", "--", "sleep", 1)
+    busy = vm.record("-a", "-F", 49, "--no-inline", "-o", "-", "-o", "all.svg", "-o",
+                     "all.pb.zst", "--", "sleep", 1)
     assert busy.folded.count("hot", "_start", "main", "hot") > 2
     assert b">all processes, during sleep<" in vm.get("all.svg")
     assert busy.stats["samples"] + busy.stats["lost"] == busy.stats["taken"]
+    assert vm.run("kprof report --group-by service_name all.pb.zst").folded.count(
+        "service_name=hot", "main", "hot")
+    named = vm.record("--name", "hot", "--wall", "-F", 49, "--no-inline", "-d", 0.5).folded
+    assert named.share("hot") == 1 and named.count("_start", "main", "hot")
     with_idle = vm.record("-a", "--idle", "-F", 49, "--no-inline", "-d", 1)
     assert with_idle.folded.count("do_idle_[k]") and not busy.folded.count("do_idle_[k]")
 

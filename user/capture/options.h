@@ -9,7 +9,9 @@
 
 struct capture_target {
 	u32_vec pids, tids;
-	const char *cgroup; /* a directory, or a path below the cgroup v2 mount */
+	const char *cgroup;	      /* a directory, or a path below the cgroup v2 mount */
+	const char *unit, *container; /* the command line turns these into `cgroup` */
+	const char *name;	      /* narrows `all` to the processes of one program */
 	bool all, idle;
 	bool no_children;
 	/* The one PID is a child that is held before its exec. Sampling starts with that exec. */

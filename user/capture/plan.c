@@ -43,6 +43,10 @@ static void plan_rings(struct capture_plan *plan, uint64_t ring_count, uint32_t 
 static void plan_targets(struct settings *settings, const struct capture_target *target)
 {
 	settings->all = target->all;
+	if (target->name) {
+		settings->name_bytes = (uint32_t)strnlen(target->name, sizeof(settings->name) - 1);
+		memcpy(settings->name, target->name, settings->name_bytes);
+	}
 	settings->by_pid = target->pids.len;
 	settings->by_tid = target->tids.len;
 	settings->idle = target->all && target->idle;
@@ -122,6 +126,10 @@ int capture_plan_make(struct capture_plan *plan, const struct capture_options *o
 		rate_hz += plan->sources[id].rate_hz;
 		plan->has_uprobes |= plan->sources[id].is_probed;
 	}
+	if (plan->has_uprobes && options->target.name)
+		return error_set(err, -EINVAL,
+				 "probes in a process do not go with --name, since they would slow "
+				 "every other program too");
 	plan_rings(plan, options->ring_count, online_cpus, MAX(rate_hz, 1),
 		   setup->buffer_bytes_max);
 	return 0;

@@ -3,7 +3,9 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/signalfd.h>
+#include <sys/utsname.h>
 
+#include "agent/labeller.h"
 #include "base/clock.h"
 #include "cli/stop_signals.h"
 #include "cli/terminal/console.h"
@@ -28,6 +30,9 @@ int session_prepare(struct session *session, struct invocation *call,
 		return usage_error(err, "--as needs a command to start: --as USER -- COMMAND");
 	session->options.capture.target = args->target;
 	session->options.capture.target.from_exec = starts_target;
+	if (!ret)
+		ret = target_args_resolve(call, &session->options.capture.target, "", err);
+	session->options.label_cgroup = args->target.all;
 	if (!ret)
 		ret = view_args_check(&args->view, err);
 	if (!ret)
@@ -249,11 +254,23 @@ static int describe_command(const struct session *session, struct profile *profi
 	return buf_status(&text) ?: profile_add_string(profile, text.data, &profile->meta.command);
 }
 
+/* A whole host gets the labels that the agent would give it. */
+static int label_services(struct profile **profile, struct error *err)
+{
+	struct utsname system = { 0 };
+
+	uname(&system);
+	return labeller_apply(&(struct labeller){ .host = system.nodename, .node_root = "" },
+			      profile, err);
+}
+
 int session_take(struct session *session, struct profile **profile, struct error *err)
 {
 	struct profile *taken with_cleanup(profile_freep) = NULL;
 	int ret = recorder_take(session->recorder, session->subscription, &taken, err);
 
+	if (!ret && session->options.label_cgroup)
+		ret = label_services(&taken, err);
 	if (!ret)
 		ret = describe_target(session, taken) ?: describe_command(session, taken);
 	if (!ret && session->command.argv && !session->keeps_args)

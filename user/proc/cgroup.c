@@ -22,8 +22,7 @@ struct cgroup_names {
 	struct cache paths; /* by ID */
 };
 
-/* Returns the descriptor of the v2 mount, which is not always /sys/fs/cgroup. */
-static int open_mount(char mount[PATH_MAX])
+int cgroup_open_mount(char mount[PATH_MAX])
 {
 	auto_fclose FILE *mounts = fopen("/proc/self/mounts", "re");
 	char line[2 * PATH_MAX];
@@ -58,7 +57,7 @@ int cgroup_open(const char *path, uint64_t *id, struct error *err)
 
 	if (!is_cgroup(fd)) {
 		close_fd(&fd);
-		mount_fd = open_mount(mount);
+		mount_fd = cgroup_open_mount(mount);
 		if (mount_fd < 0)
 			return error_set(
 				err, mount_fd,
@@ -94,7 +93,7 @@ struct cgroup_names *cgroup_names_new(int proc_fd)
 
 	if (names) {
 		names->proc_fd = proc_fd;
-		names->mount_fd = open_mount(names->mount);
+		names->mount_fd = cgroup_open_mount(names->mount);
 		names->paths.max_entries = CGROUP_NAMES_MAX;
 	}
 	return names;

@@ -4,7 +4,13 @@
  */
 #pragma once
 
+#include <limits.h>
+
 #include "base/error.h"
+
+/* Returns the descriptor of the v2 mount, which is not always /sys/fs/cgroup, and gives its path.
+ */
+int cgroup_open_mount(char mount[PATH_MAX]);
 
 /*
  * Opens a cgroup given as a directory, or as a path below the mount as /proc/PID/cgroup shows it.

@@ -103,7 +103,8 @@ static int read_host_cpu(const struct target *target, uint64_t *cpu_ns)
 
 int target_read_cpu(const struct target *target, struct capture *capture, uint64_t *cpu_ns)
 {
-	if (target->named->cpus.len || (target->named->cgroup && target->processes.len))
+	if (target->named->cpus.len || target->named->name ||
+	    (target->named->cgroup && target->processes.len))
 		return -ENOTSUP;
 	if (target->named->all)
 		return read_host_cpu(target, cpu_ns);
@@ -125,7 +126,8 @@ static void describe_list(struct buf *text, const char *noun, const u32_vec *num
 void target_describe(const struct target *target, struct buf *text)
 {
 	if (target->named->all) {
-		buf_puts(text, "all processes");
+		buf_printf(text, "all processes%s%s", target->named->name ? " of " : "",
+			   target->named->name ?: "");
 		return;
 	}
 	describe_list(text, "PID", &target->named->pids);

@@ -57,14 +57,14 @@ COMMAND_LINE = [
 ]
 
 TARGETS = [
-    Case(Advice("give -p PID, -t TID, --cgroup PATH, -a or -- COMMAND"), "kprof record",
-         f"kprof -p $sleeper {BRIEF}", f"kprof -t $sleeper {BRIEF}",
+    Case(Advice("give -p PID, --name NAME, --cgroup PATH, -a or -- COMMAND"), "kprof record",
+         f"kprof -p $sleeper {BRIEF}", f"kprof --name kprof-none-such {BRIEF}",
          f"kprof --cgroup $cgroup {BRIEF}", "kprof record -- true"),
     Case(Advice("join PIDs with commas"),
          "kprof -p $sleeper $$", f"kprof -p $sleeper,$$ {BRIEF}"),
     Case(Advice("give a target or a command"), "kprof -p $sleeper true",
          f"kprof -p $sleeper {BRIEF}", "kprof -- true"),
-    Case(Advice("-p, --cgroup and -a exclude each other: give one"),
+    Case(Advice("-p, --name, --unit, --container, --cgroup and -a exclude each other: give one"),
          "kprof -p $sleeper --cgroup $cgroup", f"kprof --cgroup $cgroup {BRIEF}"),
     Case(Advice("for a running process, use -p {}"), "kprof -- $sleeper",
          f"kprof -p {{0}} {BRIEF}"),

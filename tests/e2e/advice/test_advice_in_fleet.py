@@ -17,7 +17,7 @@ ALONE = "sleep 0.2 & unshare -n sh -c 'busybox ip link set lo up; exec \"$@\"' s
 CASES = [
     Case(Advice("ignoring {}: did you mean {}?"), f"export KPROF_STOR=mine; {AGENT}",
          "export {1}=mine; sleep 0.2 & kprof agent -p $!; test -d mine"),
-    Case(Advice("-p and --cgroup each name a target: give one"), f"{AGENT} --cgroup any", AGENT),
+    Case(Advice("--cgroup and -a exclude each other: give one"), f"{AGENT} --cgroup any", AGENT),
     Case(Advice("there is a token, and --listen-without-token: give one"),
          f"{AGENT} --listen 0 --listen-token-file token --listen-without-token",
          f"{AGENT} --listen 0 --listen-token-file token",

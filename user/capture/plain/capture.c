@@ -44,8 +44,8 @@ const char *capture_by_perf_lacks(const struct capture_options *options)
 {
 	const struct capture_target *target = &options->target;
 
-	if (target->cgroup && (target->pids.len || target->tids.len))
-		return "--cgroup beside another target";
+	if (target->name)
+		return "--name";
 	if (capture_times_waits(options))
 		return options->mode == CAPTURE_WALL ? "--wall" : "--off-cpu";
 	for (enum source_id id = 0; id <= SOURCE_PROBE; id++) {

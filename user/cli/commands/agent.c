@@ -121,10 +121,10 @@ static int set_sampling(struct invocation *call, struct recorder_options *record
 	int ret;
 
 	*target = args->target;
-	if (target->pids.len && target->cgroup)
-		return usage_error(err, "-p and --cgroup each name a target: give one");
-	target->all = !target->pids.len && !target->cgroup;
-	ret = sampling_args_get(&args->sampling, DEFAULT_HZ, recorder, err);
+	target->all = !target_args_count(target);
+	ret = target_args_check(target, NULL, err)
+		      ?: target_args_resolve(call, target, args->node_root, err);
+	ret = ret ?: sampling_args_get(&args->sampling, DEFAULT_HZ, recorder, err);
 	recorder->capture.sample_bytes = recorder->capture.sample_bytes ?: DEFAULT_SAMPLE_BYTES;
 	return ret ?: symbol_args_get(call, &args->symbols, &recorder->resolver.sources, err);
 }
@@ -194,11 +194,12 @@ const struct command agent_command = {
 			{ &recording_group, 0, NULL },
 			{ &network_group, 0, NULL },
 			{ &listening_group, offsetof(struct agent_args, listening), NULL },
-			{ &target_group, offsetof(struct agent_args, target), "pid cgroup" },
+			{ &target_group, offsetof(struct agent_args, target),
+			  "pid name unit container cgroup" },
 			{ &sampling_group, offsetof(struct agent_args, sampling),
 			  "wall off-cpu resident event slower-than count "
 			  "unwind max-depth max-profile-size no-jvm-attach no-interp "
-			  "assume-safe-kernel" },
+			  "capture assume-safe-kernel" },
 			{ &symbol_group, offsetof(struct agent_args, symbols), NULL },
 			{ 0 },
 		},

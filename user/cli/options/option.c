@@ -156,16 +156,17 @@ static int add_once(u32_vec *list, uint32_t number)
 }
 
 /* White space separates too, for `-p "$(pidof nginx)"`. */
-static int parse_ids(const struct option_spec *spec UNUSED, const char *text, void *field,
+static int parse_ids(const struct option_spec *spec, const char *text, void *field,
 		     struct error *err)
 {
+	if (spec->letter == 'p' && isalpha((unsigned char)*text))
+		return error_set(err, -EINVAL, "expected IDs; for a program, use --name %.100s",
+				 text);
 	do {
 		uint64_t id;
 
 		if (!scan_dec(&text, &id) || !id || id > INT32_MAX)
-			return error_set(err, -EINVAL,
-					 "expected IDs such as 1234 or 12,34; pgrep -d, NAME "
-					 "gives them");
+			return error_set(err, -EINVAL, "expected IDs such as 1234 or 12,34");
 		if (add_once(field, (uint32_t)id))
 			return -ENOMEM;
 		text += strspn(text, ", \t\r\n");

@@ -3,13 +3,22 @@
 #include <ctype.h>
 #include <fcntl.h>
 
+#include "agent/cgroup_search.h"
 #include "base/io/file.h"
 #include "base/text/text.h"
+#include "cli/options/invocation.h"
+#include "wire/control.h"
 
 static const struct option_spec target_specs[] = {
 	{ "pid", 'p', "PID,...", "these processes, with all their threads and descendants",
 	  OPTION_IDS(struct capture_target, pids) },
 	{ "tid", 't', "TID,...", "these threads", OPTION_IDS(struct capture_target, tids) },
+	{ "name", 0, "NAME", "every process of that program, now and later",
+	  OPTION_TEXT(struct capture_target, name) },
+	{ "unit", 0, "UNIT", "a systemd unit; .service may be left off",
+	  OPTION_TEXT(struct capture_target, unit) },
+	{ "container", 0, "NAME", "a container, by its name or the start of its ID",
+	  OPTION_TEXT(struct capture_target, container) },
 	{ "cgroup", 0, "PATH", "a cgroup v2 directory and all below it",
 	  OPTION_DIR(struct capture_target, cgroup) },
 	{ "all", 'a', NULL, "every process", OPTION_FLAG(struct capture_target, all) },
@@ -23,13 +32,20 @@ static const struct option_spec target_specs[] = {
 
 const struct option_group target_group = { "Target", target_specs };
 
+int target_args_count(const struct capture_target *target)
+{
+	return (target->pids.len || target->tids.len) + !!target->name + !!target->unit +
+	       !!target->container + !!target->cgroup + target->all;
+}
+
 int target_args_check(const struct capture_target *target, const char *program, struct error *err)
 {
-	int kinds = (target->pids.len || target->tids.len) + !!target->cgroup + target->all;
+	const int kinds = target_args_count(target);
 
 	if (!kinds && !program)
-		return usage_error(err, "nothing to sample: give -p PID, -t TID, --cgroup PATH, -a "
-					"or -- COMMAND");
+		return usage_error(err,
+				   "nothing to sample: give -p PID, --name NAME, --cgroup PATH, -a "
+				   "or -- COMMAND");
 	if (program && isdigit((unsigned char)program[0]) && target->pids.len)
 		return usage_error(err, "unexpected argument '%.200s': join PIDs with commas",
 				   program);
@@ -37,10 +53,37 @@ int target_args_check(const struct capture_target *target, const char *program, 
 		return usage_error(err, "unexpected argument '%.200s': give a target or a command",
 				   program);
 	if (kinds > 1)
-		return usage_error(err, "-p, --cgroup and -a exclude each other: give one");
+		return usage_error(err, "-p, --name, --unit, --container, --cgroup and -a exclude "
+					"each other: give one");
 	if (target->idle && !target->all)
 		return usage_error(err, "--idle needs -a");
 	return 0;
+}
+
+int target_args_resolve(struct invocation *call, struct capture_target *target,
+			const char *node_root, struct error *err)
+{
+	const char *word = target->name ?: target->unit ?: target->container;
+	auto_buf struct buf path = { 0 };
+	int ret;
+
+	if (!word)
+		return 0;
+	if (!*word || strchr(word, '/'))
+		return usage_error(err, "'%.200s' is no name: it is empty, or a path", word);
+	if (target->name) {
+		target->all = true;
+		return strlen(word) < NAME_WORDS * sizeof(uint64_t)
+			       ? 0
+			       : usage_error(err, "--name takes at most %zu bytes",
+					     NAME_WORDS * sizeof(uint64_t) - 1);
+	}
+	ret = target->unit ? cgroup_search_unit(word, &path, err)
+			   : cgroup_search_container(word, node_root, &path, err);
+	if (ret)
+		return ret;
+	target->cgroup = arena_copy(&call->arena, path.data, path.len);
+	return target->cgroup ? 0 : -ENOMEM;
 }
 
 static void label_tasks(const struct capture_target *target, struct target_label *label)
@@ -63,6 +106,15 @@ struct target_label target_args_label(const struct capture_target *target, const
 
 	if (target->pids.len || target->tids.len) {
 		label_tasks(target, &label);
+	} else if (target->name || target->unit || target->container) {
+		const char *word = target->name ?: target->unit ?: target->container;
+
+		snprintf(label.name, sizeof(label.name), "%s", word);
+		snprintf(label.description, sizeof(label.description), "%s %s",
+			 target->name	? "every process of"
+			 : target->unit ? "unit"
+					: "container",
+			 word);
 	} else if (!target->all) {
 		const char *path = target->cgroup ?: program;
 

@@ -1,0 +1,134 @@
+#include "agent/cgroup_search.h"
+
+#include <limits.h>
+
+#include "agent/node.h"
+#include "base/io/file.h"
+#include "base/text/text.h"
+#include "proc/cgroup.h"
+
+#define DEPTH_MAX 32
+#define LISTED_MAX 4
+
+enum fit {
+	FIT_NONE,
+	FIT_LOOSE, /* it counts only if nothing fits well */
+	FIT_WELL,
+};
+
+struct search {
+	const char *wanted;
+	int (*judge)(struct search *search, const char *path); /* an enum fit, or -errno */
+	struct node node;
+	enum fit best;
+	size_t count;	  /* of the cgroups that fit so well */
+	struct buf found; /* their paths, with commas between */
+};
+
+static void search_free(struct search *search)
+{
+	node_free(&search->node);
+	buf_free(&search->found);
+}
+
+static void note_fit(struct search *search, enum fit fit, const char *path)
+{
+	if (fit > search->best) {
+		search->best = fit;
+		search->count = 0;
+		buf_truncate(&search->found, 0);
+	}
+	if (fit == search->best && search->count++ < LISTED_MAX)
+		buf_printf(&search->found, "%s%s", search->found.len ? ", " : "", path);
+}
+
+/* What lies below a cgroup that fits is a part of it. */
+/* NOLINTNEXTLINE(misc-no-recursion): at most DEPTH_MAX deep */
+static int search_below(struct search *search, struct buf *path, unsigned int depth)
+{
+	auto_closedir DIR *dir = depth < DEPTH_MAX ? opendir(buf_str(path)) : NULL;
+	const size_t len = path->len;
+	int ret = 0;
+
+	for (const struct dirent *entry; ret >= 0 && dir && (entry = readdir(dir));) {
+		if (entry->d_type != DT_DIR || !strcmp(entry->d_name, ".") ||
+		    !strcmp(entry->d_name, ".."))
+			continue;
+		buf_printf(path, "/%s", entry->d_name);
+		ret = buf_status(path) ?: search->judge(search, buf_str(path));
+		if (ret > 0)
+			note_fit(search, (enum fit)ret, buf_str(path));
+		else if (!ret)
+			ret = search_below(search, path, depth + 1);
+		buf_truncate(path, len);
+	}
+	return MIN(ret, 0);
+}
+
+static int run(struct search *search, const char *noun, struct buf *path, struct error *err)
+{
+	auto_buf struct buf place = { 0 };
+	char mount[PATH_MAX];
+	auto_close int mount_fd = cgroup_open_mount(mount);
+	int ret;
+
+	if (mount_fd < 0)
+		return error_set(err, mount_fd, "cgroup v2 is not mounted, so no %s can be found",
+				 noun);
+	buf_puts(&place, mount);
+	ret = search_below(search, &place, 0) ?: buf_status(&search->found);
+	if (ret)
+		return ret;
+	if (!search->count)
+		return error_set(err, -ENOENT, "no running %s is called '%.200s'", noun,
+				 search->wanted);
+	if (search->count > 1)
+		return error_set(err, -EEXIST,
+				 "%zu %ss fit '%.100s', so give one of them to --cgroup: %s%s",
+				 search->count, noun, search->wanted, buf_str(&search->found),
+				 search->count > LISTED_MAX ? ", ..." : "");
+	buf_puts(path, buf_str(&search->found));
+	return buf_status(path);
+}
+
+/* A user's or a container's own systemd may have a unit of the same name as the host's. */
+static int judge_unit(struct search *search, const char *path)
+{
+	const char *name = path_base(path), *rest = name + strlen(search->wanted);
+
+	if (!starts_with(name, search->wanted) || (*rest && strcmp(rest, ".service") != 0) ||
+	    !strchr(name, '.'))
+		return FIT_NONE;
+	return strstr(path, "/user@") || *cgroup_path_parse(path).container_id ? FIT_LOOSE
+									       : FIT_WELL;
+}
+
+static int judge_container(struct search *search, const char *path)
+{
+	const struct cgroup_facts facts = cgroup_path_parse(path);
+	struct node_names names;
+
+	if (!*facts.container_id || !strstr(path_base(path), facts.container_id))
+		return FIT_NONE;
+	if (node_find_names(&search->node, &facts, &names))
+		return -ENOMEM;
+	if (!strcmp(names.container, search->wanted))
+		return FIT_WELL;
+	return starts_with(facts.container_id, search->wanted) ? FIT_LOOSE : FIT_NONE;
+}
+
+int cgroup_search_unit(const char *unit, struct buf *path, struct error *err)
+{
+	struct search search with_cleanup(search_free) = { .wanted = unit, .judge = judge_unit };
+
+	return run(&search, "unit", path, err);
+}
+
+int cgroup_search_container(const char *name, const char *node_root, struct buf *path,
+			    struct error *err)
+{
+	struct search search with_cleanup(
+		search_free) = { .wanted = name, .judge = judge_container, .node.root = node_root };
+
+	return run(&search, "container", path, err);
+}
