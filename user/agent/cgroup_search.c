@@ -83,8 +83,7 @@ static int run(struct search *search, const char *noun, struct buf *path, struct
 		return error_set(err, -ENOENT, "no running %s is called '%.200s'", noun,
 				 search->wanted);
 	if (search->count > 1)
-		return error_set(err, -EEXIST,
-				 "%zu %ss fit '%.100s', so give one of them to --cgroup: %s%s",
+		return error_set(err, -EEXIST, "%zu %ss fit '%.100s'; give --cgroup one of %s%s",
 				 search->count, noun, search->wanted, buf_str(&search->found),
 				 search->count > LISTED_MAX ? ", ..." : "");
 	buf_puts(path, buf_str(&search->found));

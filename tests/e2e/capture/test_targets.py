@@ -66,7 +66,7 @@ def test_container_is_found_by_name_or_by_the_start_of_its_id(kprof, spawn, cgro
     assert kprof("--container", start + "a", "-d", 0.2).folded.share("first") == 1
     assert kprof("--container", word, "-d", 0.2,
                  prefix=[*WITH_DOCKER, tmp_path / "node/var/lib"]).folded.share("second") == 1
-    path, = Advice("so give one of them to --cgroup: {}").taken_from(
+    path, = Advice("give --cgroup one of {}").taken_from(
         kprof("--container", start, status=1).stderr)
     assert kprof("--cgroup", path.rstrip(","), "-d", 0.2).folded.share("main", "hot") > 0.8
 
