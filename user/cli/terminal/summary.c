@@ -270,6 +270,8 @@ static const char *why_no_samples(const struct summary *summary)
 		return "the target ran none of its own code";
 	if (!capture)
 		return "the target may have been idle";
+	if (capture->target.name)
+		return "no process of that name ran";
 	if (capture->mode == CAPTURE_OFF_CPU)
 		return "the target never waited";
 	if (capture->mode == CAPTURE_NO_TIME && (capture->alloc || capture->leaks))
