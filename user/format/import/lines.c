@@ -5,13 +5,26 @@
 
 #include "base/io/utf16.h"
 #include "base/log.h"
+#include "base/text/text.h"
 
 #define CHUNK_BYTES (64 * KIB)
 
-static int visit_lines(struct cursor start, struct utf16_source bytes, import_line_fn *visit,
-		       void *ctx)
+static char *trim_end(char *line)
 {
-	const bool is_utf16 = utf16_detect(start, &bytes.is_big_endian);
+	for (size_t len = strlen(line); len && isblank((unsigned char)line[len - 1]);)
+		line[--len] = '\0';
+	return line;
+}
+
+static struct utf16_source source_of(const struct reader_call *call)
+{
+	return (struct utf16_source){ input_read, call->input, .err = call->input->err };
+}
+
+int import_lines(const struct reader_call *call, import_line_fn *visit, void *ctx)
+{
+	struct utf16_source bytes = source_of(call);
+	const bool is_utf16 = utf16_detect(call->start, &bytes.is_big_endian);
 	struct line_reader lines with_cleanup(line_reader_free) = {
 		.source = is_utf16 ? utf16_read : bytes.source,
 		.ctx = is_utf16 ? &bytes : bytes.ctx,
@@ -22,9 +35,7 @@ static int visit_lines(struct cursor start, struct utf16_source bytes, import_li
 	int ret;
 
 	while ((ret = line_reader_next(&lines, &line, NULL)) > 0) {
-		for (size_t len = strlen(line); len && isblank((unsigned char)line[len - 1]);)
-			line[--len] = '\0';
-		ret = visit(ctx, line, lines.number);
+		ret = visit(ctx, trim_end(line), lines.number);
 		if (ret)
 			return ret;
 	}
@@ -32,16 +43,6 @@ static int visit_lines(struct cursor start, struct utf16_source bytes, import_li
 		error_format(bytes.err, "line %" PRIu64 " is longer than %zu MiB, the limit",
 			     lines.number, READ_MAX_LINE_BYTES / MIB);
 	return ret;
-}
-
-static struct utf16_source source_of(const struct reader_call *call)
-{
-	return (struct utf16_source){ input_read, call->input, .err = call->input->err };
-}
-
-int import_lines(const struct reader_call *call, import_line_fn *visit, void *ctx)
-{
-	return visit_lines(call->start, source_of(call), visit, ctx);
 }
 
 static ssize_t read_cursor(void *cursor, void *data, size_t size)
@@ -52,13 +53,26 @@ static ssize_t read_cursor(void *cursor, void *data, size_t size)
 	return (ssize_t)size;
 }
 
+/* It allocates nothing, since a failure would give the file to the wrong reader. */
 bool import_start_has(struct cursor start, import_line_fn *test, void *ctx)
 {
-	struct cursor rest = start;
 	struct error ignored = { 0 };
+	struct utf16_source bytes = { read_cursor, &start, .err = &ignored };
+	const bool is_utf16 = utf16_detect(start, &bytes.is_big_endian);
+	char text[2 * INPUT_PEEK_BYTES], *rest = text;
+	size_t len = 0;
+	ssize_t got;
+	int ret = 0;
 
-	return visit_lines(start, (struct utf16_source){ read_cursor, &rest, .err = &ignored },
-			   test, ctx) == 1;
+	while ((got = is_utf16 ? utf16_read(&bytes, text + len, sizeof(text) - 1 - len)
+			       : read_cursor(&start, text + len, sizeof(text) - 1 - len)) > 0)
+		len += (size_t)got;
+	text[len] = '\0';
+	if (starts_with(text, BYTE_ORDER_MARK))
+		rest += strlen(BYTE_ORDER_MARK);
+	while (!ret && rest)
+		ret = test(ctx, trim_end(strsep(&rest, "\r\n")), 0);
+	return ret == 1;
 }
 
 int import_text(const struct reader_call *call, struct buf *text)

@@ -12,7 +12,7 @@ typedef int import_line_fn(void *ctx, char *line, uint64_t number);
 /* 0, -errno, or the result of `visit`. */
 int import_lines(const struct reader_call *call, import_line_fn *visit, void *ctx);
 
-/* Whether `test` returns 1 for a line of a file's start. */
+/* Whether `test` returns 1 for a line of a file's start. It gets no line numbers. */
 bool import_start_has(struct cursor start, import_line_fn *test, void *ctx);
 
 /* All of the text, in UTF-8. */
