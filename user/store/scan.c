@@ -238,11 +238,19 @@ int scan_run(const struct scan *scan, struct error *err)
 struct span_search {
 	struct store_span *span;
 	VEC(uint64_t) lengths_ns;
+	uint64_t longest_ns; /* of the files that no agent wrote */
 };
 
 static void span_search_free(struct span_search *search)
 {
 	vec_free(&search->lengths_ns);
+}
+
+/* All samples have it, in a file that no agent wrote. */
+static bool has_file_label(const struct profile *profile)
+{
+	return profile->samples.len &&
+	       *(profile_label(profile, profile->samples.items->labels, LABEL_FILE) ?: "");
 }
 
 static int add_to_span(void *ctx, const struct piece *piece, struct error *err UNUSED)
@@ -252,6 +260,10 @@ static int add_to_span(void *ctx, const struct piece *piece, struct error *err U
 
 	span->first_ns = MIN(span->first_ns ?: UINT64_MAX, piece->start_ns);
 	span->last_ns = MAX(span->last_ns, piece->start_ns);
+	/* These have any length, and in a shorter step one would count as more cores than it had.
+	 */
+	if (has_file_label(piece->profile))
+		search->longest_ns = MAX(search->longest_ns, piece->profile->meta.duration_ns);
 	return vec_push(&search->lengths_ns, piece->profile->meta.duration_ns);
 }
 
@@ -295,5 +307,6 @@ int scan_span(const struct scan *scan, struct store_span *span, struct error *er
 	vec_sort(&search.lengths_ns, compare_lengths);
 	if (search.lengths_ns.len)
 		span->interval_ns = search.lengths_ns.items[search.lengths_ns.len / 2];
+	span->interval_ns = MAX(span->interval_ns, search.longest_ns);
 	return ret;
 }

@@ -163,6 +163,15 @@ def test_folder_of_recordings_and_copied_stores(kprof, tmp_path):
     kprof("report", folder, status=1)
 
 
+def test_no_step_of_a_folder_is_shorter_than_its_longest_profile(kprof, tmp_path):
+    (tmp_path / "profiles").mkdir()
+    for name in "ab":
+        kprof.record("-o", f"profiles/{name}.pb.zst", "--", build_workload("hot.c"), 0.02)
+    ten_seconds = Store(tmp_path / "store").add([({}, ["main"], 1000)], time.time() - 30)
+    ten_seconds.rename(tmp_path / "profiles/long.pb.zst")
+    assert serve(kprof, "profiles").api("range")["step"] == 10
+
+
 def test_empty_folder_says_so_and_a_wrong_source_is_refused_at_the_start(kprof, tmp_path):
     (tmp_path / "empty").mkdir()
     (tmp_path / "one.pb.zst").touch()
