@@ -68,7 +68,13 @@ struct {
 	__type(value, __u64);
 } heap_blocks SEC(".maps");
 
-__u64 heap_paid_ns = 0;
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct heap_pace);
+} heap_pacing SEC(".maps");
+
 bool has_mapped_blocks = false;
 
 HEAP_INLINE __u64 heap_random(void)
@@ -283,12 +289,13 @@ __noinline __u64 heap_weigh(__u64 ip, __u64 sp, __u64 bytes, __u64 now_ns)
 {
 	const __u32 index = heap_stratum_index(ip, sp, bytes);
 	struct heap_stratum *stratum = bpf_map_lookup_elem(&heap_strata, &index);
+	const struct heap_pace *pace = only_value(&heap_pacing);
 
-	if (!stratum)
+	if (!stratum || !pace)
 		return 0;
 	return heap_sample(stratum, bytes,
 			   settings.heap_sample_bytes
-				   ?: heap_interval(stratum, bytes, now_ns, heap_paid_ns));
+				   ?: heap_interval(stratum, bytes, now_ns, pace));
 }
 
 /* A sample of --leaks that lacks this part is counted as lost. */
@@ -384,10 +391,13 @@ int kprof_heap_out(struct saved_regs *ctx)
 	slot = heap_leave(ctx, task, &hit);
 	scratch = slot == SCRATCH_NONE ? NULL : scratch_at(slot);
 	if (scratch) {
+		const __u64 weight = scratch->sample.weight;
+		struct heap_pace *pace = only_value(&heap_pacing);
+
 		user_stack_add(ctx, &parts_at_uprobe, scratch, slot);
 		scratch_send_with_far_memory(scratch, slot);
-		heap_paid_ns =
-			heap_pay(heap_paid_ns, hit.time_ns, bpf_ktime_get_ns() - hit.time_ns);
+		if (pace)
+			heap_pay(pace, weight, hit.time_ns, bpf_ktime_get_ns() - hit.time_ns);
 	}
 	uprobe_end(task, &hit);
 	return 0;

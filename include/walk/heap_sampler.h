@@ -12,6 +12,10 @@
  * thousandth of the bytes, as a leak often has, still gets a thirtieth of the samples. They also
  * grow with the backlog: the samples that were taken beyond HEAP_SAMPLES_PER_SECOND.
  *
+ * A burst, as at a program's start, would make intervals as long as all that it allocates. So none
+ * is longer than a small share of the run's bytes so far. The samples which that adds are few,
+ * since each raises the limit, and they join the backlog only if their walks are slow.
+ *
  * BPF and the unit tests compile the same code, and each defines heap_random().
  */
 #pragma once
@@ -28,6 +32,15 @@
 #define HEAP_EXACT_BITS 12     /* with no backlog, a stratum's first 2^this bytes are all sampled */
 #define HEAP_HALF_LIFE_BITS 30 /* of recent bytes, in nanoseconds */
 #define HEAP_INTERVAL_BITS_MAX 48
+#define HEAP_LIMIT_BYTES_MIN 16384
+#define HEAP_LIMIT_SHARE 256 /* an interval is at most one part in this many of the run's bytes */
+#define HEAP_STALE_RATIO 16  /* an interval is given up once it is this many times too long */
+
+/* Of all strata. */
+struct heap_pace {
+	__u64 paid_ns;	   /* when the samples so far will have been paid for */
+	__u64 share_bytes; /* of the run's bytes, by HEAP_LIMIT_SHARE; more if walks are slow */
+};
 
 struct heap_stratum {
 	__u64 recent_bytes, half_lives;
@@ -62,29 +75,39 @@ HEAP_INLINE __u32 heap_stratum_index(__u64 return_addr, __u64 sp, __u64 bytes)
 		       (64 - HEAP_STRATA_BITS));
 }
 
+HEAP_INLINE __u64 heap_limit(const struct heap_pace *pace)
+{
+	return HEAP_LIMIT_BYTES_MIN + pace->share_bytes;
+}
+
 /* Counts an allocation as recent, and gives the length for a new interval. */
 HEAP_INLINE __u64 heap_interval(struct heap_stratum *stratum, __u64 bytes, __u64 now_ns,
-				__u64 paid_ns)
+				const struct heap_pace *pace)
 {
+	const __u64 paid_ns = pace->paid_ns, limit = heap_limit(pace);
 	const __u64 half_lives = now_ns >> HEAP_HALF_LIFE_BITS;
 	const __u64 age = half_lives - stratum->half_lives;
 	const __u64 backlog = paid_ns > now_ns ? (paid_ns - now_ns) / HEAP_SAMPLE_NS : 0;
-	__u64 bits;
+	__u64 bits, interval;
 
 	stratum->recent_bytes = (age < 64 ? stratum->recent_bytes >> age : 0) + bytes;
 	stratum->half_lives = half_lives;
 	bits = heap_log2(stratum->recent_bytes) + backlog / HEAP_BACKLOG_STEP;
 	bits = bits > HEAP_EXACT_BITS ? (bits - HEAP_EXACT_BITS) / 2 : 0;
-	return 1ULL << (bits < HEAP_INTERVAL_BITS_MAX ? bits : HEAP_INTERVAL_BITS_MAX);
+	interval = 1ULL << (bits < HEAP_INTERVAL_BITS_MAX ? bits : HEAP_INTERVAL_BITS_MAX);
+	return interval < limit ? interval : limit;
 }
 
 /* The allocation's weight, or 0 if it is passed over. */
 HEAP_INLINE __u64 heap_sample(struct heap_stratum *stratum, __u64 bytes, __u64 interval)
 {
-	__u64 seen = stratum->seen + bytes, weight = 0;
+	__u64 seen, weight = 0;
 
 	if (bytes >= interval)
 		return bytes;
+	if (stratum->interval / HEAP_STALE_RATIO >= interval)
+		stratum->interval = stratum->seen = stratum->chosen = 0;
+	seen = stratum->seen + bytes;
 	if (stratum->seen < stratum->chosen && stratum->chosen <= seen)
 		weight = stratum->interval;
 	if (seen >= stratum->interval) {
@@ -97,13 +120,15 @@ HEAP_INLINE __u64 heap_sample(struct heap_stratum *stratum, __u64 bytes, __u64 i
 	return weight;
 }
 
-/* When the samples so far will have been paid for, after one more. A slow walk costs more. */
-HEAP_INLINE __u64 heap_pay(__u64 paid_ns, __u64 now_ns, __u64 walk_ns)
+/* Counts a sample. A slow walk costs more. */
+HEAP_INLINE void heap_pay(struct heap_pace *pace, __u64 weight, __u64 now_ns, __u64 walk_ns)
 {
-	const __u64 price_ns = walk_ns * HEAP_WALK_SHARE;
+	__u64 price_ns = walk_ns * HEAP_WALK_SHARE;
 
-	paid_ns = paid_ns > now_ns ? paid_ns : now_ns;
-	if (price_ns < HEAP_SAMPLE_NS)
-		return paid_ns + HEAP_SAMPLE_NS;
-	return paid_ns + (price_ns < HEAP_PRICE_NS_MAX ? price_ns : HEAP_PRICE_NS_MAX);
+	price_ns = price_ns > HEAP_SAMPLE_NS ? price_ns : HEAP_SAMPLE_NS;
+	price_ns = price_ns < HEAP_PRICE_NS_MAX ? price_ns : HEAP_PRICE_NS_MAX;
+	pace->paid_ns = (pace->paid_ns > now_ns ? pace->paid_ns : now_ns) + price_ns;
+	if (weight >= heap_limit(pace) / 2)
+		pace->paid_ns -= HEAP_SAMPLE_NS;
+	pace->share_bytes += weight * (price_ns / HEAP_SAMPLE_NS) / HEAP_LIMIT_SHARE;
 }

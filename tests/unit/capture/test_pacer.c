@@ -96,7 +96,7 @@ TEST(busy_thread_is_slowed_within_the_limit_and_its_total_is_true)
 TEST(total_is_within_a_tenth_or_rough_if_probes_cost_more_than_measured)
 {
 	for (int work_ns = 30; work_ns < 12000; work_ns *= 2) {
-		struct run run = { .models = { { .work_ns = work_ns, .unmetered_ns = 280 } } };
+		struct run run = { .models = { { .work_ns = work_ns, .unmetered_ns = 450 } } };
 
 		play(&run, 1, 10, false);
 		if (!run.pacer.rough_windows)
@@ -107,11 +107,16 @@ TEST(total_is_within_a_tenth_or_rough_if_probes_cost_more_than_measured)
 
 TEST(server_is_scaled_by_its_io)
 {
-	struct run run = { .models = { { .work_ns = 700, .unmetered_ns = 280, .call_io = 0.1 } } };
+	const struct run start = { .models = { { .work_ns = 200, .call_io = 0.1 } } };
 
-	play(&run, 1, 10, false);
-	CHECK_NEAR(run.models[0].estimate / run.models[0].calls, 1, 0.01);
-	CHECK_EQ(run.pacer.rough_windows, 0);
+	for (int unmetered_ns = -150; unmetered_ns < 800; unmetered_ns += 300) {
+		struct run run = start;
+
+		run.models[0].unmetered_ns = unmetered_ns;
+		play(&run, 1, 10, false);
+		CHECK_NEAR(run.models[0].estimate / run.models[0].calls, 1, 0.01);
+		CHECK_EQ(run.pacer.rough_windows, 0);
+	}
 }
 
 TEST(io_by_a_timer_is_no_measure_of_progress)

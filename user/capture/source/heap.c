@@ -56,7 +56,8 @@ static int choose_sites(const struct source_context *context, struct uprobe_file
 
 static const char *const no_programs[] = { NULL };
 static const char *const uprobe_programs[] = { "kprof_heap_in", "kprof_heap_out", NULL };
-static const char *const maps[] = { "heap_calls", "heap_strata", "heap_blocks", NULL };
+static const char *const maps[] = { "heap_calls", "heap_strata", "heap_pacing", "heap_blocks",
+				    NULL };
 
 const struct source alloc_source = {
 	.programs = no_programs,

@@ -3,19 +3,17 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Of the limit. The rest is for switching, and for the caches that a trap leaves cold. */
-#define AIM 0.7
+/* Of the limit. The rest is for switching, and for COST_ERROR. */
+#define AIM 0.6
 /* The first credit, and the most that can be saved up, is what this much time earns. */
 #define BURST_NS NS_PER_SEC
 #define USEFUL_SHARE_MIN                                                                           \
 	0.02 /* of CPU time; useful time is a difference, and may come out as less */
 /* The share by which a trap among the target's work may cost more than one in kprof's own loop. */
-#define COST_ERROR 0.3
+#define COST_ERROR 0.5
 #define TOTAL_ERROR_MAX 0.1 /* past this, totals are rough */
-/* I/O measures progress if a window has this many calls, and it agrees so far with useful time. */
-#define IO_CALLS_MIN 64
-#define IO_RATIO_MIN 0.8
-#define IO_RATIO_MAX 2.5
+#define IO_CALLS_MIN 64	    /* in a window, for I/O to measure progress */
+#define IO_SPEEDUP_MAX 20
 #define OWN_FACTOR_SHARE 0.1 /* of a window, that a thread must have run for */
 /* A running thread's CPU time is brought up to date only at the scheduler's tick. */
 #define SCHEDULER_TICK_NS (10 * NS_PER_MS)
@@ -137,17 +135,28 @@ static double useful_error(struct pacer_use window)
 	return COST_ERROR * (double)window.cost_ns / MAX(useful_ns(window), 1);
 }
 
-/* I/O that a timer drives, or that belongs to other work, fails the comparison. */
+static bool is_within_twice(double a, double b)
+{
+	return a <= 2 * b && b <= 2 * a;
+}
+
+/*
+ * I/O that keeps in step with the work speeds up when the probes go, by about their share of the
+ * CPU time. What a timer drives does not, and other work shows by the size of its calls.
+ */
 static bool io_shows_progress(const struct thread *thread)
 {
-	double ratio;
+	const struct pacer_use window = thread->window, gap = thread->gap;
+	double speedup;
 
-	if (thread->window.io_calls < IO_CALLS_MIN || !thread->window.io_bytes ||
-	    !thread->gap.cpu_ns)
+	if (window.io_calls < IO_CALLS_MIN || !window.io_bytes || !gap.io_calls || !gap.io_bytes)
 		return false;
-	ratio = (double)thread->gap.io_bytes / useful_ns(thread->gap) /
-		((double)thread->window.io_bytes / useful_ns(thread->window));
-	return ratio >= IO_RATIO_MIN && ratio <= IO_RATIO_MAX;
+	speedup = (double)gap.io_bytes / MAX(useful_ns(gap), 1) /
+		  ((double)window.io_bytes / (double)window.cpu_ns);
+	return speedup <= IO_SPEEDUP_MAX &&
+	       is_within_twice(1 - 1 / speedup, (double)window.cost_ns / (double)window.cpu_ns) &&
+	       is_within_twice((double)gap.io_bytes / (double)gap.io_calls,
+			       (double)window.io_bytes / (double)window.io_calls);
 }
 
 /* Counts the calls that a factor stands for, by what they would have cost. Returns the factor. */
