@@ -77,11 +77,6 @@ enum sample_flags {
 	SAMPLE_REGS_HALF_SAVED = 1 << 8,
 	/* The copy is not of the stack that the thread was started on. */
 	SAMPLE_ON_FIBER = 1 << 9,
-	/*
-	 * No BPF took it. Its copy has nothing below the stack pointer, and ends at the first page
-	 * that is not in memory. It has no thread pointer, and no side stacks.
-	 */
-	SAMPLE_BY_PERF = 1 << 15,
 	/* A waker that is no task. It has only kernel frames. */
 	SAMPLE_OF_INTERRUPT = 1 << 10,
 	/* A waker in a process that is no target. */
@@ -90,6 +85,11 @@ enum sample_flags {
 	SAMPLE_WITHHELD = 1 << 12,
 	/* A function has just returned, so the registers are those of a frame that is in a call. */
 	SAMPLE_AT_RETURN = 1 << 13,
+	/*
+	 * No BPF took it. Its copy has nothing below the stack pointer, and ends at the first page
+	 * that is not in memory. It has no thread pointer, and no side stacks.
+	 */
+	SAMPLE_BY_PERF = 1 << 14,
 };
 
 #define LEAF_BLOCK_BYTES 4096

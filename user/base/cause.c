@@ -14,6 +14,18 @@ const struct cause_info *cause_info(enum cause cause)
 	return &causes[cause];
 }
 
+const char *cause_effect_name(enum cause_effect effect)
+{
+	static const char *const effects[] = {
+		[EFFECT_LOST] = "lost",
+		[EFFECT_TRUNCATED] = "truncated",
+		[EFFECT_UNNAMED] = "unnamed",
+		[EFFECT_NOTE] = "note",
+	};
+
+	return effects[effect];
+}
+
 enum cause cause_by_name(const char *name)
 {
 	for (int cause = 0; cause < CAUSE_COUNT; cause++)

@@ -35,5 +35,8 @@ struct cause_info {
 
 const struct cause_info *cause_info(enum cause cause);
 
+/* As JSON has it. */
+const char *cause_effect_name(enum cause_effect effect);
+
 /* CAUSE_NONE for a name that this version does not know. */
 enum cause cause_by_name(const char *name);

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/container/hashmap.h"
+#include "base/io/file.h"
 #include "base/text/parse.h"
 #include "proc/procfs.h"
 
@@ -24,13 +25,11 @@ struct search {
 /* Adds the processes that /proc lists for the first time. */
 static int list_new(struct search *search)
 {
-	auto_close int fd = openat(search->proc_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	auto_closedir DIR *dir = fd < 0 ? NULL : fdopendir(fd);
+	auto_closedir DIR *dir = file_open_listing(search->proc_fd, ".");
 	const struct dirent *entry;
 
 	if (!dir)
 		return neg_errno();
-	fd = -1;
 	while ((entry = readdir(dir))) {
 		struct proc_status status;
 		struct relative *relative;

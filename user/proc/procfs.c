@@ -155,18 +155,13 @@ uint32_t procfs_find_live_thread(int proc_fd, uint32_t pid)
 {
 	auto_closedir DIR *threads = NULL;
 	char path[PROC_PATH_BYTES];
-	auto_close int fd = -1;
 	struct dirent *entry;
 	uint64_t tid;
 
 	if (has_memory(proc_fd, pid))
 		return pid;
-	fd = openat(proc_fd, procfs_path(path, pid, "task"), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	threads = fd < 0 ? NULL : fdopendir(fd);
-	if (!threads)
-		return 0;
-	fd = -1;
-	while ((entry = readdir(threads))) {
+	threads = file_open_listing(proc_fd, procfs_path(path, pid, "task"));
+	while (threads && (entry = readdir(threads))) {
 		if (parse_dec(entry->d_name, &tid) && has_memory(proc_fd, (uint32_t)tid))
 			return (uint32_t)tid;
 	}

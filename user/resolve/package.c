@@ -107,14 +107,11 @@ static bool list_has_file(struct search *search, const char *list)
 static bool find_owner(struct search *search, bool among_likely, char *package, size_t size)
 {
 	auto_close int path_fd = file_find_in_root(search->root_fd, DPKG_LISTS, true);
-	auto_close int fd =
-		path_fd < 0 ? -1 : openat(path_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	auto_closedir DIR *lists = fd < 0 ? NULL : fdopendir(fd);
+	auto_closedir DIR *lists = path_fd < 0 ? NULL : file_open_listing(path_fd, ".");
 	const struct dirent *entry;
 
 	if (!lists)
 		return false;
-	fd = -1;
 	for (int i = 0; i < ENTRIES_MAX && (entry = readdir(lists)); i++) {
 		const char *list = entry->d_name;
 		bool is_likely = !strncmp(list, search->file_name,

@@ -56,12 +56,6 @@ void inquiry_put_time(struct inquiry *inquiry, const char *key, uint64_t time_ns
 void inquiry_put_health(struct inquiry *inquiry, const struct health *health,
 			const struct profile *profile)
 {
-	static const char *const effects[] = {
-		[EFFECT_LOST] = "lost",
-		[EFFECT_TRUNCATED] = "truncated",
-		[EFFECT_UNNAMED] = "unnamed",
-		[EFFECT_NOTE] = "note",
-	};
 	struct json_writer *json = &inquiry->json;
 
 	json_count(json, "samples", health->samples);
@@ -75,7 +69,7 @@ void inquiry_put_health(struct inquiry *inquiry, const struct health *health,
 			continue;
 		json_open_object(json, NULL);
 		json_text(json, "name", cause_info(cause)->name);
-		json_text(json, "effect", effects[cause_info(cause)->effect]);
+		json_text(json, "effect", cause_effect_name(cause_info(cause)->effect));
 		json_count(json, "count", health->causes[cause]);
 		json_text(json, "description", health_describe(health, cause).text);
 		if (profile)

@@ -32,14 +32,8 @@ static void write_page(FILE *out)
 {
 	static const char *const modules[] = { SHARED_MODULES(SHARED_JS) OWN_MODULES(OWN_JS) };
 	static const char *const styles[] = { SHARED_STYLES(SHARED_CSS) OWN_STYLES(OWN_CSS) };
-	const char *rest = script_put_until(explorer_template, "@policy@", out);
-
-	fputs(SERVER_PAGE_POLICY, out);
-	rest = script_put_until(rest, "<!--style-->", out);
-	fputs("<style>\n", out);
-	for (size_t i = 0; i < ARRAY_SIZE(styles); i++)
-		fputs(styles[i], out);
-	fputs("</style>", out);
+	const char *rest = script_put_head(explorer_template, SERVER_PAGE_POLICY, styles,
+					   ARRAY_SIZE(styles), out);
 	rest = script_put_until(rest, "<!--script-->", out);
 	fputs("<script>\n", out);
 	script_write(modules, ARRAY_SIZE(modules), out);

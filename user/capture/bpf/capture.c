@@ -15,8 +15,6 @@
 #include "capture/source/source_set.h"
 #include "capture/uprobe/uprobes.h"
 
-/* A sample is stamped a little before it can be read, so younger side-band events wait. */
-#define HOLD_BACK_NS (250 * NS_PER_US)
 #define CPU_CHECK_INTERVAL_NS (10 * NS_PER_SEC) /* in case no uevent arrives */
 #define UEVENT_TAG 1
 
@@ -289,9 +287,9 @@ static uint64_t read_streams(struct bpf_capture *capture)
 		handlers->record(handlers->ctx, record);
 		ring_skip(ring, size);
 	}
-	hand_over_side_events(capture, now_ns - HOLD_BACK_NS);
+	hand_over_side_events(capture, now_ns - SIDE_HOLD_BACK_NS);
 	hand_over_gaps(capture, now_ns);
-	return now_ns - HOLD_BACK_NS;
+	return now_ns - SIDE_HOLD_BACK_NS;
 }
 
 static void read_for_source(void *ctx)

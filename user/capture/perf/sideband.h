@@ -9,7 +9,11 @@
 
 #include <linux/perf_event.h>
 
+#include "base/clock.h"
 #include "base/container/vec.h"
+
+/* A sample is stamped a little before it can be read, so younger side-band events wait. */
+#define SIDE_HOLD_BACK_NS (250 * NS_PER_US)
 
 enum side_kind {
 	SIDE_MMAP,

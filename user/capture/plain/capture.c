@@ -9,9 +9,6 @@
 #include "capture/plain/events.h"
 #include "capture/source/source.h"
 
-/* A sample is stamped a little before it can be read, so younger side-band events wait. */
-#define HOLD_BACK_NS (250 * NS_PER_US)
-
 /* A sample takes all its room in a buffer, however little of the stack there is. */
 #define STACK_BYTES_MIN (8 * KIB)
 #define SAMPLES_PER_BUFFER_MIN 16
@@ -194,8 +191,8 @@ static uint64_t read_records(struct capture *base)
 		take_record(capture, record);
 		plain_buffers_drop(&record);
 	}
-	hand_over_side_events(capture, now_ns - HOLD_BACK_NS);
-	return now_ns - HOLD_BACK_NS;
+	hand_over_side_events(capture, now_ns - SIDE_HOLD_BACK_NS);
+	return now_ns - SIDE_HOLD_BACK_NS;
 }
 
 static void flush(struct capture *base)

@@ -35,13 +35,7 @@ static int write_page(const struct html_content *content, FILE *out)
 	static const char *const styles[] = { STYLES(STYLE_TEXT) };
 	const char *rest;
 
-	rest = script_put_until(page_template, "@policy@", out);
-	fputs(HTML_POLICY, out);
-	rest = script_put_until(rest, "<!--style-->", out);
-	fputs("<style>\n", out);
-	for (size_t i = 0; i < ARRAY_SIZE(styles); i++)
-		fputs(styles[i], out);
-	fputs("</style>", out);
+	rest = script_put_head(page_template, HTML_POLICY, styles, ARRAY_SIZE(styles), out);
 	rest = script_put_until(rest, "<!--data-->", out);
 	fputs("<script id=\"data\" type=\"application/json\">", out);
 	if (html_data_write(content, out))

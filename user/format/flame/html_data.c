@@ -18,12 +18,6 @@
 static void add_health(struct json_writer *json, const struct profile *profile)
 {
 	const struct health *health = &profile->health;
-	static const char *const effects[] = {
-		[EFFECT_LOST] = "lost",
-		[EFFECT_TRUNCATED] = "truncated",
-		[EFFECT_UNNAMED] = "unnamed",
-		[EFFECT_NOTE] = "note",
-	};
 
 	json_open_object(json, "health");
 	json_count(json, "samples", health->samples);
@@ -40,7 +34,7 @@ static void add_health(struct json_writer *json, const struct profile *profile)
 		if (!health->causes[cause])
 			continue;
 		json_open_object(json, NULL);
-		json_text(json, "effect", effects[info->effect]);
+		json_text(json, "effect", cause_effect_name(info->effect));
 		json_count(json, "count", health->causes[cause]);
 		json_text(json, "description", health_describe(health, cause).text);
 		json_text(json, "fix", advice_for(profile, cause).text);

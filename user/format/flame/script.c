@@ -33,3 +33,17 @@ const char *script_put_until(const char *text, const char *marker, FILE *out)
 	fwrite(text, 1, len, out);
 	return text + len + strlen(marker);
 }
+
+const char *script_put_head(const char *text, const char *policy, const char *const *styles,
+			    size_t style_count, FILE *out)
+{
+	const char *rest = script_put_until(text, "@policy@", out);
+
+	fputs(policy, out);
+	rest = script_put_until(rest, "<!--style-->", out);
+	fputs("<style>\n", out);
+	for (size_t i = 0; i < style_count; i++)
+		fputs(styles[i], out);
+	fputs("</style>", out);
+	return rest;
+}

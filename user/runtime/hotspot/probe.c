@@ -63,14 +63,12 @@ static bool runs_and_catches_sigquit(int pid_fd)
 /* "VM Thread" is HotSpot's alone, and its signal dispatcher starts once it can be attached to. */
 static bool has_hotspot_threads(int pid_fd)
 {
-	auto_close int fd = openat(pid_fd, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	auto_closedir DIR *tasks = fd < 0 ? NULL : fdopendir(fd);
+	auto_closedir DIR *tasks = file_open_listing(pid_fd, "task");
 	bool has_vm = false, has_dispatcher = false;
 	char path[NAME_MAX + sizeof("/comm")], name[32];
 
 	if (!tasks)
 		return false;
-	fd = -1;
 	for (struct dirent *task; !(has_vm && has_dispatcher) && (task = readdir(tasks));) {
 		snprintf(path, sizeof(path), "%s/comm", task->d_name);
 		if (task->d_name[0] == '.' ||
