@@ -27,9 +27,9 @@ def test_only_attached_sources_give_samples(tmp_path):
 def test_cpu_time_and_an_event_are_recorded_in_one_run(kprof):
     result = kprof.record("-e", "cpu-clock,faults", "-c", 100, "-o", "run.pb.zst", "--",
                           build_workload("touch_pages.c"), 20000)
-    assert re.search(r"In all: cpu [\d.]+ m?s, page_faults 20,[0-2]00\.", result.stderr)
     faults = kprof("report", "run.pb.zst", "--sample-type", "page_faults").folded
     assert faults.count("main", "touch") == approx(20000, abs=200)
+    assert re.search(rf"In all: cpu [\d.]+ m?s, page_faults {faults.total:,}\.", result.stderr)
     totals = re.findall(r"^Total: .*", kprof("report", "run.pb.zst", "-n", 3).stdout, re.M)
     assert len(totals) == 2 and "of cpu" in totals[0] and "page_faults" in totals[1]
     compared = kprof("diff", "run.pb.zst", "run.pb.zst", "--sample-type", "page_faults", "-n", 3)
