@@ -50,7 +50,8 @@ def test_following_it_ends_the_complaint(boot_vm):
 
 def test_lockdown_for_integrity_allows_sampling(boot_vm):
     def start_under(level):
-        return boot_vm().run(f"echo {level} >/sys/kernel/security/lockdown; {TRUE}", status=None)
+        return boot_vm().run(f"echo {level} >/sys/kernel/security/lockdown; "
+                             "kprof -q --no-cache -U --capture bpf -- true", status=None)
 
     Advice("boot with lockdown=integrity").taken_from(start_under("confidentiality").stderr)
     assert start_under("integrity").status == 0

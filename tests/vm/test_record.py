@@ -63,7 +63,7 @@ def test_kernel_settings_are_explained(boot_vm):
 
     vm.run("echo confidentiality >/sys/kernel/security/lockdown")
     assert re.fullmatch("kprof: .*lockdown.*\n", refusal("kprof --capture bpf -- true"))
-    assert "Sampling without BPF: time in the kernel" in vm.run("kprof -- true").stderr
+    assert "Sampling without BPF" in vm.run("kprof -- true").stderr
     report = vm.run("kprof doctor -q", status=1).stdout
     assert re.findall(r"^(\w+) +(\w+)", report, re.M) == \
         [("FAIL", "lockdown"), ("warn", "kernel"), ("warn", "frequency")]

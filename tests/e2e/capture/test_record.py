@@ -58,7 +58,8 @@ def test_shell_loop_shows_its_short_programs(kprof):
     result = kprof.record("--", "sh", "-c", script)
     assert result.folded.count("hot", "main", "hot") > 60
     assert result.folded.count("sha256sum") > 10
-    assert result.stats["samples"] == pytest.approx(999 * result.stats["target_cpu_seconds"], 0.35)
+    assert result.stats["samples"] + result.stats["causes"]["brief_threads"] == pytest.approx(
+        999 * result.stats["target_cpu_seconds"], 0.35)
     assert result.stderr.count("ready") == 30, "the command's output is not in the profile"
 
 

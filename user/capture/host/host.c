@@ -237,7 +237,7 @@ int host_check_perf_events(const struct host *host, bool needs_cpus, struct erro
 		return ret;
 	if (!needs_cpus)
 		return check_perf_events(host, err);
-	return check_lockdown(host, err) ?: check_privileges(host, err) ?: check_perf_events(host, err);
+	return check_privileges(host, err) ?: check_perf_events(host, err);
 }
 
 int host_check_frequency(uint64_t frequency_hz, struct error *err)
