@@ -4,6 +4,7 @@
 
 #include "agent/node.h"
 #include "base/io/file.h"
+#include "base/log.h"
 #include "base/text/text.h"
 #include "proc/cgroup.h"
 
@@ -86,11 +87,14 @@ static int run(struct search *search, const char *noun, struct buf *path, struct
 		return error_set(err, -EEXIST, "%zu %ss fit '%.100s'; give --cgroup one of %s%s",
 				 search->count, noun, search->wanted, buf_str(&search->found),
 				 search->count > LISTED_MAX ? ", ..." : "");
+	if (search->best == FIT_LOOSE)
+		log_info("Taking %s for %s.", buf_str(&search->found), search->wanted);
 	buf_puts(path, buf_str(&search->found));
 	return buf_status(path);
 }
 
-/* A user's or a container's own systemd may have a unit of the same name as the host's. */
+/* A user's or a container's own systemd may have a unit of that name. A container's is not meant.
+ */
 static int judge_unit(struct search *search, const char *path)
 {
 	const char *name = path_base(path), *rest = name + strlen(search->wanted);
@@ -98,8 +102,9 @@ static int judge_unit(struct search *search, const char *path)
 	if (!starts_with(name, search->wanted) || (*rest && strcmp(rest, ".service") != 0) ||
 	    !strchr(name, '.'))
 		return FIT_NONE;
-	return strstr(path, "/user@") || *cgroup_path_parse(path).container_id ? FIT_LOOSE
-									       : FIT_WELL;
+	if (*cgroup_path_parse(path).container_id)
+		return FIT_NONE;
+	return strstr(path, "/user@") ? FIT_LOOSE : FIT_WELL;
 }
 
 static int judge_container(struct search *search, const char *path)

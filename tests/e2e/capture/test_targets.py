@@ -49,6 +49,7 @@ def test_unit_is_the_host_s_before_a_user_s(kprof, spawn, cgroup, tmp_path, word
         spawn(*cgroup.child(f"{place}/{word}.service/part").command(copy_of_hot(tmp_path, name)),
               ready="ready")
     assert kprof("--unit", word + suffix, "-d", 0.2).folded.share("hosts") == 1
+    cgroup.child(f"docker-{'c' * 64}.scope/{word[:-1]}.service")
     assert "no running unit is called" in kprof("--unit", word[:-1], status=1).stderr
 
 

@@ -78,6 +78,26 @@ def test_time_in_the_kernel_is_counted_as_unseen(kprof, nobody):
     assert not kprof.record(*dd).stats["causes"]["kernel_unseen"]
 
 
+@pytest.mark.parametrize("target", [["-t"], ["--no-children", "-p"]])
+def test_narrow_target_s_time_in_the_kernel_is_counted_too(nobody, spawn, target):
+    dd = spawn(*AS_NOBODY, "dd", "if=/dev/urandom", "of=/dev/null", "bs=1M")
+    wait_for_cpu(dd.pid, 0.05)
+    assert nobody("-F", 999, "-d", 0.5, *target, dd.pid).stats["causes"]["kernel_unseen"] > 16
+
+
+def test_named_thread_brings_no_children_and_hides_none(kprof, spawn):
+    other = spawn(build_workload("capture/tasks.c"), "child", ready="ready", stdin=subprocess.PIPE)
+    family = spawn("sh", "-c", '"$0"; true', build_workload("hot.c"), ready="ready")
+    child = int(run("pgrep", "-P", family.pid).stdout)
+    running = kprof.start_record("-F", 499, "--pids", "-p", family.pid,
+                                 "-t", f"{other.pid},{child}")
+    other.stdin.close()
+    other.wait()
+    folded = running.stop().folded
+    assert folded.count(f"hot/{child}") and folded.count(f"tasks/{other.pid}", "main", "hot")
+    assert not folded.count("heavy")
+
+
 def test_threads_that_end_between_two_samples_are_counted(kprof):
     stats = kprof.record("-F", 99, "--", "sh", "-c", 'for i in $(seq 150); do "$0" 0.002; done',
                          build_workload("hot.c")).stats

@@ -61,7 +61,7 @@ static int attach_process(struct plain_capture *capture, uint32_t pid, struct er
 {
 	if (!hashmap_put(&capture->added_pids, &pid, NULL))
 		return -ENOMEM;
-	return plain_events_add_process(&capture->events, pid, err);
+	return plain_events_add_process(&capture->events, pid, true, err);
 }
 
 static void add_process(struct capture *base, uint32_t pid)
@@ -88,11 +88,21 @@ static int use_sources(struct capture *base, uint32_t mask, struct error *err UN
 	return 0;
 }
 
-/* A held command's exec turns its events on. */
+/*
+ * Named threads come after the processes, which may hold them. Any thread of their own processes
+ * can map code. A held command's exec turns its events on.
+ */
 static int start(struct capture *base, struct error *err)
 {
 	struct plain_capture *capture = (struct plain_capture *)base;
+	int ret = 0;
 
+	vec_for_each(tid, &capture->target->tids)
+		ret = ret ?: plain_events_add_thread(&capture->events, *tid, err);
+	vec_for_each(pid, capture->named_processes)
+		ret = ret ?: plain_events_add_process(&capture->events, *pid, false, err);
+	if (ret)
+		return ret;
 	capture->is_started = true;
 	return capture->target->from_exec ? 0 : use_sources(base, base->plan.source_mask, err);
 }
@@ -116,16 +126,13 @@ static void hand_over_side_events(struct plain_capture *capture, uint64_t time_n
 	}
 }
 
-/* Whatever a task starts inherits its events, also where that is no target. */
+/* Before Linux 5.13 a child inherits events also where it is no target. */
 static bool is_of_target(const struct plain_capture *capture, const struct sample_head *head)
 {
 	const struct capture_target *target = capture->target;
 
-	if (!follows_tasks(target) || u32_vec_has(&target->pids, head->pid) ||
-	    u32_vec_has(&target->tids, head->tid))
-		return true;
-	return target->pids.len && !target->no_children &&
-	       !u32_vec_has(capture->named_processes, head->pid);
+	return !follows_tasks(target) || !target->no_children ||
+	       u32_vec_has(&target->pids, head->pid) || u32_vec_has(&target->tids, head->tid);
 }
 
 static void hand_over_sample(struct plain_capture *capture, const struct plain_record *record)
@@ -355,8 +362,6 @@ static int open_events(struct plain_capture *capture, const struct capture_setup
 					     capture->target->all ? -1 : setup->cgroup_fd, err);
 	vec_for_each(pid, &capture->target->pids)
 		ret = ret ?: attach_process(capture, *pid, err);
-	vec_for_each(tid, &capture->target->tids)
-		ret = ret ?: plain_events_add_thread(&capture->events, *tid, err);
 	return ret;
 }
 

@@ -17,9 +17,11 @@ struct scope {
 	pid_t pid;
 	unsigned long flags;
 	bool is_task;
+	bool is_inherited;
+	bool has_samplers, has_side_band;
 };
 
-static const struct scope whole_host = { .pid = -1 };
+static const struct scope whole_host = { .pid = -1, .has_samplers = true, .has_side_band = true };
 
 static struct perf_event_attr attr_of(const struct plain_events *events, struct scope scope,
 				      uint32_t type, uint64_t config)
@@ -30,7 +32,9 @@ static struct perf_event_attr attr_of(const struct plain_events *events, struct 
 					.config = config,
 					.disabled = waits_for_exec,
 					.enable_on_exec = waits_for_exec,
-					.inherit = scope.is_task,
+					.inherit = scope.is_inherited,
+					.inherit_thread =
+						scope.is_inherited && events->skips_children,
 					.exclude_kernel = !events->form.has_kernel,
 					.exclude_hv = !events->form.has_kernel };
 
@@ -46,22 +50,27 @@ static int open_event(struct perf_event_attr *attr, struct scope scope, int cpu)
 	return fd < 0 ? neg_errno() : (int)fd;
 }
 
-static bool can_open(const struct plain_events *events, uint64_t sample_type, uint64_t read_format)
+/* Whether the kernel takes an event with these attributes too. */
+static bool can_open(struct perf_event_attr attr)
 {
-	struct perf_event_attr attr =
-		attr_of(events, (struct scope){ 0 }, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
 	auto_close int fd = -1;
 
-	attr.sample_type = sample_type;
-	attr.read_format = read_format;
+	attr.type = PERF_TYPE_SOFTWARE;
+	attr.size = sizeof(attr);
+	attr.config = PERF_COUNT_SW_DUMMY;
+	attr.exclude_kernel = 1;
 	fd = open_event(&attr, (struct scope){ 0 }, -1);
 	return fd >= 0;
 }
 
 void plain_events_init(struct plain_events *events)
 {
-	events->form.has_cgroup = can_open(events, PERF_SAMPLE_CGROUP, 0);
-	events->counts_lost = can_open(events, 0, FORMAT_LOST);
+	events->form.has_cgroup =
+		can_open((struct perf_event_attr){ .sample_type = PERF_SAMPLE_CGROUP });
+	events->counts_lost = can_open((struct perf_event_attr){ .read_format = FORMAT_LOST });
+	events->skips_children =
+		events->target->no_children &&
+		can_open((struct perf_event_attr){ .inherit = 1, .inherit_thread = 1 });
 	events->attached_tids = HASHMAP_INIT(uint32_t, bool);
 	events->latest_attachments.max_entries = LATEST_ATTACHMENTS_MAX;
 }
@@ -152,10 +161,11 @@ static int attach(struct plain_events *events, struct scope scope, struct error 
 
 	events->attachments++;
 	vec_for_each(buffers, &events->buffers->cpus) {
-		ret = ret
-			      ?: add_side_band(events, scope.is_task ? scope : whole_host, buffers,
-					       err);
-		if (events->target->cpus.len && !u32_vec_has(&events->target->cpus, buffers->cpu))
+		if (!ret && scope.has_side_band)
+			ret = add_side_band(events, scope.is_task ? scope : whole_host, buffers,
+					    err);
+		if (!scope.has_samplers ||
+		    (events->target->cpus.len && !u32_vec_has(&events->target->cpus, buffers->cpu)))
 			continue;
 		for (enum source_id id = 0; !ret && id < SOURCE_COUNT; id++) {
 			if (events->plan->source_mask & SOURCE_BIT(id))
@@ -167,37 +177,60 @@ static int attach(struct plain_events *events, struct scope scope, struct error 
 
 int plain_events_add_host(struct plain_events *events, int cgroup_fd, struct error *err)
 {
-	return attach(events,
-		      cgroup_fd < 0 ? whole_host
-				    : (struct scope){ cgroup_fd, PERF_FLAG_PID_CGROUP, false },
-		      err);
+	struct scope scope = whole_host;
+
+	if (cgroup_fd >= 0) {
+		scope.pid = cgroup_fd;
+		scope.flags = PERF_FLAG_PID_CGROUP;
+	}
+	return attach(events, scope, err);
 }
 
-int plain_events_add_thread(struct plain_events *events, uint32_t tid, struct error *err)
+/* A thread that has ended is no failure. */
+static int attach_thread(struct plain_events *events, struct scope scope, struct error *err)
 {
-	const struct scope scope = { .pid = (pid_t)tid, .is_task = true };
 	struct perf_event_attr attr =
 		attr_of(events, scope, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK);
-	bool is_new = false;
-	int ret;
+	int ret = scope.has_samplers ? add_event(events, &attr, scope, -1, -1,
+						 (struct plain_event){ .role = PLAIN_CPU_TIME })
+				     : 0;
 
-	if (!hashmap_put(&events->attached_tids, &tid, &is_new))
-		return -ENOMEM;
-	if (!is_new)
-		return 0;
-	ret = add_event(events, &attr, scope, -1, -1,
-			(struct plain_event){ .role = PLAIN_CPU_TIME });
 	if (ret == -EACCES)
 		return error_set(err, ret,
-				 "may not sample %u, which is another user's or has privileges: "
+				 "may not sample %d, which is another user's or has privileges: "
 				 "run kprof with sudo",
-				 tid);
-	ret = ret ? error_sys(err, ret, "cannot open a perf event on %u", tid)
+				 scope.pid);
+	ret = ret ? error_sys(err, ret, "cannot open a perf event on %d", scope.pid)
 		  : attach(events, scope, err);
 	return ret == -ESRCH ? 0 : ret;
 }
 
-int plain_events_add_process(struct plain_events *events, uint32_t pid, struct error *err)
+int plain_events_add_thread(struct plain_events *events, uint32_t tid, struct error *err)
+{
+	if (hashmap_get(&events->attached_tids, &tid))
+		return 0;
+	return attach_thread(
+		events, (struct scope){ .pid = (pid_t)tid, .is_task = true, .has_samplers = true },
+		err);
+}
+
+static int attach_if_new(struct plain_events *events, uint32_t tid, bool is_sampled,
+			 struct error *err)
+{
+	const struct scope scope = { .pid = (pid_t)tid,
+				     .is_task = true,
+				     .is_inherited = true,
+				     .has_samplers = is_sampled,
+				     .has_side_band = true };
+	bool is_new = false;
+
+	if (!hashmap_put(&events->attached_tids, &tid, &is_new))
+		return -ENOMEM;
+	return is_new ? attach_thread(events, scope, err) : 0;
+}
+
+int plain_events_add_process(struct plain_events *events, uint32_t pid, bool is_sampled,
+			     struct error *err)
 {
 	size_t known = SIZE_MAX;
 	char path[32];
@@ -211,7 +244,7 @@ int plain_events_add_process(struct plain_events *events, uint32_t pid, struct e
 		for (const struct dirent *entry; tasks && (entry = readdir(tasks));) {
 			const int ret =
 				parse_dec(entry->d_name, &tid)
-					? plain_events_add_thread(events, (uint32_t)tid, err)
+					? attach_if_new(events, (uint32_t)tid, is_sampled, err)
 					: 0;
 
 			if (ret)
@@ -256,7 +289,7 @@ void plain_events_forget(struct plain_events *events, uint32_t tid)
 
 int plain_events_read_cpu(const struct plain_events *events, uint64_t *cpu_ns)
 {
-	if (events->target->no_children || events->target->tids.len)
+	if (events->target->no_children && !events->skips_children)
 		return -ENOTSUP;
 	*cpu_ns = 0;
 	vec_for_each(event, &events->all) {

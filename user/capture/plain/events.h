@@ -40,7 +40,8 @@ struct plain_events {
 	int proc_fd;
 	struct sample_form form; /* but for `has_period` */
 
-	bool counts_lost; /* the kernel has PERF_FORMAT_LOST */
+	bool counts_lost;    /* the kernel has PERF_FORMAT_LOST */
+	bool skips_children; /* only threads inherit events, which needs Linux 5.13 */
 	VEC(struct plain_event) all;
 	uint32_t attachments;
 	struct hashmap attached_tids;
@@ -53,7 +54,13 @@ void plain_events_close(struct plain_events *events);
 
 /* Each of these opens events whose samplers are off. `cgroup_fd` is negative for the whole host. */
 int plain_events_add_host(struct plain_events *events, int cgroup_fd, struct error *err);
-int plain_events_add_process(struct plain_events *events, uint32_t pid, struct error *err);
+
+/* Unless it `is_sampled`, only the side band follows it. A thread is attached only the first time.
+ */
+int plain_events_add_process(struct plain_events *events, uint32_t pid, bool is_sampled,
+			     struct error *err);
+
+/* Samplers for one thread alone, unless its process has been added. */
 int plain_events_add_thread(struct plain_events *events, uint32_t tid, struct error *err);
 
 /* Turns on the samplers whose SOURCE_BIT() is in `mask`, and the others off. */

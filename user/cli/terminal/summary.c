@@ -267,11 +267,11 @@ static const char *why_no_samples(const struct summary *summary)
 	if (summary->health->causes[CAUSE_SHORTFALL])
 		return cause_info(CAUSE_SHORTFALL)->description;
 	if (health->causes[CAUSE_KERNEL_UNSEEN])
-		return "the target ran none of its own code";
+		return "none fell in the target's own code";
 	if (!capture)
 		return "the target may have been idle";
 	if (capture->target.name)
-		return "no process of that name ran";
+		return "no process of that name ran, since there was none or all were idle";
 	if (capture->mode == CAPTURE_OFF_CPU)
 		return "the target never waited";
 	if (capture->mode == CAPTURE_NO_TIME && (capture->alloc || capture->leaks))
