@@ -88,6 +88,7 @@ bool evidence_is_planted(const struct evidence *evidence, const struct mapping *
 {
 	const struct code_site site =
 		site_at(evidence, mapping, unwind_address(evidence->state), true);
+	const struct code_notes *notes;
 	struct code_source source;
 	struct cursor code;
 	uint64_t addr;
@@ -98,7 +99,15 @@ bool evidence_is_planted(const struct evidence *evidence, const struct mapping *
 	/* The call may be newer than the page that was fetched. */
 	source.max_age_ns = 0;
 	code = code_source_at(&source, addr);
-	return cursor_u16(&code) && !machine_follows_call(&source, addr);
+	if (!cursor_u16(&code) || machine_follows_call(&source, addr))
+		return false;
+	/*
+	 * Code that goes on to return has a caller, and has only made its call by a jump. Erlang's
+	 * generated code instead goes on to its scheduler, whose return is opaque.
+	 */
+	notes = rule_cache_notes(evidence->rules, &site);
+	return notes && !notes->reading.is_certain &&
+	       (mapping_is_jit(mapping) || !notes->reading.returns_opaquely);
 }
 
 /* The target of the direct call that a return address follows, or 0. */
@@ -381,8 +390,9 @@ static enum unwind_end try_all(struct trial *trial)
 	     follows_prologue(evidence, &site, &trial->notes)) &&
 	    try_and_keep(trial, rule_of_kind(RULE_FRAME_POINTER, RULE_GUESSED)))
 		return UNWIND_GOES_ON;
-	return reading->never_returns && is_fiber_trampoline(evidence) ? UNWIND_AT_TOP
-								       : trial->failure;
+	return reading->never_returns && !reading->returns_opaquely && is_fiber_trampoline(evidence)
+		       ? UNWIND_AT_TOP
+		       : trial->failure;
 }
 
 enum unwind_end evidence_step(const struct evidence *evidence, const struct mapping *mapping,

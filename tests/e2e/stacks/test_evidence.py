@@ -42,6 +42,14 @@ def test_fiber_is_whole_however_it_was_started(record, shape):
     check_fiber(record(build_untabled(), 0.2, "file", shape).folded, shape, least_whole=0.97)
 
 
+def test_code_that_hides_its_way_back_is_cut_or_has_all_its_callers(record):
+    folded = record(build_workload("unwind/hidden_returns.c", "-fno-omit-frame-pointer")).folded
+    for name in "address_in_vector", "sp_in_global", "call_by_jump":
+        stacks = folded.through(name)
+        assert stacks.total > 10
+        assert whole(stacks).total == stacks.count("_start", "main", f"calls_{name}", name), stacks
+
+
 def test_new_thread_is_whole_from_its_first_instruction(record):
     result = record(build_untabled(), 0.4, "file", "threads")
     assert whole(result.folded).where(lambda stack: stack == ("untabled", "clone3")).total

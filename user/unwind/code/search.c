@@ -142,6 +142,14 @@ static bool is_certain(const struct search *search, const struct path *path, enu
 	       !value_equals(path->regs[ARCH_REG_FP], value_of(ARCH_REG_FP, 0));
 }
 
+/* Code that returns without restoring the frame pointer never set it. */
+static void note_opaque_return(struct code_reading *reading, const struct path *path)
+{
+	reading->returns_opaquely = true;
+	reading->is_before_prologue |= !path->has_called && value_equals(path->regs[ARCH_REG_FP],
+									 value_of(ARCH_REG_FP, 0));
+}
+
 /* Takes one way out. Returns whether the search is over. */
 static bool conclude(struct search *search, const struct path *path, enum flow_kind kind,
 		     struct path_exit exit)
@@ -154,6 +162,8 @@ static bool conclude(struct search *search, const struct path *path, enum flow_k
 	search->has_frame = true;
 	if (!path_rule(path, exit, &found.rule, &found.is_sp_loose)) {
 		search->may_return |= !path->has_called;
+		if (kind == FLOW_RETURN && search->aim == AIM_EXIT)
+			note_opaque_return(reading, path);
 		return false;
 	}
 	if (is_in_doubt(path, exit)) {

@@ -28,6 +28,7 @@ struct code_reading {
 	uint8_t count;
 	bool is_certain;	 /* there is one rule, and the code was seen to return by it */
 	bool never_returns;	 /* every path ends in a loop, a trap or a call */
+	bool returns_opaquely;	 /* a path returns in a way that no rule can say */
 	bool is_before_prologue; /* the frame pointer is still the caller's */
 	bool keeps_sp_under_fp;	 /* it takes sp from its frame by the frame pointer, so it has set
 				    that */
