@@ -33,7 +33,7 @@ def measure_memory(bench):
         bench.value(f"{name}: peak RSS", [s["peak_rss_bytes"] for s in stats], "B", at_most=60e6)
         bench.value(f"{name}: CPU", ours.cpu_s, "s")
         bench.value(f"{name}: whole stacks",
-                    [100 * s["complete_stacks"] / s["samples"] for s in stats], "%")
+                    [100 * s["complete_stacks"] / s["samples"] for s in stats], "%", at_least=99.5)
         bench.value(f"{name}: lost", [s["lost"] for s in stats], at_most=0)
 
 
