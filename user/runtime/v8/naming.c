@@ -316,6 +316,16 @@ static bool add_caller_of_frameless(struct reading *reading)
 		       : add_orphan(reading);
 }
 
+/*
+ * Whether the noted return address lies in the interrupted code itself. It is then left over from a
+ * call that this code has made, or is that of a recursion: either way the frame is this code's.
+ */
+static bool returns_to_itself(const struct reading *reading, const struct place *place)
+{
+	return place->code &&
+	       (uint64_t)reading->note->return_addr - place->start < place->code->instructions.len;
+}
+
 static bool name_interrupted(struct reading *reading, const struct place *place)
 {
 	if (has_flag(reading, V8_NOTE_FRAMELESS))
@@ -323,7 +333,7 @@ static bool name_interrupted(struct reading *reading, const struct place *place)
 							   : add_place(reading, place);
 	if (has_role(place, V8_BUILTIN_HANDLER) && has_flag(reading, V8_NOTE_JAVASCRIPT))
 		return add_interpreted(reading);
-	if (fits_frame(reading, place) &&
+	if ((fits_frame(reading, place) || returns_to_itself(reading, place)) &&
 	    ask_instructions(reading, place, 0, v8_has_frame_at, true))
 		return add_owner(reading, place);
 	if (!add_place(reading, place)) {
