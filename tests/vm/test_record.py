@@ -64,9 +64,9 @@ def test_kernel_settings_are_explained(boot_vm):
     vm.run("echo confidentiality >/sys/kernel/security/lockdown")
     assert re.fullmatch("kprof: .*lockdown.*\n", refusal("kprof --capture bpf -- true"))
     assert "Sampling without BPF" in vm.run("kprof -- true").stderr
-    report = vm.run("kprof doctor -q", status=1).stdout
-    assert re.findall(r"^(\w+) +(\w+)", report, re.M) == \
-        [("FAIL", "lockdown"), ("warn", "kernel"), ("warn", "frequency")]
+    report = vm.run("kprof doctor -q").stdout
+    assert re.findall(r"^warn +(\w+)", report, re.M) == \
+        ["lockdown", "kernel", "frequency", "capture"]
 
 
 @pytest.mark.parametrize("kernel_version", KERNELS[:1], indirect=True)

@@ -148,7 +148,7 @@ def test_top_browses_a_saved_profile_and_a_key_brings_the_runtime_back(kprof, te
     before = terminal.state()
     terminal.start("top", "run.pb.zst", "--threads")
     terminal.wait_for(r"FUNCTION.*\n.* count\S* \(<string>\)")
-    terminal.press("/", "Py_", "Enter")
+    terminal.press("/", "Py_Run", "Enter")
     terminal.wait_for("Nothing matches")
     terminal.press("r")
     terminal.wait_for(" Py_RunMain ")
