@@ -75,6 +75,8 @@ static int try_perf_event(pid_t pid, bool excludes_kernel)
 
 void host_read(struct host *host)
 {
+	/* Whoever may sample a whole CPU may sample their own tasks, so those need no trial. */
+	const int perf_errno = try_perf_event(-1, false);
 	char lockdown[128] = "";
 	struct stat st;
 
@@ -88,9 +90,9 @@ void host_read(struct host *host)
 				     st.st_ino != INITIAL_USER_NAMESPACE_INODE,
 		.locked_down = strstr(lockdown, "[confidentiality]") != NULL,
 		.ring_lock_sleeps = realtime_ring_lock_sleeps(),
-		.perf_errno = try_perf_event(-1, false),
-		.own_perf_errno = try_perf_event(0, true),
-		.can_sample_kernel = !try_perf_event(0, false),
+		.perf_errno = perf_errno,
+		.own_perf_errno = perf_errno ? try_perf_event(0, true) : 0,
+		.can_sample_kernel = !perf_errno || !try_perf_event(0, false),
 		.perf_paranoid = read_sysctl("perf_event_paranoid", 2),
 		.kptr_restrict = read_sysctl("kptr_restrict", 0),
 	};

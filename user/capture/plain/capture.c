@@ -10,7 +10,6 @@
 #include "capture/source/source.h"
 
 /* A sample takes all its room in a buffer, however little of the stack there is. */
-#define STACK_BYTES_MIN (8 * KIB)
 #define SAMPLES_PER_BUFFER_MIN 16
 #define BUFFERED_SECONDS 0.5
 #define BUFFER_BYTES_MIN (2 * MIB)
@@ -352,8 +351,7 @@ static int open_events(struct plain_capture *capture, const struct capture_setup
 		.target = capture->target,
 		.buffers = &capture->buffers,
 		.proc_fd = setup->proc_fd,
-		.form = { .stack_bytes = (uint32_t)MIN(MAX(stack_bytes, STACK_BYTES_MIN),
-						       SAMPLE_PERF_STACK_BYTES_MAX),
+		.form = { .stack_bytes = (uint32_t)MIN(stack_bytes, SAMPLE_PERF_STACK_BYTES_MAX),
 			  .has_kernel = !capture->base.plan.skips_kernel },
 	};
 	plain_events_init(&capture->events);
