@@ -1,14 +1,16 @@
 #!/bin/bash
-# fresh-root.sh DIR COMMAND: runs a shell command in a clone of HEAD inside a minimal Debian 12, as
-# a user who may use sudo. DIR is made unless it exists, and is left for the caller to remove.
-# debootstrap's work is kept in the tests' cache. $KPROF_DEBIAN_MIRROR picks its mirror.
+# fresh-root.sh DIR COMMAND: runs a shell command in a clone of HEAD inside a minimal Debian, as a
+# user who may use sudo. DIR is made unless it exists, and is left for the caller to remove.
+# debootstrap's work is kept in the tests' cache. $KPROF_DEBIAN_SUITE picks the release (bookworm),
+# and $KPROF_DEBIAN_MIRROR the mirror.
 set -euo pipefail
 (($# == 2)) || { echo "usage: $0 DIR COMMAND" >&2 && exit 2; }
 root=$(realpath -m -- "$1")
 # shellcheck source=scripts/common.sh
 . "$(dirname "$0")/common.sh"
 
-BASE=${XDG_CACHE_HOME:-$HOME/.cache}/kprof-test/debootstrap
+SUITE=${KPROF_DEBIAN_SUITE:-bookworm}
+BASE=${XDG_CACHE_HOME:-$HOME/.cache}/kprof-test/debootstrap-$SUITE
 HOME_DIR=/home/user
 # What decides how this host reaches its package mirrors.
 NETWORK_FILES=(/etc/hosts /etc/resolv.conf /usr/local/share/ca-certificates)
@@ -16,7 +18,7 @@ NETWORK_FILES=(/etc/hosts /etc/resolv.conf /usr/local/share/ca-certificates)
 bootstrap() {
 	mkdir -p "${BASE%/*}"
 	rm -rf --one-file-system "$BASE.draft"
-	unshare --mount debootstrap --variant=minbase --include=sudo bookworm "$BASE.draft" \
+	unshare --mount debootstrap --variant=minbase --include=sudo "$SUITE" "$BASE.draft" \
 		${KPROF_DEBIAN_MIRROR:+"$KPROF_DEBIAN_MIRROR"} >&2
 	mv "$BASE.draft" "$BASE"
 }
