@@ -10,14 +10,15 @@ POLICY=/usr/sbin/policy-rc.d
 
 # Prints each entry of the groups that is neither installed nor made needless by its program.
 missing_entries() {
-	local installed group entry program
+	local installed gcc group entry program
 
+	gcc=$(LC_ALL=C apt-cache depends gcc 2>/dev/null | sed -n 's/.*Depends: gcc-\([0-9]*\)$/\1/p')
 	installed=$(dpkg-query --show --showformat '${db:Status-Status} ${Package}\n')
 	while read -r group entry program; do
 		[[ " $* " == *" $group "* ]] || continue
 		[[ $program ]] && command -v "$program" >/dev/null && continue
 		grep -qxE "installed (${entry//+/\\+})" <<<"$installed" || echo "$entry"
-	done < <(grep '^[a-z]' scripts/packages.txt)
+	done < <(sed -n "s/@GCC@/$gcc/; /^[a-z]/p" scripts/packages.txt)
 }
 
 # Prints the first of "a|b" that apt can install.
@@ -25,6 +26,7 @@ choose() {
 	local package
 
 	for package in ${1//|/ }; do
+		[[ $package != none ]] || return 0
 		if [[ $1 != *"|"* ]] ||
 			[[ $(LC_ALL=C apt-cache policy "$package") == *"Candidate: "[0-9]* ]]; then
 			echo "$package"
@@ -66,8 +68,11 @@ mapfile -t entries < <(missing_entries "$@")
 need_root "it has to install ${entries[*]}"
 apt-get update -qq || echo "apt-get update failed; trying with the lists at hand" >&2
 packages=()
-for entry in "${entries[@]}"; do
-	packages+=("$(choose "$entry")")
+# Again, since only apt's lists tell the version of a gcc that is not installed.
+for entry in $(missing_entries "$@"); do
+	package=$(choose "$entry")
+	packages+=(${package:+"$package"})
 done
+((${#packages[@]})) || exit 0
 echo "Installing ${packages[*]}"
 install_without_services "${packages[@]}"
