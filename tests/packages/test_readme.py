@@ -16,9 +16,11 @@ def follow_readme(root, command):
 
 
 def test_demo(fresh_root):
-    assert "liblzma" in follow_readme(fresh_root, "sudo scripts/demo.sh")
-    assert "liblzma" in (fresh_root.tree / "build/demo/xz.svg").read_text()
-    assert (fresh_root.tree / "build/demo/xz.html").stat().st_size
+    shown = follow_readme(fresh_root, "sudo scripts/demo.sh")
+    assert re.search(r"^TarFile\.add \(tarfile\.py\)$.*^\w*write$.*^ksys_write_\[k\]", shown,
+                     re.M | re.S)
+    assert " of resident)" in shown and "[truncated]" not in shown
+    assert (fresh_root.tree / "build/demo/run.html").stat().st_size
 
 
 def test_suite(fresh_root):
