@@ -29,14 +29,20 @@ USES: dict[str, str] = {
     "object": "",
     "proc": "include/wire object",
     "profile": "",
-    "advice": "include/wire profile",
+    "profile/frames": "",
+    "profile/view": "profile/frames",
+    "profile/diff": "profile/view",
+    "advice": "include/wire profile profile/view",
 
     "symbols": "object proc symbols/kernel",
-    "symbols/dwarf": "object symbols/elf",
-    "symbols/elf": "object symbols/dwarf",
+    "symbols/demangle": "",
+    "symbols/dwarf": "object symbols/demangle symbols/elf symbols/elf/find",
+    "symbols/elf": "object symbols/demangle symbols/dwarf symbols/elf/find",
+    "symbols/elf/find": "object symbols/dwarf",
     "symbols/jit": "",
-    "symbols/kernel": "object symbols/elf",
-    "resolve": "advice object profile symbols symbols/elf symbols/kernel",
+    "symbols/kernel": "object symbols/elf symbols/elf/find",
+    "resolve": "advice object profile profile/view symbols symbols/demangle symbols/elf "
+               "symbols/elf/find symbols/kernel",
 
     "unwind": "include/walk include/wire proc unwind/code unwind/rules",
     "unwind/rules": "include/walk object unwind/code",
@@ -52,32 +58,47 @@ USES: dict[str, str] = {
     "capture/bpf": "capture/host capture/perf capture/source capture/uprobe include/wire",
     "capture/host": "",
     "capture/perf": "",
-    "capture/source": "capture/bpf capture/perf capture/uprobe include/wire object symbols/elf",
+    "capture/source": "capture/bpf capture/perf capture/uprobe include/wire object "
+                      "symbols/demangle symbols/elf",
     "capture/plain": "capture/host capture/perf capture/source include/wire",
     "capture/uprobe": "capture/bpf capture/host capture/perf capture/source include/wire object "
-                      "proc symbols/elf unwind/arm64 unwind/x86",
+                      "proc symbols/elf symbols/elf/find unwind/arm64 unwind/x86",
     "steering": "capture/bpf proc runtime unwind unwind/rules",
-    "recorder": "capture include/wire proc profile resolve runtime steering symbols "
-                "symbols/kernel unwind",
+    "recorder": "capture proc profile profile/view recorder/count resolve runtime steering "
+                "symbols symbols/kernel unwind",
+    "recorder/count": "capture include/wire proc profile profile/frames resolve symbols "
+                      "symbols/kernel",
 
     "format": "format/flame format/folded format/import format/otlp format/pprof format/text "
-              "profile",
-    "format/flame": "advice profile",
-    "format/*": "profile",
-    "store": "format format/otlp format/pprof profile",
-    "store/*": "profile",
-    "serve": "advice format format/flame profile store",
-    "agent": "format/pprof proc profile recorder serve store",
-    "lib": "advice include/kprof proc runtime symbols symbols/elf symbols/jit symbols/kernel",
+              "profile/diff profile/view",
+    "format/flame": "advice profile/diff profile/frames profile/view",
+    "format/folded": "profile profile/frames",
+    "format/import": "profile",
+    "format/otlp": "profile profile/view",
+    "format/pprof": "profile profile/view",
+    "format/text": "profile/frames profile/view",
+    "store": "profile store/backend store/directory",
+    "store/backend": "format format/otlp format/pprof profile store/directory",
+    "store/directory": "format format/pprof profile profile/view",
+    "store/clickhouse": "store/backend store/clickhouse/insert store/clickhouse/query "
+                        "store/clickhouse/upkeep",
+    "store/clickhouse/query": "profile/view",
+    "store/clickhouse/*": "",
+    "serve": "advice format format/flame profile profile/diff profile/frames store store/backend",
+    "agent": "format/pprof proc profile profile/view recorder serve store/backend store/directory",
+    "lib": "advice include/kprof proc runtime symbols symbols/demangle symbols/elf/find "
+           "symbols/jit symbols/kernel",
 
     "cli": "agent cli/files cli/options cli/terminal profile",
     "cli/commands": "agent capture/host cli/files cli/options cli/terminal format format/flame "
-                    "include/kprof profile resolve serve store",
-    "cli/files": "cli/options cli/terminal format profile resolve store",
-    "cli/options": "agent capture capture/bpf capture/host capture/perf capture/plain include/wire "
-                   "profile recorder serve store symbols",
-    "cli/terminal": "advice capture capture/perf profile",
-    "cli/top": "cli/files cli/options cli/terminal format format/flame profile",
+                    "include/kprof profile profile/diff profile/frames profile/view resolve serve "
+                    "store/backend store/directory",
+    "cli/files": "cli/options cli/terminal format profile profile/view resolve store",
+    "cli/options": "agent capture capture/bpf capture/host capture/perf capture/plain "
+                   "include/wire profile/view recorder serve store/backend symbols",
+    "cli/terminal": "advice capture capture/perf profile/frames profile/view",
+    "cli/top": "cli/files cli/options cli/terminal format format/flame profile/frames "
+               "profile/view",
 }
 INCLUDE = re.compile(r'\s*#\s*include\s*["<](.+)[">]')
 

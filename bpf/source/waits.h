@@ -8,7 +8,8 @@
  * - A thread's waits are sorted into strata by their site: the user's instruction and stack
  *   pointers. Each wait of a quiet site is walked, and a random share of a busy one's.
  * - A walked wait is sent as a sample, and its length follows in a struct wait_time_record. The
- *   time of the others is summed for each stratum, and recorder/waits.h spreads it over the walked.
+ *   time of the others is summed for each stratum, and recorder/count/waits.h spreads it over the
+ * walked.
  * - A scan of all tasks, which userspace runs, finds waits that are long or older than the run,
  *   and gives each a sample of its own while it lasts.
  *

@@ -4,7 +4,7 @@
  *
  * sched_waking runs in the waker, before the woken thread can run. (sched_wakeup may run on that
  * thread's CPU instead.) The wait's time record tells which sample is its waker, and with what
- * chance that was taken; recorder/waits.h does the rest.
+ * chance that was taken; recorder/count/waits.h does the rest.
  *
  * - A wait that was walked (waits.h) gets a waker. That choice was made before the waker was known,
  *   so it favours none. If the waker's CPU is over its budget, these are thinned as well.

@@ -4,7 +4,7 @@
 
 #include "wire/records.h"
 
-/* Of sampled blocks, in BPF. Userspace keeps them to half of this (recorder/leaks.h). */
+/* Of sampled blocks, in BPF. Userspace keeps them to half of this (recorder/count/leaks.h). */
 #define HEAP_BLOCKS_MAX 32768
 #define HEAP_SAMPLES_PER_SECOND 500
 

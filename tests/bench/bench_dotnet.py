@@ -1,7 +1,7 @@
 """The cost of reading .NET, beside that of its own perf map. Needs micromamba."""
 
 from harness import KPROF
-from harness.dotnets import ENV, Dotnet, compiler, large_source
+from harness.runtimes.dotnets import ENV, Dotnet, compiler, large_source
 
 RATE_HZ = 99
 CLASSES = 100

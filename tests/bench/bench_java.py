@@ -4,7 +4,7 @@ import time
 
 from harness import KPROF, build_workload, wait_for_cpu
 from harness.fleet import Agent, Store, footprint
-from harness.java_programs import async_profiler, javac_on_itself, spring_service
+from harness.runtimes.java_programs import async_profiler, javac_on_itself, spring_service
 
 RATE_HZ = 99
 INTERVAL_SECONDS = 4

@@ -1,7 +1,7 @@
 """The cost of a profile of tsc, beside that of V8's own profiler at the same rate. Needs npm."""
 
 from harness import KPROF, tool
-from harness.nodes import SCENES, named_share, tsc_arguments
+from harness.runtimes.nodes import SCENES, named_share, tsc_arguments
 
 RATE_HZ = 99
 

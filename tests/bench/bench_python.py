@@ -8,7 +8,7 @@ import os
 import time
 
 from harness import KPROF, WORKLOADS, Folded, cpu_seconds
-from harness.pythons import Python, py_spy
+from harness.runtimes.pythons import Python, py_spy
 
 RATE_HZ = 100
 SECONDS = 5

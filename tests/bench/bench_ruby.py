@@ -4,7 +4,7 @@ import json
 import time
 
 from harness import KPROF, WORKLOADS, Folded, cpu_seconds
-from harness.rubies import Ruby, rbspy
+from harness.runtimes.rubies import Ruby, rbspy
 
 RATE_HZ = 100
 SECONDS = 10  # as in the manual; most of kprof's cost is its start

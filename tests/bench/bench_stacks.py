@@ -1,7 +1,7 @@
 """The share of whole stacks in everyday programs, beside perf's two ways to unwind."""
 
 from harness import build_workload
-from harness.perf_stacks import RATE, perf_share
+from harness.unwind.perf_stacks import RATE, perf_share
 from harness.programs import PROGRAMS, least_whole_share
 
 SECONDS = 5

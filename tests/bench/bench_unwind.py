@@ -1,7 +1,7 @@
 """What a stack costs by copy and by the walk in BPF, and how soon a large one is whole."""
 
 from harness import run as run_program
-from harness.stacks import TRUNCATED, build_shapes
+from harness.unwind.stacks import TRUNCATED, build_shapes
 
 RATE = 4999
 

@@ -10,7 +10,7 @@
 #include <math.h>
 
 #include "profile/labels.h"
-#include "store/backend.h"
+#include "store/backend/backend.h"
 
 #define INTERVAL_NS (10 * NS_PER_SEC)
 #define PERIOD_NS (NS_PER_SEC / 19)

@@ -15,8 +15,8 @@
 #include "base/io/outfile.h"
 #include "format/pprof/pprof.h"
 #include "profile/labels.h"
+#include "store/directory/summariser.h"
 #include "store/store.h"
-#include "store/summariser.h"
 
 #define INTERVAL_NS (10 * NS_PER_SEC)
 #define PER_HOUR 360

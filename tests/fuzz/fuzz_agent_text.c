@@ -7,7 +7,7 @@
 #include "base/text/text.h"
 #include "fuzz.h"
 #include "serve/parameters.h"
-#include "store/backend.h"
+#include "store/backend/backend.h"
 #include "store/selection.h"
 
 /* A decoded query string. Its parameters go as far as a query's selection. */

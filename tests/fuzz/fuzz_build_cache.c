@@ -5,7 +5,7 @@
 #include "fuzz.h"
 #include "resolve/kernel_copy.h"
 #include "resolve/segments.h"
-#include "symbols/elf/finder.h"
+#include "symbols/elf/find/finder.h"
 
 static void use_cache(const char *cache_dir)
 {

@@ -1,4 +1,4 @@
-from harness.untabled import code_seeds
+from harness.unwind.untabled import code_seeds
 
 
 def seeds():

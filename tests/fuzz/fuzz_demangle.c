@@ -1,7 +1,7 @@
 #include <string.h>
 
 #include "fuzz.h"
-#include "symbols/elf/demangle.h"
+#include "symbols/demangle/demangle.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -1,5 +1,5 @@
 from harness import run
-from harness.dotnets import build_made_clr
+from harness.runtimes.dotnets import build_made_clr
 
 IMAGE = slice(0x8000, 0x8800)
 

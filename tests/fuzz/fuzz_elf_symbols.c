@@ -1,6 +1,6 @@
 /* All that names an ELF file's addresses: our readers, and our use of libelf, libdw and liblzma. */
 #include "elf_mutator.h"
-#include "symbols/elf/contents.h"
+#include "symbols/elf/find/contents.h"
 #include "symbols/elf/layout.h"
 #include "symbols/elf/symbols.h"
 #include "symbols/kernel/image.h"

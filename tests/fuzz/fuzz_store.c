@@ -1,13 +1,13 @@
 /* What is read back from a store: a directory's names and files, a secret, ClickHouse's answers. */
 #include "profile_checks.h"
-#include "store/ages.h"
-#include "store/bookmark.h"
-#include "store/clickhouse/intervals.h"
-#include "store/clickhouse/overview.h"
-#include "store/clickhouse/query.h"
-#include "store/clickhouse/retention.h"
-#include "store/layout.h"
-#include "store/secret.h"
+#include "store/backend/secret.h"
+#include "store/clickhouse/query/intervals.h"
+#include "store/clickhouse/query/overview.h"
+#include "store/clickhouse/query/query.h"
+#include "store/clickhouse/upkeep/retention.h"
+#include "store/directory/ages.h"
+#include "store/directory/bookmark.h"
+#include "store/directory/layout.h"
 
 static const struct store_query query = { .group_by = (const char *[]){ "pod" },
 					  .group_by_count = 1 };

@@ -7,7 +7,7 @@ from harness import WORKLOADS, run, tool
 from harness.advice import Advice
 from harness.conda import conda_prefix
 from harness.debian import source_tree
-from harness.dotnets import ENV, publish_as_unknown_version
+from harness.runtimes.dotnets import ENV, publish_as_unknown_version
 
 
 def test_java_17_is_named_where_11_is_too_old(kprof, tidily):

@@ -7,7 +7,7 @@ import pytest
 
 from harness import build_workload, run, wait_for
 from harness.conda import conda_prefix
-from harness.nodes import npm_packages
+from harness.runtimes.nodes import npm_packages
 
 
 @pytest.mark.parametrize("options, per_weight",

@@ -3,7 +3,7 @@
 import pytest
 
 from harness.conda import conda_prefix
-from harness.described import check_sframe
+from harness.unwind.described import check_sframe
 
 
 @pytest.mark.parametrize("release, version", [("2.43", 2), ("2.45", 2), ("2.46", 3)])

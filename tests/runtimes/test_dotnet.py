@@ -7,8 +7,8 @@ import subprocess
 import pytest
 
 from harness import Folded, Kprof, Processes, wait_for, wait_for_cpu
-from harness.dotnets import (ENV, VERSIONS, Dotnet, build_assembly, compiler, large_source, publish,
-                             publish_as_unknown_version)
+from harness.runtimes.dotnets import (ENV, VERSIONS, Dotnet, build_assembly, compiler, large_source,
+                                      publish, publish_as_unknown_version)
 from harness.vm import KERNELS, Vm
 
 MANAGED = re.compile(r" \((.+\.dll|dynamic|Proxies)\)$")

@@ -3,7 +3,8 @@
 import pytest
 from harness import run, tool, wait_for
 from harness.debian import locked, unpacked
-from harness.java import MIXED, check_levels, classes, compare_parked, native_library, parse_dump
+from harness.runtimes.java import (MIXED, check_levels, classes, compare_parked, native_library,
+                                   parse_dump)
 from harness.paths import ARCH, CACHE
 from harness.vm import KERNELS, Vm
 

@@ -5,8 +5,8 @@ import re
 from collections import Counter
 
 from harness import Folded
-from harness.java import JAVA_FRAME
-from harness.java_programs import async_profiler, javac_on_itself, spring_service
+from harness.runtimes.java import JAVA_FRAME
+from harness.runtimes.java_programs import async_profiler, javac_on_itself, spring_service
 
 
 def check_whole_and_named(folded):

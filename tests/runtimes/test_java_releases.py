@@ -4,7 +4,8 @@ import os
 import re
 
 import pytest
-from harness.java import MIXED, Jdk, check_levels, check_parked, check_timers, check_unloading
+from harness.runtimes.java import (MIXED, Jdk, check_levels, check_parked, check_timers,
+                                   check_unloading)
 
 RELEASES = [int(word) for word in os.environ.get("KPROF_JAVAS", "8 11 17 21 25").split()]
 EXPERIMENTAL = "-XX:+UnlockExperimentalVMOptions"

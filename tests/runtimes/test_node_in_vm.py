@@ -5,7 +5,7 @@ import re
 import pytest
 
 from harness import wait_for
-from harness.nodes import (
+from harness.runtimes.nodes import (
     PARK, SCENES, compare_parked, named_share, only_frames, put_debian_node, scene_frames,
 )
 from harness.vm import KERNELS, Vm

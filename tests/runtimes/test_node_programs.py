@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness import wait_for_cpu
-from harness.nodes import (
+from harness.runtimes.nodes import (
     IN_JAVASCRIPT, RELEASES, SCENES, SERVER, named_share, node_command, npm_modules,
     scene_frames, tsc_arguments,
 )

@@ -3,7 +3,7 @@
 import pytest
 
 from e2e.runtimes.test_node import *  # noqa: F401, F403
-from harness.nodes import RELEASES, node_command
+from harness.runtimes.nodes import RELEASES, node_command
 
 
 @pytest.fixture(scope="module", params=RELEASES)

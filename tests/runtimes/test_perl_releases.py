@@ -7,7 +7,7 @@ import pytest
 from e2e.runtimes.test_perl import *  # noqa: F401, F403 (they run with the `perl` below)
 from harness import build_workload, run
 from harness.paths import ROOT
-from harness.perls import IN_PERL, Perl
+from harness.runtimes.perls import IN_PERL, Perl
 
 DEBIANS = ["bullseye", "trixie", "forky"]
 

@@ -9,8 +9,8 @@ from e2e.runtimes.test_php import *  # noqa: F401, F403 (they run with the fixtu
 from harness import ROOT, build_workload, run, wait_for
 from harness.debian import unpacked
 from harness.paths import HOST_ARCH
-from harness.phps import IN_PHP, MODES, SCENES, Fpm, Php
-from harness.phps import scene_frames as frames
+from harness.runtimes.phps import IN_PHP, MODES, SCENES, Fpm, Php
+from harness.runtimes.phps import scene_frames as frames
 
 CONFIG = """<?php
 define('DB_NAME', 'shop');

@@ -6,8 +6,8 @@ import pytest
 
 from e2e.runtimes.test_php import assert_backtrace_is_shown, scripted
 from harness import WORKLOADS, build_workload, run, wait_for
-from harness.phps import MODES, SCENES, Php
-from harness.phps import scene_frames as frames
+from harness.runtimes.phps import MODES, SCENES, Php
+from harness.runtimes.phps import scene_frames as frames
 
 CALLS = {"generators": ["outer", "middle", "inner"], "callback": ["mapped"], "fibers": ["mapped"],
          "nested": ["nest"] * 101}

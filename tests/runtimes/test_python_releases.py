@@ -13,7 +13,7 @@ from harness import WORKLOADS, Folded, free_port, port_is_open, run, wait_for
 from harness.conda import conda_prefix
 from harness.debian import unpacked
 from harness.paths import ARCH
-from harness.pythons import Python, py_spy
+from harness.runtimes.pythons import Python, py_spy
 
 RELEASES = ["3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.13t", "3.14", "3.14t"]
 SPIN = "import time\nwhile time.process_time() < 0.4: sum(range(1000))"

@@ -9,7 +9,7 @@ import pytest
 
 from e2e.runtimes.test_ruby import *  # noqa: F401, F403 (they run with the fixtures below)
 from harness import WORKLOADS, Folded, free_port, port_is_open, run, wait_for
-from harness.rubies import IN_RUBY, Ruby, rbspy
+from harness.runtimes.rubies import IN_RUBY, Ruby, rbspy
 
 RELEASES = ["3.2", "3.3", "3.4", "4.0"]
 COMPILERS = [("3.3", "yjit"), ("3.4", "yjit"), ("4.0", "yjit"), ("4.0", "zjit")]

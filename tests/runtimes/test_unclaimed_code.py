@@ -5,8 +5,8 @@ import re
 import pytest
 
 from harness import WORKLOADS, build_workload, run, tool
-from harness.dotnets import ENV, VERSIONS, Dotnet
-from harness.stacks import whole, with_chain
+from harness.runtimes.dotnets import ENV, VERSIONS, Dotnet
+from harness.unwind.stacks import whole, with_chain
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import re
 import pytest
 from harness import WORKLOADS, run, wait_for
 from harness.conda import conda_prefix
-from harness.java import Jdk
+from harness.runtimes.java import Jdk
 from harness.wakers import wakers_of
 
 # PostgreSQL refuses to run as root.

@@ -8,7 +8,7 @@ import pytest
 
 from harness import KPROF, WORKLOADS, build_workload, run
 from harness.fleet import Agent, Pyroscope
-from harness.stacks import build_shapes
+from harness.unwind.stacks import build_shapes
 
 JIT = re.compile(r"_\[j\]$")
 

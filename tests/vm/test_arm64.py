@@ -6,7 +6,7 @@ import struct
 import pytest
 
 from harness import WORKLOADS, build_workload
-from harness.stacks import (
+from harness.unwind.stacks import (
     ANY, CHAINS, LARGE_CHAINS, TRUNCATED, build_shapes, check_shapes, whole, with_chain,
 )
 from harness.sysroot import sysroot

@@ -1,8 +1,8 @@
 """On each kernel and processor: DWARF's expressions, far memory, and uretprobes."""
 
 from harness import build_workload, wait_for
-from harness.described import DESCRIBED_CHAINS, check_described
-from harness.stacks import TRUNCATED, whole, with_chain
+from harness.unwind.described import DESCRIBED_CHAINS, check_described
+from harness.unwind.stacks import TRUNCATED, whole, with_chain
 
 RATE = ("-F", 49, "-U", "--no-inline")
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.untabled import (
+from harness.unwind.untabled import (
     FIBERS, KNOWABLE, build_untabled, check_deep, check_fiber, check_knowable, check_opaque_is_cut,
 )
 

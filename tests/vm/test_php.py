@@ -6,8 +6,8 @@ import pytest
 
 from harness import wait_for
 from harness.paths import ARCH
-from harness.phps import MODES, SCENES, Php
-from harness.phps import scene_frames as frames
+from harness.runtimes.phps import MODES, SCENES, Php
+from harness.runtimes.phps import scene_frames as frames
 from harness.vm import KERNELS
 
 # test_runtime_parts.py loads the part on every kernel.

@@ -2,7 +2,7 @@
 
 import re
 
-from harness.pythons import SCENES, scene_frame
+from harness.runtimes.pythons import SCENES, scene_frame
 from harness.sysroot import sysroot
 
 

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from harness.paths import ARCH
-from harness.rubies import SCENES, Ruby
+from harness.runtimes.rubies import SCENES, Ruby
 from harness.vm import KERNELS
 
 # test_runtime_parts.py loads the part on every kernel.

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.toy import DEPTH, GUEST_KPROF_TOY, share_with, toy_stack, toy_vm
+from harness.runtimes.toy import DEPTH, GUEST_KPROF_TOY, share_with, toy_stack, toy_vm
 
 
 @pytest.mark.parametrize("options, how", [([], []), (["--off-cpu"], ["sleep"])])

@@ -1,6 +1,6 @@
 """The walk in BPF loads and runs on each kernel."""
 
-from harness.stacks import CHAINS, LARGE_CHAINS, ROAMING_CHAIN, build_shapes, check_shapes
+from harness.unwind.stacks import CHAINS, LARGE_CHAINS, ROAMING_CHAIN, build_shapes, check_shapes
 
 
 def test_copied_and_walked_stacks_are_whole(vm):

@@ -27,7 +27,7 @@ function reportOf(unit, names, values) {
 }
 
 test("two profiles in one page keep their own frames, weights and units", async () => {
-  const { Profile, Search, Tree } = await importPage("profile", "search", "tree");
+  const { Profile, Search, Tree } = await importPage("model/profile", "model/search", "model/tree");
   const cpu = new Profile(reportOf("samples", ["main", "parse", "write"], [30, 10]));
   const heap = new Profile(reportOf("bytes", ["run", "write"], [2048]));
 

@@ -2,7 +2,7 @@
 
 #include "advice/advice.h"
 #include "base/text/text.h"
-#include "profile/unnamed.h"
+#include "profile/view/unnamed.h"
 
 struct distribution {
 	const char *id; /* as in os-release */

@@ -8,7 +8,7 @@
 #include "agent/routes.h"
 #include "agent/state.h"
 #include "base/log.h"
-#include "profile/select.h"
+#include "profile/view/select.h"
 
 #define TEND_EVERY_NS NS_PER_SEC
 #define SUMMARY_SLICE_NS (50 * NS_PER_MS) /* of each time that it tends */

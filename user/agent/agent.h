@@ -1,6 +1,7 @@
 /*
  * Continuous profiling. The agent keeps one recorder running, and at the end of each interval takes
- * a profile from it, labels that (labeller.h) and adds it to its store (store/directory.h).
+ * a profile from it, labels that (labeller.h) and adds it to its store
+ * (store/directory/directory.h).
  *
  * The store is also the queue for push targets, each of which has a thread (pusher.h). With an
  * address to listen on, the agent serves the store (serve/api.h) and its own routes (routes.h).
@@ -12,7 +13,7 @@
 #include "agent/labeller.h"
 #include "recorder/recorder.h"
 #include "serve/server.h"
-#include "store/directory.h"
+#include "store/directory/directory.h"
 
 #define AGENT_TARGETS_MAX 8
 

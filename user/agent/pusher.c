@@ -8,8 +8,8 @@
 #include "agent/upkeep.h"
 #include "base/log.h"
 #include "base/thread.h"
-#include "store/backend.h"
-#include "store/bookmark.h"
+#include "store/backend/backend.h"
+#include "store/directory/bookmark.h"
 
 #define BACKOFF_FIRST_NS (250 * NS_PER_MS)
 #define BACKOFF_MAX_NS (120 * NS_PER_SEC)

@@ -1,17 +1,17 @@
 /*
  * Sends a store's recordings to one target, in order, on a thread of its own.
  *
- * The store is the queue: a bookmark in it (store/bookmark.h) tells how far the target has got. So
- * a backlog takes no memory and survives a restart, and a dead target holds up nothing else. After
- * a failure the pusher waits and tries again. A recording that can never arrive is dropped and
- * counted.
+ * The store is the queue: a bookmark in it (store/directory/bookmark.h) tells how far the target
+ * has got. So a backlog takes no memory and survives a restart, and a dead target holds up nothing
+ * else. After a failure the pusher waits and tries again. A recording that can never arrive is
+ * dropped and counted.
  *
  * pusher_new() checks the URL, pusher_start() starts the thread, and pusher_notify() wakes it for
  * each new recording. To end, call pusher_finish() on every pusher, and then pusher_free() on each.
  */
 #pragma once
 
-#include "store/directory.h"
+#include "store/directory/directory.h"
 
 /* Why a recording will never reach a target. */
 enum push_drop {

@@ -3,7 +3,7 @@
 #include "agent/event.h"
 #include "base/log.h"
 #include "base/thread.h"
-#include "store/backend.h"
+#include "store/backend/backend.h"
 
 #define REST_NS (15 * NS_PER_SEC)
 #define REST_AFTER_FAILURE_NS (120 * NS_PER_SEC)

@@ -8,7 +8,7 @@
 
 struct upkeep;
 
-/* For a URL whose type has `keep_up` (store/backend.h). */
+/* For a URL whose type has `keep_up` (store/backend/backend.h). */
 int upkeep_new(const char *url, struct upkeep **upkeep, struct error *err);
 int upkeep_start(struct upkeep *upkeep, struct error *err);
 

@@ -5,7 +5,7 @@
 #include "base/text/parse.h"
 #include "format/flame/flame.h"
 #include "format/packing.h"
-#include "profile/moments.h"
+#include "profile/view/moments.h"
 
 #define GECKO_VERSION 27
 #define PROCESSED_VERSION 49

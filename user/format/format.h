@@ -7,7 +7,7 @@
 
 #include <stdio.h>
 
-#include "profile/diff.h"
+#include "profile/diff/diff.h"
 
 enum table_order {
 	ORDER_DEFAULT, /* by self, and waits by what they were for */

@@ -1,7 +1,7 @@
 /* A view's values as text. Each function returns `text`. */
 #pragma once
 
-#include "profile/view.h"
+#include "profile/view/view.h"
 
 #define QUANTITY_BYTES 32
 

@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/text/text.h"
-#include "profile/moments.h"
+#include "profile/view/moments.h"
 
 /* Readers tell a frame's kind by its file, and take a name to end at the last " (". */
 static void put_frame(const struct view_frame *frame, FILE *out)

@@ -3,7 +3,7 @@
 #include "base/text/json.h"
 #include "format/flame/flame.h"
 #include "format/quantity.h"
-#include "profile/moments.h"
+#include "profile/view/moments.h"
 
 #define SCHEMA "https://www.speedscope.app/file-format-schema.json"
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "symbols/elf/demangle.h"
+#include "symbols/demangle/demangle.h"
 
 const char *name_cache_readable(struct name_cache *cache, const char *name)
 {

@@ -1,6 +1,6 @@
 #include "advice/advice.h"
 #include "lib/source.h"
-#include "symbols/elf/demangle.h"
+#include "symbols/demangle/demangle.h"
 
 int reply_with_symbol(struct reply *reply, uint64_t address, uint64_t offset, const char *module,
 		      const struct symbol *symbol)

@@ -11,7 +11,7 @@
 #include <kprof/symbolize.h>
 
 #include "lib/name_cache.h"
-#include "symbols/elf/finder.h"
+#include "symbols/elf/find/finder.h"
 
 #define JIT_MODULE "jit"
 

@@ -4,9 +4,9 @@
 import { element, placeTooltip } from "./dom.js";
 import { Painter } from "./painter.js";
 
-/** @import { Choice, Moments, Range } from "./moments.js" */
+/** @import { Choice, Moments, Range } from "./model/moments.js" */
 /** @import { Palette } from "./palette.js" */
-/** @import { Profile } from "./profile.js" */
+/** @import { Profile } from "./model/profile.js" */
 
 /**
  * All that a chart's picture depends on.

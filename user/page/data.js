@@ -48,7 +48,7 @@
  * @property {Report[]} types One for each sample type. The page opens on the first.
  * @property {boolean} inverted How the page opens; so is the next.
  * @property {boolean} threads
- * @property {import("./lines.js").Source} source
+ * @property {import("./model/lines.js").Source} source
  *
  * @typedef {object} Report
  * @property {Run} run
@@ -80,7 +80,7 @@ export function isContext({ kind }) {
 export const NOT_WOKEN = "[not woken yet]";
 
 /**
- * Whether it parts a wait's own frames from its waker's, as in profile/wakers.h.
+ * Whether it parts a wait's own frames from its waker's, as in profile/frames/wakers.h.
  * @param {Frame} frame
  */
 export function isWakerMark({ kind, name }) {

@@ -6,8 +6,8 @@ import { formatChange, formatCount, shareOf } from "./units.js";
 
 /** @import { Frame } from "./data.js" */
 /** @import { Palette } from "./palette.js" */
-/** @import { Search } from "./search.js" */
-/** @import { Box, TreeOptions } from "./tree.js" */
+/** @import { Search } from "./model/search.js" */
+/** @import { Box, TreeOptions } from "./model/tree.js" */
 
 /**
  * @typedef {object} Look

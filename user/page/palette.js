@@ -4,8 +4,8 @@ import { isContext } from "./data.js";
 import { byId, element, swatch } from "./dom.js";
 
 /** @import { Frame } from "./data.js" */
-/** @import { Profile } from "./profile.js" */
-/** @import { Amount, Weights } from "./weights.js" */
+/** @import { Profile } from "./model/profile.js" */
+/** @import { Amount, Weights } from "./model/weights.js" */
 
 /** @type {Record<string, string>} */
 export const KIND_LABELS = {

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "profile/merge.h"
-#include "profile/unnamed.h"
+#include "profile/view/unnamed.h"
 
 struct settling {
 	struct ledger *ledger;

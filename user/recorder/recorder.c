@@ -10,7 +10,7 @@
 #include "base/memory_limit.h"
 #include "proc/procfs.h"
 #include "profile/merge.h"
-#include "profile/unnamed.h"
+#include "profile/view/unnamed.h"
 #include "recorder/describe.h"
 #include "recorder/drain.h"
 #include "recorder/ledger.h"

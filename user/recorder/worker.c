@@ -4,9 +4,9 @@
 
 #include "base/thread.h"
 #include "proc/procfs.h"
-#include "recorder/gaps.h"
+#include "recorder/count/gaps.h"
+#include "recorder/count/waits.h"
 #include "recorder/user_stacks.h"
-#include "recorder/waits.h"
 
 /* A function that another thread has the worker run. */
 struct message {

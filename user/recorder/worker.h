@@ -9,10 +9,10 @@
 #pragma once
 
 #include "capture/capture.h"
-#include "recorder/leaks.h"
+#include "recorder/count/leaks.h"
+#include "recorder/count/tally.h"
 #include "recorder/queue.h"
 #include "recorder/recorder.h"
-#include "recorder/tally.h"
 
 /* All borrowed. */
 struct worker_setup {

@@ -10,7 +10,7 @@
 
 #include "base/container/buf.h"
 #include "profile/profile.h"
-#include "symbols/elf/finder.h"
+#include "symbols/elf/find/finder.h"
 
 #define FUNCTION_MAX_BYTES (16 * MIB)
 

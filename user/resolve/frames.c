@@ -4,7 +4,7 @@
 
 #include "base/io/file.h"
 #include "base/text/text.h"
-#include "symbols/elf/demangle.h"
+#include "symbols/demangle/demangle.h"
 
 int frames_add_lines(struct profile *profile, const struct symbol *symbol, bool has_linker_names,
 		     uint32_t *lines)

@@ -8,7 +8,7 @@
 
 #include "base/container/buf.h"
 #include "profile/profile.h"
-#include "symbols/elf/finder.h"
+#include "symbols/elf/find/finder.h"
 
 struct kernel_resolver;
 

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "object/disassembler.h"
-#include "symbols/elf/demangle.h"
+#include "symbols/demangle/demangle.h"
 
 static int keep(struct listing *listing, const char *text, const char **kept)
 {

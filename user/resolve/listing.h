@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "profile/hotspots.h"
+#include "profile/view/hotspots.h"
 #include "resolve/code.h"
 
 /* Strings are as they were found, or "". */

@@ -5,7 +5,7 @@
 
 #include "base/io/file.h"
 #include "base/text/text.h"
-#include "symbols/elf/contents.h"
+#include "symbols/elf/find/contents.h"
 
 #define DPKG_LISTS "/var/lib/dpkg/info"
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789+-._"

@@ -4,13 +4,13 @@
 #include "base/clock.h"
 #include "base/container/cache.h"
 #include "base/log.h"
-#include "profile/unnamed.h"
+#include "profile/view/unnamed.h"
 #include "resolve/frames.h"
 #include "resolve/kernel.h"
 #include "resolve/package.h"
 #include "resolve/segments.h"
 #include "resolve/shelf.h"
-#include "symbols/elf/finder.h"
+#include "symbols/elf/find/finder.h"
 
 /* Addresses come in order, so what was parsed for earlier ones is seldom needed again. */
 #define DWARF_BYTES_MAX (6 * MIB)

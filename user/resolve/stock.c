@@ -2,7 +2,7 @@
 
 #include "base/log.h"
 #include "base/text/text.h"
-#include "symbols/elf/contents.h"
+#include "symbols/elf/find/contents.h"
 
 static bool has_better(const char *cache_dir, const char *item, const struct elf_file *file)
 {

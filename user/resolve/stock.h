@@ -7,7 +7,7 @@
 
 #include "object/build_cache.h"
 #include "profile/profile.h"
-#include "symbols/elf/finder.h"
+#include "symbols/elf/find/finder.h"
 
 /*
  * Stores a binary or a debug file under its build ID, unless the cache has one of that build with

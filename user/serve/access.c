@@ -6,7 +6,7 @@
 
 #include "base/io/sudo.h"
 #include "serve/peer.h"
-#include "store/endpoint.h"
+#include "store/backend/endpoint.h"
 
 #define GROUPS_MAX 4096
 #define PASSWD_BYTES_MAX 16384

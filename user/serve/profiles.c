@@ -1,9 +1,9 @@
 #include "serve/profiles.h"
 
 #include "format/format.h"
+#include "profile/diff/regression.h"
+#include "profile/frames/stand_ins.h"
 #include "profile/merge.h"
-#include "profile/regression.h"
-#include "profile/stand_ins.h"
 
 #define FUNCTIONS_DEFAULT 50
 #define FUNCTIONS_MAX 10000

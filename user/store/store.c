@@ -6,8 +6,8 @@
 #include "base/clock.h"
 #include "base/io/file.h"
 #include "profile/health_of_choice.h"
-#include "store/backend.h"
-#include "store/directory_query.h"
+#include "store/backend/backend.h"
+#include "store/directory/directory_query.h"
 
 bool store_is_source(const char *source)
 {

@@ -7,7 +7,7 @@ import pytest
 from harness import Processes, build_workload, run, wait_for
 from harness.advice import Advice, Case, host_shell
 from harness.fleet import QUICK, Agent, start_cluster
-from harness.stacks import build_shapes
+from harness.unwind.stacks import build_shapes
 
 # An agent ends with its target. ALONE gives it a network with nothing but loopback.
 AGENT = "sleep 0.2 & kprof agent -p $! --store store"

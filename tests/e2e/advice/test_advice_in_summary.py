@@ -13,7 +13,7 @@ import pytest
 from harness import WORKLOADS, build_workload, run, tool, wait_for_cpu
 from harness.advice import Advice
 from harness.causes import DESCRIPTIONS
-from harness.stacks import build_shapes
+from harness.unwind.stacks import build_shapes
 
 WRITE_MAP = Advice("have the runtime write /tmp/perf-PID.map")
 

@@ -11,7 +11,7 @@ from pytest import approx
 from harness import KPROF, WORKLOADS, Folded, build_workload, run, wait_for
 from harness.advice import Advice
 from harness.causes import parse_stats
-from harness.java import Jdk
+from harness.runtimes.java import Jdk
 from harness.wakers import check_relay, wakers_of
 
 WAKERS = ("--off-cpu", "--wakers", "--no-inline")

@@ -6,7 +6,7 @@ import pytest
 
 import harness.kprof
 from harness import build_workload
-from harness.toy import DEPTH, KPROF_TOY, share_with, toy_stack, toy_vm
+from harness.runtimes.toy import DEPTH, KPROF_TOY, share_with, toy_stack, toy_vm
 
 PYTHON = "/usr/bin/python3"
 BUSY = "import time\nwhile time.process_time() < 0.5: pass\n"

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 from harness import run
-from harness.java import (MIXED, Jdk, check_levels, check_parked, check_timers, check_unloading,
-                          classes)
+from harness.runtimes.java import (MIXED, Jdk, check_levels, check_parked, check_timers,
+                                   check_unloading, classes)
 
 JDK = Jdk.debian()
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.dotnets import MADE_CLR_STACK, build_made_clr
+from harness.runtimes.dotnets import MADE_CLR_STACK, build_made_clr
 
 
 def test_deep_stack_without_frame_pointers_is_whole_and_named(kprof, spawn):

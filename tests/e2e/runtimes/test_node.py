@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 from harness import Folded, Kprof, run, wait_for
-from harness.nodes import (
+from harness.runtimes.nodes import (
     IN_JAVASCRIPT, PARK, SCENES, compare_parked, named_share, node_command, only_frames, scene_line,
 )
-from harness.nodes import scene_frames as frames
+from harness.runtimes.nodes import scene_frames as frames
 
 IN_SCENES = re.compile(r"\(scenes\.js\)$")
 TOUR = ["split", "members", "callback", "calls", "regexp", "wasm", "closures", "reuse", "worker",

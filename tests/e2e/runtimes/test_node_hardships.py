@@ -9,8 +9,8 @@ from pathlib import Path
 from harness import WORKLOADS, run, tool, wait_for
 from harness.advice import Advice
 from harness.fleet import Agent
-from harness.nodes import SCENES
-from harness.nodes import scene_frames as frames
+from harness.runtimes.nodes import SCENES
+from harness.runtimes.nodes import scene_frames as frames
 
 AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 

@@ -8,8 +8,8 @@ import pytest
 from harness import WORKLOADS, Kprof, build_workload
 from harness.advice import Advice
 from harness.containers import stored_from_container
-from harness.perls import SCENES, Perl, perl_only, scene_line
-from harness.perls import scene_frames as frames
+from harness.runtimes.perls import SCENES, Perl, perl_only, scene_line
+from harness.runtimes.perls import scene_frames as frames
 
 TOUR = ["split_time", "sorts", "callback", "overloads", "calls", "churn", "deep", "formats",
         "forks"]

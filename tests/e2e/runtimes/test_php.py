@@ -8,8 +8,8 @@ import pytest
 
 from harness import WORKLOADS, Folded, Kprof, build_workload
 from harness.containers import stored_from_container
-from harness.phps import IN_PHP, SCENES, Fpm, Php, only, scene_line
-from harness.phps import scene_frames as frames
+from harness.runtimes.phps import IN_PHP, SCENES, Fpm, Php, only, scene_line
+from harness.runtimes.phps import scene_frames as frames
 
 TOUR = ["split_time", "callback", "hashes", "generators", "fibers", "destructs", "calls", "churn",
         "deep"]

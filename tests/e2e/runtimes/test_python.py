@@ -7,8 +7,8 @@ import shutil
 import pytest
 
 from harness import WORKLOADS, Folded, Kprof, build_workload, run, wait_for, wait_for_cpu
-from harness.pythons import SCENES, Python, build_with_kprof_source
-from harness.pythons import scene_frame as frame
+from harness.runtimes.pythons import SCENES, Python, build_with_kprof_source
+from harness.runtimes.pythons import scene_frame as frame
 
 IN_PYTHON = re.compile(r"\.py(:\d+)?\)$")
 EVAL = re.compile("^_PyEval_EvalFrameDefault")

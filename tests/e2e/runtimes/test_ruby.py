@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from harness import WORKLOADS, Kprof, build_workload, run, wait_for, wait_for_cpu
-from harness.rubies import IN_RUBY, SCENES, Ruby, scripted
+from harness.runtimes.rubies import IN_RUBY, SCENES, Ruby, scripted
 
 TOUR = ["split", "classes", "callback", "defined", "wide_names", "anonymous", "threads", "forks",
         "fibers", "reads", "compresses", "lengthy", "calls", "reuse", "deep", "nested"]

@@ -5,8 +5,8 @@ import re
 import pytest
 
 from harness import build_workload
-from harness.described import DESCRIBED_CHAINS, check_described, check_sframe
-from harness.stacks import LARGE_CHAINS, TRUNCATED, build_shapes, whole, with_chain
+from harness.unwind.described import DESCRIBED_CHAINS, check_described, check_sframe
+from harness.unwind.stacks import LARGE_CHAINS, TRUNCATED, build_shapes, whole, with_chain
 
 RATE = ("-F", 999, "-U", "--no-inline")
 

@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from harness import WORKLOADS, build_workload, tool
-from harness.stacks import ANY, TRUNCATED, whole, with_chain
-from harness.untabled import (
+from harness.unwind.stacks import ANY, TRUNCATED, whole, with_chain
+from harness.unwind.untabled import (
     FIBERS, KNOWABLE, build_untabled, check_deep, check_fiber, check_knowable, check_opaque_is_cut,
 )
 

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from harness import build_workload, run, wait_for, wait_for_cpu
-from harness.described import build_tool
+from harness.unwind.described import build_tool
 from harness.programs import PROGRAMS
-from harness.stacks import (
+from harness.unwind.stacks import (
     CHAINS, LARGE_CHAINS, ROAMING_CHAIN, TRUNCATED, build_shapes, check_shapes, whole, with_chain,
 )
 

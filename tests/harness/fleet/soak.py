@@ -12,7 +12,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from .. import Kprof, Processes, build_workload
+from ........ import Kprof, Processes, build_workload
 from ..cgroup import Cgroup
 from . import Agent, footprint, start_cluster
 

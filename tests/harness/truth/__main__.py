@@ -11,7 +11,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 from ..paths import BUILD
-from ..perf_stacks import perf_counts_of_endless
+from ..unwind.perf_stacks import perf_counts_of_endless
 from . import PROGRAMS, Score, check, command_of
 
 COLUMNS = ["stacks", "distinct", "in_bpf", "stepped", "whole", "wrong", "unchecked", "by_gdb",

@@ -1,9 +1,9 @@
 #include <math.h>
 
 #include "base/container/buf.h"
+#include "profile/diff/noise.h"
+#include "profile/diff/regression.h"
 #include "profile/made.h"
-#include "profile/noise.h"
-#include "profile/regression.h"
 #include "unit.h"
 
 #define auto_diff with_cleanup(diff_freep)

@@ -1,4 +1,4 @@
-#include "profile/hotspots.h"
+#include "profile/view/hotspots.h"
 #include "unit.h"
 
 static uint32_t add_location(struct profile *profile, uint64_t offset, const char *inlined,

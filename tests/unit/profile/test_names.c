@@ -1,4 +1,4 @@
-#include "profile/names.h"
+#include "profile/frames/names.h"
 #include "unit.h"
 
 static const char *fitted(const char *name, size_t columns)

@@ -1,6 +1,6 @@
 #include "profile/made.h"
-#include "profile/select.h"
-#include "profile/unnamed.h"
+#include "profile/view/select.h"
+#include "profile/view/unnamed.h"
 #include "unit.h"
 
 /* A frame is "FILE!function", "FILE!" without a name, "function@file" if managed, or a mark. */

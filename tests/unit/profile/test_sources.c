@@ -1,7 +1,7 @@
 #include "format/pprof/pprof.h"
 #include "profile/made.h"
 #include "profile/merge.h"
-#include "profile/select.h"
+#include "profile/view/select.h"
 #include "unit.h"
 
 #define FOLDED(profile, ...) made_write(profile, "folded", &(struct view_options){ __VA_ARGS__ })

@@ -1,8 +1,8 @@
 #include "base/clock.h"
 #include "profile/made.h"
 #include "profile/merge.h"
-#include "profile/moments.h"
 #include "profile/range.h"
+#include "profile/view/moments.h"
 #include "unit.h"
 
 #define START_NS (1700000000 * NS_PER_SEC)

@@ -1,4 +1,4 @@
-#include "recorder/leaks.h"
+#include "recorder/count/leaks.h"
 #include "recorder/rig.h"
 
 #define MAPPING 0x10000000

@@ -1,4 +1,4 @@
-#include "recorder/tally.h"
+#include "recorder/count/tally.h"
 #include "symbols/fake_kernel.h"
 #include "unit.h"
 

@@ -1,4 +1,4 @@
-#include "recorder/waits.h"
+#include "recorder/count/waits.h"
 #include "unit.h"
 
 #define TID 7

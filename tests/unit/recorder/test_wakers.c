@@ -1,5 +1,5 @@
 /* How wakers are joined to waits, and stand for those that were not walked. */
-#include "profile/wakers.h"
+#include "profile/frames/wakers.h"
 #include "recorder/rig.h"
 
 static void open_with_wakers(struct rig *rig)

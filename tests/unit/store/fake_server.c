@@ -1,6 +1,6 @@
 #include "store/fake_server.h"
 
-#include "store/http_client.h"
+#include "store/backend/http_client.h"
 
 static const struct buf *next_body;
 static size_t bodies_left;

@@ -1,4 +1,4 @@
-#include "store/clickhouse/coverage.h"
+#include "store/clickhouse/query/coverage.h"
 #include "unit.h"
 
 #define MIDNIGHT 1772323200U

@@ -1,5 +1,5 @@
 #include "profile/made.h"
-#include "store/clickhouse/query.h"
+#include "store/clickhouse/query/query.h"
 #include "store/clickhouse/row_binary.h"
 #include "store/fake_server.h"
 #include "unit.h"

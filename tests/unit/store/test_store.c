@@ -1,10 +1,10 @@
 #include "profile/made.h"
-#include "store/ages.h"
-#include "store/backend.h"
-#include "store/bookmark.h"
-#include "store/clickhouse/batch.h"
-#include "store/directory.h"
-#include "store/secret.h"
+#include "store/backend/backend.h"
+#include "store/backend/secret.h"
+#include "store/clickhouse/insert/batch.h"
+#include "store/directory/ages.h"
+#include "store/directory/bookmark.h"
+#include "store/directory/directory.h"
 #include "unit.h"
 
 #define MARCH_FIRST_NS (1772323200 * NS_PER_SEC) /* date -ud 2026-03-01 +%s */

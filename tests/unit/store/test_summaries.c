@@ -5,9 +5,9 @@
 
 #include "base/container/buf.h"
 #include "profile/made.h"
-#include "store/directory.h"
+#include "store/directory/directory.h"
+#include "store/directory/summary.h"
 #include "store/store.h"
-#include "store/summary.h"
 #include "unit.h"
 
 #define MARCH_FIRST_NS (1772323200 * NS_PER_SEC) /* date -ud 2026-03-01 +%s */

@@ -1,5 +1,5 @@
 #include "base/text/text.h"
-#include "symbols/elf/demangle.h"
+#include "symbols/demangle/demangle.h"
 #include "unit.h"
 
 TEST(names_lose_parameters_and_hashes)

@@ -1,7 +1,7 @@
 #include <errno.h>
 
 #include "base/clock.h"
-#include "symbols/elf/download.h"
+#include "symbols/elf/find/download.h"
 #include "unit.h"
 
 /* The second at which a download is given up, or 0, if each second adds `step` and no total. */

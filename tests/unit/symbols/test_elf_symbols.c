@@ -2,7 +2,7 @@
 
 #include "base/io/file.h"
 #include "base/text/text.h"
-#include "symbols/elf/finder.h"
+#include "symbols/elf/find/finder.h"
 #include "unit.h"
 
 #define SOURCE "-Itests/workloads -g -O2 tests/workloads/names/inlined.c"

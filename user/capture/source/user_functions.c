@@ -9,7 +9,7 @@
 #include "capture/uprobe/file.h"
 #include "capture/uprobe/forecast.h"
 #include "object/go_table.h"
-#include "symbols/elf/demangle.h"
+#include "symbols/demangle/demangle.h"
 
 /* One name's functions in one file. */
 struct search {

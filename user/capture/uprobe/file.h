@@ -14,7 +14,7 @@
 
 #include "capture/probing.h"
 #include "object/object.h"
-#include "symbols/elf/finder.h"
+#include "symbols/elf/find/finder.h"
 #include "wire/uprobes.h"
 
 struct uprobe_function {

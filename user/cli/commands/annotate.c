@@ -2,7 +2,7 @@
 #include "base/log.h"
 #include "cli/commands/annotation.h"
 #include "cli/files/inputs.h"
-#include "profile/search.h"
+#include "profile/view/search.h"
 
 #define COPIES_SHOWN 5
 

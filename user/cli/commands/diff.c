@@ -5,9 +5,9 @@
 #include "cli/files/inputs.h"
 #include "cli/files/output.h"
 #include "format/flame/flame.h"
+#include "profile/frames/plumbing.h"
+#include "profile/frames/stand_ins.h"
 #include "profile/merge.h"
-#include "profile/plumbing.h"
-#include "profile/stand_ins.h"
 
 #define RANGE_MARK ".."
 #define PERCENT_PLACES 6

@@ -3,7 +3,7 @@
 #include "cli/files/inputs.h"
 #include "cli/files/output.h"
 #include "cli/terminal/summary.h"
-#include "profile/grain.h"
+#include "profile/diff/grain.h"
 #include "profile/merge.h"
 
 struct report_args {

@@ -1,7 +1,7 @@
 /* kprof rollup: does a back end's upkeep once, as an agent does all the time. */
 #include "base/log.h"
 #include "cli/command.h"
-#include "store/backend.h"
+#include "store/backend/backend.h"
 
 static int run_rollup(struct invocation *call, struct error *err)
 {

@@ -10,7 +10,7 @@
 #include "cli/stop_signals.h"
 #include "resolve/resolver.h"
 #include "serve/api.h"
-#include "store/layout.h"
+#include "store/directory/layout.h"
 
 #define QUERY_NS (60 * NS_PER_SEC)
 #define QUERY_STACKS_MAX 2000000

@@ -8,8 +8,8 @@
 #include "cli/command.h"
 #include "cli/terminal/console.h"
 #include "cli/terminal/figure.h"
-#include "profile/noise.h"
-#include "profile/regression.h"
+#include "profile/diff/noise.h"
+#include "profile/diff/regression.h"
 
 /* The verdict is the command's answer, so -q does not hide it. */
 static PRINTF_LIKE(1) void say(const char *format, ...)

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "profile/diff.h"
+#include "profile/diff/diff.h"
 
 #define VERDICT_NO_LIMIT (-1.0)
 

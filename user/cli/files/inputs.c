@@ -8,7 +8,7 @@
 #include "base/text/times.h"
 #include "format/format.h"
 #include "profile/merge.h"
-#include "profile/select.h"
+#include "profile/view/select.h"
 #include "store/inventory.h"
 #include "store/store.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/options/target_args.h"
-#include "profile/view.h"
+#include "profile/view/view.h"
 #include "symbols/sources.h"
 
 extern const struct option_group view_group;   /* struct view_options */

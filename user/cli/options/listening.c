@@ -1,6 +1,6 @@
 #include "cli/options/listening.h"
 
-#include "store/secret.h"
+#include "store/backend/secret.h"
 
 #define TOKEN_VARIABLE "KPROF_LISTEN_TOKEN"
 

@@ -7,8 +7,8 @@
 #include "base/text/text.h"
 #include "capture/perf/event.h"
 #include "cli/terminal/figure.h"
-#include "profile/parked.h"
-#include "profile/unnamed.h"
+#include "profile/frames/parked.h"
+#include "profile/view/unnamed.h"
 
 #define WARNINGS_MAX 3
 /* Below this share of the samples a cause is no warning, and only the largest is mentioned. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "capture/options.h"
-#include "profile/view.h"
+#include "profile/view/view.h"
 
 /*
  * Logs it. Under -q only lost samples are mentioned. Frames that `view` hides cause no warning.

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/container/strtab.h"
-#include "profile/functions.h"
+#include "profile/view/functions.h"
 
 struct top_row {
 	const char *heading;		       /* of a row that is no function */

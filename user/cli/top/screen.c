@@ -8,7 +8,7 @@
 #include "cli/terminal/figure.h"
 #include "format/format.h"
 #include "format/quantity.h"
-#include "profile/names.h"
+#include "profile/frames/names.h"
 
 #define ROWS_ABOVE 3 /* the title, the subject and the columns' names */
 #define ROWS_BELOW 1

@@ -1,6 +1,6 @@
 #include "cli/top/snapshot.h"
 
-#include "profile/wait_calls.h"
+#include "profile/view/wait_calls.h"
 
 int top_snapshot_view(struct top_snapshot *snapshot, const struct view_options *options,
 		      struct error *err)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/recent.h"
-#include "profile/functions.h"
+#include "profile/view/functions.h"
 
 struct top_snapshot {
 	struct profile *profile;

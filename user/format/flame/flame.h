@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "profile/diff.h"
+#include "profile/diff/diff.h"
 
 struct flame_box {
 	const struct view_frame *frame; /* NULL for the root */

@@ -3,31 +3,35 @@
 #include "base/embed.h"
 #include "format/flame/html_data.h"
 #include "format/flame/script.h"
-#include "profile/plumbing.h"
+#include "profile/frames/plumbing.h"
 
 /* The page allows nothing from outside itself. */
 #define HTML_POLICY                                                                                \
 	"default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; "              \
 	"img-src data:; form-action 'none'; base-uri 'none'"
 
-/* The files of page/. A module comes after those that it imports. */
+/* The files of page/, each with its folder. A module comes after those that it imports. */
 /* clang-format off */
 #define MODULES(X) \
-	X(data) X(dom) X(names) X(units) X(stacks) X(noise) X(weights) X(moments) X(spans) \
-	X(bursts) X(lines) X(profile) X(pattern) X(search) X(tree) X(palette) X(painter) X(graph) \
-	X(table) X(listing) X(details) X(header) X(state) X(chart) X(strip) X(lanes) X(heat) \
-	X(time) X(filters) X(scene) X(main)
-#define STYLES(X) X(theme) X(base) X(header) X(controls) X(time) X(graph) X(table) X(details)
+	X(., data) X(., dom) X(., names) X(., units) X(., pattern) X(., palette) X(., painter) \
+	X(., chart) X(model, stacks) X(model, noise) X(model, weights) X(model, moments) \
+	X(model, spans) X(model, bursts) X(model, lines) X(model, profile) X(model, search) \
+	X(model, tree) X(report, graph) X(report, table) X(report, listing) X(report, details) \
+	X(report, header) X(report, state) X(report, strip) X(report, lanes) X(report, heat) \
+	X(report, time) X(report, filters) X(report, scene) X(report, main)
+#define STYLES(X) \
+	X(., theme) X(., base) X(report, header) X(report, controls) X(report, time) \
+	X(report, graph) X(report, table) X(report, details)
 /* clang-format on */
 
-#define EMBED_MODULE(name) EMBED_FILE(page_##name##_js, "user/page/" #name ".js");
-#define MODULE_TEXT(name) page_##name##_js,
-#define EMBED_STYLE(name) EMBED_FILE(page_##name##_css, "user/page/" #name ".css");
-#define STYLE_TEXT(name) page_##name##_css,
+#define EMBED_MODULE(dir, name) EMBED_FILE(page_##name##_js, "user/page/" #dir "/" #name ".js");
+#define MODULE_TEXT(dir, name) page_##name##_js,
+#define EMBED_STYLE(dir, name) EMBED_FILE(page_##name##_css, "user/page/" #dir "/" #name ".css");
+#define STYLE_TEXT(dir, name) page_##name##_css,
 
 MODULES(EMBED_MODULE)
 STYLES(EMBED_STYLE)
-EMBED_FILE(page_template, "user/page/report.html");
+EMBED_FILE(page_template, "user/page/report/report.html");
 
 static int write_page(const struct html_content *content, FILE *out)
 {

@@ -9,9 +9,9 @@
 #include "format/flame/flame.h"
 #include "format/flame/html_lines.h"
 #include "format/quantity.h"
-#include "profile/moments.h"
-#include "profile/wait_calls.h"
-#include "profile/wakers.h"
+#include "profile/frames/wakers.h"
+#include "profile/view/moments.h"
+#include "profile/view/wait_calls.h"
 
 #define EXACT_DIGITS 17 /* of a double */
 

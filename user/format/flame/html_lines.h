@@ -1,12 +1,12 @@
 /*
  * The source lines in a report's JSON: each view's line paths, and one table of the lines and files
- * that they name. page/lines.js describes both.
+ * that they name. page/model/lines.js describes both.
  */
 #pragma once
 
 #include "base/text/json.h"
 #include "format/format.h"
-#include "profile/line_paths.h"
+#include "profile/view/line_paths.h"
 
 /* Writes nothing if there are no paths. */
 void html_lines_add_paths(struct json_writer *json, const struct view *view,

@@ -8,11 +8,11 @@
 #include "format/flame/script.h"
 #include "format/quantity.h"
 
-EMBED_FILE(svg_style, "user/page/svg.css");
+EMBED_FILE(svg_style, "user/page/svg/svg.css");
 EMBED_FILE(svg_pattern, "user/page/pattern.js");
-EMBED_FILE(svg_script, "user/page/svg.js");
+EMBED_FILE(svg_script, "user/page/svg/svg.js");
 
-/* In pixels. page/svg.js has the same, and lays the graph out anew for the window's width. */
+/* In pixels. page/svg/svg.js has the same, and lays the graph out anew for the window's width. */
 #define PAGE_WIDTH 1200
 #define MARGIN 10
 #define GRAPH_WIDTH (PAGE_WIDTH - 2 * MARGIN)

@@ -7,8 +7,8 @@
 #include "base/text/parse.h"
 #include "base/text/text.h"
 #include "format/folded/folded.h"
+#include "profile/frames/wakers.h"
 #include "profile/merge.h"
-#include "profile/wakers.h"
 
 #define SUFFIX_BYTES 4 /* "_[k]" */
 

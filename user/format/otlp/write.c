@@ -6,7 +6,7 @@
 #include "format/otlp/dictionary.h"
 #include "format/otlp/otlp.h"
 #include "profile/merge.h"
-#include "profile/select.h"
+#include "profile/view/select.h"
 
 /* What one of the profile's sets of labels has become. */
 struct label_set {

@@ -5,7 +5,7 @@
 #include "base/text/text.h"
 #include "format/pprof/events.h"
 #include "profile/merge.h"
-#include "profile/select.h"
+#include "profile/view/select.h"
 
 /* pprof tells mappings apart by their size too, so it is the same in every file. */
 #define MAPPING_LIMIT (UINT64_C(1) << 47)

@@ -5,8 +5,8 @@
 #pragma once
 
 #include "format/text/sheet.h"
-#include "profile/call_tree.h"
-#include "profile/wait_calls.h"
+#include "profile/view/call_tree.h"
+#include "profile/view/wait_calls.h"
 
 /* The hottest functions, or the largest changes. */
 int list_functions(struct sheet *sheet, size_t rows);

@@ -2,7 +2,7 @@
 
 #include "base/text/text.h"
 #include "format/quantity.h"
-#include "profile/names.h"
+#include "profile/frames/names.h"
 
 #define RED "\033[31m"
 #define YELLOW "\033[33m"

@@ -1,7 +1,7 @@
 #include "format/text/text.h"
 
 #include "format/text/lists.h"
-#include "profile/search.h"
+#include "profile/view/search.h"
 
 /* On a terminal a tree is cut by size, since its first screen may hold nothing but callers. */
 #define SCREEN_TREE_SHARE 0.01

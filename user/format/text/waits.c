@@ -1,7 +1,7 @@
 /* Time off the CPU: what was waited for and by whom, or what ended the waits. */
 #include "format/quantity.h"
 #include "format/text/lists.h"
-#include "profile/names.h"
+#include "profile/frames/names.h"
 
 #define CHAIN " < "
 #define CALL_COLUMNS_MAX 44

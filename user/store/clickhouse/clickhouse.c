@@ -1,12 +1,12 @@
 /* ClickHouse as a back end: which of its servers to talk to, and what to do when that one fails. */
 #include "base/log.h"
-#include "store/clickhouse/batch.h"
-#include "store/clickhouse/intervals.h"
-#include "store/clickhouse/overview.h"
-#include "store/clickhouse/query.h"
-#include "store/clickhouse/resend.h"
-#include "store/clickhouse/retention.h"
-#include "store/clickhouse/roller.h"
+#include "store/clickhouse/insert/batch.h"
+#include "store/clickhouse/insert/resend.h"
+#include "store/clickhouse/query/intervals.h"
+#include "store/clickhouse/query/overview.h"
+#include "store/clickhouse/query/query.h"
+#include "store/clickhouse/upkeep/retention.h"
+#include "store/clickhouse/upkeep/roller.h"
 
 #define BATCH_BYTES_MAX (2 * MIB)
 #define PUSH_TIMEOUT_SECONDS ROLLER_INSERT_SECONDS_MAX

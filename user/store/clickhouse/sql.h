@@ -7,7 +7,7 @@
 
 #include <stdarg.h>
 
-#include "store/backend.h"
+#include "store/backend/backend.h"
 
 #define SQL_ANSWER_BYTES_MAX GIB
 

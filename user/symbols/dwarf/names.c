@@ -2,7 +2,7 @@
 
 #include <dwarf.h>
 
-#include "symbols/elf/demangle.h"
+#include "symbols/demangle/demangle.h"
 
 #define ORIGINS_MAX 16
 #define SCOPES_MAX 32

@@ -10,7 +10,7 @@
 
 #include "symbols/dwarf/dwo.h"
 #include "symbols/dwarf/image.h"
-#include "symbols/elf/split_files.h"
+#include "symbols/elf/find/split_files.h"
 
 /* What all units of a program share. */
 struct dwarf_splits {

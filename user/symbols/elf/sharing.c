@@ -2,7 +2,7 @@
 
 #include "base/container/strtab.h"
 #include "base/text/text.h"
-#include "symbols/elf/demangle.h"
+#include "symbols/demangle/demangle.h"
 
 struct sharer {
 	struct symtab_alias alias;

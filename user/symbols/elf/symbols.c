@@ -1,7 +1,7 @@
 #include "symbols/elf/symbols.h"
 
+#include "symbols/demangle/demangle.h"
 #include "symbols/dwarf/image.h"
-#include "symbols/elf/demangle.h"
 #include "symbols/elf/lookup.h"
 
 /* What libelf and this struct take, besides the tables. */

@@ -9,8 +9,8 @@
 #pragma once
 
 #include "object/elf_file.h"
+#include "symbols/elf/find/split_files.h"
 #include "symbols/elf/layout.h"
-#include "symbols/elf/split_files.h"
 #include "symbols/namer.h"
 
 enum elf_detail {

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "symbols/elf/finder.h"
+#include "symbols/elf/find/finder.h"
 #include "symbols/kernel/table.h"
 
 #define KERNEL_DEBUG_MAX_FILES 256

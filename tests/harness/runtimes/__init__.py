@@ -1,0 +1,1 @@
+"""The runtimes that tests profile: where each comes from, and the programs that it runs."""

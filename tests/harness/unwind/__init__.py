@@ -1,0 +1,1 @@
+"""Programs that are awkward to unwind, and checks of their stacks."""
