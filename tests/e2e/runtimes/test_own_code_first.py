@@ -59,6 +59,12 @@ def test_the_first_row_is_a_function_of_the_program(kprof):
     assert kprof("report", "run.pb.zst", "-n", 1).stdout.splitlines()[2].endswith(".py)")
 
 
+def test_annotate_and_the_table_agree_on_a_functions_own_time(kprof):
+    table = kprof("report", "run.pb.zst", "-n", 1).stdout.splitlines()[2]
+    _, own, _, _, name = table.split(maxsplit=4)
+    assert f"; {own} in its own code" in kprof("annotate", name, "run.pb.zst").stdout
+
+
 def test_callers_of_a_hidden_function_are_found(kprof):
     assert "Py_BytesMain" in kprof("report", "run.pb.zst", "--callers", "Py_RunMain").stdout
 

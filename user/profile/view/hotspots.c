@@ -3,6 +3,7 @@
 #include "base/text/parse.h"
 #include "base/text/text.h"
 #include "profile/frames/names.h"
+#include "profile/frames/plumbing.h"
 
 /* Whether `text` is "NAME (FILE)", as views show an interpreted function. */
 static bool is_name_with_file(const char *text, const char *name, const char *file)
@@ -59,8 +60,27 @@ static int compare_spots(const void *left, const void *right)
 	return COMPARE(a->mapping, b->mapping) ?: COMPARE(a->offset, b->offset) ?: COMPARE(a, b);
 }
 
-static void add_sample(const struct profile *profile, const struct profile_sample *sample,
-		       const u32_vec *spot_numbers, hotspot_vec *spots)
+/* The index of the frame that the table gives a sample's SELF to, or SIZE_MAX for a mark. */
+static size_t own_frame(const struct plumbing *plumbing, const struct profile_sample *sample,
+			const uint32_t *stack, size_t depth)
+{
+	struct plumbing_pass pass = plumbing_begin(plumbing, sample);
+	size_t own = SIZE_MAX;
+
+	while (depth--) {
+		enum plumbing_mark mark;
+
+		if (plumbing_next(&pass, stack[depth], &mark))
+			own = depth;
+		else if (mark)
+			own = SIZE_MAX;
+	}
+	return own;
+}
+
+static void add_sample(const struct profile *profile, const struct plumbing *plumbing,
+		       const struct profile_sample *sample, const u32_vec *spot_numbers,
+		       hotspot_vec *spots)
 {
 	int64_t value = profile_sample_value(profile, sample);
 	size_t depth;
@@ -71,8 +91,9 @@ static void add_sample(const struct profile *profile, const struct profile_sampl
 
 		if (number) {
 			struct heat *heat = &spots->items[number - 1].heat;
+			const bool is_own = !i || i == own_frame(plumbing, sample, stack, depth);
 
-			*(i ? &heat->calls : &heat->self) += value;
+			*(is_own ? &heat->self : &heat->calls) += value;
 			return;
 		}
 	}
@@ -80,6 +101,7 @@ static void add_sample(const struct profile *profile, const struct profile_sampl
 
 int hotspots_find(const struct profile *profile, const char *name, hotspot_vec *spots)
 {
+	struct plumbing plumbing with_cleanup(plumbing_free) = { 0 };
 	u32_vec numbers auto_vec = { 0 };
 	size_t kept = 0;
 
@@ -91,9 +113,11 @@ int hotspots_find(const struct profile *profile, const char *name, hotspot_vec *
 	}
 	if (!spots->len)
 		return 0;
+	if (plumbing_init(&plumbing, profile))
+		return -ENOMEM;
 	vec_for_each(sample, &profile->samples)
 		if (!sample->source)
-			add_sample(profile, sample, &numbers, spots);
+			add_sample(profile, &plumbing, sample, &numbers, spots);
 	vec_for_each(spot, spots) {
 		if (heat_total(spot->heat))
 			spots->items[kept++] = *spot;

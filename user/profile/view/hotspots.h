@@ -8,7 +8,7 @@
 
 /* Counts of samples, or weights if the profile is measured by those. */
 struct heat {
-	int64_t self;  /* the code here ran */
+	int64_t self;  /* the code here ran, or the runtime's plumbing on its behalf */
 	int64_t calls; /* what it called ran, or the kernel did on its behalf */
 };
 
