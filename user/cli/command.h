@@ -42,6 +42,8 @@ struct command {
 	const char *summary;	 /* for the list of commands: lower case, at most 64 columns */
 	const char *usage;	 /* what follows "kprof NAME"; a newline starts another form */
 	const char *description; /* sentences, which get wrapped; a newline starts a paragraph */
+	/* Optional: the everyday options on one screen, which --help prints in place of all. */
+	const char *brief;
 	const struct command_example *examples; /* ended by { 0 }; may be NULL */
 	const struct option_use *options;	/* likewise. All commands get -q, -v and -h. */
 	size_t args_size;

@@ -62,6 +62,10 @@ static int run(struct invocation *call, char **words, struct error *err)
 	ret = invocation_parse(call, command, words, err);
 	if (ret)
 		return ret;
+	if (call->help && command->brief) {
+		help_print_brief(command, stdout);
+		return STATUS_DONE;
+	}
 	if (call->help)
 		return help_print_command(command, stdout);
 	log_setup(console_level(call->quiet, call->verbose), console_log);

@@ -89,7 +89,7 @@ def test_each_command_and_its_options_are_those_of_the_help(kprof, complete):
     commands = re.findall(r"^  (\w+)  ", kprof("--help").stdout.partition("Commands:")[2], re.M)
     assert {"record", "report"} < set(commands) == complete("kprof ")
     for command in commands:
-        options = re.findall(r"^  (?:-\w,|   ) (--[\w-]+)", kprof(command, "--help").stdout, re.M)
+        options = re.findall(r"^  (?:-\w,|   ) (--[\w-]+)", kprof("help", command).stdout, re.M)
         assert set(options) == complete(f"kprof {command} --"), command
 
 

@@ -29,6 +29,16 @@ def test_overview_fits_a_screen_and_starts_with_examples(kprof):
         assert "No space left" in kprof("--help", stdout=full, status=1).stderr
 
 
+def test_help_of_record_fits_a_screen_and_leads_to_the_rest(kprof):
+    brief = kprof("record", "--help").stdout
+    lines = brief.splitlines()
+    assert len(lines) < 24 and max(map(len, lines)) <= 80
+    assert kprof("-p", 1, "-h").stdout == brief
+    whole = kprof(*re.search(r": kprof (help record)", lines[-1])[1].split()).stdout
+    shown, listed = (set(re.findall(r" (--?[a-zA-Z][\w-]*)", text)) for text in (brief, whole))
+    assert {"-p", "--wall", "--leaks", "-o"} < shown < listed and "--max-depth" in listed
+
+
 def test_quiet_and_verbose_may_come_before_the_command(kprof):
     assert kprof("-q", "-v", "report", "-", input="a 1\n").stdout == "a 1\n"
 
@@ -39,7 +49,7 @@ def test_help_manual_and_completion_list_the_same_options(kprof):
     assert manual.stderr == ""
     assert {"record", "top", "doctor"} < set(commands(kprof)) == set(complete(kprof, "kprof "))
     for command in commands(kprof):
-        text = kprof(command, "--help").stdout
+        text = kprof("help", command).stdout
         options = re.findall(r"^  (?:-\w,|   ) (--[\w-]+)", text, re.M)
         assert max(map(len, text.splitlines())) <= 80, command
         assert options == complete(kprof, f"kprof {command} --")

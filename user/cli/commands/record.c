@@ -376,7 +376,8 @@ static const struct command_example record_examples[] = {
 const struct command record_command = {
 	.name = "record",
 	.summary = "sample, then write a profile (the default command)",
-	.usage = "-p PID | -t TID | --cgroup PATH | -a [options]\n[options] -- COMMAND [ARG...]",
+	.usage = "-p PID | --name NAME | --unit UNIT | -a | ... [options]\n[options] -- COMMAND "
+		 "[ARG...]",
 	.description =
 		"Samples the target until Ctrl-C, the end of -d, or the target's own end. A "
 		"command is sampled with its descendants from its first instruction, and its exit "
@@ -384,6 +385,27 @@ const struct command record_command = {
 		"runs.\n"
 		"Without -o and -f, a pipe or file gets folded stacks. A terminal gets a table, "
 		"and kprof saves kprof-NAME-TIME.html and .pb.zst.",
+	.brief =
+		"Usage: sudo kprof [record] [options] TARGET    such as: sudo kprof -p 1234 -d 10\n"
+		"Target:\n"
+		"  -p PID              a process, with its threads and descendants\n"
+		"  --name NAME         every process of a program; or --unit, --container\n"
+		"  -a                  the whole host\n"
+		"  -- COMMAND [ARG...] a command, from its first instruction\n"
+		"What is measured, in place of CPU time:\n"
+		"  --wall              time on a CPU and time waiting; --off-cpu: waiting alone\n"
+		"  --wakers            with either, who ended each wait\n"
+		"  --resident          bytes by which the process grows\n"
+		"  --alloc, --leaks    bytes that it allocates; those that it does not free\n"
+		"  -e EVENT            hits of syscalls:sys_enter_fsync, uprobe:FUNCTION, ...\n"
+		"When:\n"
+		"  -d TIME             stop after 10, 500ms or 2m; without it, at Ctrl-C\n"
+		"  -F HZ               samples a second: 99, or 999 for a command\n"
+		"  --last TIME         keep only the latest TIME, and save that at SIGUSR1\n"
+		"Output (a terminal gets a table and a saved report, a pipe folded stacks):\n"
+		"  -o FILE             .html, .svg, .pb.gz, or .pb.zst for kprof report and diff\n"
+		"  -f tree             the call tree; --callers FUNCTION: one function's callers\n"
+		"  --threads, --lines  tell threads apart; tell source lines apart\n",
 	.examples = record_examples,
 	.options = record_options,
 	.args_size = sizeof(struct record_args),

@@ -84,7 +84,8 @@ static int refuse_name(const struct option_spec *spec, const char *name, struct 
 		nearest_offer(&nearest, event_name_at(i));
 	if (nearest.best)
 		return option_text.parse(spec, name, &unused, err);
-	return error_set(err, -EINVAL, "expected a perf event that --help lists, " PROBE_FORMS);
+	return error_set(err, -EINVAL,
+			 "expected a perf event that kprof help record lists, " PROBE_FORMS);
 }
 
 /* An event's alias is accepted, and not listed. */

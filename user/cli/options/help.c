@@ -58,7 +58,7 @@ void help_print_overview(FILE *out)
 	fputs("kprof is " HELP_TAGLINE ".\nCommands:\n", out);
 	for (size_t i = 0; command_at(i); i++)
 		fprintf(out, "  %-11s%s\n", command_at(i)->name, command_at(i)->summary);
-	fputs("\nkprof COMMAND --help lists a command's options. There is also kprof --version.\n",
+	fputs("\nkprof help COMMAND lists a command's options. There is also kprof --version.\n",
 	      out);
 }
 
@@ -87,6 +87,12 @@ static int print_option(FILE *out, const struct option_spec *spec)
 	help_describe_option(spec, &text);
 	print_wrapped(out, buf_str(&text), OPTION_COLUMN);
 	return buf_status(&text);
+}
+
+void help_print_brief(const struct command *command, FILE *out)
+{
+	fprintf(out, "%s\nAll options, with examples: kprof help %s, or man kprof\n",
+		command->brief, command->name);
 }
 
 int help_print_command(const struct command *command, FILE *out)

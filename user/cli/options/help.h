@@ -1,6 +1,6 @@
 /*
- * What kprof says about itself: --help, the manual page and completion. All of it is generated from
- * the commands' descriptions (command.h), so none of it can fall behind the parser.
+ * What kprof says about itself: --help, the manual page and completion. Their lists of options are
+ * generated from the commands' descriptions (command.h), so they cannot fall behind the parser.
  */
 #pragma once
 
@@ -16,6 +16,7 @@
 extern const struct command_example help_examples[];
 
 void help_print_overview(FILE *out);
+void help_print_brief(const struct command *command, FILE *out);
 int help_print_command(const struct command *command, FILE *out);
 
 /* kprof(1), in roff. */

@@ -19,6 +19,7 @@ static const struct definition statuses[] = {
 
 static const struct definition variables[] = {
 	{ "DEBUGINFOD_URLS", "Servers to ask for debug files." },
+	{ "DEBUGINFOD_MAXTIME", "Seconds after which a download from them is given up: 120." },
 	{ "NO_COLOR", "If set, nothing is coloured." },
 	{ "SUDO_UID, SUDO_GID", "The owner of the files that root writes." },
 	{ "TMPDIR", "Where a profile is saved that has no other place: /tmp." },
@@ -142,11 +143,13 @@ int help_print_man(FILE *out)
 	      out);
 	for (size_t i = 0; command_at(i); i++)
 		print_synopsis(out, command_at(i));
-	print_line(out, ".YS\n.SH DESCRIPTION\n",
-		   "kprof samples user and kernel stacks with BPF, names their frames, and writes "
-		   "flame graphs, tables and profiles. Without a command, it records. Standard "
-		   "output carries only the result; progress and warnings go to standard error.",
-		   "\n");
+	print_line(
+		out, ".YS\n.SH DESCRIPTION\n",
+		"kprof shows where programs spend time, wait and allocate, with whole stacks in "
+		"native code, the kernel, Python, Ruby, PHP, Perl, Java, Node and .NET. It writes "
+		"flame graphs, tables and profiles. Without a command, it records. Standard "
+		"output carries only the result; progress and warnings go to standard error.",
+		"\n");
 	print_examples(out, help_examples);
 	fputs(".SH OPTIONS OF EVERY COMMAND\n", out);
 	ret = print_group(out, &command_common_options);
@@ -154,6 +157,8 @@ int help_print_man(FILE *out)
 		ret = print_command(out, command_at(i));
 	print_definitions(out, "EXIT STATUS", statuses);
 	print_definitions(out, "ENVIRONMENT", variables);
-	fputs(".SH SEE ALSO\n.BR perf (1),\n.BR bpf (2),\n.BR capabilities (7)\n", out);
+	fputs(".SH SEE ALSO\n.BR perf (1),\n.BR bpf (2),\n.BR capabilities (7)\n.PP\n"
+	      "The manual starts at docs/README.md, in the source or in /usr/share/doc/kprof.\n",
+	      out);
 	return ret;
 }
