@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <sys/sysmacros.h>
 
+#include "base/clock.h"
 #include "base/io/file.h"
 #include "proc/maps.h"
 #include "proc/procfs.h"
@@ -42,6 +43,11 @@ void fake_proc_close(struct fake_proc *proc)
 	hashmap_free(&proc->threads);
 }
 
+static uint64_t own_cpu_ns(void)
+{
+	return clock_ns(CLOCK_THREAD_CPUTIME_ID);
+}
+
 void fake_proc_add_thread(struct fake_proc *proc, struct tape_thread thread)
 {
 	char path[PROC_PATH_BYTES];
@@ -50,6 +56,7 @@ void fake_proc_add_thread(struct fake_proc *proc, struct tape_thread thread)
 	TAPE_MUST(hashmap_put(&proc->threads, &thread, &is_new));
 	if (!is_new)
 		return;
+	proc->cpu_ns -= own_cpu_ns();
 	if (!mkdirat(proc->fd, procfs_path(path, thread.pid, ""), 0700)) {
 		TAPE_MUST(!mkdirat(proc->fd, procfs_path(path, thread.pid, "task"), 0700));
 		TAPE_MUST(!symlinkat(*proc->root ? proc->root : "/", proc->fd,
@@ -57,9 +64,10 @@ void fake_proc_add_thread(struct fake_proc *proc, struct tape_thread thread)
 	}
 	snprintf(path, sizeof(path), "%u/task/%u", thread.pid, thread.tid);
 	mkdirat(proc->fd, path, 0700);
+	proc->cpu_ns += own_cpu_ns();
 }
 
-bool fake_proc_remove_thread(struct fake_proc *proc, struct tape_thread thread)
+static bool remove_thread(struct fake_proc *proc, struct tape_thread thread)
 {
 	char path[PATH_MAX];
 
@@ -75,6 +83,15 @@ bool fake_proc_remove_thread(struct fake_proc *proc, struct tape_thread thread)
 	snprintf(path, sizeof(path), "%s/proc/%u", proc->dir, thread.pid);
 	remove_tree(path);
 	return true;
+}
+
+bool fake_proc_remove_thread(struct fake_proc *proc, struct tape_thread thread)
+{
+	const uint64_t start_ns = own_cpu_ns();
+	const bool was_last = remove_thread(proc, thread);
+
+	proc->cpu_ns += own_cpu_ns() - start_ns;
+	return was_last;
 }
 
 void fake_proc_identify(const struct fake_proc *proc, const char *name, uint64_t *device,

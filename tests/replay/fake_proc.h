@@ -12,6 +12,7 @@ struct fake_proc {
 	int fd;			/* of proc/ */
 	const char *root;	/* of the mapped files; "" for this machine's */
 	struct hashmap threads; /* the struct tape_thread of each that has a folder */
+	uint64_t cpu_ns;	/* spent in changing the folder */
 };
 
 void fake_proc_open(struct fake_proc *proc, const char *root);

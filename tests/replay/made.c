@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <limits.h>
-#include <ucontext.h>
 
 #include "base/io/file.h"
 #include "proc/process.h"
@@ -118,19 +117,14 @@ static struct user_regs registers_of(const mcontext_t *context)
 	return regs;
 }
 
-__attribute__((noinline)) struct sample_record *made_sample_here(struct tape *tape, uint32_t pid)
+struct sample_record *made_sample_of(struct tape *tape, uint32_t pid, const ucontext_t *context)
 {
-	static ucontext_t context;
 	const struct process self = { .pid = (uint32_t)getpid(), .memory = &memory_reader_live };
+	const struct user_regs regs = registers_of(&context->uc_mcontext);
+	const uint64_t low = regs.r[ARCH_REG_SP] - RED_ZONE_BYTES;
+	const size_t bytes = (uintptr_t)__libc_stack_end + sizeof(uint64_t) - low;
 	struct sample_record *sample;
-	struct user_regs regs;
-	uint64_t low;
-	size_t bytes;
 
-	getcontext(&context);
-	regs = registers_of(&context.uc_mcontext);
-	low = regs.r[ARCH_REG_SP] - RED_ZONE_BYTES;
-	bytes = (uintptr_t)__libc_stack_end + sizeof(uint64_t) - low;
 	TAPE_MUST(bytes <= SAMPLE_STACK_BYTES_MAX);
 	sample = add_sample(tape, pid, sizeof(struct part_header) + bytes);
 	sample->regs = regs;
@@ -138,6 +132,16 @@ __attribute__((noinline)) struct sample_record *made_sample_here(struct tape *ta
 	/* Through the kernel, since AddressSanitizer forbids reading between variables. */
 	TAPE_MUST(!process_read_memory(&self, low, sample_add_part(sample, PART_STACK, NULL, bytes),
 				       bytes));
+	return sample;
+}
+
+__attribute__((noinline)) struct sample_record *made_sample_here(struct tape *tape, uint32_t pid)
+{
+	static ucontext_t context;
+	struct sample_record *volatile sample; /* or a tail call would end this frame too soon */
+
+	getcontext(&context);
+	sample = made_sample_of(tape, pid, &context);
 	return sample;
 }
 

@@ -8,6 +8,8 @@
  */
 #pragma once
 
+#include <ucontext.h>
+
 #include "replay/tape.h"
 
 #define MADE_HZ 1000
@@ -37,6 +39,9 @@ struct sample_record *made_sample(struct tape *tape, uint32_t pid, uint64_t ip);
 
 /* A sample with the registers and the stack of this call, which must be on the main thread. */
 struct sample_record *made_sample_here(struct tape *tape, uint32_t pid);
+
+/* The same for a call of getcontext() by a function that has not yet returned. */
+struct sample_record *made_sample_of(struct tape *tape, uint32_t pid, const ucontext_t *context);
 
 /* The same sample again, later. */
 struct sample_record *made_copy(struct tape *tape, const struct sample_record *sample);

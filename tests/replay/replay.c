@@ -52,6 +52,8 @@ struct replay {
 	uint64_t samples;
 	struct hashmap answers; /* by question */
 	size_t indexed;		/* how many entries those come from */
+
+	size_t dropped; /* the test's own: how many entries replay_drop_played() has passed */
 };
 
 static struct played_process *process_of(struct replay *replay, uint32_t pid)
@@ -91,7 +93,9 @@ static void play_side_event(struct replay *replay, struct side_event *event)
 	if (event->kind == SIDE_EXIT)
 		end_thread(replay, (struct tape_thread){ event->pid, event->tid });
 	if (event->kind == SIDE_MMAP) {
+		replay->proc.cpu_ns -= clock_ns(CLOCK_THREAD_CPUTIME_ID);
 		fake_proc_identify(&replay->proc, event->name, &event->device, &event->inode);
+		replay->proc.cpu_ns += clock_ns(CLOCK_THREAD_CPUTIME_ID);
 		event->generation = 0;
 	}
 	replay->handlers.side(replay->handlers.ctx, event);
@@ -219,7 +223,7 @@ static void look_ahead(struct capture *capture, uint32_t pid, side_visit_fn *vis
 	struct tape_entry **entries = replay->tape->entries.items;
 
 	for (size_t i = process_of(replay, pid)->futures;
-	     i && i < replay->next && entries[i]->kind == TAPE_FUTURE; i++)
+	     i && i < replay->next && entries[i] && entries[i]->kind == TAPE_FUTURE; i++)
 		visit(ctx, (const void *)entries[i]->data);
 }
 
@@ -431,7 +435,7 @@ struct recorder_options replay_options(struct replay *replay)
 void replay_play_until(struct replay *replay, uint64_t time_ns)
 {
 	const struct tape *tape = replay->tape;
-	size_t goal = replay->goal;
+	size_t goal = MAX(replay->goal, replay->dropped);
 
 	index_answers(replay);
 	while (goal < tape->entries.len && tape->entries.items[goal]->time_ns <= time_ns)
@@ -446,6 +450,21 @@ void replay_play_until(struct replay *replay, uint64_t time_ns)
 void replay_play(struct replay *replay)
 {
 	replay_play_until(replay, UINT64_MAX);
+}
+
+void replay_drop_played(struct replay *replay)
+{
+	for (; replay->dropped < replay->next; replay->dropped++) {
+		struct tape_entry **entry = &replay->tape->entries.items[replay->dropped];
+
+		if ((*entry)->kind != TAPE_ANSWER)
+			free(take_ptr(*entry));
+	}
+}
+
+uint64_t replay_proc_cpu_ns(const struct replay *replay)
+{
+	return replay->proc.cpu_ns;
 }
 
 void replay_hold_worker(struct replay *replay, bool is_held)

@@ -31,6 +31,12 @@ struct recorder_options replay_options(struct replay *replay);
 void replay_play(struct replay *replay);
 void replay_play_until(struct replay *replay, uint64_t time_ns);
 
+/* Between two plays: frees the entries that have been played, so that a long tape takes no room. */
+void replay_drop_played(struct replay *replay);
+
+/* The CPU time that keeping up its /proc has taken, which a benchmark leaves out. */
+uint64_t replay_proc_cpu_ns(const struct replay *replay);
+
 /*
  * Overload. While the worker is held, it stops at its next question about memory or a wait, and
  * playing goes on without it. Let it go before a cut.

@@ -65,7 +65,7 @@ static int start_serving(struct agent *agent, struct error *err)
 }
 
 /* The store and the port are taken before sampling starts, since either may be in use. */
-static int start(struct agent *agent, struct error *err)
+int agent_start(struct agent *agent, struct error *err)
 {
 	const struct agent_options *options = agent->options;
 	struct recorder_options sampling = options->recorder;
@@ -154,7 +154,7 @@ static int store_interval(struct agent *agent, struct error *err)
 }
 
 /* A failure costs this interval and no more. */
-static void end_interval(struct agent *agent)
+void agent_end_interval(struct agent *agent)
 {
 	bool had_failed = agent->tally.last_failed;
 	struct error err = { 0 };
@@ -168,7 +168,7 @@ static void end_interval(struct agent *agent)
 	malloc_trim(0);
 }
 
-static void tend(struct agent *agent)
+void agent_tend(struct agent *agent)
 {
 	struct error err = { 0 };
 	int ret = recorder_tend(agent->recorder, &err);
@@ -189,9 +189,9 @@ static void loop(struct agent *agent, int stop_fd)
 
 	while (!event_wait(stop_fd, recorder_ended_fd(agent->recorder),
 			   MIN(due_ns - now_ns, TEND_EVERY_NS))) {
-		tend(agent);
+		agent_tend(agent);
 		if (monotonic_ns() >= due_ns) {
-			end_interval(agent);
+			agent_end_interval(agent);
 			/* An interval that ran late is longer, and is not made up for. */
 			due_ns +=
 				(monotonic_ns() - due_ns) / interval_ns * interval_ns + interval_ns;
@@ -205,7 +205,7 @@ static void loop(struct agent *agent, int stop_fd)
 
 int agent_run(struct agent *agent, int stop_fd, struct error *err)
 {
-	int ret = start(agent, err);
+	int ret = agent_start(agent, err);
 
 	if (ret)
 		return ret;

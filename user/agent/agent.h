@@ -43,6 +43,14 @@ int agent_new(const struct agent_options *options, struct agent **agent, struct 
 /* Runs until `stop_fd` is readable or the target has ended, then stores the open interval. */
 int agent_run(struct agent *agent, int stop_fd, struct error *err);
 
+/*
+ * The steps of agent_run(), for a caller whose time is not the machine's: start once, tend every
+ * second, and end each interval when it is due.
+ */
+int agent_start(struct agent *agent, struct error *err);
+void agent_tend(struct agent *agent);
+void agent_end_interval(struct agent *agent);
+
 /* Gives the targets a few seconds to take what is left. */
 void agent_free(struct agent *agent);
 DEFINE_CLEANUP(struct agent *, agent_free);
