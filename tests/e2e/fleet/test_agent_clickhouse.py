@@ -4,6 +4,7 @@ import random
 import re
 import shutil
 import time
+from itertools import groupby
 
 from harness import ROOT, build_workload, wait_for
 from harness.fleet import QUICK, Agent, SmallDisk, Store, rfc3339
@@ -90,15 +91,18 @@ def test_several_agents_share_a_sharded_cluster(kprof, spawn, cluster, tmp_path)
 def test_a_store_sent_twice_counts_once_and_queries_agree_with_it(kprof, server, store, push):
     awkward = "it's \\'); -- \"ü\" %s\t`"
     now = int(time.time())
-    for age in range(6):
-        store.add([({"process": "shop", "service_name": "shop", "version": str(age // 3)},
-                    ["main", "slow" if age < 3 else "quick"], 1000 + age),
-                   ({"process": awkward, "note": awkward}, ["main", awkward], 1)],
-                  now - 20 - 10 * age + 0.5)
-    store.add([({"process": "shop", "state": "blocked"}, ["main", "wait"], 3)], kind="wall")
+    written = [store.add([({"process": "shop", "service_name": "shop", "version": str(age // 3)},
+                           ["main", "slow" if age < 3 else "quick"], 1000 + age),
+                          ({"process": awkward, "note": awkward}, ["main", awkward], 1)],
+                         now - 20 - 10 * age + 0.5) for age in range(6)]
+    written.append(store.add([({"process": "shop", "state": "blocked"}, ["main", "wait"], 3)],
+                             kind="wall"))
     url = server.url("twice")
     push(store, url)
-    assert server.number("SELECT count() FROM twice.frames WHERE name = 'main'") in (1, 2)
+    # A frame is sent once, and again whenever the next recording is of another hour.
+    hours = [(file.parent.name, file.name[:2]) for file in written]
+    sent = server.number("SELECT count() FROM twice.frames WHERE name = 'main'")
+    assert 1 <= sent <= len(list(groupby(hours)))
     server.sql("SYSTEM STOP MERGES twice.samples")
     shutil.rmtree(store.path / "pushed")
     push(store, url)
