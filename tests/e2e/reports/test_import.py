@@ -77,6 +77,9 @@ def cpuprofile(samples=(3, 2, 3, 2, 2), deltas=(9, 100, 20, -5, 1005), root="(ro
 CASES = {
     "perf": (PERF, "V8 Worker 7;JS:*run /a.js:1:2_[j];[libz.so.1];std::function<void (int)>::"
                    "operator();get_[i];vfs_read_[k] 1000\ndd;add 3000\n"),
+    "no-indent": ("a 1 cycles:\n1130 f (/a)\n1140 g (/a)\n\nb 2 cycles:\n1130 f (/a)\n",
+                  "a;g;f 1\nb;f 1\n"),
+    "tabs-as-spaces": ("a 1 cycles:\n\t            1130 f (/a)\n".expandtabs(), "a;f 1\n"),
     "some-periods": ("a 1 1.000: cpu-clock: 10 f\na 1 2.000: 7 cpu-clock: 20 g\n",
                      "a;f 1\na;g 7\n"),
     "bpftrace": (BPFTRACE, "cat 1\ncat;main;read;entry_SYSCALL_64_after_hwframe_[k];vfs_read_[k] 5"

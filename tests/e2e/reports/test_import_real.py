@@ -20,11 +20,12 @@ int main(void) { while (clock() < 150000) { hot(); warm(); } }
 
 @pytest.fixture(scope="module")
 def perf(tmp_path_factory):
-    """A folder with `stacks.data`, `flat.data` and `two.data`, of a program named `my app 2`."""
+    """A folder with a NAME.data for each way to record, of a program named `my app 2`."""
     folder = tmp_path_factory.mktemp("perf")
     run("gcc", "-O0", "-x", "c", "-", "-o", folder / "my app 2", input=PROGRAM)
     for name, *options in (("stacks", "-g", "--sample-cpu", "-e", "cpu-clock"),
                            ("flat", "-e", "cpu-clock"),
+                           ("untimed", "--per-thread", "--no-timestamp", "-e", "cpu-clock"),
                            ("two", "-g", "-k", "mono", "-e", "page-faults", "-e", "cpu-clock")):
         run("perf", "record", "-qN", "-F", 499, *options, "-o", f"{name}.data", "./my app 2",
             cwd=folder)
@@ -50,7 +51,7 @@ def leaves(result):
     return counts
 
 
-@pytest.mark.parametrize("name", ["stacks.data", "flat.data", "two.data"])
+@pytest.mark.parametrize("name", ["stacks.data", "flat.data", "untimed.data", "two.data"])
 def test_perf_data_has_the_functions_of_perf_report(kprof, perf, name):
     result = kprof("report", perf / name, "--no-inline")
     assert leaves(result) == perf_report(perf / name)
@@ -61,6 +62,13 @@ def test_each_event_is_a_sample_type_weighed_by_its_periods(kprof, perf):
     result = kprof("report", perf / "two.data", "--no-inline", "--sample-type", "page_faults")
     assert leaves(result) == perf_report(perf / "two.data", "period", "page-faults")
     assert kprof("report", perf / "two.data", "--since", "1h").folded.total
+
+
+@pytest.mark.parametrize("options", [["-g"], []], ids=str)
+def test_a_tracepoint_has_the_functions_of_perf_report(kprof, options):
+    data = kprof.folder / "perf.data"
+    run("perf", "record", "-qN", *options, "-e", "sched:sched_switch", "-o", data, "sleep", 0.01)
+    assert leaves(kprof("report", data)) == perf_report(data, event="sched_switch")
 
 
 def test_packed_perf_data_is_read(kprof, perf):
@@ -79,7 +87,8 @@ def test_a_missing_or_failing_perf_is_named(kprof, perf):
     ("stacks", []), ("stacks", ["--header", "--ns", "--show-mmap-events", "-F", "+pid,+misc"]),
     ("stacks", ["-F", "comm,pid,tid,cpu,time,event,ip,sym,dso"]), ("stacks", ["-F", "ip,sym"]),
     ("stacks", ["-F", "comm,tid,ip,sym"]), ("stacks", ["-F", "comm,tid,period,event,ip,sym"]),
-    ("flat", []), ("flat", ["-F", "comm,tid,time,ip,sym,dso"]),
+    ("flat", []), ("flat", ["-F", "comm,tid,time,ip,sym,dso"]), ("untimed", []),
+    ("flat", ["--header", "-F", "comm,tid,ip,sym"]), ("flat", ["-F", "ip,sym"]),
 ], ids=str)
 def test_perf_script_has_the_functions_of_perf_report(kprof, perf, name, options):
     text = run("perf", "script", "-i", perf / f"{name}.data", *options).stdout

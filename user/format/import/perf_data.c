@@ -16,6 +16,9 @@
 #define MAX_SCRIPT_BYTES (64 * GIB)
 #define REMARK_BYTES 400
 
+/* With --fields, perf prints a tracepoint's frames and period only if they are named. */
+#define ADDED_FIELDS "+pid,+period,+ip,+sym,+dso"
+
 static bool detect(struct cursor start)
 {
 	const void *first = cursor_bytes(&start, MAGIC_BYTES);
@@ -52,8 +55,8 @@ static int open_seekable(struct input *input)
 static pid_t start_perf(const int fds[3], struct error *err)
 {
 	static const char *const argv[] = {
-		"perf",	    "script", "-i",   "/proc/self/fd/0",    "--header",
-		"--fields", "+pid",   "--ns", "--show-lost-events", NULL,
+		"perf",	    "script",	  "-i",	  "/proc/self/fd/0",	"--header",
+		"--fields", ADDED_FIELDS, "--ns", "--show-lost-events", NULL,
 	};
 	posix_spawn_file_actions_t actions;
 	pid_t pid = 0;

@@ -7,6 +7,7 @@
 #include "base/text/text.h"
 
 #define DIGITS "0123456789"
+#define HEX_DIGITS DIGITS "abcdef"
 #define TIME_PLACES_MIN 3
 #define PERIOD_COLUMNS 10
 #define MISC_FLAGS "KUHGgMESp"
@@ -37,6 +38,22 @@ bool perf_heading_has_time(const char *line)
 	uint64_t time_ns;
 
 	return find_time(line, &time_ns) >= 0;
+}
+
+char *perf_heading_find_address(char *text)
+{
+	char *found = NULL;
+
+	while (*text) {
+		char *word = text + strspn(text, " ");
+		const size_t len = strcspn(word, " ");
+
+		if (word > text && len <= PERF_ADDRESS_COLUMNS && strspn(word, HEX_DIGITS) == len &&
+		    word + len - text > PERF_ADDRESS_COLUMNS && word[len])
+			found = text;
+		text = word + len;
+	}
+	return found;
 }
 
 /* The last word of the text, which loses the blanks at its end. */
@@ -118,7 +135,7 @@ static void parse_event(char *text, struct perf_heading *heading)
 		next = skip_spaces(next);
 		len = strcspn(next, " \t");
 		heading->has_period =
-			!len || next[len - 1] == ':' || strspn(next, DIGITS "abcdef") == len;
+			!len || next[len - 1] == ':' || strspn(next, HEX_DIGITS) == len;
 		if (heading->has_period)
 			text += next - text;
 	}
@@ -164,7 +181,12 @@ struct perf_heading perf_heading_parse(char *line)
 
 	heading.has_time = time_at >= 0;
 	if (!heading.has_time) {
-		parse_untimed(text, &heading);
+		after = *line == ' ' ? perf_heading_find_address(line) : NULL;
+		if (after) {
+			*after = '\0';
+			heading.rest = after + 1;
+		}
+		parse_untimed(after == line ? line : text, &heading);
 		return heading;
 	}
 	after = strchr(text + time_at, ':') + 1;

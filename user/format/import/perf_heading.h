@@ -10,6 +10,8 @@
 
 #include "base/macros.h"
 
+#define PERF_ADDRESS_COLUMNS 16
+
 /* Its strings are parts of the line, and "" for fields that are absent. */
 struct perf_heading {
 	const char *comm, *pid, *tid, *event;
@@ -21,6 +23,12 @@ struct perf_heading {
 
 /* Whether the line has a time, followed by a colon. */
 bool perf_heading_has_time(const char *line);
+
+/*
+ * The address of a sample without a stack, with the blanks before it; NULL if there is none. It is
+ * told from other numbers by its width, and comes last of such fields.
+ */
+char *perf_heading_find_address(char *text);
 
 /* Cuts the line into its fields. Any line has a COMM at least. */
 struct perf_heading perf_heading_parse(char *line);

@@ -13,7 +13,6 @@
 #include "format/import/perf_events.h"
 #include "format/import/perf_heading.h"
 
-#define ADDRESS_COLUMNS 16
 #define KERNEL_ADDR_MIN 0xff00000000000000
 #define LOST_RECORD "PERF_RECORD_LOST lost "
 
@@ -97,18 +96,16 @@ static int add_frame(struct reader *r, uint64_t addr, char *text)
 	return builder_push_frame(&r->builder, &frame);
 }
 
-/* A sample without a stack has its frame in its heading, after the data's address if -d was on. */
+/* A sample without a stack has its frame in its heading, after a tracepoint's fields. */
 static int add_only_frame(struct reader *r)
 {
-	uint64_t addr, later_addr;
-	char *text = r->rest.len ? after_address(r->rest.data, &addr) : NULL, *later;
+	uint64_t addr;
+	char *text;
 
-	if (!text)
+	if (!r->rest.len)
 		return 0;
-	later = after_address(strstr(text, ") ") ? strstr(text, ") ") + 1 : text, &later_addr);
-	if (later && *later && *later != '(')
-		return add_frame(r, later_addr, later);
-	return add_frame(r, addr, text);
+	text = after_address(perf_heading_find_address(r->rest.data) ?: r->rest.data, &addr);
+	return text ? add_frame(r, addr, text) : 0;
 }
 
 static int end_sample(struct reader *r)
@@ -219,18 +216,39 @@ static int read_frame(struct reader *r, char *line, uint64_t number)
 		       ?: builder_push_frame(&r->builder, &(struct named_frame){ .name = "" });
 }
 
+/* Known without its indent, which is often lost when text is pasted. */
+static bool is_frame_with_module(char *line)
+{
+	uint64_t addr;
+
+	return after_address(line, &addr) && ends_with(line, ")") && strstr(line, " (");
+}
+
+/* A frame's address starts its line, in columns that a tab or eight blanks come before. */
+static bool is_untimed_without_stack(char *line)
+{
+	const char *field = *line == ' ' ? perf_heading_find_address(line) : NULL;
+	const size_t indent = strspn(line, " ");
+
+	return field &&
+	       (field > line || indent + strcspn(line + indent, " ") == 1 + PERF_ADDRESS_COLUMNS);
+}
+
 static int read_line(void *reader, char *line, uint64_t number)
 {
 	struct reader *r = reader;
 	const bool has_time = *line != '\t' && perf_heading_has_time(line);
 	struct perf_heading heading;
 	const char *lost;
+	bool is_flat;
 
 	if (!*line)
 		return r->has_headings ? 0 : end_sample(r);
 	if (*line == '#' && (!has_time || line[1] == ' '))
 		return read_comment(r, line);
-	if (!has_time && isblank((unsigned char)*line))
+	is_flat =
+		!has_time && (!r->has_headings || r->has_untimed) && is_untimed_without_stack(line);
+	if (!has_time && !is_flat && (isblank((unsigned char)*line) || is_frame_with_module(line)))
 		return read_frame(r, line, number);
 	if (strstr(line, "PERF_RECORD_")) {
 		lost = strstr(line, LOST_RECORD);
@@ -244,7 +262,8 @@ static int read_line(void *reader, char *line, uint64_t number)
 		return 0;
 	}
 	heading = perf_heading_parse(line);
-	if (!has_time && !r->has_headings && !*heading.tid && strchr(heading.comm, ' ')) {
+	if (!has_time && !is_flat && !r->has_headings && !*heading.tid &&
+	    strchr(heading.comm, ' ')) {
 		skipped_lines_add(&r->skipped, number);
 		return 0;
 	}
@@ -303,10 +322,11 @@ static int is_perf_line(void *ctx UNUSED, char *line, uint64_t number UNUSED)
 	if (*line == '#')
 		return starts_with(line, "# captured on") || starts_with(line, "# perf version :");
 	if (*line == '\t')
-		return strspn(line + 1, " ") + strcspn(skip_spaces(line), " ") == ADDRESS_COLUMNS &&
+		return strspn(line + 1, " ") + strcspn(skip_spaces(line), " ") ==
+			       PERF_ADDRESS_COLUMNS &&
 		       after_address(line, &addr);
-	if (!perf_heading_has_time(line))
-		return false;
+	if (!perf_heading_has_time(line) && !is_untimed_without_stack(line))
+		return is_frame_with_module(line);
 	return !last_word || !decimal_parse(last_word + 1, strlen(last_word + 1), &count);
 }
 
