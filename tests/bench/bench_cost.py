@@ -1,7 +1,7 @@
 """A whole run: 8 s of stock xz at 999 Hz, from the start to named stacks."""
 
 from harness import tool
-from harness.bench.peers import own, with_kprof, with_perf
+from harness.bench.peers import OLD_KPROF, own, with_kprof, with_old_kprof, with_perf
 
 HZ = 999
 XZ = ("sh", "-c", "timeout 8 xz </dev/urandom >/dev/null; true")
@@ -14,13 +14,15 @@ def run(bench):
         script.write_text(XZ[2])
         return own(bench.measure("bpftrace", "-e", BPFTRACE, "-c", f"{tool('sh')} {script}"))
 
-    ours, inlined, dwarf, fp, bpftrace = bench.alternate(
+    ours, inlined, dwarf, fp, bpftrace, *old = bench.alternate(
         lambda: with_kprof(bench, HZ, *XZ),
         lambda: with_kprof(bench, HZ, *XZ, options=("-o", "run.pb.zst")),
         lambda: with_perf(bench, HZ, "dwarf", *XZ),
         lambda: with_perf(bench, HZ, "fp", *XZ),
-        with_bpftrace, runs=3)
-    bench.ratio("CPU", ours.cpu_s, "perf dwarf", dwarf.cpu_s, "s", at_most=0.2)
+        with_bpftrace, *[lambda: with_old_kprof(bench, HZ, *XZ)] * bool(OLD_KPROF), runs=3)
+    bench.ratio("CPU", ours.cpu_s, "perf dwarf", dwarf.cpu_s, "s", at_most=0.06)
+    for rounds in old:
+        bench.ratio("CPU", ours.cpu_s, "OLD_KPROF", rounds.cpu_s, "s")
     bench.ratio("CPU", ours.cpu_s, "perf -g", fp.cpu_s, "s")
     bench.ratio("CPU", ours.cpu_s, "bpftrace", bpftrace.cpu_s, "s")
     bench.value("CPU, with inlined frames", inlined.cpu_s, "s")

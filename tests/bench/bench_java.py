@@ -2,19 +2,32 @@
 
 import time
 
-from harness import KPROF, build_workload, wait_for_cpu
+from harness import KPROF, WORKLOADS, build_workload, wait_for_cpu
+from harness.bench.gaps import compare_in_process
 from harness.fleet import Agent, Store, footprint
+from harness.runtimes.java import Jdk
 from harness.runtimes.java_programs import async_profiler, javac_on_itself, spring_service
 
 RATE_HZ = 99
 INTERVAL_SECONDS = 4
 
 
+def peer_options(bench, hz):
+    return [async_profiler(bench.folder,
+                           f"start,event=cpu,interval={10**9 // hz},file=peer.collapsed")]
+
+
+def compare_gaps(bench):
+    tools = Jdk.conda(21).home / "bin"
+    bench.measure(tools / "javac", "-d", ".", WORKLOADS / "cost/Steady.java")
+    compare_in_process(bench, "Java", [tools / "java", "-cp", ".", "Steady"], "async-profiler",
+                       lambda hz: peer_options(bench, hz))
+
+
 def compare_cpu(bench):
     """The same compilation under each. A target's CPU time includes that of kprof's BPF."""
     java, *args = javac_on_itself(bench.folder, "tools/javac/comp/")
-    peer = async_profiler(bench.folder, f"start,event=cpu,interval={10**9 // RATE_HZ},"
-                                        "file=peer.collapsed")
+    peer, = peer_options(bench, RATE_HZ)
     ours, theirs = bench.alternate(
         lambda: bench.measure(KPROF, "-F", RATE_HZ, "-o", "out.folded", "--", java, *args),
         lambda: bench.measure(java, peer, *args), runs=3, warm_up=False)
@@ -47,5 +60,6 @@ def compare_agents(bench):
 
 
 def run(bench):
+    compare_gaps(bench)
     compare_cpu(bench)
     compare_agents(bench)

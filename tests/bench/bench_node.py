@@ -1,19 +1,25 @@
 """The cost of a profile of tsc, beside that of V8's own profiler at the same rate. Needs npm."""
 
-from harness import KPROF, tool
+from harness import KPROF, WORKLOADS, tool
+from harness.bench.gaps import compare_in_process
 from harness.runtimes.nodes import SCENES, named_share, tsc_arguments
 
 RATE_HZ = 99
 
 
+def cpu_prof(hz):
+    return ["--cpu-prof", f"--cpu-prof-interval={1_000_000 // hz}", "--cpu-prof-name=v8.json"]
+
+
 def run(bench):
     node, tsc = tool("node"), tsc_arguments(bench.folder)
-    own = ["--cpu-prof", f"--cpu-prof-interval={1_000_000 // RATE_HZ}", "--cpu-prof-name=v8.json"]
+    compare_in_process(bench, "Node", [node, WORKLOADS / "cost/steady.js"], "node --cpu-prof",
+                       cpu_prof)
 
     # A cost includes that of the children, so kprof's includes tsc's.
     ours, theirs, alone = bench.alternate(
         lambda: bench.measure(KPROF, "record", "-F", RATE_HZ, "-o", "out.pb.zst", "--", node, *tsc),
-        lambda: bench.measure(node, *own, *tsc),
+        lambda: bench.measure(node, *cpu_prof(RATE_HZ), *tsc),
         lambda: bench.measure(node, *tsc), runs=min(bench.runs, 4), warm_up=False)
     bench.ratio("Node: CPU of tsc and its profiler", ours.cpu_s, "node --cpu-prof", theirs.cpu_s,
                 "s")

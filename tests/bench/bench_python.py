@@ -4,10 +4,10 @@ OLD_KPROF names an earlier kprof, which a sample's time in BPF is then compared 
 """
 
 import json
-import os
 import time
 
 from harness import KPROF, WORKLOADS, Folded, cpu_seconds
+from harness.bench.peers import OLD_KPROF
 from harness.runtimes.pythons import Python, py_spy
 
 RATE_HZ = 100
@@ -23,7 +23,6 @@ def start(bench, workload):
 
 def compare_samples(bench, label, target, at_most):
     stats = bench.folder / "stats.json"
-    old = os.environ.get("OLD_KPROF")
 
     def sample_cost(program, *options):
         bench.measure(program, "record", *options, "-p", target.pid, "-F", 999, "-d", 1,
@@ -32,9 +31,9 @@ def compare_samples(bench, label, target, at_most):
 
     ours, unread, *earlier = bench.alternate(
         lambda: sample_cost(KPROF), lambda: sample_cost(KPROF, "--no-interp"),
-        *([lambda: sample_cost(old)] if old else []), runs=ROUNDS, warm_up=False)
+        *([lambda: sample_cost(OLD_KPROF)] if OLD_KPROF else []), runs=ROUNDS, warm_up=False)
     bench.ratio(label, ours, "--no-interp", unread, "s")
-    if old:
+    if OLD_KPROF:
         bench.ratio(label, ours, "OLD_KPROF", earlier[0], "s", at_most=at_most)
 
 

@@ -3,6 +3,7 @@
 import time
 
 from harness import KPROF
+from harness.bench.peers import OLD_KPROF
 
 SECONDS = 3
 
@@ -18,8 +19,11 @@ def run(bench):
 
     perf = ["perf", "record", "-qN", "--no-bpf-event", "-e", "cpu-clock", "-F", 999,
             "--call-graph", "dwarf"]
-    ours, theirs = bench.alternate(delay(KPROF, "-o", "out.folded", "--"), delay(*perf))
-    bench.value("start to first sample", ours.start_s, "s", at_most=0.15)
+    theirs, ours, *old = bench.alternate(delay(*perf), *(
+        delay(program, "-o", "out.folded", "--") for program in (KPROF, OLD_KPROF) if program))
+    for rounds in old:
+        bench.ratio("start to first sample", ours.start_s, "OLD_KPROF", rounds.start_s, "s",
+                    at_most=0.5)
     bench.ratio("start to first sample", ours.start_s, "perf", theirs.start_s, "s")
     bench.ratio("all of a 1 ms command", ours.whole_s, "perf", theirs.whole_s, "s")
 

@@ -6,11 +6,11 @@ less the gaps under a BPF program that does nothing.
 """
 
 import os
-import re
 import statistics
 
 from harness import build_workload
-from harness.bench.peers import perf_record, with_kprof, with_perf
+from harness.bench.gaps import percent_interrupted
+from harness.bench.peers import OLD_KPROF, perf_record, with_kprof, with_old_kprof, with_perf
 
 SECONDS = 3
 LOW_HZ, HIGH_HZ = 999, 10000
@@ -25,11 +25,6 @@ def steady(seconds):
 
 def doing_nothing(bench, hz, *target):
     return bench.measure(bench.program("idle_sampler"), hz, *target)
-
-
-def percent_interrupted(cost):
-    interrupted, ran = map(int, re.search(r"interrupted (\d+) of (\d+)", cost.stderr).groups())
-    return 100 * interrupted / ran
 
 
 def observed(profile):
@@ -76,14 +71,18 @@ def measure_slowdown(bench, hz):
                     "added": statistics.median(slowed - floor for floor, slowed in pairs)}
         return contender
 
-    ours, dwarf, fp = bench.alternate(
+    ours, dwarf, fp, *old = bench.alternate(
         beside_nothing(lambda: with_kprof(bench, hz, *target)),
         beside_nothing(lambda: perf_record(bench, hz, "dwarf", *target)),
-        beside_nothing(lambda: perf_record(bench, hz, "fp", *target)), runs=3, warm_up=False)
+        beside_nothing(lambda: perf_record(bench, hz, "fp", *target)),
+        *[beside_nothing(lambda: with_old_kprof(bench, hz, *target))] * bool(OLD_KPROF),
+        runs=3, warm_up=False)
     bench.value(f"slowdown at {hz} Hz: doing nothing", ours.floor, "%")
     bench.value(f"slowdown at {hz} Hz: kprof adds", ours.added, "points", at_most=1)
     bench.value(f"slowdown at {hz} Hz: perf dwarf adds", dwarf.added, "points")
     bench.value(f"slowdown at {hz} Hz: perf -g adds", fp.added, "points")
+    for rounds in old:
+        bench.value(f"slowdown at {hz} Hz: OLD_KPROF adds", rounds.added, "points")
 
 
 def measure_highest_rate(bench):

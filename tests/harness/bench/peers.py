@@ -1,9 +1,12 @@
 """kprof and its peers, each set to profile a command as cheaply as it can."""
 
 import json
+import os
 from dataclasses import replace
 
 from ..paths import KPROF
+
+OLD_KPROF = os.environ.get("OLD_KPROF")  # an earlier kprof, as one more peer
 
 
 def own(cost):
@@ -17,6 +20,11 @@ def with_kprof(bench, hz, *command, options=("--no-inline",)):
                              "kprof.folded", "--stats", "stats.json", "--", *command))
     cost.stats = json.loads((bench.folder / "stats.json").read_text())
     return cost
+
+
+def with_old_kprof(bench, hz, *command):
+    return own(bench.measure(OLD_KPROF, "-q", "-F", hz, "--no-inline", "-o", "kprof.folded", "--",
+                             *command))
 
 
 def perf_record(bench, hz, call_graph, *command):
