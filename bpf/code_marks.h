@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "common.h"
+#include "fields.h"
 
 #define CODE_MARKS 4096
 
@@ -27,7 +27,7 @@ struct {
 
 static __always_inline struct code_mark *code_mark_of(struct task_struct *task)
 {
-	const __u32 index = (__u32)task->tgid % CODE_MARKS;
+	const __u32 index = (__u32)FIELD(task, tgid) % CODE_MARKS;
 
 	return bpf_map_lookup_elem(&code_marks, &index);
 }
@@ -39,8 +39,8 @@ static __always_inline struct code_mark *code_mark_of(struct task_struct *task)
  */
 static __always_inline bool has_new_code(struct task_struct *task)
 {
-	const __u64 mark =
-		task->group_leader->start_time ^ task->self_exec_id << 56 ^ task->mm->exec_vm << 32;
+	const __u64 mark = LEADER_FIELD(task, start_time) ^ FIELD(task, self_exec_id) << 56 ^
+			   MM_FIELD(task, exec_vm) << 32;
 	struct code_mark *last = code_mark_of(task);
 
 	if (!last || last->mark == mark)

@@ -17,9 +17,9 @@ struct {
 
 static __always_inline void cpu_time_note_exit(struct task_struct *task)
 {
-	const __u64 key = (__u64)task, cpu_ns = task->se.sum_exec_runtime;
+	const __u64 key = (__u64)task, cpu_ns = FIELD(task, se.sum_exec_runtime);
 
-	__sync_fetch_and_add(&shared.exited_cpu_ns, cpu_ns);
+	ATOMIC_ADD(&shared.exited_cpu_ns, cpu_ns);
 	bpf_map_update_elem(&exited_tasks, &key, &cpu_ns, BPF_ANY);
 }
 
@@ -33,6 +33,6 @@ static __always_inline void cpu_time_note_free(struct task_struct *task)
 		return;
 	cpu_ns = BPF_CORE_READ(task, se.sum_exec_runtime);
 	if (cpu_ns > *counted_ns)
-		__sync_fetch_and_add(&shared.exited_cpu_ns, cpu_ns - *counted_ns);
+		ATOMIC_ADD(&shared.exited_cpu_ns, cpu_ns - *counted_ns);
 	bpf_map_delete_elem(&exited_tasks, &key);
 }

@@ -30,7 +30,7 @@ int kprof_fork(struct fork_args *ctx)
 SEC("raw_tp/sched_process_exit")
 int kprof_exit(void *ctx)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = current_task();
 
 	if (task_is_target(task))
 		cpu_time_note_exit(task);
@@ -81,6 +81,6 @@ int kprof_mod_free(struct module **ctx)
 SEC("raw_tp")
 int kprof_locate(void *ctx)
 {
-	learn_own_namespace(bpf_get_current_task_btf());
+	learn_own_namespace(current_task());
 	return 0;
 }

@@ -88,10 +88,10 @@ static __always_inline __u64 ring_wake_flags(void *ring, __u64 now_ns, bool urge
 		long result_;                                                                      \
                                                                                                    \
 		if (wake_)                                                                         \
-			__sync_fetch_and_add(&wake_->senders, 1);                                  \
+			ATOMIC_ADD(&wake_->senders, 1);                                            \
 		result_ = (call);                                                                  \
 		if (wake_)                                                                         \
-			__sync_fetch_and_add(&wake_->senders, -1);                                 \
+			ATOMIC_ADD(&wake_->senders, -1);                                           \
 		result_;                                                                           \
 	})
 

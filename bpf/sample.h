@@ -17,12 +17,17 @@
 /* Walking the user stack of a task that is exiting can meet memory that was freed. */
 static __always_inline bool task_has_user_stack(struct task_struct *task)
 {
-	return task->mm && !(task->flags & (PF_KTHREAD | PF_EXITING)) && !task_in_execve(task);
+	return FIELD(task, mm) && !(FIELD(task, flags) & (PF_KTHREAD | PF_EXITING)) &&
+	       !task_in_execve(task);
 }
 
 /* Two loads cost less than a helper. The kernel pads a name with zeros. */
 static __always_inline void sample_copy_name(char *name, struct task_struct *task)
 {
+	if (OLD_KERNEL) {
+		bpf_probe_read_kernel(name, SAMPLE_NAME_BYTES, task->comm);
+		return;
+	}
 	((__u64 *)name)[0] = ((const __u64 *)task->comm)[0];
 	((__u64 *)name)[1] = ((const __u64 *)task->comm)[1];
 }
@@ -44,16 +49,16 @@ static __always_inline void sample_identify(struct scratch *scratch, struct task
 	struct sample_record *sample = &scratch->sample;
 
 	sample_begin_empty(scratch, source, time_ns);
-	sample->start_time_ns = task->group_leader->start_time;
+	sample->start_time_ns = LEADER_FIELD(task, start_time);
 	sample->cgroup_id = task_cgroup_id(task);
 	sample->pid = task_pid(task);
 	sample->tid = task_tid(task);
 	sample->inner_pid = task_inner_pid(task);
-	sample->uid = FIELD_OR_ZERO(task->real_cred, euid.val);
-	sample->exec_count = task->self_exec_id;
+	sample->uid = FIELD_OR_ZERO(FIELD(task, real_cred), euid.val);
+	sample->exec_count = FIELD(task, self_exec_id);
 	sample->thread_pointer = task_thread_pointer(task);
 	sample_copy_name(sample->thread_name, task);
-	sample_copy_name(sample->process_name, task->group_leader);
+	sample_copy_name(sample->process_name, FIELD(task, group_leader));
 }
 
 static __always_inline void sample_begin(struct scratch *scratch, struct task_struct *task,
@@ -77,13 +82,10 @@ static __always_inline void sample_drop_half_saved_regs(struct sample_record *sa
 {
 #ifdef ARCH_X86_64
 	const struct saved_regs *saved = task_saved_regs(task);
-	__u64 saved_addr = 0;
 
 	if (!settings.has_event || sample->flags & SAMPLE_NO_USER_STACK)
 		return;
-	/* The verifier allows arithmetic on a copy of a pointer, but not on the pointer. */
-	bpf_probe_read_kernel(&saved_addr, sizeof(saved_addr), &saved);
-	if (x86_is_entering_kernel(kernel_sp, saved_addr, sizeof(*saved)))
+	if (x86_is_entering_kernel(kernel_sp, address_of(saved), sizeof(*saved)))
 		sample->flags |= SAMPLE_NO_USER_STACK | SAMPLE_REGS_HALF_SAVED;
 #endif
 }

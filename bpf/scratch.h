@@ -17,6 +17,7 @@
 
 #include "ring.h"
 #include "thinning.h"
+#include "try_lock.h"
 
 #define SCRATCH_NONE 0xffffffffU /* scratch_at() gives NULL for it */
 
@@ -50,13 +51,45 @@ static __always_inline __u32 scratch_candidate(__u32 index)
 
 #define SCRATCH_CANDIDATES (settings.scratch_per_cpu + settings.scratch_spares)
 
+#if OLD_KERNEL
+
+static __always_inline bool scratch_try_lock(struct scratch *scratch)
+{
+	return try_lock(&scratch->state.lock);
+}
+
+static __always_inline void scratch_release(struct scratch *scratch)
+{
+	*(volatile __u64 *)&scratch->state.owner = 0;
+	try_lock_release(&scratch->state.lock);
+}
+
+#else
+
+static __always_inline bool scratch_try_lock(struct scratch *scratch)
+{
+	return !__sync_val_compare_and_swap(&scratch->state.owner, 0, 1);
+}
+
+static __always_inline void scratch_release(struct scratch *scratch)
+{
+	barrier();
+#ifdef ARCH_X86_64
+	*(volatile __u64 *)&scratch->state.owner = 0; /* stores keep their order here */
+#else
+	__sync_lock_test_and_set(&scratch->state.owner, 0);
+#endif
+}
+
+#endif
+
 __noinline __u32 scratch_take_free(__u32 thinning)
 {
 	for (__u32 index = 0; index < SCRATCH_CANDIDATES; index++) {
 		const __u32 slot = scratch_candidate(index);
 		struct scratch *scratch = scratch_at(slot);
 
-		if (scratch && !__sync_val_compare_and_swap(&scratch->state.owner, 0, 1))
+		if (scratch && scratch_try_lock(scratch))
 			return slot;
 	}
 	COUNT(taken, 1ULL << thinning % 64);
@@ -86,16 +119,6 @@ static __always_inline __u32 scratch_find(const void *ctx)
 			return slot;
 	}
 	return SCRATCH_NONE;
-}
-
-static __always_inline void scratch_release(struct scratch *scratch)
-{
-	barrier();
-#ifdef ARCH_X86_64
-	*(volatile __u64 *)&scratch->state.owner = 0; /* stores keep their order here */
-#else
-	__sync_lock_test_and_set(&scratch->state.owner, 0);
-#endif
 }
 
 /* Room for a constant `size` at `offset` in the tail, or NULL. */
@@ -212,7 +235,7 @@ __noinline int scratch_finish(__u32 slot, int sent)
 	if (!scratch || !count)
 		return false;
 	sample = &scratch->sample;
-	__sync_fetch_and_add(&count->taken, sample_count(sample));
+	ATOMIC_ADD(&count->taken, sample_count(sample));
 	used = scratch->state.used_bytes;
 	barrier_var(used);
 	if (!sent && used <= settings.tail_bytes)
@@ -222,10 +245,10 @@ __noinline int scratch_finish(__u32 slot, int sent)
 
 		sent = result == RESEND_DONE;
 		if (result == RESEND_LOCKED)
-			__sync_fetch_and_add(&count->ring_locked, sample_count(sample));
+			ATOMIC_ADD(&count->ring_locked, sample_count(sample));
 	}
 	if (!sent)
-		__sync_fetch_and_add(&count->ring_full, sample_count(sample));
+		ATOMIC_ADD(&count->ring_full, sample_count(sample));
 	walk_ns = bpf_ktime_get_ns() - sample->header.time_ns;
 	/* These only describe the run, so a rare lost update does no harm. */
 	count->walks++;

@@ -40,10 +40,17 @@ static __always_inline void pid_set_put(void *set, __u32 pid, bool member)
 
 	if (!word || !pid || member == !!(*word & bit))
 		return;
+#if OLD_KERNEL
+	ATOMIC_ADD(word, member ? bit : -bit);
+	/* Userspace has set the bit since the test above, so the addition has carried. */
+	if (member && !(*(volatile __u64 *)word & bit))
+		ATOMIC_ADD(word, -bit);
+#else
 	if (member)
 		__sync_fetch_and_or(word, bit);
 	else
 		__sync_fetch_and_and(word, ~bit);
+#endif
 }
 
 static __always_inline bool task_in_target_cgroup(struct task_struct *task)
@@ -51,9 +58,9 @@ static __always_inline bool task_in_target_cgroup(struct task_struct *task)
 	struct cgroup *cgroup = task_cgroup(task);
 
 	for (int depth = 0; depth <= CGROUP_DEPTH_MAX && cgroup; depth++) {
-		if (FIELD_OR_ZERO(cgroup->kn, id) == settings.cgroup_id)
+		if (FIELD_OR_ZERO(FIELD(cgroup, kn), id) == settings.cgroup_id)
 			return true;
-		cgroup = FIELD_OR_ZERO(cgroup->self.parent, cgroup);
+		cgroup = FIELD_OR_ZERO(FIELD(cgroup, self.parent), cgroup);
 	}
 	return false;
 }
@@ -61,8 +68,9 @@ static __always_inline bool task_in_target_cgroup(struct task_struct *task)
 /* Until its first exec is over, a command is a copy of kprof. Its later threads have the flag. */
 static __always_inline bool task_is_held(struct task_struct *task)
 {
-	return task->group_leader->flags & PF_FORKNOEXEC ||
-	       (task->self_exec_id == task->parent_exec_id + 1 && task_in_execve(task));
+	return LEADER_FIELD(task, flags) & PF_FORKNOEXEC ||
+	       (FIELD(task, self_exec_id) == FIELD(task, parent_exec_id) + 1 &&
+		task_in_execve(task));
 }
 
 /* By the name of its first thread, which the kernel cuts at 15 bytes, or else by its file's. */
@@ -89,22 +97,12 @@ __noinline int task_runs_named_program(__u64 task_addr)
 	return !differs;
 }
 
-/* A global function takes no pointer into the kernel, and the verifier converts none to a number.
- */
-static __always_inline __u64 task_address(struct task_struct *task)
-{
-	__u64 addr = 0;
-
-	bpf_probe_read_kernel(&addr, sizeof(addr), &task);
-	return addr;
-}
-
 static __always_inline bool task_is_target(struct task_struct *task)
 {
-	if (!task->pid)
+	if (!FIELD(task, pid))
 		return settings.idle;
 	if (settings.all)
-		return !settings.name_bytes || task_runs_named_program(task_address(task));
+		return !settings.name_bytes || task_runs_named_program(address_of(task));
 	if (settings.by_pid) {
 		const __u32 pid = task_pid(task);
 

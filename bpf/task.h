@@ -5,20 +5,9 @@
  */
 #pragma once
 
-#include "common.h"
+#include "fields.h"
 
 #define PID_LEVEL_MAX 32
-
-/*
- * A field behind a kernel pointer, or 0 if that is NULL. Where the kernel's BTF has type tags, the
- * verifier takes each __rcu pointer as one that may be NULL, except for a list that varies by
- * version. Use this for any pointer but a task's mm and group_leader, which have no tag.
- */
-#define FIELD_OR_ZERO(pointer, field)                                                              \
-	({                                                                                         \
-		__auto_type checked_ = (pointer);                                                  \
-		checked_ ? checked_->field : 0;                                                    \
-	})
 
 /* kprof's own PID namespace, where it is not the first. */
 __u64 own_namespace = 0;
@@ -47,7 +36,7 @@ static __always_inline __u32 task_tid(struct task_struct *task)
 	struct pid *pid;
 
 	if (!settings.nested)
-		return task->pid;
+		return FIELD(task, pid);
 	pid = BPF_CORE_READ(task, thread_pid);
 	if (BPF_CORE_READ(pid, level) < own_level)
 		return 0;
@@ -57,13 +46,13 @@ static __always_inline __u32 task_tid(struct task_struct *task)
 
 static __always_inline __u32 task_pid(struct task_struct *task)
 {
-	return settings.nested ? task_tid(task->group_leader) : task->tgid;
+	return settings.nested ? task_tid(FIELD(task, group_leader)) : FIELD(task, tgid);
 }
 
 /* The TID that the thread sees itself; 0 if it is in the first PID namespace. */
 static __always_inline __u32 task_nested_tid(struct task_struct *task)
 {
-	__u32 level = FIELD_OR_ZERO(task->thread_pid, level);
+	__u32 level = FIELD_OR_ZERO(FIELD(task, thread_pid), level);
 	struct upid *innermost;
 
 	if (!level || level > PID_LEVEL_MAX)
@@ -75,7 +64,7 @@ static __always_inline __u32 task_nested_tid(struct task_struct *task)
 /* The PID that the process sees itself. */
 static __always_inline __u32 task_inner_pid(struct task_struct *task)
 {
-	return task_nested_tid(task->group_leader) ?: (__u32)task->tgid;
+	return task_nested_tid(FIELD(task, group_leader)) ?: (__u32)FIELD(task, tgid);
 }
 
 static __always_inline bool task_in_execve(struct task_struct *task)
@@ -89,10 +78,19 @@ static __always_inline bool task_on_cpu(struct task_struct *task)
 	return BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
 }
 
+static __always_inline bool task_is_runnable(struct task_struct *task)
+{
+	const struct task_struct___state *before_5_14 = (const void *)task;
+
+	if (OLD_KERNEL && bpf_core_field_exists(before_5_14->state))
+		return FIELD(before_5_14, state) == TASK_RUNNING;
+	return FIELD(task, __state) == TASK_RUNNING;
+}
+
 /* In the unified hierarchy. */
 static __always_inline struct cgroup *task_cgroup(struct task_struct *task)
 {
-	return FIELD_OR_ZERO(task->cgroups, dfl_cgrp);
+	return FIELD_OR_ZERO(FIELD(task, cgroups), dfl_cgrp);
 }
 
 static __always_inline __u64 task_cgroup_id(struct task_struct *task)

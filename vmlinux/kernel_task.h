@@ -53,7 +53,16 @@ struct css_set {
 	struct cgroup *dfl_cgrp;
 };
 
+struct rb_node {
+	struct rb_node *rb_right, *rb_left;
+};
+
+struct rb_root {
+	struct rb_node *rb_node;
+};
+
 struct vm_area_struct {
+	struct rb_node vm_rb;
 	unsigned long vm_start, vm_end, vm_flags;
 	struct mm_struct *vm_mm;
 };
@@ -85,6 +94,7 @@ struct mm_struct {
 	struct uprobes_state uprobes_state;
 	unsigned long start_code, start_stack, total_vm, data_vm, exec_vm;
 	struct maple_tree mm_mt;
+	struct rb_root mm_rb; /* in its place before Linux 6.1 */
 	int map_count;
 	struct file *exe_file;
 };
@@ -111,6 +121,8 @@ struct thread_struct {
 
 struct task_struct {
 	unsigned int __state, flags;
+	void *stack;
+	unsigned int kasan_depth;
 	int on_cpu, exit_state;
 	unsigned int in_execve : 1;
 	int pid, tgid;
@@ -126,6 +138,10 @@ struct task_struct {
 	struct sched_entity se;
 	struct sched_info sched_info;
 	struct thread_struct thread;
+};
+
+struct task_struct___state {
+	long state;
 };
 
 struct module {

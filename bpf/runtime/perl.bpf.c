@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* Perl's BPF part: runs the walk of walk/perl/walk.h on the current task. */
+#include "loop.h"
 #include "runtime/side_host.h"
 
 #include "walk/perl/walk.h"
@@ -24,6 +25,8 @@ static long perl_frame_next(__u32 index, struct perl_loop *loop)
 						       : perl_frame_step(loop->slot);
 	return loop->end ? 1 : 0;
 }
+DEFINE_LOOP(perl_frame_next, struct perl_loop, PERL_FRAME_STEPS(settings.max_depth),
+	    LOOP_BATCH_LARGE);
 
 static __always_inline enum side_stack_end perl_walk(__u32 slot, const struct sample_record *sample,
 						     const struct perl_process *process)
@@ -35,7 +38,7 @@ static __always_inline enum side_stack_end perl_walk(__u32 slot, const struct sa
 		return SIDE_STACK_BROKEN;
 	loop.end = perl_begin(slot, walker, process, sample, settings.max_depth);
 	if (loop.end == SIDE_STACK_GOES_ON)
-		bpf_loop(PERL_FRAME_STEPS(settings.max_depth), perl_frame_next, &loop, 0);
+		LOOP(perl_frame_next, slot, PERL_FRAME_STEPS(settings.max_depth), &loop);
 	return loop.end ?: SIDE_STACK_AT_MAX_DEPTH;
 }
 

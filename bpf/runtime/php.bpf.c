@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* PHP's BPF part: runs the walk and the step of walk/php on the current task. */
+#include "loop.h"
 #include "registers.h"
 #include "runtime/side_host.h"
 #include "runtime/step.h"
@@ -21,12 +22,13 @@ static long php_frame_next(__u32 index, struct php_loop *loop)
 						       : php_frame_step(loop->slot);
 	return loop->end ? 1 : 0;
 }
+DEFINE_LOOP(php_frame_next, struct php_loop, PHP_FRAME_STEPS(settings.max_depth), LOOP_BATCH_LARGE);
 
 /* The sample's own registers are no longer the leaf's, if BPF has walked its native stack. */
 static __always_inline __u64 php_leaf_op(void)
 {
 #ifdef ARCH_X86_64
-	return task_saved_regs(bpf_get_current_task_btf())->r15;
+	return FIELD(task_saved_regs(current_task()), r15);
 #else
 	return 0;
 #endif
@@ -43,7 +45,7 @@ static __always_inline enum side_stack_end php_walk(__u32 slot, const struct sam
 	loop.end = php_begin(slot, walker, process, sample->thread_pointer, php_leaf_op(),
 			     settings.max_depth);
 	if (loop.end == SIDE_STACK_GOES_ON)
-		bpf_loop(PHP_FRAME_STEPS(settings.max_depth), php_frame_next, &loop, 0);
+		LOOP(php_frame_next, slot, PHP_FRAME_STEPS(settings.max_depth), &loop);
 	return loop.end ?: SIDE_STACK_AT_MAX_DEPTH;
 }
 

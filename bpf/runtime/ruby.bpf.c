@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* Ruby's BPF part: runs the walk and the step of walk/ruby on the current task. */
+#include "loop.h"
 #include "runtime/side_host.h"
 #include "runtime/step.h"
 
@@ -20,6 +21,8 @@ static long ruby_frame_next(__u32 index, struct ruby_loop *loop)
 						       : ruby_frame_step(loop->slot);
 	return loop->end ? 1 : 0;
 }
+DEFINE_LOOP(ruby_frame_next, struct ruby_loop, RUBY_FRAME_STEPS(settings.max_depth),
+	    LOOP_BATCH_LARGE);
 
 static __always_inline enum side_stack_end ruby_walk(__u32 slot, const struct sample_record *sample,
 						     const struct ruby_process *process)
@@ -32,7 +35,7 @@ static __always_inline enum side_stack_end ruby_walk(__u32 slot, const struct sa
 	walker->process = *process;
 	loop.end = ruby_begin(slot, sample->thread_pointer, settings.max_depth);
 	if (loop.end == SIDE_STACK_GOES_ON)
-		bpf_loop(RUBY_FRAME_STEPS(settings.max_depth), ruby_frame_next, &loop, 0);
+		LOOP(ruby_frame_next, slot, RUBY_FRAME_STEPS(settings.max_depth), &loop);
 	return loop.end ?: SIDE_STACK_AT_MAX_DEPTH;
 }
 

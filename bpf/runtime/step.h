@@ -11,6 +11,7 @@
  */
 #pragma once
 
+#include "loop.h"
 #include "runtime/part.h"
 #include "walk/walker.h"
 
@@ -82,9 +83,10 @@ __noinline int step_goes_on(__u32 slot, int end)
 	{                                                                                          \
 		return step_goes_on(*slot, step_frame(*slot)) ? 0 : 1;                             \
 	}                                                                                          \
+	DEFINE_LOOP(step_next, __u32, settings.max_depth, LOOP_BATCH_LARGE);                       \
                                                                                                    \
 	static __always_inline void step_frames(__u32 slot)                                        \
 	{                                                                                          \
-		bpf_loop(settings.max_depth, step_next, &slot, 0);                                 \
+		LOOP(step_next, slot, settings.max_depth, &slot);                                  \
 	}                                                                                          \
 	PART_PROGRAMS(step, step_frames)

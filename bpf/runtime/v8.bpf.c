@@ -27,9 +27,10 @@ struct {
 /* Whether `size` bytes at the address may be read (walk/user_memory.h). */
 __noinline int v8_may_read(__u64 addr, __u64 size)
 {
-	const struct task_struct *task = bpf_get_current_task_btf();
+	const struct task_struct *task = current_task();
 	const __u64 start = addr & ~(GRANULE_BYTES - 1);
-	const __u64 seal = (start ^ task->start_time ^ task->self_exec_id) * 0x9e3779b97f4a7c15ULL;
+	const __u64 seal = (start ^ FIELD(task, start_time) ^ FIELD(task, self_exec_id)) *
+			   0x9e3779b97f4a7c15ULL;
 	const __u32 index = (seal >> 32) % KNOWN_GRANULES;
 	__u64 *known = bpf_map_lookup_elem(&v8_granules, &index);
 	struct user_mapping mapping = { 0 };
@@ -139,15 +140,18 @@ __noinline int v8_note_next_function(const struct v8_layout *layout, struct chai
 }
 
 struct chain_loop {
-	const struct v8_layout *layout;
+	const struct v8_layout *layout; /* of no use on old kernels (loop.h) */
 	struct chain chain;
 };
 
 static long note_next(__u32 index, struct chain_loop *loop)
 {
+	const struct v8_layout *layout = OLD_KERNEL ? runtime_layout() : loop->layout;
+
 	return scratch_is_late(loop->chain.slot, index) ||
-	       !v8_note_next_function(loop->layout, &loop->chain);
+	       !v8_note_next_function(layout, &loop->chain);
 }
+DEFINE_LOOP(note_next, struct chain_loop, settings.max_depth, LOOP_BATCH_SMALL);
 
 /*
  * Where the walk has stopped in native code that BPF has no rules for, the rest is copied. Node's
@@ -163,7 +167,7 @@ note_functions(__u32 slot, const struct sample_record *sample, const struct v8_l
 	    (sample->walk_end == UNWIND_AT_TOP || sample->walk_end == UNWIND_AT_MAX_DEPTH))
 		return SIDE_STACK_NO_FRAMES;
 	user_mapping_of_stack(&loop.chain.stack, sample->regs.r[ARCH_REG_SP]);
-	bpf_loop(settings.max_depth, note_next, &loop, 0);
+	LOOP(note_next, slot, settings.max_depth, &loop);
 	return SIDE_STACK_WHOLE;
 }
 

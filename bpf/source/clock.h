@@ -7,7 +7,7 @@
 SEC("perf_event")
 int kprof_clock(struct bpf_perf_event_data *ctx)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = current_task();
 
 	if (task_is_target(task))
 		perf_sample_take(ctx, task,

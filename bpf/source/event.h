@@ -23,7 +23,7 @@ static __always_inline bool event_is_due(void)
 SEC("perf_event")
 int kprof_event(struct bpf_perf_event_data *ctx)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = current_task();
 
 	if (task_is_target(task) && (!settings.count_in_bpf || event_is_due()))
 		perf_sample_take(ctx, task,

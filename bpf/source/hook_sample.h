@@ -74,7 +74,7 @@ static __always_inline __u32 hook_sample_begin(void *ctx, __u32 source, __u64 we
 	scratch = scratch_at(slot);
 	if (!scratch)
 		return SCRATCH_NONE;
-	sample_begin(scratch, bpf_get_current_task_btf(), source, now_ns);
+	sample_begin(scratch, current_task(), source, now_ns);
 	scratch->sample.thinning = thinning;
 	scratch->sample.weight = weight;
 	return slot;

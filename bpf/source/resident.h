@@ -18,6 +18,7 @@
  */
 #pragma once
 
+#include "atomic.h"
 #include "source/hook_sample.h"
 
 #define RSS_SYNC_FAULTS 65	     /* a thread's part is added to the total after this many */
@@ -131,7 +132,7 @@ static __always_inline __s64 rss_claim_total(struct rss_totals *totals, __u64 mm
 	__s64 *kept = &totals->pages[kind % NR_MM_COUNTERS];
 	const __s64 before = *(volatile __s64 *)kept, now = rss_read_total(mm, kind);
 
-	return __sync_val_compare_and_swap(kept, before, now) == before ? now - before : 0;
+	return atomic_replace((__u64 *)kept, before, now) ? now - before : 0;
 }
 
 static __always_inline struct rss_totals *rss_totals_add(__u64 mm)
@@ -181,14 +182,14 @@ static __always_inline __s64 rss_change_by_cpu(struct rss_totals *totals, __u64 
 static __always_inline __s64 rss_change_by_thread(const struct rss_totals *totals, __u64 mm,
 						  __u64 kind, __s64 pages)
 {
-	struct task_struct___cached_rss *task = (void *)bpf_get_current_task_btf();
+	struct task_struct___cached_rss *task = (void *)current_task();
 	struct rss_part *part = rss_part_of(totals, mm);
 	const __s32 cached = rss_read_part(mm, kind);
 	bool is_in_fault;
 
 	if (!bpf_core_field_exists(task->rss_stat) || !part)
 		return pages;
-	is_in_fault = task->rss_stat.events > RSS_SYNC_FAULTS;
+	is_in_fault = FIELD(task, rss_stat.events) > RSS_SYNC_FAULTS;
 	if (!is_in_fault && pages != cached)
 		return pages;
 	/* The part is being emptied. What is new in it came from faults that the kernel raised. */
@@ -200,7 +201,7 @@ static __always_inline __s64 rss_change_by_thread(const struct rss_totals *total
 /* The pages that the current task has just gained, if it is a target. */
 __noinline long rss_follow_change(__u64 mm, __u64 kind)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = current_task();
 	struct rss_totals *totals = bpf_map_lookup_elem(&rss_totals, &mm);
 	bool is_own = task_is_target(task) && (__u64)BPF_CORE_READ(task, mm) == mm;
 	__s64 pages;
@@ -228,7 +229,7 @@ __noinline long rss_follow_change(__u64 mm, __u64 kind)
 /* The pages that the current thread's part has gained in the fault that now ends. */
 __noinline long rss_follow_fault(void)
 {
-	const __u64 mm = (__u64)BPF_CORE_READ(bpf_get_current_task_btf(), mm);
+	const __u64 mm = (__u64)BPF_CORE_READ(current_task(), mm);
 	const __s64 pages_max = RSS_FAULT_AROUND_BYTES >> settings.page_shift;
 	struct rss_totals *totals = mm ? bpf_map_lookup_elem(&rss_totals, &mm) : NULL;
 	struct rss_part *part;
@@ -284,7 +285,7 @@ int kprof_rss(struct rss_stat_args *ctx)
 SEC("perf_event")
 int kprof_rss_fault(struct bpf_perf_event_data *ctx)
 {
-	if (task_is_target(bpf_get_current_task_btf()))
+	if (task_is_target(current_task()))
 		resident_sample(ctx, &parts_at_event, rss_follow_fault());
 	return 0;
 }

@@ -17,6 +17,7 @@
  */
 #pragma once
 
+#include "atomic.h"
 #include "sample.h"
 #include "walk/user_stack.h"
 
@@ -83,7 +84,7 @@ static __always_inline __u32 wait_site_of(struct task_struct *task)
 	/* A thread that is killed exits with the registers of its last wait. */
 	const __u64 exiting = task->flags & PF_EXITING;
 
-	return (regs->sp * 31 + regs->ip + exiting) * 0x9e3779b97f4a7c15ULL >> 33 | 1;
+	return (FIELD(regs, sp) * 31 + FIELD(regs, ip) + exiting) * 0x9e3779b97f4a7c15ULL >> 33 | 1;
 }
 
 static __always_inline __u32 larger(__u32 a, __u32 b)
@@ -113,12 +114,11 @@ __noinline int wait_report_unwalked(__u32 tid, __u32 index)
 	if (!kept->blocked_ns && !kept->runnable_ns)
 		return 0;
 	record.site = state->strata[index % WAIT_STRATA].site;
-	record.time.blocked_ns = __sync_lock_test_and_set(&kept->blocked_ns, 0);
-	record.time.runnable_ns = __sync_lock_test_and_set(&kept->runnable_ns, 0);
-	if (wait_send_time(&record))
+	if (atomic_take(&kept->blocked_ns, &record.time.blocked_ns) &&
+	    atomic_take(&kept->runnable_ns, &record.time.runnable_ns) && wait_send_time(&record))
 		return 0;
-	__sync_fetch_and_add(&kept->blocked_ns, record.time.blocked_ns);
-	__sync_fetch_and_add(&kept->runnable_ns, record.time.runnable_ns);
+	ATOMIC_ADD(&kept->blocked_ns, record.time.blocked_ns);
+	ATOMIC_ADD(&kept->runnable_ns, record.time.runnable_ns);
 	return 1;
 }
 
@@ -222,8 +222,8 @@ __noinline int wait_report(__u32 tid, __u64 from_ns, __u64 to_ns)
 	if ((record.stack_ns || record.waker_ns) && wait_send_time(&record))
 		return 0;
 	kept = &state->strata[state->stratum % WAIT_STRATA].unwalked;
-	__sync_fetch_and_add(&kept->blocked_ns, record.time.blocked_ns);
-	__sync_fetch_and_add(&kept->runnable_ns, record.time.runnable_ns);
+	ATOMIC_ADD(&kept->blocked_ns, record.time.blocked_ns);
+	ATOMIC_ADD(&kept->runnable_ns, record.time.runnable_ns);
 	if (kept->blocked_ns + kept->runnable_ns >= WAIT_REPORT_NS)
 		wait_report_unwalked(tid, state->stratum);
 	return 0;
@@ -296,7 +296,7 @@ static __always_inline void wait_begin(void *ctx, struct task_struct *task, bool
 	state->stack_ns = state->waker_ns = 0;
 	state->waker_thinning = 0;
 	state->wants_waker = false;
-	state->woken_ns = preempted || task->__state == TASK_RUNNING ? now_ns : 0;
+	state->woken_ns = preempted || task_is_runnable(task) ? now_ns : 0;
 	wait_classify(tid, state->woken_ns ? 0 : wait_site_of(task), now_ns);
 	state->since_ns = now_ns;
 	one_in = wait_pick(tid);
@@ -353,8 +353,12 @@ static __always_inline void wait_end(struct task_struct *task)
 {
 	const __u32 tid = task_tid(task);
 	struct wait_state *state = tid ? wait_state_of(tid) : NULL;
-	const __u64 since_ns = state ? __sync_lock_test_and_set(&state->since_ns, 0) : 0;
+	__u64 since_ns = 0;
 
+	if (state && !atomic_take(&state->since_ns, &since_ns)) {
+		state->since_ns = 0;
+		COUNT(unsent_waits, 1);
+	}
 	if (since_ns)
 		wait_report(tid, since_ns, bpf_ktime_get_ns());
 }
@@ -396,7 +400,7 @@ static __always_inline void wait_scan_stack(void *ctx, struct task_struct *task,
 
 	if (!scratch)
 		return;
-	__sync_val_compare_and_swap(&state->stack_ns, earlier_ns, now_ns);
+	atomic_replace(&state->stack_ns, earlier_ns, now_ns);
 	sample_begin(scratch, task, SOURCE_WAITS, now_ns);
 	sample_note_kernel_stack(scratch, bpf_get_task_stack(task, sample_kernel_room(scratch),
 							     KERNEL_STACK_BYTES, 0));
@@ -406,7 +410,7 @@ static __always_inline void wait_scan_stack(void *ctx, struct task_struct *task,
 	scratch->sample.flags |= SAMPLE_STILL_BLOCKED;
 	sample_undo_uprobes(task, slot);
 	/* The atomic read also keeps the reads above from coming later. */
-	if (__sync_val_compare_and_swap(&state->since_ns, since_ns, since_ns) != since_ns) {
+	if (!atomic_replace(&state->since_ns, since_ns, since_ns)) {
 		scratch_release(scratch);
 	} else if (scratch_send(slot) && state->stack_ns == now_ns) {
 		state->one_in = 1;
@@ -414,7 +418,7 @@ static __always_inline void wait_scan_stack(void *ctx, struct task_struct *task,
 		state->strata[state->stratum % WAIT_STRATA].has_stack = true;
 		return;
 	}
-	__sync_val_compare_and_swap(&state->stack_ns, now_ns, earlier_ns);
+	atomic_replace(&state->stack_ns, now_ns, earlier_ns);
 }
 
 /* A task that was waiting before it became a target. */
@@ -424,14 +428,14 @@ static __always_inline struct wait_state *wait_adopt(struct task_struct *task, _
 	const __u64 since_ns =
 		task->start_time > shared.scan_from_ns ? task->start_time : shared.scan_from_ns;
 
-	if (!state || __sync_val_compare_and_swap(&state->since_ns, 0, since_ns))
+	if (!state || !atomic_replace(&state->since_ns, 0, since_ns))
 		return state;
 	/* It got a CPU before it had an entry, so nothing would end this wait. */
 	if (task_on_cpu(task)) {
-		__sync_val_compare_and_swap(&state->since_ns, since_ns, 0);
+		atomic_replace(&state->since_ns, since_ns, 0);
 		return state;
 	}
-	state->woken_ns = task->__state == TASK_RUNNING ? since_ns : 0;
+	state->woken_ns = task_is_runnable(task) ? since_ns : 0;
 	wait_classify(tid, state->woken_ns ? 0 : wait_site_of(task), since_ns);
 	return state;
 }
@@ -463,8 +467,7 @@ static __always_inline void wait_scan(void *ctx, struct task_struct *task)
 			needs_stack = true;
 		if (needs_stack)
 			wait_scan_stack(ctx, task, state, since_ns);
-		if (shared.scan_reports_all &&
-		    __sync_val_compare_and_swap(&state->since_ns, since_ns, to_ns) == since_ns)
+		if (shared.scan_reports_all && atomic_replace(&state->since_ns, since_ns, to_ns))
 			wait_report(tid, since_ns, to_ns);
 	}
 	if (shared.scan_reports_all)
@@ -480,7 +483,7 @@ struct exec_args {
 SEC("raw_tp/sched_process_exec")
 int kprof_exec(struct exec_args *ctx)
 {
-	wait_forget(bpf_get_current_task_btf()->pid);
+	wait_forget(FIELD(current_task(), pid));
 	wait_forget((__u32)ctx->old_tid);
 	return 0;
 }

@@ -115,7 +115,7 @@ struct waker_frames {
  */
 __noinline int waker_frames_keep(__u32 slot, __u32 count, struct waker_frames *kept)
 {
-	const bool is_exiting = bpf_get_current_task_btf()->flags & PF_EXITING;
+	const bool is_exiting = FIELD(current_task(), flags) & PF_EXITING;
 	struct scratch *scratch = scratch_at(slot);
 	__u64 first, last, bytes;
 	int last_role;

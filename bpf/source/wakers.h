@@ -91,14 +91,14 @@ static __always_inline bool waker_is_certain(const struct wait_state *state, __u
 /* The kernel's threads are no user's, and whoever may sample at all may profile them. */
 static __always_inline bool waker_is_outside(struct task_struct *task, struct task_struct *woken)
 {
-	return task->tgid != woken->tgid && task->pid && !(task->flags & PF_KTHREAD) &&
-	       !task_is_target(task);
+	return FIELD(task, tgid) != woken->tgid && FIELD(task, pid) &&
+	       !(FIELD(task, flags) & PF_KTHREAD) && !task_is_target(task);
 }
 
 static __always_inline void waker_take(void *ctx, struct task_struct *woken, __u32 tid,
 				       struct wait_state *state, bool is_early)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = current_task();
 	const __u64 now_ns = bpf_ktime_get_ns();
 	const bool is_certain = !is_early && waker_is_certain(state, now_ns);
 	struct waker_frames frames = { 0 };
@@ -149,7 +149,7 @@ int kprof_waking(struct task_struct **ctx)
 	if (state && shared.timing_waits) {
 		/* An interrupt may wake the thread that it lands on, which then never blocks. */
 		const bool is_early = waker_follows_timeout(tid) && task_on_cpu(ctx[0]) &&
-				      ctx[0]->pid != bpf_get_current_task_btf()->pid;
+				      ctx[0]->pid != FIELD(current_task(), pid);
 
 		if (is_early || (state->since_ns && !state->woken_ns))
 			waker_take(ctx, ctx[0], tid, state, is_early);

@@ -185,8 +185,8 @@ __noinline int far_memory_of_link(__u32 slot)
 /* Adds what the copy lacks of the stack in use and, from a fiber, of the thread's own. */
 __noinline int far_memory_of_stacks(__u32 slot, __u64 mapping_end)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	const __u64 main_top = task->mm->start_stack + 16;
+	struct task_struct *task = current_task();
+	const __u64 main_top = MM_FIELD(task, start_stack) + 16;
 	struct scratch *scratch = scratch_at(slot);
 	__u64 sp, top;
 
@@ -199,7 +199,7 @@ __noinline int far_memory_of_stacks(__u32 slot, __u64 mapping_end)
 	/* C libraries put a thread's control block right above its stack. */
 	if (top > sp && top < mapping_end)
 		return far_memory_add_rest(slot, top);
-	if (task->pid == task->tgid)
+	if (FIELD(task, pid) == FIELD(task, tgid))
 		top = main_top;
 	far_memory_add(slot, top - OTHER_STACK_BYTES, top);
 	/* A fiber's stack ends with its mapping, unless that is a heap. */
@@ -213,7 +213,7 @@ __noinline int far_memory_of_stacks(__u32 slot, __u64 mapping_end)
 static __always_inline __u64 far_memory_choose_for_go(const struct scratch *scratch, __u32 slot,
 						      __u64 top)
 {
-	struct code_mark *mark = code_mark_of(bpf_get_current_task_btf());
+	struct code_mark *mark = code_mark_of(current_task());
 	const bool is_large = top - scratch->sample.regs.r[ARCH_REG_SP] > SAMPLE_STACK_BYTES_MAX;
 
 	if (!settings.walk || !mark || !(mark->young_samples | mark->runs_go | is_large))
@@ -228,7 +228,7 @@ static __always_inline __u64 far_memory_choose_for_go(const struct scratch *scra
 static __always_inline void far_memory_choose(const struct scratch *scratch, __u32 slot,
 					      __u64 mapping_end, __u64 go_top)
 {
-	const struct code_mark *mark = code_mark_of(bpf_get_current_task_btf());
+	const struct code_mark *mark = code_mark_of(current_task());
 	const struct sample_record *sample = &scratch->sample;
 
 	/* More memory helps only a walk that stopped for want of a rule. */

@@ -7,17 +7,19 @@
  */
 #pragma once
 
-#include "scratch.h"
+#include "loop.h"
+#include "walk/far_record.h"
 #include "walk/user_memory.h"
 
-#define FAR_PIECE_ROOM (sizeof(struct far_piece) + STACK_PIECE_BYTES)
+/* A range can begin and end within a page. */
+#define FAR_PIECES_MAX (SAMPLE_FAR_BYTES_MAX / STACK_PIECE_BYTES + 2 * FAR_RANGES_MAX)
 
 struct far_writer {
-	struct bpf_dynptr record;
+	struct far_record record;
 	struct user_mapping mapping;
-	struct scratch_state *state;
-	__u64 deadline_ns; /* 0 if there is none */
-	__u32 used_bytes;
+	struct scratch *scratch; /* of no use on old kernels (loop.h) */
+	__u64 deadline_ns;	 /* 0 if there is none */
+	__u32 used_bytes, slot;
 };
 
 /* The most that a range takes in a record. Each piece has a header, and ends with its page. */
@@ -29,20 +31,23 @@ static __always_inline __u64 far_range_room(__u64 bytes)
 /* Takes one piece off the last range. A piece that cannot be read is left out. */
 static long far_write_piece(__u32 index, struct far_writer *writer)
 {
-	struct scratch_state *state = writer->state;
+	struct scratch *scratch = OLD_KERNEL ? scratch_at(writer->slot) : writer->scratch;
 	struct far_piece *range, *piece;
-	__u64 last = state->far_count - 1, size;
+	__u64 last, size;
 
+	if (!scratch)
+		return 1;
+	last = scratch->state.far_count - 1;
 	barrier_var(last);
 	if (last >= FAR_RANGES_MAX ||
 	    (settings.walk_ns_max && bpf_ktime_get_ns() > writer->deadline_ns))
 		return 1;
-	range = &state->far[last];
-	piece = bpf_dynptr_data(&writer->record, writer->used_bytes, FAR_PIECE_ROOM);
+	range = &scratch->state.far[last];
+	piece = far_record_piece(&writer->record, writer->used_bytes);
 	size = STACK_PIECE_BYTES - range->addr % STACK_PIECE_BYTES;
 	if (size >= range->bytes) {
 		size = range->bytes;
-		state->far_count--;
+		scratch->state.far_count--;
 	}
 	barrier_var(size);
 	if (!piece || size > STACK_PIECE_BYTES)
@@ -54,35 +59,30 @@ static long far_write_piece(__u32 index, struct far_writer *writer)
 	range->bytes -= size;
 	return 0;
 }
+DEFINE_LOOP(far_write_piece, struct far_writer, FAR_PIECES_MAX, LOOP_BATCH_SMALL);
 
 /* Returns whether it sent the sample, whose other parts end at `bytes`. It uses the ranges up. */
-static __always_inline bool far_send(struct scratch_state *state, struct sample_record *sample,
-				     __u64 bytes)
+static __always_inline bool far_send(struct scratch *scratch, __u32 slot, __u64 bytes)
 {
-	struct far_writer writer = { .state = state,
+	struct sample_record *sample = &scratch->sample;
+	struct far_writer writer = { .scratch = scratch,
+				     .slot = slot,
 				     .deadline_ns = sample->header.time_ns + settings.walk_ns_max,
 				     .used_bytes = bytes + sizeof(struct part_header) };
 	/* A piece is given the room of a whole page, however small it is. */
-	const __u64 room = writer.used_bytes + state->far_room + FAR_PIECE_ROOM;
+	const __u64 room = writer.used_bytes + scratch->state.far_room + FAR_PIECE_ROOM;
 	void *ring = own_ring();
 	struct part_header part;
 
-	if (bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) + room > settings.ring_bytes / 2)
+	if (bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) + room > settings.ring_bytes / 2 ||
+	    !far_record_open(&writer.record, ring, room))
 		return false;
-	if (RING_LOCKING(bpf_ringbuf_reserve_dynptr(ring, room, 0, &writer.record))) {
-		bpf_ringbuf_discard_dynptr(&writer.record, 0); /* nothing was reserved */
-		return false;
-	}
-	bpf_loop(SAMPLE_FAR_BYTES_MAX / sizeof(struct far_piece), far_write_piece, &writer, 0);
+	LOOP(far_write_piece, slot, FAR_PIECES_MAX, &writer);
 	part = (struct part_header){ PART_FAR_MEMORY, writer.used_bytes - bytes - sizeof(part) };
-	if (state->far_count)
+	if (scratch->state.far_count)
 		sample->flags |= SAMPLE_OUT_OF_TIME;
 	ring_stamp(&sample->header, writer.used_bytes);
-	bpf_dynptr_write(&writer.record, 0, sample, bytes, 0);
-	bpf_dynptr_write(&writer.record, bytes, &part, sizeof(part), 0);
-	bpf_ringbuf_submit_dynptr(&writer.record,
-				  ring_wake_flags(ring, sample->header.time_ns, state->is_urgent));
-	return true;
+	return far_record_send(&writer.record, ring, scratch, bytes, &part);
 }
 
 __noinline int far_send_sample(__u32 slot)
@@ -95,7 +95,7 @@ __noinline int far_send_sample(__u32 slot)
 	used = scratch->state.used_bytes;
 	barrier_var(used);
 	return used <= settings.tail_bytes &&
-	       far_send(&scratch->state, &scratch->sample, sizeof(scratch->sample) + used);
+	       far_send(scratch, slot, sizeof(scratch->sample) + used);
 }
 
 /* As scratch_send(), for a sample with a user stack. */

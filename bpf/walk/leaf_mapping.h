@@ -31,17 +31,18 @@ struct {
 /* 0 if the kernel does not count changes. */
 static __always_inline __u64 mappings_version(struct task_struct *task)
 {
-	struct mm_struct___number *as_number = (void *)task->mm;
-	struct mm_struct___seqcount *as_seqcount = (void *)task->mm;
+	struct mm_struct___number *as_number = (void *)FIELD(task, mm);
+	struct mm_struct___seqcount *as_seqcount = (void *)FIELD(task, mm);
 	__u32 changes;
 
 	if (bpf_core_field_exists(as_seqcount->mm_lock_seq.sequence))
-		changes = as_seqcount->mm_lock_seq.sequence;
+		changes = FIELD(as_seqcount, mm_lock_seq.sequence);
 	else if (bpf_core_field_exists(as_number->mm_lock_seq))
-		changes = as_number->mm_lock_seq;
+		changes = FIELD(as_number, mm_lock_seq);
 	else
 		return 0;
-	return (task->group_leader->start_time ^ task->self_exec_id << 56) * 0x9e3779b97f4a7c15ULL +
+	return (LEADER_FIELD(task, start_time) ^ FIELD(task, self_exec_id) << 56) *
+		       0x9e3779b97f4a7c15ULL +
 	       changes;
 }
 
@@ -71,7 +72,7 @@ static __always_inline void sample_note_leaf_mapping(struct sample_record *sampl
 	const __u64 addr = sample->regs.r[ARCH_REG_IP], version = mappings_version(task);
 	struct leaf_mapping *leaf = &sample->leaf;
 
-	sample->exec_pages = task->mm->exec_vm;
+	sample->exec_pages = MM_FIELD(task, exec_vm);
 	if (!known)
 		return;
 	if (!version || known->version != version)

@@ -11,9 +11,9 @@
 /* An address above every frame of the stack that holds `sp`; failing that, `mapping_end`. */
 static __always_inline __u64 stack_top(__u64 sp, __u64 mapping_end)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = current_task();
 	/* The first thread starts with argc and argv[0] on its stack. */
-	const __u64 main_top = task->mm->start_stack + 16;
+	const __u64 main_top = MM_FIELD(task, start_stack) + 16;
 	/* C libraries put a thread's control block right above its stack. */
 	const __u64 thread_top = task_thread_pointer(task);
 
@@ -27,11 +27,12 @@ static __always_inline __u64 stack_top(__u64 sp, __u64 mapping_end)
 /* C libraries put a thread's control block in the mapping of its stack, except for the first. */
 static __always_inline bool stack_is_fiber(__u64 sp, __u64 mapping_end)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = current_task();
 
-	if (task->mm->start_stack + 16 - sp <= MAIN_STACK_REACH_BYTES || !mapping_end)
+	if (MM_FIELD(task, start_stack) + 16 - sp <= MAIN_STACK_REACH_BYTES || !mapping_end)
 		return false;
-	return task->pid == task->tgid || task_thread_pointer(task) - sp > mapping_end - sp;
+	return FIELD(task, pid) == FIELD(task, tgid) ||
+	       task_thread_pointer(task) - sp > mapping_end - sp;
 }
 
 /* Appends the `index`th piece of a copy that ends at `end`. Returns whether there is more. */

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "loop.h"
 #include "scratch.h"
 #include "walk/user_memory.h"
 #include "wire/walk_tables.h"
@@ -64,6 +65,7 @@ static long stack_slot_next(__u32 index, struct slot_loop *loop)
 {
 	return stack_slot_copy(loop->slot, index, loop->top, &loop->mapping) ? 0 : 1;
 }
+DEFINE_LOOP(stack_slot_next, struct slot_loop, WALK_SLOTS_MAX, LOOP_BATCH_SMALL);
 
 /* Follows the copy. `top` is a multiple of 8. */
 __noinline int stack_slots_copy(__u32 slot, __u64 top, const struct user_mapping *mapping)
@@ -71,11 +73,11 @@ __noinline int stack_slots_copy(__u32 slot, __u64 top, const struct user_mapping
 	struct slot_loop loop = { .top = top, .slot = slot };
 	struct scratch *scratch = scratch_at(slot);
 
-	if (!settings.walk || !settings.has_loop || !scratch || !mapping)
+	if (!settings.walk || !scratch || !mapping)
 		return 0;
 	loop.mapping = *mapping;
 	scratch_begin_part(scratch);
-	bpf_loop(WALK_SLOTS_MAX, stack_slot_next, &loop, 0);
+	LOOP(stack_slot_next, slot, WALK_SLOTS_MAX, &loop);
 	scratch_end_part(scratch, PART_OUTER_WORDS);
 	return 0;
 }

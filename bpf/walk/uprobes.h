@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include "fields.h"
+#include "loop.h"
 #include "scratch.h"
 #include "walk/return_probes.h"
 
@@ -32,6 +34,7 @@ static long return_probe_add(__u32 index, struct probe_loop *loop)
 	loop->next = BPF_CORE_READ(instance, next);
 	return 0;
 }
+DEFINE_LOOP(return_probe_add, struct probe_loop, RETURN_PROBES_MAX, LOOP_BATCH_SMALL);
 
 /* A function that is verified on its own cannot take the kernel's pointers but as numbers. */
 __noinline int uprobes_undo(__u32 slot, __u64 state_addr, __u64 trampoline_addr)
@@ -49,7 +52,7 @@ __noinline int uprobes_undo(__u32 slot, __u64 state_addr, __u64 trampoline_addr)
 	if (offset < UPROBE_INSTRUCTION_BYTES_MAX && BPF_CORE_READ(state, active_uprobe))
 		scratch->sample.regs.r[ARCH_REG_IP] = BPF_CORE_READ(state, vaddr) + offset;
 	offset = scratch->sample.regs.r[ARCH_REG_IP] - trampoline_addr;
-	if (!settings.has_loop || (!loop.next && offset > RETURN_TRAMPOLINE_RETURN))
+	if (!loop.next && offset > RETURN_TRAMPOLINE_RETURN)
 		return 0;
 	scratch_begin_part(scratch);
 	scratch->state.probes_offset = scratch->state.used_bytes;
@@ -57,7 +60,7 @@ __noinline int uprobes_undo(__u32 slot, __u64 state_addr, __u64 trampoline_addr)
 	if (probes)
 		probes->trampoline_addr = trampoline_addr;
 	scratch_commit(scratch, sizeof(*probes));
-	bpf_loop(RETURN_PROBES_MAX, return_probe_add, &loop, 0);
+	LOOP(return_probe_add, slot, RETURN_PROBES_MAX, &loop);
 	scratch->state.probes_bytes = scratch_end_part(scratch, PART_RETURN_PROBES);
 	return 0;
 }
@@ -65,7 +68,7 @@ __noinline int uprobes_undo(__u32 slot, __u64 state_addr, __u64 trampoline_addr)
 /* Call it once the sample has its registers and its kernel frames. */
 static __always_inline void sample_undo_uprobes(struct task_struct *task, __u32 slot)
 {
-	if (bpf_core_field_exists(task->utask) && task->utask)
+	if (bpf_core_field_exists(task->utask) && FIELD(task, utask))
 		uprobes_undo(slot, (__u64)BPF_CORE_READ(task, utask),
 			     BPF_CORE_READ(task, mm, uprobes_state.xol_area, vaddr));
 }

@@ -29,15 +29,16 @@ struct settings {
 	__u32 tail_bytes; /* a sample's room for its parts */
 	__u32 ring_count; /* a power of two */
 	__u32 ring_bytes;
-	__u32 cpu_count;	  /* possible ones */
-	__u32 scratch_per_cpu;	  /* slots for programs that can interrupt each other */
+	__u32 cpu_count;		     /* possible ones */
+	__u32 scratch_per_cpu;		     /* slots for programs that can interrupt each other */
+	__u32 far_buffers, far_buffer_bytes; /* on old kernels (bpf/walk/far_record.h) */
 	__u32 scratch_spares;	  /* further slots, shared, for programs that can be preempted */
 	bool all, by_pid, by_tid; /* the other targets */
 	bool idle, children;
 	bool nested;	    /* kprof is not in the first PID namespace */
 	bool no_user_reads; /* they could hang this kernel */
-	bool has_loop;	    /* bpf_loop() */
-	bool has_find_vma;  /* bpf_find_vma() */
+	bool has_loop, has_find_vma;
+	bool has_task_regs; /* bpf_task_pt_regs(); only the build for old kernels asks */
 	bool walk;	    /* stacks may be walked in BPF */
 	bool read_interpreters;
 	bool has_budget; /* false only to measure what the budget costs */
@@ -78,6 +79,7 @@ struct shared_state {
 /* Precedes the sample in each slot of scratch space (bpf/scratch.h), which userspace sizes. */
 struct scratch_state {
 	__u64 owner;			   /* 0 while the slot is free */
+	__u64 lock;			   /* on old kernels (bpf/try_lock.h) */
 	__u32 used_bytes;		   /* by the sample's parts */
 	__u32 part_offset;		   /* where the header of the open part lies */
 	__u32 copy_bytes;		   /* of the copy of the stack */
