@@ -14,8 +14,8 @@ from harness import WORKLOADS, Kprof, free_port, port_is_open, wait_for
 from harness.cgroup import Cgroup
 from harness.fleet import Agent, Store, footprint, start_cluster
 from harness.fleet.clickhouse import backdate_migration
-from harness.java import Jdk
-from harness.pythons import Python
+from harness.runtimes.java import Jdk
+from harness.runtimes.pythons import Python
 
 INTERVAL_SECONDS = 10
 START_SECONDS = 2.5 * INTERVAL_SECONDS  # so that no reading falls near the end of an interval
