@@ -160,5 +160,6 @@ def run(bench):
     runtimes = watch(bench, start_runtimes, {"runtimes": (bench.kprof, server)})["runtimes"]
     report(bench, "four runtimes, pushing", runtimes, old, 1, 60e6)
     stacks = bench.kprof("report", "-f", "folded", server.url("runtimes")).folded
-    for frame in ("Mix.order (Mix.java)", "order (mix.js)", "order (mix.py)", "Object#order (mix.rb)"):
+    for frame in ("Mix.order (Mix.java)", "order (mix.js)", "order (mix.py)",
+                  "Object#order (mix.rb)"):
         assert stacks.count(frame), f"no sample has {frame}"
