@@ -130,10 +130,11 @@ static const struct file_verdicts *judge_file(struct runtime_finder *finder, str
 	return verdicts;
 }
 
-runtime_rows runtime_finder_in_program(struct runtime_finder *finder, struct object *program)
+runtime_rows runtime_finder_in_program(struct runtime_finder *finder, struct object *program,
+				       runtime_rows asked)
 {
 	const struct file_verdicts *verdicts =
-		judge_file(finder, program, rows_that_recognise(finder));
+		judge_file(finder, program, asked & rows_that_recognise(finder));
 	runtime_rows rows = 0;
 
 	for_each_row(row, finder->table)

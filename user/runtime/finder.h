@@ -49,8 +49,9 @@ void runtime_finder_update(struct runtime_finder *finder, const struct process *
 /* Detaches its instances, and leaves it zeroed. */
 void process_runtimes_free(struct process_runtimes *found);
 
-/* The rows whose frames can be read in this main program. */
-runtime_rows runtime_finder_in_program(struct runtime_finder *finder, struct object *program);
+/* Of the rows that are asked, those whose frames can be read in this main program. */
+runtime_rows runtime_finder_in_program(struct runtime_finder *finder, struct object *program,
+				       runtime_rows asked);
 
 /* The rows with a pattern for the base name of this path. Any thread may call it. */
 runtime_rows runtime_rows_by_name(const struct runtime *const *table, const char *path);

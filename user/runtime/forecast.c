@@ -27,16 +27,16 @@ runtime_rows runtime_forecast_file(const char *path)
 	return with_bpf_part(runtime_rows_by_name(runtime_table, path));
 }
 
-/* Takes over `fd`, which may be an error code. */
-static runtime_rows forecast_program(int fd, const char *path)
+/* Adds to the rows that are known by their names. Takes over `fd`, which may be an error code. */
+static runtime_rows forecast_program(int fd, const char *path, runtime_rows known)
 {
 	struct object *program with_cleanup(object_unrefp) = NULL;
 	struct runtime_finder finder with_cleanup(runtime_finder_free);
 
 	runtime_finder_init(&finder, runtime_table, true);
 	if (fd < 0 || object_new(fd, path, NULL, &program))
-		return 0;
-	return with_bpf_part(runtime_finder_in_program(&finder, program));
+		return known;
+	return known | with_bpf_part(runtime_finder_in_program(&finder, program, ~known));
 }
 
 runtime_rows runtime_forecast_process(int proc_fd, uint32_t pid)
@@ -57,7 +57,7 @@ runtime_rows runtime_forecast_process(int proc_fd, uint32_t pid)
 		rows |= runtime_forecast_file(entry.name);
 	}
 	procfs_path(path, tid, "exe");
-	return rows | forecast_program(file_open_regular(proc_fd, path, NULL), path);
+	return forecast_program(file_open_regular(proc_fd, path, NULL), path, rows);
 }
 
 static runtime_rows forecast_launcher(const char *path)
@@ -108,7 +108,7 @@ runtime_rows runtime_forecast_command(const char *const *argv)
 	for (const char *const *arg = argv; *arg; arg++)
 		rows |= forecast_words(*arg);
 	if (fd < 0 || pread(fd, start, SCRIPT_LINE_BYTES, 0) < 2 || memcmp(start, "#!", 2) != 0)
-		return rows | forecast_program(take_fd(fd), argv[0]);
+		return forecast_program(take_fd(fd), argv[0], rows);
 	start[strcspn(start, "\n")] = '\0';
 	return rows | forecast_words(start + 2);
 }

@@ -2,17 +2,27 @@
 
 #include <string.h>
 
+/* A name's first bytes as one word, with zeros after its end. It tells most names apart. */
+static uint64_t head_of(const char *name, size_t size)
+{
+	uint64_t head = 0;
+
+	memcpy(&head, name, strnlen(name, MIN(size, sizeof(head))));
+	return head;
+}
+
 /* The index of the name that the cursor stands at, or `count`. */
-static size_t match_name(struct cursor strings, const char *const *names, size_t count)
+static size_t match_name(struct cursor strings, const char *const *names, const uint64_t *heads,
+			 size_t count)
 {
 	/* Measuring a name could take as long as the table, so each is compared in place. */
 	const size_t left = cursor_left(&strings);
 	const char *name = cursor_bytes(&strings, left);
+	const uint64_t head = name ? head_of(name, left) : 0;
 
 	for (size_t i = 0; name && i < count; i++) {
-		const size_t size = strlen(names[i]) + 1;
-
-		if (size <= left && !memcmp(name, names[i], size))
+		if (head == heads[i] && strlen(names[i]) < left &&
+		    !memcmp(name, names[i], strlen(names[i]) + 1))
 			return i;
 	}
 	return count;
@@ -38,10 +48,13 @@ static bool search_table(const struct elf_file *file, const char *table, const c
 	const struct cursor strings = elf_file_section_bytes(file, string_table);
 	struct cursor symbols = elf_file_section_bytes(file, table);
 	struct cursor search = strings;
+	uint64_t heads[LANDMARKS_MAX];
 
 	memset(found, 0, count * sizeof(*found));
-	if (!cursor_find(&search, names[0], strlen(names[0])))
+	if (count > LANDMARKS_MAX || !cursor_find(&search, names[0], strlen(names[0])))
 		return false;
+	for (size_t i = 0; i < count; i++)
+		heads[i] = head_of(names[i], SIZE_MAX);
 	while (cursor_left(&symbols)) {
 		const Elf64_Sym symbol = read_symbol(file, &symbols);
 		size_t index;
@@ -50,7 +63,7 @@ static bool search_table(const struct elf_file *file, const char *table, const c
 			break;
 		if (symbol.st_shndx == SHN_UNDEF)
 			continue;
-		index = match_name(cursor_at(strings, symbol.st_name), names, count);
+		index = match_name(cursor_at(strings, symbol.st_name), names, heads, count);
 		if (index < count)
 			found[index] = symbol;
 	}

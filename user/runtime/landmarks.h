@@ -7,6 +7,8 @@
 #include "object/elf_file.h"
 #include "wire/runtime_tables.h"
 
+#define LANDMARKS_MAX 64 /* in one search */
+
 /*
  * Looks for `count` names among the symbols that the file defines, and zeroes those of `found`
  * that it lacks. Returns whether it has the first, without which the rest are not looked for.

@@ -8,6 +8,7 @@
 #define HASHES_BYTES 24 /* before the table of where the builtins lie */
 #define NAME_ROW_BYTES 24
 #define NAME_BYTES_MAX 128
+#define NAME_WINDOW_BYTES 8192
 #define PADDINGS_CHECKED 32
 #define SYMBOL_PREFIX "Builtins_"
 
@@ -110,10 +111,33 @@ static enum v8_builtin_role role_of(const char *name, bool is_handler)
 	return starts_with(name, "InterpreterEnt") ? V8_BUILTIN_INTERPRETER : V8_BUILTIN_PLAIN;
 }
 
+/* The names mostly lie together, so one read serves many. */
+struct name_window {
+	uint64_t addr;
+	size_t size;
+	char bytes[NAME_WINDOW_BYTES];
+};
+
+static bool read_name(const struct v8_heap *heap, struct name_window *window, uint64_t addr,
+		      char name[NAME_BYTES_MAX])
+{
+	if (window->size < NAME_BYTES_MAX || addr - window->addr > window->size - NAME_BYTES_MAX) {
+		/* Only the page that a name ends in is sure to be there. */
+		window->addr = ALIGN_DOWN(addr, NAME_WINDOW_BYTES / 2);
+		window->size =
+			ALIGN_UP(addr + NAME_BYTES_MAX, NAME_WINDOW_BYTES / 2) - window->addr;
+		if (!v8_read_memory(heap, window->addr, window->bytes, window->size))
+			return false;
+	}
+	memcpy(name, window->bytes + (addr - window->addr), NAME_BYTES_MAX);
+	return true;
+}
+
 /* A row has a name and a kind. The handlers of bytecodes come last, and have their own kind. */
 static bool read_names(const struct v8_heap *heap, uint64_t bias, struct v8_builtins *builtins)
 {
 	auto_buf struct buf table = { 0 };
+	struct name_window window = { 0 };
 	struct cursor rows, last;
 	uint32_t handler_kind;
 
@@ -127,7 +151,7 @@ static bool read_names(const struct v8_heap *heap, uint64_t bias, struct v8_buil
 		struct cursor row = cursor_take(&rows, NAME_ROW_BYTES);
 		char name[NAME_BYTES_MAX + 1] = { 0 };
 
-		if (!v8_read_memory(heap, cursor_u64(&row), name, NAME_BYTES_MAX))
+		if (!read_name(heap, &window, cursor_u64(&row), name))
 			return false;
 		builtin->role = (uint8_t)role_of(name, cursor_u32(&row) == handler_kind);
 		if (builtin->role == V8_BUILTIN_HANDLER && !ends_with(name, "Handler"))

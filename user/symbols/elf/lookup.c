@@ -46,11 +46,10 @@ int lookup_read_symtab(struct elf_symbols *symbols)
 {
 	if (symbols->has_read_symtab)
 		return 0;
-	if (add_tables(symbols) == -ENOMEM) {
+	if (add_tables(symbols) == -ENOMEM || symtab_sort(&symbols->symtab)) {
 		symtab_free(&symbols->symtab);
 		return -ENOMEM;
 	}
-	symtab_sort(&symbols->symtab);
 	symbols->linker_can_fold = sharing_linker_can_fold(symbols->parts.debug) ||
 				   sharing_linker_can_fold(symbols->parts.binary);
 	symbols->has_read_symtab = true;

@@ -5,6 +5,8 @@
 /* How many entries a lookup goes back for an enclosing symbol. */
 #define NESTED_MAX 64
 
+#define SYMBOLS_PER_PART 2
+
 static bool names_code(const struct symbol_section *section, const GElf_Sym *symbol)
 {
 	struct cursor text = cursor_at(section->names, symbol->st_name);
@@ -55,9 +57,38 @@ static int compare_entries(const void *a, const void *b)
 	return COMPARE(left->start, right->start) ?: COMPARE(left->size, right->size);
 }
 
-void symtab_sort(struct symtab *table)
+/*
+ * Functions are spread evenly over a file's code, so an address nearly gives a symbol's rank.
+ * Parting them by address first leaves few to compare, and sorting would be most of a large table's
+ * cost.
+ */
+int symtab_sort(struct symtab *table)
 {
-	vec_sort(&table->entries, compare_entries);
+	const size_t count = table->entries.len, parts = count / SYMBOLS_PER_PART + 1;
+	auto_free struct symtab_entry *parted = reallocarray(NULL, count + 1, sizeof(*parted));
+	auto_free size_t *next = calloc(parts + 1, sizeof(*next));
+	uint64_t low = UINT64_MAX, high = 0;
+	unsigned int shift = 0;
+
+	if (!parted || !next)
+		return -ENOMEM;
+	vec_for_each(entry, &table->entries) {
+		low = MIN(low, entry->start);
+		high = MAX(high, entry->start);
+	}
+	while (shift < 63 && (high - low) >> shift >> 1 >= parts)
+		shift++;
+	vec_for_each(entry, &table->entries)
+		next[((entry->start - low) >> shift >> 1) + 1]++;
+	for (size_t part = 1; part < parts; part++)
+		next[part] += next[part - 1];
+	vec_for_each(entry, &table->entries)
+		parted[next[(entry->start - low) >> shift >> 1]++] = *entry;
+	for (size_t part = 0, first = 0; part < parts; first = next[part++])
+		qsort(parted + first, next[part] - first, sizeof(*parted), compare_entries);
+	vec_for_each(entry, &table->entries)
+		*entry = parted[entry - table->entries.items];
+	return 0;
 }
 
 void symtab_free(struct symtab *table)

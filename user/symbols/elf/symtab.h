@@ -30,8 +30,8 @@ struct symtab {
  */
 int symtab_add(struct symtab *table, const struct elf_file *file, uint32_t type, uint64_t bias);
 
-/* Call it after the last addition. */
-void symtab_sort(struct symtab *table);
+/* Call it after the last addition. 0 or -ENOMEM. */
+int symtab_sort(struct symtab *table);
 void symtab_free(struct symtab *table);
 
 /* The innermost symbol whose size covers the address, by its most public alias; or NULL. */
