@@ -9,6 +9,7 @@
 #define NAME_ROW_BYTES 24
 #define NAME_BYTES_MAX 128
 #define NAME_WINDOW_BYTES 8192
+#define TRIED_POINTERS 251 /* many variables point to one place, and each try is a system call */
 #define PADDINGS_CHECKED 32
 #define SYMBOL_PREFIX "Builtins_"
 
@@ -79,6 +80,7 @@ static bool find_block(const struct v8_heap *heap, uint64_t bias, struct v8_buil
 {
 	const struct v8_build *build = heap->build;
 	auto_buf struct buf bss = { 0 };
+	uint64_t tried[TRIED_POINTERS] = { 0 };
 	bool has_rows = false;
 	struct cursor words;
 
@@ -89,15 +91,18 @@ static bool find_block(const struct v8_heap *heap, uint64_t bias, struct v8_buil
 	for (words = cursor_over(bss.data, bss.len); !has_rows && cursor_left(&words);) {
 		const uint64_t addr = cursor_u64(&words);
 
-		has_rows = addr > bias && addr - bias < build->bss_vaddr &&
-			   read_rows(heap, addr + HASHES_BYTES, builtins);
+		if (addr <= bias || addr - bias >= build->bss_vaddr || addr % sizeof(uint32_t) ||
+		    tried[addr % TRIED_POINTERS] == addr)
+			continue;
+		tried[addr % TRIED_POINTERS] = addr;
+		has_rows = read_rows(heap, addr + HASHES_BYTES, builtins);
 	}
 	for (words = cursor_over(bss.data, bss.len); has_rows && cursor_left(&words);) {
 		const uint64_t addr = cursor_u64(&words);
 
 		builtins->block_vaddr = addr - bias;
 		if (builtins->block_vaddr - build->text_vaddr < build->text_bytes &&
-		    is_block(heap, addr, builtins))
+		    !(addr % V8_CODE_ALIGNMENT) && is_block(heap, addr, builtins))
 			return v8_read_memory(heap, addr, builtins->block_head,
 					      sizeof(builtins->block_head));
 	}
