@@ -73,6 +73,18 @@ def test_callers_in_a_tree_go_up_to_the_root(kprof, calls):
         "15.00% 15 | | | db", "10.00% 10 commit", "10.00% 10 | main", "10.00% 10 | | db"]
 
 
+def test_diff_sorts_by_self_also_where_only_a_total_is_beyond_noise(kprof):
+    for name, count in (("old", 100), ("new", 130)):
+        lines = [f"app;serve;step{i} {count + 5 * i * (name == 'new')}" for i in range(4)]
+        lines += [f"app;idle{i} 100" for i in range(20)]
+        (kprof.folder / name).write_text("\n".join(lines))
+
+    def first(*options):
+        return kprof("diff", "old", "new", "-n", 1, *options).stdout.splitlines()[-2].split()[-1]
+
+    assert (first(), first("--sort", "self")) == ("serve", "step3")
+
+
 def test_table_sorts_by_total(kprof, calls):
     names = [row.split()[-1] for row in rows(kprof("report", calls, "--sort", "total"))[1:6]]
     assert names == ["db", "main", "fdatasync", "commit", "flush"]

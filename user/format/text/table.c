@@ -5,14 +5,25 @@
 
 static const char *const both_cells[] = { "SELF", "TOTAL", NULL };
 
+/* Real changes first, then the largest. */
+static int compare_changes(const struct share_change *a, const struct share_change *b)
+{
+	return COMPARE(a->is_noise, b->is_noise)
+		       ?: COMPARE(fabs(b->after - b->before), fabs(a->after - a->before));
+}
+
+static int compare_self_changes(const void *left, const void *right)
+{
+	const struct diff_function *a = left, *b = right;
+
+	return compare_changes(&a->self, &b->self) ?: COMPARE(a->frame, b->frame);
+}
+
 static int compare_total_changes(const void *left, const void *right)
 {
 	const struct diff_function *a = left, *b = right;
 
-	return COMPARE(a->total.is_noise, b->total.is_noise)
-		       ?: COMPARE(fabs(b->total.after - b->total.before),
-				  fabs(a->total.after - a->total.before))
-		       ?: COMPARE(a->frame, b->frame);
+	return compare_changes(&a->total, &b->total) ?: COMPARE(a->frame, b->frame);
 }
 
 static int list_changes(struct sheet *sheet, size_t rows)
@@ -22,6 +33,8 @@ static int list_changes(struct sheet *sheet, size_t rows)
 
 	if (vec_append(&changes, diff->functions.items, diff->functions.len))
 		return -ENOMEM;
+	if (sheet->options->order == ORDER_SELF)
+		vec_sort(&changes, compare_self_changes);
 	if (sheet->options->order == ORDER_TOTAL)
 		vec_sort(&changes, compare_total_changes);
 	changes.len = MIN(changes.len, rows);
