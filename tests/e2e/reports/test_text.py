@@ -1,5 +1,6 @@
 """Reading in a terminal: the tree, callers and callees, the table's order, and who is busy."""
 
+import os
 import re
 
 import pytest
@@ -118,6 +119,16 @@ def test_top_prints_a_saved_profile_into_a_pipe(kprof, calls):
     assert rows(kprof("top", calls, "-n", 1))[1] == "50.00% 50 75.00% 75 fdatasync"
     assert "--pid is not for a saved profile" in kprof("top", calls, "-p", 1, status=2).stderr
     assert "cannot open absent.pb.zst" in kprof("top", "absent.pb.zst", status=1).stderr
+
+
+def test_record_groups_by_a_label_as_report_does(kprof):
+    groups = ("--group-by", "host", "--group-by", "process")
+    live = kprof(*groups, "-o", "-", "-o", "run.pb.zst", "--", build_workload("hot.c"), 0.1)
+    assert live.folded.share(f"host={os.uname().nodename}", "process=hot") == 1
+    assert "--group-by" not in live.stderr
+    assert live.stdout == kprof("report", "run.pb.zst", *groups).stdout
+    assert "no sample has the label 'pod'" in \
+        kprof("--group-by", "pod", "--", build_workload("hot.c"), 0.1).stderr
 
 
 def test_waits_are_listed_by_their_call_and_threads_by_their_work(kprof):

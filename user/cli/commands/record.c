@@ -10,6 +10,7 @@
 #include "cli/session.h"
 #include "cli/terminal/figure.h"
 #include "cli/terminal/summary.h"
+#include "profile/inventory.h"
 
 #define TEND_MS 200  /* between calls of recorder_tend() */
 #define LAST_PARTS 8 /* --last keeps its time in this many profiles, and one more */
@@ -17,6 +18,7 @@
 struct record_args {
 	struct session_args session;
 	struct output_args output;
+	text_vec group_by;
 	const char *stats;
 	uint64_t last_ns;
 	bool no_timeline;
@@ -252,6 +254,20 @@ static void warn_of_dropped_sources(const struct outputs *outputs, const struct 
 			 profile_string(profile, profile_main_source(profile)->type));
 }
 
+static void warn_of_missing_labels(const text_vec *keys, const struct profile *profile)
+{
+	struct inventory inventory with_cleanup(inventory_free) = { 0 };
+
+	if (!keys->len || !profile->samples.len || inventory_add_labels_of(&inventory, profile))
+		return;
+	vec_for_each(key, keys) {
+		struct buf text auto_buf = { 0 };
+
+		if (inventory_lacks_key(&inventory, *key, &text))
+			log_warn("--group-by %.200s: %s", *key, buf_str(&text));
+	}
+}
+
 static int write_results(struct record *record, const struct profile *profile, struct error *err)
 {
 	const struct view_options *view = &record->args->session.view;
@@ -270,6 +286,7 @@ static int write_results(struct record *record, const struct profile *profile, s
 	if (ret)
 		return ret;
 	warn_of_dropped_sources(&record->outputs, profile);
+	warn_of_missing_labels(&record->args->group_by, profile);
 	summary_print(profile, view, &record->session.options.capture);
 	return view_args_warn_if_empty(view, profile, err);
 }
@@ -321,6 +338,8 @@ static int run_record(struct invocation *call, struct error *err)
 	int ret;
 
 	args->session.sampling.has_one_end = !args->last_ns;
+	args->session.view.group_by = args->group_by.items;
+	args->session.view.group_by_count = args->group_by.len;
 	ret = session_prepare(&record.session, call, &args->session, err);
 	if (!ret)
 		ret = open_outputs(&record, err);
@@ -350,6 +369,15 @@ static const struct option_spec time_specs[] = {
 
 static const struct option_group time_group = { "Time", time_specs };
 
+static const struct option_spec label_specs[] = {
+	{ "group-by", 0, "KEY",
+	  "add a root frame KEY=VALUE, such as service_name with -a; may be repeated",
+	  OPTION_TEXTS(struct record_args, group_by) },
+	{ 0 },
+};
+
+static const struct option_group label_group = { "Labels", label_specs };
+
 static const struct option_use record_options[] = {
 	{ &target_group, offsetof(struct record_args, session.target), NULL },
 	{ &sampling_group, offsetof(struct record_args, session.sampling), NULL },
@@ -358,6 +386,7 @@ static const struct option_use record_options[] = {
 	{ &health_group, 0, NULL },
 	{ &privacy_group, offsetof(struct record_args, session.privacy), NULL },
 	{ &view_group, offsetof(struct record_args, session.view), NULL },
+	{ &label_group, 0, NULL },
 	{ &symbol_group, offsetof(struct record_args, session.symbols), NULL },
 	{ 0 },
 };
