@@ -1,4 +1,15 @@
-"""Compares kprof's names with llvm-symbolizer's. docs/symbols.md explains the differences."""
+"""Compares kprof's functions, inlined calls, files and lines with llvm-symbolizer's.
+
+Any difference but these kinds is a fault:
+
+padding      kprof has no name between two functions; LLVM has the line or label before them.
+alias        kprof has the most public symbol of that code; LLVM has DWARF's name, or any symbol.
+shared       kprof has one marked name for folded functions; LLVM has one of them, with its lines.
+fuller name  kprof has an inlined C function's name in the source, and a C++ function's scopes where
+             gcc left out the mangled name; LLVM has `__GI_abort`, and a bare `operator()`.
+label        kprof has the symbol of size zero that starts the code; LLVM has none, or a label
+             within one of NASM's macros.
+"""
 
 import json
 import os
