@@ -72,7 +72,7 @@ class Kprof:
     subprocess.Popen.
     """
 
-    def __init__(self, folder, program=KPROF):
+    def __init__(self, folder, program=None):
         self.program = program
         self.folder = Path(folder)
         home = self.folder / "home"
@@ -85,7 +85,7 @@ class Kprof:
 
     def run(self, *args, prefix=(), **options):
         """Runs any command to its end."""
-        done = run(*prefix, self.program, *args, **self._options(options))
+        done = run(*prefix, self.program or KPROF, *args, **self._options(options))
         return Result(done.returncode, done.stdout, done.stderr)
 
     __call__ = run
@@ -130,7 +130,7 @@ class Kprof:
     def _start(self, folder, args, prefix=(), **options):
         with open(folder / "stdout", "w") as stdout, open(folder / "stderr", "w") as stderr:
             streams = {"stdin": subprocess.DEVNULL, "stdout": stdout, "stderr": stderr}
-            process = self._processes.start(*prefix, self.program, *args,
+            process = self._processes.start(*prefix, self.program or KPROF, *args,
                                             **self._options({**streams, **options}))
         return Running(process, folder)
 
