@@ -91,6 +91,14 @@ def unpacked(name, arch, packages, depth=None, suite=SUITE):
     return root
 
 
+def command_of(package, program):
+    """The words that run a program of Debian 12's, with its own libraries, on any distribution."""
+    root = unpacked(package, HOST_ARCH, [package], depth="all")
+    folders = [*root.glob("lib/*-linux-gnu"), *root.glob("usr/lib/*-linux-gnu")]
+    return [next(folders[0].glob("ld-linux*")), "--library-path", ":".join(map(str, folders)),
+            root / program.lstrip("/")]
+
+
 def source_tree(package, suite=SUITE, is_patched=True):
     """A folder in the cache that holds a source package, with or without Debian's patches."""
     root = CACHE / f"{package}-source"

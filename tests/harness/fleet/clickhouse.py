@@ -3,7 +3,9 @@
 import http.client
 import re
 import subprocess
+from pathlib import Path
 
+from ..debian import command_of
 from ..process import free_port, port_is_open, wait_for
 
 CONFIG = """<yandex>
@@ -32,6 +34,12 @@ CONFIG = """<yandex>
 ACCESS = "<networks><ip>127.0.0.1</ip></networks><quota>default</quota>"
 REPLICA = "<replica><host>127.0.0.1</host><port>{}</port></replica>"
 SHARD = f"<shard>{REPLICA}</shard>"
+SERVER = "/usr/sbin/clickhouse-server"
+
+
+def server_command():
+    """Debian 13 has no ClickHouse."""
+    return [SERVER] if Path(SERVER).exists() else command_of("clickhouse-server", SERVER)
 
 
 class ClickHouse:
@@ -54,7 +62,7 @@ class ClickHouse:
 
     def start(self):
         with open(self.folder / "log", "a") as log:
-            self._process = self._spawn("clickhouse-server", "--config-file=config.xml",
+            self._process = self._spawn(*server_command(), "--config-file=config.xml",
                                         cwd=self.folder, stdout=log, stderr=subprocess.STDOUT)
         wait_for(self._is_ready, "ClickHouse to start")
 
