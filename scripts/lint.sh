@@ -36,11 +36,22 @@ tidy() {
 	check clang-tidy -P"$(nproc)" -I{} clang-tidy --quiet {} -- -fno-caret-diagnostics "$@"
 }
 
+# Each version of clang-format lays some code out in its own way, so there is one for every host.
+format_c() {
+	local command=(clang-format-14)
+
+	if ! command -v "${command[0]}" >/dev/null; then
+		mapfile -t command < <(PYTHONPATH=tests /usr/bin/python3 -B -c 'from harness import debian
+print(*debian.command_of("clang-format-14", "/usr/bin/clang-format-14"), sep="\n")')
+	fi
+	check clang-format "${command[@]:-false}" "$@" < <(matching '\.(c|h|cc|cpp)$')
+}
+
 check_c() {
 	local flags bpf_flags compiled='^(user|tests/(unit|fuzz|bench))/.*\.c$'
 
-	[[ $fix ]] && check clang-format clang-format -i < <(matching '\.(c|h|cc|cpp)$')
-	check clang-format clang-format --dry-run --Werror < <(matching '\.(c|h|cc|cpp)$')
+	[[ $fix ]] && format_c -i
+	format_c --dry-run --Werror
 	check layers scripts/check-layers.py < <(matching '^(user|bpf|include)/.*\.[ch]$')
 	[[ $(matching '\.c$') ]] || return
 	make generated WERROR=1 >/dev/null || failed+=(build)

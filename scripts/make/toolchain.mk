@@ -46,7 +46,11 @@ EXE_LDFLAGS := -pie
 LIBS := -lbpf -ldw -lelf -lprotobuf-c -lzstd -llzma -ldeflate -lz -lxxhash -liberty \
 	-lyajl -lunistring -lm $(LDLIBS)
 
+# The verifier knows nothing of what a global function returns. Interposition keeps the compiler
+# from knowing more, and dropping a check that the verifier needs. Some builds of Clang protect the
+# stack by default, which BPF cannot do.
 BPF_CFLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -fdebug-prefix-map=$(CURDIR)=. \
+	-fPIC -fsemantic-interposition -fno-stack-protector \
 	-Wall -Wextra -Wno-unused-parameter $(if $(WERROR),-Werror) -D__TARGET_ARCH_$(BPF_ARCH) \
 	-Ibpf -Iinclude -Ivmlinux -idirafter /usr/include/$(shell uname -m)-linux-gnu
 
