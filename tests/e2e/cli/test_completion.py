@@ -37,14 +37,20 @@ zle -N tell && bindkey '^I' tell
 """
 
 
+def with_tracepoints(home):
+    """Runs a command with a list of tracepoints where tracefs would have it."""
+    (home / "available_events").write_text("sched:sched_switch\nsyscalls:sys_enter_fsync\n")
+    return ["unshare", "-m", "sh", "-c", 'mount --bind "$0" /sys/kernel/tracing && exec "$@"', home]
+
+
 @pytest.fixture
 def zsh(kprof):
     home = kprof.folder / "home"
     (home / "_kprof").write_text(kprof("help", "--zsh-completion").stdout)
     (home / ".zshrc").write_text(ZSHRC)
     ours, theirs = pty.openpty()
-    shell = subprocess.Popen(["zsh", "-d", "-i"], stdin=theirs, stdout=theirs, stderr=theirs,
-                             cwd=kprof.folder, start_new_session=True,
+    shell = subprocess.Popen([*with_tracepoints(home), "zsh", "-d", "-i"], stdin=theirs,
+                             stdout=theirs, stderr=theirs, cwd=kprof.folder, start_new_session=True,
                              env={**kprof.env, "ZDOTDIR": str(home), "TERM": "vt100"})
     os.close(theirs)
 
@@ -70,7 +76,7 @@ def fish(kprof):
     (home / "kprof").symlink_to(KPROF)  # fish loads only the completion of a command that exists
 
     def complete(line):
-        done = run("fish", "--no-config", "-c",
+        done = run(*with_tracepoints(home), "fish", "--no-config", "-c",
                    "set fish_complete_path ~; set -p PATH ~; complete -C $argv[1]", line,
                    cwd=kprof.folder, env=kprof.env)
         assert done.stderr == ""
@@ -108,5 +114,17 @@ def test_values_and_operands_are_completed(kprof, complete):
         "kprof -- sha256su": {"sha256sum"},
         "kprof record -F 99 -- cat hot": {"hot.folded"},
         "kprof -d ": set(),
+        "kprof -e page-fau": {"page-faults"},
     }.items():
         assert complete(line) == offered, line
+
+
+def test_probes_are_completed(kprof, complete):
+    (kprof.folder / "hot.folded").touch()
+    for line, offered in {
+        "kprof -e kprobe:do_sys_openat": {"do_sys_openat2"},
+        "kprof top --event=kprobe:do_sys_openat": {"do_sys_openat2"},
+        "kprof -e uprobe:ho": {"home", "hot.folded"},
+        "kprof -e syscalls:sys_enter_fsy": {"sys_enter_fsync"},
+    }.items():
+        assert {word.split(":")[-1] for word in complete(line)} == offered, line

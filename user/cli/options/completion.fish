@@ -23,6 +23,22 @@ function __kprof_program
     complete -C"$line"
 end
 
+# What may follow KIND: in an event. Only root may read the tracepoints.
+function __kprof_probes
+    set -l word (commandline -ct | string replace -r -- '^(--event=|-e)' '')
+    set -l parts (string split -m 1 -- : $word); or return
+    switch $parts[1]
+        case kprobe
+            awk -v word=$parts[2] \
+                '$2 ~ /[tT]/ && index($3, word) == 1 { print "kprobe:" $3 }' /proc/kallsyms
+        case uprobe
+            set -l files $parts[2]*
+            string replace -r -- '^' uprobe: (path filter -d -- $files)/ (path filter -f -- $files)
+        case '*'
+            cat /sys/kernel/tracing/available_events 2>/dev/null
+    end
+end
+
 complete -c kprof -e
 complete -c kprof -n '__kprof_at_word 1' -l version -d 'print the version'
 complete -c kprof -n 'contains -- -- (commandline -opc)' -f -a '(__kprof_program)'

@@ -20,6 +20,22 @@ _kprof() {
 	_kprof_describe_command $command && _arguments -s -S : $specs
 }
 
+# One of the words in the last argument, or what may follow KIND:. Only root may read the tracepoints.
+_kprof_event() {
+	local kind=${PREFIX%%:*}
+	if ! compset -P 1 '*:'; then
+		compadd -- ${=argv[-1]}
+	elif [[ $kind == kprobe ]]; then
+		compadd -- $(awk -v word=$PREFIX \
+			'$2 ~ /[tT]/ && index($3, word) == 1 { print $3 }' /proc/kallsyms)
+	elif [[ $kind == uprobe ]]; then
+		_files
+	else
+		compadd -- $(sed -n "s/^${kind//[^[:alnum:]_]/}://p" \
+			/sys/kernel/tracing/available_events 2>/dev/null)
+	fi
+}
+
 # The command line that kprof is to run.
 _kprof_program() {
 	if [[ $words[1] == -- ]] && ((CURRENT > 1)); then

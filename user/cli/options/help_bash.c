@@ -30,7 +30,7 @@ static void print_value(FILE *out, const char *command, const struct option_spec
 	fprintf(out, "\t'%s --%s'", command, spec->name);
 	if (spec->letter)
 		fprintf(out, " | '%s -%c'", command, spec->letter);
-	if (spec->completion) {
+	if (spec->completion && !spec->choices) {
 		fprintf(out, ") value=(-A '%s'", spec->completion);
 	} else {
 		fputs(") value=(-W ", out);

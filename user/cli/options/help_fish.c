@@ -29,6 +29,7 @@ static const char *action_of(const char *completion)
 		{ "file", " -r -F" },
 		{ "directory", " -x -a '(__fish_complete_directories)'" },
 		{ "user", " -x -a '(__fish_complete_users)'" },
+		{ "event", " -x -a '(__kprof_probes)'" },
 		{ "pid", " -x -a '(__fish_complete_pids)'" },
 	};
 
@@ -39,16 +40,26 @@ static const char *action_of(const char *completion)
 	return " -x";
 }
 
-static void print_option(FILE *out, const char *command, const struct option_spec *spec)
+static void print_rule(FILE *out, const char *command, const struct option_spec *spec)
 {
 	fprintf(out, "complete -c kprof -n '__kprof_in %s' -l %s", command, spec->name);
 	if (spec->letter)
 		fprintf(out, " -s %c", spec->letter);
+}
+
+/* A rule has one list of values, so the choices get a rule of their own. */
+static void print_option(FILE *out, const char *command, const struct option_spec *spec)
+{
+	print_rule(out, command, spec);
 	if (spec->value)
 		fputs(action_of(spec->completion), out);
-	if (spec->value && spec->choices)
-		print_words(out, spec->choices);
 	print_description(out, spec->help);
+	if (spec->value && spec->choices) {
+		print_rule(out, command, spec);
+		fputs(" -x", out);
+		print_words(out, spec->choices);
+		print_description(out, spec->help);
+	}
 }
 
 static void print_command(FILE *out, const struct command *command)

@@ -18,12 +18,10 @@ static void print_escaped(FILE *out, const char *text, const char *special)
 
 static void print_words(FILE *out, option_choice_fn *words)
 {
-	fputc('(', out);
 	for (size_t i = 0; words(i); i++) {
 		fputs(i ? " " : "", out);
 		print_escaped(out, words(i), ":");
 	}
-	fputc(')', out);
 }
 
 static const char *action_of(const char *completion)
@@ -42,6 +40,19 @@ static const char *action_of(const char *completion)
 	return " ";
 }
 
+static void print_action(FILE *out, const struct option_spec *spec)
+{
+	const bool is_event = spec->completion && !strcmp(spec->completion, "event");
+
+	if (!spec->choices) {
+		fputs(action_of(spec->completion), out);
+		return;
+	}
+	fputs(is_event ? "_kprof_event \"" : "(", out);
+	print_words(out, spec->choices);
+	fputc(is_event ? '"' : ')', out);
+}
+
 /* One spec of _arguments, which offers an option again only if it has a star. */
 static void print_option(FILE *out, const struct option_spec *spec, bool is_letter)
 {
@@ -56,10 +67,7 @@ static void print_option(FILE *out, const struct option_spec *spec, bool is_lett
 		fputc(':', out);
 		print_escaped(out, spec->value, ":");
 		fputc(':', out);
-		if (spec->choices)
-			print_words(out, spec->choices);
-		else
-			fputs(action_of(spec->completion), out);
+		print_action(out, spec);
 	}
 	fputs("'\n", out);
 }
@@ -75,9 +83,9 @@ static void print_command(FILE *out, const struct command *command)
 				print_option(out, spec, true);
 		}
 	if (command->verbs) {
-		fputs("\t\t'1: :", out);
+		fputs("\t\t'1: :(", out);
 		print_words(out, command->verbs);
-		fputs("'\n", out);
+		fputs(")'\n", out);
 	}
 	if (command->runs_program)
 		fputs("\t\t'*::command:_kprof_program'\n", out);

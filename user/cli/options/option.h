@@ -36,7 +36,7 @@ struct option_spec {
 	size_t offset;
 	uint64_t min, max;	   /* of a number, duration or size; a `max` of 0 is no limit */
 	option_choice_fn *choices; /* all that is allowed; help lists them */
-	const char *completion;	   /* compgen's action: "file", "directory", "user"; or "pid" */
+	const char *completion;	   /* "file", "directory", "user", "pid" or "event" */
 };
 
 struct option_group {

@@ -58,7 +58,7 @@ static const struct option_spec sampling_specs[] = {
 	  "a perf event. May be "
 	  "repeated; add cpu-clock for CPU time beside the other sources",
 	  OPTION_FIELD(option_events, struct event_args, struct sampling_args, events),
-	  .choices = event_name_at },
+	  .choices = event_name_at, .completion = "event" },
 	{ "slower-than", 0, "TIME",
 	  "with -e, the microseconds in those calls or system calls that took longer",
 	  OPTION_DURATION(struct sampling_args, slower_than_ns), .min = 1 },
