@@ -45,8 +45,9 @@ $(BUILD)/flags: FORCE
 $(BUILD)/sources: FORCE
 	$(call stamp,$(SRCS) $(PROTOS))
 
-$(BUILD)/deps-found: scripts/check-deps.sh
-	$(Q)CC='$(CC) $(ALL_CPPFLAGS)' CLANG='$(CLANG)' BPFTOOL='$(BPFTOOL)' $<
+$(BUILD)/deps-found: scripts/check-deps.sh scripts/build-needs.txt
+	$(Q)CC='$(CC) $(ALL_CPPFLAGS)' CLANG='$(CLANG)' BPFTOOL='$(BPFTOOL)' \
+		PKG_CONFIG='$(PKG_CONFIG)' $<
 	@mkdir -p $(@D) && touch $@
 
 define COMPILE_BPF
@@ -97,7 +98,7 @@ $(BUILD)/libkprof.so: $(LIB_OBJS) $(CORE) user/lib/libkprof.map
 
 # One object with only kprof_* left global, so that no inner name meets one of the caller's.
 $(BUILD)/libkprof.a: $(LIB_OBJS) $(CORE)
-	$(call step,AR)$(CC) -r -nostdlib $^ -liberty -o $(@:.a=.o)
+	$(call step,AR)$(CC) -r -nostdlib $^ $(MODULE_FOLDERS) -liberty -o $(@:.a=.o)
 	$(Q)$(OBJCOPY) --wildcard --keep-global-symbol='kprof_*' $(@:.a=.o)
 	$(Q)rm -f $@ && $(AR) rcsD $@ $(@:.a=.o)
 

@@ -1,6 +1,6 @@
 # What is handed out: the tarball, the Debian packages and the static program.
 
-.PHONY: dist deb static test-packages test-readme test-service
+.PHONY: dist deb static test-packages test-readme test-service test-toolchains
 
 TARBALL := $(BUILD)/kprof-$(VERSION).tar.gz
 
@@ -28,6 +28,9 @@ test-packages: deb static ## each way of installing kprof runs it, as root; T= a
 
 test-readme: ## the README's commands, each in a fresh Debian, as root; T=demo or T=suite picks one
 	$(Q)$(PYTEST) --capture=no tests/packages/test_readme.py
+
+test-toolchains: ## builds with RHEL's compilers and headers, as root; needs micromamba; T= as above
+	$(Q)$(PYTEST) tests/packages/test_toolchains.py
 
 test-service: all ## the agent's unit under systemd, in the VM
 	$(Q)$(PYTEST) tests/packages/test_service.py

@@ -33,8 +33,9 @@ static size_t body_bytes(const struct btf_type *type)
 		[BTF_KIND_FUNC_PROTO] = { 0, sizeof(struct btf_param) },
 		[BTF_KIND_VAR] = { sizeof(struct btf_var), 0 },
 		[BTF_KIND_DATASEC] = { 0, sizeof(struct btf_var_secinfo) },
-		[BTF_KIND_DECL_TAG] = { sizeof(struct btf_decl_tag), 0 },
-		[BTF_KIND_ENUM64] = { 0, sizeof(struct btf_enum64) },
+		/* Older headers lack struct btf_decl_tag and struct btf_enum64. */
+		[BTF_KIND_DECL_TAG] = { 4, 0 },
+		[BTF_KIND_ENUM64] = { 0, 12 },
 	};
 	const unsigned int kind = btf_kind(type);
 

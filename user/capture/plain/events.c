@@ -8,6 +8,7 @@
 #include "capture/perf/cpu_events.h"
 
 #define FORMAT_LOST (1U << 4) /* PERF_FORMAT_LOST, which older headers lack */
+#define INHERIT_THREAD_BIT 35 /* of the flags that follow `read_format`; they lack it too */
 #define LATEST_ATTACHMENTS_MAX 65536
 /* A thread that is new even then has inherited a whole attachment, but for a rare chance. */
 #define THREAD_LISTINGS_MAX 4
@@ -23,6 +24,16 @@ struct scope {
 
 static const struct scope whole_host = { .pid = -1, .has_samplers = true, .has_side_band = true };
 
+static struct perf_event_attr inherited_by_threads(struct perf_event_attr attr)
+{
+	uint8_t *flags = (uint8_t *)&attr + offsetof(struct perf_event_attr, read_format) +
+			 sizeof(attr.read_format);
+
+	attr.inherit = 1;
+	flags[INHERIT_THREAD_BIT / 8] |= 1 << INHERIT_THREAD_BIT % 8;
+	return attr;
+}
+
 static struct perf_event_attr attr_of(const struct plain_events *events, struct scope scope,
 				      uint32_t type, uint64_t config)
 {
@@ -33,13 +44,11 @@ static struct perf_event_attr attr_of(const struct plain_events *events, struct 
 					.disabled = waits_for_exec,
 					.enable_on_exec = waits_for_exec,
 					.inherit = scope.is_inherited,
-					.inherit_thread =
-						scope.is_inherited && events->skips_children,
 					.exclude_kernel = !events->form.has_kernel,
 					.exclude_hv = !events->form.has_kernel };
 
 	sideband_describe_times(&attr);
-	return attr;
+	return scope.is_inherited && events->skips_children ? inherited_by_threads(attr) : attr;
 }
 
 static int open_event(struct perf_event_attr *attr, struct scope scope, int cpu)
@@ -68,9 +77,8 @@ void plain_events_init(struct plain_events *events)
 	events->form.has_cgroup =
 		can_open((struct perf_event_attr){ .sample_type = PERF_SAMPLE_CGROUP });
 	events->counts_lost = can_open((struct perf_event_attr){ .read_format = FORMAT_LOST });
-	events->skips_children =
-		events->target->no_children &&
-		can_open((struct perf_event_attr){ .inherit = 1, .inherit_thread = 1 });
+	events->skips_children = events->target->no_children &&
+				 can_open(inherited_by_threads((struct perf_event_attr){ 0 }));
 	events->attached_tids = HASHMAP_INIT(uint32_t, bool);
 	events->latest_attachments.max_entries = LATEST_ATTACHMENTS_MAX;
 }
