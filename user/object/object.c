@@ -149,14 +149,13 @@ static uint64_t loaded_end_off(const struct elf_file *file)
 	return end_off;
 }
 
-static void probe(struct object *object)
+static void read_headers(struct object *object)
 {
 	struct elf_file *file with_cleanup(elf_file_closep) = NULL;
 	char magic[SELFMAG];
 
 	pthread_mutex_lock(&object->lock);
 	if (!object->is_probed) {
-		object->is_probed = true;
 		object->is_elf =
 			object->fd < 0
 				? object->fd != -ENOEXEC
@@ -166,8 +165,15 @@ static void probe(struct object *object)
 			object->build_id = file->build_id;
 			object->loaded_end_off = object->member_off + loaded_end_off(file);
 		}
+		object->is_probed = true;
 	}
 	pthread_mutex_unlock(&object->lock);
+}
+
+static inline void probe(struct object *object)
+{
+	if (!object->is_probed)
+		read_headers(object);
 }
 
 const struct build_id *object_build_id(struct object *object)

@@ -29,7 +29,8 @@ struct object {
 	atomic_uint refs;
 	uint64_t size_bytes, modified_ns;
 	pthread_mutex_t lock;
-	bool is_probed, is_elf;
+	atomic_bool is_probed; /* once it is set, they are read without the lock */
+	bool is_elf;
 	struct build_id build_id;
 	uint64_t loaded_end_off; /* of its last loadable segment; 0 if that is not known */
 };

@@ -2,26 +2,9 @@
 
 #define ITEM_BYTES 64 /* on average, with its place in an index */
 
-struct mapping_key {
-	uint32_t path, build_id;
-	uint64_t object_id;
-};
-
-struct sample_key {
-	uint32_t stack, labels, source;
-};
-
 struct profile *profile_new(void)
 {
-	struct profile *profile = calloc(1, sizeof(*profile));
-
-	if (!profile)
-		return NULL;
-	profile->mapping_index = HASHMAP_INIT(struct mapping_key, uint32_t);
-	profile->function_index = HASHMAP_INIT(struct profile_function, uint32_t);
-	profile->location_index = HASHMAP_INIT(struct profile_location, uint32_t);
-	profile->sample_index = HASHMAP_INIT(struct sample_key, uint32_t);
-	return profile;
+	return calloc(1, sizeof(struct profile));
 }
 
 void profile_free(struct profile *profile)
@@ -37,10 +20,10 @@ void profile_free(struct profile *profile)
 	strtab_free(&profile->line_lists);
 	strtab_free(&profile->stacks);
 	strtab_free(&profile->label_sets);
-	hashmap_free(&profile->mapping_index);
-	hashmap_free(&profile->function_index);
-	hashmap_free(&profile->location_index);
-	hashmap_free(&profile->sample_index);
+	id_index_free(&profile->mapping_index);
+	id_index_free(&profile->function_index);
+	id_index_free(&profile->location_index);
+	id_index_free(&profile->sample_index);
 	free(profile);
 }
 
@@ -58,25 +41,62 @@ size_t profile_size_bytes(const struct profile *profile)
 	return bytes + items * ITEM_BYTES;
 }
 
-/* Finds the item with `key`, or else numbers a new one after the `len` that there are. */
-static int number_of(struct hashmap *index, const void *key, size_t len, uint32_t *id)
-{
-	uint32_t *slot = len < INT32_MAX ? hashmap_put(index, key, NULL) : NULL;
+/* What an index is searched for: an item of one of the profile's tables. */
+struct wanted {
+	const struct profile *profile;
+	const void *item;
+};
 
-	if (!slot)
-		return -ENOMEM;
-	if (!*slot)
-		*slot = (uint32_t)len + 1;
-	*id = *slot;
-	return 0;
+static bool is_mapping(const void *ctx, uint32_t id)
+{
+	const struct wanted *wanted = ctx;
+	const struct profile_mapping *a = wanted->item,
+				     *b = &wanted->profile->mappings.items[id - 1];
+
+	return a->path == b->path && a->build_id == b->build_id && a->object_id == b->object_id;
 }
 
-#define intern(vec, index, key, item, id)                                                          \
+static bool is_function(const void *ctx, uint32_t id)
+{
+	const struct wanted *wanted = ctx;
+
+	return !memcmp(wanted->item, &wanted->profile->functions.items[id - 1],
+		       sizeof(struct profile_function));
+}
+
+static bool is_location(const void *ctx, uint32_t id)
+{
+	const struct wanted *wanted = ctx;
+
+	return !memcmp(wanted->item, &wanted->profile->locations.items[id - 1],
+		       sizeof(struct profile_location));
+}
+
+static bool is_sample(const void *ctx, uint32_t id)
+{
+	const struct wanted *wanted = ctx;
+	const struct profile_sample *a = wanted->item, *b = &wanted->profile->samples.items[id - 1];
+
+	return a->stack == b->stack && a->labels == b->labels && a->source == b->source;
+}
+
+/* Finds the item of a table that `is_item` accepts, or else appends `*value`. */
+#define intern(profile, table, index, is_item, value, key, result)                                 \
 	({                                                                                         \
-		int ret_ = vec_reserve(vec, 1) ?: number_of(index, key, (vec)->len, id);           \
-		if (!ret_ && *(id) > (vec)->len)                                                   \
-			(vec)->items[(vec)->len++] = *(item);                                      \
-		ret_;                                                                              \
+		const uint32_t hash_ = (uint32_t)hash_bytes(key, sizeof(*(key)));                  \
+		struct id_slot *slot_ = NULL;                                                      \
+		if ((profile)->table.len < INT32_MAX && !vec_reserve(&(profile)->table, 1) &&      \
+		    !id_index_reserve(&(profile)->index))                                          \
+			slot_ = id_index_find(&(profile)->index, hash_, is_item,                   \
+					      &(struct wanted){ profile, value });                 \
+		if (slot_ && !slot_->id) {                                                         \
+			(profile)->table.items[(profile)->table.len++] = *(value);                 \
+			id_index_fill(&(profile)->index, slot_, hash_,                             \
+				      (uint32_t)(profile)->table.len);                             \
+		}                                                                                  \
+		if (slot_)                                                                         \
+			*(result) = slot_->id;                                                     \
+		slot_ ? 0 : -ENOMEM;                                                               \
 	})
 
 int profile_add_source(struct profile *profile, const struct profile_source *source,
@@ -102,9 +122,9 @@ int profile_add_mapping(struct profile *profile, const struct profile_mapping *m
 			uint32_t *id)
 {
 	struct profile_mapping copy = *mapping, *kept;
-	struct mapping_key key = { copy.path, copy.build_id, copy.object_id };
+	const uint64_t key[] = { copy.path, copy.build_id, copy.object_id };
 
-	if (intern(&profile->mappings, &profile->mapping_index, &key, &copy, id))
+	if (intern(profile, mappings, mapping_index, is_mapping, &copy, &key, id))
 		return -ENOMEM;
 	kept = &profile->mappings.items[*id - 1];
 	kept->segments = kept->segments ?: copy.segments;
@@ -130,7 +150,7 @@ int profile_add_function_at(struct profile *profile, const char *name, const cha
 		return -ENOMEM;
 	if (function.system_name == function.name)
 		function.system_name = 0;
-	return intern(&profile->functions, &profile->function_index, &function, &function, id);
+	return intern(profile, functions, function_index, is_function, &function, &function, id);
 }
 
 int profile_add_lines(struct profile *profile, const struct profile_line *lines, size_t count,
@@ -144,7 +164,16 @@ int profile_add_location(struct profile *profile, const struct profile_location 
 {
 	struct profile_location copy = *location;
 
-	return intern(&profile->locations, &profile->location_index, &copy, &copy, id);
+	return intern(profile, locations, location_index, is_location, &copy, &copy, id);
+}
+
+int profile_append_location(struct profile *profile, const struct profile_location *location,
+			    uint32_t *id)
+{
+	if (profile->locations.len >= INT32_MAX || vec_push(&profile->locations, *location))
+		return -ENOMEM;
+	*id = (uint32_t)profile->locations.len;
+	return 0;
 }
 
 int profile_add_stack(struct profile *profile, const uint32_t *locations, size_t count,
@@ -180,13 +209,13 @@ int profile_add_sample(struct profile *profile, const struct profile_sample *sam
 {
 	struct profile_sample more = *sample,
 			      empty = { more.stack, more.labels, 0, 0, more.source };
-	struct sample_key key = { more.stack, more.labels, more.source };
+	const uint32_t key[] = { more.stack, more.labels, more.source };
 	uint32_t id;
 
 	if (!total_has_room(profile->total_count, more.count) ||
 	    !total_has_room(profile->total_weight, more.weight))
 		return -EOVERFLOW;
-	if (intern(&profile->samples, &profile->sample_index, &key, &empty, &id))
+	if (intern(profile, samples, sample_index, is_sample, &empty, &key, &id))
 		return -ENOMEM;
 	profile->samples.items[id - 1].count += more.count;
 	profile->samples.items[id - 1].weight += more.weight;
@@ -196,7 +225,6 @@ int profile_add_sample(struct profile *profile, const struct profile_sample *sam
 	return 0;
 }
 
-/* The index keeps the unnamed key, so adding the same unnamed frame again finds this location. */
 void profile_name_location(struct profile *profile, uint32_t location, uint32_t lines,
 			   enum cause cause)
 {

@@ -163,7 +163,7 @@ struct profile {
 	struct timeline timeline;
 
 	struct strtab line_lists, stacks, label_sets;
-	struct hashmap mapping_index, function_index, location_index, sample_index;
+	struct id_index mapping_index, function_index, location_index, sample_index;
 };
 
 /* NULL if out of memory. */
@@ -192,6 +192,10 @@ int profile_add_lines(struct profile *profile, const struct profile_line *lines,
 int profile_add_location(struct profile *profile, const struct profile_location *location,
 			 uint32_t *id);
 
+/* Adds a location that the caller knows to be new, with no search. No later search finds it. */
+int profile_append_location(struct profile *profile, const struct profile_location *location,
+			    uint32_t *id);
+
 /* Locations, leaf first. The process is a label, not a frame. */
 int profile_add_stack(struct profile *profile, const uint32_t *locations, size_t count,
 		      uint32_t *id);
@@ -206,7 +210,7 @@ int profile_add_labels(struct profile *profile, struct profile_label *labels, si
  */
 int profile_add_sample(struct profile *profile, const struct profile_sample *sample);
 
-/* Names a location that is already in stacks. */
+/* Names a location that is already in stacks. profile_add_location() finds it no more. */
 void profile_name_location(struct profile *profile, uint32_t location, uint32_t lines,
 			   enum cause cause);
 

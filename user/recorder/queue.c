@@ -3,6 +3,7 @@
 #define BLOCK_BYTES (256 * KIB) /* a larger item gets a block of its own size */
 #define ITEM_BYTES_MAX (4 * MIB)
 #define SPARE_BLOCKS_MAX 4
+#define PREFETCHED_BYTES_MAX (4 * KIB)
 
 struct block {
 	struct block *next;
@@ -208,6 +209,16 @@ void queue_close(struct queue *queue)
 	pthread_cond_signal(&queue->wake);
 }
 
+/* Another CPU wrote it, so it is fetched while the item before is handled. */
+static void prefetch_item(const struct queue_item *item)
+{
+	__builtin_prefetch(item->process);
+	for (size_t off = 0; off < MIN(item->size, PREFETCHED_BYTES_MAX); off += CACHE_LINE_BYTES)
+		__builtin_prefetch(item->data + off, 0, 2);
+	if (item_bytes(item->size) <= PREFETCHED_BYTES_MAX)
+		__builtin_prefetch((const char *)item + item_bytes(item->size));
+}
+
 void queue_consume(struct queue *queue, void (*handle)(void *ctx, const struct queue_item *item),
 		   void *ctx)
 {
@@ -224,9 +235,11 @@ void queue_consume(struct queue *queue, void (*handle)(void *ctx, const struct q
 		while (at->offset < used) {
 			const struct queue_item *item = (void *)(block->bytes + at->offset);
 
+			at->offset += item_bytes(item->size);
+			if (at->offset < used)
+				prefetch_item((void *)(block->bytes + at->offset));
 			handle(ctx, item);
 			process_free(item->process);
-			at->offset += item_bytes(item->size);
 		}
 		if (block == end.block)
 			break;

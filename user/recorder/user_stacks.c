@@ -42,7 +42,8 @@ struct user_stacks *user_stacks_new(const struct recorder_options *options,
 		.jit_users = HASHMAP_INIT(uint64_t, struct jit_user),
 	};
 	if (!stacks->runtimes ||
-	    unwinder_new(&(struct unwinder_options){ options->unwind, settings->max_depth },
+	    unwinder_new(&(struct unwinder_options){ options->unwind, settings->max_depth,
+						     settings->cpu_count },
 			 &stacks->unwinder))
 		return NULL;
 	if (tables)

@@ -17,6 +17,9 @@ void locator_free(struct locator *locator)
 		object_unref(*object);
 	vec_for_each(code, &locator->unnamed)
 		namer_unref(code->frame.namer);
+	vec_for_each(table, &locator->offsets)
+		offset_table_free(table);
+	vec_free(&locator->offsets);
 	hashmap_free(&locator->mappings);
 	hashmap_free(&locator->objects);
 	vec_free(&locator->unnamed);
@@ -66,22 +69,50 @@ struct object *locator_object(const struct locator *locator, uint32_t mapping)
 	return object ? *object : NULL;
 }
 
+static int enter_file(struct locator *locator, struct object *object)
+{
+	uint32_t mapping;
+
+	if (locator_add_mapping(locator, object, &mapping) ||
+	    (mapping >= locator->offsets.len && vec_resize(&locator->offsets, mapping + 1)))
+		return -ENOMEM;
+	locator->last_object_id = object->id;
+	locator->last_mapping = mapping;
+	return 0;
+}
+
 int locator_add_file(struct locator *locator, struct object *object, uint64_t file_off,
 		     uint32_t *location)
 {
-	struct recent_frame *recent =
-		&locator->recent[(file_off ^ file_off >> 8) % LOCATOR_RECENT_FRAMES];
+	struct profile_location made = { .offset = file_off };
+	struct offset_table *known;
 
-	if (!recent->location || recent->object_id != object->id || recent->file_off != file_off) {
-		struct profile_location made = { .offset = file_off };
+	if ((!locator->last_mapping || locator->last_object_id != object->id) &&
+	    enter_file(locator, object))
+		return -ENOMEM;
+	known = &locator->offsets.items[locator->last_mapping];
+	*location = offset_table_get(known, file_off);
+	if (*location)
+		return 0;
+	made.mapping = locator->last_mapping;
+	if (!offset_table_can_hold(file_off))
+		return profile_add_location(locator->profile, &made, location);
+	return profile_append_location(locator->profile, &made, location)
+		       ?: offset_table_put(known, file_off, *location);
+}
 
-		if (locator_add_mapping(locator, object, &made.mapping) ||
-		    profile_add_location(locator->profile, &made, location))
-			return -ENOMEM;
-		*recent = (struct recent_frame){ object->id, file_off, *location };
+void locator_expect_file(struct locator *locator, const struct object *object, uint64_t file_off)
+{
+	if (locator->last_object_id != object->id) {
+		const uint32_t *mapping = hashmap_get(&locator->mappings, &object->id);
+
+		if (!mapping || *mapping >= locator->offsets.len)
+			return;
+		locator->last_object_id = object->id;
+		locator->last_mapping = *mapping;
 	}
-	*location = recent->location;
-	return 0;
+	if (locator->last_mapping)
+		offset_table_prefetch(&locator->offsets.items[locator->last_mapping], file_off);
 }
 
 int locator_add_named(struct locator *locator, enum frame_kind kind,

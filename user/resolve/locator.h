@@ -13,11 +13,10 @@
  */
 #pragma once
 
+#include "base/container/offset_table.h"
 #include "object/object.h"
 #include "profile/profile.h"
 #include "symbols/namer.h"
-
-#define LOCATOR_RECENT_FRAMES 256
 
 /* A frame whose address a namer covers. */
 struct code_frame {
@@ -43,11 +42,9 @@ struct locator {
 		uint32_t location;
 	}) unnamed;
 
-	/* Most frames were in a sample just before, and this finds them without hashing. */
-	struct recent_frame {
-		uint64_t object_id, file_off;
-		uint32_t location;
-	} recent[LOCATOR_RECENT_FRAMES];
+	VEC(struct offset_table) offsets; /* by mapping: the locations of its frames */
+	uint64_t last_object_id; /* a frame mostly lies in the same file as the one before */
+	uint32_t last_mapping;
 };
 
 void locator_init(struct locator *locator, struct profile *profile);
@@ -55,6 +52,9 @@ void locator_free(struct locator *locator);
 
 int locator_add_file(struct locator *locator, struct object *object, uint64_t file_off,
 		     uint32_t *location);
+/* Starts the reads from memory that the call above will need, so that a stack's overlap. */
+void locator_expect_file(struct locator *locator, const struct object *object, uint64_t file_off);
+
 int locator_add_code(struct locator *locator, const struct code_frame *frame, uint32_t *location);
 
 /* `count` is at least one: the innermost inlined call first, and the function last. */

@@ -9,7 +9,7 @@
 
 #include "runtime/finder.h"
 
-#define RUNTIMES_PROCESSES_MAX 8192 /* one that is forgotten is looked at again */
+#define RUNTIMES_PROCESSES_MAX 32768 /* one that is forgotten is looked at again */
 
 struct runtimes_options {
 	const struct runtime *const *table; /* runtime_table, or a test's */

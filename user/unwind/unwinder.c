@@ -12,6 +12,8 @@
 #define STACK_BYTES_LIKELY_MAX (64 * MIB)
 #define POPPED_BYTES_MAX 128 /* the red zone, beyond which no table may point */
 #define LOOK_BEYOND_FRAMES 128
+#define PREFETCH_STACK_BYTES (4 * KIB)
+#define PREFETCH_TABLE_BYTES_MIN (4 * KIB) /* a smaller one is soon in the CPU's cache anyway */
 
 /* What a part of the walk returns when the next may go on. Any other cause ends the walk. */
 #define GOES_ON CAUSE_COUNT
@@ -50,7 +52,7 @@ int unwinder_new(const struct unwinder_options *options, struct unwinder **unwin
 
 	if (!made)
 		return -ENOMEM;
-	rule_cache_init(&made->rules);
+	rule_cache_init(&made->rules, options->cpus);
 	made->max_depth = MIN(options->max_depth ?: UNWIND_DEPTH_DEFAULT, UNWIND_DEPTH_MAX);
 	made->is_fp_only = options->mode == UNWIND_FP;
 	made->code_mask = machine_code_mask();
@@ -183,12 +185,36 @@ static struct code_site site_of(const struct unwinder *walk, const struct mappin
 				   .is_narrow = walk->state.word_bytes != 8 };
 }
 
+/*
+ * Each step needs the rule of the step before, so a walk would wait for memory at every frame. The
+ * words on the stack that point into the mapping are likely its callers, so their rules are fetched
+ * at once. The rule cache must have been asked about the mapping just before.
+ */
+static void prefetch_callers(const struct unwinder *walk, const struct mapping *mapping)
+{
+	const struct offset_table *numbers = &walk->rules.plain_file->numbers;
+	const struct unwind_memory *memory = &walk->memory;
+	const uint64_t from = walk->state.regs.r[ARCH_REG_SP] - memory->start;
+	const uint64_t start = mapping->start, bytes = mapping->end - start;
+	uint64_t word;
+
+	if (from >= memory->size || offset_table_bytes(numbers) < PREFETCH_TABLE_BYTES_MIN)
+		return;
+	for (uint64_t at = from, end = MIN(memory->size, from + PREFETCH_STACK_BYTES);
+	     at + sizeof(word) <= end; at += sizeof(word)) {
+		memcpy(&word, memory->bytes + at, sizeof(word));
+		if (word - start < bytes)
+			offset_table_prefetch(numbers, mapping_file_off(mapping, word - 1));
+	}
+}
+
 /* The rule for the frame that `state` is at, or why that is no frame. */
 static enum cause find_rule(struct unwinder *walk, const struct mapping *mapping,
 			    uint64_t runtime_addr, struct cached_rule *found)
 {
 	bool is_return = !walk->state.is_interrupted;
 	uint64_t file_off = mapping_file_off(mapping, runtime_addr);
+	const struct unwind_rule *plain;
 	struct cached_rule *cached;
 
 	/* Generated code is read only when its rule is needed, which a runtime's step spares. */
@@ -198,7 +224,17 @@ static enum cause find_rule(struct unwinder *walk, const struct mapping *mapping
 			found->rule = rule_of_kind(RULE_TOP, RULE_PLANTED);
 		return GOES_ON;
 	}
+	/* After a guess, the code before the return address has to be checked too. */
+	plain = walk->state.is_guessed ? NULL
+				       : rule_cache_plain(&walk->rules, mapping->object, file_off,
+							  walk->state.word_bytes);
+	if (plain && mapping != walk->file_mapping)
+		prefetch_callers(walk, mapping);
 	walk->file_mapping = mapping;
+	if (plain) {
+		*found = (struct cached_rule){ .rule = *plain };
+		return GOES_ON;
+	}
 	cached = rule_cache_get(&walk->rules, mapping->object, file_off, is_return);
 	if (!cached)
 		return CAUSE_UNWIND_OUT_OF_MEMORY;
@@ -360,7 +396,6 @@ static enum cause step_by_rule(struct unwinder *walk, const struct cached_rule *
 static enum cause step(struct unwinder *walk, const struct cached_rule *found)
 {
 	const struct code_claim *claim = walk->guide.claim_count ? last_claim(walk) : NULL;
-	const struct unwind_rule vouched = rule_of_frame(ARCH_REG_SP, 0, 0);
 	struct frame_note note = { 0 };
 	enum unwind_end end = UNWIND_NO_RULE;
 
@@ -372,8 +407,11 @@ static enum cause step(struct unwinder *walk, const struct cached_rule *found)
 	note_stepped(walk, claim, &note);
 	if (end == UNWIND_GOES_ON || end == UNWIND_AT_TOP)
 		return end == UNWIND_AT_TOP ? CAUSE_NONE : GOES_ON;
-	if (end == UNWIND_UNREADABLE)
+	if (end == UNWIND_UNREADABLE) {
+		const struct unwind_rule vouched = rule_of_frame(ARCH_REG_SP, 0, 0);
+
 		return why_unreadable(walk, &vouched);
+	}
 	return end == UNWIND_BAD_RULE ? CAUSE_RUNTIME_FRAME : CAUSE_BAD_STACK;
 }
 

@@ -27,6 +27,7 @@ enum unwind_mode {
 struct unwinder_options {
 	enum unwind_mode mode;
 	uint32_t max_depth; /* 0 for the default */
+	uint32_t cpus;	    /* that are sampled, which the caches grow with; 0 for few */
 };
 
 struct unwind_frame {

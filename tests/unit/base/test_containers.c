@@ -1,4 +1,5 @@
 #include "base/container/hashmap.h"
+#include "base/container/offset_table.h"
 #include "base/container/strtab.h"
 #include "unit.h"
 
@@ -70,4 +71,52 @@ TEST(vec_splices_and_refuses_a_size_that_overflows)
 	CHECK_ERR(vec_reserve(&list, SIZE_MAX / 4), -ENOMEM);
 	REQUIRE_EQ(list.len, 3);
 	CHECK_MEM(list.items, ((const uint64_t[]){ 1, 9, 4 }), 3 * sizeof(uint64_t));
+}
+
+TEST(offset_table_agrees_with_an_array)
+{
+	struct offset_table table with_cleanup(offset_table_free) = { 0 };
+	uint32_t expected[5000] = { 0 }, len = 0;
+
+	for (uint32_t turn = 1; turn <= 20000; turn++) {
+		const uint64_t index = unit_random_below(ARRAY_SIZE(expected));
+
+		REQUIRE(offset_table_get(&table, index << 19) == expected[index]);
+		REQUIRE_OK(offset_table_put(&table, index << 19, turn));
+		len += !expected[index];
+		expected[index] = turn;
+	}
+	CHECK_EQ(table.len, len);
+}
+
+TEST(offset_table_takes_no_large_offset_for_a_small_one)
+{
+	struct offset_table table with_cleanup(offset_table_free) = { 0 };
+
+	REQUIRE_OK(offset_table_put(&table, 7, 1));
+	CHECK_EQ(offset_table_put(&table, 4 * GIB + 7, 2), -ERANGE);
+	for (uint64_t high = 1; high < 1000; high++)
+		CHECK_EQ(offset_table_get(&table, (high << 32) + 7), 0);
+	CHECK_EQ(offset_table_get(&table, 7), 1);
+}
+
+static bool is_number(const void *ctx, uint32_t id)
+{
+	return id == *(const uint32_t *)ctx;
+}
+
+TEST(id_index_tells_apart_items_with_one_hash)
+{
+	struct id_index index with_cleanup(id_index_free) = { 0 };
+
+	for (uint32_t id = 1; id <= 300; id++) {
+		struct id_slot *slot;
+
+		REQUIRE_OK(id_index_reserve(&index));
+		slot = id_index_find(&index, UINT32_MAX - id % 3, is_number, &id);
+		REQUIRE(!slot->id);
+		id_index_fill(&index, slot, UINT32_MAX - id % 3, id);
+	}
+	for (uint32_t id = 1; id <= 300; id++)
+		CHECK_EQ(id_index_find(&index, UINT32_MAX - id % 3, is_number, &id)->id, id);
 }

@@ -296,18 +296,24 @@ TEST(without_tables_frames_from_bpf_are_trusted_and_hints_start_after_them)
 TEST(lack_of_memory_cuts_one_stack_and_no_later_one)
 {
 	SCENE(scene, 0);
+	unsigned int cut = 0;
 
 	object_build_id(scene.object);
+	scene.sample.regs.r[9] = 2;
 	FOR_EACH_ALLOC_FAILURE {
 		unwinder_free(take_ptr(scene.unwinder));
 		if (unwinder_new(&(struct unwinder_options){ 0 }, &scene.unwinder))
 			continue;
-		WALK(&scene, PLAIN, 0, 0, START);
-		CHECK_EQ(scene.result.cause,
-			 unit_alloc_failed() ? CAUSE_UNWIND_OUT_OF_MEMORY : CAUSE_NONE);
-		if (unit_alloc_failed())
-			CHECK_EQ(WALK(&scene, PLAIN, 0, 0, START), CAUSE_NONE);
+		WALK(&scene, PLAIN, 0, 0, INDEXED, 0, 0, 0, STACK + 48, START);
+		/* A plain rule gets a second try, unlike the program of INDEXED. */
+		if (unit_alloc_failed() && scene.result.cause == CAUSE_UNWIND_OUT_OF_MEMORY) {
+			cut++;
+			WALK(&scene, PLAIN, 0, 0, INDEXED, 0, 0, 0, STACK + 48, START);
+		}
+		CHECK_EQ(scene.result.cause, CAUSE_NONE);
+		CHECK_EQ(scene.result.count, 3);
 	}
+	CHECK(cut > 0);
 }
 
 TEST(rule_cache_stays_within_its_bounds)
@@ -315,9 +321,10 @@ TEST(rule_cache_stays_within_its_bounds)
 	struct rule_cache cache with_cleanup(rule_cache_free);
 	struct object *objects[5];
 
-	rule_cache_init(&cache);
+	rule_cache_init(&cache, 0);
 	cache.rules.max_entries = 20;
 	cache.files.max_entries = 3;
+	cache.plain_files.max_bytes = KIB;
 	for (size_t i = 0; i < ARRAY_SIZE(objects); i++)
 		objects[i] = save_program(unit_format("program%zu", i));
 	for (int i = 0; i < 500; i++) {
@@ -328,6 +335,16 @@ TEST(rule_cache_stays_within_its_bounds)
 		REQUIRE(found && found->rule.cfa_offset == 8192);
 		REQUIRE(cache.rules.len <= 20 && cache.files.len <= 3);
 	}
+	for (int i = 0; i < 500; i++) {
+		struct object *object = objects[unit_random_below(ARRAY_SIZE(objects))];
+		const uint64_t file_off = 0x1400 + unit_random_below(32);
+		const struct unwind_rule *plain = rule_cache_plain(&cache, object, file_off, 8);
+
+		REQUIRE(plain && plain->cfa_offset == 8192);
+		REQUIRE(!rule_cache_plain(&cache, object, file_off, 4));
+		REQUIRE(cache.plain_files.bytes <= KIB);
+	}
+	CHECK(cache.plain_files.evictions > 0);
 	for (size_t i = 0; i < ARRAY_SIZE(objects); i++)
 		object_unref(objects[i]);
 }

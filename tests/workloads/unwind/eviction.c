@@ -41,7 +41,7 @@ static void overfill_blocks(const struct mapping *mapping)
 	struct bpf_blocks blocks;
 	struct rule_cache cache;
 
-	rule_cache_init(&cache);
+	rule_cache_init(&cache, 0);
 	tables.fds[TABLE_WALK_BLOCKS] = new_map(BPF_MAP_TYPE_HASH, sizeof(struct walk_block_key),
 						sizeof(struct walk_block), ENTRIES);
 	tables.fds[TABLE_WALK_RULES] =

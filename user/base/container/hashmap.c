@@ -72,6 +72,8 @@ static size_t probe(const struct hashmap *map, const void *key, uint32_t hash)
 {
 	size_t mask = map->capacity - 1, index = hash & mask;
 
+	/* In a large map both reads miss the CPU's caches, and this lets them wait together. */
+	__builtin_prefetch(slot_at(map, index));
 	while (map->hashes[index] &&
 	       (map->hashes[index] != hash || !keys_equal(map, slot_at(map, index), key)))
 		index = (index + 1) & mask;

@@ -2,65 +2,47 @@
 
 #include "base/container/hashmap.h"
 
-/* The bucket that holds the ID of these bytes, or the free bucket where it would go. */
-static uint32_t *probe(const struct strtab *table, const void *data, size_t size, uint32_t hash)
+struct wanted {
+	const struct strtab *table;
+	const void *data;
+	size_t size;
+};
+
+static bool is_wanted(const void *ctx, uint32_t id)
 {
-	size_t mask = table->bucket_count - 1;
+	const struct wanted *wanted = ctx;
+	const struct strtab_entry *entry = &wanted->table->entries.items[id - 1];
 
-	for (size_t index = hash & mask;; index = (index + 1) & mask) {
-		uint32_t *bucket = &table->buckets[index];
-		const struct strtab_entry *entry;
-
-		if (!*bucket)
-			return bucket;
-		entry = &table->entries.items[*bucket - 1];
-		if (entry->hash == hash && entry->size == size && !memcmp(entry->data, data, size))
-			return bucket;
-	}
+	return entry->size == wanted->size && !memcmp(entry->data, wanted->data, wanted->size);
 }
 
-static int grow(struct strtab *table)
+static struct id_slot *probe(const struct strtab *table, const void *data, size_t size,
+			     uint32_t hash)
 {
-	size_t count = table->bucket_count ? table->bucket_count * 2 : 16;
-	uint32_t *buckets = calloc(count, sizeof(*buckets));
-
-	if (!buckets)
-		return -ENOMEM;
-	for (size_t i = 0; i < table->entries.len; i++) {
-		size_t index = table->entries.items[i].hash & (count - 1);
-
-		while (buckets[index])
-			index = (index + 1) & (count - 1);
-		buckets[index] = (uint32_t)i + 1;
-	}
-	free(table->buckets);
-	table->buckets = buckets;
-	table->bucket_count = count;
-	return 0;
+	return id_index_find(&table->index, hash, is_wanted, &(struct wanted){ table, data, size });
 }
 
 int strtab_intern(struct strtab *table, const void *data, size_t size, uint32_t *id)
 {
-	struct strtab_entry entry = { .size = (uint32_t)size };
-	uint32_t *bucket;
+	struct id_slot *slot;
+	uint32_t hash;
 
 	if (!size) {
 		*id = 0;
 		return 0;
 	}
-	if (size > UINT32_MAX || table->entries.len >= INT32_MAX)
+	if (size > UINT32_MAX || table->entries.len >= INT32_MAX || id_index_reserve(&table->index))
 		return -ENOMEM;
-	if (table->entries.len * 2 >= table->bucket_count && grow(table))
-		return -ENOMEM;
-	entry.hash = (uint32_t)hash_bytes(data, size);
-	bucket = probe(table, data, size, entry.hash);
-	if (!*bucket) {
-		entry.data = arena_copy(&table->arena, data, size);
+	hash = (uint32_t)hash_bytes(data, size);
+	slot = probe(table, data, size, hash);
+	if (!slot->id) {
+		const struct strtab_entry entry = { arena_copy(&table->arena, data, size), size };
+
 		if (!entry.data || vec_push(&table->entries, entry))
 			return -ENOMEM;
-		*bucket = (uint32_t)table->entries.len;
+		id_index_fill(&table->index, slot, hash, (uint32_t)table->entries.len);
 	}
-	*id = *bucket;
+	*id = slot->id;
 	return 0;
 }
 
@@ -73,8 +55,8 @@ bool strtab_find(const struct strtab *table, const void *data, size_t size, uint
 {
 	uint32_t found = 0;
 
-	if (size && table->bucket_count)
-		found = *probe(table, data, size, (uint32_t)hash_bytes(data, size));
+	if (size && table->index.len)
+		found = probe(table, data, size, (uint32_t)hash_bytes(data, size))->id;
 	if (size && !found)
 		return false;
 	*id = found;
@@ -85,6 +67,6 @@ void strtab_free(struct strtab *table)
 {
 	arena_free(&table->arena);
 	vec_free(&table->entries);
-	free(table->buckets);
+	id_index_free(&table->index);
 	*table = (struct strtab){ 0 };
 }

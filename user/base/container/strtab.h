@@ -6,18 +6,18 @@
 #pragma once
 
 #include "base/container/arena.h"
+#include "base/container/id_index.h"
 #include "base/container/vec.h"
 
 struct strtab_entry {
 	const char *data;
-	uint32_t size, hash;
+	size_t size;
 };
 
 struct strtab {
 	struct arena arena;
 	VEC(struct strtab_entry) entries;
-	uint32_t *buckets;
-	size_t bucket_count;
+	struct id_index index;
 };
 
 /* 0 or -ENOMEM. */

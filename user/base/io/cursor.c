@@ -16,7 +16,7 @@ static uint64_t read_leb(struct cursor *cursor, unsigned int *bits)
 	return 0;
 }
 
-uint64_t cursor_uleb(struct cursor *cursor)
+uint64_t cursor_long_uleb(struct cursor *cursor)
 {
 	unsigned int bits;
 
@@ -40,14 +40,6 @@ const char *cursor_str(struct cursor *cursor)
 	const char *text = cursor_bytes(cursor, len + 1);
 
 	return text ? text : "";
-}
-
-struct cursor cursor_take(struct cursor *cursor, uint64_t size)
-{
-	struct cursor part = cursor_over(cursor_bytes(cursor, size), size);
-
-	part.failed = cursor->failed;
-	return part;
 }
 
 bool cursor_find(struct cursor *cursor, const void *bytes, size_t size)

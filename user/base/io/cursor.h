@@ -92,15 +92,28 @@ static inline uint64_t cursor_u64(struct cursor *cursor)
 	return cursor_uint(cursor, 8);
 }
 
-/* LEB128. The unsigned form is also Go's and protobuf's varint. */
-uint64_t cursor_uleb(struct cursor *cursor);
+uint64_t cursor_long_uleb(struct cursor *cursor);
+
+/* LEB128. The unsigned form is also Go's and protobuf's varint, and is mostly one byte. */
+static inline uint64_t cursor_uleb(struct cursor *cursor)
+{
+	return cursor_left(cursor) && cursor->data[cursor->pos] < 0x80 ? cursor->data[cursor->pos++]
+								       : cursor_long_uleb(cursor);
+}
+
 int64_t cursor_sleb(struct cursor *cursor);
 
 /* A string whose NUL lies within the data, or "". */
 const char *cursor_str(struct cursor *cursor);
 
 /* A cursor over the next `size` bytes, which this one skips. */
-struct cursor cursor_take(struct cursor *cursor, uint64_t size);
+static inline struct cursor cursor_take(struct cursor *cursor, uint64_t size)
+{
+	struct cursor part = cursor_over(cursor_bytes(cursor, size), size);
+
+	part.failed = cursor->failed;
+	return part;
+}
 
 /* A copy of the cursor, moved to `pos`. */
 static inline struct cursor cursor_at(struct cursor cursor, uint64_t pos)

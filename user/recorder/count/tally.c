@@ -132,6 +132,13 @@ static int push_walk(struct tally *tally, const struct walk *walk)
 {
 	int ret = 0;
 
+	for (size_t i = 0; i < walk->user.count; i++) {
+		const struct unwind_frame *frame = &walk->user.frames[i];
+
+		if (frame->mapping && frame->mapping->object)
+			locator_expect_file(&tally->locator, frame->mapping->object,
+					    mapping_file_off(frame->mapping, frame->runtime_addr));
+	}
 	if (sample_part_words(walk->sample, PART_KERNEL_FRAMES))
 		ret = kernel_stack_locate(&tally->kernel, &tally->locator, walk->sample,
 					  &tally->stack);

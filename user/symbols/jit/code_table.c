@@ -2,7 +2,6 @@
 
 /* Spans are kept in blocks, so that an insertion moves one block's worth and not the table's. */
 #define BLOCK_SPANS 64
-#define CACHE_LINE_BYTES 64
 
 /* A function, shared by the spans that remain of it. Its lines, files and name follow in memory. */
 struct code {

@@ -27,20 +27,30 @@ static void release_rule(void *value)
 	free(((struct cached_rule *)value)->notes);
 }
 
-void rule_cache_init(struct rule_cache *cache)
+static void release_plain_file(void *value)
 {
-	*cache = (struct rule_cache){ .rules = { .max_entries = RULE_CACHE_RULES_MAX,
-						 .max_bytes = RULE_CACHE_RULE_BYTES_MAX,
-						 .release = release_rule },
-				      .files = { .max_entries = RULE_CACHE_FILES_MAX,
-						 .max_bytes = memory_share(
-							 RULE_CACHE_FILE_BYTES_MAX, 16),
-						 .release = release_file },
-				      .pages.max_bytes = memory_share(CODE_PAGES_BYTES_MAX, 64) };
+	offset_table_free(&((struct plain_file *)value)->numbers);
+}
+
+void rule_cache_init(struct rule_cache *cache, uint32_t cpus)
+{
+	*cache = (struct rule_cache){
+		.plain_files = { .max_bytes = memory_share(RULE_CACHE_PLAIN_BYTES_MAX(cpus), 32),
+				 .release = release_plain_file },
+		.rules = { .max_entries = RULE_CACHE_RULES_MAX,
+			   .max_bytes = RULE_CACHE_RULE_BYTES_MAX,
+			   .release = release_rule },
+		.files = { .max_entries = RULE_CACHE_FILES_MAX(cpus),
+			   .max_bytes = memory_share(RULE_CACHE_FILE_BYTES_MAX, 16),
+			   .release = release_file },
+		.pages.max_bytes = memory_share(CODE_PAGES_BYTES_MAX, 64)
+	};
 }
 
 void rule_cache_free(struct rule_cache *cache)
 {
+	strtab_free(&cache->plain_rules);
+	cache_free(&cache->plain_files);
 	cache_free(&cache->pages);
 	cache_free(&cache->files);
 	cache_free(&cache->rules);
@@ -91,6 +101,57 @@ struct file_rules *rule_cache_file(struct rule_cache *cache, struct object *obje
 		cache_charge(&cache->files, file, file_rules_bytes(file->rules));
 	*cause = file->cause;
 	return file->rules;
+}
+
+static struct plain_file *find_plain_file(struct rule_cache *cache, const struct object *object)
+{
+	struct plain_file *file = cache_get(&cache->plain_files, &object->id, sizeof(object->id));
+
+	file = file
+		       ?: cache_add(&cache->plain_files, &object->id, sizeof(object->id),
+				    sizeof(*file));
+	if (file)
+		file->object_id = object->id;
+	return file;
+}
+
+static uint32_t make_number(struct rule_cache *cache, struct object *object, uint64_t file_off)
+{
+	enum cause cause;
+	struct file_rules *rules = rule_cache_file(cache, object, &cause);
+	uint32_t number = RULE_NOT_PLAIN;
+	struct rule_span span;
+
+	if (!rules || file_rules_from_tables(rules, file_off, &span) ||
+	    span.rule.kind == RULE_PROGRAM || span.rule.kind == RULE_UNKNOWN)
+		return number;
+	cache->plain_file->word_bytes = file_rules_word_bytes(rules);
+	if (cache->plain_rules.entries.len < RULE_CACHE_PLAIN_RULES_MAX)
+		(void)strtab_intern(&cache->plain_rules, &span.rule, sizeof(span.rule), &number);
+	else
+		(void)strtab_find(&cache->plain_rules, &span.rule, sizeof(span.rule), &number);
+	return number;
+}
+
+uint32_t rule_cache_number(struct rule_cache *cache, struct object *object, uint64_t file_off)
+{
+	struct plain_file *file = cache->plain_file;
+	uint32_t number;
+
+	if (!file || file->object_id != object->id)
+		file = cache->plain_file = find_plain_file(cache, object);
+	if (!file || !offset_table_can_hold(file_off))
+		return RULE_NOT_PLAIN;
+	number = offset_table_get(&file->numbers, file_off);
+	if (number)
+		return number;
+	number = make_number(cache, object, file_off);
+	/* One file that fills the whole cache starts afresh. */
+	if (offset_table_bytes(&file->numbers) > cache->plain_files.max_bytes)
+		offset_table_free(&file->numbers);
+	(void)offset_table_put(&file->numbers, file_off, number);
+	cache_charge(&cache->plain_files, file, offset_table_bytes(&file->numbers));
+	return number;
 }
 
 static size_t program_bytes(const struct unwind_rule *rule)

@@ -4,18 +4,25 @@
  * A rule is made at an address's first use, from the file's tables or else from its instructions
  * (file_rules.h). Rules are kept by file and offset, so all processes share them and they never go
  * stale. Those of generated code are kept by process and address, with a hash of the code, and are
- * made anew when that changes. Everything is bounded, and the least recently used go first.
+ * made anew when that changes. Most rules are plain: a table gave them, and they need no program.
+ * Few of those differ, so an address holds only the number of its own, in 8 bytes.
+ * Everything is bounded, and the least recently used go first.
  */
 #pragma once
 
 #include "base/container/cache.h"
+#include "base/container/offset_table.h"
+#include "base/container/strtab.h"
 #include "object/object.h"
 #include "unwind/code/search.h"
 #include "unwind/rules/file_rules.h"
 
 #define RULE_CACHE_RULES_MAX 32000	    /* 4 MB */
 #define RULE_CACHE_RULE_BYTES_MAX (8 * MIB) /* with their programs and notes */
-#define RULE_CACHE_FILES_MAX 128
+#define RULE_CACHE_PLAIN_RULES_MAX 16384    /* that differ; further ones count as not plain */
+/* More CPUs run more code between two samples of the same, so these two grow with them. */
+#define RULE_CACHE_PLAIN_BYTES_MAX(cpus) MAX(2 * MIB, 128 * KIB * (cpus))
+#define RULE_CACHE_FILES_MAX(cpus) MAX(128, 4 * (size_t)(cpus))
 #define RULE_CACHE_FILE_BYTES_MAX (64 * MIB) /* of indexes and unpacked sections */
 
 /* What is known of an address whose rule takes a real stack to find (unwind/evidence.h). */
@@ -63,7 +70,20 @@ struct rule_key {
 	uint64_t file_off; /* its top bit is set for a return address */
 };
 
+/* The addresses of one file that have been looked up. */
+struct plain_file {
+	struct offset_table numbers; /* in `plain_rules`, or else RULE_NOT_PLAIN */
+	uint64_t object_id;
+	uint8_t word_bytes; /* of its code */
+};
+
+#define RULE_NOT_PLAIN UINT32_MAX
+
 struct rule_cache {
+	struct strtab plain_rules;     /* struct unwind_rule */
+	struct cache plain_files;      /* by the object's ID */
+	struct plain_file *plain_file; /* the one that was used last, or NULL */
+
 	/* Most frames were in a sample just before. These point into `rules` until an eviction. */
 	struct recent_rule {
 		struct rule_key key;
@@ -75,8 +95,31 @@ struct rule_cache {
 	uint32_t code_serial; /* of the last rule that was read from code */
 };
 
-void rule_cache_init(struct rule_cache *cache);
+/* `cpus` is how many are sampled; 0 counts as few. */
+void rule_cache_init(struct rule_cache *cache, uint32_t cpus);
 void rule_cache_free(struct rule_cache *cache);
+
+/* The slow part of the next function: it gives the number, and sets `plain_file`. */
+uint32_t rule_cache_number(struct rule_cache *cache, struct object *object, uint64_t file_off);
+
+/*
+ * The rule for an offset if it is plain, and the file's code has that size of word. It holds as
+ * long as the cache. With NULL, rule_cache_get() has the answer.
+ */
+static inline const struct unwind_rule *rule_cache_plain(struct rule_cache *cache,
+							 struct object *object, uint64_t file_off,
+							 uint8_t word_bytes)
+{
+	const struct plain_file *file = cache->plain_file;
+	uint32_t number = file && file->object_id == object->id
+				  ? offset_table_get(&file->numbers, file_off)
+				  : 0;
+
+	number = number ?: rule_cache_number(cache, object, file_off);
+	if (number == RULE_NOT_PLAIN || cache->plain_file->word_bytes != word_bytes)
+		return NULL;
+	return (const void *)strtab_str(&cache->plain_rules, number);
+}
 
 /*
  * `is_return`: the offset is that of a return address less one. NULL if out of memory. The result
