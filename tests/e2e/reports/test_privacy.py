@@ -46,6 +46,14 @@ def test_arguments_in_a_recording_stay_there(kprof):
         assert not holding_the_secret(kprof.folder)
 
 
+def test_a_sum_of_runs_by_name_keeps_its_whole_target(kprof):
+    for name in "one.pb.zst", "two.pb.zst":
+        kprof("--name", "never-started", "-d", 0.1, "-o", name)
+    kprof("report", "one.pb.zst", "two.pb.zst", "-o", "sum.pb.zst")
+    assert '"name":"all processes of never-started"' in kprof(
+        "report", "sum.pb.zst", "-f", "speedscope").stdout
+
+
 def test_a_rescued_recording_is_private_and_holds_no_arguments(kprof):
     (kprof.folder / "out").mkdir()
     result = kprof("-o", "out/a.txt", "--", "sh", "-c", "rm -r out", SECRET,

@@ -20,7 +20,7 @@ const struct option_group privacy_group = { "Privacy", privacy_specs };
  */
 static bool is_running_target(const char *target)
 {
-	return !strcmp(target, EVERYTHING) || starts_with(target, "PID ") ||
+	return starts_with(target, EVERYTHING) || starts_with(target, "PID ") ||
 	       starts_with(target, "TID ") || starts_with(target, "cgroup ") ||
 	       ends_with(target, ")");
 }
