@@ -7,6 +7,7 @@
 
 #include "agent/labeller.h"
 #include "base/clock.h"
+#include "base/thread.h"
 #include "cli/stop_signals.h"
 #include "cli/terminal/console.h"
 #include "cli/terminal/figure.h"
@@ -158,10 +159,7 @@ static void *watch(void *ctx)
 	struct session *session = ctx;
 	struct pollfd fds[] = { { session->signal_fd, POLLIN, 0 },
 				{ session->quit_fd, POLLIN, 0 } };
-	sigset_t all;
 
-	sigfillset(&all);
-	pthread_sigmask(SIG_BLOCK, &all, NULL);
 	watch_sampling(session);
 	recorder_stop(session->recorder);
 	session_show(session, NULL);
@@ -220,11 +218,11 @@ int session_start(struct session *session, struct error *err)
 	session->start_ns = monotonic_ns();
 	session->deadline_ns =
 		session->duration_ns ? session->start_ns + session->duration_ns : UINT64_MAX;
-	ret = -pthread_create(&session->watcher, NULL, watch, session);
+	ret = thread_start(&session->watcher, "kprof-watch", watch, session, err);
 	session->has_watcher = !ret;
 	if (ret)
 		child_signal(&session->child, SIGTERM);
-	return ret ? error_sys(err, ret, "cannot start a thread") : 0;
+	return ret;
 }
 
 /* Says what was sampled, where the command line tells more than the recorder knows. */

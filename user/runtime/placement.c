@@ -23,6 +23,17 @@ size_t placement_find_evaluator(const struct runtime_sample *sample, size_t firs
 	return sample->native->count;
 }
 
+int placement_add_inner_anchor(const struct runtime_sample *sample, size_t index, size_t frames_end,
+			       struct frame_list *list)
+{
+	if (vec_splice(&list->anchors, 0, 0, 1))
+		return -ENOMEM;
+	list->anchors.items[0] =
+		(struct frame_anchor){ sample->native->frames[index].sp,
+				       list->anchors.len == 1 ? list->frames.len : frames_end };
+	return 0;
+}
+
 static void assign(struct frame_list *list, size_t *done, size_t end, size_t native_index)
 {
 	for (; *done < end; (*done)++)

@@ -20,6 +20,13 @@ enum native_role placement_role(const struct runtime_sample *sample, size_t inde
 size_t placement_find_evaluator(const struct runtime_sample *sample, size_t first);
 
 /*
+ * Adds an anchor at the native frame `index`, within all earlier ones, for a pairing that goes from
+ * the root. The outermost takes every frame that is left. 0 or -ENOMEM.
+ */
+int placement_add_inner_anchor(const struct runtime_sample *sample, size_t index, size_t frames_end,
+			       struct frame_list *list);
+
+/*
  * Gives each frame its native index. False if the two stacks do not fit together. Only a side
  * stack that `is_cut` may have frames after its last anchor.
  */

@@ -1,7 +1,5 @@
 #include "runtime/side_text.h"
 
-#define CUT_MARK "..."
-
 void side_text_skip(struct cursor *items)
 {
 	struct side_text text;
@@ -36,9 +34,9 @@ bool side_text_append(struct buf *out, const struct runtime_sample *sample, stru
 	if (item.failed)
 		return false;
 	if (text.flags & SIDE_TEXT_LACKS_START)
-		buf_puts(out, CUT_MARK);
+		buf_puts(out, SIDE_TEXT_CUT_MARK);
 	buf_add(out, bytes, strnlen(bytes, text.size_bytes));
 	if (text.flags & SIDE_TEXT_LACKS_END)
-		buf_puts(out, CUT_MARK);
+		buf_puts(out, SIDE_TEXT_CUT_MARK);
 	return true;
 }

@@ -3,6 +3,8 @@
 
 #include "runtime/runtime.h"
 
+#define SIDE_TEXT_CUT_MARK "..."
+
 /* Moves past the text that the cursor stands at. */
 void side_text_skip(struct cursor *items);
 

@@ -26,18 +26,15 @@ SHARED_MODULES(EMBED_SHARED_JS)
 OWN_MODULES(EMBED_OWN_JS)
 SHARED_STYLES(EMBED_SHARED_CSS)
 OWN_STYLES(EMBED_OWN_CSS)
-EMBED_FILE(explorer_template, "user/page/explorer/explorer.html");
+EMBED_FILE(explorer_body, "user/page/explorer/explorer.html");
 
 static void write_page(FILE *out)
 {
 	static const char *const modules[] = { SHARED_MODULES(SHARED_JS) OWN_MODULES(OWN_JS) };
 	static const char *const styles[] = { SHARED_STYLES(SHARED_CSS) OWN_STYLES(OWN_CSS) };
-	const char *rest = script_put_head(explorer_template, SERVER_PAGE_POLICY, styles,
-					   ARRAY_SIZE(styles), out);
-	rest = script_put_until(rest, "<!--script-->", out);
-	fputs("<script>\n", out);
-	script_write(modules, ARRAY_SIZE(modules), out);
-	fprintf(out, "</script>%s", rest);
+
+	script_open_page(SERVER_PAGE_POLICY, styles, ARRAY_SIZE(styles), explorer_body, out);
+	script_close_page(modules, ARRAY_SIZE(modules), out);
 }
 
 int page_answer(struct response *response)

@@ -1,46 +1,23 @@
 #include "base/text/text.h"
 
+#include <unistr.h>
+
 #define REPLACEMENT_CHARACTER 0xfffd
 #define REPLACEMENT "\xef\xbf\xbd"
 
 size_t utf8_encode(char *out, uint64_t code)
 {
-	static const unsigned char leads[] = { 0, 0, 0xc0, 0xe0, 0xf0 };
-	size_t size;
+	const int size =
+		code && code <= UINT32_MAX ? u8_uctomb((uint8_t *)out, (ucs4_t)code, 4) : -1;
 
-	if (!code || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
-		code = REPLACEMENT_CHARACTER;
-	size = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
-	for (size_t i = size - 1; i; i--, code >>= 6)
-		out[i] = (char)(0x80 | (code & 0x3f));
-	out[0] = (char)(leads[size] | code);
-	return size;
+	return (size_t)(size < 0 ? u8_uctomb((uint8_t *)out, REPLACEMENT_CHARACTER, 4) : size);
 }
 
 size_t utf8_decode(const char *text, size_t size, uint32_t *code_point)
 {
-	static const uint32_t smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };
-	const unsigned char *bytes = (const unsigned char *)text;
-	uint32_t value = bytes[0];
-	size_t len;
+	const int len = u8_mbtoucr(code_point, (const uint8_t *)text, size);
 
-	if (value < 0x80) {
-		*code_point = value;
-		return 1;
-	}
-	len = value >= 0xf0 ? 4 : value >= 0xe0 ? 3 : 2;
-	if (value < 0xc2 || value > 0xf4 || len > size)
-		return 0;
-	value &= 0x7fU >> len;
-	for (size_t i = 1; i < len; i++) {
-		if ((bytes[i] & 0xc0) != 0x80)
-			return 0;
-		value = value << 6 | (bytes[i] & 0x3f);
-	}
-	if (value < smallest[len] || value > 0x10ffff || (value >= 0xd800 && value <= 0xdfff))
-		return 0;
-	*code_point = value;
-	return len;
+	return (size_t)MAX(len, 0);
 }
 
 static bool is_control(uint32_t code_point)
@@ -74,8 +51,9 @@ static size_t clean_span(const char *text, size_t size)
 	while (size - pos >= sizeof(uint64_t) && is_plain_word(text + pos))
 		pos += sizeof(uint64_t);
 	while (pos < size) {
-		uint32_t code_point;
-		size_t len = utf8_decode(text + pos, size - pos, &code_point);
+		uint32_t code_point = (unsigned char)text[pos];
+		size_t len =
+			code_point < 0x80 ? 1 : utf8_decode(text + pos, size - pos, &code_point);
 
 		if (!len || is_control(code_point) || is_barred_from_xml(code_point))
 			break;

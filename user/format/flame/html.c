@@ -31,24 +31,19 @@
 
 MODULES(EMBED_MODULE)
 STYLES(EMBED_STYLE)
-EMBED_FILE(page_template, "user/page/report/report.html");
+EMBED_FILE(page_body, "user/page/report/report.html");
 
 static int write_page(const struct html_content *content, FILE *out)
 {
 	static const char *const modules[] = { MODULES(MODULE_TEXT) };
 	static const char *const styles[] = { STYLES(STYLE_TEXT) };
-	const char *rest;
 
-	rest = script_put_head(page_template, HTML_POLICY, styles, ARRAY_SIZE(styles), out);
-	rest = script_put_until(rest, "<!--data-->", out);
+	script_open_page(HTML_POLICY, styles, ARRAY_SIZE(styles), page_body, out);
 	fputs("<script id=\"data\" type=\"application/json\">", out);
 	if (html_data_write(content, out))
 		return -ENOMEM;
 	fputs("</script>", out);
-	rest = script_put_until(rest, "<!--script-->", out);
-	fputs("<script>\n", out);
-	script_write(modules, ARRAY_SIZE(modules), out);
-	fprintf(out, "</script>%s", rest);
+	script_close_page(modules, ARRAY_SIZE(modules), out);
 	return 0;
 }
 

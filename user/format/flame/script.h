@@ -12,9 +12,9 @@
  */
 void script_write(const char *const *modules, size_t count, FILE *out);
 
-/* Writes a page's template up to a marker that it holds, and returns what follows that. */
-const char *script_put_until(const char *text, const char *marker, FILE *out);
+/* Writes a page, page/page.html, up to the end of `body`. `policy` is for content security. */
+void script_open_page(const char *policy, const char *const *styles, size_t style_count,
+		      const char *body, FILE *out);
 
-/* The same up to its styles, with those and its content security policy filled in. */
-const char *script_put_head(const char *text, const char *policy, const char *const *styles,
-			    size_t style_count, FILE *out);
+/* Writes the page's script, and the rest of it. */
+void script_close_page(const char *const *modules, size_t count, FILE *out);

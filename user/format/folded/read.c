@@ -1,12 +1,12 @@
 #include <ctype.h>
 #include <inttypes.h>
 
-#include "base/io/utf16.h"
 #include "base/log.h"
 #include "base/text/decimal.h"
 #include "base/text/parse.h"
 #include "base/text/text.h"
 #include "format/folded/folded.h"
+#include "format/lines.h"
 #include "profile/frames/wakers.h"
 #include "profile/merge.h"
 
@@ -29,7 +29,8 @@ struct step {
 struct reader {
 	struct profile *profile;
 	struct error *err;
-	uint64_t good_lines, bad_lines, first_bad_line, lines_with_two_counts;
+	uint64_t good_lines, lines_with_two_counts;
+	struct skipped_lines skipped;
 
 	/* A run is a frame with the inlined frames after it: one location, which is parsed once. */
 	struct strtab runs;
@@ -237,8 +238,7 @@ static int read_line(struct reader *r, char *line, size_t len, uint64_t number)
 	end = memchr(line, 0, len) ? NULL : before_count(text, end, &count);
 	if (!end) {
 		r->profile->meta.is_partial = true;
-		r->bad_lines++;
-		r->first_bad_line = r->first_bad_line ?: number;
+		skipped_lines_add(&r->skipped, number);
 		return 0;
 	}
 	r->good_lines++;
@@ -248,14 +248,15 @@ static int read_line(struct reader *r, char *line, size_t len, uint64_t number)
 
 static int judge(const struct reader *r, const char *name)
 {
-	if (!r->good_lines && !r->bad_lines)
+	if (!r->good_lines && !r->skipped.count)
 		return error_set(r->err, -ENODATA, "it has only comments and blank lines");
-	if (!r->good_lines || (r->bad_lines >= FOREIGN_LINES && r->bad_lines > r->good_lines))
+	if (!r->good_lines ||
+	    (r->skipped.count >= FOREIGN_LINES && r->skipped.count > r->good_lines))
 		return error_set(r->err, -EBADMSG,
 				 "it is not a profile: line %" PRIu64
 				 " is not a folded stack such as "
 				 "'main;work 12'",
-				 r->first_bad_line);
+				 r->skipped.first);
 	if (r->lines_with_two_counts == r->good_lines && r->good_lines >= DIFFERENTIAL_LINES)
 		return error_set(
 			r->err, -EBADMSG,
@@ -265,58 +266,39 @@ static int judge(const struct reader *r, const char *name)
 		log_warn("%s: lines end in two counts, as in a differential flame graph; the first "
 			 "was read as part of a name",
 			 name);
-	if (r->bad_lines)
+	if (r->skipped.count)
 		log_warn("%s: skipped %" PRIu64
 			 " line%s without a stack and a count, %s line %" PRIu64,
-			 name, r->bad_lines, r->bad_lines > 1 ? "s" : "",
-			 r->bad_lines > 1 ? "the first at" : "at", r->first_bad_line);
+			 name, r->skipped.count, r->skipped.count > 1 ? "s" : "",
+			 r->skipped.count > 1 ? "the first at" : "at", r->skipped.first);
 	return 0;
-}
-
-static int read_lines(line_source_fn *source, void *ctx, const char *name, struct profile *profile,
-		      struct error *err)
-{
-	struct reader r with_cleanup(reader_free) = { .profile = profile, .err = err };
-	struct line_reader lines with_cleanup(line_reader_free) = {
-		.source = source,
-		.ctx = ctx,
-		.max_line_bytes = READ_MAX_LINE_BYTES,
-		.cr_ends_line = true,
-	};
-
-	if (profile_add_string(profile, TYPE_SAMPLES, &profile->meta.sources[0].type) ||
-	    profile_add_string(profile, UNIT_COUNT, &profile->meta.sources[0].unit))
-		return -ENOMEM;
-	while (r.bad_lines < HOPELESS_LINES || r.bad_lines <= r.good_lines) {
-		char *line;
-		size_t len;
-		int ret = line_reader_next(&lines, &line, &len);
-
-		if (ret == -E2BIG)
-			return error_set(err, ret,
-					 "line %" PRIu64 " is longer than %zu MiB, the limit",
-					 lines.number, READ_MAX_LINE_BYTES / MIB);
-		if (!ret)
-			break;
-		if (ret > 0)
-			ret = read_line(&r, line, len, lines.number);
-		if (ret)
-			return ret;
-	}
-	return judge(&r, name);
 }
 
 static int read_text(const struct reader_call *call, struct profile *profile)
 {
-	struct error *err = call->input->err;
-	struct utf16_source utf16 = { .source = input_read, .ctx = call->input, .err = err };
+	struct reader r with_cleanup(reader_free) = { .profile = profile, .err = call->input->err };
+	struct format_lines lines with_cleanup(format_lines_close) = { 0 };
 	const char *type = call->options->sample_type;
 
 	if (type && strcmp(type, TYPE_SAMPLES) != 0)
-		return error_set(err, -EINVAL, "it is folded text, which has only samples");
-	if (utf16_detect(call->start, &utf16.is_big_endian))
-		return read_lines(utf16_read, &utf16, call->name, profile, err);
-	return read_lines(input_read, call->input, call->name, profile, err);
+		return error_set(r.err, -EINVAL, "it is folded text, which has only samples");
+	if (profile_add_string(profile, TYPE_SAMPLES, &profile->meta.sources[0].type) ||
+	    profile_add_string(profile, UNIT_COUNT, &profile->meta.sources[0].unit))
+		return -ENOMEM;
+	format_lines_open(&lines, call);
+	while (r.skipped.count < HOPELESS_LINES || r.skipped.count <= r.good_lines) {
+		char *line;
+		size_t len;
+		int ret = format_lines_next(&lines, &line, &len);
+
+		if (!ret)
+			break;
+		if (ret > 0)
+			ret = read_line(&r, line, len, lines.reader.number);
+		if (ret)
+			return ret;
+	}
+	return judge(&r, call->name);
 }
 
 const struct format_reader folded_reader = { NULL, read_text, READ_MAX_TEXT_BYTES };

@@ -15,7 +15,7 @@
 #include "base/text/text.h"
 #include "format/import/builder.h"
 #include "format/import/import.h"
-#include "format/import/lines.h"
+#include "format/lines.h"
 
 #define MAP_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 #define OFF_CPU_BANNER "Tracing off-CPU time (us)"
@@ -283,14 +283,14 @@ static int add_samples(struct reader *r, const struct reader_call *call, const c
 	return ret;
 }
 
-static int read_with(const struct reader_call *call, import_line_fn *read_line,
+static int read_with(const struct reader_call *call, format_line_fn *read_line,
 		     struct profile *profile)
 {
 	struct reader r with_cleanup(reader_free) = {
 		.builder = builder_over(profile, call->input->err),
 	};
 	const char *wanted = call->options->sample_type, *type;
-	int ret = import_lines(call, read_line, &r);
+	int ret = format_lines_visit(call, read_line, &r);
 
 	if (ret)
 		return ret;
@@ -322,7 +322,7 @@ static int is_bpftrace_line(void *ctx UNUSED, char *line, uint64_t number UNUSED
 
 static bool detect_bpftrace(struct cursor start)
 {
-	return import_start_has(start, is_bpftrace_line, NULL);
+	return format_start_has_line(start, is_bpftrace_line, NULL);
 }
 
 struct bcc_signs {
@@ -350,7 +350,7 @@ static int is_bcc_line(void *ctx, char *line, uint64_t number UNUSED)
 
 static bool detect_bcc(struct cursor start)
 {
-	return import_start_has(start, is_bcc_line, &(struct bcc_signs){ 0 });
+	return format_start_has_line(start, is_bcc_line, &(struct bcc_signs){ 0 });
 }
 
 const struct format_reader bpftrace_reader = { detect_bpftrace, read_bpftrace,

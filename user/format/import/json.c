@@ -2,7 +2,7 @@
 #include "base/text/text.h"
 #include "format/import/document.h"
 #include "format/import/import.h"
-#include "format/import/lines.h"
+#include "format/lines.h"
 
 enum json_format {
 	FOUND_CPUPROFILE = 1,
@@ -25,7 +25,7 @@ static int read_json(const struct reader_call *call, struct profile *profile)
 {
 	struct buf text auto_buf = { 0 };
 	struct document document = { .call = call };
-	int ret = import_text(call, &text);
+	int ret = format_read_text(call, &text);
 	size_t skipped;
 
 	if (ret)
@@ -59,7 +59,7 @@ static int opens_object(void *ctx UNUSED, char *line, uint64_t number UNUSED)
 
 static bool detect(struct cursor start)
 {
-	return import_start_has(start, opens_object, NULL);
+	return format_start_has_line(start, opens_object, NULL);
 }
 
 const struct format_reader json_reader = { detect, read_json, IMPORT_MAX_JSON_BYTES };

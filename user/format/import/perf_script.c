@@ -9,9 +9,9 @@
 #include "base/text/text.h"
 #include "format/import/builder.h"
 #include "format/import/import.h"
-#include "format/import/lines.h"
 #include "format/import/perf_events.h"
 #include "format/import/perf_heading.h"
+#include "format/lines.h"
 
 #define KERNEL_ADDR_MIN 0xff00000000000000
 #define LOST_RECORD "PERF_RECORD_LOST lost "
@@ -301,7 +301,7 @@ static int read_text(const struct reader_call *call, struct profile *profile)
 
 	profile->timeline.is_kept = true;
 	profile->meta.start_ns = 1; /* until set_times(): a copy keeps only a dated timeline */
-	ret = import_lines(call, read_line, &r) ?: end_sample(&r);
+	ret = format_lines_visit(call, read_line, &r) ?: end_sample(&r);
 	ret = ret ?: perf_events_finish(&r.events, call->input->err);
 	if (ret)
 		return ret;
@@ -332,7 +332,7 @@ static int is_perf_line(void *ctx UNUSED, char *line, uint64_t number UNUSED)
 
 static bool detect(struct cursor start)
 {
-	return import_start_has(start, is_perf_line, NULL);
+	return format_start_has_line(start, is_perf_line, NULL);
 }
 
 const struct format_reader perf_script_reader = { detect, read_text, READ_MAX_TEXT_BYTES };

@@ -2,17 +2,10 @@
 
 #include "base/text/text.h"
 #include "format/otlp/conventions.h"
+#include "format/protobuf.h"
 
 /* Mappings have no runtime addresses. This is above any offset. */
 #define MAPPING_LIMIT (UINT64_C(1) << 47)
-
-void otlp_pack(const ProtobufCMessage *message, struct buf *out)
-{
-	char *room = buf_reserve(out, protobuf_c_message_get_packed_size(message));
-
-	if (room)
-		buf_commit(out, protobuf_c_message_pack(message, (uint8_t *)room));
-}
 
 static bool failed(struct otlp_dictionary *d, int ret)
 {
@@ -34,7 +27,7 @@ static int32_t intern_scratch(struct otlp_dictionary *d, enum otlp_table table)
 static int32_t intern(struct otlp_dictionary *d, enum otlp_table table,
 		      const ProtobufCMessage *message)
 {
-	otlp_pack(message, &d->scratch);
+	protobuf_append(&d->scratch, message);
 	return intern_scratch(d, table);
 }
 
@@ -199,7 +192,7 @@ int otlp_dictionary_pack(const struct otlp_dictionary *d, struct buf *out)
 						       (uint8_t *)strtab_str(table, id) };
 	}
 	request.dictionary = &packed;
-	otlp_pack(&request.base, out);
+	protobuf_append(out, &request.base);
 	return buf_status(out);
 }
 

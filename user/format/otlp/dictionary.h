@@ -50,6 +50,3 @@ int32_t otlp_dictionary_stack(struct otlp_dictionary *dictionary, uint32_t id);
 /* Appends a Request that holds only the dictionary. 0 or -ENOMEM. */
 int otlp_dictionary_pack(const struct otlp_dictionary *dictionary, struct buf *out);
 void otlp_dictionary_free(struct otlp_dictionary *dictionary);
-
-/* Appends any message. Messages of one type merge when they are joined. */
-void otlp_pack(const ProtobufCMessage *message, struct buf *out);

@@ -5,6 +5,7 @@
 #include "format/otlp/conventions.h"
 #include "format/otlp/dictionary.h"
 #include "format/otlp/otlp.h"
+#include "format/protobuf.h"
 #include "profile/merge.h"
 #include "profile/view/select.h"
 
@@ -107,7 +108,7 @@ static void add_attribute(struct encoder *e, const struct otlp_attribute *attrib
 	pair.value = &value;
 	resource.attributes = &pairs;
 	resource.n_attributes = 1;
-	otlp_pack(&resource.base, &e->resource);
+	protobuf_append(&e->resource, &resource.base);
 }
 
 /* Keys must be unique, and another tool's pprof file can repeat one. Its first value counts. */
@@ -150,14 +151,12 @@ static const struct label_set *convert_labels(struct encoder *e, uint32_t id)
 	return set;
 }
 
-#define compare(a, b) (((a) > (b)) - ((a) < (b)))
-
 static int compare_rows(const void *left, const void *right)
 {
 	const struct row *a = left, *b = right;
 
-	return compare(a->resource, b->resource) ?:
-	       compare(a->source, b->source)	 ?: compare(a->sample, b->sample);
+	return COMPARE(a->resource, b->resource) ?:
+	       COMPARE(a->source, b->source)	 ?: COMPARE(a->sample, b->sample);
 }
 
 static int order_samples(struct encoder *e)
@@ -173,8 +172,7 @@ static int order_samples(struct encoder *e)
 		e->rows.items[i] = (struct row){ convert_labels(e, sample->labels)->resource,
 						 sample->source, i };
 	}
-	if (e->rows.len)
-		qsort(e->rows.items, e->rows.len, sizeof(struct row), compare_rows);
+	vec_sort(&e->rows, compare_rows);
 	return 0;
 }
 
@@ -182,7 +180,7 @@ static int compare_events(const void *left, const void *right)
 {
 	const struct timeline_event *a = left, *b = right;
 
-	return compare(a->sample, b->sample) ?: compare(a->time_ns, b->time_ns);
+	return COMPARE(a->sample, b->sample) ?: COMPARE(a->time_ns, b->time_ns);
 }
 
 /* The events of a thinned timeline do not add up to the samples, so those are written as sums. */
@@ -192,11 +190,10 @@ static int order_events(struct encoder *e)
 
 	if (!timeline->is_kept || timeline->is_thinned || !timeline->events.len)
 		return 0;
-	if (vec_resize(&e->events, timeline->events.len) ||
+	if (vec_append(&e->events, timeline->events.items, timeline->events.len) ||
 	    vec_resize(&e->event_starts, e->profile->samples.len + 1))
 		return -ENOMEM;
-	memcpy(e->events.items, timeline->events.items, e->events.len * sizeof(*e->events.items));
-	qsort(e->events.items, e->events.len, sizeof(*e->events.items), compare_events);
+	vec_sort(&e->events, compare_events);
 	vec_for_each(event, &e->events)
 		e->event_starts.items[event->sample + 1]++;
 	for (size_t i = 1; i < e->event_starts.len; i++)
@@ -264,7 +261,7 @@ static void pack_sample(struct encoder *e, uint32_t index, struct buf *out)
 	sample.n_times_ns = e->times.len;
 	part.samples = &samples;
 	part.n_samples = 1;
-	otlp_pack(&part.base, out);
+	protobuf_append(out, &part.base);
 }
 
 static Otlp__ValueType value_type(struct encoder *e, const char *type, const char *unit)
@@ -301,7 +298,7 @@ static void pack_description(struct encoder *e, uint32_t index, struct buf *out)
 	head.period = strcmp(type, "off_cpu") != 0 ? (int64_t)(source->period ?: 1) : 0;
 	head.time_ns = profile->meta.start_ns;
 	head.duration_ns = profile->meta.duration_ns;
-	otlp_pack(&head.base, out);
+	protobuf_append(out, &head.base);
 }
 
 /* A profile that is sent again has the same ID, so a receiver can drop the copy. */
@@ -314,7 +311,7 @@ static void pack_id(const struct encoder *e, uint32_t resource, struct buf *prof
 
 	XXH128_canonicalFromHash(&id, XXH3_128bits_withSeed(buf_str(profile), profile->len, seed));
 	part.id = (ProtobufCBinaryData){ sizeof(id.digest), id.digest };
-	otlp_pack(&part.base, profile);
+	protobuf_append(profile, &part.base);
 }
 
 /* Appends a Request that holds only the resource of row `*next`, and moves on to the next one. */
@@ -353,7 +350,7 @@ static void pack_resource(struct encoder *e, size_t *next, struct buf *out)
 	resource.n_scope_profiles = 1;
 	request.resource_profiles = &resources;
 	request.n_resource_profiles = 1;
-	otlp_pack(&request.base, out);
+	protobuf_append(out, &request.base);
 	for (size_t i = 0; i < scope.n_profiles; i++)
 		buf_free(&profiles[i]);
 }

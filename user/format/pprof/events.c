@@ -1,6 +1,7 @@
 #include "format/pprof/events.h"
 
 #include "base/clock.h"
+#include "format/protobuf.h"
 
 /* At ten bytes for each number, a run stays under READ_MAX_RECORD_BYTES. */
 #define RUN_EVENTS 65536
@@ -27,7 +28,6 @@ static void write_run(const struct profile *profile, const struct timeline_event
 	Pb__Events run = PB__EVENTS__INIT, *pointer = &run;
 	Pb__Profile part = PB__PROFILE__INIT;
 	uint64_t previous_us = 0;
-	char *room;
 
 	for (size_t i = 0; i < count; i++) {
 		const struct timeline_event *event = &events[i];
@@ -57,9 +57,7 @@ static void write_run(const struct profile *profile, const struct timeline_event
 	run.waker_tid = columns->waker_tid;
 	part.n_events = 1;
 	part.events = &pointer;
-	room = buf_reserve(out, pb__profile__get_packed_size(&part));
-	if (room)
-		buf_commit(out, pb__profile__pack(&part, (uint8_t *)room));
+	protobuf_append(out, &part.base);
 }
 
 int pprof_write_events(const struct profile *profile, struct buf *out)

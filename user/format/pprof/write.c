@@ -4,6 +4,7 @@
  */
 #include "base/text/text.h"
 #include "format/pprof/events.h"
+#include "format/protobuf.h"
 #include "profile/merge.h"
 #include "profile/view/select.h"
 
@@ -49,21 +50,13 @@ static bool failed(struct encoder *e, int ret)
 	return e->out.failed;
 }
 
-static void emit(struct encoder *e, const Pb__Profile *part)
-{
-	char *room = buf_reserve(&e->out, pb__profile__get_packed_size(part));
-
-	if (room)
-		buf_commit(&e->out, pb__profile__pack(part, (uint8_t *)room));
-}
-
 #define emit_one(e, field, item)                                                                   \
 	do {                                                                                       \
 		Pb__Profile part_ = PB__PROFILE__INIT;                                             \
 		__typeof__(*part_.field) item_ = (item);                                           \
 		part_.n_##field = 1;                                                               \
 		part_.field = &item_;                                                              \
-		emit(e, &part_);                                                                   \
+		protobuf_append(&(e)->out, &part_.base);                                           \
 	} while (0)
 
 /* protobuf-c takes a repeated message as an array of pointers. */
@@ -282,7 +275,7 @@ static void emit_head(struct encoder *e)
 		head.default_sample_type = string(e, meta->sources[0].type);
 	head.time_nanos = (int64_t)meta->start_ns;
 	head.duration_nanos = (int64_t)meta->duration_ns;
-	emit(e, &head);
+	protobuf_append(&e->out, &head.base);
 }
 
 static void add_counter(struct encoder *e, const char *name, uint64_t value)
@@ -370,7 +363,7 @@ static void emit_recording(struct encoder *e)
 	if (meta->has_health)
 		describe_health(e, &recording);
 	part.kprof = &recording;
-	emit(e, &part);
+	protobuf_append(&e->out, &part.base);
 }
 
 int pprof_encode(const struct profile *profile, const struct pprof_options *options,

@@ -68,18 +68,6 @@ static size_t find_main(const struct runtime_sample *sample)
 	return NOWHERE;
 }
 
-/* Adds an anchor within all others. The outermost takes every frame that is left. */
-static int add_inner(const struct runtime_sample *sample, size_t index, size_t frames_end,
-		     struct frame_list *list)
-{
-	if (vec_splice(&list->anchors, 0, 0, 1))
-		return -ENOMEM;
-	list->anchors.items[0] =
-		(struct frame_anchor){ sample->native->frames[index].sp,
-				       list->anchors.len == 1 ? list->frames.len : frames_end };
-	return 0;
-}
-
 static void drop_leaf(struct frame_list *list)
 {
 	vec_remove(&list->frames, 0, 1);
@@ -97,7 +85,7 @@ static int pair_from_root(const struct runtime_sample *sample, const struct perl
 	if (limit == NOWHERE) {
 		list->frames.len -= stack->has_main;
 		limit = sample->native->count - 1;
-	} else if (add_inner(sample, limit, 0, list)) {
+	} else if (placement_add_inner_anchor(sample, limit, 0, list)) {
 		return -ENOMEM;
 	}
 	for (size_t i = stack->entries.len; i--;) {
@@ -108,7 +96,7 @@ static int pair_from_root(const struct runtime_sample *sample, const struct perl
 			is_between_calls |= entry->is_repeated && entry->frames_end == 1 && !i;
 			continue;
 		}
-		if (add_inner(sample, index, entry->frames_end, list))
+		if (placement_add_inner_anchor(sample, index, entry->frames_end, list))
 			return -ENOMEM;
 		limit = index;
 	}

@@ -60,12 +60,8 @@ static int pair_from_root(const struct runtime_sample *sample, const php_entries
 
 		if (index == NOWHERE)
 			continue;
-		if (vec_splice(&list->anchors, 0, 0, 1))
+		if (placement_add_inner_anchor(sample, index, entry->frames_end, list))
 			return -ENOMEM;
-		list->anchors.items[0] =
-			(struct frame_anchor){ sample->native->frames[index].sp,
-					       list->anchors.len == 1 ? list->frames.len
-								      : entry->frames_end };
 		limit = index;
 	}
 	if (!list->anchors.len)

@@ -4,7 +4,6 @@
 
 #define TOP_LEVEL_NAME "{main}"
 #define CLOSURE_PREFIX "{closure"
-#define CUT_MARK "..."
 
 struct decoding {
 	const struct runtime_sample *sample;
@@ -42,9 +41,9 @@ static bool append_permanent(const struct decoding *decoding, uint64_t addr, boo
 				addr + PHP_STRING_DATA + (keeps_end ? length - size : 0), bytes,
 				size))
 		return false;
-	buf_puts(out, size < length && keeps_end ? CUT_MARK : "");
+	buf_puts(out, size < length && keeps_end ? SIDE_TEXT_CUT_MARK : "");
 	buf_add(out, bytes, strnlen(bytes, size));
-	buf_puts(out, size < length && !keeps_end ? CUT_MARK : "");
+	buf_puts(out, size < length && !keeps_end ? SIDE_TEXT_CUT_MARK : "");
 	return true;
 }
 

@@ -2,6 +2,8 @@
 
 #include <stddef.h>
 
+#include "base/macros.h"
+
 /* tests/workloads/php/offsets.c compares a row with its version's headers. */
 static const struct version {
 	unsigned int major, minor;
@@ -21,7 +23,7 @@ static const struct version {
 
 const struct php_layout *php_layout_find(unsigned int major, unsigned int minor)
 {
-	for (size_t i = 0; i < sizeof(versions) / sizeof(*versions); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(versions); i++) {
 		if (versions[i].major == major && versions[i].minor == minor)
 			return &versions[i].layout;
 	}

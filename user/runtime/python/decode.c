@@ -4,8 +4,8 @@
 #include "base/text/text.h"
 #include "runtime/placement.h"
 #include "runtime/python/lines.h"
+#include "runtime/side_text.h"
 
-#define CUT_MARK "..."
 /* What one sample may spend on the line tables that it does not hold itself. */
 #define LINE_BUDGET_BYTES MIB
 
@@ -93,10 +93,10 @@ static int add_string(struct decoding *decoding, uint16_t offset, enum python_ta
 		return -EINVAL;
 	*at = (uint32_t)out->len;
 	if (is_cut && text.tag == PYTHON_FILE)
-		buf_puts(out, CUT_MARK);
+		buf_puts(out, SIDE_TEXT_CUT_MARK);
 	add_characters(out, chars, text.char_bytes);
 	if (is_cut && text.tag != PYTHON_FILE)
-		buf_puts(out, CUT_MARK);
+		buf_puts(out, SIDE_TEXT_CUT_MARK);
 	buf_putc(out, '\0');
 	return buf_status(out);
 }

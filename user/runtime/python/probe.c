@@ -87,11 +87,7 @@ static void find_functions(const struct elf_file *file, const Elf64_Sym *eval,
 {
 	GElf_Shdr header;
 
-	image->evaluator = code_parts_find(file, eval->st_value);
-	/* A file without unwind tables still has the symbol. */
-	if (!image->evaluator.parts[0].end)
-		image->evaluator.parts[0] =
-			(struct code_part){ eval->st_value, eval->st_value + eval->st_size };
+	image->evaluator = code_parts_of_symbol(file, eval);
 	if (!elf_file_section(file, ".symtab", &header))
 		code_parts_find_users(file, COLLECTOR_MESSAGE, &image->collector, 1);
 }

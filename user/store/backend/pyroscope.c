@@ -5,6 +5,7 @@
  */
 #include "base/text/text.h"
 #include "format/pprof/pprof.h"
+#include "format/protobuf.h"
 #include "store/backend/pyroscope.pb-c.h"
 #include "store/backend/upload.h"
 
@@ -16,7 +17,6 @@ static int pack_request(const char *type, const char *service_name, const struct
 	Push__Series series = PUSH__SERIES__INIT;
 	Push__Request request = PUSH__REQUEST__INIT;
 	auto_buf struct buf clean = { 0 };
-	char *room;
 
 	text_add_clean(&clean, service_name, strlen(service_name));
 	name.name = "__name__";
@@ -30,11 +30,8 @@ static int pack_request(const char *type, const char *service_name, const struct
 	series.n_samples = 1;
 	request.series = (Push__Series *[]){ &series };
 	request.n_series = 1;
-	room = buf_reserve(body, push__request__get_packed_size(&request));
-	if (!room || clean.failed)
-		return -ENOMEM;
-	buf_commit(body, push__request__pack(&request, (uint8_t *)room));
-	return 0;
+	protobuf_append(body, &request.base);
+	return buf_status(&clean) ?: buf_status(body);
 }
 
 static int encode(const struct profile *part, const char *service, struct buf *body,

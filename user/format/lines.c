@@ -1,9 +1,8 @@
-#include "format/import/lines.h"
+#include "format/lines.h"
 
 #include <ctype.h>
 #include <inttypes.h>
 
-#include "base/io/utf16.h"
 #include "base/log.h"
 #include "base/text/text.h"
 
@@ -21,27 +20,47 @@ static struct utf16_source source_of(const struct reader_call *call)
 	return (struct utf16_source){ input_read, call->input, .err = call->input->err };
 }
 
-int import_lines(const struct reader_call *call, import_line_fn *visit, void *ctx)
+void format_lines_open(struct format_lines *lines, const struct reader_call *call)
 {
-	struct utf16_source bytes = source_of(call);
-	const bool is_utf16 = utf16_detect(call->start, &bytes.is_big_endian);
-	struct line_reader lines with_cleanup(line_reader_free) = {
-		.source = is_utf16 ? utf16_read : bytes.source,
-		.ctx = is_utf16 ? &bytes : bytes.ctx,
+	bool is_utf16;
+
+	lines->bytes = source_of(call);
+	is_utf16 = utf16_detect(call->start, &lines->bytes.is_big_endian);
+	lines->reader = (struct line_reader){
+		.source = is_utf16 ? utf16_read : input_read,
+		.ctx = is_utf16 ? (void *)&lines->bytes : call->input,
 		.max_line_bytes = READ_MAX_LINE_BYTES,
 		.cr_ends_line = true,
 	};
+}
+
+void format_lines_close(struct format_lines *lines)
+{
+	line_reader_free(&lines->reader);
+}
+
+int format_lines_next(struct format_lines *lines, char **line, size_t *len)
+{
+	const int ret = line_reader_next(&lines->reader, line, len);
+
+	if (ret == -E2BIG)
+		error_format(lines->bytes.err, "line %" PRIu64 " is longer than %zu MiB, the limit",
+			     lines->reader.number, READ_MAX_LINE_BYTES / MIB);
+	return ret;
+}
+
+int format_lines_visit(const struct reader_call *call, format_line_fn *visit, void *ctx)
+{
+	struct format_lines lines with_cleanup(format_lines_close);
 	char *line;
 	int ret;
 
-	while ((ret = line_reader_next(&lines, &line, NULL)) > 0) {
-		ret = visit(ctx, trim_end(line), lines.number);
+	format_lines_open(&lines, call);
+	while ((ret = format_lines_next(&lines, &line, NULL)) > 0) {
+		ret = visit(ctx, trim_end(line), lines.reader.number);
 		if (ret)
-			return ret;
+			break;
 	}
-	if (ret == -E2BIG)
-		error_format(bytes.err, "line %" PRIu64 " is longer than %zu MiB, the limit",
-			     lines.number, READ_MAX_LINE_BYTES / MIB);
 	return ret;
 }
 
@@ -54,7 +73,7 @@ static ssize_t read_cursor(void *cursor, void *data, size_t size)
 }
 
 /* It allocates nothing, since a failure would give the file to the wrong reader. */
-bool import_start_has(struct cursor start, import_line_fn *test, void *ctx)
+bool format_start_has_line(struct cursor start, format_line_fn *test, void *ctx)
 {
 	struct error ignored = { 0 };
 	struct utf16_source bytes = { read_cursor, &start, .err = &ignored };
@@ -75,7 +94,7 @@ bool import_start_has(struct cursor start, import_line_fn *test, void *ctx)
 	return ret == 1;
 }
 
-int import_text(const struct reader_call *call, struct buf *text)
+int format_read_text(const struct reader_call *call, struct buf *text)
 {
 	struct utf16_source bytes = source_of(call);
 
