@@ -176,6 +176,32 @@ TEST(a_week_of_recordings_is_kept_whatever_the_clock_does)
 	CHECK_EQ(restart(&directory), 4);
 }
 
+TEST(a_recording_outstays_its_age_by_minutes_at_most)
+{
+	struct directory *directory with_cleanup(directory_closep) = NULL;
+
+	restart(&directory);
+	record_for_days(directory, 7);
+	pass_time(NS_PER_DAY - 60 * NS_PER_SEC);
+	directory_trim(directory);
+	CHECK_EQ(directory_get_stats(directory).recordings, 7);
+	pass_time(360 * NS_PER_SEC);
+	directory_trim(directory);
+	CHECK_EQ(directory_get_stats(directory).recordings, 6);
+}
+
+TEST(the_loss_of_any_days_first_recording_is_noticed_at_the_next)
+{
+	struct directory *directory with_cleanup(directory_closep) = NULL;
+
+	REQUIRE_OK(directory_open(unit_path("s"), &roomy, &directory, NULL));
+	for (uint64_t i = 0; i < 12; i++)
+		add_recording(directory, MARCH_FIRST_NS + i / 3 * NS_PER_DAY + i % 3);
+	REQUIRE(!unlink(unit_path("s/2026-03-03/000000.000000000-7.pb.zst")));
+	add_recording(directory, MARCH_FIRST_NS + 4 * NS_PER_DAY);
+	CHECK_EQ(directory_get_stats(directory).recordings, 12);
+}
+
 TEST(more_jumps_than_the_store_can_list_make_no_recording_older)
 {
 	struct store_entry entries[3 * AGES_RUNS_MAX];

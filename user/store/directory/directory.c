@@ -14,13 +14,20 @@
 #include "store/directory/bookmark.h"
 #include "store/directory/summariser.h"
 
+/* A listing takes microseconds for each recording, so a large store is listed less often. */
 #define LIST_EVERY_NS (600 * NS_PER_SEC)
+#define LIST_EVERY_NS_PER_RECORDING NS_PER_SEC
+
+/* Ages are checked so many times within the greatest age: every 5 minutes for a week. */
+#define AGE_CHECKS 2000
 
 struct directory {
-	char *path;
+	char *path, *marker_path;
 	int fd, marker_fd; /* the marker holds the lock that keeps other agents out */
+	struct stat marker;
 	struct retention retention;
-	uint64_t listed_ns; /* when `entries` was last read from the disk, by monotonic_ns() */
+	uint64_t listed_ns;  /* when `entries` was last read from the disk, by monotonic_ns() */
+	uint64_t trimmed_ns; /* when retention was last applied, by the store's clock */
 	bool was_trimmed;
 	struct summariser summariser;
 
@@ -53,13 +60,12 @@ static bool starts_day(const store_entry_vec *entries, const struct store_entry 
 }
 
 /* Returns the marker's descriptor, or -errno. */
-static int take_lock(int store_fd, const char *path, struct error *err)
+static int take_lock(int store_fd, const char *path, struct stat *st, struct error *err)
 {
 	auto_close int fd = openat(store_fd, LAYOUT_MARKER,
 				   O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, LAYOUT_FILE_MODE);
-	struct stat st;
 
-	if (fd < 0 || fstat(fd, &st))
+	if (fd < 0 || fstat(fd, st))
 		return error_sys(err, neg_errno(), "cannot write to the store %s", path);
 	if (flock(fd, LOCK_EX | LOCK_NB))
 		return errno == EWOULDBLOCK
@@ -68,7 +74,7 @@ static int take_lock(int store_fd, const char *path, struct error *err)
 					   "own with --store",
 					   path)
 			       : error_sys(err, neg_errno(), "cannot lock the store %s", path);
-	if (!st.st_size && !file_write_all(fd, LAYOUT_MARKER_TEXT, strlen(LAYOUT_MARKER_TEXT)))
+	if (!st->st_size && !file_write_all(fd, LAYOUT_MARKER_TEXT, strlen(LAYOUT_MARKER_TEXT)))
 		fsync(fd);
 	return layout_check_version(fd, path, err) ?: take_fd(fd);
 }
@@ -178,7 +184,7 @@ static int attach(struct directory *directory, struct error *err)
 	if (!has_fitting_owner(fd, directory->fd))
 		return error_set(err, -EPERM, "another user has replaced the store %s",
 				 directory->path);
-	marker_fd = take_lock(fd, directory->path, err);
+	marker_fd = take_lock(fd, directory->path, &directory->marker, err);
 	if (marker_fd < 0)
 		return marker_fd;
 	/* Other threads are using the descriptor, so it keeps its number. */
@@ -217,7 +223,9 @@ int directory_open(const char *path, const struct retention *retention,
 				    .marker_fd = -1,
 				    .retention = *retention,
 				    .lock = PTHREAD_MUTEX_INITIALIZER };
-	ret = made->path ? attach(made, err) : -ENOMEM;
+	if (asprintf(&made->marker_path, "%s/" LAYOUT_MARKER, path) < 0)
+		made->marker_path = NULL;
+	ret = made->path && made->marker_path ? attach(made, err) : -ENOMEM;
 	if (ret)
 		return ret;
 	load_ages(made);
@@ -233,6 +241,7 @@ void directory_close(struct directory *directory)
 	close_fd(&directory->fd);
 	vec_free(&directory->entries);
 	summariser_free(&directory->summariser);
+	free(directory->marker_path);
 	free(directory->path);
 	free(directory);
 }
@@ -240,14 +249,13 @@ void directory_close(struct directory *directory)
 /* Whether the marker at the store's path is still the one that this agent has locked. */
 static bool is_attached(const struct directory *directory)
 {
-	auto_close int top_fd = open(directory->path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	struct stat held, found;
+	struct stat found;
 
-	if (fstat(directory->marker_fd, &held))
+	if (directory->marker_fd < 0)
 		return false;
-	if (top_fd < 0 || fstatat(top_fd, LAYOUT_MARKER, &found, AT_SYMLINK_NOFOLLOW))
-		return errno != ENOENT; /* a lack of descriptors, say, proves nothing */
-	return held.st_dev == found.st_dev && held.st_ino == found.st_ino;
+	if (lstat(directory->marker_path, &found))
+		return errno != ENOENT; /* a lack of memory, say, proves nothing */
+	return found.st_dev == directory->marker.st_dev && found.st_ino == directory->marker.st_ino;
 }
 
 int directory_tend(struct directory *directory, struct error *err)
@@ -263,6 +271,16 @@ int directory_tend(struct directory *directory, struct error *err)
 	return ret;
 }
 
+/* The index of the next day's first entry. If the clock was set back, of some later entry. */
+static size_t next_day(const store_entry_vec *entries, size_t index)
+{
+	const store_entry_vec rest = { .items = entries->items + index + 1,
+				       .len = entries->len - index - 1 };
+	const uint64_t day = entries->items[index].start_ns / NS_PER_DAY;
+
+	return index + 1 + vec_upper_bound(&rest, start_ns, (day + 1) * NS_PER_DAY - 1);
+}
+
 /*
  * Notices recordings that something else has removed. Looking for the newest and for the first of
  * each day shows most removals at once; a whole listing now and then shows the rest.
@@ -270,12 +288,13 @@ int directory_tend(struct directory *directory, struct error *err)
 static void check_entries(struct directory *directory)
 {
 	const store_entry_vec *entries = &directory->entries;
-	bool is_due = monotonic_ns() - directory->listed_ns > LIST_EVERY_NS;
 	struct stat st;
+	bool is_due = monotonic_ns() - directory->listed_ns >
+			      MAX(LIST_EVERY_NS, entries->len * LIST_EVERY_NS_PER_RECORDING) ||
+		      (entries->len && !stat_entry(directory->fd, vec_last(entries), &st));
 
-	vec_for_each(entry, entries)
-		if (!is_due && (starts_day(entries, entry) || entry == vec_last(entries)))
-			is_due = !stat_entry(directory->fd, entry, &st);
+	for (size_t i = 0; !is_due && i < entries->len; i = next_day(entries, i))
+		is_due = !stat_entry(directory->fd, &entries->items[i], &st);
 	if (is_due)
 		list_entries(directory, NULL);
 }
@@ -376,10 +395,14 @@ void directory_trim(struct directory *directory)
 		/* Summaries go only after their recordings, so they may not displace them all. */
 		limits.max_bytes -= MIN(directory->summary_bytes, limits.max_bytes / 2);
 		limits.max_bytes = MAX(limits.max_bytes, vec_last(&directory->entries)->size_bytes);
+		if (directory->was_trimmed && directory->size_bytes <= limits.max_bytes &&
+		    directory->ages.now_ns - directory->trimmed_ns < limits.max_age_ns / AGE_CHECKS)
+			return;
 		if (!directory->was_trimmed)
 			warn_if_most_goes(directory, limits);
 		remove_beyond(directory, limits);
 	}
+	directory->trimmed_ns = directory->ages.now_ns;
 	directory->was_trimmed = true;
 }
 

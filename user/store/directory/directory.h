@@ -45,7 +45,8 @@ int directory_add(struct directory *directory, const struct profile *profile, st
 
 /*
  * Removes the recordings that are too old, then the oldest until the rest fit; the newest always
- * fits. If that is most of the store, it logs a warning first.
+ * fits. If that is most of the store, it logs a warning first. A recording may outstay its age by
+ * one part in 2,000, so that a large store is not searched after each interval.
  */
 void directory_trim(struct directory *directory);
 
