@@ -1,5 +1,6 @@
 #include "format/packing.h"
 
+#include <libdeflate.h>
 #include <limits.h>
 #define ZLIB_CONST
 #include <zlib.h>
@@ -7,7 +8,7 @@
 #include <zstd_errors.h>
 
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16) /* the 16 asks zlib for gzip's header and trailer */
-#define GZIP_MEMORY_LEVEL 8
+#define GZIP_LEVEL 6
 
 struct unpacker {
 	enum packing packing;
@@ -20,20 +21,14 @@ DEFINE_CLEANUP(ZSTD_CCtx *, ZSTD_freeCCtx);
 
 static int pack_gzip(const void *data, size_t size, struct buf *out)
 {
-	z_stream stream = { .next_in = data, .avail_in = (uInt)size };
-	bool done;
+	struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(GZIP_LEVEL);
+	const size_t bound = libdeflate_gzip_compress_bound(compressor, size);
+	char *room = compressor ? buf_reserve(out, bound) : NULL;
 
-	if (size > INT_MAX ||
-	    deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS,
-			 GZIP_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
-		return -ENOMEM;
-	stream.avail_out = (uInt)deflateBound(&stream, size);
-	stream.next_out = (Bytef *)buf_reserve(out, stream.avail_out);
-	done = stream.next_out && deflate(&stream, Z_FINISH) == Z_STREAM_END;
-	if (done)
-		buf_commit(out, stream.total_out);
-	deflateEnd(&stream);
-	return done ? 0 : -ENOMEM;
+	if (room)
+		buf_commit(out, libdeflate_gzip_compress(compressor, data, size, room, bound));
+	libdeflate_free_compressor(compressor);
+	return room ? 0 : -ENOMEM;
 }
 
 static int pack_zstd(const void *data, size_t size, struct buf *out)

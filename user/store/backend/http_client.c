@@ -345,7 +345,10 @@ uint64_t http_sent_bytes(const struct http_client *client)
 
 void http_add_encoded(struct buf *buf, const char *text)
 {
-	for (; *text; text++)
-		buf_printf(buf, isascii(*text) && isalnum(*text) ? "%c" : "%%%02X",
-			   (unsigned char)*text);
+	for (; *text; text++) {
+		if (isascii(*text) && isalnum(*text))
+			buf_putc(buf, *text);
+		else
+			buf_printf(buf, "%%%02X", (unsigned char)*text);
+	}
 }

@@ -5,6 +5,7 @@
 #include "store/clickhouse/row_binary.h"
 
 /* It spans several IDs, which are hashes, so no list of them holds it. */
+#define COMPRESSED_BYTES_MIN KIB /* less goes in one packet anyway */
 #define BOUNDARY "kprof-end-of-the-list-of-ids"
 
 /* Has the server finish before it answers. Else an error after the first row has the status 200. */
@@ -172,7 +173,7 @@ int sql_insert(const struct sql_server *server, const char *table, const char *c
 	auto_buf struct buf target = { 0 };
 	struct http_request request = { .content_type = "application/octet-stream",
 					.body = rows,
-					.compress = true };
+					.compress = rows->len >= COMPRESSED_BYTES_MIN };
 
 	buf_printf(&sql, "INSERT INTO `%s`.%s (%s) FORMAT RowBinary", server->database, table,
 		   columns);
