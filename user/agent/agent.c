@@ -148,8 +148,10 @@ static int store_interval(struct agent *agent, struct error *err)
 	ret = ret ?: store_sources(agent, profile, err);
 	directory_trim(agent->directory);
 	count_interval(agent, profile, ret);
+	if (!ret && profile_source_count(profile) > 1)
+		profile_free(take_ptr(profile)); /* it is none of the recordings that were stored */
 	for (size_t i = 0; !ret && i < agent->pusher_count; i++)
-		pusher_notify(agent->pushers[i]);
+		pusher_notify(agent->pushers[i], &profile);
 	return ret;
 }
 

@@ -7,6 +7,7 @@
 #include "agent/event.h"
 #include "agent/upkeep.h"
 #include "base/log.h"
+#include "base/text/text.h"
 #include "base/thread.h"
 #include "store/backend/backend.h"
 #include "store/directory/bookmark.h"
@@ -28,6 +29,10 @@ struct pusher {
 	int finish_fd; /* send what is left, and end */
 	int cancel_fd; /* end now, even in the middle of a request */
 	int ended_fd;  /* set by the thread as it ends */
+
+	pthread_mutex_t latest_lock; /* for the next two */
+	struct profile *latest;	     /* a recording that need not be read from the store, or NULL */
+	uint64_t latest_number;
 
 	struct bookmark bookmark;
 	unsigned int failures_in_a_row;
@@ -134,6 +139,16 @@ static void keep_progress(struct pusher *pusher, const struct part_progress *pro
 	pusher->failures_in_a_row = 0;
 }
 
+static int load(struct pusher *pusher, const struct store_entry *entry, struct profile **profile,
+		struct error *err)
+{
+	pthread_mutex_lock(&pusher->latest_lock);
+	if (pusher->latest_number == entry->number)
+		*profile = take_ptr(pusher->latest);
+	pthread_mutex_unlock(&pusher->latest_lock);
+	return *profile ? 0 : layout_load(directory_fd(pusher->directory), entry, profile, err);
+}
+
 /*
  * Adds the recording after number `*last` to the batch. Returns 1 if the batch can take another, 0
  * if it ends here, or -errno. Dropping a recording moves the bookmark past all earlier ones, so one
@@ -151,7 +166,7 @@ static int add_next(struct pusher *pusher, uint64_t *last, struct error *err)
 	    !directory_after(pusher->directory, *last, &entry))
 		return 0;
 	if (entry.number == *last + 1)
-		ret = layout_load(directory_fd(pusher->directory), &entry, &profile, err);
+		ret = load(pusher, &entry, &profile, err);
 	if (is_first && ret == -ENOENT)
 		drop(pusher, MAX(entry.number - 1, *last + 1), DROP_EXPIRED,
 		     "removed from the store first, by --max-size or --max-age");
@@ -267,7 +282,8 @@ static void *run(void *ctx)
 			continue;
 		}
 		expire_if_due(pusher);
-		event_wait(pusher->finish_fd, -1, pusher->backend->endpoint.batch_ns);
+		if (pusher->backend->endpoint.batch_ns)
+			event_wait(pusher->finish_fd, -1, pusher->backend->endpoint.batch_ns);
 		event_wait(pusher->finish_fd, pusher->added_fd, EVENT_FOREVER);
 	}
 	push_backlog(pusher);
@@ -282,6 +298,7 @@ int pusher_new(const char *url, struct pusher **pusher, struct error *err)
 
 	if (!made)
 		return -ENOMEM;
+	made->latest_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 	made->added_fd = event_new();
 	made->finish_fd = event_new();
 	made->cancel_fd = event_new();
@@ -343,8 +360,28 @@ int pusher_start(struct pusher *pusher, struct directory *directory, struct erro
 	return ret || !pusher->upkeep ? ret : upkeep_start(pusher->upkeep, err);
 }
 
-void pusher_notify(struct pusher *pusher)
+/* Writing a recording mends its text, and one that is sent again must not differ from the first. */
+static bool is_stored_unchanged(const struct profile *profile)
 {
+	for (uint32_t id = 1; id < strtab_count(&profile->strings); id++)
+		if (!text_is_clean(profile_string(profile, id), strtab_size(&profile->strings, id)))
+			return false;
+	return true;
+}
+
+void pusher_notify(struct pusher *pusher, struct profile **latest)
+{
+	const struct backend *backend = pusher->backend;
+	struct profile *unused with_cleanup(profile_freep) = NULL;
+
+	if (*latest && backend->type->sends_content && !backend->endpoint.batch_ns &&
+	    is_stored_unchanged(*latest)) {
+		pthread_mutex_lock(&pusher->latest_lock);
+		unused = pusher->latest;
+		pusher->latest = take_ptr(*latest);
+		pusher->latest_number = directory_last_number(pusher->directory);
+		pthread_mutex_unlock(&pusher->latest_lock);
+	}
 	event_set(pusher->added_fd);
 }
 
@@ -368,6 +405,7 @@ void pusher_free(struct pusher *pusher, uint64_t deadline_ns)
 			log_info("recordings left for %s until the next start: %" PRIu64,
 				 pusher_target(pusher), backlog);
 	}
+	profile_free(pusher->latest);
 	backend_close(pusher->backend);
 	close_fd(&pusher->added_fd);
 	close_fd(&pusher->finish_fd);

@@ -42,8 +42,11 @@ bool pusher_overlaps(const struct pusher *a, const struct pusher *b);
 /* The directory must outlive the pusher. */
 int pusher_start(struct pusher *pusher, struct directory *directory, struct error *err);
 
-/* The store has a new recording. */
-void pusher_notify(struct pusher *pusher);
+/*
+ * The store has a new recording. `*latest` is that recording, or NULL. The pusher takes it over if
+ * that spares it reading the file.
+ */
+void pusher_notify(struct pusher *pusher, struct profile **latest);
 
 /* Tells the thread to try once more to send what is left, without waiting, and then to end. */
 void pusher_finish(struct pusher *pusher);

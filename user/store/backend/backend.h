@@ -45,12 +45,18 @@ struct delivery {
 struct upkeep_round {
 	bool takes_turns; /* the caller is one of many, of which one at a time should do the work */
 	bool has_more;	  /* set if the next round should follow soon */
+	bool has_backlog; /* set if enough waits that queries are slowed */
 	size_t done;	  /* pieces of work; a round adds to it */
 };
 
 /* All but `kind` and `add` may be NULL. */
 struct backend_type {
 	struct endpoint_kind kind;
+	/*
+	 * What it sends depends on no order or numbering within a profile. So it may be given a
+	 * recording as it was made, and after a failure the same as it is read from the store.
+	 */
+	bool sends_content;
 
 	/* Checks the endpoint and makes `state`, without using the network; and frees that. */
 	int (*open)(struct backend *backend, struct error *err);

@@ -231,6 +231,7 @@ const struct backend_type clickhouse_backend = {
 		.several_hosts = true,
 		.parameters = (const char *const[]){ "cluster", "retention", "batch", NULL },
 	},
+	.sends_content = true,
 	.open = clickhouse_open,
 	.close = clickhouse_close,
 	.add = clickhouse_add,
