@@ -6,6 +6,7 @@
 #include "store/backend/backend.h"
 
 #define REST_NS (15 * NS_PER_SEC)
+#define REST_WITHOUT_BACKLOG_NS (120 * NS_PER_SEC) /* well within a ClickHouse lease */
 #define REST_AFTER_FAILURE_NS (120 * NS_PER_SEC)
 #define WARN_EVERY_NS (NS_PER_DAY / 4)
 
@@ -26,6 +27,8 @@ static uint64_t run_round(struct upkeep *upkeep)
 	int ret = backend->type->keep_up(backend, &round, &err);
 	bool warns = monotonic_ns() >= upkeep->next_warning_ns;
 
+	if (!ret && !round.has_more && !round.has_backlog)
+		return REST_WITHOUT_BACKLOG_NS;
 	if (!ret || ret == -ECOMM || ret == -ENOENT || ret == -ECANCELED)
 		return round.has_more ? UPKEEP_PAUSE_NS : REST_NS;
 	if (warns)

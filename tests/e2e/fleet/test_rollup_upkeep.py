@@ -36,6 +36,7 @@ def test_an_agent_migrates_and_rolls_up_while_another_writes(kprof, spawn, serve
         writer = Agent(kprof, other, "-p", target.pid, *QUICK, "--push", url)
     writer.wait_for_more("push_recordings_total")
     agent = Agent(kprof, own, "-p", spawn("sleep", 600).pid, "--push", url)
+    agent.wait_until_pushed()
     backdate_migration(server, "live")
     wait_for(lambda: rolled_days(server, "live") == 2, "the rollups")
     assert "rollups for now" not in agent.stop().stderr

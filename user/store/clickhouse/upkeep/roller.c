@@ -15,6 +15,10 @@
  */
 #define JOB_ARRIVALS 10000
 
+/* So many raw rows, or a stale minute of this age, are a backlog. Less slows no query. */
+#define BACKLOG_ARRIVALS 5000
+#define BACKLOG_SECONDS 600
+
 /* One round on one server. */
 struct sweep {
 	const struct sql_server *server;
@@ -112,11 +116,28 @@ static int roll_days(struct sweep *sweep, struct error *err)
 	return ret;
 }
 
+static bool has_backlog(const struct sweep *sweep)
+{
+	uint64_t arrivals = 0;
+
+	hashmap_for_each(struct window_state, state, &sweep->stale) {
+		const struct window *window = hashmap_key(&sweep->stale, state);
+
+		if (window->span != window_spans[0])
+			continue;
+		if ((uint64_t)window->start + BACKLOG_SECONDS < sweep->now)
+			return true;
+		arrivals += state->arrived;
+	}
+	return arrivals >= BACKLOG_ARRIVALS;
+}
+
 static int roll(struct roller *roller, struct sweep *sweep, struct error *err)
 {
 	int ret = windows_read_stale(sweep->server, sweep->suffix, 0, WINDOW_TIME_END - 1,
 				     &sweep->stale, err);
 
+	sweep->round->has_backlog |= has_backlog(sweep);
 	ret = ret ?: roll_days(sweep, err);
 	if (ret)
 		return ret;
