@@ -2,9 +2,9 @@
 
 #include <ctype.h>
 #include <inttypes.h>
-#include <malloc.h>
 
 #include "agent/event.h"
+#include "agent/own_memory.h"
 #include "agent/routes.h"
 #include "agent/state.h"
 #include "base/log.h"
@@ -71,6 +71,7 @@ int agent_start(struct agent *agent, struct error *err)
 	struct recorder_options sampling = options->recorder;
 	int ret = directory_open(options->store, &options->retention, &agent->directory, err);
 
+	own_memory_set_up();
 	if (!ret && options->listen)
 		ret = server_new(options->listen, &agent->server, err);
 	sampling.label_cgroup = sampling.no_task_labels = true;
@@ -167,7 +168,7 @@ void agent_end_interval(struct agent *agent)
 	if (!ret && had_failed)
 		log_warn("recordings are stored again; lost so far: %" PRIu64,
 			 agent->tally.unstored);
-	malloc_trim(0);
+	own_memory_trim(&agent->trimmed_bytes);
 }
 
 void agent_tend(struct agent *agent)

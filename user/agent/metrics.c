@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "agent/agent.h"
+#include "agent/own_memory.h"
 #include "base/io/file.h"
 #include "base/text/parse.h"
 #include "base/text/text.h"
@@ -96,19 +97,6 @@ static void write_store(struct buf *out, const struct agent_tally *tally,
 	write_plain(out, metrics, ARRAY_SIZE(metrics));
 }
 
-static uint64_t resident_bytes(void)
-{
-	char text[128] = "";
-	const char *rest = text;
-	uint64_t pages = 0;
-
-	file_read_text(AT_FDCWD, "/proc/self/statm", text, sizeof(text));
-	rest += strcspn(rest, " ");
-	rest += strspn(rest, " ");
-	scan_dec(&rest, &pages);
-	return pages * (uint64_t)getpagesize();
-}
-
 static uint64_t open_descriptors(void)
 {
 	auto_closedir DIR *dir = opendir("/proc/self/fd");
@@ -129,7 +117,7 @@ static void write_cost(struct buf *out, const struct health *health)
 		{ "bpf_timed_samples_total", "Samples that were timed.",
 		  (double)health->bpf_timed_samples },
 		{ "resident_memory_bytes", "Resident memory of the agent's process.",
-		  (double)resident_bytes() },
+		  (double)own_memory_read().resident_bytes },
 		{ "open_fds", "Open file descriptors.", (double)open_descriptors() },
 	};
 

@@ -25,4 +25,6 @@ struct agent {
 	atomic_uint pulls; /* live profiles that are being taken */
 	pthread_mutex_t tally_lock;
 	struct agent_tally tally;
+
+	uint64_t trimmed_bytes; /* the loop's own: for own_memory_trim() */
 };

@@ -1,5 +1,8 @@
+#include <sys/mman.h>
+
 #include "agent/agent.h"
 #include "agent/node.h"
+#include "agent/own_memory.h"
 #include "agent/pusher.h"
 #include "agent/workload.h"
 #include "profile/made.h"
@@ -182,6 +185,22 @@ TEST(kernel_threads_are_one_service_and_the_users_labels_win)
 	CHECK_STR(profile_label(profile, vec_last(&profile->samples)->labels, LABEL_WORKLOAD),
 		  "web");
 	CHECK_STR(profile_string(profile, profile->meta.host), "there");
+}
+
+TEST(the_heap_is_trimmed_only_after_it_has_grown)
+{
+	const size_t bytes = 4 * OWN_MEMORY_SLACK_BYTES;
+	uint64_t trimmed_bytes = 0;
+	void *block;
+
+	CHECK(own_memory_trim(&trimmed_bytes));
+	CHECK(!own_memory_trim(&trimmed_bytes));
+	block = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
+		     MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+	REQUIRE(block != MAP_FAILED);
+	CHECK(own_memory_trim(&trimmed_bytes));
+	CHECK_LE(bytes, trimmed_bytes);
+	munmap(block, bytes);
 }
 
 TEST(only_loopback_addresses_count_as_loopback)
