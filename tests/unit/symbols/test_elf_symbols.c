@@ -2,6 +2,7 @@
 
 #include "base/io/file.h"
 #include "base/text/text.h"
+#include "symbols/dwarf/image.h"
 #include "symbols/elf/find/finder.h"
 #include "unit.h"
 
@@ -151,6 +152,29 @@ TEST(file_cut_while_it_is_read_gives_a_cause)
 	elf_vaddr = find_inner(symbols);
 	REQUIRE_OK(truncate(path, 100));
 	CHECK_STR(name_at(symbols, elf_vaddr), "bad_elf");
+}
+
+TEST(dwarf_that_is_spilled_to_a_file_gives_the_same_lines)
+{
+	auto_buf struct buf padding = { 0 };
+	const char *path;
+
+	for (size_t i = 0; padding.len < 2 * DWARF_SPILLED_BYTES_MIN; i++)
+		buf_printf(&padding, "char pad_%0200zu;\n", i);
+	path = compile("a",
+		       unit_format("-gz " SOURCE " %s", unit_write_text("pad.c", padding.data)));
+	unit_write_text("file", "");
+	for (int has_dir = 0; has_dir <= 1; has_dir++) {
+		struct elf_symbols *symbols with_cleanup(elf_symbols_freep) = NULL;
+		uint64_t elf_vaddr;
+
+		REQUIRE_OK(open_symbols(path, &symbols));
+		elf_symbols_spill_dwarf(symbols, unit_path(has_dir ? "cache" : "file/cache"));
+		elf_vaddr = find_inner(symbols);
+		CHECK_EQ(elf_symbols_rest(symbols) < DWARF_SPILLED_BYTES_MIN, has_dir);
+		CHECK_EQ(find_inner(symbols), elf_vaddr);
+	}
+	CHECK_EQ(rmdir(unit_path("cache")), 0); /* so it is empty */
 }
 
 TEST(lookup_without_memory_is_never_wrong)

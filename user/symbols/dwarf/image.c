@@ -1,10 +1,12 @@
 #include "symbols/dwarf/image.h"
 
 #include <elfutils/libdwelf.h>
+#include <fcntl.h>
 #include <libdeflate.h>
 #include <sys/mman.h>
 #include <zstd.h>
 
+#include "base/io/file.h"
 #include "base/memory_limit.h"
 #include "symbols/elf/symbol_section.h"
 
@@ -348,6 +350,24 @@ int dwarf_image_open(struct dwarf_image *image, const struct elf_file *file)
 	if (ret)
 		dwarf_image_close(image);
 	return ret;
+}
+
+void dwarf_image_spill(struct dwarf_image *image, const char *dir)
+{
+	auto_close int dir_fd = -1, fd = -1;
+	struct elf_file *spilled;
+
+	if (image->sparse || image->whole_bytes < DWARF_SPILLED_BYTES_MIN ||
+	    image->whole_bytes > DWARF_SPILLED_BYTES_MAX)
+		return;
+	dir_fd = file_open_dir_to_fill(dir, 0700);
+	fd = openat(dir_fd, ".", O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
+	if (fd < 0 || file_write_all(fd, image->made->bytes.data, image->made->bytes.size) ||
+	    elf_file_open(fd, &spilled))
+		return;
+	elf_file_close(image->made);
+	image->file = image->made = spilled;
+	image->whole_bytes /= DWARF_SPILLED_PARTS;
 }
 
 int dwarf_image_borrow(struct dwarf_image *image, const struct elf_file *file,

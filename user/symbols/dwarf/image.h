@@ -29,8 +29,8 @@ struct dwarf_image {
 	const struct elf_file *file; /* what libdw reads */
 	struct elf_file *made;	     /* the same, unless the original serves as it is */
 	struct sparse_info *sparse;  /* NULL if .debug_info is whole */
-	size_t whole_bytes;	     /* of the sections in `made` that are whole */
-	bool is_damaged;	     /* a unit could not be loaded, so no answer can be trusted */
+	size_t whole_bytes; /* of the sections in `made` that are whole; less once spilled */
+	bool is_damaged;    /* a unit could not be loaded, so no answer can be trusted */
 };
 
 static inline uint64_t dwarf_unpacked_bytes_max(const struct elf_file *file)
@@ -56,6 +56,21 @@ bool dwarf_is_present(const struct elf_file *file);
  */
 int dwarf_image_open(struct dwarf_image *image, const struct elf_file *file);
 void dwarf_image_close(struct dwarf_image *image);
+
+/* A smaller image is not worth a file, and a larger one would take too much of the disk. */
+#define DWARF_SPILLED_BYTES_MIN (128 * KIB)
+#define DWARF_SPILLED_BYTES_MAX (32 * MIB)
+
+/* One part in so many of a spilled image counts as memory, so a bound on that bounds the disk too.
+ */
+#define DWARF_SPILLED_PARTS 4
+
+/*
+ * Moves an image that was just unpacked from the heap to a file without a name in `dir`. Of such a
+ * file only the pages in use take memory, and the kernel can reclaim them. If that fails, or the
+ * image is sparse, it stays as it is.
+ */
+void dwarf_image_spill(struct dwarf_image *image, const char *dir);
 
 struct dwarf_section {
 	const char *name;

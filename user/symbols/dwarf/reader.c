@@ -113,6 +113,12 @@ int dwarf_reader_new(const struct elf_file *file, const struct elf_parts *parts,
 	return ret;
 }
 
+void dwarf_reader_spill(struct dwarf_reader *reader, const char *dir)
+{
+	dwarf_image_spill(&reader->main.image, dir);
+	dwarf_image_spill(&reader->shared.image, dir);
+}
+
 void dwarf_reader_free(struct dwarf_reader *reader)
 {
 	if (!reader)
@@ -129,6 +135,8 @@ void dwarf_reader_free(struct dwarf_reader *reader)
 size_t dwarf_reader_rest(const struct dwarf_reader *reader)
 {
 	elf_file_release_pages(reader->frames.splits.package.file);
+	elf_file_release_pages(reader->main.image.made);
+	elf_file_release_pages(reader->shared.image.made);
 	return dwarf_frames_bytes(&reader->frames) + reader->frames.splits.package.unpacked_bytes +
 	       reader->definitions.found.len * DEFINITION_BYTES +
 	       reader->units.reached_count * UNIT_HEADER_BYTES +

@@ -27,6 +27,9 @@ struct dwarf_reader;
  */
 int dwarf_reader_new(const struct elf_file *file, const struct elf_parts *parts,
 		     const struct layout *layout, struct dwarf_reader **reader);
+
+/* dwarf_image_spill() for its images. Call it before the first question. */
+void dwarf_reader_spill(struct dwarf_reader *reader, const char *dir);
 void dwarf_reader_free(struct dwarf_reader *reader);
 
 /*

@@ -91,6 +91,8 @@ static int open_dwarf(struct elf_symbols *symbols)
 			      ? dwarf_reader_new(file, parts, &symbols->layout, &symbols->dwarf)
 			      : -ENOENT;
 		symbols->dwarf_status = ret == -ENOMEM ? 0 : ret;
+		if (!ret && symbols->spill_dir)
+			dwarf_reader_spill(symbols->dwarf, symbols->spill_dir);
 	}
 	return ret;
 }

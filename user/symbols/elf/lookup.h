@@ -31,6 +31,7 @@ struct elf_symbols {
 	struct dwarf_reader *dwarf;
 	int dwarf_status;
 	size_t dwarf_max_bytes;
+	const char *spill_dir;
 
 	/* The answer that is being made. */
 	struct buf name;

@@ -192,6 +192,11 @@ void elf_symbols_limit_dwarf(struct elf_symbols *symbols, size_t max_bytes)
 	symbols->dwarf_max_bytes = max_bytes;
 }
 
+void elf_symbols_spill_dwarf(struct elf_symbols *symbols, const char *dir)
+{
+	symbols->spill_dir = dir;
+}
+
 size_t elf_symbols_rest(struct elf_symbols *symbols)
 {
 	elf_file_release_pages(symbols->parts.binary);

@@ -73,5 +73,8 @@ const struct elf_parts *elf_symbols_parts(const struct elf_symbols *symbols);
 #define ELF_DWARF_DEFAULT_BYTES (512 * MIB)
 void elf_symbols_limit_dwarf(struct elf_symbols *symbols, size_t max_bytes);
 
+/* DWARF that is unpacked from now on is kept in `dir`, which is borrowed (dwarf_image_spill()). */
+void elf_symbols_spill_dwarf(struct elf_symbols *symbols, const char *dir);
+
 /* Gives back the files' pages, and returns about how much memory it still holds. */
 size_t elf_symbols_rest(struct elf_symbols *symbols);
