@@ -2,8 +2,8 @@
 
 OLD_KPROF names an earlier kprof, whose agent watches the same programs at the same time. The start
 is the first two intervals, which load BPF and read symbols. AGENT_SECONDS=50 sets the time after
-that. Summaries of the store are made every 5 minutes, and symbols are read again every 10, so only
-a run as long as AGENT_SECONDS=1200 holds its full share of those.
+that. Rollups are made every 2 minutes, summaries of the store every 5, and debug files are looked
+for again every 10, so only a run as long as AGENT_SECONDS=1200 holds its full share of those.
 """
 
 import os

@@ -74,7 +74,7 @@ int agent_start(struct agent *agent, struct error *err)
 	own_memory_set_up();
 	if (!ret && options->listen)
 		ret = server_new(options->listen, &agent->server, err);
-	sampling.label_cgroup = sampling.no_task_labels = true;
+	sampling.label_cgroup = sampling.no_task_labels = sampling.resolver.runs_often = true;
 	ret = ret ?: recorder_start(&sampling, &agent->recorder, &agent->subscription, err);
 	if (ret)
 		return ret;

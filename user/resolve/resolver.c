@@ -30,7 +30,8 @@ struct resolver {
 	struct shelf shelf;
 	struct cache origins; /* struct package_origin by object ID */
 	bool has_debuginfod;
-	bool has_run; /* most run once, and keep nothing */
+	bool keeps_files;      /* most run once, and keep nothing */
+	const char *spill_dir; /* for unpacked DWARF, or NULL */
 };
 
 /* A location that wants a name. */
@@ -47,6 +48,10 @@ struct job {
 	uint32_t mapping;
 	const char *path;
 	struct elf_symbols *symbols;
+	struct known_names *known; /* NULL unless the file is kept */
+	struct copied_answer copied;
+	size_t lookups;
+	bool had_trouble;
 	enum cause missing; /* why there are no symbols */
 	enum elf_detail detail;
 	struct naming naming;
@@ -64,6 +69,8 @@ int resolver_new(const struct resolver_options *options, struct resolver **resol
 	made->clock = options->clock ?: &clock_live;
 	made->notes_packages = !options->no_packages;
 	made->detail = options->no_dwarf ? ELF_FUNCTION : ELF_LINES;
+	made->keeps_files = options->runs_often;
+	made->spill_dir = options->runs_often ? options->sources.cache_dir : NULL;
 	made->origins.max_entries = ORIGINS_MAX;
 	made->has_debuginfod =
 		options->sources.debuginfod_urls && *options->sources.debuginfod_urls;
@@ -135,7 +142,7 @@ static bool to_vaddr(const struct job *job, uint64_t file_off, uint64_t *elf_vad
 	return segments_to_vaddr(segments_of(job), file_off, elf_vaddr);
 }
 
-static int resolve_location(struct job *job, const struct pending *pending)
+static int look_up(struct job *job, const struct pending *pending)
 {
 	const struct profile_location *old = &job->profile->locations.items[pending->location - 1];
 	enum cause cause = job->missing ?: CAUSE_NO_SYMBOL;
@@ -160,6 +167,29 @@ static int resolve_location(struct job *job, const struct pending *pending)
 			       symbol.size ? symbol.start : address, cause);
 }
 
+static int resolve_location(struct job *job, const struct pending *pending)
+{
+	const struct profile_location *location =
+		&job->profile->locations.items[pending->location - 1];
+	const bool uses_known = job->known && job->symbols && !location->lines;
+	int ret = uses_known ? known_names_apply(job->known, job->profile, pending->location,
+						 &job->copied)
+			     : -ENOENT;
+
+	if (ret != -ENOENT)
+		return ret;
+	job->naming.symbol.dwarf_cause = CAUSE_NONE;
+	ret = look_up(job, pending);
+	/* Each profile counts its own trouble with a file. */
+	if (job->naming.symbol.dwarf_cause || location->cause == CAUSE_BAD_ELF)
+		job->had_trouble = true;
+	else if (!ret && uses_known)
+		known_names_add(job->known, job->profile, pending->location);
+	if (job->symbols && ++job->lookups % LOOKUPS_BETWEEN_RESTS == 0)
+		elf_symbols_rest(job->symbols);
+	return ret;
+}
+
 static int run_job(struct job *job, const struct pending *pending, size_t count)
 {
 	const struct arena *names = &job->profile->strings.arena;
@@ -181,8 +211,6 @@ static int run_job(struct job *job, const struct pending *pending, size_t count)
 			job->missing = CAUSE_BAD_ELF;
 		}
 		ret = resolve_location(job, &pending[i]);
-		if (job->symbols && (i + 1) % LOOKUPS_BETWEEN_RESTS == 0)
-			elf_symbols_rest(job->symbols);
 	}
 	if (job->dwarf_cause) {
 		log_debug("cannot read the debug information of %s", job->path);
@@ -205,6 +233,32 @@ static enum cause open_saved(struct resolver *resolver, const struct profile *pr
 	return finder_open_object(resolver->finder, object, symbols);
 }
 
+static size_t size_of(const struct elf_file *file)
+{
+	return file ? file->bytes.size : 0;
+}
+
+/* Looks for a kept file's debug files again now and then, and starts afresh if they are others. */
+static void seek_again(struct resolver *resolver, struct object *object, struct shelved *file,
+		       uint64_t now_ns)
+{
+	struct elf_symbols *found with_cleanup(elf_symbols_freep) = NULL;
+	const struct elf_parts *was = elf_symbols_parts(file->symbols), *is;
+
+	if (now_ns - file->sought_ns <= SHELF_SECONDS_MAX * NS_PER_SEC ||
+	    finder_open_object(resolver->finder, object, &found))
+		return;
+	file->sought_ns = now_ns;
+	is = elf_symbols_parts(found);
+	if (!file->had_trouble && size_of(is->binary) == size_of(was->binary) &&
+	    size_of(is->debug) == size_of(was->debug) &&
+	    size_of(is->shared) == size_of(was->shared))
+		return;
+	shelved_free(file);
+	file->symbols = take_ptr(found);
+	file->had_trouble = false;
+}
+
 static int resolve_mapping(struct resolver *resolver, struct profile *profile,
 			   struct object *object, const struct pending *pending, size_t count,
 			   uint64_t now_ns)
@@ -214,26 +268,36 @@ static int resolve_mapping(struct resolver *resolver, struct profile *profile,
 			   .mapping = pending->mapping,
 			   .path = profile_string(profile, mapping->path),
 			   .detail = resolver->detail };
-	bool may_keep = object && resolver->has_run && object_is_unchanged(object);
+	bool may_keep = object && resolver->keeps_files && object_is_unchanged(object);
 	struct shelved file = { 0 };
 	int ret;
 
+	/* A stand-in has the file's name, and hard links have several. */
 	if (may_keep)
-		file = shelf_take(&resolver->shelf, object->id, now_ns);
-	if (!file.symbols)
+		file = shelf_take(&resolver->shelf,
+				  object->id ^ hash_bytes(job.path, strlen(job.path)), now_ns);
+	if (file.symbols)
+		seek_again(resolver, object, &file, now_ns);
+	else
 		job.missing = object ? finder_open_object(resolver->finder, object, &file.symbols)
 				     : open_saved(resolver, profile, mapping, &file.symbols);
 	if (job.missing == CAUSE_OUT_OF_MEMORY)
 		return -ENOMEM;
 	job.symbols = file.symbols;
+	if (may_keep && file.symbols) {
+		job.known = &file.names;
+		elf_symbols_spill_dwarf(file.symbols, resolver->spill_dir);
+	}
 	ret = run_job(&job, pending, count);
 	naming_free(&job.naming);
-	if (may_keep && file.symbols) {
-		file.bytes = elf_symbols_rest(file.symbols);
-		shelf_put(&resolver->shelf, file, now_ns);
-	} else {
-		elf_symbols_free(file.symbols);
+	if (!job.known) {
+		shelved_free(&file);
+		return ret;
 	}
+	if (job.lookups || !file.bytes)
+		file.bytes = elf_symbols_rest(file.symbols);
+	file.had_trouble |= job.had_trouble;
+	shelf_put(&resolver->shelf, file, now_ns);
 	return ret;
 }
 
@@ -244,7 +308,7 @@ static int resolve_user(struct resolver *resolver, struct profile *profile,
 	uint64_t now_ns = clock_monotonic_ns(resolver->clock);
 	int ret = list_pending(profile, !live && resolver->detail == ELF_LINES, &list);
 
-	shelf_expire(&resolver->shelf, now_ns);
+	shelf_expire(&resolver->shelf, list.len, now_ns);
 	for (size_t first = 0, end; first < list.len && !ret; first = end) {
 		uint32_t mapping = list.items[first].mapping;
 
@@ -253,7 +317,8 @@ static int resolve_user(struct resolver *resolver, struct profile *profile,
 				      live ? locator_object(live, mapping) : NULL,
 				      &list.items[first], end - first, now_ns);
 	}
-	resolver->has_run = true;
+	shelf_drop_brief(&resolver->shelf, now_ns);
+	resolver->keeps_files = true;
 	return ret;
 }
 

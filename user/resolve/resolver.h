@@ -4,7 +4,7 @@
  * A frame in a file is recorded as a mapping and an offset, because reading symbols and DWARF is
  * too slow to do for each sample. A run of the resolver opens each file once, with the debug files
  * that it finds, and asks its namer for each distinct frame. A resolver that is run again, as the
- * agent's is, keeps parsed files for the next time (shelf.h). One thread owns it.
+ * agent's is, keeps parsed files and their names for the next time (shelf.h). One thread owns it.
  */
 #pragma once
 
@@ -16,6 +16,9 @@
 struct resolver_options {
 	struct symbol_sources sources;
 	const struct clock *clock; /* by which kept symbols age; NULL for the live one */
+	/* It will run for a long time: it keeps files from its first run, and DWARF off the heap.
+	 */
+	bool runs_often;
 	bool no_packages; /* nothing will give advice, so stripped files' owners are not looked for
 			   */
 	bool no_dwarf;	  /* nothing will show inlined calls or lines, so they are not looked for */

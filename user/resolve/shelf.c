@@ -3,6 +3,12 @@
 #include "base/clock.h"
 #include "base/memory_limit.h"
 
+void shelved_free(struct shelved *file)
+{
+	elf_symbols_free(take_ptr(file->symbols));
+	known_names_free(&file->names);
+}
+
 static bool is_large(size_t bytes)
 {
 	return bytes >= SHELF_LARGE_FILE_BYTES;
@@ -25,15 +31,23 @@ static struct shelved take_at(struct shelf *shelf, size_t index)
 
 	vec_remove(&shelf->files, index, 1);
 	*bytes_of_kind(shelf, file.bytes) -= file.bytes;
+	shelf->names_bytes -= known_names_bytes(&file.names);
 	return file;
 }
 
-struct shelved shelf_take(struct shelf *shelf, uint64_t object_id, uint64_t now_ns)
+static void evict(struct shelf *shelf, size_t index)
+{
+	struct shelved file = take_at(shelf, index);
+
+	shelved_free(&file);
+}
+
+struct shelved shelf_take(struct shelf *shelf, uint64_t key, uint64_t now_ns)
 {
 	for (size_t i = 0; i < shelf->files.len; i++)
-		if (shelf->files.items[i].object_id == object_id)
+		if (shelf->files.items[i].key == key)
 			return take_at(shelf, i);
-	return (struct shelved){ .object_id = object_id, .opened_ns = now_ns };
+	return (struct shelved){ .key = key, .sought_ns = now_ns };
 }
 
 static bool has_room(struct shelf *shelf, size_t bytes)
@@ -50,7 +64,7 @@ static void make_room(struct shelf *shelf, size_t bytes, uint64_t now_ns)
 					is_large(other->bytes) == is_large(bytes);
 
 		if (would_help && other->used_ns < now_ns)
-			elf_symbols_free(take_at(shelf, i).symbols);
+			evict(shelf, i);
 		else
 			i++;
 	}
@@ -58,26 +72,51 @@ static void make_room(struct shelf *shelf, size_t bytes, uint64_t now_ns)
 
 void shelf_put(struct shelf *shelf, struct shelved file, uint64_t now_ns)
 {
+	file.is_reused = file.used_ns;
 	file.used_ns = now_ns;
 	if (file.bytes <= limit_of_kind(file.bytes))
 		make_room(shelf, file.bytes, now_ns);
-	if (!has_room(shelf, file.bytes) || vec_push(&shelf->files, file))
-		elf_symbols_free(file.symbols);
-	else
-		*bytes_of_kind(shelf, file.bytes) += file.bytes;
+	if (shelf->names_bytes + known_names_bytes(&file.names) > shelf->names_bytes_max)
+		known_names_free(&file.names);
+	if (!has_room(shelf, file.bytes) || vec_push(&shelf->files, file)) {
+		shelved_free(&file);
+		return;
+	}
+	*bytes_of_kind(shelf, file.bytes) += file.bytes;
+	shelf->names_bytes += known_names_bytes(&file.names);
 }
 
-void shelf_expire(struct shelf *shelf, uint64_t now_ns)
+void shelf_expire(struct shelf *shelf, size_t frames, uint64_t now_ns)
 {
-	for (size_t i = shelf->files.len; i--;)
-		if (now_ns - shelf->files.items[i].opened_ns > SHELF_SECONDS_MAX * NS_PER_SEC)
-			elf_symbols_free(take_at(shelf, i).symbols);
+	shelf->names_bytes_max =
+		memory_share(SHELF_NAMES_BYTES_MIN + frames * SHELF_NAMES_BYTES_PER_FRAME, 16);
+	while (shelf->files.len &&
+	       now_ns - shelf->files.items->used_ns > SHELF_SECONDS_MAX * NS_PER_SEC)
+		evict(shelf, 0);
+	/* The bound falls with the load. */
+	vec_for_each(file, &shelf->files) {
+		if (shelf->names_bytes <= shelf->names_bytes_max)
+			break;
+		shelf->names_bytes -= known_names_bytes(&file->names);
+		known_names_free(&file->names);
+	}
+}
+
+void shelf_drop_brief(struct shelf *shelf, uint64_t now_ns)
+{
+	for (size_t i = shelf->files.len; i--;) {
+		const struct shelved *file = &shelf->files.items[i];
+
+		if (!file->is_reused && file->used_ns < now_ns &&
+		    file->bytes < SHELF_BRIEF_FILE_BYTES)
+			evict(shelf, i);
+	}
 }
 
 void shelf_free(struct shelf *shelf)
 {
 	vec_for_each(file, &shelf->files)
-		elf_symbols_free(file->symbols);
+		shelved_free(file);
 	vec_free(&shelf->files);
-	shelf->bytes = shelf->large_bytes = 0;
+	shelf->bytes = shelf->large_bytes = shelf->names_bytes = 0;
 }

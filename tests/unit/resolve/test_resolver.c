@@ -1,6 +1,7 @@
 #include <dlfcn.h>
 
 #include "base/clock.h"
+#include "resolve/frames.h"
 #include "resolve/resolver.h"
 #include "resolve/segments.h"
 #include "resolve/shelf.h"
@@ -63,12 +64,66 @@ TEST(shelf_keeps_what_fits_and_lets_old_files_go)
 	CHECK(use(&shelf, 9999, 4));
 	CHECK_EQ(shelf.files.len, SHELF_FILES_MAX);
 
-	shelf_expire(&shelf, 2 + SHELF_SECONDS_MAX * NS_PER_SEC);
+	shelf_expire(&shelf, 0, 3 + SHELF_SECONDS_MAX * NS_PER_SEC);
 	CHECK_EQ(shelf.files.len, 1);
 	for (uint64_t id = 0; id < 10; id++)
 		use_sized(&shelf, id, SHELF_BYTES_MAX / 4, 5);
 	CHECK_EQ(shelf.bytes, SHELF_BYTES_MAX);
 	CHECK(!use(&shelf, 9999, 5));
+}
+
+TEST(shelf_lets_a_small_file_go_unless_a_second_run_uses_it)
+{
+	struct shelf shelf with_cleanup(shelf_free) = { 0 };
+
+	use(&shelf, 1, 1);
+	use(&shelf, 2, 1);
+	use_sized(&shelf, 3, SHELF_BRIEF_FILE_BYTES, 1);
+	shelf_drop_brief(&shelf, 1);
+	CHECK(use(&shelf, 2, 2));
+	shelf_drop_brief(&shelf, 2);
+	shelf_drop_brief(&shelf, 3);
+	CHECK(!use(&shelf, 1, 4));
+	CHECK(use(&shelf, 2, 4));
+	CHECK(use(&shelf, 3, 4));
+}
+
+/* Gives a file `count` more known names, and returns how many it had. */
+static size_t learn_names(struct shelf *shelf, uint64_t key, uint32_t count)
+{
+	struct profile *profile with_cleanup(profile_freep) = profile_new();
+	struct shelved file = shelf_take(shelf, key, 1);
+	const uint32_t had = file.names.answer_ids.len;
+
+	for (uint32_t offset = had, id; offset < had + count; offset++) {
+		REQUIRE_OK(profile_add_location(
+			profile, &(struct profile_location){ .offset = offset }, &id));
+		REQUIRE_OK(frames_stand_in(profile, id, "lib.so", offset, CAUSE_STRIPPED));
+		known_names_add(&file.names, profile, id);
+	}
+	file.symbols = file.symbols ?: open_vdso();
+	shelf_put(shelf, file, 1);
+	return had;
+}
+
+TEST(known_names_keep_to_a_bound_that_follows_the_load)
+{
+	const uint32_t many = SHELF_NAMES_BYTES_MIN / 32;
+	struct shelf shelf with_cleanup(shelf_free) = { 0 };
+
+	shelf_expire(&shelf, 0, 1);
+	learn_names(&shelf, 1, 10);
+	learn_names(&shelf, 2, many);
+	CHECK_LE(shelf.names_bytes, SHELF_NAMES_BYTES_MIN);
+	CHECK_EQ(learn_names(&shelf, 2, 0), 0);
+	CHECK_EQ(learn_names(&shelf, 1, 0), 10);
+
+	shelf_expire(&shelf, many, 1);
+	learn_names(&shelf, 2, many);
+	CHECK_EQ(learn_names(&shelf, 2, 0), many);
+	shelf_expire(&shelf, 0, 1);
+	CHECK_LE(shelf.names_bytes, SHELF_NAMES_BYTES_MIN);
+	CHECK_EQ(shelf.files.len, 2);
 }
 
 TEST(segments_turn_offsets_into_addresses)
@@ -82,7 +137,6 @@ TEST(segments_turn_offsets_into_addresses)
 	CHECK(!segments_to_vaddr("", 0, &elf_vaddr));
 }
 
-/* One location in the vdso's clock_getres(), and one in a file that is gone. */
 /* A profile with a frame in the vdso, and one in a file that has gone. */
 static struct profile *make_profile(struct locator *locator, struct object *vdso, uint64_t file_off)
 {
@@ -144,4 +198,77 @@ TEST(resolver_names_run_after_run_whatever_allocation_fails)
 		CHECK_STR(name_of(profile, 1), "[libx.so.1+0x1234]");
 		CHECK_EQ(profile->locations.items[1].cause, CAUSE_FILE_GONE);
 	}
+}
+
+static uint64_t made_now_ns = 1;
+
+static uint64_t read_made_clock(const struct clock *clock UNUSED, clockid_t id UNUSED)
+{
+	return made_now_ns;
+}
+
+/* What a resolver says of every byte of a small program, with calls, files, lines and causes. */
+static const char *name_all(struct resolver *resolver, struct object *program)
+{
+	struct profile *profile with_cleanup(profile_freep) = profile_new();
+	struct locator locator with_cleanup(locator_free);
+	auto_buf struct buf text = { 0 };
+
+	locator_init(&locator, profile);
+	for (uint32_t file_off = 0x1000, id; file_off < 0x1400; file_off++)
+		REQUIRE_OK(locator_add_file(&locator, program, file_off, &id));
+	made_now_ns++;
+	REQUIRE_OK(resolver_run(resolver, profile, &locator, NULL));
+	vec_for_each(location, &profile->locations) {
+		size_t count;
+		const struct profile_line *lines = profile_lines(profile, location->lines, &count);
+
+		for (size_t i = 0; i < count; i++) {
+			const struct profile_function *function =
+				&profile->functions.items[lines[i].function - 1];
+
+			buf_printf(&text, "%s %s:%u;", profile_string(profile, function->name),
+				   profile_string(profile, function->file), lines[i].line);
+		}
+		buf_printf(&text, "%u\n", location->cause);
+	}
+	return unit_format("%s", buf_str(&text));
+}
+
+TEST(kept_names_are_those_of_a_new_resolver_and_give_way_to_a_new_debug_file)
+{
+	const char *const debug_dirs[] = { unit_tmpdir() };
+	const struct resolver_options options = {
+		.sources = { .debug_dirs = debug_dirs, .debug_dir_count = 1 },
+		.clock = &(struct clock){ read_made_clock },
+		.runs_often = true,
+		.no_packages = true,
+	};
+	struct resolver *kept with_cleanup(resolver_freep) = NULL;
+	struct resolver *fresh with_cleanup(resolver_freep) = NULL;
+	struct object *program with_cleanup(object_unrefp) = NULL;
+	const char *stripped, *named;
+
+	/* NOLINTNEXTLINE(cert-env33-c) */
+	REQUIRE_EQ(
+		system(unit_format("d=%s; gcc -o $d/whole -Wl,--build-id=0xabcdef0123456789 -g -O2 "
+				   "-Itests/workloads tests/workloads/names/inlined.c && "
+				   "strip -o $d/a $d/whole && mkdir -p $d/.build-id/ab",
+				   unit_tmpdir())),
+		0);
+	REQUIRE_OK(object_open_path(unit_path("a"), &program));
+	REQUIRE_OK(resolver_new(&options, &kept, NULL));
+	stripped = name_all(kept, program);
+	CHECK_CONTAINS(stripped, "[a+0x");
+	REQUIRE(!rename(unit_path("whole"), unit_path(".build-id/ab/cdef0123456789.debug")));
+	CHECK_STR(name_all(kept, program), stripped);
+
+	REQUIRE_OK(resolver_new(&options, &fresh, NULL));
+	named = name_all(fresh, program);
+	CHECK_CONTAINS(named, ";outer ");
+	made_now_ns += SHELF_SECONDS_MAX * NS_PER_SEC / 2;
+	CHECK_STR(name_all(kept, program), stripped);
+	made_now_ns += SHELF_SECONDS_MAX * NS_PER_SEC / 2;
+	CHECK_STR(name_all(kept, program), named);
+	CHECK_STR(name_all(kept, program), named);
 }
