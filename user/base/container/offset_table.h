@@ -50,6 +50,8 @@ static inline void offset_table_prefetch(const struct offset_table *table, uint6
 {
 	if (table->len)
 		__builtin_prefetch(&table->entries[offset_table_home(table, file_off)]);
+	/* To GCC a function that only prefetches has no effect, and it would drop the calls. */
+	__asm__ volatile("");
 }
 
 /* Sets a value other than 0. Returns 0, -ENOMEM, or -ERANGE for an offset that it cannot hold. */
