@@ -1,5 +1,6 @@
 #include "base/container/hashmap.h"
 #include "base/container/offset_table.h"
+#include "base/container/span_tree.h"
 #include "base/container/strtab.h"
 #include "unit.h"
 
@@ -98,6 +99,42 @@ TEST(offset_table_takes_no_large_offset_for_a_small_one)
 	for (uint64_t high = 1; high < 1000; high++)
 		CHECK_EQ(offset_table_get(&table, (high << 32) + 7), 0);
 	CHECK_EQ(offset_table_get(&table, 7), 1);
+}
+
+/* Span N is from 2N to 2N + 1. The tree grows to three levels or more, and is then emptied. */
+TEST(span_tree_agrees_with_an_array)
+{
+	struct span_tree tree with_cleanup(span_tree_free) = { 0 };
+	static bool is_held[4000];
+	struct span_place place;
+	size_t held = 0;
+
+	for (int turn = 0; turn < 30000; turn++) {
+		const uint64_t index = unit_random_below(ARRAY_SIZE(is_held));
+		const struct tree_span *span = span_tree_seek(&tree, 2 * index, &place);
+		uint64_t next = index;
+
+		while (next < ARRAY_SIZE(is_held) && !is_held[next])
+			next++;
+		REQUIRE((span ? span->start / 2 : ARRAY_SIZE(is_held)) == next);
+		if (is_held[index])
+			span_tree_remove(&tree, &place);
+		else
+			REQUIRE_OK(span_tree_insert(
+				&tree, &place,
+				(struct tree_span){ 2 * index, 2 * index + 1, NULL }));
+		is_held[index] = !is_held[index];
+		held += is_held[index] ? 1 : -1;
+	}
+	CHECK_LE(3, tree.height);
+	span_tree_for_each(span, &tree, 0, &place) {
+		REQUIRE(is_held[span->start / 2]);
+		held--;
+	}
+	CHECK_EQ(held, 0);
+	while (span_tree_seek(&tree, 0, &place))
+		span_tree_remove(&tree, &place);
+	CHECK(!tree.root && !tree.bytes);
 }
 
 static bool is_number(const void *ctx, uint32_t id)

@@ -1,4 +1,4 @@
-#include "symbols/jit/code_table.h"
+#include "symbols/jit/code_batch.h"
 #include "unit.h"
 
 #define auto_table with_cleanup(code_table_free)
@@ -61,6 +61,32 @@ TEST(the_table_agrees_with_a_naive_model_at_any_time)
 	check_against_model(false, 2000);
 }
 
+TEST(a_batch_gives_what_adding_one_by_one_gives)
+{
+	struct code_table single auto_table = { 0 }, batched auto_table = { 0 };
+	struct code_batch batch with_cleanup(code_batch_free) = { 0 };
+	struct code_spec spec = { .time_ns = 1 };
+
+	for (size_t turn = 1; turn <= STEPS; turn++) {
+		spec.start = unit_random_below(SPACE);
+		spec.size_bytes = unit_random_below(unit_random_below(100) ? 8 : 200);
+		spec.name = unit_format("f%zu", turn);
+		REQUIRE_OK(code_table_add(&single, &spec));
+		REQUIRE_OK(code_batch_add(&batch, spec.start, spec.size_bytes, spec.name));
+		if (turn % (STEPS / 3) == 0) {
+			REQUIRE_OK(code_batch_flush(&batch, &batched, spec));
+			spec.time_ns++;
+		}
+	}
+	for (uint64_t addr = 0; addr < SPACE; addr++) {
+		struct code_match wanted = { .name = "" }, got = { .name = "" };
+
+		code_table_find(&single, addr, addr % 4, &wanted);
+		code_table_find(&batched, addr, addr % 4, &got);
+		REQUIRE(!strcmp(got.name, wanted.name) && got.start == wanted.start);
+	}
+}
+
 TEST(memory_stays_flat_while_one_range_is_used_again_and_again)
 {
 	struct code_table table auto_table = { 0 };
@@ -73,9 +99,9 @@ TEST(memory_stays_flat_while_one_range_is_used_again_and_again)
 		if (code_table_add(&table, &spec))
 			break;
 		if (spec.time_ns == 2 * CODE_TABLE_PAST_MAX)
-			settled_bytes = table.total_bytes;
+			settled_bytes = code_table_bytes(&table);
 	}
-	CHECK_EQ(table.total_bytes, settled_bytes);
+	CHECK_EQ(code_table_bytes(&table), settled_bytes);
 	CHECK_EQ(table.past.len, CODE_TABLE_PAST_MAX);
 	CHECK(code_table_find(&table, 0x1000, spec.time_ns - 1000, &match));
 	CHECK(!code_table_find(&table, 0x1000, 1000, &match));
@@ -83,7 +109,7 @@ TEST(memory_stays_flat_while_one_range_is_used_again_and_again)
 
 TEST(a_full_table_refuses_more)
 {
-	struct code_table table auto_table = { .total_bytes = CODE_TABLE_MAX_BYTES };
+	struct code_table table auto_table = { .functions_bytes = CODE_TABLE_MAX_BYTES };
 	struct code_spec spec = { .start = 16, .size_bytes = 16, .name = "f" };
 
 	CHECK_OK(code_table_add(&table, &spec));

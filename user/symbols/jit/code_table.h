@@ -10,6 +10,7 @@
  */
 #pragma once
 
+#include "base/container/span_tree.h"
 #include "base/container/vec.h"
 
 #define CODE_TABLE_MAX_BYTES (256 * MIB)
@@ -44,14 +45,19 @@ struct code_match {
 };
 
 struct code_table {
-	VEC(struct code_shelf) blocks; /* sorted */
-	VEC(struct code_past) past;    /* a ring */
-	size_t past_next, total_bytes;
+	struct span_tree spans;	    /* their values are functions */
+	VEC(struct code_past) past; /* a ring */
+	size_t past_next, functions_bytes;
 	uint64_t past_until_ns;
 	uint64_t copied_bytes; /* of all functions ever added or moved: a measure of work */
 	uint32_t round;
 	bool is_in_round, round_has_freed;
 };
+
+static inline size_t code_table_bytes(const struct code_table *table)
+{
+	return table->functions_bytes + table->spans.bytes;
+}
 
 /* 0, -ENOMEM, or -E2BIG past the limit on memory. An empty range is ignored. */
 int code_table_add(struct code_table *table, const struct code_spec *spec);

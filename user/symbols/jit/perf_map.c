@@ -8,6 +8,7 @@
 #include "base/io/lines.h"
 #include "base/log.h"
 #include "base/text/parse.h"
+#include "symbols/jit/code_batch.h"
 
 /* How much is compared, at the start and where reading stopped, to tell a rewrite from growth. */
 #define FINGERPRINT_BYTES 256
@@ -51,10 +52,17 @@ static bool skip_blanks(const char **text)
 	return *text > start;
 }
 
-/* -EINVAL if it is no entry. */
-static int add_line(struct perf_map *map, char *line, size_t len)
+static int flush(struct perf_map *map, struct code_batch *batch)
 {
-	struct code_spec spec = { .time_ns = map->since_ns, .sure_ns = map->sure_ns, .name = line };
+	return code_batch_flush(
+		batch, &map->table,
+		(struct code_spec){ .time_ns = map->since_ns, .sure_ns = map->sure_ns });
+}
+
+/* -EINVAL if it is no entry. */
+static int add_line(struct perf_map *map, struct code_batch *batch, char *line, size_t len)
+{
+	struct code_spec spec = { .name = line };
 
 	while (len && (line[len - 1] == ' ' || line[len - 1] == '\t'))
 		line[--len] = '\0';
@@ -65,7 +73,9 @@ static int add_line(struct perf_map *map, char *line, size_t len)
 	    !scan_hex(&spec.name, &spec.size_bytes) || !skip_blanks(&spec.name) || !*spec.name)
 		return -EINVAL;
 	map->entries++;
-	return code_table_add(&map->table, &spec);
+	if (code_batch_add(batch, spec.start, spec.size_bytes, spec.name))
+		return -ENOMEM;
+	return code_batch_is_full(batch, &map->table) ? flush(map, batch) : 0;
 }
 
 static int add_lines(struct perf_map *map, struct input *input)
@@ -77,13 +87,14 @@ static int add_lines(struct perf_map *map, struct input *input)
 		.cr_ends_line = input->is_saved,
 		.skipping = map->in_long_line,
 	};
+	struct code_batch batch with_cleanup(code_batch_free) = { 0 };
 	char *line;
 	size_t len;
 	int ret;
 
 	while ((ret = line_reader_next(&reader, &line, &len)) && ret != -EAGAIN) {
 		if (ret > 0)
-			ret = add_line(map, line, len);
+			ret = add_line(map, &batch, line, len);
 		else if (ret == -E2BIG)
 			ret = -EINVAL;
 		if (ret && ret != -EINVAL)
@@ -92,6 +103,9 @@ static int add_lines(struct perf_map *map, struct input *input)
 		if (ret && !map->bad_lines++)
 			map->first_bad_line = map->line_count;
 	}
+	ret = flush(map, &batch);
+	if (ret)
+		return ret;
 	map->in_long_line = reader.skipping;
 	map->read_bytes = reader.skipping ? input->pos : input->line_start;
 	return 0;

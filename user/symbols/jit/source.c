@@ -65,7 +65,8 @@ static bool count_memory(struct jit_source *source)
 {
 	size_t before = source->counted_bytes;
 
-	source->counted_bytes = source->map.table.total_bytes + source->dump.table.total_bytes;
+	source->counted_bytes =
+		code_table_bytes(&source->map.table) + code_table_bytes(&source->dump.table);
 	all.bytes += source->counted_bytes - before;
 	return source->counted_bytes > before && all.bytes > source->shared_max_bytes &&
 	       source->counted_bytes > source->shared_max_bytes / all.sources;
