@@ -49,6 +49,36 @@ TEST(blocks_are_bounded_and_each_site_keeps_its_total)
 	CHECK(table.weights[2] == 0);
 }
 
+TEST(mappings_agree_with_a_list_of_pages)
+{
+	struct table table = { 0 };
+	struct leaks leaks with_cleanup(leaks_free) = { .lives = lives_unless_at_site_2 };
+	uint32_t sites[2][600] = { 0 }; /* of each process's pages, plus 1; or 0 */
+	double pages[3] = { 0 };
+
+	for (int turn = 0; turn < 1000; turn++) {
+		const uint32_t process = unit_random_below(2), site = unit_random_below(4);
+		const uint64_t first = unit_random_below(590), count = 1 + unit_random_below(10);
+		const struct heap_block block = { { PAGES(first), 1, process }, PAGES(count) };
+
+		if (site)
+			REQUIRE_OK(leaks_add(&leaks, &(struct leak){ .block = block,
+								     .site.sample = site - 1,
+								     .weight = (double)count }));
+		else
+			leaks_unmap(&leaks, &block);
+		for (uint64_t page = first; page < first + count; page++)
+			sites[process][page] = site;
+	}
+	for (size_t process = 0; process < 2; process++)
+		for (size_t page = 0; page < ARRAY_SIZE(sites[0]); page++)
+			if (sites[process][page])
+				pages[sites[process][page] - 1]++;
+	leaks_visit(&leaks, add_up, &table);
+	for (size_t site = 0; site < ARRAY_SIZE(pages); site++)
+		CHECK_NEAR(table.weights[site], pages[site], 0.001);
+}
+
 static struct sample_record *add_block(struct rig *rig, uint64_t addr, uint64_t bytes,
 				       bool is_mapping)
 {

@@ -67,6 +67,19 @@ static void resample(struct leaks *leaks, leak_vec *list, double least)
 	list->len = kept;
 }
 
+/* Highest first, since the kernel hands out addresses in that order. */
+static int compare_keys(const struct heap_key *a, const struct heap_key *b)
+{
+	return COMPARE(a->pid, b->pid) ?: COMPARE(a->life, b->life) ?: COMPARE(b->addr, a->addr);
+}
+
+static int compare_mappings(const void *a, const void *b)
+{
+	const struct leak *x = a, *y = b;
+
+	return compare_keys(&x->block.key, &y->block.key);
+}
+
 static size_t count_all(const struct leaks *leaks)
 {
 	return leaks->blocks.len + leaks->mappings.len;
@@ -84,15 +97,9 @@ static void sweep(struct leaks *leaks)
 			least *= 1.25;
 		resample(leaks, &leaks->blocks, least);
 		resample(leaks, &leaks->mappings, least);
+		vec_sort(&leaks->mappings, compare_mappings);
 	}
 	leaks->sweep_at = MIN(MAX(2 * count_all(leaks), SWEEP_MIN), LEAKS_BLOCKS_MAX);
-}
-
-int leaks_add(struct leaks *leaks, const struct leak *leak)
-{
-	if (count_all(leaks) >= leaks->sweep_at)
-		sweep(leaks);
-	return vec_push(leak->block.mapped_bytes ? &leaks->mappings : &leaks->blocks, *leak);
 }
 
 static struct leak piece_of(const struct leak *whole, uint64_t start, uint64_t end)
@@ -105,24 +112,73 @@ static struct leak piece_of(const struct leak *whole, uint64_t start, uint64_t e
 	return piece;
 }
 
-void leaks_unmap(struct leaks *leaks, const struct heap_block *range)
+/* The index of the process's highest mapping that starts below the key, or where that would be. */
+static size_t find_below(const leak_vec *list, const struct heap_key *key)
+{
+	size_t low = 0, high = list->len;
+
+	while (low < high) {
+		const size_t middle = low + (high - low) / 2;
+
+		if (compare_keys(&list->items[middle].block.key, key) <= 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static uint64_t end_of(const struct heap_block *mapping)
+{
+	return mapping->key.addr + mapping->mapped_bytes;
+}
+
+/* Lays `added`, or else nothing, over a range. What is left at either edge remains. */
+static int replace_range(leak_vec *list, const struct heap_block *range, const struct leak *added)
 {
 	const uint64_t from = range->key.addr;
 	const uint64_t to = from + ALIGN_UP(range->mapped_bytes, (uint64_t)getpagesize());
+	const size_t first =
+		find_below(list, &(struct heap_key){ to, range->key.pid, range->key.life });
+	size_t past = first, count = 0;
+	struct leak pieces[3];
 
-	for (size_t i = leaks->mappings.len; i--;) {
-		const struct leak whole = leaks->mappings.items[i];
-		const uint64_t start = whole.block.key.addr, end = start + whole.block.mapped_bytes;
-
-		if (whole.block.key.pid != range->key.pid ||
-		    whole.block.key.life != range->key.life || to <= start || from >= end)
-			continue;
-		leaks->mappings.items[i] = leaks->mappings.items[--leaks->mappings.len];
-		if (start < from)
-			(void)vec_push(&leaks->mappings, piece_of(&whole, start, from));
-		if (to < end)
-			(void)vec_push(&leaks->mappings, piece_of(&whole, to, end));
+	if (to <= from)
+		return 0;
+	while (past < list->len && list->items[past].block.key.pid == range->key.pid &&
+	       list->items[past].block.key.life == range->key.life &&
+	       end_of(&list->items[past].block) > from)
+		past++;
+	if (past > first && end_of(&list->items[first].block) > to)
+		pieces[count++] =
+			piece_of(&list->items[first], to, end_of(&list->items[first].block));
+	if (added)
+		pieces[count++] = *added;
+	if (past > first && list->items[past - 1].block.key.addr < from)
+		pieces[count++] = piece_of(&list->items[past - 1],
+					   list->items[past - 1].block.key.addr, from);
+	if (past == first && !count)
+		return 0;
+	if (vec_splice(list, first, past - first, count)) {
+		if (past > first)
+			vec_remove(list, first, past - first);
+		return -ENOMEM;
 	}
+	memcpy(list->items + first, pieces, count * sizeof(*pieces));
+	return 0;
+}
+
+int leaks_add(struct leaks *leaks, const struct leak *leak)
+{
+	if (count_all(leaks) >= leaks->sweep_at)
+		sweep(leaks);
+	return leak->block.mapped_bytes ? replace_range(&leaks->mappings, &leak->block, leak)
+					: vec_push(&leaks->blocks, *leak);
+}
+
+void leaks_unmap(struct leaks *leaks, const struct heap_block *range)
+{
+	(void)replace_range(&leaks->mappings, range, NULL);
 	if (count_all(leaks) >= LEAKS_BLOCKS_MAX)
 		sweep(leaks);
 }

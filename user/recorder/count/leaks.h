@@ -34,13 +34,14 @@ struct leaks {
 	void (*forget)(void *ctx, const struct heap_block *block); /* of one that lives */
 	void *ctx;
 
+	/* The mappings do not overlap, and are sorted by process and address. */
 	VEC(struct leak) blocks, mappings;
 	size_t sweep_at; /* this many of both */
 };
 
 void leaks_free(struct leaks *leaks);
 
-/* 0 or -ENOMEM. */
+/* A mapping takes its range from any earlier one. 0 or -ENOMEM. */
 int leaks_add(struct leaks *leaks, const struct leak *leak);
 
 /* Mappings lose what lies in the range, and that share of their weight. */
