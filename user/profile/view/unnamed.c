@@ -61,6 +61,15 @@ static const struct profile_location *innermost_unnamed(const struct plumbing *p
 	return found;
 }
 
+/* It is much quicker than a pass over the stacks. */
+static bool has_cause(const struct profile *profile, enum cause cause)
+{
+	vec_for_each(location, &profile->locations)
+		if (location->cause == cause)
+			return true;
+	return false;
+}
+
 uint64_t unnamed_samples(const struct profile *profile, enum cause cause,
 			 const struct view_options *view)
 {
@@ -96,7 +105,7 @@ size_t unnamed_files(const struct profile *profile, enum cause cause,
 	struct plumbing plumbing with_cleanup(plumbing_free) = { 0 };
 	size_t count = 0;
 
-	if (!samples || plumbing_init(&plumbing, profile))
+	if (!samples || !has_cause(profile, cause) || plumbing_init(&plumbing, profile))
 		return 0;
 	vec_for_each(sample, &profile->samples) {
 		const struct profile_location *at =
