@@ -9,6 +9,7 @@ import os
 import time
 
 from harness import KPROF, wait_for
+from harness.bench.inputs import PUSHED_HOSTS, add_hosts, insert_copies
 from harness.fleet import start_cluster
 from harness.fleet.answers import SECOND
 from harness.fleet.clickhouse import roll_up
@@ -16,34 +17,9 @@ from harness.fleet.served import serve
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 INTERVALS = 360
-PUSHED_HOSTS = 10  # between them they run every service
 SERVICES = 50
 PERIOD_NS = SECOND // 19
 OPENS, WHOLE_FLEET = "an hour opens", "an hour's flame graph: the whole fleet"
-
-
-def insert_copies(server, table, copies, changed, where="1"):
-    """Copies of the pushed rows, numbered `n`. Pushing them all would take too long."""
-    names = [name for name, *_ in server.sql(f"DESCRIBE TABLE kprof.{table}")]
-    server.sql(f"INSERT INTO kprof.{table} SELECT "
-               f"{', '.join(changed.get(name, name) for name in names)} "
-               f"FROM (SELECT * FROM default.{table} WHERE {where}) "
-               f"ARRAY JOIN range({copies}) AS n SETTINGS max_block_size = 100")
-
-
-def add_hosts(server, copies):
-    """Each insert is one large part, as merges would leave it."""
-    changed = {"host": "concat(host, '-', toString(n))",
-               "interval_id": "cityHash64(interval_id, n)",
-               "labels_id": "cityHash64(labels_id, n)"}
-    for table in ("intervals", "samples"):
-        server.sql(f"CREATE TABLE default.{table} ENGINE = Log AS SELECT * FROM kprof.{table}")
-        server.sql(f"TRUNCATE TABLE kprof.{table}")
-        server.sql(f"SYSTEM STOP MERGES kprof.{table}")
-    insert_copies(server, "intervals", copies, changed)
-    for digit in range(10):
-        insert_copies(server, "samples", copies, changed,
-                      f"substring(service_name, 8, 1) = '{digit}'")
 
 
 def add_month(server, copies, start):
@@ -55,8 +31,8 @@ def add_month(server, copies, start):
                "host": f"concat(host, '-', toString({copy}))",
                "interval_id": "cityHash64(interval_id, n, 'month')",
                "labels_id": f"cityHash64(labels_id, toUInt16({copy}))"}
-    insert_copies(server, "intervals", 2 * copies, changed)
-    insert_copies(server, "samples", 2 * copies, changed, "service_name = 'service0'")
+    insert_copies(server, "kprof", "intervals", 2 * copies, changed)
+    insert_copies(server, "kprof", "samples", 2 * copies, changed, "service_name = 'service0'")
 
 
 def bytes_on_disk(server, *tables):
@@ -141,7 +117,7 @@ def run(bench):
     # Neither end of the hour is that of a window.
     start = (int(time.time()) // HOUR - 2) * HOUR + 25 * MINUTE + 30
     samples = hosts * measure_pushes(bench, server, start)
-    add_hosts(server, copies)
+    add_hosts(server, "kprof", copies)
     add_month(server, copies, start)
     bench.value(f"samples of {hosts:,} hosts in an hour", samples)
     asked = Questions(bench, url, start, samples)

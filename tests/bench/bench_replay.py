@@ -76,6 +76,7 @@ def run(bench):
                 [each["rss_bytes"] + each["buffer_bytes"] for each in agent.results], "B",
                 at_most=200e6)
     bench.value("a run at 999 Hz: CPU for each second", record.cores, "s", at_most=0.5)
+    bench.value("the same in its last second, when most code has been seen", record.last_cores, "s")
     bench.value(f"the same: distinct stacks in {RECORD_SECONDS} s", record.stacks)
     bench.value("the same: naming them at the end", record.naming_s, "s")
     bench.value("the same: peak RSS", record.rss_bytes, "B")

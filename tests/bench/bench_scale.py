@@ -1,10 +1,10 @@
-"""Ten times as much of one thing should cost at most about ten times as much."""
+"""Live runs with ten times the samples, threads, processes or mappings. See also tenfold."""
 
 from harness import build_workload
 from harness.bench.peers import with_kprof
 
 HZ = 10000
-COUNTS = {"threads": 2000, "processes": 1000, "residents": 1000, "mappings": 5000, "stacks": 5000}
+COUNTS = {"threads": 2000, "processes": 1000, "residents": 1000, "mappings": 5000}
 
 
 def compare(bench, kind, count, command):

@@ -368,21 +368,22 @@ static void run_record(struct host *host, uint64_t seconds)
 	struct recorder_options options = replay_options(host->replay);
 	struct recorder *recorder with_cleanup(recorder_freep) = NULL;
 	struct profile *profile with_cleanup(profile_freep) = NULL;
-	double start_s = cpu_seconds(host), sampled_s;
+	double start_s = cpu_seconds(host), last_start_s = start_s, sampled_s;
 	struct subscription *subscription;
 
 	options.timeline = true;
 	TAPE_MUST(!recorder_start(&options, &recorder, &subscription, NULL));
 	for (uint64_t second = 0; second < seconds; second++) {
+		last_start_s = cpu_seconds(host);
 		play_second(host);
 		TAPE_MUST(!recorder_tend(recorder, NULL));
 	}
 	sampled_s = cpu_seconds(host);
 	recorder_stop(recorder);
 	TAPE_MUST(!recorder_take(recorder, subscription, &profile, NULL));
-	printf("{\"cores\": %f, \"naming_s\": %f, \"rss_bytes\": %" PRIu64 ", ",
-	       (sampled_s - start_s) / (double)seconds, cpu_seconds(host) - sampled_s,
-	       peak_rss_bytes());
+	printf("{\"cores\": %f, \"last_cores\": %f, \"naming_s\": %f, \"rss_bytes\": %" PRIu64 ", ",
+	       (sampled_s - start_s) / (double)seconds, sampled_s - last_start_s,
+	       cpu_seconds(host) - sampled_s, peak_rss_bytes());
 	check_and_describe(host, profile);
 }
 

@@ -20,6 +20,7 @@ class Cost:
     stop_s: float = 0  # from Measured.stop() to its end
     stdout: str = ""
     stderr: str = ""
+    status: int = 0
 
     def __add__(self, then):
         """The cost of two steps, such as `perf record` and then `perf script`."""
@@ -58,4 +59,5 @@ class Measured:
                                     for name in ("stdout", "stderr", "cost"))
         assert self._status in (None, code), f"{self._argv} exited with {code}:\n{stderr}"
         start, end, cpu, own_cpu, rss = map(float, cost.split())
-        return Cost(end - start, cpu, own_cpu, int(rss), end - (stopped or end), stdout, stderr)
+        return Cost(end - start, cpu, own_cpu, int(rss), end - (stopped or end), stdout, stderr,
+                    code)

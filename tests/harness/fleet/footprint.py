@@ -25,6 +25,10 @@ def memory_bytes(pid):
     return int(resident[1]) * 1024 + sum(maps.values())
 
 
+def peak_rss_bytes(pid):
+    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024
+
+
 def own_cpu_seconds(pid):
     """Exact, where /proc/PID/stat counts in ticks; threads that have ended are included."""
     return time.clock_gettime(~pid << 3 | 2)  # the process's CPU clock, as glibc numbers it

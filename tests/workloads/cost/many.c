@@ -1,6 +1,6 @@
 /*
- * many KIND COUNT: makes that many threads, processes, residents, mappings or stacks, and works in
- * each. A resident is a new program that lives until the end.
+ * many KIND COUNT: makes that many threads, processes, residents or mappings, and works in each.
+ * A resident is a new program that lives until the end.
  */
 #include <fcntl.h>
 #include <pthread.h>
@@ -11,8 +11,6 @@
 #include <unistd.h>
 
 #include "spin.h"
-
-#define PATH_BITS 24
 
 /* For long enough to be sampled at 10 kHz. */
 NOINLINE static void *work(void *unused)
@@ -81,26 +79,6 @@ static int add_mapping(long number)
 	return !work(&number) || code == MAP_FAILED;
 }
 
-static void one(long path, int bits);
-
-#define STEP(name)                                                                                 \
-	NOINLINE static void name(long path, int bits)                                             \
-	{                                                                                          \
-		if (bits)                                                                          \
-			(path & 1 ? one : zero)(path >> 1, bits - 1);                              \
-		else                                                                               \
-			work(NULL);                                                                \
-	}
-
-STEP(zero)
-STEP(one)
-
-static int add_stack(long number)
-{
-	zero(number, PATH_BITS);
-	return 0;
-}
-
 int main(int argc, char **argv)
 {
 	static const struct {
@@ -109,8 +87,7 @@ int main(int argc, char **argv)
 	} kinds[] = { { "threads", add_thread },
 		      { "processes", add_process },
 		      { "residents", add_resident },
-		      { "mappings", add_mapping },
-		      { "stacks", add_stack } };
+		      { "mappings", add_mapping } };
 
 	if (argc == 2 && !strcmp(argv[1], "reside"))
 		return reside();
