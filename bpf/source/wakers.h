@@ -118,6 +118,7 @@ static __always_inline void waker_take(void *ctx, struct task_struct *woken, __u
 	scratch = scratch_at(slot);
 	if (!scratch)
 		return;
+	state->waker_thinning = is_certain ? WAKER_CERTAIN : thinning;
 	size = bpf_get_stack(ctx, waker_frames_room(scratch), KERNEL_STACK_BYTES, 0);
 	kind = waker_frames_keep(slot, size > 0 ? (__u64)size / sizeof(__u64) : 0, &frames);
 	if (kind == WAKER_THREAD) {
@@ -131,7 +132,6 @@ static __always_inline void waker_take(void *ctx, struct task_struct *woken, __u
 	scratch->sample.woken_tid = tid;
 	sample_note_kernel_stack(scratch, (long)frames.bytes);
 	user_stack_add(ctx, &parts_at_waking, scratch, slot);
-	state->waker_thinning = is_certain ? WAKER_CERTAIN : thinning;
 	if (scratch_send_with_far_memory(scratch, slot) && kind != WAKER_NOT_KNOWN)
 		state->waker_ns = now_ns;
 	if (kind == WAKER_INTERRUPT)
