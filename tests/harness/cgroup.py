@@ -36,7 +36,7 @@ class Cgroup:
             (self.path / "cgroup.kill").write_text("1")
             wait_for(lambda: "populated 0" in (self.path / "cgroup.events").read_text(),
                      "the cgroup to empty")
-            for folder in sorted(self.path.glob("**"), reverse=True):
+            for folder in sorted(self.path.glob("**/"), reverse=True):
                 folder.rmdir()
 
     def __str__(self):

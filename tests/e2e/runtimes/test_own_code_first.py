@@ -20,7 +20,7 @@ while time.process_time() < 0.5:
     parse()
     count()
 """
-PLUMBING = r"\[python3\.11\+0x|Py_BytesMain|__libc_start_main"
+PLUMBING = r"\[python3\.\d+\+0x|Py_BytesMain|__libc_start_main"
 
 
 @pytest.fixture(scope="module")
@@ -71,7 +71,7 @@ def test_callers_of_a_hidden_function_are_found(kprof):
 
 def test_the_summary_counts_the_programs_own_frames(kprof):
     assert float(re.search(r"([\d.]+)% of frames named", kprof.summary)[1]) > 98
-    assert "python3.11-dbg" not in kprof.summary
+    assert not re.search(r"python3\S*-dbg", kprof.summary)
 
 
 @pytest.mark.parametrize("command, call, caller", [

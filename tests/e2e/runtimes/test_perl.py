@@ -147,9 +147,10 @@ def test_program_of_another_name_is_read_in_a_container_by_the_agent(kprof, spaw
 
 def test_sub_that_an_embedding_program_calls_has_no_main_program_above_it(kprof):
     """The last argument makes kprof load its BPF part beforehand."""
+    headers = Perl.named("debian").headers.resolve()
     program = build_workload("perl/embed.c", "-w", "-D_GNU_SOURCE", "-no-pie", "-fno-pie",
-                             f"-I{Perl.named('debian').headers}", "-Wl,--no-as-needed",
-                             "-l:libperl.so.5.36")
+                             f"-I{headers}", "-Wl,--no-as-needed",
+                             f"-l:libperl.so.{headers.parent.name}")
     folded = kprof.record("--", program, "-e", "sub Cart::total { $x += $_ for 1 .. 4e6 }",
                           "perl").folded
     assert folded.count("main", "Perl_call_sv", "Cart::total (-e)") > 10
