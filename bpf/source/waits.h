@@ -5,8 +5,9 @@
  * Every wait is timed at the scheduler's tracepoints. Its stack can be walked only as the thread
  * leaves the CPU, before the wait's length is known, and walking each would cost too much. So:
  *
- * - A thread's waits are sorted into strata by their site: the user's instruction and stack
- *   pointers. Each wait of a quiet site is walked, and a random share of a busy one's.
+ * - A thread's waits are sorted into strata by their site: the system call, and the user's
+ *   instruction and stack pointers. Each wait of a quiet site is walked, and a random share of a
+ *   busy one's.
  * - A walked wait is sent as a sample, and its length follows in a struct wait_time_record. The
  *   time of the others is summed for each stratum, and recorder/count/waits.h spreads it over the
  * walked.
@@ -77,14 +78,23 @@ static __always_inline struct wait_state *wait_state_add(struct task_struct *tas
 	return state;
 }
 
-/* Never 0. The stack pointer tells most callers of one system call apart. */
+/*
+ * Never 0. The stack pointer tells most callers of one system call apart. The instruction pointer
+ * does not tell the call: musl, and glibc from 2.41, make all that can be cancelled in one place.
+ */
 static __always_inline __u32 wait_site_of(struct task_struct *task)
 {
 	const struct saved_regs *regs = task_saved_regs(task);
 	/* A thread that is killed exits with the registers of its last wait. */
 	const __u64 exiting = task->flags & PF_EXITING;
+#ifdef ARCH_X86_64
+	const __u64 call = FIELD(regs, orig_ax);
+#else
+	const __u64 call = FIELD(regs, x[8]);
+#endif
+	const __u64 site = FIELD(regs, sp) * 31 + FIELD(regs, ip) + exiting + (call << 48);
 
-	return (FIELD(regs, sp) * 31 + FIELD(regs, ip) + exiting) * 0x9e3779b97f4a7c15ULL >> 33 | 1;
+	return site * 0x9e3779b97f4a7c15ULL >> 33 | 1;
 }
 
 static __always_inline __u32 larger(__u32 a, __u32 b)

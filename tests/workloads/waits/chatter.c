@@ -1,14 +1,22 @@
 /*
  * chatter SECONDS: switches as fast as two threads can, with a rare sleep between. Its two kinds of
- * request wait at the same address and stack depth, one long and one briefly.
+ * request wait at the same address and stack depth, one long and one briefly. So does the sleep,
+ * but in another system call.
  */
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "waits/timed.h"
 
 #define SLOW_NS 30000
+
+enum request {
+	QUICK,
+	SLOW,
+	NAP
+};
 
 static int requests[2], replies[2];
 
@@ -26,25 +34,30 @@ static void *serve(void *unused)
 	return unused;
 }
 
-NOINLINE static void ask(char slow)
+NOINLINE static void ask(char request)
 {
-	if (write(requests[1], &slow, 1) != 1 || read(replies[0], &slow, 1) != 1)
+	static const struct timespec nap_time = { .tv_nsec = 5000000 };
+
+	if (request == NAP)
+		syscall(SYS_nanosleep, &nap_time, NULL);
+	else if (write(requests[1], &request, 1) != 1 ||
+		 syscall(SYS_read, replies[0], &request, 1) != 1)
 		exit(1);
 }
 
 NOINLINE static void ask_slow(void)
 {
-	ask(1);
+	ask(SLOW);
 }
 
 NOINLINE static void ask_quick(void)
 {
-	ask(0);
+	ask(QUICK);
 }
 
 NOINLINE static void nap(void)
 {
-	usleep(5000);
+	ask(NAP);
 }
 
 int main(int argc, char **argv)
