@@ -386,15 +386,19 @@ int dwarf_image_borrow(struct dwarf_image *image, const struct elf_file *file,
 	if (elf_file_adopt(head, sizeof(*head), &image->made))
 		return -ENOMEM;
 	image->file = image->made;
-	/* libelf lets its user supply a section's buffer, and does not free that. */
+	/*
+	 * libelf lets its user supply a section's buffer, and does not free that. Debian 12's libdw
+	 * asks for the translated data, and later ones for the raw data.
+	 */
 	for (size_t i = 0; i < count; i++) {
-		Elf_Data *data = elf_getdata(elf_getscn(image->file->elf, 2 + i), NULL);
+		Elf_Scn *section = elf_getscn(image->file->elf, 2 + i);
+		Elf_Data *data = elf_getdata(section, NULL), *raw = elf_rawdata(section, NULL);
 		struct cursor bytes = sections[i].bytes;
 
-		if (!data)
+		if (!data || !raw)
 			return -ENOMEM;
-		data->d_size = cursor_left(&bytes);
-		data->d_buf = (void *)cursor_bytes(&bytes, data->d_size);
+		raw->d_size = data->d_size = cursor_left(&bytes);
+		raw->d_buf = data->d_buf = (void *)cursor_bytes(&bytes, data->d_size);
 	}
 	return 0;
 }
