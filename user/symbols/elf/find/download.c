@@ -7,8 +7,9 @@
 #include "base/dynlib.h"
 #include "base/log.h"
 #include "base/text/parse.h"
+#include "base/thread.h"
 
-#define PROGRESS_INTERVAL_NS (2 * NS_PER_SEC)
+#define PROGRESS_INTERVAL_SECONDS 2
 
 #define DEBUGINFOD_CALLS(X)                                                                        \
 	X(debuginfod_begin)                                                                        \
@@ -24,11 +25,22 @@ struct download_client {
 	uint64_t limit_ns;
 };
 
+/*
+ * A transfer has a thread of its own. libdebuginfod 0.192 calls the progress callback only once a
+ * server has answered, so the only way out of a silent server's transfer is to abandon the thread.
+ */
 struct transfer {
-	const char *name;
+	struct download_client *client;
+	struct build_id id;
+	bool is_debug;
+
+	pthread_mutex_t lock; /* of the rest */
 	struct download_watch watch;
-	uint64_t shown_ns;
+	long total_bytes;
 	int stopped; /* -errno once kprof has given up */
+	int fd;	     /* or -errno */
+	bool is_done;
+	bool is_abandoned; /* the thread then frees this, with the client and the descriptor */
 };
 
 /*
@@ -57,21 +69,36 @@ int download_watch_note(struct download_watch *watch, long received, long total_
 static int on_progress(debuginfod_client *handle UNUSED, long received_bytes, long total_bytes)
 {
 	struct transfer *transfer = running;
-	uint64_t now_ns = monotonic_ns();
+	int stopped;
 
-	transfer->stopped =
-		download_watch_note(&transfer->watch, received_bytes, total_bytes, now_ns);
-	if (transfer->stopped || now_ns - transfer->shown_ns < PROGRESS_INTERVAL_NS)
-		return transfer->stopped;
-	transfer->shown_ns = now_ns;
-	if (total_bytes > 0)
-		log_info("debuginfod: %s: %.1f of %.1f MB", transfer->name,
-			 (double)received_bytes / 1e6, (double)total_bytes / 1e6);
+	pthread_mutex_lock(&transfer->lock);
+	transfer->total_bytes = total_bytes;
+	stopped = transfer->stopped
+			  ?: download_watch_note(&transfer->watch, received_bytes, total_bytes,
+						 monotonic_ns());
+	transfer->stopped = stopped;
+	pthread_mutex_unlock(&transfer->lock);
+	return stopped;
+}
+
+static void show_progress(const struct transfer *transfer, const char *name)
+{
+	const double received_mb = (double)transfer->watch.received / 1e6;
+
+	if (transfer->total_bytes > 0)
+		log_info("debuginfod: %s: %.1f of %.1f MB", name, received_mb,
+			 (double)transfer->total_bytes / 1e6);
 	else if (transfer->watch.is_receiving)
-		log_info("debuginfod: %s: %.1f MB", transfer->name, (double)received_bytes / 1e6);
+		log_info("debuginfod: %s: %.1f MB", name, received_mb);
 	else
-		log_info("debuginfod: %s: waiting for the server", transfer->name);
-	return 0;
+		log_info("debuginfod: %s: waiting for the server", name);
+}
+
+static void end_client(struct download_client *client)
+{
+	if (client)
+		client->api.debuginfod_end(client->handle);
+	free(client);
 }
 
 static int start_client(struct downloader *downloader, struct error *err)
@@ -92,22 +119,87 @@ static int start_client(struct downloader *downloader, struct error *err)
 	return 0;
 }
 
-static int transfer_file(const struct download_client *client, const struct build_id *id,
-			 bool is_debug, const char *name)
+static void *run_transfer(void *ctx)
 {
-	uint64_t now_ns = monotonic_ns();
-	struct transfer transfer = { .name = name,
-				     .watch = { .deadline_ns = now_ns + client->limit_ns,
-						.heard_ns = now_ns },
-				     .shown_ns = now_ns };
+	struct transfer *transfer = ctx;
+	const struct debuginfod_api *api = &transfer->client->api;
+	bool is_abandoned;
 	int fd;
 
-	running = &transfer;
-	fd = (is_debug ? client->api.debuginfod_find_debuginfo
-		       : client->api.debuginfod_find_executable)(client->handle, id->bytes,
-								 id->size, NULL);
-	running = NULL;
-	return fd < 0 && transfer.stopped ? transfer.stopped : fd;
+	running = transfer;
+	fd = (transfer->is_debug ? api->debuginfod_find_debuginfo
+				 : api->debuginfod_find_executable)(
+		transfer->client->handle, transfer->id.bytes, transfer->id.size, NULL);
+	pthread_mutex_lock(&transfer->lock);
+	transfer->fd = fd;
+	transfer->is_done = true;
+	is_abandoned = transfer->is_abandoned;
+	pthread_mutex_unlock(&transfer->lock);
+	if (is_abandoned) {
+		close_fd(&fd);
+		end_client(transfer->client);
+		free(transfer);
+	}
+	return NULL;
+}
+
+/* Shows the progress, and returns whether the transfer is now abandoned. */
+static bool check_transfer(struct transfer *transfer, const char *name)
+{
+	struct download_watch *watch = &transfer->watch;
+	bool is_abandoned;
+
+	pthread_mutex_lock(&transfer->lock);
+	if (!transfer->stopped && !transfer->is_done)
+		show_progress(transfer, name);
+	transfer->stopped =
+		transfer->stopped ?: download_watch_note(watch, watch->received, 0, monotonic_ns());
+	/* One that receives ends at its next callback, and removes its partial file. */
+	is_abandoned = transfer->stopped == -ETIME && !watch->is_receiving && !transfer->is_done;
+	transfer->is_abandoned = is_abandoned;
+	pthread_mutex_unlock(&transfer->lock);
+	return is_abandoned;
+}
+
+static bool joins_soon(pthread_t thread)
+{
+	struct timespec until;
+
+	clock_gettime(CLOCK_REALTIME, &until);
+	until.tv_sec += PROGRESS_INTERVAL_SECONDS;
+	return !pthread_timedjoin_np(thread, NULL, &until);
+}
+
+static int transfer_file(struct downloader *downloader, const struct build_id *id, bool is_debug,
+			 const char *name, struct error *err)
+{
+	auto_free struct transfer *transfer = malloc(sizeof(*transfer));
+	const uint64_t now_ns = monotonic_ns();
+	pthread_t thread;
+	int ret;
+
+	if (!transfer)
+		return -ENOMEM;
+	*transfer = (struct transfer){
+		.client = downloader->client,
+		.id = *id,
+		.is_debug = is_debug,
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.watch = { .deadline_ns = now_ns + downloader->client->limit_ns,
+			   .heard_ns = now_ns },
+	};
+	ret = thread_start(&thread, "download", run_transfer, transfer, err);
+	if (ret)
+		return ret;
+	while (!joins_soon(thread)) {
+		if (check_transfer(transfer, name)) {
+			pthread_detach(thread);
+			downloader->client = NULL;
+			transfer = NULL;
+			return -ETIME;
+		}
+	}
+	return transfer->fd < 0 && transfer->stopped ? transfer->stopped : transfer->fd;
 }
 
 static const char *describe_failure(int code, const struct error *err)
@@ -128,7 +220,7 @@ int download_file(struct downloader *downloader, const struct build_id *id, bool
 	if (!downloader->client)
 		ret = start_client(downloader, &err);
 	if (!ret)
-		ret = transfer_file(downloader->client, id, is_debug, name);
+		ret = transfer_file(downloader, id, is_debug, name, &err);
 	if (ret >= 0 || ret == -ENOENT)
 		return ret;
 	log_warn("debuginfod gave nothing for %s: %s; going on without it", name,
@@ -140,7 +232,5 @@ int download_file(struct downloader *downloader, const struct build_id *id, bool
 
 void downloader_free(struct downloader *downloader)
 {
-	if (downloader->client)
-		downloader->client->api.debuginfod_end(downloader->client->handle);
-	free(take_ptr(downloader->client));
+	end_client(take_ptr(downloader->client));
 }
