@@ -78,13 +78,14 @@ def test_the_summary_counts_the_programs_own_frames(kprof):
     (("php", "-n", "-r", "function nap() { usleep(200000); } array_map('nap', [1]);"),
      "usleep", "nap (Command line code)"),
     (("ruby", "--disable-gems", "-e", "def ask = IO.popen('sleep .2').gets; [1].each { ask }"),
-     "IO#gets (cfunc)", "Object#ask (-e)"),
+     r"IO#gets \(cfunc\)", "Object#ask (-e)"),
     (("ruby", "--disable-gems", "-e",
       "def job = Queue.new.pop; Thread.new { job }; sleep 0.2"),
-     "Thread::Queue#pop (cfunc)", "Object#job (-e)"),
+     r"Thread::Queue#pop \((cfunc|<internal:thread_sync>)\)", "Object#job (-e)"),
     (("/usr/bin/python3", "-Ic", "from _thread import *; it = allocate_lock(); it.acquire()\n"
       "def job(): it.acquire(timeout=.2)\njob()"),
-     "PyThread_acquire_lock_timed", "job (<string>)")], ids=["php", "ruby", "queue", "python"])
+     "(PyThread_acquire_lock_timed|_PyParkingLot_Park)", "job (<string>)"),
+], ids=["php", "ruby", "queue", "python"])
 def test_a_wait_is_named_in_the_language_s_terms_and_by_its_caller(kprof, command, call, caller):
     table = kprof("--off-cpu", "-f", "table", "-o", "-", "--", *command).stdout
-    assert re.search(rf"  {re.escape(call)} +\S+_\[k] +{re.escape(caller)}", table), table
+    assert re.search(rf"  {call} +\S+_\[k] +{re.escape(caller)}", table), table
