@@ -97,9 +97,10 @@ $(BUILD)/libkprof.so: $(LIB_OBJS) $(CORE) user/lib/libkprof.map
 	$(Q)ln -sf libkprof.so $@.$(SOVERSION)
 
 # One object with only kprof_* left global, so that no inner name meets one of the caller's.
+# user/lib/elfutils_search.c explains eu_*.
 $(BUILD)/libkprof.a: $(LIB_OBJS) $(CORE)
 	$(call step,AR)$(CC) -r -nostdlib $^ $(MODULE_FOLDERS) -liberty -o $(@:.a=.o)
-	$(Q)$(OBJCOPY) --wildcard --keep-global-symbol='kprof_*' $(@:.a=.o)
+	$(Q)$(OBJCOPY) --wildcard --keep-global-symbol='kprof_*' --keep-global-symbol='eu_*' $(@:.a=.o)
 	$(Q)rm -f $@ && $(AR) rcsD $@ $(@:.a=.o)
 
 include $(filter-out %/toolchain.mk,$(sort $(wildcard scripts/make/*.mk)))

@@ -17,16 +17,17 @@ STATIC_OBJS := $(STATIC_SRCS:%.c=$(BUILD)/obj/static/%.o)
 $(BUILD)/obj/static/%.o: %.c $(BUILD)/flags | $(BUILD)/deps-found $(GEN_HEADERS)
 	$(call step,CC)$(COMPILE) -DKPROF_STATIC
 
-$(BUILD)/static/kprof: $(STATIC_OBJS) $(filter-out $(call objects,$(STATIC_SRCS)),$(CLI_OBJS)) $(CORE)
+$(BUILD)/static/kprof: $(STATIC_OBJS) $(filter-out $(call objects,$(STATIC_SRCS)),$(CLI_OBJS)) \
+		$(call objects,user/lib/elfutils_search.c) $(CORE)
 	$(call step,LINK)$(CC) $(ALL_CFLAGS) -static-pie $(ALL_LDFLAGS) $^ -lcapstone -lncursesw \
 		-ltinfo $(LIBS:-lyajl=-lyajl_s) -o $@
 
 static: $(BUILD)/static/kprof ## one file that needs no library, without the network features
 
-test-packages: deb static ## each way of installing kprof runs it, as root; T= as for test-e2e
+test-packages: all dist static ## each way of installing kprof runs it, as root; T=trixie picks Debian 13
 	$(Q)$(PYTEST) tests/packages/test_packages.py
 
-test-readme: ## the README's commands, each in a fresh Debian, as root; T=demo or T=suite picks one
+test-readme: ## the README's commands, in a fresh Debian 12 and 13, as root; T='demo and trixie' picks
 	$(Q)$(PYTEST) --capture=no tests/packages/test_readme.py
 
 test-toolchains: ## builds with RHEL's compilers and headers, as root; needs micromamba; T= as above

@@ -76,7 +76,8 @@ def test_vmlinux_adds_inlined_calls_and_lines_despite_kaslr(kprof, kallsyms, ker
 
 def test_annotate_takes_lines_and_code_from_a_vmlinux_of_that_build(kprof, kallsyms, kernel_id):
     kprof("-o", "dd.pb.zst", "--", "dd", "if=/dev/zero", "of=/dev/null", "bs=64k", "count=20000")
-    ask, image = ["annotate", "vfs_read", "dd.pb.zst"], vmlinux(kallsyms, kernel_id)
+    ask = ["annotate", "vfs_read", "dd.pb.zst", "--source-dir", WORKLOADS / "kernel"]
+    image = vmlinux(kallsyms, kernel_id)
     shown = kprof(*ask, "--vmlinux", image).stdout
     assert re.search(r"100% .* inlined_helper\(\); /\* in the function", shown)
     hot = re.findall(r"% .* ([0-9a-f]+)  (\w+)$", shown.partition("from vmlinux")[2], re.M)
@@ -191,8 +192,9 @@ def test_example_builds_against_libkprof(tmp_path, static):
 def test_libkprof_exports_its_header_and_nothing_else():
     header = ROOT / "include/kprof/symbolize.h"
     declared = set(re.findall(r"\b(kprof_\w+)\(", header.read_text())) - {"kprof_symbol_fn"}
-    for library in ["-D", BUILD / "libkprof.so"], ["-g", BUILD / "libkprof.a"]:
-        assert set(re.findall(r" [BDRTW] (\w+)", run("nm", *library).stdout)) == declared
+    archive = re.sub(r" W eu_\w+", "", run("nm", "-g", BUILD / "libkprof.a").stdout)  # libelf's
+    for listing in run("nm", "-D", BUILD / "libkprof.so").stdout, archive:
+        assert set(re.findall(r" [BDRTW] (\w+)", listing)) == declared
     run("g++", "-fsyntax-only", "-Wall", "-Wextra", "-Wpedantic", "-Werror", "-xc++", "-",
         input=f'#include "{header}"\nkprof_options options = KPROF_OPTIONS_INIT;')
 
