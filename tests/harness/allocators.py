@@ -12,7 +12,7 @@ from .paths import BUILD, HOST_ARCH, WORKLOADS
 from .workload import build_workload
 
 MACHINE = {"amd64": "x86_64", "arm64": "aarch64"}[HOST_ARCH]
-LIBRARIES = ("libc.so.6", "libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libmimalloc.so.2")
+LIBRARIES = ("libc", "libjemalloc", "libtcmalloc_minimal", "libmimalloc")
 ALLOCATORS = ["glibc", "musl", "jemalloc", "tcmalloc", "mimalloc",
               "glibc-static", "musl-static", "jemalloc-static", "tcmalloc-static"]
 UNLIMITED = ("--max-overhead", 10000)
@@ -22,7 +22,7 @@ UNLIMITED = ("--max-overhead", 10000)
 def private_libraries():
     """A folder of copies, so that no probe is put on a file that the host's processes map."""
     system = Path(f"/usr/lib/{MACHINE}-linux-gnu")
-    sources = {name: system / name for name in LIBRARIES}
+    sources = {path.name: path for name in LIBRARIES for path in system.glob(f"{name}.so.?")}
     sources["ld-musl.so"] = Path(f"/usr/lib/{MACHINE}-linux-musl/libc.so")
     newest = max(int(path.stat().st_mtime) for path in sources.values())
     folder = BUILD / "workloads" / f"allocators-{newest}"

@@ -103,7 +103,7 @@ def test_values_and_operands_are_completed(kprof, complete):
     (kprof.folder / "hot.folded").touch()
     for line, offered in {
         "kprof doc": {"doctor"},
-        "kprof --vers": {"--version"},
+        "kprof --versio": {"--version"},
         "kprof help doc": {"doctor"},
         "kprof --unwind cop": {"copy"},
         "kprof record --format=fol": {"folded"},

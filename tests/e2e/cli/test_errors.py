@@ -84,7 +84,8 @@ def test_mistake_is_refused_before_anything_runs(kprof, words, status, pattern):
     (["unshare", "--map-root-user"], "privileges", "user namespace"),
     (NO_BTF, "BTF", "CONFIG_DEBUG_INFO_BTF"),
 ])
-def test_unfit_host_is_explained_by_record_and_doctor(kprof, prefix, check, pattern):
+def test_unfit_host_is_explained_by_record_and_doctor(kprof, public_dir, prefix, check, pattern):
+    kprof.program = shutil.copy(KPROF, public_dir)  # a user namespace cannot enter a private home
     assert_one_line(kprof("--capture", "bpf", "--", "true", prefix=prefix, status=1).stderr,
                     pattern)
     assert "Sampling without BPF" in kprof("--", "true", prefix=prefix).stderr

@@ -97,7 +97,7 @@ def test_process_without_its_first_thread_has_no_false_leaks(kprof, spawn):
 
 
 def test_children_and_later_libraries_are_probed(kprof, spawn):
-    library = private_libraries() / "libmimalloc.so.2"
+    library, = private_libraries().glob("libmimalloc.so.?")
     target = start_waiting(spawn, build_with("glibc", "heap/late.c"), library)
     running = kprof.start_record("-p", target.pid, "--leaks", "-c", 1, *UNLIMITED)
     release(target)

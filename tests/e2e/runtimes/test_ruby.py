@@ -214,7 +214,8 @@ def test_unknown_version_gets_native_frames_and_a_note(kprof, ruby, tmp_path):
         file.seek(int(offset[1], 16))
         file.write(b"9.9.9\0")
     result = kprof.record("--", "env", f"LD_PRELOAD={library}", *ruby.scenes(0.1, "split"))
-    assert result.folded.count("rb_vm_exec") > 30 and not result.folded.count(IN_RUBY)
+    loop = "rb_vm_exec" if ruby.version < "3.3" else re.compile(r"vm_exec|^\[libruby")
+    assert result.folded.count("ruby_run_node", loop) > 30 and not result.folded.count(IN_RUBY)
     assert result.stats["causes"]["ruby_unsupported"] > 20
     assert "cannot read this version or build: Ruby 9.9.9 (" in result.stderr
 

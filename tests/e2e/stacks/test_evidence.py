@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from harness import WORKLOADS, build_workload, tool
+from harness.runtimes.nodes import node_command
 from harness.unwind.stacks import ANY, TRUNCATED, whole, with_chain
 from harness.unwind.untabled import (
     FIBERS, KNOWABLE, build_untabled, check_deep, check_fiber, check_knowable, check_opaque_is_cut,
@@ -52,7 +53,8 @@ def test_code_that_hides_its_way_back_is_cut_or_has_all_its_callers(record):
 
 def test_new_thread_is_whole_from_its_first_instruction(record):
     result = record(build_untabled(), 0.4, "file", "threads")
-    assert whole(result.folded).where(lambda stack: stack == ("untabled", "clone3")).total
+    roots = {("untabled", "clone3"), ("untabled", "__clone3")}  # glibc 2.41 has only the latter
+    assert roots & set(whole(result.folded).stacks)
     assert not result.stats["causes"]["no_unwind_info"]
 
 
@@ -85,13 +87,15 @@ def test_java_that_no_reader_claims_skips_no_caller(kprof, spawn, tidily, flag, 
 
 
 @pytest.mark.parametrize("command, frame", [
-    (("java", "-XX:CompileCommand=quiet", "-XX:CompileCommand=exclude,Chain::*",
-      WORKLOADS / "unwind/Chain.java"), "Interpreter_[j]"),
-    (("node", "--jitless", "-e", "console.log('ready'); for (;;);"),
+    (lambda: ["java", "-XX:CompileCommand=quiet", "-XX:CompileCommand=exclude,Chain::*",
+              WORKLOADS / "unwind/Chain.java"], "Interpreter_[j]"),
+    # An official build, since Debian's has no symbols.
+    (lambda: [*node_command("21"), "--jitless", "-e", "console.log('ready'); for (;;);"],
      "Builtins_InterpreterEntryTrampoline"),
 ], ids=["java", "node"])
 def test_interpreter_keeps_its_name_but_counts_as_unnamed(kprof, spawn, tidily, command, frame):
-    target = spawn(*tidily, tool(command[0]), *command[1:], ready="ready")
+    program, *words = command()
+    target = spawn(*tidily, tool(program), *words, ready="ready")
     result = kprof.record_pid(target.pid, *OPTIONS, "--no-interp", cpu_seconds=0.1)
     frames = sum(stack.count(frame) * count for stack, count in result.folded.stacks.items())
     assert result.stats["causes"]["interpreted"] == frames > 50

@@ -5,6 +5,7 @@
 #if __has_include(<perl.h>)
 #include <config.h>
 #undef USE_ITHREADS
+#undef USE_THREADS
 #undef MULTIPLICITY
 #undef USE_REENTRANT_API
 #include <EXTERN.h>
