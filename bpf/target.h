@@ -6,9 +6,7 @@
  */
 #pragma once
 
-#include "task.h"
-
-#define CGROUP_DEPTH_MAX 32
+#include "cgroup.h"
 
 /* A set has room for every PID, so no number of short processes can fill it. */
 struct pid_set_map {
@@ -51,18 +49,6 @@ static __always_inline void pid_set_put(void *set, __u32 pid, bool member)
 	else
 		__sync_fetch_and_and(word, ~bit);
 #endif
-}
-
-static __always_inline bool task_in_target_cgroup(struct task_struct *task)
-{
-	struct cgroup *cgroup = task_cgroup(task);
-
-	for (int depth = 0; depth <= CGROUP_DEPTH_MAX && cgroup; depth++) {
-		if (FIELD_OR_ZERO(FIELD(cgroup, kn), id) == settings.cgroup_id)
-			return true;
-		cgroup = FIELD_OR_ZERO(FIELD(cgroup, self.parent), cgroup);
-	}
-	return false;
 }
 
 /* Until its first exec is over, a command is a copy of kprof. Its later threads have the flag. */

@@ -86,16 +86,3 @@ static __always_inline bool task_is_runnable(struct task_struct *task)
 		return FIELD(before_5_14, state) == TASK_RUNNING;
 	return FIELD(task, __state) == TASK_RUNNING;
 }
-
-/* In the unified hierarchy. */
-static __always_inline struct cgroup *task_cgroup(struct task_struct *task)
-{
-	return FIELD_OR_ZERO(FIELD(task, cgroups), dfl_cgrp);
-}
-
-static __always_inline __u64 task_cgroup_id(struct task_struct *task)
-{
-	struct kernfs_node *node = FIELD_OR_ZERO(task_cgroup(task), kn);
-
-	return FIELD_OR_ZERO(node, id);
-}

@@ -85,7 +85,7 @@ USES: dict[str, str] = {
     "store/clickhouse/query": "profile/view",
     "store/clickhouse/*": "",
     "serve": "advice format format/flame profile profile/diff profile/frames store store/backend",
-    "agent": "format/pprof proc profile profile/view recorder serve store/backend store/directory",
+    "agent": "format/pprof profile profile/view recorder serve store/backend store/directory",
     "lib": "advice include/kprof proc runtime symbols symbols/demangle symbols/elf/find "
            "symbols/jit symbols/kernel",
 

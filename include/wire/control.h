@@ -24,6 +24,8 @@ struct settings {
 	__u64 mean_ns_max, walk_ns_max; /* limits in a hardware counter's interrupt; else 0 */
 	__u64 name[NAME_WORDS]; /* with `all`, of the one program that is a target; or zeros */
 	__u32 name_bytes;
+	/* The number of the hierarchy of v1 that is looked at, or 0. */
+	__u32 cgroup_hierarchy;
 	__u32 held_pid;	  /* a child that is no target until it has exec'ed */
 	__u32 max_depth;  /* of user frames */
 	__u32 tail_bytes; /* a sample's room for its parts */

@@ -103,6 +103,9 @@ struct leaf_mapping {
 	__u32 leaf_block; /* the one that holds the instruction pointer */
 };
 
+/* Marks the ID of a cgroup of v1, in the one hierarchy that the run looks at. */
+#define CGROUP_ID_V1 (1ULL << 63)
+
 /* A thread and its stack at one moment. Its parts follow it. */
 struct sample_record {
 	struct record_header header;

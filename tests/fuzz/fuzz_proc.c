@@ -52,10 +52,11 @@ static void read_process(const uint8_t *data, size_t size)
 	uint64_t cpu_ns;
 
 	write_files(files, ARRAY_SIZE(files), data, size);
-	cgroups = cgroups ?: cgroup_names_new(fuzz_dir_fd());
+	cgroups = cgroups ?: cgroup_names_new(fuzz_dir_fd(), 1);
 	FUZZ_CHECK(!procfs_read_status(fuzz_dir_fd(), 1, &status));
 	procfs_read_stat(fuzz_dir_fd(), 1, &stat);
 	FUZZ_CHECK(strlen(cgroup_names_get(cgroups, unknown_cgroup_id--, 1) ?: "") <= size);
+	cgroup_names_locate(cgroups, 1, NULL, &(struct cgroup_membership){ 0 });
 	cgroup_read_cpu_ns(fuzz_dir_fd(), &cpu_ns);
 }
 

@@ -1,12 +1,10 @@
 #include "agent/cgroup_search.h"
 
-#include <limits.h>
-
 #include "agent/node.h"
+#include "base/cgroup_mounts.h"
 #include "base/io/file.h"
 #include "base/log.h"
 #include "base/text/text.h"
-#include "proc/cgroup.h"
 
 #define DEPTH_MAX 32
 #define LISTED_MAX 4
@@ -20,7 +18,10 @@ enum fit {
 struct search {
 	const char *wanted;
 	int (*judge)(struct search *search, const char *path); /* an enum fit, or -errno */
+	bool is_in_every_hierarchy; /* as a container is, and a unit is not */
 	struct node node;
+	const struct cgroup_mount *mount; /* that is being searched */
+	const struct cgroup_mount *best_mount;
 	enum fit best;
 	size_t count;	  /* of the cgroups that fit so well */
 	struct buf found; /* their paths, with commas between */
@@ -36,10 +37,12 @@ static void note_fit(struct search *search, enum fit fit, const char *path)
 {
 	if (fit > search->best) {
 		search->best = fit;
+		search->best_mount = search->mount;
 		search->count = 0;
 		buf_truncate(&search->found, 0);
 	}
-	if (fit == search->best && search->count++ < LISTED_MAX)
+	if (fit == search->best && search->mount == search->best_mount &&
+	    search->count++ < LISTED_MAX)
 		buf_printf(&search->found, "%s%s", search->found.len ? ", " : "", path);
 }
 
@@ -66,18 +69,41 @@ static int search_below(struct search *search, struct buf *path, unsigned int de
 	return MIN(ret, 0);
 }
 
+/* v2 tells a target's CPU time, and perf events can be bound to a cgroup of perf_event. */
+static bool is_preferred(const struct search *search, const struct cgroup_mount *mount)
+{
+	return !mount->hierarchy ||
+	       (search->is_in_every_hierarchy && cgroup_mount_has(mount, "perf_event"));
+}
+
+/* Several hierarchies may have the same cgroup, so only the first with the best fit counts. */
+static int search_mounts(struct search *search, const struct cgroup_mounts *mounts, bool preferred)
+{
+	auto_buf struct buf dir = { 0 };
+	int ret = 0;
+
+	vec_for_each(mount, &mounts->all) {
+		if (ret || search->best == FIT_WELL || is_preferred(search, mount) != preferred)
+			continue;
+		search->mount = mount;
+		buf_truncate(&dir, 0);
+		buf_puts(&dir, mount->dir);
+		ret = search_below(search, &dir, 0);
+	}
+	return ret;
+}
+
 static int run(struct search *search, const char *noun, struct buf *path, struct error *err)
 {
-	auto_buf struct buf place = { 0 };
-	char mount[PATH_MAX];
-	auto_close int mount_fd = cgroup_open_mount(mount);
-	int ret;
+	struct cgroup_mounts mounts auto_cgroup_mounts = { 0 };
+	int ret = cgroup_mounts_read_own(&mounts);
 
-	if (mount_fd < 0)
-		return error_set(err, mount_fd, "cgroup v2 is not mounted, so no %s can be found",
+	if (!ret && !mounts.all.len)
+		return error_set(err, -ENOENT, "no cgroups are mounted, so no %s can be found",
 				 noun);
-	buf_puts(&place, mount);
-	ret = search_below(search, &place, 0) ?: buf_status(&search->found);
+	ret = ret ?: search_mounts(search, &mounts, true);
+	ret = ret ?: search_mounts(search, &mounts, false);
+	ret = ret ?: buf_status(&search->found);
 	if (ret)
 		return ret;
 	if (!search->count)
@@ -131,8 +157,10 @@ int cgroup_search_unit(const char *unit, struct buf *path, struct error *err)
 int cgroup_search_container(const char *name, const char *node_root, struct buf *path,
 			    struct error *err)
 {
-	struct search search with_cleanup(
-		search_free) = { .wanted = name, .judge = judge_container, .node.root = node_root };
+	struct search search with_cleanup(search_free) = { .wanted = name,
+							   .judge = judge_container,
+							   .is_in_every_hierarchy = true,
+							   .node.root = node_root };
 
 	return run(&search, "container", path, err);
 }

@@ -68,7 +68,7 @@ static bool starts_in_kernel(const struct profile *profile, uint32_t stack_id)
 	       starts_with(profile_location_name(profile, root), "ret_from_fork");
 }
 
-/* A host with only cgroup v1 tells no path. */
+/* Where v2 is not mounted, the root has no path. */
 static bool is_in_root_cgroup(const struct profile *profile, uint32_t labels)
 {
 	const char *path = profile_label(profile, labels, LABEL_CGROUP);

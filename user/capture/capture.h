@@ -30,6 +30,8 @@ struct capture_handlers {
 	void *ctx;
 	/* Completes a sample that has only its task's IDs, before it goes to record(). */
 	void (*identify)(void *ctx, struct sample_record *sample);
+	/* Whether a task is a target, for a capture that has to sample more than those. */
+	bool (*selects)(void *ctx, uint32_t pid, uint32_t tid, uint64_t time_ns);
 };
 
 /* What a capture is opened with. Everything is borrowed until it is closed. */

@@ -9,7 +9,7 @@
 
 struct capture_target {
 	u32_vec pids, tids;
-	const char *cgroup;	      /* a directory, or a path below the cgroup v2 mount */
+	const char *cgroup;	      /* a directory, or a path below a mount of cgroups */
 	const char *unit, *container; /* the command line turns these into `cgroup` */
 	const char *name;	      /* narrows `all` to the processes of one program */
 	bool all, idle;

@@ -102,6 +102,7 @@ int capture_plan_make(struct capture_plan *plan, const struct capture_options *o
 	*plan = (struct capture_plan){ 0 };
 	plan_targets(settings, &options->target);
 	settings->cgroup_id = setup->cgroup_id;
+	settings->cgroup_hierarchy = setup->cgroup_hierarchy;
 	settings->max_depth = MIN(setup->max_depth, SAMPLE_WALKED_FRAMES_MAX);
 	settings->walk = setup->walk;
 	settings->hook_share_percent =

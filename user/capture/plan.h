@@ -13,10 +13,14 @@
 
 /* What the layers above have worked out. */
 struct capture_setup {
-	uint64_t cgroup_id; /* of the target, or 0 */
-	/* Borrowed, for a capture without BPF: /proc, and the target as recorder/target.h has it.
-	 */
-	int proc_fd, cgroup_fd;
+	uint64_t cgroup_id;	   /* of the target, or 0 */
+	uint32_t cgroup_hierarchy; /* the one of v1 that the run looks at (proc/cgroup.h), or 0 */
+	bool labels_cgroups;
+	/* For a capture without BPF. The descriptors and the processes are borrowed. */
+	bool v2_has_perf_event;
+	bool cgroup_has_path; /* /proc can tell whether a task is in the target */
+	int cgroup_fd;	      /* of the target; negative if perf events cannot be bound to it */
+	int proc_fd;
 	const u32_vec *named_processes;
 	uint32_t max_depth;
 	/* For all rings together, and as much again for the table of waits; 0 for no limit. */

@@ -9,10 +9,12 @@
 
 #define STATUS_MAX_BYTES MIB /* a process may be in 65,536 groups */
 #define STAT_FIELD_STATE 3
+#define STAT_FIELD_FLAGS 9
 #define STAT_FIELD_START_TIME 22
 #define STAT_FIELD_CODE_START 26
 #define STAT_FIELD_CODE_END 27
 #define STAT_FIELD_STACK_START 28
+#define STAT_FLAG_EXITING 0x4
 
 static bool shows_own_namespace(int proc_fd)
 {
@@ -110,6 +112,7 @@ int procfs_read_stat(int proc_fd, uint32_t tid, struct proc_stat *stat)
 		return ret ?: -EINVAL;
 	*stat = (struct proc_stat){
 		.is_zombie = *stat_field(fields, STAT_FIELD_STATE) == 'Z',
+		.is_exiting = stat_number(fields, STAT_FIELD_FLAGS) & STAT_FLAG_EXITING,
 		.start_boot_ns = stat_number(fields, STAT_FIELD_START_TIME) * tick_ns,
 		.code_start = stat_number(fields, STAT_FIELD_CODE_START),
 		.code_end = stat_number(fields, STAT_FIELD_CODE_END),

@@ -28,6 +28,7 @@ struct proc_status {
 
 struct proc_stat {
 	bool is_zombie;
+	bool is_exiting; /* which a zombie is too */
 	/* Since boot, to a tick. The kernel adds the offset of the reader's time namespace. */
 	uint64_t start_boot_ns;
 	uint64_t code_start, code_end; /* of the program, as it was loaded */

@@ -13,6 +13,7 @@
 #include "proc/procfs.h"
 #include "recorder/identities.h"
 #include "recorder/shortfall.h"
+#include "recorder/task_filter.h"
 #include "runtime/forecast.h"
 
 #define QUEUE_BYTES (64 * MIB)
@@ -39,7 +40,8 @@ struct drain {
 	const struct target *target;
 	struct capture *capture;
 	struct process_table *processes;
-	struct identities identities; /* without BPF */
+	struct identities identities; /* without BPF, as is the next */
+	struct task_filter filter;
 	struct queue *queue;
 	/*
 	 * By serial, each process that the worker has been given, and so must hear the end of. The
@@ -180,9 +182,16 @@ static void identify(void *ctx, struct sample_record *sample)
 	const struct process *process = process_table_get(drain->processes, sample->pid);
 
 	identities_complete(&drain->identities, sample);
+	if (!task_filter_set_cgroup(&drain->filter, sample))
+		drain->counted.causes[CAUSE_CGROUP_OF_PARENT]++;
 	if (sample->flags & SAMPLE_IN_KERNEL && !sample_part(sample, PART_STACK).bytes && process &&
 	    !address_space_find(&process->mappings, sample->regs.r[ARCH_REG_IP]))
 		sample->flags |= SAMPLE_NO_USER_STACK;
+}
+
+static bool selects(void *ctx, uint32_t pid, uint32_t tid, uint64_t time_ns)
+{
+	return task_filter_has(&((struct drain *)ctx)->filter, pid, tid, time_ns);
 }
 
 static void pass_on(struct drain *drain, const struct side_event *event)
@@ -238,8 +247,10 @@ static void on_side_event(void *ctx, const struct side_event *event)
 {
 	struct drain *drain = ctx;
 
-	if (capture_get_plan(drain->capture)->is_without_bpf)
+	if (capture_get_plan(drain->capture)->is_without_bpf) {
 		identities_follow(&drain->identities, event);
+		task_filter_follow(&drain->filter, event);
+	}
 	switch (event->kind) {
 	case SIDE_THREAD:
 	case SIDE_NAME:
@@ -569,7 +580,7 @@ int drain_start(const struct capture_method *method, const struct capture_option
 	const struct capture_request request = { .options = options,
 						 .setup = *setup,
 						 .handlers = { on_record, on_side_event, catch_up,
-							       made, identify },
+							       made, identify, selects },
 						 .clock = target->system->clock };
 	int ret;
 
@@ -585,6 +596,8 @@ int drain_start(const struct capture_method *method, const struct capture_option
 	ret = method->open(method, &request, &made->capture, err);
 	ret = ret ?: set_up(made, err);
 	ret = ret ?: add_descendants(made, err);
+	if (!ret && capture_get_plan(made->capture)->is_without_bpf)
+		ret = task_filter_init(&made->filter, target, setup);
 	ret = ret ?: start_sampling(made, err);
 	ret = ret ?: thread_start(&made->thread, "kprof-drain", run, made, err);
 	if (ret) {
@@ -612,6 +625,7 @@ void drain_free(struct drain *drain)
 	vec_free(&drain->early_descendants);
 	process_table_free(drain->processes);
 	identities_free(&drain->identities);
+	task_filter_free(&drain->filter);
 	close_fd(&drain->ended_fd);
 	close_fd(&drain->request_fd);
 	sem_destroy(&drain->done);

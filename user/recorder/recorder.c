@@ -153,12 +153,27 @@ static void expect_runtimes(const struct recorder *recorder, struct capture_setu
 	}
 }
 
+/* A target's own hierarchy gives the labels too. */
+static int set_up_cgroups(const struct recorder *recorder, struct capture_setup *setup)
+{
+	const struct cgroup *target = &recorder->target.cgroup;
+	struct cgroup_host host = { 0 };
+
+	setup->labels_cgroups = recorder->options.label_cgroup;
+	if (setup->labels_cgroups && cgroup_host_read(&host))
+		return -ENOMEM;
+	setup->v2_has_perf_event = host.v2_has_perf_event;
+	setup->cgroup_hierarchy = target->fd >= 0 ? target->hierarchy : host.v1_hierarchy;
+	setup->cgroup_id = target->id;
+	setup->cgroup_fd = target->has_perf_event ? target->fd : -1;
+	setup->cgroup_has_path = *target->path;
+	return 0;
+}
+
 static int start_threads(struct recorder *recorder, struct subscription **first, struct error *err)
 {
 	const struct recorder_options *options = &recorder->options;
-	struct capture_setup setup = { .cgroup_id = recorder->target.cgroup_id,
-				       .proc_fd = options->system->proc_fd,
-				       .cgroup_fd = recorder->target.cgroup_fd,
+	struct capture_setup setup = { .proc_fd = options->system->proc_fd,
 				       .named_processes = &recorder->target.processes,
 				       .max_depth = options->max_depth ?: UNWIND_DEPTH_DEFAULT,
 				       .buffer_bytes_max = memory_share(UINT64_MAX, 16),
@@ -171,6 +186,8 @@ static int start_threads(struct recorder *recorder, struct subscription **first,
 
 	if (setup.read_interpreters)
 		expect_runtimes(recorder, &setup);
+	if (set_up_cgroups(recorder, &setup))
+		return -ENOMEM;
 	ret = drain_start(options->method, &options->capture, &setup, &recorder->target,
 			  &recorder->drain, err);
 	ret = ret

@@ -5,7 +5,6 @@
 
 #include "base/clock.h"
 #include "base/io/file.h"
-#include "proc/cgroup.h"
 #include "proc/procfs.h"
 
 static int add_process(struct target *target, uint32_t pid, struct error *err)
@@ -42,15 +41,14 @@ int target_open(struct target *target, const struct capture_target *named,
 {
 	int ret = 0;
 
-	*target = (struct target){ .named = named, .system = system, .cgroup_fd = -1 };
+	*target = (struct target){ .named = named, .system = system, .cgroup.fd = -1 };
 	vec_for_each(pid, &named->pids)
 		ret = ret ?: add_process(target, *pid, err);
 	vec_for_each(tid, &named->tids)
 		ret = ret ?: add_thread(target, *tid, err);
 	if (ret || !named->cgroup)
 		return ret;
-	target->cgroup_fd = cgroup_open(named->cgroup, &target->cgroup_id, err);
-	return MIN(target->cgroup_fd, 0);
+	return cgroup_open(named->cgroup, &target->cgroup, err);
 }
 
 void target_close(struct target *target)
@@ -61,7 +59,7 @@ void target_close(struct target *target)
 		close_fd(fd);
 	vec_free(&target->pid_fds);
 	vec_free(&target->processes);
-	close_fd(&target->cgroup_fd);
+	close_fd(&target->cgroup.fd);
 }
 
 bool target_has_ended(const struct target *target)
@@ -69,7 +67,7 @@ bool target_has_ended(const struct target *target)
 	struct proc_stat stat;
 
 	if (target->named->all ||
-	    (target->cgroup_fd >= 0 && !faccessat(target->cgroup_fd, "cgroup.procs", F_OK, 0)))
+	    (target->cgroup.fd >= 0 && !faccessat(target->cgroup.fd, "cgroup.procs", F_OK, 0)))
 		return false;
 	vec_for_each(fd, &target->pid_fds) {
 		if (poll(&(struct pollfd){ .fd = *fd, .events = POLLIN }, 1, 0) <= 0)
@@ -109,7 +107,7 @@ int target_read_cpu(const struct target *target, struct capture *capture, uint64
 	if (target->named->all)
 		return read_host_cpu(target, cpu_ns);
 	if (target->named->cgroup)
-		return cgroup_read_cpu_ns(target->cgroup_fd, cpu_ns);
+		return cgroup_read_cpu_ns(target->cgroup.fd, cpu_ns);
 	return capture_read_target_cpu(capture, cpu_ns);
 }
 

@@ -7,15 +7,15 @@
 
 #include "base/container/buf.h"
 #include "capture/capture.h"
+#include "proc/cgroup.h"
 #include "proc/system.h"
 
 struct target {
 	const struct capture_target *named;
 	const struct system *system; /* borrowed, as `named` is */
-	int cgroup_fd;		     /* negative unless a cgroup was named */
-	uint64_t cgroup_id;
-	u32_vec processes; /* those named, and those of the threads named */
-	VEC(int) pid_fds;  /* readable once a named process has ended */
+	struct cgroup cgroup;	     /* its `fd` is negative unless one was named */
+	u32_vec processes;	     /* those named, and those of the threads named */
+	VEC(int) pid_fds;	     /* readable once a named process has ended */
 };
 
 /* The error names what does not exist. Close it even then. */

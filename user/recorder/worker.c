@@ -306,7 +306,8 @@ static int set_up(struct worker *worker)
 	for (enum source_id id = 0; id < SOURCE_COUNT; id++)
 		worker->context.profile_sources[id] = plan->sources[id].tally;
 	if (options->label_cgroup) {
-		worker->context.cgroups = cgroup_names_new(worker->setup.system->proc_fd);
+		worker->context.cgroups = cgroup_names_new(worker->setup.system->proc_fd,
+							   plan->settings.cgroup_hierarchy);
 		if (!worker->context.cgroups)
 			return -ENOMEM;
 	}

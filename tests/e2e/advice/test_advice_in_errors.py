@@ -83,8 +83,8 @@ TARGETS = [
          "kprof -t $(ps -eL | awk -v pid=$threaded '$1 == pid"
          " && $2 != pid {{ print $2 }}') " + BRIEF),
     Case(Advice("cannot be sampled; use -p"),
-         "unshare -m sh -c 'umount -l -a -t cgroup2; kprof --cgroup any'",
-         f"unshare -m sh -c 'umount -l -a -t cgroup2; kprof -p $sleeper {BRIEF}'"),
+         "unshare -m sh -c 'umount -l -a -t cgroup,cgroup2; kprof --cgroup any'",
+         f"unshare -m sh -c 'umount -l -a -t cgroup,cgroup2; kprof -p $sleeper {BRIEF}'"),
     Case(Advice("may not read the memory map of process {}; use sudo"),
          "cp $(command -v kprof) $public; as_nobody $public/kprof symbolize -p $sleeper 10",
          "kprof symbolize -p {0} 10"),

@@ -1,6 +1,7 @@
 """The capture by plain perf events: the tests of the other that it must pass too, and its own."""
 
 import re
+import secrets
 import shutil
 import subprocess
 
@@ -70,6 +71,18 @@ def test_user_profiles_only_their_own_processes(kprof, nobody, spawn, public_dir
     Advice("which is another user's or has privileges: run kprof with sudo").taken_from(
         nobody("-p", foreign.pid, "-d", 0.1, status=1).stderr)
     assert kprof.record_pid(foreign.pid).folded.share("main", "hot") > 0.8
+
+
+def test_user_is_shown_how_to_do_without_name(nobody, spawn, public_dir):
+    name = "k" + secrets.token_hex(10)
+    hot = shutil.copy(build_workload("hot.c"), public_dir / name)
+    spawn(*AS_NOBODY, hot, ready="ready"), spawn(hot, ready="ready")
+    refusal = nobody("--name", name, status=1).stderr
+    Advice("program of every process: run kprof with sudo").taken_from(refusal)
+    search, = Advice("or for your own that run now, use -p $(pgrep -d, -u $USER -x {})").taken_from(
+        refusal)
+    pids = run("pgrep", "-d,", "-u", "nobody", "-x", search).stdout.strip()
+    assert nobody("-p", pids, "-F", 499, "-d", 0.2).folded.share("main", "hot") > 0.8
 
 
 def test_time_in_the_kernel_is_counted_as_unseen(kprof, nobody):

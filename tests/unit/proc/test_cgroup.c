@@ -10,7 +10,7 @@
 TEST(a_cgroups_path_is_remembered_while_it_is_in_use)
 {
 	auto_close int proc_fd = open(unit_tmpdir(), O_RDONLY | O_DIRECTORY);
-	struct cgroup_names *names = cgroup_names_new(proc_fd);
+	struct cgroup_names *names = cgroup_names_new(proc_fd, 0);
 
 	REQUIRE(names && !mkdirat(proc_fd, "7", 0700));
 	unit_write_text("7/cgroup", "1:cpu:/other\n0::/before\n");

@@ -38,10 +38,6 @@ struct plain_capture {
 
 const char *capture_by_perf_lacks(const struct capture_options *options)
 {
-	const struct capture_target *target = &options->target;
-
-	if (target->name)
-		return "--name";
 	if (capture_times_waits(options))
 		return options->mode == CAPTURE_WALL ? "--wall" : "--off-cpu";
 	for (enum source_id id = 0; id <= SOURCE_PROBE; id++) {
@@ -130,8 +126,11 @@ static bool is_of_target(const struct plain_capture *capture, const struct sampl
 {
 	const struct capture_target *target = capture->target;
 
-	return !follows_tasks(target) || !target->no_children ||
-	       u32_vec_has(&target->pids, head->pid) || u32_vec_has(&target->tids, head->tid);
+	if (!follows_tasks(target))
+		return capture->handlers.selects(capture->handlers.ctx, head->pid, head->tid,
+						 head->time_ns);
+	return !target->no_children || u32_vec_has(&target->pids, head->pid) ||
+	       u32_vec_has(&target->tids, head->tid);
 }
 
 static void hand_over_sample(struct plain_capture *capture, const struct plain_record *record)
@@ -302,6 +301,18 @@ static int make_plan(struct capture_plan *plan, const struct capture_request *re
 
 	if (lacking)
 		return error_set(err, -ENOTSUP, "%s needs BPF", lacking);
+	if (target->name && !host_may_trace_all())
+		return error_set(err, -EPERM,
+				 "--name has to see the program of every process: run kprof with "
+				 "sudo, or for your own that run now, use -p "
+				 "$(pgrep -d, -u $USER -x %.15s)",
+				 target->name);
+	if (target->cgroup && setup.cgroup_fd < 0 && !setup.cgroup_has_path)
+		return error_set(
+			err, -ENOTSUP,
+			"%s needs BPF, since its hierarchy lacks the perf_event controller "
+			"and kprof is in another cgroup namespace",
+			target->cgroup);
 	host_read(&host);
 	setup.walk = false;
 	ret = host_check_perf_events(&host, !follows_tasks(target), err);
@@ -352,12 +363,12 @@ static int open_events(struct plain_capture *capture, const struct capture_setup
 		.buffers = &capture->buffers,
 		.proc_fd = setup->proc_fd,
 		.form = { .stack_bytes = (uint32_t)MIN(stack_bytes, SAMPLE_PERF_STACK_BYTES_MAX),
-			  .has_kernel = !capture->base.plan.skips_kernel },
+			  .has_kernel = !capture->base.plan.skips_kernel,
+			  .has_cgroup = setup->v2_has_perf_event },
 	};
 	plain_events_init(&capture->events);
 	if (!follows_tasks(capture->target))
-		return plain_events_add_host(&capture->events,
-					     capture->target->all ? -1 : setup->cgroup_fd, err);
+		return plain_events_add_host(&capture->events, setup->cgroup_fd, err);
 	vec_for_each(pid, &capture->target->pids)
 		ret = ret ?: attach_process(capture, *pid, err);
 	return ret;

@@ -74,7 +74,7 @@ static bool can_open(struct perf_event_attr attr)
 
 void plain_events_init(struct plain_events *events)
 {
-	events->form.has_cgroup =
+	events->form.has_cgroup &=
 		can_open((struct perf_event_attr){ .sample_type = PERF_SAMPLE_CGROUP });
 	events->counts_lost = can_open((struct perf_event_attr){ .read_format = FORMAT_LOST });
 	events->skips_children = events->target->no_children &&

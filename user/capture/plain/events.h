@@ -4,7 +4,8 @@
  * With no program to filter samples, the kernel must be told whom to sample. A whole host or a
  * cgroup gets events on each CPU. A process gets them on each of its threads, once for each CPU,
  * since the kernel allows inherited events no buffer otherwise. New threads and children inherit
- * them. One such set of events is an *attachment*.
+ * them. One such set of events is an *attachment*. For a target that perf cannot follow, the whole
+ * host is sampled (recorder/task_filter.h).
  *
  * A thread that starts while its process is being attached may inherit some of its parent's events,
  * and then gets its own too. So threads are listed until none is new, and of a thread's attachments
@@ -38,7 +39,7 @@ struct plain_events {
 	const struct capture_target *target;
 	const struct plain_buffers *buffers;
 	int proc_fd;
-	struct sample_form form; /* but for `has_period` */
+	struct sample_form form; /* but for `has_period`; the kernel may lack `has_cgroup` */
 
 	bool counts_lost;    /* the kernel has PERF_FORMAT_LOST */
 	bool skips_children; /* only threads inherit events, which needs Linux 5.13 */

@@ -19,7 +19,7 @@ static const struct option_spec target_specs[] = {
 	  OPTION_TEXT(struct capture_target, unit) },
 	{ "container", 0, "NAME", "a container, by its name or the start of its ID",
 	  OPTION_TEXT(struct capture_target, container) },
-	{ "cgroup", 0, "PATH", "a cgroup v2 directory and all below it",
+	{ "cgroup", 0, "PATH", "a cgroup's directory and all below it",
 	  OPTION_DIR(struct capture_target, cgroup) },
 	{ "all", 'a', NULL, "every process", OPTION_FLAG(struct capture_target, all) },
 	{ "idle", 0, NULL, "with -a, idle CPUs too", OPTION_FLAG(struct capture_target, idle) },
