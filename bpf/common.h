@@ -4,8 +4,8 @@
  * is constant to the verifier, which therefore drops the branches that a run does not take.
  *
  * Each object is built twice. With OLD_KERNEL it uses nothing that Linux 5.10 lacks, except in the
- * programs that capture/bpf/features.h keeps from such a kernel. fields.h, loop.h and try_lock.h
- * hold most of the difference.
+ * programs that capture/host/bpf_features.h keeps from such a kernel. fields.h, loop.h and
+ * try_lock.h hold most of the difference.
  */
 #pragma once
 

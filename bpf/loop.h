@@ -9,8 +9,8 @@
  * This is bpf_loop(), which came with Linux 5.17. The build for old kernels runs `batch` turns in a
  * function that is verified once, and calls that `most / batch` times. Such a function takes only
  * numbers, so the state passes through a map, by the sample's slot, and can hold no pointer to
- *BPF's own memory. The verifier follows `next` through each turn of a batch, so a batch is large
- *only if `next` just calls functions that take numbers.
+ * BPF's own memory. The verifier follows `next` through each turn of a batch, so a batch is large
+ * only if `next` just calls functions that take numbers.
  */
 #pragma once
 

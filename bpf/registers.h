@@ -17,7 +17,8 @@ static __always_inline __u64 saved_regs_offset(void)
 	struct task_struct *task;
 
 	if (!settings.has_task_regs)
-		return (KERNEL_THREAD_STACK_BYTES << bpf_core_field_exists(task->kasan_depth)) -
+		return (KERNEL_THREAD_STACK_BYTES
+			<< bpf_core_field_exists(struct task_struct, kasan_depth)) -
 		       sizeof(struct saved_regs);
 	task = bpf_get_current_task_btf();
 	/* NOLINTNEXTLINE(performance-no-int-to-ptr): libbpf declares it as a number */

@@ -12,12 +12,14 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
 from harness import build_workload  # noqa: E402
 from harness.vm import KERNELS, Vm  # noqa: E402
+from harness.vm.kernel import FURTHER  # noqa: E402
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__,
                                      formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("-k", "--kernel", choices=KERNELS, help="only this kernel, not each")
+    parser.add_argument("-k", "--kernel", choices=[*KERNELS, *FURTHER],
+                        help="only this kernel, not each")
     for option, metavar, text in (
         ("--put", "FILE", "copy a file to /usr/bin, with its libraries"),
         ("--workload", "SOURCE", "build a file of tests/workloads and copy it to /usr/bin"),

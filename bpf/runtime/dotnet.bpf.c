@@ -10,6 +10,7 @@ typedef struct user_mapping dotnet_memory;
 #define KNOWN_FRAME_BITS 13
 
 RUNTIME_LAYOUTS(struct dotnet_layout);
+PART_NEEDS_POINTER_ARGUMENTS;
 
 /* One for each slot of scratch space. */
 struct {

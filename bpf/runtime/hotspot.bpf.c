@@ -17,6 +17,7 @@ struct hotspot_memory {
 #include "walk/hotspot/step.h"
 
 RUNTIME_LAYOUTS(struct hotspot_layout);
+PART_NEEDS_POINTER_ARGUMENTS;
 
 /* One for each slot of scratch space. */
 struct {

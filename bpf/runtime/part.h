@@ -17,6 +17,12 @@
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
+/*
+ * For a part that is too large to verify unless its functions that take pointers are verified on
+ * their own. A kernel before Linux 5.13 does not load it, so userspace does its steps.
+ */
+#define PART_NEEDS_POINTER_ARGUMENTS const volatile bool needs_pointer_arguments = true
+
 /* `layout_type` is what attach() gives as the instance's layout. It starts with `__u64 identity`.
  */
 #define RUNTIME_LAYOUTS(layout_type)                                                               \

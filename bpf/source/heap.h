@@ -16,6 +16,7 @@
 #pragma once
 
 #include "sample.h"
+#include "text.h"
 #include "uprobe.h"
 #include "walk/heap_sampler.h"
 #include "walk/user_memory.h"
@@ -139,12 +140,11 @@ __noinline int heap_name_destroys(__u64 name_addr)
 
 	/* NOLINTNEXTLINE(performance-no-int-to-ptr): a user address */
 	bpf_probe_read_user_str(name, sizeof(name), (const void *)name_addr);
-	if (bpf_strncmp(name, sizeof("arena.") - 1, "arena."))
+	if (!TEXT_STARTS_WITH(name, "arena."))
 		return false;
 	for (__u32 i = sizeof("arena."); i <= sizeof(name) - sizeof(".destroy"); i++) {
 		if (name[i] == '.')
-			return !bpf_strncmp(name + i, sizeof(".reset"), ".reset") ||
-			       !bpf_strncmp(name + i, sizeof(".destroy"), ".destroy");
+			return TEXT_EQUALS(name + i, ".reset") || TEXT_EQUALS(name + i, ".destroy");
 	}
 	return false;
 }

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "sample.h"
+#include "text.h"
 
 enum frame_role {
 	FRAME_ROLE_OTHER,
@@ -28,24 +29,18 @@ struct {
 	__type(value, __u64);
 } frame_roles SEC(".maps");
 
-#define NAME_STARTS_WITH(name, literal)                                                            \
-	({                                                                                         \
-		static const char prefix_[] = literal;                                             \
-		!bpf_strncmp(name, sizeof(prefix_) - 1, prefix_);                                  \
-	})
-
 static __always_inline bool name_is_interrupt_entry(const char *name)
 {
 #ifdef ARCH_X86_64
-	return NAME_STARTS_WITH(name, "asm_sysvec_") ||
-	       NAME_STARTS_WITH(name, "asm_common_interrupt") ||
-	       NAME_STARTS_WITH(name, "asm_spurious_interrupt") ||
-	       NAME_STARTS_WITH(name, "fred_extint") ||
-	       NAME_STARTS_WITH(name, "xen_pv_evtchn_do_upcall");
+	return TEXT_STARTS_WITH(name, "asm_sysvec_") ||
+	       TEXT_STARTS_WITH(name, "asm_common_interrupt") ||
+	       TEXT_STARTS_WITH(name, "asm_spurious_interrupt") ||
+	       TEXT_STARTS_WITH(name, "fred_extint") ||
+	       TEXT_STARTS_WITH(name, "xen_pv_evtchn_do_upcall");
 #else
-	return NAME_STARTS_WITH(name, "el1h_64_irq") || NAME_STARTS_WITH(name, "el0t_64_irq") ||
-	       NAME_STARTS_WITH(name, "el0t_32_irq") || NAME_STARTS_WITH(name, "el1h_64_fiq") ||
-	       NAME_STARTS_WITH(name, "el0t_64_fiq");
+	return TEXT_STARTS_WITH(name, "el1h_64_irq") || TEXT_STARTS_WITH(name, "el0t_64_irq") ||
+	       TEXT_STARTS_WITH(name, "el0t_32_irq") || TEXT_STARTS_WITH(name, "el1h_64_fiq") ||
+	       TEXT_STARTS_WITH(name, "el0t_64_fiq");
 #endif
 }
 
@@ -64,7 +59,7 @@ __noinline int frame_role_of(__u64 return_addr)
 		return (int)known;
 	if (bpf_snprintf(name, sizeof(name), as_symbol, &call_addr, sizeof(call_addr)) <= 0)
 		return FRAME_ROLE_UNKNOWN;
-	if (NAME_STARTS_WITH(name, "try_to_wake_up"))
+	if (TEXT_STARTS_WITH(name, "try_to_wake_up"))
 		role = FRAME_ROLE_WAKE_UP;
 	else if (name_is_interrupt_entry(name))
 		role = FRAME_ROLE_INTERRUPT_ENTRY;

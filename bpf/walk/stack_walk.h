@@ -9,6 +9,7 @@
  */
 #pragma once
 
+#include "loop.h"
 #include "runtime/dispatch.h"
 #include "walk/uprobes.h"
 #include "walk/walker.h"
@@ -123,6 +124,7 @@ static long walker_next_op(__u32 index, const __u32 *slot)
 {
 	return walker_run_op(*slot) ? 0 : 1;
 }
+DEFINE_LOOP(walker_next_op, __u32, UNWIND_PROGRAM_STEPS_MAX, LOOP_BATCH_LARGE);
 
 __noinline int walker_end_program(__u32 slot)
 {
@@ -135,11 +137,9 @@ __noinline int walker_end_program(__u32 slot)
 /* Inlined, since its reads are already as deep in calls as BPF allows. */
 static __always_inline int walker_step_by_program(struct walker *walker, __u32 slot)
 {
-	if (!settings.has_loop)
-		return UNWIND_NO_RULE;
 	walker_settle(slot);
 	unwind_program_start(&walker->machine, &walker->state);
-	bpf_loop(UNWIND_PROGRAM_STEPS_MAX, walker_next_op, &slot, 0);
+	LOOP(walker_next_op, slot, UNWIND_PROGRAM_STEPS_MAX, &slot);
 	return walker_end_program(slot);
 }
 
@@ -164,15 +164,16 @@ static long walker_try_return_probe(__u32 index, const __u32 *slot)
 
 	return !call || !walker || return_probe_undo(call, &walker->state) ? 1 : 0;
 }
+DEFINE_LOOP(walker_try_return_probe, __u32, RETURN_PROBES_MAX, LOOP_BATCH_SMALL);
 
 /* Returns whether the walker has left the trampoline. */
 __noinline int walker_undo_return_probe(__u32 slot)
 {
 	struct walker *walker = walker_at(slot);
 
-	if (!settings.has_loop || !walker)
+	if (!walker)
 		return false;
-	bpf_loop(RETURN_PROBES_MAX, walker_try_return_probe, &slot, 0);
+	LOOP(walker_try_return_probe, slot, RETURN_PROBES_MAX, &slot);
 	return !return_probes_trap(walker->trampoline_addr, &walker->state);
 }
 
@@ -243,6 +244,7 @@ static long stack_walk_next(__u32 index, struct walk_loop *loop)
 	loop->end = end;
 	return 1;
 }
+DEFINE_LOOP(stack_walk_next, struct walk_loop, settings.max_depth, LOOP_BATCH_LARGE);
 
 /* Returns whether BPF walks this process. */
 __noinline int stack_walk_begin(__u32 slot)
@@ -288,11 +290,11 @@ __noinline int stack_walk_by_rules(__u32 slot)
 	struct walk_loop loop = { slot, UNWIND_AT_MAX_DEPTH, 0 };
 	struct walker *walker = walker_at(slot);
 
-	if (!settings.walk || !settings.has_loop || !walker || walker->end != UNWIND_GOES_ON)
+	if (!settings.walk || !walker || walker->end != UNWIND_GOES_ON)
 		return -1;
 	walker->is_at_claim = false;
 	loop.walked = settings.max_depth - walker->frames_left;
-	bpf_loop(walker->frames_left, stack_walk_next, &loop, 0);
+	LOOP(stack_walk_next, slot, walker->frames_left, &loop);
 	walker->end = loop.end;
 	return walker->is_at_claim ? (int)walker->claim.runtime : -1;
 }

@@ -42,7 +42,7 @@ static __always_inline void user_stack_add(void *ctx, struct part_array *parts,
 		user_stack_by_kernel(ctx, scratch);
 		return;
 	}
-	sample_undo_uprobes(bpf_get_current_task_btf(), slot);
+	sample_undo_uprobes(current_task(), slot);
 	is_walked = settings.walk && stack_walk(ctx, parts, slot);
 	if (settings.read_interpreters)
 		side_stacks_add(ctx, parts, scratch);

@@ -5,7 +5,10 @@ TOY_OBJ := $(call objects,tests/toy/toy.c)
 $(GEN)/runtime/toy.bpf.o: tests/toy/toy.bpf.c | $(BUILD)/deps-found
 	$(COMPILE_BPF)
 
-$(TOY_OBJ): $(GEN)/runtime/toy.bpf.o
+$(GEN)/old/runtime/toy.bpf.o: tests/toy/toy.bpf.c | $(BUILD)/deps-found
+	$(COMPILE_BPF)
+
+$(TOY_OBJ): $(GEN)/runtime/toy.bpf.o $(if $(OLD_BPF),$(GEN)/old/runtime/toy.bpf.o)
 $(TOY_OBJ): private CCACHE :=
 $(TOY_OBJ): private ALL_CFLAGS += -Wa,-I$(GEN)
 

@@ -1,18 +1,17 @@
 """The capture by plain perf events, beside perf's DWARF mode and samply.
 
 samply needs micromamba. It is left out where perf_event_paranoid is above 1, since it then refuses
-to run, also as root.
+to run, also as root. bench_samply.py compares the two in a guest.
 """
 
 from pathlib import Path
 
 from harness.bench.peers import own, with_kprof, with_perf
 from harness.conda import conda_prefix
-from harness.programs import PROGRAMS
+from harness.programs import NATIVE_PROGRAMS, PROGRAMS
 
 HZ = 999
 XZ = ("sh", "-c", "timeout 8 xz </dev/urandom >/dev/null; true")
-NATIVE = [name for name in PROGRAMS if name not in ("node", "java")]
 SECONDS = 2
 PARANOID = Path("/proc/sys/kernel/perf_event_paranoid")
 
@@ -31,7 +30,7 @@ def run(bench):
     if theirs:
         bench.ratio("without BPF: CPU", ours.cpu_s, "samply", theirs[0].cpu_s, "s", at_most=1)
     bench.kprof.capture = "perf"
-    for name in NATIVE:
+    for name in NATIVE_PROGRAMS:
         folded = bench.kprof.record("--no-inline", "--", *PROGRAMS[name](SECONDS)).folded
         bench.value(f"without BPF, {name}: whole", 100 * (1 - folded.share("[truncated]")), "%",
                     at_least=99)

@@ -47,6 +47,7 @@ PROGRAMS = {
     "5 ms processes": lambda seconds: _repeat(seconds * 200, '"$1" 0.004 alloca',
                                               build_workload("unwind/shapes.c")),
 }
+NATIVE_PROGRAMS = [name for name in PROGRAMS if name not in ("node", "java")]
 
 
 def least_whole_share(name):

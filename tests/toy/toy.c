@@ -136,9 +136,8 @@ static enum native_role role_of(const struct runtime_instance *instance,
 
 #define TOY_SIDE_STACK                                                                             \
 	.file_names = { "libtoy*" }, .data_bytes = sizeof(struct toy), .attach = attach,           \
-	.bpf_part = toy_bpf_part, .bpf_part_end = toy_bpf_part_end,                                \
-	.layout_bytes = sizeof(struct toy_layout), .read_side_stack = read_side_stack,             \
-	.name_side_stack = name_side_stack, .role_of = role_of
+	.bpf_part = &toy_bpf_part, .layout_bytes = sizeof(struct toy_layout),                      \
+	.read_side_stack = read_side_stack, .name_side_stack = name_side_stack, .role_of = role_of
 
 static const struct runtime red = {
 	.name = "red",

@@ -2,17 +2,7 @@
 
 import re
 
-from harness.runtimes.pythons import SCENES, scene_frame
-from harness.sysroot import sysroot
-
-
-def put_python(vm):
-    """A command that runs scenes.py, with as little of Debian's Python as starts."""
-    python = (sysroot() / "usr/bin/python3").resolve().name
-    for name in "os.py", "encodings/__init__.py", "encodings/aliases.py", "encodings/utf_8.py":
-        vm.put_installed(f"/usr/lib/{python}/{name}")
-    return ["env", "PYTHONHASHSEED=1", vm.put_installed(f"/usr/bin/{python}"), "-S", "-Xutf8",
-            vm.put(SCENES)]
+from harness.runtimes.pythons import put_python, scene_frame
 
 
 def test_python_frames_are_read_running_and_waiting(vm):

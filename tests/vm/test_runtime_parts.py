@@ -17,4 +17,7 @@ def test_every_runtimes_part_loads(vm):
     told = vm.record("-v", "--", "true", "node", "java", "libcoreclr.so", "ruby", "php",
                      "perl").stderr
     for runtime in "V8", "HotSpot", ".NET", "Ruby", "PHP", "Perl":
-        assert f"loaded the BPF part of {runtime}" in told
+        if vm.version == "5.10" and runtime in ("HotSpot", ".NET"):
+            assert f"the frames of {runtime} are read a moment after each sample" in told
+        else:
+            assert f"loaded the BPF part of {runtime}" in told

@@ -1,4 +1,4 @@
-"""Plain perf events where BPF cannot be had: as a user, and on Linux 5.10."""
+"""Plain perf events where BPF cannot be had: as a user, and where the programs do not load."""
 
 import re
 
@@ -6,15 +6,14 @@ import pytest
 
 from harness import build_workload
 from harness.advice import Advice
-from harness.vm import KERNELS
+from harness.vm import AS_NOBODY, KERNELS, STEADY
 
-AS_NOBODY = ["/usr/bin/setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 SPLIT = {"sixty": 0.6, "thirty": 0.3, "ten": 0.1}
 
 
-def check_split(vm, **options):
+def check_split(vm, rate=299, seconds=1.5, **options):
     split = vm.put(build_workload("capture/split.c"), "/usr/bin/split-time")
-    result = vm.record("-F", 299, "--no-inline", "--", split, 1.5, capture="auto", **options)
+    result = vm.record("-F", rate, "--no-inline", "--", split, seconds, capture="auto", **options)
     own = result.folded.through("main")
     for name, share in SPLIT.items():
         assert own.share("_start", "main", name) == pytest.approx(share, abs=0.1)
@@ -42,9 +41,11 @@ def test_user_samples_as_far_as_perf_event_paranoid_allows(boot_vm):
 
 @pytest.mark.parametrize("kernel_version", ["5.10"])
 def test_root_samples_where_bpf_cannot(boot_vm):
-    vm = boot_vm()
-    assert "Sampling without BPF: Python" in check_split(vm).stderr
+    vm = boot_vm(**STEADY)
+    vm.run("cd /sys/kernel/btf; head -c 4096 vmlinux >/tmp/cut; mount --bind /tmp/cut vmlinux")
+    told = check_split(vm, rate=999, seconds=0.3).stderr
+    assert "BPF programs" in told and "Sampling without BPF: Python" in told
     vm.start("dd", "if=/dev/urandom", "of=/dev/null", "bs=64k")
-    result = vm.record("-a", "-F", 49, "--no-inline", "-d", 1, capture="auto")
+    result = vm.record("-a", "-F", 299, "--no-inline", "-d", 0.2, capture="auto")
     assert result.folded.count("dd", "vfs_read_[k]") > 2
     assert re.search("^warn +capture +by plain perf events", vm.run("kprof doctor").stdout, re.M)

@@ -13,3 +13,10 @@
 		".byte 0\n"                                                                        \
 		".popsection");                                                                    \
 	extern const char name[], name##_end[]
+
+/* The same for a BPF object's build for old kernels. Where there is none, it has no bytes. */
+#ifdef __x86_64__
+#define EMBED_OLD_BPF(name, path) EMBED_FILE(name, "old/" path)
+#else
+#define EMBED_OLD_BPF(name, path) EMBED_FILE(name, "/dev/null")
+#endif

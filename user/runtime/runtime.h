@@ -126,7 +126,7 @@ struct runtime {
 	void (*detach)(struct runtime_instance *instance);
 
 	/* Its BPF part, from RUNTIME_BPF_PART(), and the size of a value in that part's map. */
-	const char *bpf_part, *bpf_part_end;
+	const struct runtime_part_files *bpf_part;
 	size_t layout_bytes;
 
 	/* Frames on the native stack. */
@@ -182,8 +182,18 @@ struct runtime {
 				    const struct unwind_frame *frame);
 };
 
-/* Defines `name##_bpf_part` and `name##_bpf_part_end`: what bpf/runtime/NAME.bpf.c compiles to. */
-#define RUNTIME_BPF_PART(name) EMBED_FILE(name##_bpf_part, "runtime/" #name ".bpf.o")
+/* What bpf/runtime/NAME.bpf.c compiles to, in the ordinary build and in that for old kernels. */
+struct runtime_part_files {
+	const char *start, *end, *old_start, *old_end;
+};
+
+/* Defines `name##_bpf_part`. */
+#define RUNTIME_BPF_PART(name)                                                                     \
+	EMBED_FILE(name##_bpf, "runtime/" #name ".bpf.o");                                         \
+	EMBED_OLD_BPF(name##_old_bpf, "runtime/" #name ".bpf.o");                                  \
+	static const struct runtime_part_files name##_bpf_part = { name##_bpf, name##_bpf_end,     \
+								   name##_old_bpf,                 \
+								   name##_old_bpf_end }
 
 /* The items of the instance's side notes. It is empty if the sample has none. */
 struct cursor runtime_side_notes(const struct runtime_sample *sample);

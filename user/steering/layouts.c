@@ -8,9 +8,13 @@
 
 struct bpf_part bpf_part_of(const struct runtime *runtime, uint32_t number)
 {
-	const size_t size = (size_t)(runtime->bpf_part_end - runtime->bpf_part);
+	const struct runtime_part_files files =
+		runtime->bpf_part ? *runtime->bpf_part : (struct runtime_part_files){ 0 };
 
-	return (struct bpf_part){ runtime->name, number, cursor_over(runtime->bpf_part, size) };
+	return (struct bpf_part){
+		runtime->name, number, cursor_over(files.start, (size_t)(files.end - files.start)),
+		cursor_over(files.old_start, (size_t)(files.old_end - files.old_start))
+	};
 }
 
 static bool has_layout(const struct runtime_instance *instance)

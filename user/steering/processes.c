@@ -10,7 +10,8 @@ void bpf_processes_init(struct bpf_processes *processes, const struct bpf_tables
 	*processes =
 		(struct bpf_processes){ .tables = tables,
 					.is_fp_only = is_fp_only,
-					.processes_max = WALK_PROCESSES_MAX,
+					.processes_max =
+						tables->walked_processes_max ?: WALK_PROCESSES_MAX,
 					.by_serial = HASHMAP_INIT(uint64_t, struct bpf_process) };
 }
 

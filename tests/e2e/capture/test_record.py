@@ -105,11 +105,6 @@ def test_thread_cgroup_and_cpu_narrow_the_target(kprof, spawn, cgroup):
         assert running.stop(how).folded.frames & {"light", "heavy", "hot"} == functions
 
 
-def test_stack_copy_serves_without_bpf_loop(kprof):
-    result = kprof.record("--no-bpf-loop", "--", build_workload("hot.c"), 0.1)
-    assert result.folded.share("_start", "main", "hot") > 0.8
-
-
 def test_idle_target_suggests_wall(kprof, spawn):
     sleeper = spawn("sleep", 100)
     wait_for(lambda: "nanosleep" in Path(f"/proc/{sleeper.pid}/wchan").read_text())

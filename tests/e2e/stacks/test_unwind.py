@@ -131,12 +131,6 @@ def test_copy_alone_marks_large_and_corrupt_stacks(kprof):
         assert result.stats["causes"][cause] > 10
 
 
-def test_without_bpf_loop_the_copy_alone_serves(kprof):
-    result = kprof.record(*RATE, "--no-bpf-loop", "--", build_shapes(), 0.1, "huge", "alloca")
-    check_shapes(result.folded, {"alloca": CHAINS["alloca"]})
-    assert result.stats["causes"]["stack_too_large"] and not result.stats["walked_samples"]
-
-
 def test_stack_past_the_greatest_depth_is_marked(kprof):
     result = kprof.record(*RATE, "-U", "--max-depth", 100, "--", build_shapes(), 0.6, "deep")
     assert result.folded.ending(TRUNCATED, *["recurse"] * 99, "hot").total

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ..conda import conda_prefix
 from ..paths import ROOT, WORKLOADS
+from ..sysroot import sysroot
 from ..workload import build_workload
 
 SCENES = WORKLOADS / "python" / "scenes.py"
@@ -13,6 +14,15 @@ SCENES = WORKLOADS / "python" / "scenes.py"
 
 def py_spy():
     return conda_prefix("py-spy", "py-spy") / "bin" / "py-spy"
+
+
+def put_python(vm):
+    """A command that runs scenes.py, with as little of Debian's Python as starts."""
+    python = (sysroot() / "usr/bin/python3").resolve().name
+    for name in "os.py", "encodings/__init__.py", "encodings/aliases.py", "encodings/utf_8.py":
+        vm.put_installed(f"/usr/lib/{python}/{name}")
+    return ["env", "PYTHONHASHSEED=1", vm.put_installed(f"/usr/bin/{python}"), "-S", "-Xutf8",
+            vm.put(SCENES)]
 
 
 @dataclass

@@ -11,10 +11,13 @@ from ..causes import parse_stats
 from ..kprof import Result
 from ..paths import GUEST_KPROF
 from ..sysroot import sysroot
-from .kernel import Kernel
+from .kernel import AS_5_15, Kernel
 from .libraries import libraries_of
 from .qemu import Qemu
 
+AS_NOBODY = ["/usr/bin/setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+# Options for a guest whose times depend neither on the emulator's speed nor on the host's load.
+STEADY = {"smp": 1, "counts_instructions": True}
 KERNEL_FAULT = re.compile(r"BUG: |WARNING: |INFO: (task|rcu|trying)|Oops|Kernel panic")
 
 
@@ -23,12 +26,15 @@ class Vm:
 
     `smp` is QEMU's -smp, so "2,maxcpus=8" gives possible CPUs that are absent. Commands run as
     root in /tmp. The guest's shell prefers busybox's applets: call a real `dd` by its path.
+
+    With `counts_instructions`, the guest's clock runs a nanosecond for each instruction.
     """
 
-    def __init__(self, version, boot_args="", smp=2, memory_mb=1024, cpu_features=()):
+    def __init__(self, version, boot_args="", smp=2, memory_mb=1024, cpu_features=(),
+                 counts_instructions=False):
         self.version = version
-        self.kernel = Kernel(version)
-        self._qemu = Qemu(self.kernel, boot_args, smp, memory_mb, cpu_features)
+        self.kernel = Kernel("6.1" if version == AS_5_15 else version)
+        self._qemu = Qemu(self.kernel, boot_args, smp, memory_mb, cpu_features, counts_instructions)
         self._libraries = set()
         self.run(f"date -s @{int(time.time())}")
         if GUEST_KPROF.exists():
@@ -49,7 +55,8 @@ class Vm:
 
     def record(self, *args, capture="bpf", prefix=(), **options):
         """`kprof record ARGS`, to its end, with --stats."""
-        result = self.run(*prefix, "kprof", "record", "--capture", capture, "--stats",
+        forced = ["--as-old-kernel"] if self.version == AS_5_15 else []
+        result = self.run(*prefix, "kprof", "record", "--capture", capture, *forced, "--stats",
                           "/tmp/stats.json", *args, **options)
         stats = self.run("cat /tmp/stats.json && rm /tmp/stats.json", status=None).stdout
         result.stats = parse_stats(stats)

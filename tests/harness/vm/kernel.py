@@ -16,6 +16,8 @@ METAPACKAGES = {"6.1": "linux-image-cloud-{}", "6.12": "linux-image-6.12-cloud-{
 KERNELS = os.environ.get("KPROF_KERNELS", " ".join(METAPACKAGES)).split()
 # Kernels that only some tests ask for, each with its suite and its metapackage.
 FURTHER = {"5.10": ("bullseye", "linux-image-cloud-{}"), "6.1-rt": (SUITE, "linux-image-rt-{}")}
+# Debian has no 5.15. In this guest, Vm.record() keeps kprof to the BPF features of that version.
+AS_5_15 = "6.1-as-5.15"
 INIT = Path(__file__).with_name("init.sh")
 
 

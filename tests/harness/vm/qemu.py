@@ -29,7 +29,7 @@ BOOT_ARGS = ("loglevel=5 panic=-1 oops=panic cryptomgr.notests no_timer_check ts
 
 
 class Qemu:
-    def __init__(self, kernel, boot_args, smp, memory_mb, cpu_features):
+    def __init__(self, kernel, boot_args, smp, memory_mb, cpu_features, counts_instructions):
         program, machine, cpu, console = MACHINES[ARCH]
         cpu = ",".join((cpu, *cpu_features))
         self._command = [
@@ -37,6 +37,7 @@ class Qemu:
             "-m", str(memory_mb), "-nodefaults", "-display", "none", "-no-reboot", "-nic", "none",
             "-kernel", str(kernel.image), "-append", f"console={console} {BOOT_ARGS} {boot_args}",
             "-device", "virtio-serial-pci", "-device", "virtserialport,chardev=port",
+            *(["-icount", "shift=0"] if counts_instructions else []),
         ]
         identity = repr((self._command, run(program, "--version").stdout, INIT.read_text()))
         saved = CACHE / "guests" / hashlib.sha256(identity.encode()).hexdigest()[:16]

@@ -8,8 +8,11 @@
 
 #include "base/io/file.h"
 #include "base/log.h"
+#include "capture/bpf/old_build.h"
 #include "capture/bpf/runtime_parts.h"
 #include "capture/bpf/typed_hooks.h"
+#include "capture/host/bpf_features.h"
+#include "capture/host/hazard.h"
 #include "capture/host/host.h"
 #include "capture/perf/counter_limits.h"
 #include "kprof.skel.h"
@@ -49,24 +52,22 @@ static int log_libbpf(enum libbpf_print_level level, const char *format, va_list
 	return 0;
 }
 
-static bool has_helper(enum bpf_func_id helper)
-{
-	return libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, helper, NULL) > 0;
-}
-
-static void probe_kernel(struct settings *settings, const struct capture_options *options)
+static void suit_kernel(struct settings *settings, const struct capture_options *options,
+			const struct bpf_features *features)
 {
 	struct stat st;
 
 	settings->nested =
 		!stat("/proc/self/ns/pid", &st) && st.st_ino != FIRST_PID_NAMESPACE_INODE;
 	settings->no_user_reads = !options->assume_safe_kernel && host_user_reads_unsafe();
-	settings->has_find_vma = has_helper(BPF_FUNC_find_vma);
-	settings->has_loop = !options->no_bpf_loop && has_helper(BPF_FUNC_loop);
-	if (!settings->has_loop || settings->no_user_reads)
+	if (settings->no_user_reads)
 		settings->walk = settings->read_interpreters = false;
-	/* The walk needs Linux 6.1's tables that grow on demand; this helper came with them. */
-	settings->walk = settings->walk && has_helper(BPF_FUNC_user_ringbuf_drain);
+	settings->has_task_regs = features->has_task_regs;
+	if (features->first_lacking) {
+		log_debug("this kernel lacks %s, so it gets the BPF programs for old kernels",
+			  features->first_lacking);
+		old_build_plan(settings);
+	}
 }
 
 static void limit_counter_interrupts(struct settings *settings)
@@ -75,6 +76,11 @@ static void limit_counter_interrupts(struct settings *settings)
 
 	settings->mean_ns_max = counter_mean_ns_max(allowed_ns);
 	settings->walk_ns_max = counter_walk_ns_max(allowed_ns);
+}
+
+static bool is_old_build(const struct programs *programs)
+{
+	return programs->parts.features.first_lacking;
 }
 
 static struct bpf_map *set_map(const struct programs *programs, enum pid_set_name set)
@@ -121,12 +127,14 @@ static void size_maps(struct programs *programs, const struct capture_plan *plan
 		bpf_map__set_max_entries(object->maps.walk_blocks, 1);
 		bpf_map__set_max_entries(object->maps.walk_rules, 1);
 		bpf_map__set_max_entries(object->maps.walk_slots, 1);
-	} else {
+	} else if (!is_old_build(programs)) {
 		bpf_map__set_map_flags(object->maps.walk_processes, BPF_F_NO_PREALLOC);
 	}
 	bpf_map__set_value_size(object->maps.scratches, SCRATCH_HEAD_BYTES + settings->tail_bytes);
 	bpf_map__set_max_entries(object->maps.scratches, slots);
 	bpf_map__set_max_entries(object->maps.walkers, slots);
+	if (is_old_build(programs))
+		old_build_size_maps(object->obj, settings, slots);
 }
 
 static void choose_programs(struct kprof_bpf *object, const struct capture_plan *plan)
@@ -150,8 +158,15 @@ static void choose_programs(struct kprof_bpf *object, const struct capture_plan 
 /* -EPROTONOSUPPORT if it is BPF itself that the kernel will not have. */
 static int explain_refusal(int code, struct error *err)
 {
-	struct rlimit files;
+	struct rlimit files, locked;
 
+	/* libbpf has lifted the limit if it could. */
+	if (code == -EPERM && kernel_version_running() < LINUX(5, 11, 0) &&
+	    !getrlimit(RLIMIT_MEMLOCK, &locked) && locked.rlim_cur != RLIM_INFINITY)
+		return error_set(
+			err, -EPROTONOSUPPORT,
+			"the kernel did not permit kprof's BPF programs: before Linux 5.11 "
+			"they count against ulimit -l, which only CAP_SYS_RESOURCE lifts");
 	if (code == -EPERM)
 		return error_set(
 			err, -EPROTONOSUPPORT,
@@ -197,20 +212,37 @@ static int attach(struct programs *programs, struct error *err)
 	return ret ? error_sys(err, ret, "cannot attach to the kernel's tracepoints") : 0;
 }
 
+/* The two builds have the same programs and variables, so one skeleton serves both. */
+static int open_build(struct programs *programs, const struct bpf_object_open_opts *options)
+{
+	struct kprof_bpf *object = programs->object = calloc(1, sizeof(*object));
+	int ret = object ? kprof_bpf__create_skeleton(object) : -ENOMEM;
+
+	if (!ret && is_old_build(programs)) {
+		object->skeleton->data = old_build_of_main().data;
+		object->skeleton->data_sz = old_build_of_main().size;
+	}
+	ret = ret ?: bpf_object__open_skeleton(object->skeleton, options);
+	if (!ret && !programs->parts.features.has_pointer_arguments)
+		old_build_avoid_pointer_arguments(object->obj);
+	return ret;
+}
+
 static int open_object(struct programs *programs, const struct capture_plan *plan)
 {
 	struct runtime_parts *parts = &programs->parts;
 	char btf_path[32];
 	LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = btf_path);
+	int ret;
 
 	parts->btf_fd = memfd_create("btf", MFD_CLOEXEC);
 	if (parts->btf_fd < 0)
 		return neg_errno();
 	snprintf(btf_path, sizeof(btf_path), "/proc/self/fd/%d", parts->btf_fd);
 	typed_hooks_register();
-	programs->object = kprof_bpf__open_opts(&options);
-	if (!programs->object)
-		return neg_errno();
+	ret = open_build(programs, &options);
+	if (ret)
+		return ret;
 	programs->object->rodata->settings = plan->settings;
 	size_maps(programs, plan);
 	choose_programs(programs->object, plan);
@@ -242,6 +274,7 @@ static void open_tables(struct programs *programs)
 			 [TABLE_SIDE_STACK_READERS] =
 				 bpf_map__fd(object->maps.side_stack_readers) },
 		.parts = &programs->parts,
+		.walked_processes_max = bpf_map__max_entries(object->maps.walk_processes),
 	};
 }
 
@@ -257,13 +290,20 @@ int programs_open(struct capture_plan *plan, const struct capture_options *optio
 		  struct programs **programs, struct error *err)
 {
 	const struct perf_event_kind *event = plan->sources[SOURCE_EVENT].sampler.event;
-	struct programs *made = calloc(1, sizeof(*made));
+	struct bpf_features features;
+	struct programs *made;
 	int ret;
 
+	libbpf_set_print(log_libbpf);
+	features = bpf_features_probe(options->no_bpf_loop);
+	ret = old_build_check(&features, plan, err);
+	if (ret)
+		return ret;
+	made = calloc(1, sizeof(*made));
 	if (!made)
 		return -ENOMEM;
-	libbpf_set_print(log_libbpf);
-	probe_kernel(&plan->settings, options);
+	made->parts.features = features;
+	suit_kernel(&plan->settings, options, &features);
 	if (options->as_counter || (event && perf_event_kind_is_counter(event)))
 		limit_counter_interrupts(&plan->settings);
 	made->settings = plan->settings;

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text/text.h"
+#include "capture/bpf/old_build.h"
 #include "capture/bpf/typed_hooks.h"
 
 DEFINE_CLEANUP(struct bpf_object *, bpf_object__close);
@@ -146,13 +147,16 @@ static int load(const struct runtime_parts *parts, const struct bpf_part *part,
 	char btf_path[32];
 	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "part",
 		    .btf_custom_path = btf_path);
+	const struct cursor file = parts->features.first_lacking ? part->old_object : part->object;
 	const struct bpf_map *layouts;
 	int ret;
 
 	snprintf(btf_path, sizeof(btf_path), "/proc/self/fd/%d", parts->btf_fd);
-	object = bpf_object__open_mem(part->object.data, part->object.size, &options);
+	object = bpf_object__open_mem(file.data, file.size, &options);
 	if (!object)
 		return neg_errno();
+	if (!parts->features.has_pointer_arguments && !old_build_avoid_pointer_arguments(object))
+		return -ENOPROTOOPT;
 	layouts = bpf_object__find_map_by_name(object, "layouts");
 	choose_programs(parts, object);
 	runtime_parts_type_uprobes(parts, object);
@@ -179,7 +183,11 @@ const struct part_state *runtime_parts_load(struct runtime_parts *parts,
 
 		state->was_tried = true;
 		state->is_loaded = !ret;
-		if (ret)
+		if (ret == -ENOPROTOOPT)
+			log_info("On this kernel, the frames of %s are read a moment after each "
+				 "sample, as with --unwind copy.",
+				 part->name);
+		else if (ret)
 			log_warn(
 				"cannot load the BPF part of %s, so its frames will be missing: %s",
 				part->name, strerror(-ret));

@@ -12,6 +12,7 @@
 
 #include "capture/bpf/btf_excerpt.h"
 #include "capture/bpf/tables.h"
+#include "capture/host/bpf_features.h"
 #include "wire/control.h"
 
 struct part_state {
@@ -20,12 +21,13 @@ struct part_state {
 	size_t layout_bytes;
 };
 
-/* The first five are set before the first call. */
+/* The first six are set before the first call. */
 struct runtime_parts {
 	const struct bpf_object *main; /* loaded; borrowed, as are the settings */
 	const struct settings *settings;
 	int btf_fd;	     /* the excerpt of the kernel's types that `main` was relocated by */
 	btf_query_vec hooks; /* the typed hooks of `main`, with their numbers */
+	struct bpf_features features;
 	enum bpf_attach_type uprobe_type; /* a tail call needs its caller's */
 
 	struct part_state by_runtime[RUNTIMES_MAX];

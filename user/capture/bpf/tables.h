@@ -25,13 +25,14 @@ enum bpf_table {
 struct bpf_part {
 	const char *name; /* the runtime's, for messages; NULL if there is no part */
 	uint32_t runtime; /* its number */
-	struct cursor object;
+	struct cursor object, old_object; /* the second is for old kernels (old_build.h) */
 };
 
 /* Only capture/bpf, and tests that make maps of their own, look inside. */
 struct bpf_tables {
 	int fds[TABLE_COUNT];
 	struct runtime_parts *parts;
+	uint32_t walked_processes_max; /* for anyone to read; 0 stands for WALK_PROCESSES_MAX */
 };
 
 /* Each returns whether it succeeded. */

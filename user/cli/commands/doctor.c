@@ -5,13 +5,14 @@
 
 #include "base/clock.h"
 #include "base/text/text.h"
+#include "capture/host/bpf_features.h"
 #include "capture/host/hazard.h"
 #include "capture/host/host.h"
 #include "cli/options/sampling.h"
 #include "cli/terminal/console.h"
 #include "cli/terminal/wrap.h"
 
-#define OLDEST_TESTED LINUX(6, 1, 0)
+#define OLDEST_TESTED LINUX(5, 10, 0)
 #define TEXT_COLUMN 21 /* after the verdict and the name */
 #define TRIAL_HZ 999
 #define TRIAL_CPU_NS (50 * NS_PER_MS)
@@ -64,7 +65,7 @@ static void check_kernel(struct doctor *doctor, uint64_t version)
 	report(doctor, version < OLDEST_TESTED ? VERDICT_WARN : VERDICT_OK, "kernel",
 	       "%s on %s, which is Linux %u.%u.%u%s", name.release, name.machine,
 	       (uint16_t)(version >> 32), (uint16_t)(version >> 16), (uint16_t)version,
-	       version < OLDEST_TESTED ? ": kprof is tested on 6.1 and later" : "");
+	       version < OLDEST_TESTED ? ": kprof is tested on 5.10 and later" : "");
 }
 
 /* What BPF lacks is a failure only if perf's events cannot stand in. */
@@ -143,6 +144,26 @@ static int sample_self(struct health *health, bool *has_bpf, struct error *err)
 	return ret;
 }
 
+static void report_bpf(struct doctor *doctor)
+{
+	const struct bpf_features features = bpf_features_probe(false);
+
+	if (features.first_lacking)
+		report(doctor, VERDICT_OK, "capture",
+		       "by BPF, with the programs for old kernels, since this one lacks %s",
+		       features.first_lacking);
+	else
+		report(doctor, VERDICT_OK, "capture", "by BPF");
+	if (!features.has_cookies)
+		report(doctor, VERDICT_WARN, "probes", "%s", BPF_LACKS_COOKIES);
+	if (!features.has_snprintf)
+		report(doctor, VERDICT_WARN, "wakers", "%s", BPF_LACKS_SNPRINTF);
+	if (!features.has_pointer_arguments)
+		report(doctor, VERDICT_NOTE, "Java and .NET",
+		       "their frames are read a moment after each sample, since this kernel "
+		       "lacks the BPF verifier of Linux 5.13");
+}
+
 static void check_trial(struct doctor *doctor)
 {
 	struct health health = { 0 };
@@ -150,12 +171,12 @@ static void check_trial(struct doctor *doctor)
 	bool has_bpf = false;
 	int ret = sample_self(&health, &has_bpf, &err);
 
-	if (!ret)
-		report(doctor, has_bpf ? VERDICT_OK : VERDICT_WARN, "capture", "%s",
-		       has_bpf ? "by BPF"
-		       : host_check_bpf(&doctor->host, NULL)
-			       ? "by plain perf events, since BPF lacks what is said above"
-			       : "by plain perf events, since the kernel refused the BPF programs");
+	if (!ret && has_bpf)
+		report_bpf(doctor);
+	else if (!ret)
+		report(doctor, VERDICT_WARN, "capture", "by plain perf events, since %s",
+		       host_check_bpf(&doctor->host, NULL) ? "BPF lacks what is said above"
+							   : "the kernel refused the BPF programs");
 	if (ret)
 		report(doctor, VERDICT_FAIL, "trial", "%s", error_text(&err, ret));
 	else

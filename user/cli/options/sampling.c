@@ -90,7 +90,7 @@ static const struct option_spec sampling_specs[] = {
 	{ "assume-safe-kernel", 0, NULL,
 	  "read user memory although this kernel's version has a deadlock; see kprof doctor",
 	  FLAG(assume_safe_kernel) },
-	{ "no-bpf-loop", 0, NULL, NULL, FLAG(no_bpf_loop) },
+	{ "as-old-kernel", 0, NULL, NULL, FLAG(as_old_kernel) },
 	{ "as-counter", 0, NULL, NULL, FLAG(as_counter) },
 	{ "rings", 0, "N", NULL, NUMBER(ring_count), .max = 8 },
 	{ 0 },
@@ -223,7 +223,7 @@ int sampling_args_get(const struct sampling_args *args, uint64_t default_hz,
 	capture->leaks = args->leaks;
 	capture->assume_safe_kernel = args->assume_safe_kernel;
 	capture->ring_count = args->ring_count;
-	capture->no_bpf_loop = args->no_bpf_loop;
+	capture->no_bpf_loop = args->as_old_kernel;
 	options->method = captures[args->capture].method;
 	capture->as_counter = args->as_counter;
 	options->unwind = args->unwind;

@@ -16,7 +16,7 @@ struct sampling_args {
 	bool has_one_end;     /* no option: one profile is taken, when the run is over */
 	unsigned int capture; /* which of --capture's choices */
 	bool always_times;    /* no option: time is measured also beside other sources */
-	bool no_jvm_attach, no_interp, assume_safe_kernel, no_bpf_loop;
+	bool no_jvm_attach, no_interp, assume_safe_kernel, as_old_kernel;
 	bool allow_fast_clock, as_counter;
 };
 
