@@ -89,7 +89,8 @@ static void describe(struct host *host)
 static void take_samples(struct host *host)
 {
 	host->profile->samples.len = 0;
-	id_index_free(&host->profile->sample_index);
+	vec_free(&host->profile->sample_index.firsts);
+	id_index_free(&host->profile->sample_index.others);
 	for (unsigned int i = 0; i < SAMPLES; i++) {
 		unsigned int slot = i % SERVICES_PER_HOST;
 		unsigned int path = (unsigned int)exp2(drand48() * STACK_BITS); /* Zipf's law */

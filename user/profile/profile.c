@@ -7,6 +7,12 @@ struct profile *profile_new(void)
 	return calloc(1, sizeof(struct profile));
 }
 
+static void index_free(struct profile_index *index)
+{
+	vec_free(&index->firsts);
+	id_index_free(&index->others);
+}
+
 void profile_free(struct profile *profile)
 {
 	if (!profile)
@@ -20,10 +26,10 @@ void profile_free(struct profile *profile)
 	strtab_free(&profile->line_lists);
 	strtab_free(&profile->stacks);
 	strtab_free(&profile->label_sets);
-	id_index_free(&profile->mapping_index);
-	id_index_free(&profile->function_index);
-	id_index_free(&profile->location_index);
-	id_index_free(&profile->sample_index);
+	index_free(&profile->mapping_index);
+	index_free(&profile->function_index);
+	index_free(&profile->location_index);
+	index_free(&profile->sample_index);
 	free(profile);
 }
 
@@ -80,23 +86,53 @@ static bool is_sample(const void *ctx, uint32_t id)
 	return a->stack == b->stack && a->labels == b->labels && a->source == b->source;
 }
 
+/* How an index finds an item: by its main part, and else by a hash of `key`. */
+struct search {
+	bool (*is_item)(const void *wanted, uint32_t id);
+	uint32_t main_part;
+	const void *key;
+	size_t key_bytes;
+};
+
+/* The number of the wanted item, which becomes `new_id` if there is none. 0 if out of memory. */
+static inline __attribute__((always_inline)) uint32_t
+number_of(struct profile_index *index, struct search search, struct wanted wanted, uint32_t new_id)
+{
+	struct id_slot *slot;
+	uint32_t *first, hash;
+
+	if (search.main_part >= index->firsts.len &&
+	    vec_resize(&index->firsts, (size_t)search.main_part + 1))
+		return 0;
+	first = &index->firsts.items[search.main_part];
+	if (!*first)
+		return *first = new_id;
+	if (search.is_item(&wanted, *first))
+		return *first;
+	if (id_index_reserve(&index->others))
+		return 0;
+	hash = (uint32_t)hash_bytes(search.key, search.key_bytes);
+	slot = id_index_find(&index->others, hash, search.is_item, &wanted);
+	if (!slot->id)
+		id_index_fill(&index->others, slot, hash, new_id);
+	return slot->id;
+}
+
 /* Finds the item of a table that `is_item` accepts, or else appends `*value`. */
-#define intern(profile, table, index, is_item, value, key, result)                                 \
+#define intern(profile, table, index, is_item, value, main_part, key, result)                      \
 	({                                                                                         \
-		const uint32_t hash_ = (uint32_t)hash_bytes(key, sizeof(*(key)));                  \
-		struct id_slot *slot_ = NULL;                                                      \
-		if ((profile)->table.len < INT32_MAX && !vec_reserve(&(profile)->table, 1) &&      \
-		    !id_index_reserve(&(profile)->index))                                          \
-			slot_ = id_index_find(&(profile)->index, hash_, is_item,                   \
-					      &(struct wanted){ profile, value });                 \
-		if (slot_ && !slot_->id) {                                                         \
+		uint32_t id_ = 0;                                                                  \
+		if ((profile)->table.len < INT32_MAX && !vec_reserve(&(profile)->table, 1))        \
+			id_ = number_of(&(profile)->index,                                         \
+					(struct search){ is_item, (value)->main_part, key,         \
+							 sizeof(*(key)) },                         \
+					(struct wanted){ profile, value },                         \
+					(uint32_t)(profile)->table.len + 1);                       \
+		if (id_ > (profile)->table.len)                                                    \
 			(profile)->table.items[(profile)->table.len++] = *(value);                 \
-			id_index_fill(&(profile)->index, slot_, hash_,                             \
-				      (uint32_t)(profile)->table.len);                             \
-		}                                                                                  \
-		if (slot_)                                                                         \
-			*(result) = slot_->id;                                                     \
-		slot_ ? 0 : -ENOMEM;                                                               \
+		if (id_)                                                                           \
+			*(result) = id_;                                                           \
+		id_ ? 0 : -ENOMEM;                                                                 \
 	})
 
 int profile_add_source(struct profile *profile, const struct profile_source *source,
@@ -124,7 +160,7 @@ int profile_add_mapping(struct profile *profile, const struct profile_mapping *m
 	struct profile_mapping copy = *mapping, *kept;
 	const uint64_t key[] = { copy.path, copy.build_id, copy.object_id };
 
-	if (intern(profile, mappings, mapping_index, is_mapping, &copy, &key, id))
+	if (intern(profile, mappings, mapping_index, is_mapping, &copy, path, &key, id))
 		return -ENOMEM;
 	kept = &profile->mappings.items[*id - 1];
 	kept->segments = kept->segments ?: copy.segments;
@@ -150,7 +186,8 @@ int profile_add_function_at(struct profile *profile, const char *name, const cha
 		return -ENOMEM;
 	if (function.system_name == function.name)
 		function.system_name = 0;
-	return intern(profile, functions, function_index, is_function, &function, &function, id);
+	return intern(profile, functions, function_index, is_function, &function, name, &function,
+		      id);
 }
 
 int profile_add_lines(struct profile *profile, const struct profile_line *lines, size_t count,
@@ -164,7 +201,7 @@ int profile_add_location(struct profile *profile, const struct profile_location 
 {
 	struct profile_location copy = *location;
 
-	return intern(profile, locations, location_index, is_location, &copy, &copy, id);
+	return intern(profile, locations, location_index, is_location, &copy, lines, &copy, id);
 }
 
 int profile_append_location(struct profile *profile, const struct profile_location *location,
@@ -215,7 +252,7 @@ int profile_add_sample(struct profile *profile, const struct profile_sample *sam
 	if (!total_has_room(profile->total_count, more.count) ||
 	    !total_has_room(profile->total_weight, more.weight))
 		return -EOVERFLOW;
-	if (intern(profile, samples, sample_index, is_sample, &empty, &key, &id))
+	if (intern(profile, samples, sample_index, is_sample, &empty, stack, &key, &id))
 		return -ENOMEM;
 	profile->samples.items[id - 1].count += more.count;
 	profile->samples.items[id - 1].weight += more.weight;

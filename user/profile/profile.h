@@ -150,6 +150,16 @@ struct profile_meta {
 	unsigned int decimals;
 };
 
+/*
+ * Finds a table's items by their contents. Most items are the only one with their main part: a
+ * function's name, a location's lines, a sample's stack. Parts are numbered as they come, so an
+ * array by that number finds those items without the cache miss of a hash table.
+ */
+struct profile_index {
+	VEC(uint32_t) firsts; /* by the main part: the first item that has it, or 0 */
+	struct id_index others;
+};
+
 struct profile {
 	struct profile_meta meta;
 	struct health health;
@@ -163,7 +173,7 @@ struct profile {
 	struct timeline timeline;
 
 	struct strtab line_lists, stacks, label_sets;
-	struct id_index mapping_index, function_index, location_index, sample_index;
+	struct profile_index mapping_index, function_index, location_index, sample_index;
 };
 
 /* NULL if out of memory. */

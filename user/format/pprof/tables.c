@@ -13,6 +13,12 @@ struct entry {
 	uint64_t text_bytes; /* of a function */
 };
 
+/* Nearly all files number their entries from 1 in order, and those need no hashing. */
+struct entries {
+	VEC(struct entry) in_order;
+	struct hashmap others;
+};
+
 struct mapping_entry {
 	uint32_t id;
 	uint64_t start, limit, file_off;
@@ -21,8 +27,9 @@ struct mapping_entry {
 
 struct reader {
 	struct pprof_decoder *d;
-	struct hashmap mappings, functions, locations; /* by the file's IDs */
-	uint64_t frames;			       /* in all stacks */
+	struct hashmap mappings; /* by the file's IDs, as are the next two */
+	struct entries functions, locations;
+	uint64_t frames; /* in all stacks */
 	u32_vec samples; /* see pprof_read_events(); only with a timeline */
 
 	struct buf text;
@@ -31,11 +38,17 @@ struct reader {
 	VEC(struct profile_label) labels;
 };
 
+static void entries_free(struct entries *entries)
+{
+	vec_free(&entries->in_order);
+	hashmap_free(&entries->others);
+}
+
 static void reader_free(struct reader *r)
 {
 	hashmap_free(&r->mappings);
-	hashmap_free(&r->functions);
-	hashmap_free(&r->locations);
+	entries_free(&r->functions);
+	entries_free(&r->locations);
 	vec_free(&r->samples);
 	buf_free(&r->text);
 	vec_free(&r->stack);
@@ -53,6 +66,11 @@ static int check_text(struct reader *r)
 			 READ_MAX_TEXT_BYTES / GIB);
 }
 
+static int refuse_id(struct reader *r)
+{
+	return pprof_damaged(r->d, "an ID is 0 or is used twice (to merge files, name each)");
+}
+
 static int define(struct reader *r, struct hashmap *table, uint64_t id, const void *value)
 {
 	bool added;
@@ -61,10 +79,23 @@ static int define(struct reader *r, struct hashmap *table, uint64_t id, const vo
 	if (!slot)
 		return -ENOMEM;
 	if (!id || !added)
-		return pprof_damaged(r->d,
-				     "an ID is 0 or is used twice (to merge files, name each)");
+		return refuse_id(r);
 	memcpy(slot, value, table->value_size);
 	return 0;
+}
+
+static const struct entry *find_entry(const struct entries *entries, uint64_t id)
+{
+	return id && id <= entries->in_order.len ? &entries->in_order.items[id - 1]
+						 : hashmap_get(&entries->others, &id);
+}
+
+static int define_entry(struct reader *r, struct entries *entries, uint64_t id, struct entry entry)
+{
+	if (find_entry(entries, id))
+		return refuse_id(r);
+	return id == entries->in_order.len + 1 ? vec_push(&entries->in_order, entry)
+					       : define(r, &entries->others, id, &entry);
 }
 
 static int read_mapping(struct reader *r, const void *message)
@@ -109,7 +140,7 @@ static int read_function(struct reader *r, const void *message)
 				    &entry.id))
 		return -ENOMEM;
 	entry.text_bytes = r->d->text_bytes - bytes_before;
-	return define(r, &r->functions, from->id, &entry);
+	return define_entry(r, &r->functions, from->id, entry);
 }
 
 static int read_lines(struct reader *r, const Pb__Location *from)
@@ -117,7 +148,7 @@ static int read_lines(struct reader *r, const Pb__Location *from)
 	r->lines.len = 0;
 	for (size_t i = 0; i < from->n_line; i++) {
 		const Pb__Line *line = from->line[i];
-		const struct entry *function = hashmap_get(&r->functions, &line->function_id);
+		const struct entry *function = find_entry(&r->functions, line->function_id);
 		uint32_t number = line_number(line->line);
 
 		if (!line->function_id)
@@ -186,7 +217,7 @@ static int read_location(struct reader *r, const void *message)
 	    profile_add_lines(r->d->profile, r->lines.items, r->lines.len, &location.lines) ||
 	    profile_add_location(r->d->profile, &location, &entry.id))
 		return -ENOMEM;
-	return define(r, &r->locations, from->id, &entry);
+	return define_entry(r, &r->locations, from->id, entry);
 }
 
 static int read_stack(struct reader *r, const Pb__Sample *from, uint32_t *id)
@@ -196,7 +227,7 @@ static int read_stack(struct reader *r, const Pb__Sample *from, uint32_t *id)
 	if (vec_resize(&r->stack, from->n_location_id))
 		return -ENOMEM;
 	for (size_t i = 0; i < from->n_location_id; i++) {
-		const struct entry *location = hashmap_get(&r->locations, &from->location_id[i]);
+		const struct entry *location = find_entry(&r->locations, from->location_id[i]);
 
 		if (!location)
 			return pprof_damaged(r->d, "a sample's location is missing");
@@ -314,8 +345,8 @@ int pprof_read_tables(struct pprof_decoder *decoder)
 	struct reader r with_cleanup(reader_free) = {
 		.d = decoder,
 		.mappings = HASHMAP_INIT(uint64_t, struct mapping_entry),
-		.functions = HASHMAP_INIT(uint64_t, struct entry),
-		.locations = HASHMAP_INIT(uint64_t, struct entry),
+		.functions.others = HASHMAP_INIT(uint64_t, struct entry),
+		.locations.others = HASHMAP_INIT(uint64_t, struct entry),
 	};
 	int ret = 0;
 

@@ -4,10 +4,6 @@
 #include "base/text/text.h"
 #include "profile/frames/names.h"
 
-struct frame_key {
-	uint32_t name, kind;
-};
-
 void frame_namer_free(struct frame_namer *namer)
 {
 	for (size_t i = 0; i < MATCH_KINDS; i++) {
@@ -17,7 +13,8 @@ void frame_namer_free(struct frame_namer *namer)
 	plumbing_free(&namer->plumbing);
 	vec_free(&namer->frames);
 	strtab_free(&namer->names);
-	hashmap_free(&namer->frame_index);
+	vec_free(&namer->first_by_name);
+	vec_free(&namer->next_of_name);
 	vec_free(&namer->locations);
 	vec_free(&namer->label_sets);
 	vec_free(&namer->pool);
@@ -59,23 +56,24 @@ static int intern_clean(struct frame_namer *namer, const char *text, uint32_t *i
 static int find_frame(struct frame_namer *namer, const char *name, const char *module,
 		      enum view_frame_kind kind, uint32_t *index)
 {
-	struct frame_key key = { .kind = kind };
 	struct view_frame frame = { .kind = kind };
-	uint32_t module_id, *slot;
-	bool added;
+	uint32_t module_id, name_id, *link;
 
-	if (intern_clean(namer, module, &module_id) || intern_clean(namer, name, &key.name))
+	if (intern_clean(namer, module, &module_id) || intern_clean(namer, name, &name_id) ||
+	    vec_resize(&namer->first_by_name, strtab_count(&namer->names)) ||
+	    vec_resize(&namer->next_of_name, namer->frames.len + 1))
 		return -ENOMEM;
-	frame.name = strtab_str(&namer->names, key.name);
+	frame.name = strtab_str(&namer->names, name_id);
 	frame.module = strtab_str(&namer->names, module_id);
-	slot = hashmap_put(&namer->frame_index, &key, &added);
-	if (!slot || (added && vec_push(&namer->frames, frame)))
+	link = &namer->first_by_name.items[name_id];
+	while (*link && namer->frames.items[*link - 1].kind != kind)
+		link = &namer->next_of_name.items[*link - 1];
+	if (!*link && vec_push(&namer->frames, frame))
 		return -ENOMEM;
-	if (added)
-		*slot = (uint32_t)namer->frames.len - 1;
-	else if (namer->frames.items[*slot].module != frame.module)
-		namer->frames.items[*slot].module = ""; /* several files have the name */
-	*index = *slot;
+	*link = *link ?: (uint32_t)namer->frames.len;
+	*index = *link - 1;
+	if (namer->frames.items[*index].module != frame.module)
+		namer->frames.items[*index].module = ""; /* several files have the name */
 	return 0;
 }
 
@@ -292,7 +290,6 @@ int frame_namer_init(struct frame_namer *namer, const struct profile *profile,
 		.profile = profile,
 		.options = options,
 		.keeps_roots = options->kernel_only && profile_is_bare(profile),
-		.frame_index = HASHMAP_INIT(struct frame_key, uint32_t),
 	};
 	if (compile(namer, MATCH_FOCUS, options->focus, err) ||
 	    compile(namer, MATCH_IGNORE, options->ignore, err))

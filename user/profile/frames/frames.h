@@ -48,7 +48,8 @@ struct frame_namer {
 
 	VEC(struct view_frame) frames; /* distinct by name and kind */
 	struct strtab names;	       /* what those point into */
-	struct hashmap frame_index;    /* frame_key to index */
+	u32_vec first_by_name,
+		next_of_name; /* a list of each name's frames: an index plus 1, or 0 */
 	VEC(struct expansion) locations, label_sets;
 	u32_vec pool;	       /* the frames of all expansions */
 	u32_vec stack;	       /* of the sample last gathered */
