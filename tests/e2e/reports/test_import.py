@@ -52,7 +52,7 @@ Sampling at 49 Hertz of all threads by user + kernel stack for 1 secs.
 
 
 def speedscope(*profiles):
-    frames = [{"name": "main"}, {"name": "work", "file": "src/a.py", "line": 3}]
+    frames = [{"name": "main"}, {"name": "work", "file": "src/a.py", "line": 3.0}]
     return json.dumps({"profiles": profiles, "shared": {"frames": frames}}, indent=1)
 
 
@@ -69,7 +69,7 @@ def cpuprofile(samples=(3, 2, 3, 2, 2), deltas=(9, 100, 20, -5, 1005), root="(ro
     def node(number, name, url, line, *children):
         return {"id": number, "children": children,
                 "callFrame": {"functionName": name, "url": url, "lineNumber": line}}
-    return json.dumps({"nodes": [node(3, "", "file:///a.js", 11, *last), node(1, root, "", -1, 2),
+    return json.dumps({"nodes": [node(3, "", "file:///a.js", 11.0, *last), node(1, root, "", -1, 2),
                                  node(2, "main", "file:///a.js", 0, 3)],
                        "samples": samples, "timeDeltas": deltas}, indent=1)
 
@@ -88,6 +88,11 @@ CASES = {
                  "my cat;read;entry_SYSCALL_64_after_hwframe_[k];vfs_read_[k] 5\n"),
     "stackcount": ("  b'tcp_send'\n  b'main'\n    b'nc' [7]\n    3\n\nDetaching...\n",
                    "nc;main;tcp_send 3\n"),
+    "offwaketime": ("Tracing blocked time (us) by user + kernel off-CPU and waker stack\n\n"
+                    "    waker:           my cat 7\n    write\n    entry_SYSCALL_64\n"
+                    "    --               --\n    pipe_read\n    entry_SYSCALL_64\n    read\n"
+                    "    target:          dd 8\n        50\n",
+                    "dd;read;entry_SYSCALL_64;pipe_read;--;entry_SYSCALL_64;write;my cat 50\n"),
     "sampled": (speedscope(sampled([[0], [0, 1], [], [0.0]], [1, 0.5, 9, 2])),
                 "main 3\nmain;work (a.py) 0.5\n"),
     "evented": (speedscope(evented(("O", 0, 1), ("O", 1, 2), ("C", 1, 4.5), ("C", 0, 5)),

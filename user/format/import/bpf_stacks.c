@@ -19,6 +19,7 @@
 
 #define MAP_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 #define OFF_CPU_BANNER "Tracing off-CPU time (us)"
+#define WAKERS_BANNER "Tracing blocked time (us)"
 
 struct entry {
 	uint32_t map; /* a string */
@@ -35,6 +36,7 @@ struct reader {
 	/* The entry that is being read. */
 	bool is_open;
 	struct entry entry;
+	bool has_two_tasks; /* a waker and its target, so the kernel's frames are not all on top */
 	uint64_t first_line;
 	struct strtab names;
 	u32_vec part;		    /* names, leaf first, of the one stack that is being read */
@@ -113,7 +115,7 @@ static int add_location(struct reader *r, const char *name, enum frame_kind kind
 static int end_part(struct reader *r)
 {
 	for (size_t i = 0; i < r->part.len; i++) {
-		const bool is_kernel = i < r->kernel_frames;
+		const bool is_kernel = i < r->kernel_frames && !r->has_two_tasks;
 
 		if (add_location(r, strtab_str(&r->names, r->part.items[i]),
 				 is_kernel ? FRAME_KERNEL : FRAME_USER,
@@ -130,6 +132,7 @@ static void begin_entry(struct reader *r, uint64_t number)
 	if (r->is_open && r->entry.has_stack)
 		skipped_lines_add(&r->skipped, r->first_line);
 	r->is_open = true;
+	r->has_two_tasks = false;
 	r->first_line = number;
 	r->entry = (struct entry){ 0 };
 	r->part.len = r->kernel_frames = r->kernel.len = r->user.len = r->keys.len = 0;
@@ -220,6 +223,29 @@ static char *cut_process(char *text, size_t indent)
 	return text;
 }
 
+/* The COMM of "waker:   COMM" or "target:  COMM", which newer versions follow with a PID. */
+static char *cut_task(char *text)
+{
+	char *comm, *last;
+	uint64_t pid;
+
+	if (!starts_with(text, "waker:  ") && !starts_with(text, "target:  "))
+		return NULL;
+	comm = strchr(text, ' ');
+	comm += strspn(comm, " ");
+	last = strrchr(comm, ' ');
+	if (last && parse_dec(last + 1, &pid))
+		*last = '\0';
+	return comm;
+}
+
+static int add_plain_frame(struct reader *r, const char *text)
+{
+	uint32_t name;
+
+	return strtab_intern_str(&r->names, text, &name) ?: vec_push(&r->part, name);
+}
+
 static int read_bcc_line(void *reader, char *line, uint64_t number)
 {
 	struct reader *r = reader;
@@ -227,7 +253,8 @@ static int read_bcc_line(void *reader, char *line, uint64_t number)
 	char *text = line + indent, *process;
 	uint64_t count;
 
-	r->is_off_cpu |= !r->entries.len && starts_with(line, OFF_CPU_BANNER);
+	r->is_off_cpu |= !r->entries.len &&
+			 (starts_with(line, OFF_CPU_BANNER) || starts_with(line, WAKERS_BANNER));
 	if (!indent) {
 		if (starts_with(line, "WARNING: "))
 			skipped_lines_add(&r->skipped, number);
@@ -242,6 +269,13 @@ static int read_bcc_line(void *reader, char *line, uint64_t number)
 			r->kernel_frames = r->part.len;
 		return end_part(r);
 	}
+	/* offwaketime and wakeuptime: the frames are those of their own folded form. */
+	process = cut_task(text);
+	r->has_two_tasks |= process != NULL;
+	if (process)
+		return add_plain_frame(r, unquote(process));
+	if (r->has_two_tasks && !text[strspn(text, "- ")])
+		return add_plain_frame(r, text[1] ? "--" : "-");
 	process = cut_process(text, indent);
 	return process ? add_location(r, unquote(process), FRAME_USER, &r->keys)
 		       : add_frame(r, text);

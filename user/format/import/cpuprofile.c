@@ -69,9 +69,9 @@ static int take_url(void *reader, const char *text)
 /* Lines count from 0, and -1 is none. */
 static int take_line(void *reader, const char *text)
 {
-	uint64_t line;
+	uint32_t line = 0;
 
-	((struct reader *)reader)->line = parse_dec(text, &line) ? (uint32_t)line + 1 : 0;
+	((struct reader *)reader)->line = document_index(text, &line, NULL) ? 0 : line + 1;
 	return 0;
 }
 

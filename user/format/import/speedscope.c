@@ -69,9 +69,9 @@ static int take_file(void *reader, const char *text)
 
 static int take_line(void *reader, const char *text)
 {
-	uint64_t line;
+	uint32_t line = 0;
 
-	((struct reader *)reader)->line = parse_dec(text, &line) ? (uint32_t)line : 0;
+	((struct reader *)reader)->line = document_index(text, &line, NULL) ? 0 : line;
 	return 0;
 }
 
