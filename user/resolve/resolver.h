@@ -16,8 +16,7 @@
 struct resolver_options {
 	struct symbol_sources sources;
 	const struct clock *clock; /* by which kept symbols age; NULL for the live one */
-	/* It will run for a long time: it keeps files from its first run, and DWARF off the heap.
-	 */
+	/* It keeps files from its first run on, and their DWARF off the heap. */
 	bool runs_often;
 	bool no_packages; /* nothing will give advice, so stripped files' owners are not looked for
 			   */

@@ -5,11 +5,12 @@
 #include "store/clickhouse/row_binary.h"
 
 /* It spans several IDs, which are hashes, so no list of them holds it. */
-#define COMPRESSED_BYTES_MIN KIB /* less goes in one packet anyway */
 #define BOUNDARY "kprof-end-of-the-list-of-ids"
 
 /* Has the server finish before it answers. Else an error after the first row has the status 200. */
 #define WHOLE_ANSWER "/?wait_end_of_query=1"
+
+#define COMPRESSED_BYTES_MIN KIB /* less goes in one packet anyway */
 
 const char *sql_database_of(const struct endpoint *endpoint)
 {

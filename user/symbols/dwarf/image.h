@@ -61,8 +61,7 @@ void dwarf_image_close(struct dwarf_image *image);
 #define DWARF_SPILLED_BYTES_MIN (128 * KIB)
 #define DWARF_SPILLED_BYTES_MAX (32 * MIB)
 
-/* One part in so many of a spilled image counts as memory, so a bound on that bounds the disk too.
- */
+/* One part in so many of a spilled image counts as memory, which bounds the disk too. */
 #define DWARF_SPILLED_PARTS 4
 
 /*
