@@ -560,7 +560,7 @@ int recorder_tend(struct recorder *recorder, struct error *err)
 	int ret = 0;
 
 	kernel_symbols_tend(recorder->kernel);
-	if (worker_tend(recorder->worker) <= recorder->orphans_max)
+	if (worker_tend(recorder->worker, recorder->orphans_max) <= recorder->orphans_max)
 		return 0;
 	/* Naming the samples early lets the files of ended processes be closed. */
 	pthread_mutex_lock(&recorder->lock);

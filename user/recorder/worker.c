@@ -20,6 +20,8 @@ struct worker {
 	pthread_t thread;
 	bool has_thread;
 	_Atomic(uint64_t) dropped;
+	atomic_size_t held_files; /* no fewer than a survey would count as orphans */
+	atomic_bool has_jit;	  /* some process may have a JIT source */
 
 	pthread_mutex_t send_lock; /* held from a message until its answer */
 	_Atomic(const struct message *) message;
@@ -88,6 +90,8 @@ static int prepare_sample(struct worker *worker, struct walk *walk)
 	const struct sample_part block = sample_part(sample, PART_BLOCK);
 	const int ret = user_stacks_walk(worker->stacks, walk);
 
+	if (walk->jit && !worker->has_jit)
+		worker->has_jit = true;
 	if (!ret && sample_is_waker(sample))
 		return waits_add_waker(&worker->waits, walk);
 	if (ret || sample_is_wait(sample))
@@ -244,6 +248,16 @@ static void handle_side_event(struct worker *worker, const struct side_event *ev
 		kernel_symbols_recheck(worker->setup.kernel);
 }
 
+static void count_held_files(struct worker *worker)
+{
+	size_t count = 0;
+
+	for (struct worker_output *output = worker->outputs; output; output = output->next)
+		count = MAX(count, output->tally->locator.objects.len);
+	count += worker->ledger ? worker->ledger->locator.objects.len : 0;
+	atomic_store_explicit(&worker->held_files, count, memory_order_relaxed);
+}
+
 static void handle(void *ctx, const struct queue_item *item)
 {
 	switch (item->kind) {
@@ -263,6 +277,7 @@ static void handle(void *ctx, const struct queue_item *item)
 		user_stacks_forget(((struct worker *)ctx)->stacks, item->process);
 		break;
 	}
+	count_held_files(ctx);
 }
 
 static void *run(void *ctx)
@@ -463,12 +478,14 @@ void worker_visit_leaks(struct worker *worker, void (*visit)(void *ctx, const st
 struct survey {
 	VEC(struct jit_source *) sources; /* references */
 	size_t orphans;
+	bool has_jit;
 };
 
 static void survey_source(void *arg, struct jit_source *source)
 {
 	struct survey *survey = arg;
 
+	survey->has_jit = true;
 	if (!vec_push(&survey->sources, source))
 		jit_source_ref(source);
 }
@@ -488,12 +505,16 @@ static void run_survey(struct worker *worker, void *arg)
 	if (worker->ledger)
 		survey->orphans += tally_count_orphans(worker->ledger, tallies);
 	user_stacks_visit_jit(worker->stacks, survey_source, survey);
+	count_held_files(worker);
+	worker->has_jit = survey->has_jit;
 }
 
-size_t worker_tend(struct worker *worker)
+size_t worker_tend(struct worker *worker, size_t files_max)
 {
 	struct survey survey = { 0 };
 
+	if (!worker->has_jit && worker->held_files <= files_max)
+		return 0;
 	send_message(worker, &(struct message){ run_survey, &survey });
 	vec_for_each(source, &survey.sources) {
 		namer_tend(jit_source_namer(*source), false);

@@ -70,6 +70,7 @@ void worker_visit_leaks(struct worker *worker, void (*visit)(void *ctx, const st
 
 /*
  * Does the slow upkeep of JIT names on the caller's thread. Returns how many files are open only
- * until their frames are named.
+ * until their frames are named; 0 if that cannot be above `files_max`. With nothing to do, it does
+ * not wake the worker.
  */
-size_t worker_tend(struct worker *worker);
+size_t worker_tend(struct worker *worker, size_t files_max);
