@@ -39,7 +39,6 @@ struct settings {
 	bool idle, children;
 	bool nested;	    /* kprof is not in the first PID namespace */
 	bool no_user_reads; /* they could hang this kernel */
-	bool has_loop, has_find_vma;
 	bool has_task_regs; /* bpf_task_pt_regs(); only the build for old kernels asks */
 	bool walk;	    /* stacks may be walked in BPF */
 	bool read_interpreters;

@@ -57,7 +57,7 @@ struct capture_options {
 	bool wakers;	       /* of waits */
 	bool alloc, leaks;
 	bool assume_safe_kernel; /* read user memory even where the kernel's version says not to */
-	bool no_bpf_loop;	 /* behave as on a kernel that lacks it */
+	bool as_old_kernel;	 /* use no more of BPF than Linux 5.15 has, for tests */
 	bool as_counter; /* keep the limits of a hardware counter's interrupt, to test them */
 	bool no_budget;	 /* for the benchmark of the budget's cost; no option sets it */
 };

@@ -295,7 +295,7 @@ int programs_open(struct capture_plan *plan, const struct capture_options *optio
 	int ret;
 
 	libbpf_set_print(log_libbpf);
-	features = bpf_features_probe(options->no_bpf_loop);
+	features = bpf_features_probe(options->as_old_kernel);
 	ret = old_build_check(&features, plan, err);
 	if (ret)
 		return ret;

@@ -223,7 +223,7 @@ int sampling_args_get(const struct sampling_args *args, uint64_t default_hz,
 	capture->leaks = args->leaks;
 	capture->assume_safe_kernel = args->assume_safe_kernel;
 	capture->ring_count = args->ring_count;
-	capture->no_bpf_loop = args->as_old_kernel;
+	capture->as_old_kernel = args->as_old_kernel;
 	options->method = captures[args->capture].method;
 	capture->as_counter = args->as_counter;
 	options->unwind = args->unwind;
