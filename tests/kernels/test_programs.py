@@ -3,6 +3,7 @@
 The guests count instructions, so a sample costs the same share of a CPU on any host.
 """
 
+import os
 import re
 import sys
 from pathlib import Path
@@ -26,7 +27,8 @@ def files_read_by(name):
     if name == "gcc":
         headers = run("gcc", "-O2", "-D_GNU_SOURCE", f"-I{WORKLOADS}", "-M",
                       WORKLOADS / "unwind/shapes.c").stdout
-        return [run("gcc", "-print-prog-name=cc1").stdout.strip(), *re.findall(r"/\S+", headers)]
+        return [run("gcc", "-print-prog-name=cc1").stdout.strip(),
+                *map(os.path.normpath, re.findall(r"/\S+", headers))]
     return []
 
 
