@@ -71,8 +71,16 @@ class Host:
     def record(self, *args):
         return self.vm.record("-F", 99, "-U", "--no-inline", *args, capture=self.capture)
 
+    def record_some(self, *target):
+        """On a crowded machine, the guest may hardly run during a short recording."""
+        for seconds in 1, 4, 16:
+            result = self.record(*target, "-d", seconds)
+            if result.stats["samples"] >= 10:
+                break
+        return result
+
     def programs(self, *target):
-        return {stack[0] for stack in self.record(*target, "-d", 1.5).folded.stacks}
+        return {stack[0] for stack in self.record_some(*target).folded.stacks}
 
 
 @pytest.fixture(params=["v1", "hybrid"] if IS_THOROUGH else ["v1"])
@@ -104,7 +112,7 @@ class TestThoroughly:
     def test_container_and_cgroup_of_any_hierarchy(self, host):
         assert host.programs("--container", "c0ffee") == {"in-container"}
         assert host.programs("--cgroup", f"/{UNIT}") == {"in-unit"}
-        accounted = host.record("--cgroup", "/sys/fs/cgroup/cpu,cpuacct/docker", "-d", 1)
+        accounted = host.record_some("--cgroup", "/sys/fs/cgroup/cpu,cpuacct/docker")
         assert accounted.folded.share("in-container") == 1
         assert accounted.stats["target_cpu_seconds"] > 0
 
@@ -125,7 +133,7 @@ class TestThoroughly:
         host.vm.run("kill", *host.pids)
         host.vm.start("run-in", PLACES["in-unit"], "sh", "-c", "while :; do hot 0.01; done")
         host.vm.start("run-in", "nowhere", "sh", "-c", "while :; do outside 0.01; done")
-        result = host.record("--unit", "shop", "-d", 3)
+        result = host.record_some("--unit", "shop")
         assert result.folded.count("hot") and not result.folded.count("outside")
         assert bool(result.stats["causes"]["cgroup_of_parent"]) == (
             host.capture == "perf" and host.layout == "v1")
