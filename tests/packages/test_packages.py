@@ -22,24 +22,19 @@ def check_annotate(root, program):
     assert "INSTRUCTION" in root.run(f"{program} annotate hot hot.pb.zst").stdout
 
 
-def packages():
-    found = sorted((BUILD / "deb").glob("*.deb"))
-    assert found, "run make deb"
-    return found
-
-
-def test_lintian_has_nothing_to_say():
-    done = run("lintian", "--fail-on", "error,warning", *packages(), status=None, timeout=900)
+def test_lintian_has_nothing_to_say(packager):
+    done = packager.run("lintian --fail-on error,warning build/deb/*.deb", status=None)
     assert (done.returncode, done.stdout) == (0, "")
 
 
-def test_debian_packages_bring_what_they_need_and_leave_nothing(fresh_root):
-    for package in packages():
+def test_debian_packages_bring_what_they_need_and_leave_nothing(packager, fresh_root):
+    for package in packager.tree.glob("build/deb/*.deb"):
         shutil.copy(package, fresh_root.tree)
     apt = "sudo DEBIAN_FRONTEND=noninteractive apt-get -y"
     fresh_root.run(f"{apt} update && {apt} install ./kprof_*.deb")
     check_main_job(fresh_root.run, fresh_root.tree, "sudo kprof")
     check_annotate(fresh_root, "sudo kprof")
+    assert (fresh_root.path / "lib/systemd/system/kprof-agent.service").exists()
     assert not list(fresh_root.path.glob("etc/systemd/system/*/kprof*"))
 
     fresh_root.run(f"{apt} --no-install-recommends install ./libkprof0_* ./libkprof-dev_* pkgconf")
