@@ -177,10 +177,13 @@ __noinline int walker_undo_return_probe(__u32 slot)
 	return !return_probes_trap(walker->trampoline_addr, &walker->state);
 }
 
-/* Writes the frame that a step has just left. Returns how many words that took. */
-static __always_inline __u32 walker_note_frame(struct walker *walker, __u64 *words, __u64 ip,
-					       __u64 sp)
+/*
+ * Writes the frame that a step has just left, over its instruction and stack pointers in `words`.
+ * Returns how many words that took.
+ */
+static __always_inline __u32 walker_note_frame(struct walker *walker, __u64 *words)
 {
+	const __u64 ip = words[0], sp = words[1];
 	__u64 distance = (sp - walker->last_sp) / WALKED_DISTANCE_UNIT;
 
 	if (distance >= WALKED_STEPPED || (sp - walker->last_sp) % WALKED_DISTANCE_UNIT)
@@ -188,7 +191,6 @@ static __always_inline __u32 walker_note_frame(struct walker *walker, __u64 *wor
 	walker->last_sp = sp;
 	words[0] = walker->rule.flags & RULE_PLANTED ? ip | WALKED_PLANTED : walker->rule_addr;
 	words[0] |= distance << WALKED_ADDRESS_BITS | walker_caller_flags(walker);
-	words[1] = sp;
 	return distance == WALKED_SP_FOLLOWS ? 2 : 1;
 }
 
@@ -197,7 +199,7 @@ __noinline int stack_walk_frame(__u32 slot)
 {
 	struct walker *walker = walker_at(slot);
 	struct scratch *scratch = scratch_at(slot);
-	__u64 ip, sp, *words;
+	__u64 *words;
 	__u32 count;
 	int end;
 
@@ -212,16 +214,17 @@ __noinline int stack_walk_frame(__u32 slot)
 		return UNWIND_NO_RULE;
 	}
 	walker->skips_claim = false;
-	ip = walker->state.regs.r[ARCH_REG_IP];
-	sp = walker->state.regs.r[ARCH_REG_SP];
 	words = scratch_room(scratch, 2 * sizeof(*words));
 	if (!words || !walker_find_rule(walker, slot, unwind_address(&walker->state)))
 		return UNWIND_NO_RULE;
+	/* Not in variables: the step's calls need nearly all of BPF's 512 bytes of stack. */
+	words[0] = walker->state.regs.r[ARCH_REG_IP];
+	words[1] = walker->state.regs.r[ARCH_REG_SP];
 	end = walker->rule.kind == RULE_PROGRAM ? walker_step_by_program(walker, slot)
 						: walker_step(slot);
 	if (end != UNWIND_GOES_ON)
 		return end;
-	count = walker_note_frame(walker, words, ip, sp);
+	count = walker_note_frame(walker, words);
 	scratch_commit(scratch, count * sizeof(*words));
 	walker->frames_left--;
 	return UNWIND_GOES_ON;
