@@ -181,7 +181,7 @@ bool archive_find_named(struct cursor file, const char *suffix, struct archive_m
 	if (!starts_with(suffix, "!/") || !zip_open(file, &zip))
 		return false;
 	while (zip_next(&zip, &entry))
-		if (entry.name.size == strlen(suffix + 2) &&
+		if (entry.name.data && entry.name.size == strlen(suffix + 2) &&
 		    !memcmp(entry.name.data, suffix + 2, entry.name.size))
 			return zip_member(&zip, &entry, member);
 	return false;

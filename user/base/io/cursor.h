@@ -97,8 +97,9 @@ uint64_t cursor_long_uleb(struct cursor *cursor);
 /* LEB128. The unsigned form is also Go's and protobuf's varint, and is mostly one byte. */
 static inline uint64_t cursor_uleb(struct cursor *cursor)
 {
-	return cursor_left(cursor) && cursor->data[cursor->pos] < 0x80 ? cursor->data[cursor->pos++]
-								       : cursor_long_uleb(cursor);
+	if (!cursor->failed && cursor->pos < cursor->size && cursor->data[cursor->pos] < 0x80)
+		return cursor->data[cursor->pos++];
+	return cursor_long_uleb(cursor);
 }
 
 int64_t cursor_sleb(struct cursor *cursor);

@@ -28,7 +28,7 @@ static int add_to_path(struct line_paths *paths, const u32_vec *key, int64_t val
 	path = &paths->list.items[*id - 1];
 	path->stack = key->items[0];
 	path->id = *id;
-	path->lines = (const uint32_t *)(const void *)strtab_str(&paths->keys, *id) + 1;
+	path->lines = (const uint32_t *)strtab_str(&paths->keys, *id) + 1;
 	path->value += value;
 	return 0;
 }

@@ -267,6 +267,7 @@ static int add_wait(struct wait_calls *waits, struct hashmap *index, const struc
 		return vec_push(&waits->list, *more);
 	}
 	wait = &waits->list.items[*at];
+	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a known key has its item */
 	wait->value += more->value;
 	for (size_t i = 0; i < WAIT_CALLERS_MAX; i++)
 		if ((i && !wait->callers[i - 1]) || wait->callers[i] != more->callers[i])
