@@ -1,6 +1,7 @@
 """Each error or warning that says what to type is provoked, and goes when that is typed."""
 
 import json
+import re
 import struct
 from pathlib import Path
 
@@ -174,8 +175,9 @@ NAMES = [
     Case(Advice("which has no addresses: record with -o FILE.pb.zst"), "kprof annotate work a.txt",
          "kprof -o b.pb.zst -- $hot 0.05; kprof annotate hot b.pb.zst"),
     Case(Advice("(cannot be read; try --source-dir DIR)"),
-         "hiding $sources kprof annotate hot $run",
-         "cp $sources/hot.c .; {again} --source-dir . | grep SPIN"),
+         "cp $sources/hot.c $public; gcc -g -I$sources $public/hot.c -o app;"
+         " kprof -o b.pb.zst -- ./app 0.05; mv $public/hot.c .; kprof annotate hot b.pb.zst",
+         "kprof annotate hot b.pb.zst --source-dir . | grep SPIN"),
     Case(Advice("(not everyone may read it; to show it, give --source-dir DIR)"),
          "install -m 600 $sources/hot.c .; gcc -g -I$sources hot.c -o app;"
          " kprof -o b.pb.zst -- ./app 0.05;"
@@ -245,7 +247,8 @@ HOST = [
          "setpriv --bounding-set=-bpf,-perfmon,-sys_admin kprof --wall -- true",
          "setpriv --bounding-set=+all kprof --wall -- true"),
     Case(Advice("such as a rootless container: run kprof on the host"),
-         "unshare --map-root-user kprof --wall -- true", "kprof --wall -- true"),
+         "cp $(command -v kprof) $public; unshare --map-root-user $public/kprof --wall -- true",
+         "kprof --wall -- true"),
     Case(Advice("/proc does not show kprof's own process: mount -t proc proc /proc"),
          "hiding /proc kprof -- true",
          "hiding /proc sh -c 'mount -t proc proc /proc; kprof -- true'"),
@@ -266,10 +269,10 @@ HOST = [
          " LD_LIBRARY_PATH=old kprof annotate hot $run",
          "nm -D $(dpkg -L {2} | grep '/{0}$') | grep -w {1}; kprof annotate hot $run"),
     Case(Advice("install the package ncurses-base, or add | cat for plain tables"),
-         "hiding /lib/terminfo script -qec 'kprof top -p $sleeper -d 50ms' /dev/null | unwrap",
+         "hiding $terminfo script -qec 'kprof top -p $sleeper -d 50ms' /dev/null | unwrap",
          "dpkg -L ncurses-base | grep /xterm$;"
          " script -qec 'kprof top -p $sleeper -d 50ms' /dev/null",
-         "hiding /lib/terminfo script -qec 'kprof top -p $sleeper -d 50ms | cat' /dev/null"),
+         "hiding $terminfo script -qec 'kprof top -p $sleeper -d 50ms | cat' /dev/null"),
 ]
 
 THREADED = ("import threading, time; thread = threading.Thread(target=time.sleep, args=[600]);"
@@ -300,11 +303,13 @@ def props(tmp_path_factory):
     folder = tmp_path_factory.mktemp("props")
     hot = build_workload("hot.c")
     Kprof(folder).run("-o", "run.pb.zst", "--", hot, 0.1)
+    terminals = run("dpkg", "-L", "ncurses-base").stdout
     with Processes() as processes:
         threaded = processes.start("python3", "-c", THREADED, ready="ready")
         yield {"hot": hot, "no_id": build_workload("hot.c", "-Wl,--build-id=none"),
                "run": folder / "run.pb.zst", "sources": WORKLOADS,
                "proto": PROTO, "port": free_port(),
+               "terminfo": re.search(r"(.*)/x/xterm\n", terminals)[1],
                "this_kernel": write_kernel_recording(folder / "this.pb", running_kernel_id()),
                "other_kernel": write_kernel_recording(folder / "other.pb", build_id(hot)),
                "uname": build_workload("capture/uname.c", "-shared", "-fPIC"),
