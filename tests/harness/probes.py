@@ -23,6 +23,8 @@ def assert_steps_are_exact(folded, count, *leaf):
 def assert_only_slow_naps(folded, printed, *leaf):
     """For `probes/calls.c COUNT naps`, with a threshold under its 100 ms."""
     took_us = int(re.search(r"^slow (\d+)$", printed, re.M)[1])
-    naps_us = folded.ending(*leaf).count("_start", "main", "slow", "nap")
+    # From 2.41, glibc makes the call in a function of its own, below the wrapper.
+    naps_us = sum(folded.ending(*leaf, *below).count("_start", "main", "slow", "nap")
+                  for below in ([], ["__internal_syscall_cancel"]))
     assert 500_000 <= naps_us <= took_us, folded
     assert folded.count("quick") < 0.5 * naps_us
