@@ -77,6 +77,7 @@ def test_walks_in_a_counters_interrupt_stay_under_the_kernels_limit(vm):
 
 
 def test_samples_that_the_kernel_drops_are_told(vm):
-    result = vm.record("--no-inline", "--", vm.put(build_workload("capture/map_calls.c")), 1)
+    """If any sample is thinned, half a second's worth may be missing untold."""
+    result = vm.record("--no-inline", "--", vm.put(build_workload("capture/map_calls.c")), 3)
     assert result.stats["causes"]["shortfall"] > 100
     assert "BPF map calls" in result.stderr
