@@ -45,6 +45,13 @@ UNTIL_ALL_RAN = """
         while [ $(ticks $pid) -lt $goal ]; do sleep 0.2; done
     done
 """
+# Holds kprof still while a loop starts and ends whole processes.
+HOLD_FOR_ROUNDS = """
+    kill -STOP $PPID
+    goal=$(($(wc -l </tmp/rounds) + 3))
+    while [ $(wc -l </tmp/rounds) -lt $goal ]; do sleep 0.2; done
+    kill -CONT $PPID
+"""
 PLACES = {"in-unit": f"*/{UNIT}/part", "outside": "unified/own",
           "in-container": f"*/docker/{CONTAINER} unified/system.slice/containerd.service"}
 
@@ -131,9 +138,11 @@ class TestThoroughly:
 
     def test_brief_children_stay_in_their_cgroup(self, host):
         host.vm.run("kill", *host.pids)
-        host.vm.start("run-in", PLACES["in-unit"], "sh", "-c", "while :; do hot 0.01; done")
+        host.vm.run("touch", "/tmp/rounds")
+        host.vm.start("run-in", PLACES["in-unit"], "sh", "-c",
+                      "while :; do hot 0.05; echo >>/tmp/rounds; done")
         host.vm.start("run-in", "nowhere", "sh", "-c", "while :; do outside 0.01; done")
-        result = host.record_some("--unit", "shop")
+        result = host.record("--unit", "shop", "--", "sh", "-c", HOLD_FOR_ROUNDS)
         assert result.folded.count("hot") and not result.folded.count("outside")
         assert bool(result.stats["causes"]["cgroup_of_parent"]) == (
             host.capture == "perf" and host.layout == "v1")
