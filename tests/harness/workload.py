@@ -6,11 +6,12 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from .paths import ARCH, BUILD, HOST_ARCH, WORKLOADS
+from .paths import ARCH, BUILD, HOST_ARCH, ROOT, WORKLOADS
 from .process import run, tool
 
 COMPILERS = {".c": "gcc", ".S": "gcc", ".cc": "g++", ".cpp": "g++", ".rs": "rustc", ".go": "go"}
 CROSS_PREFIX = "" if ARCH == HOST_ARCH else "aarch64-linux-gnu-"
+CORE_LIBRARIES = "-lbpf -ldw -lelf -lzstd -llzma -ldeflate -lz -lxxhash -liberty -lunistring -lm"
 
 
 def _command(compiler, sources, flags, output):
@@ -56,3 +57,12 @@ def build_workload(source, *flags, cc=None, name=None, env=None):
         finally:
             shutil.rmtree(draft, ignore_errors=True)
     return folder / name
+
+
+def build_with_core(source, folder):
+    """Builds a workload that is linked with kprof's own code, into `folder`."""
+    program = folder / Path(source).stem
+    if not program.exists():
+        run("gcc", "-O1", "-D_GNU_SOURCE", "-Iuser", "-Iinclude", "-Wl,--gc-sections",
+            WORKLOADS / source, BUILD / "core.a", *CORE_LIBRARIES.split(), "-o", program, cwd=ROOT)
+    return program

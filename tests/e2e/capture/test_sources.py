@@ -5,15 +5,11 @@ import re
 from pytest import approx
 
 from harness import build_workload, run
-from harness.paths import BUILD, ROOT, WORKLOADS
+from harness.workload import build_with_core
 
 
 def test_only_attached_sources_give_samples(tmp_path):
-    program = tmp_path / "toggle_sources"
-    run("gcc", "-O1", "-D_GNU_SOURCE", "-Iuser", "-Iinclude", "-Wl,--gc-sections",
-        WORKLOADS / "capture/toggle_sources.c", BUILD / "core.a",
-        *"-lbpf -ldw -lelf -lzstd -llzma -ldeflate -lz -lxxhash -liberty -lunistring -lm".split(),
-        "-o", program, cwd=ROOT)
+    program = build_with_core("capture/toggle_sources.c", tmp_path)
     choices = ["111", "001", "000", "010", "100", "111"]  # event, waits, clock
     lines = run(program, *choices).stdout.splitlines()
     assert len(lines) == len(choices)

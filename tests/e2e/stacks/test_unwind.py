@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 
 from harness import build_workload, run, wait_for, wait_for_cpu
-from harness.unwind.described import build_tool
 from harness.programs import PROGRAMS
 from harness.unwind.stacks import (
     CHAINS, LARGE_CHAINS, ROAMING_CHAIN, TRUNCATED, build_shapes, check_shapes, whole, with_chain,
 )
+from harness.workload import build_with_core
 
 RATE = ("-F", 999, "--no-inline")
 
@@ -27,7 +27,7 @@ FIRST_FEW = 20
 def tool_of(tmp_path_factory):
     """Builds a program of workloads/unwind that is linked with kprof's own code."""
     folder = tmp_path_factory.mktemp("unwind")
-    return lambda name: build_tool(name, folder)
+    return lambda name: build_with_core(f"unwind/{name}.c", folder)
 
 
 def without_section_headers(program, path):

@@ -1,7 +1,7 @@
 """Checks of unwind tables: the chains of calls in workloads/unwind/described.c, and .sframe."""
 
-from ..paths import BUILD, ROOT, WORKLOADS
 from ..process import run
+from ..workload import build_with_core
 from .stacks import build_shapes, whole, with_chain
 
 DESCRIBED_CHAINS = {
@@ -21,19 +21,11 @@ def check_described(folded, shapes, share):
         assert whole(seen).total >= share * seen.total, (shape, seen)
 
 
-def build_tool(name, folder):
-    """Builds a program of workloads/unwind that is linked with kprof's own code."""
-    if not (folder / name).exists():
-        run("gcc", "-O1", "-D_GNU_SOURCE", "-Iuser", "-Iinclude", "-Wl,--gc-sections",
-            WORKLOADS / f"unwind/{name}.c", BUILD / "core.a", "-lbpf", "-lelf", "-lxxhash",
-            "-o", folder / name, cwd=ROOT)
-    return folder / name
-
-
 def check_sframe(folder, *flags):
     """The .sframe of a program built with these flags agrees with its DWARF. Gives its version."""
     program = build_shapes("-Wa,--gsframe", *flags)
-    *differences, last = run(build_tool("two_tables", folder), program).stdout.splitlines()
+    two_tables = build_with_core("unwind/two_tables.c", folder)
+    *differences, last = run(two_tables, program).stdout.splitlines()
     version, agreed = map(int, last.split())
     assert not differences and agreed > 2000
     return version
