@@ -15,7 +15,8 @@ def test_copy_and_walk_stay_out_of_a_device(vm, device):
     for scene in ("stack", "frame"):
         assert folded.count(f"memory_{scene}_outer", f"memory_{scene}_leaf") > 5
         assert folded.count(f"device_{scene}_leaf") > 5
-        assert not folded.count(f"device_{scene}_outer")
+        # A leaf is known from the registers, and only a caller from the stack.
+        assert not folded.where(lambda stack: f"device_{scene}_outer" in stack[:-1]).total
 
 
 def test_a_waiting_thread_s_stack_is_not_read_in_a_device(vm, device):

@@ -22,10 +22,10 @@ def test_wakers_are_told_apart_without_kernel_names_and_withheld_across_pid_name
     """A timer lands on the busy loop. The ticker lies outside kprof's namespace."""
     ticker, holders = (vm.put(build_workload(f"waits/{name}.c")) for name in ("ticker", "holders"))
     work = f"cat <>/tmp/fifo >/dev/null & a=$!; while :; do :; done & {holders} 10; kill $a $!"
-    vm.write("/tmp/work", work)
+    vm.write("/tmp/wakers.sh", work)
     folded = Folded(vm.run(f"""mkfifo /tmp/fifo; {ticker} /tmp/fifo >/dev/null &
         sysctl -qw kernel.kptr_restrict=2
-        unshare -pf kprof --off-cpu --wakers --no-inline -- taskset 1 sh /tmp/work; status=$?
+        unshare -pf kprof --off-cpu --wakers --no-inline -- taskset 1 sh /tmp/wakers.sh; status=$?
         sysctl -qw kernel.kptr_restrict=0; kill $!; rm /tmp/fifo; exit $status""").stdout)
     assert wakers_of(folded, "contend").count("[woken by holders]", "_start", "hold_long")
     sleeps = wakers_of(folded, "usleep")
