@@ -137,26 +137,34 @@ TEST(between_two_versions_of_a_map_that_lost_code_only_what_both_have_is_named)
 }
 
 static const char *next_map;
+static uint64_t written_ns;
 
 static struct jit_answer write_next_map(struct jit_target *target)
 {
 	(void)target;
 	unit_write_text(MAP, next_map);
+	written_ns = monotonic_ns();
 	return (struct jit_answer){ 0 };
 }
 
-/* The name of a sample from before the first map, once the second has come. */
-static const char *early_answer(struct target *target, const char *first, const char *second)
+static void start_asking(struct target *target)
 {
 	static const struct jit_writer writer = { .ask_for_map = write_next_map };
 	auto_close int proc_fd = open(unit_tmpdir(), O_PATH | O_CLOEXEC);
-	const uint64_t early_ns = monotonic_ns();
 
 	unit_write_text("4242/stat", "");
 	jit_source_unref(target->source);
 	REQUIRE_OK(jit_source_new(&(struct jit_options){ .proc_fd = proc_fd, .jvm_attach = true },
 				  target->process, &target->source));
 	jit_source_set_writer(target->source, &writer);
+}
+
+/* The name of a sample from before the first map, once the second has come. */
+static const char *early_answer(struct target *target, const char *first, const char *second)
+{
+	const uint64_t early_ns = monotonic_ns();
+
+	start_asking(target);
 	answer_at(target, 0x1000, early_ns);
 	next_map = first;
 	namer_tend(jit_source_namer(target->source), false);
@@ -172,6 +180,46 @@ TEST(first_map_on_request_names_earlier_samples_only_if_later_maps_lose_no_code)
 
 	CHECK_STR(early_answer(&target, "1000 10 a\n", "1000 10 a\n2000 10 b\n"), "a");
 	CHECK_STR(early_answer(&target, "1000 10 a\n2000 10 b\n", "1000 10 a\n"), "jit_reused");
+}
+
+/* Takes a sample of 0x2000 before each map, and names the one with this index after the last. */
+static const char *answer_among(struct target *target, const char *const *maps, size_t index)
+{
+	uint64_t chosen_ns = 0;
+
+	start_asking(target);
+	for (size_t i = 0; maps[i]; i++) {
+		chosen_ns = i == index ? monotonic_ns() : chosen_ns;
+		answer_at(target, 0x2000, monotonic_ns());
+		next_map = maps[i];
+		namer_tend(jit_source_namer(target->source), true);
+	}
+	return answer_at(target, 0x2000, chosen_ns);
+}
+
+TEST(code_that_only_the_next_map_lists_is_not_named_if_any_map_loses_code)
+{
+	const char *const without = "1000 10 a\n", *const with = "1000 10 a\n2000 10 b\n";
+	struct target target auto_target = target_start();
+
+	CHECK_STR(answer_among(&target, (const char *[]){ without, with, with, NULL }, 1), "b");
+	CHECK_STR(answer_among(&target, (const char *[]){ without, with, without, NULL }, 1),
+		  "jit_reused");
+}
+
+TEST(a_sample_between_the_writing_and_the_reading_of_a_map_needs_the_next_one_too)
+{
+	const char *const with = "1000 10 a\n2000 10 b\n";
+	struct target target auto_target = target_start();
+	uint64_t sample_ns;
+
+	answer_among(&target, (const char *[]){ with, with, NULL }, 0);
+	sample_ns = written_ns;
+	answer_at(&target, 0x3000, monotonic_ns());
+	next_map = "1000 10 a\n2000 10 c\n";
+	namer_tend(jit_source_namer(target.source), true);
+	CHECK_STR(answer_at(&target, 0x1000, sample_ns), "a");
+	CHECK_STR(answer_at(&target, 0x2000, sample_ns), "jit_reused");
 }
 
 TEST(a_map_may_be_rewritten_replaced_and_deleted_within_one_tick)

@@ -4,6 +4,7 @@
 struct code {
 	uint64_t start, size_bytes, time_ns;
 	uint64_t named_from_ns; /* earlier samples may be of other code */
+	uint64_t sure_ns;
 	uint32_t refs, round, line_count;
 	uint32_t files_bytes : 31, is_timed : 1;
 	struct code_line lines[];
@@ -48,6 +49,7 @@ static struct code *code_new(struct code_table *table, const struct code_spec *s
 			       .time_ns = spec->time_ns,
 			       .named_from_ns =
 				       spec->is_timed || table->is_in_round ? spec->time_ns : 0,
+			       .sure_ns = spec->sure_ns,
 			       .refs = 1,
 			       .round = table->round,
 			       .line_count = (uint32_t)spec->line_count,
@@ -245,7 +247,9 @@ bool code_table_find(const struct code_table *table, uint64_t addr, uint64_t tim
 		match->is_in_doubt = code && !code->is_timed;
 		return false;
 	}
-	*match = (struct code_match){ .name = code_name(code), .start = code->start };
+	*match = (struct code_match){ .name = code_name(code),
+				      .start = code->start,
+				      .sure_ns = code->sure_ns };
 	lines.items = code->lines;
 	lines.len = code->line_count;
 	after = vec_upper_bound(&lines, code_off, addr - code->start);

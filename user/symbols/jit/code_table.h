@@ -40,6 +40,7 @@ struct code_match {
 	const char *name;
 	const char *file; /* NULL if not known */
 	uint64_t start;
+	uint64_t sure_ns; /* as in its code_spec */
 	uint32_t line;
 	bool is_in_doubt; /* set when there is no match because the address was changing hands */
 };

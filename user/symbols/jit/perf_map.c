@@ -144,6 +144,13 @@ void perf_map_restart(struct perf_map *map)
 	code_table_begin_round(&map->table);
 }
 
+void perf_map_backdate(struct perf_map *map, uint64_t time_ns)
+{
+	if (map->first_ns == map->whole_ns)
+		map->first_ns = MIN(map->first_ns, time_ns);
+	map->whole_ns = MIN(map->whole_ns, time_ns);
+}
+
 /* A time from `since_ns` to `now_ns` by which the file had all that it has. */
 static uint64_t written_by_ns(const struct stat *st, uint64_t since_ns, uint64_t now_ns)
 {
@@ -184,10 +191,8 @@ int perf_map_update(struct perf_map *map, int fd, size_t budget_bytes, uint64_t 
 		map->fingerprint = fingerprint_of(fd, map->read_bytes);
 	}
 	map->is_behind = input.end < (uint64_t)st.st_size;
-	if (map->table.is_in_round && !map->is_behind) {
-		map->freed_at_end = code_table_end_round(&map->table, map->since_ns, map->sure_ns);
-		map->has_freed |= map->freed_at_end;
-	}
+	if (map->table.is_in_round && !map->is_behind)
+		map->has_freed |= code_table_end_round(&map->table, map->since_ns, map->sure_ns);
 	return 0;
 }
 

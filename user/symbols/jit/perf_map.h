@@ -27,10 +27,9 @@ struct perf_map {
 	uint64_t checked_ns, whole_ns; /* when it was last looked at; last read from its start */
 	bool in_long_line, is_behind;
 
-	/* Of a map that is rewritten: whether code has ever gone, and just before its last version.
-	 */
-	uint64_t first_ns; /* when the first was read */
-	bool has_freed, freed_at_end;
+	/* Of a map that is rewritten. */
+	uint64_t first_ns; /* when its first version was read */
+	bool has_freed;	   /* some version has lacked code of the one before */
 };
 
 /*
@@ -42,6 +41,9 @@ int perf_map_update(struct perf_map *map, int fd, size_t budget_bytes, uint64_t 
 
 /* The next update reads it from its start. */
 void perf_map_restart(struct perf_map *map);
+
+/* The version that was just read may show any moment from `time_ns` on. */
+void perf_map_backdate(struct perf_map *map, uint64_t time_ns);
 
 /* Reads a saved map, which may be a pipe. Lines that are no entries give one warning. */
 int perf_map_read_file(struct perf_map *map, const char *path, struct error *err);

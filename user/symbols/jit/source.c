@@ -135,9 +135,9 @@ static bool is_behind(const struct jit_source *source)
 }
 
 /*
- * A map that is written on request shows one moment, so a sample is named only once the next map
- * has confirmed it. Before the first map and after the last, it is trusted unless code was being
- * freed, and any map that is still to come may show that.
+ * A map that is written on request shows one moment, so a name is sure only if the maps before and
+ * after the sample both have it. Code can come and go between two maps without a trace, so one map
+ * alone is trusted only if none shows that code is freed, and none is still to come.
  */
 static bool find_in_map(const struct jit_source *source, uint64_t addr, uint64_t time_ns,
 			struct code_match *match)
@@ -151,10 +151,8 @@ static bool find_in_map(const struct jit_source *source, uint64_t addr, uint64_t
 		return false;
 	if (!source->writer->ask_for_map || time_ns == NAMER_TIME_NOW)
 		return true;
-	if (time_ns < map->first_ns)
+	if (time_ns < MAX(map->first_ns, match->sure_ns) || time_ns >= map->whole_ns)
 		match->is_in_doubt = map->has_freed || may_hear_more;
-	else if (time_ns >= map->whole_ns)
-		match->is_in_doubt = map->freed_at_end || may_hear_more;
 	return !match->is_in_doubt;
 }
 
@@ -282,6 +280,8 @@ static void ask_for_map(struct jit_source *source)
 	if (!answer.failure)
 		perf_map_restart(&source->map);
 	refresh(source);
+	if (!answer.failure)
+		perf_map_backdate(&source->map, start_ns);
 }
 
 static void tend(struct namer *namer, bool settle)
