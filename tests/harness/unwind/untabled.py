@@ -47,9 +47,13 @@ def check_knowable(folded, least_whole):
 
 
 def check_opaque_is_cut(result, cause):
+    """Only its last few instructions show the way out."""
     stacks = result.folded.through(named("opaque"))
-    assert stacks.total == with_chain(stacks, (TRUNCATED, named("opaque"))).total > 0, stacks
-    assert result.stats["causes"][cause] >= stacks.total
+    cut = with_chain(stacks, (TRUNCATED, named("opaque")))
+    leaving = with_chain(whole(stacks).ending(named("opaque")),
+                         ("main", "run", "caller", named("opaque")))
+    assert stacks.total == cut.total + leaving.total and cut.total > 4 * leaving.total, stacks
+    assert result.stats["causes"][cause] >= cut.total
 
 
 def check_deep(result, least_whole):
