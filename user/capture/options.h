@@ -56,6 +56,7 @@ struct capture_options {
 	uint64_t ring_count;   /* a power of two, at most 8; 0 to go by the number of CPUs */
 	bool wakers;	       /* of waits */
 	bool alloc, leaks;
+	bool kernel_only;	 /* only the kernel's frames will be shown */
 	bool assume_safe_kernel; /* read user memory even where the kernel's version says not to */
 	bool as_old_kernel;	 /* use no more of BPF than Linux 5.15 has, for tests */
 	bool as_counter; /* keep the limits of a hardware counter's interrupt, to test them */

@@ -45,6 +45,7 @@ int session_prepare(struct session *session, struct invocation *call,
 				      err);
 	if (ret)
 		return ret;
+	session->options.capture.kernel_only = args->view.kernel_only;
 	session->command.argv = program ? call->operands.items : NULL;
 	session->command.user = args->sampling.user;
 	session->argv = call->argv;

@@ -125,6 +125,23 @@ def test_what_needs_bpf_is_refused(kprof, nobody, option):
     assert "needs BPF" in kprof.record(option, "--", "true", status=1).stderr
 
 
+@pytest.mark.parametrize("option", ["-K", "-econtext-switches", "-ecpu-migrations"])
+def test_user_is_refused_what_lies_wholly_in_the_kernel(kprof, nobody, option):
+    Advice("in the kernel, which this user may not take: run kprof with sudo").taken_from(
+        nobody(option, "--", "true", status=1).stderr)
+    kprof.record(option, "--", "true")
+
+
+def test_user_hears_that_the_kernel_s_events_are_left_out(nobody):
+    assert "events in the kernel" in nobody("-e", "page-faults", "--", "true").stderr
+
+
+def test_doctor_tells_a_user_which_perf_events_open(kprof, public_dir):
+    kprof.program = shutil.copy(KPROF, public_dir)
+    assert re.search("^warn +perf events .* only on this user's own processes",
+                     kprof("doctor", prefix=AS_NOBODY).stdout, re.M)
+
+
 def test_interpreter_keeps_its_native_frames_and_says_why(kprof):
     result = kprof.record("--", "/usr/bin/python3", "-c", "for i in range(3000000): pass")
     assert result.stats["causes"]["interp_needs_bpf"] > 0.5 * result.stats["samples"]

@@ -173,6 +173,10 @@ static int check_perf_events(const struct host *host, struct error *err)
 				 "kernel.perf_event_paranoid is %d, which asks for CAP_SYS_ADMIN: "
 				 "sudo sysctl kernel.perf_event_paranoid=2",
 				 host->perf_paranoid);
+	if (!host->own_perf_errno)
+		return error_set(err, -host->perf_errno,
+				 "perf events open only on this user's own processes; -a and "
+				 "cgroups need CAP_PERFMON");
 	return error_set(
 		err, -host->perf_errno,
 		"cannot open a perf event: %s; it needs CAP_PERFMON, CONFIG_PERF_EVENTS=y, "

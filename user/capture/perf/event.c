@@ -86,6 +86,14 @@ bool perf_event_kind_is_counter(const struct perf_event_kind *kind)
 	return kind->type != PERF_TYPE_SOFTWARE;
 }
 
+bool perf_event_kind_is_of_kernel(const struct perf_event_kind *kind)
+{
+	return kind->type == PERF_TYPE_SOFTWARE &&
+	       (kind->config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
+		kind->config == PERF_COUNT_SW_CPU_MIGRATIONS ||
+		kind->config == PERF_COUNT_SW_CGROUP_SWITCHES);
+}
+
 uint64_t perf_event_kind_period_min(const struct perf_event_kind *kind)
 {
 	if (!perf_event_kind_is_counter(kind))

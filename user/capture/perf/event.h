@@ -18,6 +18,9 @@ struct perf_event_kind {
 /* Whether the processor counts it, and interrupts at each sample. */
 bool perf_event_kind_is_counter(const struct perf_event_kind *kind);
 
+/* Whether it never occurs in user code. */
+bool perf_event_kind_is_of_kernel(const struct perf_event_kind *kind);
+
 /* The shortest period that keeps a counter's interrupts to about ten thousand a second. */
 uint64_t perf_event_kind_period_min(const struct perf_event_kind *kind);
 

@@ -290,6 +290,21 @@ static const struct capture_ops ops = {
 	.wait_lasts = wait_lasts,
 };
 
+/* A profile of user code alone would say that the target did none of these. */
+static int check_needs_no_kernel(const struct capture_options *options, struct error *err)
+{
+	const bool counts_kernel =
+		options->event &&
+		perf_event_kind_is_of_kernel(perf_event_kind_by_name(options->event));
+
+	if (!counts_kernel && !options->kernel_only)
+		return 0;
+	return error_set(err, -EPERM,
+			 "%s needs samples in the kernel, which this user may not take: "
+			 "run kprof with sudo",
+			 counts_kernel ? options->event : "-K");
+}
+
 static int make_plan(struct capture_plan *plan, const struct capture_request *request,
 		     u32_vec *online, struct error *err)
 {
@@ -316,6 +331,8 @@ static int make_plan(struct capture_plan *plan, const struct capture_request *re
 	host_read(&host);
 	setup.walk = false;
 	ret = host_check_perf_events(&host, !follows_tasks(target), err);
+	if (!ret && !host.can_sample_kernel)
+		ret = check_needs_no_kernel(request->options, err);
 	ret = ret ?: cpus_read_online(online, err);
 	ret = ret ?: cpus_check_online(&target->cpus, online, err);
 	ret = ret
@@ -402,7 +419,9 @@ static int open_plain(const struct capture_method *method UNUSED,
 		return ret;
 	}
 	log_info("Sampling without BPF: %sPython, Ruby, PHP and Perl frames are left out.",
-		 made->base.plan.skips_kernel ? "time in the kernel, and " : "");
+		 !made->base.plan.skips_kernel ? ""
+		 : request->options->event     ? "time and events in the kernel, and "
+					       : "time in the kernel, and ");
 	*capture = &made->base;
 	return 0;
 }
