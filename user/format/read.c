@@ -53,8 +53,8 @@ static const struct format_reader foreign_reader = { is_foreign, refuse_foreign,
 
 /* Folded text has no mark of its own, so it comes last and takes all that is left. */
 static const struct format_reader *const readers[] = {
-	&pprof_reader, &foreign_reader,	    &json_reader,   &bpftrace_reader,
-	&bcc_reader,   &perf_script_reader, &folded_reader,
+	&pprof_reader,	 &foreign_reader, &json_reader,	       &bpftrace_reader,
+	&memleak_reader, &bcc_reader,	  &perf_script_reader, &folded_reader,
 };
 
 static const struct format_reader *choose_reader(struct cursor start, bool may_run_perf)

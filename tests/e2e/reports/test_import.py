@@ -49,6 +49,20 @@ Sampling at 49 Hertz of all threads by user + kernel stack for 1 secs.
     -                dd (8)
         2
 """
+MEMLEAK = """\
+Attaching to pid 7, Ctrl+C to quit.
+[09:00:05] Top 3 stacks with outstanding allocations:
+\t16 bytes in 1 allocations from stack
+\t\tfreed_later+0x6d [app]
+[09:00:10] Top 3 stacks with outstanding allocations:
+\taddr = 9480 size = 16
+\t48 bytes in 3 allocations from stack
+\t\t0x0000550000001130\toperator new[](unsigned long)+0x2f [libstdc++.so.6]
+\t\t0x0000550000001240\t[unknown]
+\t\t0x0000550000001350\tmain+0x4a [app]
+\t4096 bytes in 1 allocations from stack
+\t\tvfs_write [kernel]
+"""
 
 
 def speedscope(*profiles):
@@ -93,13 +107,14 @@ CASES = {
                     "    --               --\n    pipe_read\n    entry_SYSCALL_64\n    read\n"
                     "    target:          dd 8\n        50\n",
                     "dd;read;entry_SYSCALL_64;pipe_read;--;entry_SYSCALL_64;write;my cat 50\n"),
+    "memleak": (MEMLEAK, "main;[unknown];operator new[](unsigned long) 48\nvfs_write_[k] 4096\n"),
     "sampled": (speedscope(sampled([[0], [0, 1], [], [0.0]], [1, 0.5, 9, 2])),
                 "main 3\nmain;work (a.py) 0.5\n"),
     "evented": (speedscope(evented(("O", 0, 1), ("O", 1, 2), ("C", 1, 4.5), ("C", 0, 5)),
                            sampled([[0]], [1], "seconds")),
                 "main 1001500\nmain;work (a.py) 2500\n"),
     "cpuprofile": (cpuprofile(), "main (a.js) 1020\nmain (a.js);<anonymous:12> (a.js) 100\n"),
-    "async-profiler": ("run_[0] 1\nrun_[1] 2\nrun_[j] 4\n", "run_[j] 7\n"),
+    "async-profiler": ("run_[0] 1\nrun_[1] 2\nrun_[j] 4\nrun_[i] 8\n", "run_[j] 15\n"),
 }
 
 
@@ -154,6 +169,19 @@ def test_what_counts_another_thing_is_left_out_with_a_word(kprof):
     assert kprof("report", "-", "--sample-type", "bytes", input=mixed).stdout == "main 64\n"
 
 
+def test_memleak_s_full_list_may_lack_stacks(kprof):
+    assert not kprof("report", "-", input=MEMLEAK).stderr
+    assert "only its top 2" in kprof("report", "-", input=MEMLEAK.replace("Top 3", "Top 2")).stderr
+
+
+@pytest.mark.parametrize("other, main", [
+    ("cpu_atom/cycles/P", "cpu_core/cycles/P"), ("page-faults", "cpu-cycles"),
+    ("cycles", "cpu-clock")])
+def test_the_main_event_is_not_the_one_that_happens_to_fire_first(kprof, other, main):
+    text = f"a 1 1.000: 5 {other}: 10 other\na 1 2.000: 5 {main}: 20 main\n"
+    assert kprof("report", "-", input=text).stdout == "a;main 1\n"
+
+
 def test_offcputime_counts_microseconds(kprof):
     text = BCC.replace("Sampling at 49 Hertz", "Tracing off-CPU time (us)")
     result = kprof("report", "-", "--sample-type", "off_cpu", input=text)
@@ -176,6 +204,7 @@ def test_offcputime_counts_microseconds(kprof):
     (speedscope(evented(("O", 0, 1))), "still open"),
     (speedscope(evented(("O", 0, 1), ("C", 1, 2))), "event 2 neither"),
     (speedscope(evented(("O", 0, 2), ("C", 0, 1))), "event 2 is out of order"),
+    (MEMLEAK + "[09:00:15] Top 3 stacks with outstanding allocations:\n", "has no stack"),
     ("# captured on: today\n", "no samples"),
     ("@[\n    main+1\n", "no stack with a count"),
     ("@[\n" + "    f\n" * 65537 + "]: 1\n", "more than 65536 frames"),

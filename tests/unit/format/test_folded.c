@@ -62,7 +62,7 @@ TEST(text_as_people_save_it_reads_like_clean_text)
 	CHECK_STR(warning, "");
 	CHECK_STR(reread_bytes(little, sizeof(little) - 1), "a;\xf0\x9f\x94\xa5 2\n");
 	CHECK_STR(reread_bytes(big, sizeof(big) - 1), "a;\xf0\x9f\x94\xa5 2\n");
-	CHECK_STR(reread("x_[i];_[k];;y_[i];z_[w] 1"), "x_[i];_[k];[unknown];y_[i];z_[w] 1\n");
+	CHECK_STR(reread("x_[i];_[k];;y_[i];z_[w] 1"), "x_[j];_[k];[unknown];y_[j];z_[w] 1\n");
 	CHECK_STR(reread("a 1\nb 2\rc 3\r\nd 4\r"), "a 1\nb 2\nc 3\nd 4\n");
 	CHECK_STR(reread("# old Mac\ra 1\ra;  2\r"), "a 1\na;  2\n");
 }

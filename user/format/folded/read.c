@@ -76,8 +76,11 @@ static enum frame_kind kind_of(const char *frame, const char *end)
 		if ((size_t)(end - frame) == strlen(marks[i]) && starts_with(frame, marks[i]))
 			return FRAME_MARK;
 	}
-	/* async-profiler has 0 for a method that is interpreted, and 1 for one that C1 compiled. */
-	if (suffix == 'j' || suffix == '0' || suffix == '1')
+	/*
+	 * async-profiler has 0 for a method that is interpreted, and 1 for one that C1 compiled. A
+	 * stack that the JVM cut short can start with an inlined method.
+	 */
+	if (suffix && strchr("j01i", suffix))
 		return FRAME_JIT;
 	return suffix == 'k' ? FRAME_KERNEL : FRAME_USER;
 }

@@ -17,5 +17,8 @@ extern const struct format_reader perf_data_reader;
 /* The maps that bpftrace prints, and the stacks that bcc's tools print. */
 extern const struct format_reader bpftrace_reader, bcc_reader;
 
+/* The reports of bcc's memleak. */
+extern const struct format_reader memleak_reader;
+
 /* Any JSON object. It reads speedscope's files and V8's, and refuses the rest. */
 extern const struct format_reader json_reader;

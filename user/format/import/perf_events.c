@@ -1,5 +1,7 @@
 #include "format/import/perf_events.h"
 
+#include <fnmatch.h>
+
 #include "base/text/text.h"
 #include "format/import/builder.h"
 #include "profile/merge.h"
@@ -158,6 +160,10 @@ static bool has_only_counts(const struct profile *profile)
 	       (!strcmp(type, TYPE_UNNAMED) || ends_with(type, "_clock"));
 }
 
+/* The best first. A processor with two kinds of core has an event for each. */
+static const char *const main_types[] = { TYPE_CPU, "cycles", "cpu_cycles", "cpu/cycles*",
+					  "cpu_core/cycles*" };
+
 int perf_events_finish(struct perf_events *events, struct error *err)
 {
 	struct profile *profile = events->profile;
@@ -169,11 +175,13 @@ int perf_events_finish(struct perf_events *events, struct error *err)
 	if (has_only_counts(profile))
 		return profile_add_string(profile, TYPE_SAMPLES, &profile->meta.sources[0].type);
 	/* Which event fires first is chance, and two runs must agree on their main source. */
-	for (uint32_t i = 0; i < profile_source_count(profile); i++) {
-		const char *type = profile_string(profile, profile->meta.sources[i].type);
+	for (size_t rank = 0; rank < ARRAY_SIZE(main_types); rank++) {
+		for (uint32_t i = 0; i < profile_source_count(profile); i++) {
+			const char *type = profile_string(profile, profile->meta.sources[i].type);
 
-		if (!strcmp(type, TYPE_CPU) || !strcmp(type, "cycles"))
-			return i ? move_first(profile, i, err) : 0;
+			if (!fnmatch(main_types[rank], type, 0))
+				return i ? move_first(profile, i, err) : 0;
+		}
 	}
 	return 0;
 }
