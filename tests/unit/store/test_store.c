@@ -300,28 +300,39 @@ TEST(series_and_labels_are_whole_or_fail_whichever_allocation_fails)
 	}
 }
 
+static void check_rows_after_storing(struct directory *directory, const struct profile *made)
+{
+	const uint64_t last = directory_last_number(directory);
+	struct batch first with_cleanup(batch_free) = BATCH_INIT;
+	struct batch again with_cleanup(batch_free) = BATCH_INIT;
+	struct profile *read auto_profile = NULL;
+	struct store_entry entry;
+
+	REQUIRE_OK(directory_add(directory, made, NULL));
+	REQUIRE_EQ(directory_after(directory, last, &entry), 1);
+	REQUIRE_OK(layout_load(directory_fd(directory), &entry, &read, NULL));
+	REQUIRE_OK(batch_add(&first, &entry, made));
+	REQUIRE_OK(batch_add(&again, &entry, read));
+	for (enum table_id table = 0; table < TABLE_COUNT; table++) {
+		REQUIRE_EQ(first.rows[table].len, again.rows[table].len);
+		CHECK_MEM(first.rows[table].data, again.rows[table].data, first.rows[table].len);
+	}
+}
+
 TEST(rows_are_the_same_from_memory_and_from_the_store)
 {
 	struct directory *directory with_cleanup(directory_closep) = NULL;
+	struct profile *key_as_function auto_profile = made_cpu(19);
 
 	REQUIRE_OK(directory_open(unit_path("s"), &roomy, &directory, NULL));
-	for (uint64_t number = 0; number < 10; number++) {
-		struct profile *made auto_profile = made_at_random(), *read auto_profile = NULL;
-		struct batch first with_cleanup(batch_free) = BATCH_INIT;
-		struct batch again with_cleanup(batch_free) = BATCH_INIT;
-		struct store_entry entry;
+	for (int i = 0; i < 10; i++) {
+		struct profile *made auto_profile = made_at_random();
 
-		REQUIRE_OK(directory_add(directory, made, NULL));
-		REQUIRE_EQ(directory_after(directory, number, &entry), 1);
-		REQUIRE_OK(layout_load(directory_fd(directory), &entry, &read, NULL));
-		REQUIRE_OK(batch_add(&first, &entry, made));
-		REQUIRE_OK(batch_add(&again, &entry, read));
-		for (enum table_id table = 0; table < TABLE_COUNT; table++) {
-			REQUIRE_EQ(first.rows[table].len, again.rows[table].len);
-			CHECK_MEM(first.rows[table].data, again.rows[table].data,
-				  first.rows[table].len);
-		}
+		check_rows_after_storing(directory, made);
 	}
+	made_add(key_as_function, "cgroup=/shop,version=2", "main", 1);
+	made_add(key_as_function, "cgroup=/shop,version=2", "main;version", 1);
+	check_rows_after_storing(directory, key_as_function);
 }
 
 TEST(stacks_are_sent_again_only_in_a_new_hour_or_after_too_many_others)

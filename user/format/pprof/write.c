@@ -366,6 +366,28 @@ static void emit_recording(struct encoder *e)
 	protobuf_append(&e->out, &part.base);
 }
 
+/*
+ * A set of labels is ordered by the numbers of its keys. Keys go first in the table of strings, so
+ * that a reader gets the same order even if a function has the name of one.
+ */
+static void number_label_keys(struct encoder *e)
+{
+	uint32_t *numbers = e->string_numbers.items;
+	size_t count;
+
+	vec_for_each(sample, &e->profile->samples) {
+		const struct profile_label *labels =
+			profile_labels(e->profile, sample->labels, &count);
+
+		while (count--)
+			numbers[labels[count].key] = 1;
+	}
+	for (uint32_t id = 0; id < e->string_numbers.len; id++) {
+		if (numbers[id])
+			numbers[id] = (uint32_t)text(e, profile_string(e->profile, id));
+	}
+}
+
 int pprof_encode(const struct profile *profile, const struct pprof_options *options,
 		 struct buf *out, size_t *plain_bytes)
 {
@@ -376,6 +398,7 @@ int pprof_encode(const struct profile *profile, const struct pprof_options *opti
 	e.source_count = profile_source_count(profile);
 	e.value_count =
 		2 * (size_t)e.source_count - (e.source_count == 1 && !profile_has_weights(profile));
+	number_label_keys(&e);
 	emit_head(&e);
 	if (!options->standard_only)
 		emit_recording(&e);
