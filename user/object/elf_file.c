@@ -9,7 +9,8 @@
 #define LOOKUPS_PER_RELEASE 256
 #define SEGMENTS_MAX 1024 /* a lookup scans them all */
 #define SECTIONS_MAX (256 * KIB)
-#define NOTES_BYTES_MAX MIB /* searched for the build ID, in all; sections can overlap */
+#define NOTES_BYTES_MAX MIB	    /* searched for the build ID, in all; sections can overlap */
+#define FIRST_NOTES_BYTES (4 * KIB) /* linkers put the build ID in the first page */
 
 static void start_libelf(void)
 {
@@ -93,6 +94,9 @@ static int parse_headers(struct elf_file *file, void *image, size_t size)
 		if (vec_push(&file->segments, segment))
 			return -ENOMEM;
 	find_build_id(file);
+	memcpy(file->first_bytes, image, MIN(size, sizeof(file->first_bytes)));
+	file->build_id_at = memmem(image, MIN(size, FIRST_NOTES_BYTES), file->build_id.bytes,
+				   file->build_id.size);
 	return 0;
 }
 
@@ -242,6 +246,17 @@ const char *elf_file_supplement(const struct elf_file *file, bool is_supplement,
 	*checksum = (struct build_id){ .size = (uint8_t)size };
 	cursor_read(&link, checksum->bytes, size);
 	return path;
+}
+
+bool elf_file_has_changed(const struct elf_file *file)
+{
+	if (!file)
+		return false;
+	return memcmp(file->bytes.data, file->first_bytes,
+		      MIN(file->bytes.size, sizeof(file->first_bytes))) != 0 ||
+	       (file->build_id_at &&
+		memcmp(file->build_id_at, file->build_id.bytes, file->build_id.size) != 0) ||
+	       filemap_shrank(&file->map);
 }
 
 void elf_file_release_pages(const struct elf_file *file)

@@ -24,7 +24,9 @@ struct elf_file {
 	/* Private. The bytes belong to one of the first two. */
 	struct filemap map;
 	void *heap;
-	unsigned int lookups; /* counted by elf_file_note_lookup() */
+	unsigned int lookups;			       /* counted by elf_file_note_lookup() */
+	unsigned char first_bytes[sizeof(Elf32_Ehdr)]; /* as they were when it was opened */
+	const void *build_id_at; /* in `bytes`; NULL unless near their start */
 };
 
 /*
@@ -69,6 +71,12 @@ struct cursor elf_file_section_bytes(const struct elf_file *file, const char *na
  */
 const char *elf_file_supplement(const struct elf_file *file, bool is_supplement,
 				struct build_id *checksum);
+
+/*
+ * Whether it has been cut short or overwritten since it was opened, so that what was parsed no
+ * longer fits its bytes. Another build shows in the header or the build ID. It accepts NULL.
+ */
+bool elf_file_has_changed(const struct elf_file *file);
 
 /* Lets the kernel take back the pages that reading the file has brought in. Both accept NULL. */
 void elf_file_release_pages(const struct elf_file *file);

@@ -238,6 +238,13 @@ static size_t size_of(const struct elf_file *file)
 	return file ? file->bytes.size : 0;
 }
 
+static bool has_overwritten_debug_file(const struct shelved *file)
+{
+	const struct elf_parts *parts = elf_symbols_parts(file->symbols);
+
+	return elf_file_has_changed(parts->debug) || elf_file_has_changed(parts->shared);
+}
+
 /* Looks for a kept file's debug files again now and then, and starts afresh if they are others. */
 static void seek_again(struct resolver *resolver, struct object *object, struct shelved *file,
 		       uint64_t now_ns)
@@ -276,6 +283,8 @@ static int resolve_mapping(struct resolver *resolver, struct profile *profile,
 	if (may_keep)
 		file = shelf_take(&resolver->shelf,
 				  object->id ^ hash_bytes(job.path, strlen(job.path)), now_ns);
+	if (file.symbols && has_overwritten_debug_file(&file))
+		shelved_free(&file);
 	if (file.symbols)
 		seek_again(resolver, object, &file, now_ns);
 	else

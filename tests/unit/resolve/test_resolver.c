@@ -207,15 +207,16 @@ static uint64_t read_made_clock(const struct clock *clock UNUSED, clockid_t id U
 	return made_now_ns;
 }
 
-/* What a resolver says of every byte of a small program, with calls, files, lines and causes. */
-static const char *name_all(struct resolver *resolver, struct object *program)
+/* What a resolver says of every byte in a range, with calls, files, lines and causes. */
+static const char *name_range(struct resolver *resolver, struct object *program, uint32_t start_off,
+			      uint32_t end_off)
 {
 	struct profile *profile with_cleanup(profile_freep) = profile_new();
 	struct locator locator with_cleanup(locator_free);
 	auto_buf struct buf text = { 0 };
 
 	locator_init(&locator, profile);
-	for (uint32_t file_off = 0x1000, id; file_off < 0x1400; file_off++)
+	for (uint32_t file_off = start_off, id; file_off < end_off; file_off++)
 		REQUIRE_OK(locator_add_file(&locator, program, file_off, &id));
 	made_now_ns++;
 	REQUIRE_OK(resolver_run(resolver, profile, &locator, NULL));
@@ -235,6 +236,19 @@ static const char *name_all(struct resolver *resolver, struct object *program)
 	return unit_format("%s", buf_str(&text));
 }
 
+static const char *name_all(struct resolver *resolver, struct object *program)
+{
+	return name_range(resolver, program, 0x1000, 0x1400);
+}
+
+static void run_in_tmpdir(const char *script)
+{
+	/* NOLINTNEXTLINE(cert-env33-c) */
+	REQUIRE_EQ(
+		system(unit_format("w=$PWD/tests/workloads; cd %s && %s", unit_tmpdir(), script)),
+		0);
+}
+
 TEST(kept_names_are_those_of_a_new_resolver_and_give_way_to_a_new_debug_file)
 {
 	const char *const debug_dirs[] = { unit_tmpdir() };
@@ -249,13 +263,8 @@ TEST(kept_names_are_those_of_a_new_resolver_and_give_way_to_a_new_debug_file)
 	struct object *program with_cleanup(object_unrefp) = NULL;
 	const char *stripped, *named;
 
-	/* NOLINTNEXTLINE(cert-env33-c) */
-	REQUIRE_EQ(
-		system(unit_format("d=%s; gcc -o $d/whole -Wl,--build-id=0xabcdef0123456789 -g -O2 "
-				   "-Itests/workloads tests/workloads/names/inlined.c && "
-				   "strip -o $d/a $d/whole && mkdir -p $d/.build-id/ab",
-				   unit_tmpdir())),
-		0);
+	run_in_tmpdir("gcc -o whole -Wl,--build-id=0xabcdef0123456789 -g -O2 -I$w "
+		      "$w/names/inlined.c && strip -o a whole && mkdir -p .build-id/ab");
 	REQUIRE_OK(object_open_path(unit_path("a"), &program));
 	REQUIRE_OK(resolver_new(&options, &kept, NULL));
 	stripped = name_all(kept, program);
@@ -271,4 +280,30 @@ TEST(kept_names_are_those_of_a_new_resolver_and_give_way_to_a_new_debug_file)
 	made_now_ns += SHELF_SECONDS_MAX * NS_PER_SEC / 2;
 	CHECK_STR(name_all(kept, program), named);
 	CHECK_STR(name_all(kept, program), named);
+}
+
+/* As cp does when the next build is installed. The new file is no shorter, so no read fails. */
+TEST(debug_file_that_is_overwritten_in_place_gives_no_names_of_another_build)
+{
+	const char *const debug_dirs[] = { unit_tmpdir() };
+	const struct resolver_options options = {
+		.sources = { .debug_dirs = debug_dirs, .debug_dir_count = 1 },
+		.clock = &(struct clock){ read_made_clock },
+		.runs_often = true,
+		.no_packages = true,
+	};
+	struct resolver *kept with_cleanup(resolver_freep) = NULL;
+	struct resolver *fresh with_cleanup(resolver_freep) = NULL;
+	struct object *program with_cleanup(object_unrefp) = NULL;
+
+	run_in_tmpdir("build='gcc -g -O2 -Wl,--build-id'; source=\"-I$w $w/names/inlined.c\"; "
+		      "$build -o a.debug $source && $build -o next -Dhot=new $source && "
+		      "objcopy -S --add-gnu-debuglink=a.debug a.debug a");
+	REQUIRE_OK(object_open_path(unit_path("a"), &program));
+	REQUIRE_OK(resolver_new(&options, &kept, NULL));
+	CHECK_CONTAINS(name_range(kept, program, 0x1000, 0x1100), "main ");
+	run_in_tmpdir("cp next a.debug");
+	REQUIRE_OK(resolver_new(&options, &fresh, NULL));
+	CHECK_STR(name_range(kept, program, 0x1100, 0x1400),
+		  name_range(fresh, program, 0x1100, 0x1400));
 }

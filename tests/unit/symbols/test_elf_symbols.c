@@ -154,6 +154,46 @@ TEST(file_cut_while_it_is_read_gives_a_cause)
 	CHECK_STR(name_at(symbols, elf_vaddr), "bad_elf");
 }
 
+static void overwrite(const char *path, const char *source)
+{
+	/* NOLINTNEXTLINE(cert-env33-c) */
+	REQUIRE_EQ(system(unit_format("cat %s 1<>%s", source, path)), 0);
+}
+
+TEST(file_overwritten_while_it_is_read_gives_a_cause)
+{
+	static const char *const builds[][2] = {
+		{ "-Wl,--build-id", "-Wl,--build-id -Dhot=new" },
+		{ "-Wl,--build-id=none", "-Wl,--build-id=none -Dhot=a_name_that_moves_the_rest" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(builds); i++) {
+		struct elf_symbols *symbols with_cleanup(elf_symbols_freep) = NULL;
+		const char *path = compile("a", unit_format("%s " SOURCE, builds[i][0]));
+		uint64_t elf_vaddr;
+
+		REQUIRE_OK(open_symbols(path, &symbols));
+		elf_vaddr = find_inner(symbols);
+		overwrite(path, compile("b", unit_format("%s " SOURCE, builds[i][1])));
+		CHECK_STR(name_at(symbols, elf_vaddr), "bad_elf");
+	}
+}
+
+TEST(split_dwarf_overwritten_while_it_is_read_gives_a_cause)
+{
+	struct elf_symbols *symbols with_cleanup(elf_symbols_freep) = NULL;
+	struct symbol symbol;
+	uint64_t elf_vaddr;
+
+	REQUIRE_OK(open_symbols(compile("a", "-gsplit-dwarf " SOURCE), &symbols));
+	elf_vaddr = find_inner(symbols);
+	compile("b", "-gsplit-dwarf -Dinner=a_name_that_moves_the_rest " SOURCE);
+	overwrite(unit_path("a-inlined.dwo"), unit_path("b-inlined.dwo"));
+	CHECK_EQ(elf_symbols_lookup(symbols, elf_vaddr, ELF_LINES, &symbol), CAUSE_NONE);
+	CHECK_STR(symbol.frames[0].name, "hot");
+	CHECK_EQ(symbol.dwarf_cause, CAUSE_BAD_DWARF);
+}
+
 TEST(dwarf_that_is_spilled_to_a_file_gives_the_same_lines)
 {
 	auto_buf struct buf padding = { 0 };

@@ -289,6 +289,9 @@ int dwarf_frames_find(struct dwarf_frames *state, Dwarf_Die *root, uint64_t elf_
 		return -EINVAL;
 	unit = enter_unit(state, root);
 	ret = unit ? unit->functions.status : -ENOMEM;
+	if (!ret && (elf_file_has_changed(unit->split.own.file) ||
+		     elf_file_has_changed(state->splits.package.file)))
+		return -EINVAL;
 	if (!ret && dwarf_lines_find(&unit->lines, elf_vaddr, &file_number, &frame.line))
 		ret = set_file(state, unit, file_number, &frame);
 	if (ret)

@@ -87,11 +87,6 @@ void elf_symbols_place_code(struct elf_symbols *symbols, struct code_range segme
 		symbols->bias = layout_bias_to_segment(segment, symbols->parts.debug);
 }
 
-static bool has_shrunk(const struct elf_file *file)
-{
-	return file && filemap_shrank(&file->map);
-}
-
 enum cause elf_symbols_lookup(struct elf_symbols *symbols, uint64_t elf_vaddr,
 			      enum elf_detail detail, struct symbol *symbol)
 {
@@ -99,9 +94,10 @@ enum cause elf_symbols_lookup(struct elf_symbols *symbols, uint64_t elf_vaddr,
 
 	*symbol = (struct symbol){ 0 };
 	ret = lookup_address(symbols, elf_vaddr, detail, symbol);
-	/* A file that was truncated while mapped reads as zeros, which may have cut a name. */
-	if (has_shrunk(symbols->parts.binary) || has_shrunk(symbols->parts.debug) ||
-	    has_shrunk(symbols->parts.shared)) {
+	/* Names are read from the files' mappings, which would now give zeros or other names. */
+	if (elf_file_has_changed(symbols->parts.binary) ||
+	    elf_file_has_changed(symbols->parts.debug) ||
+	    elf_file_has_changed(symbols->parts.shared)) {
 		*symbol = (struct symbol){ 0 };
 		return CAUSE_BAD_ELF;
 	}
