@@ -3,7 +3,8 @@
  * small file can be made to take hours, and kprof reads whatever files its targets map.
  *
  * Each long loop checks dwarf_is_overdue(). Across lookups, a `struct dwarf_budget` is charged for
- * the slow ones, and the file's DWARF is given up when nothing is left.
+ * the slow ones, and the file's DWARF is given up when nothing is left. An agent keeps a file open
+ * for months, so the budget is renewed now and then.
  */
 #pragma once
 
@@ -22,6 +23,8 @@
 #define DWARF_NS_PER_FILE_MIB (100 * NS_PER_MS)
 #define DWARF_EARNED_NS_MAX (100 * NS_PER_SEC)
 
+#define DWARF_BUDGET_RENEWAL_NS (600 * NS_PER_SEC)
+
 static inline uint64_t dwarf_cpu_ns(void)
 {
 	return clock_ns(CLOCK_THREAD_CPUTIME_ID);
@@ -34,13 +37,24 @@ static inline bool dwarf_is_overdue(uint64_t started_cpu_ns)
 
 struct dwarf_budget {
 	uint64_t left_ns; /* of CPU time; nothing is looked up once it is 0 */
+	uint64_t whole_ns;
+	uint64_t renewal_ns; /* by the monotonic clock */
 };
 
 static inline struct dwarf_budget dwarf_budget_for(uint64_t file_bytes)
 {
 	uint64_t earned_ns = MIN(file_bytes / MIB * DWARF_NS_PER_FILE_MIB, DWARF_EARNED_NS_MAX);
 
-	return (struct dwarf_budget){ DWARF_CPU_SECONDS_MAX * NS_PER_SEC + earned_ns };
+	return (struct dwarf_budget){ .whole_ns = DWARF_CPU_SECONDS_MAX * NS_PER_SEC + earned_ns };
+}
+
+static inline bool dwarf_budget_allows(struct dwarf_budget *budget, uint64_t now_ns)
+{
+	if (now_ns >= budget->renewal_ns) {
+		budget->left_ns = budget->whole_ns;
+		budget->renewal_ns = now_ns + DWARF_BUDGET_RENEWAL_NS;
+	}
+	return budget->left_ns;
 }
 
 static inline void dwarf_budget_charge(struct dwarf_budget *budget, uint64_t lookup_ns)

@@ -235,7 +235,7 @@ static int ask(struct dwarf_reader *reader, query_fn *answer, const struct query
 	uint64_t started_ns = dwarf_cpu_ns(), wall_ns = monotonic_ns();
 	int ret;
 
-	if (!reader->budget.left_ns)
+	if (!dwarf_budget_allows(&reader->budget, wall_ns))
 		return -EINVAL;
 	ret = ask_guarded(reader, answer, query);
 	/* The CPU clock is a system call, and a quick lookup needs no second one. */
