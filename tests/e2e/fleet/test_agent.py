@@ -186,6 +186,19 @@ def test_bad_options_are_refused_before_anything_is_made(kprof, store, args, rea
     assert not store.path.exists()
 
 
+def test_unpacked_dwarf_takes_no_room_that_the_store_may_need(kprof, spawn, tmp_path):
+    """libc's, from libc6-dbg, would take several megabytes."""
+    store = SmallDisk(spawn, tmp_path / "disk", "32m").store
+    agent = Agent(kprof, store, "-p", spawn(build_workload("hot.c")).pid, *QUICK,
+                  "--cache-dir", store.path.parent / "cache")
+    agent.wait_for_more("samples_total", 3)
+    disk = os.statvfs(store.path)
+    nameless = (disk.f_blocks - disk.f_bfree) * disk.f_frsize - sum(
+        file.stat().st_size for file in store.path.parent.glob("cache/**/*"))
+    assert nameless < 2**20
+    assert kprof("report", store).folded.count("__libc_start_call_main")
+
+
 def test_a_full_disk_costs_the_oldest_recordings_or_is_counted(kprof, spawn, tmp_path):
     disk = SmallDisk(spawn, tmp_path / "disk", "1m")
     store = disk.store

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <libdeflate.h>
 #include <sys/mman.h>
+#include <sys/statvfs.h>
 #include <zstd.h>
 
 #include "base/io/file.h"
@@ -356,11 +357,15 @@ void dwarf_image_spill(struct dwarf_image *image, const char *dir)
 {
 	auto_close int dir_fd = -1, fd = -1;
 	struct elf_file *spilled;
+	struct statvfs disk;
 
 	if (image->sparse || image->whole_bytes < DWARF_SPILLED_BYTES_MIN ||
 	    image->whole_bytes > DWARF_SPILLED_BYTES_MAX)
 		return;
 	dir_fd = file_open_dir_to_fill(dir, 0700);
+	if (fstatvfs(dir_fd, &disk) ||
+	    (uint64_t)disk.f_bavail * disk.f_frsize < DWARF_SPILL_FREE_BYTES_MIN)
+		return;
 	fd = openat(dir_fd, ".", O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
 	if (fd < 0 || file_write_all(fd, image->made->bytes.data, image->made->bytes.size) ||
 	    elf_file_open(fd, &spilled))

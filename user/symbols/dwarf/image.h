@@ -61,6 +61,9 @@ void dwarf_image_close(struct dwarf_image *image);
 #define DWARF_SPILLED_BYTES_MIN (128 * KIB)
 #define DWARF_SPILLED_BYTES_MAX (32 * MIB)
 
+/* A fuller disk is left alone, since a store on it would make room by evicting recordings. */
+#define DWARF_SPILL_FREE_BYTES_MIN (256 * MIB)
+
 /* One part in so many of a spilled image counts as memory, which bounds the disk too. */
 #define DWARF_SPILLED_PARTS 4
 
