@@ -18,6 +18,13 @@ struct upkeep {
 	uint64_t next_warning_ns;
 };
 
+uint64_t upkeep_rest_ns(const struct upkeep_round *round, bool has_failed)
+{
+	if (round->has_more)
+		return UPKEEP_PAUSE_NS;
+	return round->has_backlog || has_failed ? REST_NS : REST_WITHOUT_BACKLOG_NS;
+}
+
 /* Returns how long to rest. The pusher reports a server that is down, and makes missing tables. */
 static uint64_t run_round(struct upkeep *upkeep)
 {
@@ -27,10 +34,8 @@ static uint64_t run_round(struct upkeep *upkeep)
 	int ret = backend->type->keep_up(backend, &round, &err);
 	bool warns = monotonic_ns() >= upkeep->next_warning_ns;
 
-	if (!ret && !round.has_more && !round.has_backlog)
-		return REST_WITHOUT_BACKLOG_NS;
 	if (!ret || ret == -ECOMM || ret == -ENOENT || ret == -ECANCELED)
-		return round.has_more ? UPKEEP_PAUSE_NS : REST_NS;
+		return upkeep_rest_ns(&round, ret);
 	if (warns)
 		upkeep->next_warning_ns = monotonic_ns() + WARN_EVERY_NS;
 	log_line(warns ? LOG_LEVEL_WARN : LOG_LEVEL_DEBUG,

@@ -7,6 +7,7 @@
 #include "base/error.h"
 
 struct upkeep;
+struct upkeep_round;
 
 /* For a URL whose type has `keep_up` (store/backend/backend.h). */
 int upkeep_new(const char *url, struct upkeep **upkeep, struct error *err);
@@ -14,3 +15,6 @@ int upkeep_start(struct upkeep *upkeep, struct error *err);
 
 /* Ends it at once, even in the middle of a request. NULL is allowed. */
 void upkeep_free(struct upkeep *upkeep);
+
+/* The wait after a round. `has_failed`: the server is down, or lacks its tables so far. */
+uint64_t upkeep_rest_ns(const struct upkeep_round *round, bool has_failed);

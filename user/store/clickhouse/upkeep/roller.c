@@ -116,16 +116,16 @@ static int roll_days(struct sweep *sweep, struct error *err)
 	return ret;
 }
 
-static bool has_backlog(const struct sweep *sweep)
+bool roller_is_backlog(const struct hashmap *stale, uint64_t now)
 {
 	uint64_t arrivals = 0;
 
-	hashmap_for_each(struct window_state, state, &sweep->stale) {
-		const struct window *window = hashmap_key(&sweep->stale, state);
+	hashmap_for_each(struct window_state, state, stale) {
+		const struct window *window = hashmap_key(stale, state);
 
 		if (window->span != window_spans[0])
 			continue;
-		if ((uint64_t)window->start + BACKLOG_SECONDS < sweep->now)
+		if ((uint64_t)window->start + BACKLOG_SECONDS < now)
 			return true;
 		arrivals += state->arrived;
 	}
@@ -137,7 +137,7 @@ static int roll(struct roller *roller, struct sweep *sweep, struct error *err)
 	int ret = windows_read_stale(sweep->server, sweep->suffix, 0, WINDOW_TIME_END - 1,
 				     &sweep->stale, err);
 
-	sweep->round->has_backlog |= has_backlog(sweep);
+	sweep->round->has_backlog |= roller_is_backlog(&sweep->stale, sweep->now);
 	ret = ret ?: roll_days(sweep, err);
 	if (ret)
 		return ret;

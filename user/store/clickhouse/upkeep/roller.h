@@ -25,3 +25,6 @@ struct roller {
 int roller_run(struct roller *roller, const struct sql_server *server, struct upkeep_round *round,
 	       struct error *err);
 void roller_free(struct roller *roller);
+
+/* Whether these stale windows slow queries. `now` is the server's, in seconds. */
+bool roller_is_backlog(const struct hashmap *stale, uint64_t now);
