@@ -2,18 +2,19 @@
 
 conda-forge has gcc, and sysroots with the glibc and the kernel headers of RHEL 8, 9 and 10. kprof's
 other libraries are this host's, laid out as Red Hat does in a folder that only pkg-config knows.
+Each build runs in the VM, since its BPF programs are not the ones that were tested.
 """
 
 import os
-import shutil
 from pathlib import Path
 
 import pytest
 
-from harness import ROOT, Folded, build_workload, run
+from harness import ROOT, build_workload, run
 from harness.conda import conda_prefix
 from harness.debian import unpacked
 from harness.paths import HOST_ARCH
+from harness.vm import STEADY, Vm
 
 LIBRARIES = next(Path("/usr/lib").glob("*-linux-gnu/libbpf.so")).parent
 HEADERS = """bpf capstone curl curses.h dwarf.h elfutils gelf.h libdeflate.h libelf.h lzma lzma.h
@@ -44,11 +45,12 @@ def build_and_profile(folder, *settings, **env):
     run("make", "-f", "Makefile", f"-j{os.cpu_count()}", "install", f"BUILD={folder}/build",
         f"PREFIX={folder}/usr", "CFLAGS=-O1", *settings, cwd=ROOT, timeout=3600,
         env={"PATH": os.environ["PATH"], **env})
-    hot = shutil.copy(build_workload("hot.c", "-fomit-frame-pointer"), folder)
-    for capture in "bpf", "perf":
-        done = run(folder / "usr/bin/kprof", "--no-cache", "--capture", capture, "--no-children",
-                   "-F", 499, "-o", "-", "--", hot, 0.5)
-        assert Folded(done.stdout).share("_start", "main", "hot") > 0.8
+    with Vm("6.1", **STEADY) as vm:
+        vm.put(folder / "usr/bin/kprof", "/usr/bin/kprof")
+        hot = vm.put(build_workload("hot.c", "-fomit-frame-pointer"), "/tmp/hot")
+        for capture in "bpf", "perf":
+            done = vm.record("--no-children", "-F", 499, "-o", "-", "--", hot, 0.5, capture=capture)
+            assert done.folded.share("_start", "main", "hot") > 0.8
     return folder / "usr"
 
 
