@@ -80,6 +80,22 @@ TEST(a_runtimes_time_goes_to_the_function_that_it_served)
 	CHECK_EQ(unnamed_samples(profile, CAUSE_STRIPPED, &(struct view_options){ 0 }), 1);
 }
 
+TEST(start_up_stays_hidden_while_a_runtime_exits)
+{
+	struct profile *profile auto_profile = made_cpu(99);
+
+	add(profile, "", PYTHON_START "main@a.py");
+	add(profile, "", "/python3.11!_start;/libc.so.6!__libc_start_main");
+	add(profile, "",
+	    "/python3.11!_start;/libc.so.6!__libc_start_main;/libc.so.6!__libc_start_call_main;"
+	    "/libc.so.6!exit");
+	add(profile, "", "/cat!_start;/libc.so.6!__libc_start_main;/libc.so.6!exit");
+	CHECK_STR(without_runtime(profile, NULL), "[runtime] 1\n"
+						  "[runtime];exit 1\n"
+						  "_start;__libc_start_main;exit 1\n"
+						  "main (a.py) 1\n");
+}
+
 TEST(a_lock_of_python_stays_to_name_its_wait)
 {
 	struct profile *profile auto_profile = made_cpu(99);

@@ -7,14 +7,16 @@
 #include "profile/frames/wakers.h"
 
 #define LIBC_FILES "@(lib@(c|pthread)[.-]*|ld-*.so*|\\[vdso])"
+#define CALLERS_OF_MAIN "?(__)libc_start_*"
 
 enum role {
 	ROLE_KEPT,    /* the kernel's frames, and marks */
 	ROLE_WAKER,   /* the mark after which another thread's stack starts */
 	ROLE_PROGRAM, /* native code of the program, or of a library */
 	ROLE_MANAGED,
-	ROLE_STARTER,  /* like ROLE_PROGRAM, except where it leads from the root to the runtime */
-	ROLE_LAUNCHER, /* like ROLE_RUNTIME, and whatever calls it is start-up too */
+	ROLE_STARTER, /* like ROLE_PROGRAM, except where it leads from the root to the runtime */
+	ROLE_MAIN_CALLER, /* like ROLE_STARTER, and start-up under a runtime, even as it exits */
+	ROLE_LAUNCHER,	  /* like ROLE_RUNTIME, and whatever calls it is start-up too */
 	ROLE_RUNTIME,
 	ROLE_GC,
 	ROLE_JIT,
@@ -227,7 +229,10 @@ static enum role role_of(const struct profile *profile, const struct profile_loc
 		return ROLE_RUNTIME;
 	if (file->is_launcher)
 		return ROLE_LAUNCHER;
-	return file->is_libc ? ROLE_STARTER : ROLE_PROGRAM;
+	if (!file->is_libc)
+		return ROLE_PROGRAM;
+	return matches(CALLERS_OF_MAIN, profile_location_name(profile, location)) ? ROLE_MAIN_CALLER
+										  : ROLE_STARTER;
 }
 
 static enum plumbing_mark mark_of_thread(const char *name)
@@ -292,8 +297,8 @@ static struct plumbing_pass begin_thread(const struct plumbing *plumbing, const 
 		}
 		is_starting |= role == ROLE_LAUNCHER && !has_purpose;
 		pass.has_plumbing |= role >= ROLE_LAUNCHER;
-		if (is_starting && role >= ROLE_LAUNCHER)
-			pass.start_up = level;
+		if (is_starting && pass.has_plumbing && role >= ROLE_MAIN_CALLER)
+			pass.start_up = level + 1;
 		has_purpose |= role == ROLE_MANAGED || role > ROLE_RUNTIME;
 		is_starting &= role != ROLE_PROGRAM && !has_purpose;
 	}
@@ -316,7 +321,7 @@ struct plumbing_pass plumbing_begin(const struct plumbing *plumbing,
 
 bool plumbing_next(struct plumbing_pass *pass, uint32_t location, enum plumbing_mark *mark)
 {
-	const bool is_start_up = pass->start_up;
+	const size_t start_up = pass->start_up;
 	enum role role;
 
 	*mark = PLUMBING_NO_MARK;
@@ -328,14 +333,14 @@ bool plumbing_next(struct plumbing_pass *pass, uint32_t location, enum plumbing_
 				     PLUMBING_MARK_RUNTIME);
 	if (role == ROLE_WAKER || !pass->has_plumbing)
 		return true;
-	pass->start_up -= is_start_up;
+	pass->start_up -= start_up > 0;
 	if (role == ROLE_MANAGED)
 		pass->is_under_mark = false;
 	if (role == ROLE_KEPT || role == ROLE_MANAGED)
 		return true;
-	if (is_start_up || pass->is_under_mark)
+	if (start_up > 1 || pass->is_under_mark)
 		return false;
-	if (role < ROLE_LAUNCHER)
+	if (role < ROLE_LAUNCHER && !start_up)
 		return true;
 	*mark = role == ROLE_GC	   ? PLUMBING_MARK_GC
 		: role == ROLE_JIT ? PLUMBING_MARK_JIT

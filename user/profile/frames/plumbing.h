@@ -35,7 +35,7 @@ struct plumbing_pass {
 	const uint32_t *stack;
 	size_t waker_depth; /* of the frames past the waker's mark */
 	bool has_plumbing;
-	size_t start_up;	/* the frames that are left of the thread's start-up */
+	size_t start_up; /* the frames left of the thread's start-up; the last may be a mark */
 	enum plumbing_mark due; /* takes the place of the next hidden frame */
 	bool is_under_mark;	/* since the last managed frame */
 };
