@@ -9,8 +9,9 @@ from harness import build_workload
 def test_work_in_step_with_the_clock_shows_each_of_its_phases(kprof, work_hz):
     result = kprof.record("-F", 500, "-U", "--no-inline", "--",
                           build_workload("capture/tick.c"), work_hz, 1)
-    for phase in "abcd":
-        assert result.folded.share(f"phase_{phase}") == pytest.approx(0.25, abs=0.08)
+    times = [int(ns) for ns in (kprof.folder / "phases.txt").read_text().split()]
+    for phase, ns in zip("abcd", times, strict=True):
+        assert result.folded.share(f"phase_{phase}") == pytest.approx(ns / sum(times), abs=0.08)
     assert result.folded.total == pytest.approx(500 * result.stats["target_cpu_seconds"], rel=0.15)
 
 
