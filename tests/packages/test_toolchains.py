@@ -6,6 +6,7 @@ Each build runs in the VM, since its BPF programs are not the ones that were tes
 """
 
 import os
+import platform
 from pathlib import Path
 
 import pytest
@@ -21,6 +22,8 @@ HEADERS = """bpf capstone curl curses.h dwarf.h elfutils gelf.h libdeflate.h lib
     microhttpd.h ncurses_dll.h protobuf-c unctrl.h unistr.h unistring unitypes.h uniwidth.h xxhash.h
     yajl zconf.h zlib.h zstd.h zstd_errors.h"""
 LINKED = "bpf deflate dw elf lzma protobuf-c unistring xxhash yajl z zstd"
+# RHEL 10's glibc needs these.
+X86_64_V3 = "level=13 +abm +avx +avx2 +bmi1 +bmi2 +f16c +fma +movbe +xsave +xsaveopt".split()
 
 
 def lay_out_as_red_hat(prefix):
@@ -40,13 +43,15 @@ def lay_out_as_red_hat(prefix):
         f"Cflags: -I{prefix}/include\nLibs: -L{prefix}/lib64 -lbpf\n")
 
 
-def build_and_profile(folder, *settings, **env):
+def build_and_profile(folder, *settings, loader=None, **env):
     """Returns the installed files' folder."""
     run("make", "-f", "Makefile", f"-j{os.cpu_count()}", "install", f"BUILD={folder}/build",
         f"PREFIX={folder}/usr", "CFLAGS=-O1", *settings, cwd=ROOT, timeout=3600,
         env={"PATH": os.environ["PATH"], **env})
-    with Vm("6.1", **STEADY) as vm:
+    with Vm("6.1", cpu_features=X86_64_V3, **STEADY) as vm:
         vm.put(folder / "usr/bin/kprof", "/usr/bin/kprof")
+        if loader:
+            vm.put(loader)
         hot = vm.put(build_workload("hot.c", "-fomit-frame-pointer"), "/tmp/hot")
         for capture in "bpf", "perf":
             done = vm.record("--no-children", "-F", 499, "-o", "-", "--", hot, 0.5, capture=capture)
@@ -60,9 +65,13 @@ def test_rhel(tmp_path, release, gcc, glibc):
     assert f"RHEL_MAJOR {release}\n" in \
         next(tools.glob("*/sysroot/usr/include/linux/version.h")).read_text()
     lay_out_as_red_hat(tmp_path / "deps")
-    # The host's libraries need its newer glibc.
+    # It runs on the newer glibc of the two, since the host's libraries need the host's.
+    link = "-Wl,--allow-shlib-undefined"
+    loader = next(tools.glob("*/sysroot/lib64/ld-linux-x86-64.so.2"))
+    if glibc > float(platform.libc_ver()[1]):
+        link += f",--dynamic-linker={loader},--disable-new-dtags,-rpath={loader.parent}:{LIBRARIES}"
     prefix = build_and_profile(tmp_path, f"CROSS_COMPILE={tools}/bin/x86_64-conda-linux-gnu-",
-                               "PKG_CONFIG=pkg-config", "LDFLAGS=-Wl,--allow-shlib-undefined",
+                               "PKG_CONFIG=pkg-config", f"LDFLAGS={link}", loader=loader,
                                PKG_CONFIG_LIBDIR=tmp_path / "deps/lib64/pkgconfig")
     assert " -lyajl " in next(prefix.glob("lib*/pkgconfig/libkprof.pc")).read_text()
 
