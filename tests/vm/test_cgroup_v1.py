@@ -45,12 +45,18 @@ UNTIL_ALL_RAN = """
         while [ $(ticks $pid) -lt $goal ]; do sleep 0.2; done
     done
 """
-# Holds kprof still while a loop starts and ends whole processes.
+# Once kprof samples, holds it still while a loop starts and ends whole processes, and then ends it.
 HOLD_FOR_ROUNDS = """
-    kill -STOP $PPID
-    goal=$(($(wc -l </tmp/rounds) + 3))
-    while [ $(wc -l </tmp/rounds) -lt $goal ]; do sleep 0.2; done
-    kill -CONT $PPID
+    rounds() {
+        goal=$(($(wc -l </tmp/rounds) + 3))
+        while [ $(wc -l </tmp/rounds) -lt $goal ]; do sleep 0.2; done
+    }
+    until grep -qs drain /proc/$(pidof kprof)/task/*/comm; do sleep 0.2; done
+    rounds
+    kill -STOP $(pidof kprof)
+    rounds
+    kill -CONT $(pidof kprof)
+    kill -INT $(pidof kprof)
 """
 PLACES = {"in-unit": f"*/{UNIT}/part", "outside": "unified/own",
           "in-container": f"*/docker/{CONTAINER} unified/system.slice/containerd.service"}
@@ -142,7 +148,8 @@ class TestThoroughly:
         host.vm.start("run-in", PLACES["in-unit"], "sh", "-c",
                       "while :; do hot 0.05; echo >>/tmp/rounds; done")
         host.vm.start("run-in", "nowhere", "sh", "-c", "while :; do outside 0.01; done")
-        result = host.record("--unit", "shop", "--", "sh", "-c", HOLD_FOR_ROUNDS)
+        host.vm.start("sh", "-c", HOLD_FOR_ROUNDS)
+        result = host.record("--unit", "shop", "-d", 120)
         assert result.folded.count("hot") and not result.folded.count("outside")
-        assert bool(result.stats["causes"]["cgroup_of_parent"]) == (
-            host.capture == "perf" and host.layout == "v1")
+        # In both layouts v1 has perf's controller, so perf tells no cgroup of v2.
+        assert bool(result.stats["causes"]["cgroup_of_parent"]) == (host.capture == "perf")
