@@ -27,9 +27,12 @@ class Row:
 
     @property
     def met(self):
-        value = self.judged.median
-        return ((self.at_most is None or value <= self.at_most)
-                and (self.at_least is None or value >= self.at_least))
+        """By differences: noise can put a peer's cost below zero, and so turn a ratio's sign."""
+        def excess(bound):
+            return (self.ours - (self.theirs * bound if self.theirs else bound)).median
+
+        return ((self.at_most is None or excess(self.at_most) <= 0)
+                and (self.at_least is None or excess(self.at_least) >= 0))
 
 
 class Rounds:
