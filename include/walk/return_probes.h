@@ -19,9 +19,11 @@
 #define RETURN_TRAMPOLINE_SECOND_POP 15
 #define RETURN_TRAMPOLINE_RETURN 16
 
+/* On arm64 it can lie at the top of 52 bits, some of which a walk clears as a signature's. */
 UNWIND_INLINE bool return_probes_trap(__u64 trampoline_addr, const struct unwind_state *state)
 {
-	const __u64 offset = state->regs.r[ARCH_REG_IP] - trampoline_addr;
+	const __u64 mask = ARCH_LINK_REG == RULE_NO_REG ? ~0ULL : state->code_mask;
+	const __u64 offset = (state->regs.r[ARCH_REG_IP] - trampoline_addr) & mask;
 
 	return offset < RETURN_TRAMPOLINE_CODE_BYTES && (!offset || state->is_interrupted);
 }
