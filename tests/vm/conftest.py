@@ -11,7 +11,7 @@ from harness.vm import KERNELS, Vm, checked
 
 collect_ignore = [] if ARCH == "arm64" else ["test_arm64.py"]
 if ARCH != "amd64":
-    collect_ignore.append("test_old_kernels.py")
+    collect_ignore += ["test_devices.py", "test_old_kernels.py"]
 if KERNELS != [checked.VERSION]:
     collect_ignore.append("test_stress.py")
 

@@ -38,7 +38,7 @@ def check_module_of_another_build_is_refused_with_both_ids(vm):
 
 def check_recording_is_named_and_annotated_on_the_host(vm, kprof, live):
     vm.put_library("libcapstone.so.?")
-    from_kcore = vm.run("kprof", "annotate", FUNCTION, "run.pb.zst").stdout
+    from_kcore = vm.run("kprof", "annotate", FUNCTION, "run.pb.zst", "--all").stdout
     vm.run("kprof cache add --for run.pb.zst --cache-dir copy")
     vm.run("tar -cf both.tar run.pb.zst copy && rm -r copy")
     tarfile.open(fileobj=io.BytesIO(vm.get("both.tar"))).extractall(kprof.folder)
@@ -47,7 +47,7 @@ def check_recording_is_named_and_annotated_on_the_host(vm, kprof, live):
         live.count(WHIRLPOOL)
     refusal = kprof("annotate", FUNCTION, "run.pb.zst", status=1).stderr
     assert re.search(r"\[wp512\] with build ID [0-9a-f]{40}.*cache add --kernel", refusal)
-    from_copy = kprof("annotate", FUNCTION, "run.pb.zst", "--cache-dir", "copy").stdout
+    from_copy = kprof("annotate", FUNCTION, "run.pb.zst", "--all", "--cache-dir", "copy").stdout
     mixing = re.compile(r"\b(?:xor|eor)\w*\s.*")
     assert mixing.findall(from_copy) == mixing.findall(from_kcore) != []
 

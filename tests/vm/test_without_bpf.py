@@ -6,6 +6,7 @@ import pytest
 
 from harness import build_workload
 from harness.advice import Advice
+from harness.paths import ARCH
 from harness.vm import AS_NOBODY, KERNELS, STEADY
 
 SPLIT = {"sixty": 0.6, "thirty": 0.3, "ten": 0.1}
@@ -39,7 +40,7 @@ def test_user_samples_as_far_as_perf_event_paranoid_allows(boot_vm):
     assert "time in the kernel" not in whole_host.stderr
 
 
-@pytest.mark.parametrize("kernel_version", ["5.10"])
+@pytest.mark.parametrize("kernel_version", ["5.10" if ARCH == "amd64" else "6.1"])
 def test_root_samples_where_bpf_cannot(boot_vm):
     vm = boot_vm(**STEADY)
     vm.run("cd /sys/kernel/btf; head -c 4096 vmlinux >/tmp/cut; mount --bind /tmp/cut vmlinux")
