@@ -357,13 +357,13 @@ TEST(stacks_are_sent_again_only_in_a_new_hour_or_after_too_many_others)
 	profile->meta.start_ns += 3600 * NS_PER_SEC;
 	REQUIRE_OK(batch_add(&batch, &entry, profile));
 	CHECK_EQ(stacks->len, 2 * row_bytes);
-	for (uint64_t id = 1; id <= 2 * BATCH_SENT_MAX; id++) {
-		REQUIRE(cache_add(&batch.sent, &id, sizeof(id), 0));
-		if (id % 1000 == 0 && id <= BATCH_SENT_MAX)
+	for (uint64_t id = 1; id <= 4 * SENT_GENERATION_IDS; id++) {
+		REQUIRE(sent_ids_add(&batch.sent, id) == 1);
+		if (id % (SENT_GENERATION_IDS - 10) == 0 && id <= 2 * SENT_GENERATION_IDS)
 			REQUIRE_OK(batch_add(&batch, &entry, profile));
 	}
 	CHECK_EQ(stacks->len, 2 * row_bytes); /* while in use, it outlasted the flood */
 	REQUIRE_OK(batch_add(&batch, &entry, profile));
 	CHECK_EQ(stacks->len, 3 * row_bytes);
-	CHECK_EQ(batch.sent.len, BATCH_SENT_MAX);
+	CHECK(batch.sent.newer.len + batch.sent.older.len < 2 * SENT_GENERATION_IDS);
 }

@@ -44,14 +44,14 @@ static int add_once(struct source *source, enum table_id table, const struct buf
 		    uint64_t *id)
 {
 	struct buf *rows = &source->batch->rows[table];
+	int is_new;
 
 	if (content->failed)
 		return -ENOMEM;
 	*id = content_id(content, table);
-	if (cache_get(&source->batch->sent, id, sizeof(*id)))
-		return 0;
-	if (!cache_add(&source->batch->sent, id, sizeof(*id), 0))
-		return -ENOMEM;
+	is_new = sent_ids_add(&source->batch->sent, *id);
+	if (is_new <= 0)
+		return is_new;
 	add_day(rows, source->profile);
 	row_add_uint(rows, *id, sizeof(*id));
 	buf_add(rows, content->data, content->len);
@@ -304,7 +304,7 @@ int batch_add(struct batch *batch, const struct store_entry *entry, const struct
 	int ret;
 
 	if (hour != batch->sent_hour)
-		cache_free(&batch->sent);
+		sent_ids_free(&batch->sent);
 	batch->sent_hour = hour;
 
 	row_add_string(&source.content, source.host);
@@ -357,5 +357,5 @@ void batch_drop_rows(struct batch *batch)
 void batch_free(struct batch *batch)
 {
 	batch_drop_rows(batch);
-	cache_free(&batch->sent);
+	sent_ids_free(&batch->sent);
 }

@@ -9,11 +9,8 @@
  */
 #pragma once
 
-#include "base/container/cache.h"
+#include "store/clickhouse/insert/sent.h"
 #include "store/clickhouse/schema.h"
-
-/* Past this many frames and stacks, those seen least lately are sent again when they recur. */
-#define BATCH_SENT_MAX 100000
 
 /* Where one recording's rows are. They end where those of the next begin. */
 struct batch_entry {
@@ -24,11 +21,11 @@ struct batch_entry {
 struct batch {
 	struct buf rows[TABLE_COUNT];
 	VEC(struct batch_entry) entries;
-	struct cache sent;  /* IDs of frames and stacks that are in `rows` or in the server */
-	uint64_t sent_hour; /* they are sent again each hour, which also renews their `day` */
+	struct sent_ids sent; /* frames and stacks that are in `rows` or in the server */
+	uint64_t sent_hour;   /* they are sent again each hour, which also renews their `day` */
 };
 
-#define BATCH_INIT ((struct batch){ .sent = { .max_entries = BATCH_SENT_MAX } })
+#define BATCH_INIT ((struct batch){ .sent = SENT_IDS_INIT })
 
 /* After a failure, free the batch. */
 int batch_add(struct batch *batch, const struct store_entry *entry, const struct profile *profile);
