@@ -53,8 +53,7 @@ HARDENING := -fstack-protector-strong -fstack-clash-protection \
 endif
 
 ALL_CPPFLAGS := -D_GNU_SOURCE -DKPROF_VERSION='"$(VERSION)"' -Iuser -Iinclude -I$(GEN) \
-	$(strip $(if $(HAS_OLD_HEADERS),-isystem compat) $(CPPFLAGS) \
-	$(MODULE_INCLUDES:-I%=-isystem %))
+	$(strip $(if $(HAS_OLD_HEADERS),-isystem compat) $(CPPFLAGS) $(MODULE_INCLUDES))
 ALL_CFLAGS := -std=gnu11 -pthread -fPIC -fno-semantic-interposition -ffunction-sections \
 	-fdata-sections $(WARNINGS) $(HARDENING) $(CFLAGS)
 ALL_LDFLAGS := -Wl,--gc-sections,--as-needed,--build-id -Wl,-z,relro,-z,now,-z,noexecstack \
