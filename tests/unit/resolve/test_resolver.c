@@ -249,15 +249,24 @@ static void run_in_tmpdir(const char *script)
 		0);
 }
 
-TEST(kept_names_are_those_of_a_new_resolver_and_give_way_to_a_new_debug_file)
+/* Debug files are in the test's folder, and the clock is made. */
+static struct resolver_options as_the_agent(void)
 {
-	const char *const debug_dirs[] = { unit_tmpdir() };
-	const struct resolver_options options = {
+	static const char *debug_dirs[1];
+	static struct clock clock = { read_made_clock };
+
+	debug_dirs[0] = unit_tmpdir();
+	return (struct resolver_options){
 		.sources = { .debug_dirs = debug_dirs, .debug_dir_count = 1 },
-		.clock = &(struct clock){ read_made_clock },
+		.clock = &clock,
 		.runs_often = true,
 		.no_packages = true,
 	};
+}
+
+TEST(kept_names_are_those_of_a_new_resolver_and_give_way_to_a_new_debug_file)
+{
+	const struct resolver_options options = as_the_agent();
 	struct resolver *kept with_cleanup(resolver_freep) = NULL;
 	struct resolver *fresh with_cleanup(resolver_freep) = NULL;
 	struct object *program with_cleanup(object_unrefp) = NULL;
@@ -285,13 +294,7 @@ TEST(kept_names_are_those_of_a_new_resolver_and_give_way_to_a_new_debug_file)
 /* As cp does when the next build is installed. The new file is no shorter, so no read fails. */
 TEST(debug_file_that_is_overwritten_in_place_gives_no_names_of_another_build)
 {
-	const char *const debug_dirs[] = { unit_tmpdir() };
-	const struct resolver_options options = {
-		.sources = { .debug_dirs = debug_dirs, .debug_dir_count = 1 },
-		.clock = &(struct clock){ read_made_clock },
-		.runs_often = true,
-		.no_packages = true,
-	};
+	const struct resolver_options options = as_the_agent();
 	struct resolver *kept with_cleanup(resolver_freep) = NULL;
 	struct resolver *fresh with_cleanup(resolver_freep) = NULL;
 	struct object *program with_cleanup(object_unrefp) = NULL;
