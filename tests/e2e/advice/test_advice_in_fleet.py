@@ -9,14 +9,16 @@ from harness.advice import Advice, Case, host_shell
 from harness.fleet import QUICK, Agent, start_cluster
 from harness.unwind.stacks import build_shapes
 
-# An agent ends with its target. ALONE gives it a network with nothing but loopback.
-AGENT = "sleep 0.2 & kprof agent -p $! --store store"
-ALONE = "sleep 0.2 & unshare -n sh -c 'busybox ip link set lo up; exec \"$@\"' sh " \
-        "kprof agent -p $! --store store"
+# An agent ends with its target, and this one ends soon after the agent has started or failed.
+BRIEFLY = "sh -c '(while [ -e /proc/$$/exe ] && ! grep -qs perf_event /proc/$$/maps; " \
+          "do sleep 0.05; done; sleep 0.1) & exec \"$@\" -p $!' sh"
+AGENT = f"{BRIEFLY} kprof agent --store store"
+# On a network with nothing but loopback.
+ALONE = f"unshare -n sh -c 'busybox ip link set lo up; exec \"$@\"' sh {AGENT}"
 
 CASES = [
     Case(Advice("ignoring {}: did you mean {}?"), f"export KPROF_STOR=mine; {AGENT}",
-         "export {1}=mine; sleep 0.2 & kprof agent -p $!; test -d mine"),
+         f"export {{1}}=mine; {BRIEFLY} kprof agent; test -d mine"),
     Case(Advice("--cgroup and -a exclude each other: give one"), f"{AGENT} --cgroup any", AGENT),
     Case(Advice("there is a token, and --listen-without-token: give one"),
          f"{AGENT} --listen 0 --listen-token-file token --listen-without-token",
