@@ -7,6 +7,7 @@ import pytest
 
 from harness import BUILD, KPROF, ROOT, Folded, build_workload, free_port, run
 from harness.advice import Advice
+from harness.fleet.agent import WITH_BRIEF_TARGET
 
 STATIC = BUILD / "static/kprof"
 JOB = "-F 499 -o - -o hot.html -o hot.pb.zst -- ./hot 0.5"
@@ -55,13 +56,12 @@ def test_static_file_needs_no_library(fresh_root):
     ("--listen", "127.0.0.1:{}"), ("--push", "clickhouse://127.0.0.1:{}/kprof"),
 ])
 def test_static_file_says_that_it_has_no_network_features(tmp_path, option, value):
-    agent = ["sh", "-c", 'sleep 0.2 & exec "$@" -p $!', "sh"]
     words = ["agent", "--store", tmp_path / "store", "--no-cache", option,
              value.format(free_port())]
-    refusal = run(*agent, STATIC, *words, status=1).stderr
+    refusal = run(*WITH_BRIEF_TARGET, STATIC, *words, status=1).stderr
     Advice("this static build of kprof leaves out what needs {}: use the ordinary build") \
         .taken_from(refusal)
-    run(*agent, KPROF, *words)
+    run(*WITH_BRIEF_TARGET, KPROF, *words)
 
 
 def build_and_run(tree):

@@ -1,17 +1,17 @@
 """What the agent, its server and its stores tell an operator to do is provoked and followed."""
 
 import re
+import shlex
 
 import pytest
 
 from harness import Processes, build_workload, run, wait_for
 from harness.advice import Advice, Case, host_shell
 from harness.fleet import QUICK, Agent, start_cluster
+from harness.fleet.agent import WITH_BRIEF_TARGET
 from harness.unwind.stacks import build_shapes
 
-# An agent ends with its target, and this one ends soon after the agent has started or failed.
-BRIEFLY = "sh -c '(while [ -e /proc/$$/exe ] && ! grep -qs perf_event /proc/$$/maps; " \
-          "do sleep 0.05; done; sleep 0.1) & exec \"$@\" -p $!' sh"
+BRIEFLY = shlex.join(WITH_BRIEF_TARGET)
 AGENT = f"{BRIEFLY} kprof agent --store store"
 # On a network with nothing but loopback.
 ALONE = f"unshare -n sh -c 'busybox ip link set lo up; exec \"$@\"' sh {AGENT}"

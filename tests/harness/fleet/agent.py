@@ -8,6 +8,11 @@ from .served import Served
 
 # Options that give many recordings and samples in little time.
 QUICK = ("--interval", "200ms", "-F", 499)
+# A prefix for an agent's command. An agent ends with its target, and this target ends soon after
+# the agent has started or failed.
+WITH_BRIEF_TARGET = ("sh", "-c",
+                     "(while [ -e /proc/$$/exe ] && ! grep -qs perf_event /proc/$$/maps; "
+                     'do sleep 0.05; done; sleep 0.1) & exec "$@" -p $!', "sh")
 
 
 class Agent(Served):
