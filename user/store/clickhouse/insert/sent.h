@@ -1,8 +1,7 @@
 /*
  * The IDs of the frames and stacks that were sent lately, in two generations.
  *
- * A `struct cache` would allocate for each ID. That takes five times the memory, and an hour's
- * worth of small blocks keeps the heap from shrinking.
+ * A `struct cache` would allocate over 56 bytes for each ID, where a slot of these tables has 12.
  */
 #pragma once
 
