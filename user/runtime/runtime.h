@@ -21,6 +21,7 @@
  */
 #pragma once
 
+#include "base/container/cache.h"
 #include "base/embed.h"
 #include "runtime/frames.h"
 #include "runtime/read_budget.h"
@@ -114,6 +115,8 @@ struct runtime {
 	/* Optional: state for all of its instances, such as caches. NULL if out of memory. */
 	void *(*open)(void);
 	void (*close)(void *shared);
+	/* Optional, after a process has ended: cache_sweep() for the caches keyed by a serial. */
+	void (*sweep)(void *shared, const struct cache *processes);
 
 	/*
 	 * Completes an instance. Gives CAUSE_NONE; CAUSE_INTERP_NOT_READY, to be called again at a

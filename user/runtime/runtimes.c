@@ -60,7 +60,14 @@ struct process_runtimes *runtimes_find(struct runtimes *runtimes, const struct p
 
 void runtimes_forget(struct runtimes *runtimes, const struct process *process)
 {
-	cache_remove(&runtimes->processes, &process->serial, sizeof(process->serial));
+	const struct runtime_finder *finder = &runtimes->finder;
+
+	if (!cache_remove(&runtimes->processes, &process->serial, sizeof(process->serial)))
+		return;
+	for (size_t row = 0; finder->table[row]; row++) {
+		if (finder->shared[row] && finder->table[row]->sweep)
+			finder->table[row]->sweep(finder->shared[row], &runtimes->processes);
+	}
 }
 
 static enum unwind_end step(const void *ctx, const struct code_claim *claim,

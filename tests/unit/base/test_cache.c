@@ -96,3 +96,29 @@ TEST(a_cache_is_unchanged_by_an_add_that_finds_no_memory)
 		}
 	}
 }
+
+static void add_owned(struct cache *cache, uint64_t owner, uint64_t count)
+{
+	for (uint64_t key[] = { owner, 0 }; key[1] < count; key[1]++)
+		REQUIRE(cache_add(cache, key, sizeof(key), 3));
+}
+
+TEST(a_sweep_removes_what_ended_owners_left_once_enough_is_new)
+{
+	struct cache cache with_cleanup(cache_free) = { 0 };
+	struct cache owners with_cleanup(cache_free) = { 0 };
+	const uint64_t lasting = 1;
+
+	REQUIRE(cache_add(&owners, &lasting, sizeof(lasting), 0));
+	add_owned(&cache, 2, 50);
+	add_owned(&cache, lasting, 90);
+	cache_sweep(&cache, &owners);
+	CHECK_EQ(cache.len, 90);
+	add_owned(&cache, 3, 29);
+	cache_sweep(&cache, &owners);
+	CHECK_EQ(cache.len, 119);
+	cache_charge(&cache, cache_next(&cache, NULL), 100);
+	cache_sweep(&cache, &owners);
+	CHECK_EQ(cache.len, 90);
+	CHECK(cache_peek(&cache, (uint64_t[]){ lasting, 0 }, 2 * sizeof(lasting)));
+}

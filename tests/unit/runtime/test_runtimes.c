@@ -35,6 +35,23 @@ static void detach(struct runtime_instance *instance UNUSED)
 	calls.detached++;
 }
 
+static struct cache names; /* by serial */
+
+static void *open_names(void)
+{
+	return &names;
+}
+
+static void close_names(void *shared)
+{
+	cache_free(shared);
+}
+
+static void sweep(void *shared, const struct cache *processes)
+{
+	cache_sweep(shared, processes);
+}
+
 /* Each byte of the side stack is a frame of that name, with an evaluator of its own. */
 static int name_side_stack(const struct runtime_sample *sample UNUSED, struct cursor items,
 			   enum side_stack_end end UNUSED, struct frame_list *list)
@@ -55,6 +72,9 @@ static enum native_role role_of(const struct runtime_instance *instance,
 
 static const struct runtime made_up = { .file_names = { "none" },
 					.recognise = recognise,
+					.open = open_names,
+					.close = close_names,
+					.sweep = sweep,
 					.attach = attach,
 					.detach = detach,
 					.name_side_stack = name_side_stack,
@@ -205,6 +225,19 @@ TEST(busy_process_stays_attached_while_a_flood_of_others_is_evicted)
 	CHECK_EQ(calls.recognised, 2);
 	CHECK_EQ(calls.tries, 2 * (RUNTIMES_PROCESSES_MAX + 100));
 	CHECK_EQ(calls.detached, 2 * 100);
+}
+
+TEST(names_of_a_process_go_when_it_ends)
+{
+	struct rig rig with_cleanup(rig_end) = rig_start();
+
+	for (uint64_t serial = 1; serial <= 2; serial++) {
+		rig.process->serial = serial;
+		REQUIRE(runtimes_find(rig.runtimes, rig.process, 0));
+		REQUIRE(cache_add(&names, &serial, sizeof(serial), 100));
+	}
+	runtimes_forget(rig.runtimes, rig.process);
+	CHECK(names.len == 1 && cache_peek(&names, &(uint64_t){ 1 }, sizeof(uint64_t)));
 }
 
 static bool has_python(runtime_rows rows)

@@ -139,6 +139,7 @@ void *cache_add(struct cache *cache, const void *key, size_t key_size, size_t va
 	link_as_newest(cache, entry);
 	cache->len++;
 	cache->bytes += entry_bytes(entry);
+	cache->unswept_bytes += entry_bytes(entry);
 	enforce_bounds(cache, entry);
 	return entry->value;
 }
@@ -148,6 +149,7 @@ void cache_charge(struct cache *cache, void *value, size_t owned_bytes)
 	struct cache_entry *entry = entry_of(value);
 
 	cache->bytes = cache->bytes - entry->owned_bytes + owned_bytes;
+	cache->unswept_bytes += owned_bytes - MIN(entry->owned_bytes, owned_bytes);
 	entry->owned_bytes = owned_bytes;
 	enforce_bounds(cache, entry);
 }
@@ -168,6 +170,18 @@ bool cache_remove(struct cache *cache, const void *key, size_t key_size)
 	return true;
 }
 
+void cache_sweep(struct cache *cache, const struct cache *owners)
+{
+	if (cache->unswept_bytes < cache->bytes / 4)
+		return;
+	cache->unswept_bytes = 0;
+	for (struct cache_entry *entry = cache->oldest, *newer; entry; entry = newer) {
+		newer = entry->newer;
+		if (!find(owners, entry->value + entry->value_size, sizeof(uint64_t)))
+			remove_entry(cache, entry);
+	}
+}
+
 void *cache_next(const struct cache *cache, const void *previous)
 {
 	struct cache_entry *entry = previous ? entry_of(previous)->older : cache->newest;
@@ -181,5 +195,5 @@ void cache_free(struct cache *cache)
 		remove_entry(cache, cache->oldest);
 	free(cache->buckets);
 	cache->buckets = NULL;
-	cache->bucket_count = 0;
+	cache->bucket_count = cache->unswept_bytes = 0;
 }

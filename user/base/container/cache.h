@@ -31,7 +31,7 @@ struct cache {
 
 	/* Private: a chained hash table, and a list in order of use. */
 	struct cache_entry **buckets, *newest, *oldest;
-	size_t bucket_count;
+	size_t bucket_count, unswept_bytes;
 };
 
 /* The value, which is now the most recently used; or NULL. */
@@ -57,6 +57,12 @@ void cache_shrink(struct cache *cache, size_t max_bytes);
 
 /* Whether the key was there. */
 bool cache_remove(struct cache *cache, const void *key, size_t key_size);
+
+/*
+ * For keys that start with their owner's key, a uint64_t: removes the entries whose owner is not in
+ * `owners`. It waits until a quarter of the bytes are new, so calls cost no more than the adding.
+ */
+void cache_sweep(struct cache *cache, const struct cache *owners);
 
 /* The value used before `previous` (NULL for the most recent); NULL at the end. Not a use. */
 void *cache_next(const struct cache *cache, const void *previous);

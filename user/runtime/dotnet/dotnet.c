@@ -44,6 +44,14 @@ static void *open_reader(void)
 	return reader;
 }
 
+static void sweep(void *shared, const struct cache *processes)
+{
+	struct dotnet_reader *reader = shared;
+
+	cache_sweep(&reader->frames, processes);
+	cache_sweep(&reader->names.cache, processes);
+}
+
 static void close_reader(void *shared)
 {
 	struct dotnet_reader *reader = shared;
@@ -189,6 +197,7 @@ const struct runtime dotnet_runtime = {
 	.data_bytes = sizeof(struct dotnet_process),
 	.open = open_reader,
 	.close = close_reader,
+	.sweep = sweep,
 	.attach = dotnet_attach,
 	.bpf_part = &dotnet_bpf_part,
 	.layout_bytes = sizeof(struct dotnet_layout),

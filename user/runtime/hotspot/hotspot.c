@@ -56,6 +56,15 @@ static void *open_names(void)
 	return names;
 }
 
+static void sweep(void *shared, const struct cache *processes)
+{
+	struct java_names *names = shared;
+
+	cache_sweep(&names->methods, processes);
+	cache_sweep(&names->nmethods, processes);
+	cache_sweep(&names->stubs, processes);
+}
+
 static void close_names(void *shared)
 {
 	struct java_names *names = shared;
@@ -183,6 +192,7 @@ const struct runtime hotspot_runtime = {
 	.data_bytes = sizeof(struct jvm),
 	.open = open_names,
 	.close = close_names,
+	.sweep = sweep,
 	.attach = jvm_attach,
 	.detach = detach,
 	.bpf_part = &hotspot_bpf_part,

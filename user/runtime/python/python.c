@@ -26,6 +26,14 @@ static void *open_reader(void)
 	return reader;
 }
 
+static void sweep(void *shared, const struct cache *processes)
+{
+	struct python_reader *reader = shared;
+
+	cache_sweep(&reader->decoder.lines, processes);
+	cache_sweep(&reader->names.threads, processes);
+}
+
 static void close_reader(void *shared)
 {
 	struct python_reader *reader = shared;
@@ -95,6 +103,7 @@ const struct runtime python_runtime = {
 	.data_bytes = sizeof(struct python_image),
 	.open = open_reader,
 	.close = close_reader,
+	.sweep = sweep,
 	.attach = attach,
 	.bpf_part = &python_bpf_part,
 	.layout_bytes = sizeof(struct python_process),

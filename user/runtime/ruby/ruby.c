@@ -32,6 +32,13 @@ static void *open_reader(void)
 	return reader;
 }
 
+static void sweep(void *shared, const struct cache *processes)
+{
+	struct ruby_reader *reader = shared;
+
+	cache_sweep(&reader->names.threads, processes);
+}
+
 static void close_reader(void *shared)
 {
 	struct ruby_reader *reader = shared;
@@ -114,6 +121,7 @@ const struct runtime ruby_runtime = {
 	.data_bytes = sizeof(struct ruby_process),
 	.open = open_reader,
 	.close = close_reader,
+	.sweep = sweep,
 	.attach = attach,
 	.bpf_part = &ruby_bpf_part,
 	.layout_bytes = sizeof(struct ruby_process),

@@ -24,6 +24,16 @@ static void *open_reader(void)
 	return codes;
 }
 
+static void sweep(void *shared, const struct cache *processes)
+{
+	struct v8_codes *codes = shared;
+
+	cache_sweep(&codes->by_start, processes);
+	cache_sweep(&codes->functions.by_key, processes);
+	cache_sweep(&codes->functions.by_bytecode, processes);
+	cache_sweep(&codes->functions.scripts, processes);
+}
+
 static void close_reader(void *shared)
 {
 	v8_codes_free(shared);
@@ -88,6 +98,7 @@ const struct runtime v8_runtime = {
 	.data_bytes = sizeof(struct v8_process),
 	.open = open_reader,
 	.close = close_reader,
+	.sweep = sweep,
 	.attach = attach,
 	.detach = detach,
 	.bpf_part = &v8_bpf_part,
