@@ -68,6 +68,11 @@ size_t file_rules_bytes(const struct file_rules *rules)
 	return sizeof(*rules) + fde_table_bytes(rules->fdes);
 }
 
+void file_rules_release_pages(const struct file_rules *rules)
+{
+	elf_file_release_pages(rules->file);
+}
+
 /* Go's linker writes FDEs too, which say no more than its table, and are slow to unpack. */
 static bool is_in_go_text(const struct file_rules *rules, uint64_t elf_vaddr)
 {

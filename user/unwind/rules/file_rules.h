@@ -27,6 +27,9 @@ uint8_t file_rules_word_bytes(const struct file_rules *rules);
 /* The heap memory that it holds. */
 size_t file_rules_bytes(const struct file_rules *rules);
 
+/* Gives back the pages of the file that have been read. */
+void file_rules_release_pages(const struct file_rules *rules);
+
 /*
  * From Go's table or an FDE. The span's end is a file offset. Returns 0, -ENOENT if neither covers
  * the offset, or -ENOMEM.

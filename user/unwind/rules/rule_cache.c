@@ -11,6 +11,8 @@
 #define HASHED_CODE_BYTES 64
 #define GENERATED_CODE_AGE_NS 100000000
 
+#define OPENS_PER_RELEASE_MIN ((size_t)32)
+
 struct cached_file {
 	struct file_rules *rules; /* NULL if it has none */
 	enum cause cause;
@@ -76,6 +78,20 @@ static enum cause open_rules(struct object *object, struct file_rules **rules)
 	return CAUSE_NONE;
 }
 
+/* Where programs come and go, most of the open files will not be read again. */
+static void release_pages_if_due(struct rule_cache *cache)
+{
+	const struct cached_file *file = NULL;
+
+	if (++cache->files_opened < MAX(OPENS_PER_RELEASE_MIN, cache->files.len / 4))
+		return;
+	cache->files_opened = 0;
+	while ((file = cache_next(&cache->files, file))) {
+		if (file->rules)
+			file_rules_release_pages(file->rules);
+	}
+}
+
 struct file_rules *rule_cache_file(struct rule_cache *cache, struct object *object,
 				   enum cause *cause)
 {
@@ -84,6 +100,7 @@ struct file_rules *rule_cache_file(struct rule_cache *cache, struct object *obje
 	if (!file) {
 		struct cached_file opened = { 0 };
 
+		release_pages_if_due(cache);
 		if (object_is_elf(object))
 			opened.cause = open_rules(object, &opened.rules);
 		if (opened.cause != CAUSE_UNWIND_OUT_OF_MEMORY)

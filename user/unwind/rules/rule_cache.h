@@ -89,10 +89,11 @@ struct rule_cache {
 		struct rule_key key;
 		struct cached_rule *rule;
 	} recent[RULE_CACHE_RECENT];
-	struct cache rules;   /* struct cached_rule, by struct rule_key */
-	struct cache files;   /* by the object's ID */
-	struct cache pages;   /* of generated code (unwind/code/source.h) */
-	uint32_t code_serial; /* of the last rule that was read from code */
+	struct cache rules;    /* struct cached_rule, by struct rule_key */
+	struct cache files;    /* by the object's ID */
+	struct cache pages;    /* of generated code (unwind/code/source.h) */
+	uint32_t code_serial;  /* of the last rule that was read from code */
+	uint32_t files_opened; /* since the pages of all were given back */
 };
 
 /* `cpus` is how many are sampled; 0 counts as few. */
