@@ -2,12 +2,13 @@
 
 Every 20 minutes, 100,000 processes of 5 ms each run 10,000 programs that differ in their inode,
 build ID and hottest function's name, and each program is deleted after its last run.
-Beside them the runtimes take turns, each in a new process every time. .NET is among them where
-micromamba is installed.
+Beside them, except with --native, the runtimes take turns, each in a new process every time. .NET
+is among them where micromamba is installed.
 """
 
 import argparse
 import itertools
+import math
 import os
 import re
 import shutil
@@ -57,7 +58,7 @@ class Turns:
     def __init__(self, spawn, cgroup, runtimes):
         self._spawn = spawn
         self._commands = itertools.cycle(cgroup.command(*argv) for argv, _ in runtimes.values())
-        self._process, self._due = None, 0
+        self._process, self._due = None, 0 if runtimes else math.inf
         self.count = 0
 
     def tend(self):
@@ -114,8 +115,7 @@ def judge(history):
     return level
 
 
-def soak(folder, kprof, spawn, cgroup, seconds):
-    runtimes = list_runtimes()
+def soak(folder, kprof, spawn, cgroup, runtimes, seconds):
     (server,) = start_cluster(spawn, folder, shards=1)
     agent = Agent(kprof, folder / "store", "--cgroup", cgroup, "--push", server.url("kprof"))
     with closing(Turns(spawn, cgroup, runtimes)) as turns:
@@ -130,8 +130,8 @@ def soak(folder, kprof, spawn, cgroup, seconds):
     print(f"{processes:,} processes of {processes // RUNS_PER_PROGRAM:,} programs, and "
           f"{turns.count:,} of runtimes; the agent used {cpu:.1f} s of CPU\n"
           f"{stored.total:,} samples stored, {pushed.total:,} in ClickHouse, {lost:.0f} lost\n"
-          f"in their own functions: {named:.0%} of the native programs' samples;",
-          ", ".join(f"{count:,} of {name}" for name, count in seen.items()))
+          f"in their own functions: {named:.0%} of the native programs' samples",
+          *(f"{count:,} of {name}" for name, count in seen.items()), sep=", ")
     return (judge(history) and pushed.stacks == stored.stacks and named > 0.5
             and all(seen.values()))
 
@@ -139,12 +139,14 @@ def soak(folder, kprof, spawn, cgroup, seconds):
 def main():
     parser = argparse.ArgumentParser(prog="make soak", description=__doc__)
     parser.add_argument("seconds", type=int)
-    seconds = parser.parse_args().seconds
+    parser.add_argument("--native", action="store_true")
+    args = parser.parse_args()
+    runtimes = {} if args.native else list_runtimes()
     cgroup = Cgroup()
     try:
         with tempfile.TemporaryDirectory(prefix="kprof-soak-") as folder, \
                 Processes() as processes, closing(Kprof(folder)) as kprof:
-            return not soak(Path(folder), kprof, processes.start, cgroup, seconds)
+            return not soak(Path(folder), kprof, processes.start, cgroup, runtimes, args.seconds)
     finally:
         cgroup.remove()
 
