@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import random
 import shutil
 import signal
 import socket
@@ -11,6 +12,8 @@ import time
 from pathlib import Path
 
 TIMEOUT_SECONDS = 120
+# Below Linux's ephemeral ports, and apart from those of another test process.
+_PORTS = iter(range(random.SystemRandom().randrange(10000, 30000), 32768))
 
 
 def tool(name):
@@ -64,9 +67,12 @@ def wait_for_cpu(pid, seconds):
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """Never the same twice, and none that the kernel gives to other sockets while it is unused."""
+    for port in _PORTS:
+        with socket.socket() as probe, contextlib.suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
+    raise AssertionError("no port is free")
 
 
 def port_is_open(port):

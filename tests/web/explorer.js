@@ -155,6 +155,9 @@ explorerTest("the cost of TLS is told across the fleet, by service", FLEET_URL, 
 
 explorerTest("the two sides zoom together", `${FLEET_URL}?${CHECKOUT}`, async () => {
   await click("[aria-label='Compare version']");
+  // Nothing is marked as busy while the page asks which version came first.
+  await page.waitForURL(/tab=compare/);
+  await settled();
   await report("#report-after")
     .locator("#graph canvas")
     .click({ position: { x: 300, y: 50 } });
@@ -195,10 +198,11 @@ explorerTest("a range finer than the chart is averaged over whole steps", FINE_U
 explorerTest("all of it works by keyboard", FILLED_URL, async () => {
   await page.focus("#plot");
   await press("ArrowRight", "Shift+ArrowRight");
-  await page.waitForURL(/range=/);
+  // After a pause between the keys, the first has chosen a range of its own.
+  const range = `${facts.start}-${facts.start + 20}`;
+  await page.waitForURL(({ searchParams }) => searchParams.get("range") === range);
   await settled();
-  const [from, to] = parameter("range").split("-").map(Number);
-  assert.deepEqual([from, to - from], [facts.start, 20]);
+  assert.equal(parameter("range"), range);
   await press("Escape");
   assert.equal(parameter("range"), "");
   await press("/", "i", "n", "d", "e", "x");

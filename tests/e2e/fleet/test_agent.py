@@ -33,7 +33,9 @@ def test_every_sample_is_stored_with_its_labels(kprof, spawn, cgroup, store, tmp
                        "KPROF_FREQUENCY": "499"})
     for group in groups.values():
         run(*group.command(build_workload("hot.c"), 0.3))
+    agent.wait_for_more("store_written_recordings_total", 2)
     assert kprof("report", store, "--since", "1h", "--label", "service_name=redis").folded.total
+    agent.wait_until("store_written_recordings_total", lambda written: written >= 3)
     agent.stop()
 
     folded = kprof("report", store, "--group-by", "service_name").folded

@@ -27,8 +27,10 @@ def test_totals_match_after_kills_a_full_disk_and_an_outage(kprof, spawn, server
     store, url = disk.store, server.url("troubled")
     args = ("-p", spawn(build_workload("hot.c")).pid, *QUICK, "--push", url)
 
-    agent = Agent(kprof, store, *args)
+    # A store that held a recording would evict it, and never fail.
+    store.add([]).unlink()
     disk.fill()
+    agent = Agent(kprof, store, *args)
     agent.wait_until("store_failed_recordings_total", lambda failed: failed > 0)
     disk.make_room()
     agent.kill()
@@ -170,6 +172,7 @@ def test_passwords_and_errors(kprof, spawn, cluster, store, push, tmp_path):
     agent = Agent(kprof, store, "-p", spawn("sleep", 600).pid, "--push",
                   server.url("guarded", "?cluster=fleet&tenant=new"))
     wait_for(lambda: "was made without cluster=" in agent.stderr)
+    agent.kill()  # it would make the tables again
     server.sql("TRUNCATE TABLE guarded.stacks")
     damaged = report("guarded")
     assert damaged.folded.stacks == {("shop", "[unknown]"): 4} and "lacks" in damaged.stderr
@@ -232,7 +235,7 @@ def test_a_refused_removal_holds_up_no_other(kprof, spawn, server, store, push):
     server.sql("RENAME TABLE stuck.samples TO stuck.aside")
     server.sql("CREATE TABLE stuck.samples ENGINE = Memory AS SELECT * FROM stuck.aside")
     agent = Agent(kprof, add_days(store, 1), "-p", spawn("sleep", 600).pid, "--max-age", "36500d",
-                  "--push", f"{url}?retention=5d")
+                  "--interval", "1h", "--push", f"{url}?retention=5d")
     wait_for(lambda: "cannot remove old data" in agent.stderr)
     assert server.number("SELECT count() FROM stuck.intervals") == 1
     wait_for(lambda: server.sql("SELECT name FROM stuck.frames") == [["day_1"]])

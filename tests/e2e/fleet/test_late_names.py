@@ -39,6 +39,7 @@ def test_frames_in_clickhouse_are_named_by_build_id(kprof, spawn, server, store,
     target = spawn(stripped, 600)
     agent = Agent(kprof, store, "-p", target.pid, *QUICK, "--push", url)
     agent.wait_for_more("samples_total", 60)
+    agent.wait_until("push_recordings_total", lambda pushed: pushed > 0)
     assert "until the next start" not in agent.stop().stderr
     target.kill()
     stripped.unlink()

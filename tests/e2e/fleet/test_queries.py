@@ -1,5 +1,6 @@
 """Series, labels and spans: a store and ClickHouse each give what follows from their recordings."""
 
+import os
 import random
 import shutil
 import signal
@@ -116,6 +117,7 @@ def test_a_hosts_interval_counts_once_however_many_types_it_has(every_source):
 def test_a_query_ends_when_its_client_hangs_up(every_source):
     for server in every_source:
         server.running.process.send_signal(signal.SIGSTOP)
+        os.waitpid(server.pid, os.WUNTRACED)  # until all its threads have stopped
         with socket.create_connection(("127.0.0.1", server.port)) as client:
             client.sendall(f"GET /api/profile?since=@{MIDNIGHT} HTTP/1.0\r\n\r\n".encode())
             client.shutdown(socket.SHUT_WR)

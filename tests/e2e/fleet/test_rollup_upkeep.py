@@ -1,5 +1,6 @@
 """The migration to schema 2, and who keeps the rollups up to date, when and on which servers."""
 
+import itertools
 import os
 import shutil
 import time
@@ -12,9 +13,10 @@ from harness.fleet.clickhouse import backdate_migration, roll_up
 DAY = 86400
 
 
-def add_days(store, *ages, host="here"):
-    for days in ages:
-        store.add([({"process": "shop"}, [f"day_{days}"], 1)], time.time() - days * DAY, host=host)
+def add_days(store, *ages, hosts=("here",)):
+    now = time.time()
+    for days, host in itertools.product(ages, hosts):
+        store.add([({"process": "shop"}, [f"day_{days}"], 1)], now - days * DAY, host=host)
     return store
 
 
@@ -95,8 +97,7 @@ def test_rollups_go_with_their_days_and_can_be_made_again(kprof, server, store, 
 
 def test_a_cluster_is_read_raw_until_all_its_shards_are_migrated(kprof, cluster, store, push):
     hosts = "+".join(server.host for server in cluster)
-    for host in "web-1", "web-2", "web-3":
-        add_days(store, 2, host=host)
+    add_days(store, 2, hosts=["web-1", "web-2", "web-3"])
     push(store, f"clickhouse://{hosts}/halves?cluster=fleet", only_backlog=True)
     assert all(server.number("SELECT count() FROM halves.samples_local") for server in cluster)
     for table in "schema_2", "rolled_local":

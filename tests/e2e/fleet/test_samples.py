@@ -67,7 +67,8 @@ def test_an_agent_goes_on_with_a_store_of_0_1_and_pushes_the_same_rows(kprof, se
                                                                        tmp_path):
     store, url = Store(copy("store-1", tmp_path)), load_tables(server, "clickhouse-1", "resent")
     files = store.files
-    agent = Agent(kprof, store, "-p", spawn("sleep", 600).pid, "--max-age", "36500d", "--push", url)
+    agent = Agent(kprof, store, "-p", spawn("sleep", 600).pid, "--max-age", "36500d",
+                  "--interval", "1h", "--push", url)
     agent.wait_until_pushed()
     agent.stop()
     assert store.files[:-1] == files

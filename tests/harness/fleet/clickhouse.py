@@ -35,6 +35,7 @@ ACCESS = "<networks><ip>127.0.0.1</ip></networks><quota>default</quota>"
 REPLICA = "<replica><host>127.0.0.1</host><port>{}</port></replica>"
 SHARD = f"<shard>{REPLICA}</shard>"
 SERVER = "/usr/sbin/clickhouse-server"
+LONG_AGO = 10**9
 
 
 def server_command():
@@ -47,9 +48,7 @@ class ClickHouse:
         self._spawn = spawn
         self._process = None
         self.folder = folder
-        self.port = self.tcp_port = free_port()
-        while self.tcp_port == self.port:
-            self.tcp_port = free_port()
+        self.port, self.tcp_port = free_port(), free_port()
         self.host = f"127.0.0.1:{self.port}"
 
     def configure(self, cluster):
@@ -111,7 +110,9 @@ def start_cluster(spawn, folder, shards):
 def backdate_migration(server, database):
     """Waits for schema 2, and spares the minute that kprof then waits for earlier inserts."""
     wait_for(lambda: server.number(f"EXISTS TABLE {database}.schema_2"), "the migration", 600)
-    server.sql(f"CREATE VIEW {database}.backdated AS SELECT toDateTime(1000000000) AS since")
+    if server.number(f"SELECT toUInt64(since) FROM {database}.schema_2") == LONG_AGO:
+        return
+    server.sql(f"CREATE VIEW {database}.backdated AS SELECT toDateTime({LONG_AGO}) AS since")
     server.sql(f"RENAME TABLE {database}.schema_2 TO {database}.dated, "
                f"{database}.backdated TO {database}.schema_2")
     server.sql(f"DROP TABLE {database}.dated")
