@@ -6,11 +6,12 @@ import re
 import shutil
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
 
-from harness import WORKLOADS, build_workload, run, tool, wait_for_cpu
+from harness import WORKLOADS, build_workload, run, tool, wait_for, wait_for_cpu
 from harness.advice import Advice
 from harness.causes import DESCRIPTIONS
 from harness.unwind.stacks import build_shapes
@@ -33,15 +34,17 @@ def fixes(result):
 def test_lower_rate_fits_the_ring(kprof, spawn, option, fast, slow, advice):
     target = spawn(build_workload("capture/tasks.c"), "deep", ready="ready")
 
-    def record_with_a_pause(rate):
+    def record_with_a_pause(rate, seconds_after=0):
         running = kprof.start_record("-p", target.pid, option, rate, "--unwind", "copy", "-U")
         running.process.send_signal(signal.SIGSTOP)
         wait_for_cpu(target.pid, 0.7)
         running.process.send_signal(signal.SIGCONT)
+        wait_for_cpu(target.pid, seconds_after)
         return running.stop()
 
     advice.given_for("ring_full", record_with_a_pause(fast))
-    followed = record_with_a_pause(slow).stats
+    # On a shared CPU, the pause's six samples may all miss the target.
+    followed = record_with_a_pause(slow, seconds_after=0.6).stats
     assert followed["samples"] and not followed["lost"]
 
 
@@ -141,11 +144,21 @@ def classes(tmp_path_factory):
 
 @pytest.fixture
 def record_java(kprof, tidily, classes):
-    def record(*flags, options=(), calls=400):
-        return kprof.record("-F", 199, "-U", "-v", "--no-interp", *options, "--", *tidily,
-                            tool("java"), "-Xmx32m", "-XX:+UseSerialGC", "-XX:CompileCommand=quiet",
-                            "-XX:CompileCommand=dontinline,Brief::work", *flags, "Brief", calls,
-                            cwd=classes)
+    def record(*flags, options=(), calls=200, until=None):
+        """With `until`, the JVM works on until until(kprof's log, whether it has a new map)."""
+        words = ("-F", 199, "-U", "-v", "--no-interp", *options, "--", *tidily, tool("java"),
+                 "-Xmx32m", "-XX:+UseSerialGC", "-XX:CompileCommand=quiet",
+                 "-XX:CompileCommand=dontinline,Brief::work", *flags, "Brief", calls)
+        if not until:
+            return kprof.record(*words, cwd=classes)
+        running = kprof.start_record(*words, "pause", cwd=classes, stdin=subprocess.PIPE)
+        wait_for(lambda: "ready\n" in running.stderr, "the first calls")
+        ready, perf_map = time.time(), Path(f"/tmp/perf-{tidily[-1].read_text().split()[-1]}.map")
+        wait_for(lambda: until(running.stderr,
+                               perf_map.exists() and perf_map.stat().st_mtime > ready),
+                 "the JVM to be asked")
+        print(file=running.process.stdin, flush=True)
+        return running.wait()
     return record
 
 
@@ -162,10 +175,12 @@ def test_java_keeps_frame_pointers_when_told_to(record_java):
 
 def test_jvm_is_named_once_it_may_be_asked(record_java):
     Advice("record without --no-jvm-attach").given_for(
-        "jvm_no_map", record_java(options=["--no-jvm-attach"], calls=100))
+        "jvm_no_map", record_java(options=["--no-jvm-attach"]))
     Advice("start java without -XX:+DisableAttachMechanism and -XX:-UsePerfData").given_for(
-        "jvm_attach_disabled", record_java("-XX:+DisableAttachMechanism", "-XX:-UsePerfData"))
-    followed = record_java()
+        "jvm_attach_disabled",
+        record_java("-XX:+DisableAttachMechanism", "-XX:-UsePerfData",
+                    until=lambda log, _: "no perf map: Operation not permitted" in log))
+    followed = record_java(until=lambda _, has_new_map: has_new_map)
     assert followed.folded.count(WORK) and not followed.stats["causes"]["jvm_attach_disabled"]
 
 
@@ -173,8 +188,8 @@ def test_jvm_that_ends_unasked_can_leave_its_names(kprof, tidily, spawn, classes
     def record(*flags):
         script = 'echo ready; read line; exec "$@"'
         target = spawn(*tidily, "sh", "-c", script, "sh", tool("java"), "-Xmx32m", *flags, "Brief",
-                       100, cwd=classes, stdin=subprocess.PIPE, ready="ready")
-        running = kprof.start_record("-p", target.pid, "-F", 99, "-U", "-v", "--no-interp")
+                       400, cwd=classes, stdin=subprocess.PIPE, ready="ready")
+        running = kprof.start_record("-p", target.pid, "-F", 199, "-U", "-v", "--no-interp")
         running.process.send_signal(signal.SIGSTOP)
         target.stdin.close()
         target.wait()
@@ -194,7 +209,10 @@ def test_embedded_jvm_is_named_once_it_listens(kprof, tidily, spawn):
         target = spawn(*tidily, "env", f"JAVA_TOOL_OPTIONS={options}",
                        build_workload("jit/impostor.c"), library, cwd=kprof.folder,
                        stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        told = kprof("symbolize", "-p", target.pid, target.stdout.readline().split()[1]).stderr
+        address = target.stdout.readline().split()[1]
+        if "Listener" in options:
+            wait_for(Path(f"/tmp/.java_pid{target.pid}").exists, "the JVM to listen")
+        told = kprof("symbolize", "-p", target.pid, address).stderr
         return told, kprof("symbolize", "-p", target.pid, "--name", "Interpreter",
                            status=None).stdout
 
@@ -250,7 +268,7 @@ def test_target_that_mostly_waits_shows_where(kprof):
 @pytest.mark.parametrize("options, advice, instead", [
     (["-e", "page-faults", "-c", 10**9], Advice("lower -c"), ["-e", "page-faults", "-c", 10]),
     (["-c", 600 * 10**9, "-d", "200ms"], Advice("record a longer run, or sample more often"),
-     ["-F", 999, "-d", "200ms"]),
+     ["-F", 999]),
 ], ids=["rare event", "brief run"])
 def test_run_without_samples_gets_some(kprof, options, advice, instead):
     command = ("--", build_workload("hot.c"), 0.1)

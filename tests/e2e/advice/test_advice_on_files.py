@@ -10,6 +10,7 @@ import pytest
 
 from harness import build_workload, run, tool, wait_for
 from harness.advice import Advice
+from harness.causes import DESCRIPTIONS
 from harness.elf_files import build_id, by_build_id, put, split
 
 INSTALL = Advice("install {} where the program runs")
@@ -148,7 +149,8 @@ def test_distribution_s_debuginfod_is_advised_until_one_is_asked(kprof, spawn, o
 
 def test_stripped_file_that_nothing_can_match_gets_no_advice(kprof):
     result = kprof.record("-U", "--", build_workload("hot.c", "-s", "-Wl,--build-id=none"), 0.1)
-    assert result.stats["causes"]["stripped"] and "Fix" not in result.stderr
+    told, = (line for line in result.stderr.splitlines() if DESCRIPTIONS["stripped"] in line)
+    assert result.stats["causes"]["stripped"] and "Fix" not in told
 
 
 def test_file_that_was_gone_unread_gets_no_advice(kprof, spawn):
@@ -156,7 +158,7 @@ def test_file_that_was_gone_unread_gets_no_advice(kprof, spawn):
     program = shutil.copy(build_workload("hot.c"), kprof.folder / "gone")
     target = spawn("sh", "-c", 'echo ready; read line; "$0" 0.1; rm "$0"', program, ready="ready",
                    stdin=subprocess.PIPE)
-    running = kprof.start_record("-p", target.pid, "-U")
+    running = kprof.start_record("-p", target.pid, "-U", "-F", 499)
     running.process.send_signal(signal.SIGSTOP)
     target.stdin.close()
     target.wait()

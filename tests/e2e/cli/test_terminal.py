@@ -3,6 +3,7 @@
 import re
 import shlex
 import signal
+import subprocess
 
 import pytest
 
@@ -134,8 +135,18 @@ def test_top_restores_the_terminal_after_a_signal_or_an_error(terminal, spawn):
 
 
 def test_top_prints_tables_of_the_recent_past_into_a_pipe(kprof):
-    script = f"{build_workload('hot.c')} 0.3; sleep 1"
-    text = kprof("top", "--interval", "100ms", "--window", "200ms", "--", "sh", "-c", script).stdout
+    script = f"{build_workload('hot.c')} 0.3; echo ended; exec cat"
+    printed = kprof.folder / "printed"
+    with open(printed, "w") as stdout:
+        running = kprof.start("top", "--interval", "100ms", "--window", "200ms", "--", "sh", "-c",
+                              script, stdin=subprocess.PIPE, stdout=stdout)
+    wait_for(lambda: "ended" in running.stderr, "hot to end")
+    # Two more tables may have its samples as new ones. The next four last the window at least.
+    goal = printed.read_text().count("in the last") + 6
+    wait_for(lambda: printed.read_text().count("in the last") >= goal, "more tables")
+    running.process.stdin.close()
+    running.wait()
+    text = printed.read_text()
     tables = text.strip().split("\n\n")
     assert len(tables) > 3 and "\x1b" not in text and "ready" not in text
     assert any(re.search(r"% .* hot +hot$", table, re.M) for table in tables)

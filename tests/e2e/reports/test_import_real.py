@@ -99,7 +99,10 @@ def test_perf_script_has_the_functions_of_perf_report(kprof, perf, name, options
 
 def test_a_cpuprofile_of_node_has_the_time_of_each_function(kprof):
     (kprof.folder / "app.js").write_text("""
-        function spin() { for (const end = Date.now() + 100; Date.now() < end;) Math.random(); }
+        function spin() {
+          for (const start = process.cpuUsage(); process.cpuUsage(start).user < 100e3;)
+            for (let turn = 0; turn < 1e5; turn++) Math.random();
+        }
         spin();""")
     run("node", "--cpu-prof", "--cpu-prof-name=run", "app.js", cwd=kprof.folder)
     profile = json.loads((kprof.folder / "run").read_text())

@@ -38,6 +38,13 @@ def table_top(text):
             {name: (int(own), int(total)) for own, total, name in rows})
 
 
+def named(top):
+    """An interrupt can bring a frame without a name, for which each tool has its own words."""
+    total, functions = top
+    return total, {name: values for name, values in functions.items()
+                   if name not in ("[unknown]", "<unknown>", "[[kernel]]")}
+
+
 @pytest.fixture(scope="module")
 def go_profiles(tmp_path_factory):
     folder = tmp_path_factory.mktemp("go")
@@ -83,8 +90,8 @@ def test_go_tool_pprof_opens_an_unpacked_recording_and_agrees_with_the_table(kpr
     run("zstd", "-d", recorded / "run.pb.zst", "-o", plain)
     table = table_top(kprof("report", plain, "-f", "table", "--plain").stdout)
     assert table[1]["hot"][0] > 50
-    assert pprof_top(plain, "-sample_index=samples") == table
-    assert pprof_top(recorded / "run.pb.gz", "-sample_index=samples") == table
+    for path in plain, recorded / "run.pb.gz":
+        assert named(pprof_top(path, "-sample_index=samples")) == named(table)
     addresses = re.findall(r"^ *\d+: (0x\w+) M=", run(go_pprof(), "-raw", plain).stdout,
                            re.M)
     assert addresses and max(int(address, 16) for address in addresses) < 1 << 32

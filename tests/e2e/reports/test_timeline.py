@@ -9,6 +9,7 @@ from pytest import approx
 
 from harness import Kprof, build_workload, run, wait_for
 from harness.advice import Advice
+from harness.fleet import Store
 from harness.recordings import encode_recording
 from harness.timelines import Event, Source, timeline_recording
 
@@ -100,14 +101,15 @@ def test_a_part_of_a_thinned_timeline_is_an_estimate_with_the_noise_of_its_event
 
 
 def test_a_part_that_is_saved_tells_of_its_own_samples(phases):
-    phases("report", "cpu.pb.zst", "--to", "0.1", "-o", "part.pb.zst")
+    phases("report", "cpu.pb.zst", "--to", f"@{phases.times['cpu'][1]}", "-o", "part.pb.zst")
     again = phases("report", "part.pb.zst")
     assert again.stderr.startswith(f"{again.folded.total} sample")
 
 
 def test_diff_compares_a_part_with_the_rest_or_with_another(phases):
     late = f"@{phases.times['cpu'][2]}"
-    for parts in (["--from", late], ["--before", "+0..+0.1", "--after", f"{late}..+1h"]):
+    nap = float(phases.times["cpu"][1]) - Store.read(phases.folder / "cpu.pb.zst").start_ns / 1e9
+    for parts in (["--from", late], ["--before", f"+0..+{nap:.3f}", "--after", f"{late}..+1h"]):
         table = phases("diff", "cpu.pb.zst", *parts, "-f", "table").stdout
         before, after = re.search(r"^ +(\S+)% +(\S+)% .* late ", table, re.M).groups()
         assert float(before) == 0 and float(after) > 80
@@ -175,5 +177,6 @@ def test_the_flight_recorder_saves_its_last_second_without_a_gap(kprof, spawn):
 
 
 def test_the_flight_recorder_forgets_what_ran_before(kprof):
-    folded = kprof("--last", "100ms", "--", build_workload("capture/phases.c")).folded
+    """early() ends at least 500 ms before the program does."""
+    folded = kprof("--last", "450ms", "--", build_workload("capture/phases.c")).folded
     assert folded.count("late") > 0 and not folded.count("early")

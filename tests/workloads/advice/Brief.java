@@ -1,4 +1,7 @@
-/** main() calls work() as often as the argument says; a call takes about a millisecond. */
+/**
+ * Brief CALLS [pause]: main() calls work() that often; a call takes up to a millisecond. With
+ * "pause" it then prints "ready", works until it has input, and makes as many calls again.
+ */
 public class Brief {
     static volatile long sink;
 
@@ -13,10 +16,16 @@ public class Brief {
         return a + b + c + d + e + f + g + h + j + k + l + m + n + o + p;
     }
 
-    public static void main(String[] args) {
+    public static void main(String[] args) throws java.io.IOException {
         for (int i = 0; i < 20000; i++)
             sink = work(100, sink + 1);
         for (int i = Integer.parseInt(args[0]); i > 0; i--)
             sink = work(1000000, sink + 1);
+        if (args.length > 1) {
+            System.out.println("ready");
+            while (System.in.available() == 0)
+                sink = work(1000000, sink + 1);
+            main(new String[] { args[0] });
+        }
     }
 }
