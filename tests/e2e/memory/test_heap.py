@@ -1,10 +1,11 @@
 """--alloc and --leaks on programs whose totals are known."""
 
 import re
+from pathlib import Path
 
 import pytest
 
-from harness import Folded, build_workload, run
+from harness import Folded, build_workload, run, wait_for
 from harness.advice import Advice
 from harness.allocators import (ALLOCATORS, UNLIMITED, build_with, check_sizes, private_env,
                                 record_both, release, site_totals, start_leaky_service)
@@ -60,6 +61,9 @@ def test_formats_have_bytes(kprof):
 def test_python_frames_lead_to_a_leaking_extension(kprof, spawn):
     target = start_leaky_service(spawn)
     running = kprof.start_record("-p", target.pid, "--leaks", *UNLIMITED)
+    # Its requests are soon over, so kprof must have finished looking for the interpreter.
+    threads = list(Path(f"/proc/{running.pid}/task").glob("*/stat"))
+    wait_for(lambda: all(") S " in stat.read_text() for stat in threads), "kprof to be idle")
     release(target)
     assert "done\n" in target.stdout
     leaks = running.stop().folded

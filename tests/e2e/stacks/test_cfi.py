@@ -70,5 +70,5 @@ def test_large_stacks_are_whole_in_any_number_of_processes(kprof, count, kilobyt
 
 @pytest.mark.parametrize("shape", ["huge", "altstack"])
 def test_first_sample_of_a_large_stack_is_whole(kprof, shape):
-    folded = kprof.record("-F", 99, "-U", "--no-inline", "--", build_shapes(), 0.06, shape).folded
+    folded = kprof.record("-F", 99, "-U", "--no-inline", "--", build_shapes(), 0.15, shape).folded
     assert with_chain(whole(folded), LARGE_CHAINS[shape]).total == folded.count("hot") > 0

@@ -21,6 +21,7 @@ RATE = ("-F", 999, "--no-inline")
 # priority makes that turn as prompt on a crowded host as on an idle one.
 PROMPT, ORDINARY = ("nice", "-n", -20), ("nice", "-n", 20)
 FIRST_FEW = 20
+FIRST_BYTES = 160 << 10  # of each: a full copy, and both ends of the rest of the stack
 
 
 @pytest.fixture(scope="module")
@@ -110,7 +111,9 @@ def test_large_stack_is_soon_whole_and_is_never_copied(kprof, shape):
     causes = result.stats["causes"]
     assert causes.get("stack_too_large", 0) + causes.get("stack_elsewhere", 0) == cut
     assert result.stats["walked_samples"] > result.stats["copied_samples"]
-    assert result.stats["sent_bytes_per_sample"] < 32768
+    # Thinning can leave so few samples that the first ones would make up most of a mean.
+    sent = result.stats["samples"] - result.stats["thinned"]
+    assert result.stats["sent_bytes_per_sample"] * sent < FIRST_FEW * FIRST_BYTES + sent * 16384
 
 
 def test_large_stack_is_whole_in_code_that_bpf_has_no_rules_for(kprof):
