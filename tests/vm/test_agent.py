@@ -3,6 +3,7 @@
 import re
 
 from harness import ROOT, build_workload, wait_for
+from harness.vm import SKIP_STALLS
 
 IN_MODULE = re.compile(r"^dummy_xmit_\[k\]$")
 
@@ -20,7 +21,7 @@ def as_the_unit_would(vm):
 
 def test_whole_host_with_a_module_loaded_and_a_cpu_plugged_in(boot_vm):
     vm = boot_vm()
-    hot, flood = (vm.put(build_workload(name)) for name in ("hot.c", "flood.c"))
+    hot, flood = (vm.put(build_workload(name, SKIP_STALLS)) for name in ("hot.c", "flood.c"))
     online = "/sys/devices/system/cpu/cpu1/online"
     vm.run(f"echo 0 >{online}; mkdir /sys/fs/cgroup/late.service")
     agent = vm.start(*as_the_unit_would(vm), "/usr/bin/kprof", "agent", "--store", "/tmp/store",
@@ -44,5 +45,5 @@ def test_whole_host_with_a_module_loaded_and_a_cpu_plugged_in(boot_vm):
 
     wait_for(has_seen_both, "samples from the new CPU and the new module", timeout=240)
     vm.run(f"rmmod dummy && echo 0 >{online} && cp {hot} /tmp/afterwards && /tmp/afterwards 0.5")
-    vm.run(f"kill {agent}; while grep -qs '^State:.[^Z]' /proc/{agent}/status; do sleep 0.1; done")
+    vm.end(agent)
     assert vm.run("kprof report /tmp/store").folded.count("afterwards", "main", "hot") > 5

@@ -135,15 +135,14 @@ class TestThoroughly:
                          "--interval", 2, log="agent")
         vm.run(f"until ls store/*/*.pb.zst; do kill -0 {agent} || exit 1; sleep 1; done")
         vm.run("sh", "-c", UNTIL_ALL_RAN, "sh", *host.pids)
-        vm.run(f"kill {agent} {' '.join(map(str, host.pids))}; "
-               f"while [ -e /proc/{agent}/exe ]; do sleep 0.1; done")
+        vm.end(agent, *host.pids)
         assert groups_of(vm.run("kprof report store --group-by service_name").folded) == {
             "in-unit": {"shop"}, "in-container": {"in-container"}, "outside": {"outside"}}
         assert groups_of(vm.run("kprof report store --group-by container_id").folded)[
             "in-container"] == {CONTAINER}
 
     def test_brief_children_stay_in_their_cgroup(self, host):
-        host.vm.run("kill", *host.pids)
+        host.vm.end(*host.pids)
         host.vm.run("touch", "/tmp/rounds")
         host.vm.start("run-in", PLACES["in-unit"], "sh", "-c",
                       "while :; do hot 0.05; echo >>/tmp/rounds; done")

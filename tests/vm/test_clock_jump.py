@@ -24,8 +24,8 @@ def test_a_jump_of_the_clock_deletes_nothing(boot_vm):
         """Waits for two more recordings, so that retention has run since the call."""
         kept.update(recordings())
         goal = len(kept) + 2
-        vm.run(f"for i in $(seq 300); do [ $(ls /tmp/store/*/*.pb.zst | wc -l) -ge {goal} ] && "
-               "break; sleep 0.1; done")
+        vm.run(f"until [ $(ls /tmp/store/*/*.pb.zst | wc -l) -ge {goal} ]; do "
+               f"kill -0 {agent} || break; sleep 0.1; done")
         assert kept < (found := recordings()), vm.get("/tmp/log")
         kept.update(found)
 
@@ -38,9 +38,9 @@ def test_a_jump_of_the_clock_deletes_nothing(boot_vm):
     for days in 8, -400, 0:
         set_clock(days)
         record_more()
-    vm.run(f"kill -9 {agent}; while grep -qs '^State:.[^Z]' /proc/{agent}/status; do :; done")
+    vm.end(agent, signal="KILL")
     set_clock(400)
-    start_agent()
+    agent = start_agent()
     record_more()
     vm.end_processes()
 

@@ -3,11 +3,13 @@
 import pytest
 
 from harness import build_workload
+from harness.vm import SKIP_STALLS
 
 
 @pytest.fixture
 def device(vm):
-    return vm.put(build_workload("kernel/device.c", "-static", "-fno-omit-frame-pointer"))
+    return vm.put(build_workload("kernel/device.c", "-static", "-fno-omit-frame-pointer",
+                                 SKIP_STALLS))
 
 
 def test_copy_and_walk_stay_out_of_a_device(vm, device):
@@ -21,7 +23,9 @@ def test_copy_and_walk_stay_out_of_a_device(vm, device):
 
 def test_a_waiting_thread_s_stack_is_not_read_in_a_device(vm, device):
     vm.start(device, log="pids")
-    pids = vm.run("until [ $(wc -l <pids) = 2 ]; do sleep 0.1; done; sleep 0.3; cat pids").stdout
+    pids = vm.run("until [ $(wc -l <pids) = 2 ]; do sleep 0.1; done; cat pids").stdout
+    for pid in pids.split():
+        vm.run(f"until grep -q pause /proc/{pid}/wchan; do sleep 0.1; done")
     folded = vm.record("--off-cpu", "-U", "-p", ",".join(pids.split()), "-d", 0.3).folded
     assert folded.share("memory_sleep_outer") == pytest.approx(0.5, abs=0.1)
     assert not folded.count("device_sleep_outer")

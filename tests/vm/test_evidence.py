@@ -5,11 +5,12 @@ import pytest
 from harness.unwind.untabled import (
     FIBERS, KNOWABLE, build_untabled, check_deep, check_fiber, check_knowable, check_opaque_is_cut,
 )
+from harness.vm import SKIP_STALLS
 
 
 def record(vm, seconds, *arguments):
-    return vm.record("-F", 199, "-U", "--no-inline", "--", vm.put(build_untabled()), seconds,
-                     *arguments)
+    program = vm.put(build_untabled(SKIP_STALLS))
+    return vm.record("-F", 199, "-U", "--no-inline", "--", program, seconds, *arguments)
 
 
 def test_generated_frame_is_found_or_cut_but_never_skipped(vm):

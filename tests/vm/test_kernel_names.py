@@ -8,6 +8,7 @@ import re
 import tarfile
 
 from harness import build_workload
+from harness.vm import SKIP_STALLS
 
 FUNCTION = "wp512_process_buffer"
 WHIRLPOOL = re.compile(r"^wp512_\w+_\[k\]")
@@ -18,7 +19,7 @@ def prepare_hashing(vm):
     vm.load_module("algif_hash")
     vm.put_module("wp512")
     vm.put_module("rmd160")
-    return vm.put(build_workload("kernel/hash.c"), "/bin/hash")
+    return vm.put(build_workload("kernel/hash.c", SKIP_STALLS), "/bin/hash")
 
 
 def check_each_has_the_name_of_its_time(folded):
@@ -54,7 +55,7 @@ def check_recording_is_named_and_annotated_on_the_host(vm, kprof, live):
 
 def test_modules_and_bpf_programs_are_named_as_they_come_and_go(vm, kprof):
     prepare_hashing(vm)
-    programs = vm.put(build_workload("kernel/programs.c"), "/bin/programs")
+    programs = vm.put(build_workload("kernel/programs.c", SKIP_STALLS), "/bin/programs")
     vm.run("cp /bin/hash /bin/first && cp /bin/hash /bin/second && insmod /lib/modules/rmd160.ko")
     pid = vm.start(programs, 600, "earlier", log="ready")
     vm.run(f"until [ -s ready ]; do sleep 0.1; done; kill -STOP {pid}")

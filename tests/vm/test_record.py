@@ -6,11 +6,11 @@ import pytest
 
 from harness import Folded, build_workload
 from harness.paths import ARCH
-from harness.vm import KERNELS
+from harness.vm import KERNELS, SKIP_STALLS
 
 
 def test_whole_system_leaves_idle_out_unless_asked(vm):
-    vm.start(vm.put(build_workload("hot.c")))
+    hot = vm.start(vm.put(build_workload("hot.c")))
     busy = vm.record("-a", "-F", 49, "--no-inline", "-o", "-", "-o", "all.svg", "-o",
                      "all.pb.zst", "--", "sleep", 1)
     assert busy.folded.count("hot", "_start", "main", "hot") > 2
@@ -20,6 +20,7 @@ def test_whole_system_leaves_idle_out_unless_asked(vm):
         "service_name=hot", "main", "hot")
     named = vm.record("--name", "hot", "--wall", "-F", 49, "--no-inline", "-d", 0.5).folded
     assert named.share("hot") == 1 and named.count("_start", "main", "hot")
+    vm.end(hot)  # kprof itself may keep the other CPU busy
     with_idle = vm.record("-a", "--idle", "-F", 49, "--no-inline", "-d", 1)
     assert with_idle.folded.count("do_idle_[k]") and not busy.folded.count("do_idle_[k]")
 
@@ -35,13 +36,14 @@ def test_every_online_cpu_is_sampled_as_they_come_and_go(boot_vm, kernel_version
     assert vm.run("cd /sys/devices/system/cpu; cat possible online").stdout.split() == \
         [possible, "0-3"]
     for name in ("cpu0", "cpu1", "cpu2", "cpu3", "cpu1-again"):
-        vm.put(build_workload("hot.c"), f"/tmp/{name}")
+        vm.put(build_workload("hot.c", SKIP_STALLS), f"/tmp/{name}")
     vm.write("/tmp/plug", """cd /sys/devices/system/cpu
         for n in 0 1 3; do taskset -c $n /tmp/cpu$n 0.2; done
-        echo 0 >cpu1/online; echo 1 >cpu1/online; echo 1 >cpu2/online; sleep 1.5
+        echo 0 >cpu1/online; echo 1 >cpu1/online; echo 1 >cpu2/online
+        for n in 1 2; do until grep -q "CPU $n has come online" /tmp/log; do sleep 0.1; done; done
         taskset -c 2 /tmp/cpu2 0.2; taskset -c 1 /tmp/cpu1-again 0.2""")
     text = vm.run("echo 0 >/sys/devices/system/cpu/cpu2/online; "
-                  "kprof -F 99 --rings 4 -- sh /tmp/plug").stdout
+                  "kprof -v -F 99 --rings 4 -- sh /tmp/plug 2>/tmp/log").stdout
     assert {stack[0] for stack in Folded(text).through("main", "hot").stacks} == \
         {"cpu0", "cpu1", "cpu2", "cpu3", "cpu1-again"}
 

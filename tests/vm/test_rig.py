@@ -19,7 +19,9 @@ def test_bytes_status_and_errors_cross_unchanged(vm):
 
 
 def test_background_process_lives_until_it_is_ended(vm):
-    pid = vm.start("sleep", 600)
-    vm.run(f"kill -0 {pid}")
+    program = vm.put(build_workload("waits/deadlock.c"))
+    first, second = vm.start(program), vm.start(program)
+    vm.end(first)
+    vm.run(f"[ ! -d /proc/{first} ] && kill -0 {second}")
     vm.end_processes()
-    vm.run(f"while [ -d /proc/{pid} ]; do usleep 1000; done")
+    vm.run(f"[ ! -d /proc/{second} ]")

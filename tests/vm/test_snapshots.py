@@ -3,12 +3,17 @@
 import pytest
 
 from harness import build_workload
+from harness.vm import SKIP_STALLS
+
+# For a script that kprof runs.
+UNTIL_KPROF_HAS_THE_FILE = "until ls -l /proc/$PPID/fd | grep -q '/app$'; do sleep 0.1; done"
 
 
 @pytest.fixture
 def twins(vm):
     for name in "alpha", "omega":
-        vm.put(build_workload("names/twin.c", f"-DHOT={name}", "-no-pie"), f"/tmp/{name}")
+        vm.put(build_workload("names/twin.c", f"-DHOT={name}", "-no-pie", SKIP_STALLS),
+               f"/tmp/{name}")
     vm.load_module("overlay")
     yield
     vm.end_processes()
@@ -30,7 +35,8 @@ def names(vm, script, late=False):
 
 def check(vm, scripts, reset):
     """Read at once, both are named. Read after the first has gone, it has its names or none."""
-    assert names(vm, scripts[0]) == {"old": {"alpha"}, "new": {"omega"}}
+    at_once = scripts[0].replace("./old 300", f"./old 300; {UNTIL_KPROF_HAS_THE_FILE}")
+    assert names(vm, at_once) == {"old": {"alpha"}, "new": {"omega"}}
     for script in scripts:
         vm.run(reset)
         late = names(vm, script, late=True)
@@ -80,15 +86,21 @@ def test_library_that_an_overlay_has_copied_up_and_rewritten(vm, twins):
                               name="plugin.so"), f"/tmp/{name}.so")
     vm.run("""set -e; mkdir -p base upper work merged; cp alpha.so base/lib.so
         mount -t overlay none -o lowerdir=base,upperdir=upper,workdir=work merged""")
-    old = vm.start(host, 600, "/tmp/merged/lib.so")
-    vm.run(f"until grep -q lib.so /proc/{old}/maps; do sleep 0.1; done")
+
+    def start():
+        pid = vm.start(host, 600, "/tmp/merged/lib.so")
+        vm.run(f"until grep -q lib.so /proc/{pid}/maps; do sleep 0.1; done")
+        return pid
 
     def record(pid):
-        return vm.record("-F", 99, "-U", "--no-inline", "-d", 0.4, "-p", pid).folded
+        return vm.record("-F", 99, "-U", "--no-inline", "-d", 1, "-p", pid).folded
 
+    old = start()
     assert record(old).share("alpha") > 0.5
     vm.run("cat omega.so >merged/lib.so")
-    new = vm.start(host, 600, "/tmp/merged/lib.so")
+    new = start()
+    vm.run(f"kill -STOP {new}")  # so that each has a CPU to itself while it is sampled
     rewritten = record(old)
     assert rewritten.total > 5 and not rewritten.count("omega")
+    vm.run(f"kill -STOP {old}; kill -CONT {new}")
     assert record(new).share("omega") > 0.5

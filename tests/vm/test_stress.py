@@ -40,7 +40,8 @@ def test_fast_sampling_counts_every_sample_and_survives_being_killed(busy_vm, mo
 
     pid = busy_vm.start("kprof", "-a", *mode.split(), "-o", "/dev/null")
     busy_vm.run(f"until ls -l /proc/{pid}/fd | grep -q perf_event; do kill -0 {pid} || exit; "
-                f"sleep 0.2; done; sleep 2; kill -9 {pid}", timeout=900)
+                f"sleep 0.2; done; sleep 2", timeout=900)
+    busy_vm.end(pid, signal="KILL")
     busy_vm.run("while grep -q bpf_prog_.*kprof /proc/kallsyms; do sleep 0.5; done", timeout=300)
 
 

@@ -7,13 +7,13 @@ import pytest
 from harness import build_workload
 from harness.advice import Advice
 from harness.paths import ARCH
-from harness.vm import AS_NOBODY, KERNELS, STEADY
+from harness.vm import AS_NOBODY, KERNELS, SKIP_STALLS, STEADY
 
 SPLIT = {"sixty": 0.6, "thirty": 0.3, "ten": 0.1}
 
 
 def check_split(vm, rate=299, seconds=1.5, **options):
-    split = vm.put(build_workload("capture/split.c"), "/usr/bin/split-time")
+    split = vm.put(build_workload("capture/split.c", SKIP_STALLS), "/usr/bin/split-time")
     result = vm.record("-F", rate, "--no-inline", "--", split, seconds, capture="auto", **options)
     own = result.folded.through("main")
     for name, share in SPLIT.items():

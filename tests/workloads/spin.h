@@ -11,12 +11,23 @@
 #define NOINLINE __attribute__((noipa, optimize("no-optimize-sibling-calls")))
 #endif
 
+/* With -DSTEP_SECONDS_MAX, it goes on by at most that much from one call to the next. */
 static inline double thread_cpu_seconds(void)
 {
 	struct timespec now;
+	double seconds;
 
 	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+	seconds = (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+#ifdef STEP_SECONDS_MAX
+	static _Thread_local double last, skipped;
+
+	if (seconds - last > STEP_SECONDS_MAX)
+		skipped += seconds - last - STEP_SECONDS_MAX;
+	last = seconds;
+	seconds -= skipped;
+#endif
+	return seconds;
 }
 
 /* Burns CPU time in the function that uses it. A macro, so that it adds no inlined frame. */

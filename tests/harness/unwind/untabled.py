@@ -18,9 +18,10 @@ KNOWABLE["calls_entered"] = ("calls_entered", "entered")
 FIBERS = {"zero": (), "planted": ("planted",), "called": ("start_by_call",)}
 
 
-def build_untabled():
+def build_untabled(*flags):
     """With frame pointers, so that following one in the assembly would skip `caller`."""
-    return build_workload(["unwind/untabled.c", "unwind/untabled.S"], "-fno-omit-frame-pointer")
+    return build_workload(["unwind/untabled.c", "unwind/untabled.S"], "-fno-omit-frame-pointer",
+                          *flags)
 
 
 def code_seeds(*flags):

@@ -18,6 +18,9 @@ from .qemu import Qemu
 AS_NOBODY = ["/usr/bin/setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 # Options for a guest whose times depend neither on the emulator's speed nor on the host's load.
 STEADY = {"smp": 1, "counts_instructions": True}
+# A flag for workloads. While the host runs something else, a guest's CPU time goes on but its timer
+# cannot fire, so a brief phase could pass with one sample. With this, it has one for each 20 ms.
+SKIP_STALLS = "-DSTEP_SECONDS_MAX=0.02"
 KERNEL_FAULT = re.compile(r"BUG: |WARNING: |INFO: (task|rcu|trying)|Oops|Kernel panic")
 
 
@@ -111,9 +114,20 @@ class Vm:
         for each in self.kernel.modules(name):
             self.run(f"[ -d /sys/module/{each} ] || insmod /lib/modules/{each}.ko")
 
+    def end(self, *pids, signal="TERM"):
+        """Signals processes from start(), and waits until init has reaped them.
+
+        A process shows as a zombie sooner, while its other threads still hold its files.
+        """
+        listed = " ".join(map(str, pids))
+        self.run(f"kill -{signal} {listed} && for pid in {listed}; do "
+                 "while [ -d /proc/$pid ]; do usleep 10000; done; done")
+
     def end_processes(self):
-        """Kills every process in the guest but its init."""
-        self.run("kill -KILL -1", status=None)
+        """Kills every process in the guest but its init, and waits until all are reaped."""
+        self.run("kill -KILL -1; "
+                 'while read -r pids </proc/1/task/1/children; [ "$pids" != $$ ]; do '
+                 "usleep 10000; done")
 
     @property
     def alive(self):

@@ -3,8 +3,9 @@
  * `twin MILLISECONDS [PROGRAM...]` spins for that much CPU time, and then runs the program.
  */
 #include <stdlib.h>
-#include <time.h>
 #include <unistd.h>
+
+#include "spin.h"
 
 static volatile long sink;
 
@@ -16,9 +17,9 @@ static __attribute__((noinline)) void HOT(void)
 
 int main(int argc, char **argv)
 {
-	const clock_t end = clock() + atol(argv[1]) * (CLOCKS_PER_SEC / 1000);
+	const double end = thread_cpu_seconds() + atof(argv[1]) / 1000;
 
-	while (clock() < end)
+	while (thread_cpu_seconds() < end)
 		HOT();
 	return argc > 2 ? execv(argv[2], argv + 2) : 0;
 }
