@@ -4,13 +4,19 @@ import os
 import signal
 import subprocess
 import tempfile
+import time
 from functools import cached_property
 from pathlib import Path
 
 from .causes import parse_stats
+from .descriptors import dump_map
 from .folded import Folded
 from .paths import KPROF
 from .process import TIMEOUT_SECONDS, Processes, run, wait_for, wait_for_cpu
+
+# A prefix for what must get a CPU at once. `nice` would not do: with the scheduler's autogroups it
+# counts only within a session, and each process that a test starts in the background has its own.
+REAL_TIME = ("chrt", "--rr", "1")
 
 
 class Result:
@@ -52,6 +58,10 @@ class Running:
                     and any(call in (proc / "wchan").read_text() for call in ("poll", "sigtimed")))
         except (FileNotFoundError, ProcessLookupError):
             return False
+
+    def wait_for_interpreter(self):
+        """Waits until BPF has been told how to read the frames of some interpreter."""
+        wait_for(lambda: '"key"' in dump_map(self.pid, "side_stack_readers"), "an interpreter")
 
     def wait(self, status=0):
         code = self.process.wait(TIMEOUT_SECONDS)
@@ -97,6 +107,13 @@ class Kprof:
             result.stats = _read_stats(Path(folder))
         return result
 
+    def record_promptly(self, *args, **options):
+        """As record(), for a brief command whose samples are whole only once kprof has reacted to
+        earlier ones. kprof is real-time, and the command is not."""
+        at = args.index("--") + 1
+        return self.record(*args[:at], "chrt", "--other", 0, *args[at:], prefix=REAL_TIME,
+                           **options)
+
     def start(self, *args, **options):
         """Starts any command in the background."""
         return self._start(self._run_folder(), args, **options)
@@ -113,6 +130,13 @@ class Kprof:
         rate = [] if {"-F", "-c"} & set(args) else ["-F", 999]
         running = self.start_record("-p", pid, *rate, *args, **options)
         wait_for_cpu(pid, cpu_seconds)
+        return running.stop()
+
+    def record_interpreter_waits(self, pid, *args, seconds):
+        """Records a process with --wall, until its interpreter has been readable for that long."""
+        running = self.start_record("--wall", "-p", pid, *args)
+        running.wait_for_interpreter()
+        time.sleep(seconds)
         return running.stop()
 
     def close(self):

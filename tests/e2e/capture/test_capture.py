@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness import KPROF, Folded, build_workload, run, wait_for
+from harness.descriptors import descriptor_infos
 
 CAPABILITIES = "+bpf,+perfmon,+sys_ptrace,+dac_read_search,+checkpoint_restore,+syslog"
 
@@ -79,7 +80,7 @@ def test_threads_are_sampled_under_the_names_they_had(kprof, spawn, tasks):
 
 def usage_of(pid):
     """Open descriptors, and bytes of memory with those of the BPF maps."""
-    infos = [path.read_text() for path in Path(f"/proc/{pid}/fdinfo").iterdir() if path.exists()]
+    infos = list(descriptor_infos(pid))
     maps = sum(int(size) for info in infos for size in re.findall(r"memlock:\s+(\d+)", info))
     heap_kib = re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]
     return len(infos), maps + 1024 * int(heap_kib)
@@ -136,7 +137,7 @@ def test_capabilities_stand_in_for_root(spawn, public_dir):
 
 def test_nothing_stays_in_the_kernel_after_kill_9(kprof, spawn):
     running = kprof.start_record("-p", spawn("sleep", 100).pid, "--wall")
-    infos = "".join(path.read_text() for path in Path(f"/proc/{running.pid}/fdinfo").iterdir())
+    infos = "".join(descriptor_infos(running.pid))
     objects = set(re.findall(r"^(prog|map|link)_id:\s+(\d+)", infos, re.M))
     assert {kind for kind, _ in objects} == {"prog", "map", "link"}
 

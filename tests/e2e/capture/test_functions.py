@@ -3,6 +3,7 @@
 import re
 import shutil
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -44,9 +45,14 @@ def test_a_mistyped_function_or_file_is_refused(kprof, calls):
 def test_python_frames_lead_to_a_library_function(kprof, tmp_path):
     library = shutil.copy(next(Path("/usr/lib").glob("*/libz.so.1")), tmp_path)
     (tmp_path / "sums.py").write_text("import time, zlib\ndef check(): zlib.adler32(b'x')\n"
-                                      "time.sleep(0.3)\nfor _ in range(40): check()\n")
-    folded = kprof("-e", f"uprobe:{library}:adler32", *EXACT, "--", "/usr/bin/python3", "sums.py",
-                   env={"LD_LIBRARY_PATH": str(tmp_path)}).folded
+                                      "open(0).read(); time.sleep(0.3)\n"
+                                      "for _ in range(40): check()\n")
+    running = kprof.start_record("-e", f"uprobe:{library}:adler32", *EXACT, "--",
+                                 "/usr/bin/python3", "sums.py", stdin=subprocess.PIPE,
+                                 env={"LD_LIBRARY_PATH": str(tmp_path)})
+    running.wait_for_interpreter()
+    running.process.stdin.close()
+    folded = running.wait().folded
     assert folded.ending("adler32").count("<module> (sums.py)", "check (sums.py)") == 40
 
 

@@ -3,6 +3,7 @@
 import gzip
 import json
 import re
+import subprocess
 
 from pytest import approx
 
@@ -22,8 +23,13 @@ def test_each_kind_of_page_weighs_what_it_added(kprof):
 def test_python_frames_own_their_growth(kprof, tmp_path):
     (tmp_path / "grow.py").write_text("def reserve(): return bytes(64 << 20)\n"
                                       "def fill(): return b'x' * (16 << 20)\n"
+                                      "open(0).read()\n"
                                       "kept = reserve(), fill()\n")
-    folded = kprof.record("--resident", "--", "/usr/bin/python3", "grow.py").folded
+    running = kprof.start_record("--resident", "--", "/usr/bin/python3", "grow.py",
+                                 stdin=subprocess.PIPE)
+    running.wait_for_interpreter()
+    running.process.stdin.close()
+    folded = running.wait().folded
     assert folded.count("<module> (grow.py)", "fill (grow.py)") == approx(16 * MIB, rel=0.1)
     assert folded.count("reserve (grow.py)") < MIB
 

@@ -5,30 +5,26 @@ import re
 import signal
 import subprocess
 import time
+from collections import Counter
 from pathlib import Path
 
 import pytest
 from pytest import approx
 
 from harness import Folded, build_workload, run, wait_for
+from harness.descriptors import dump_map
 from harness.fleet import Store
+from harness.kprof import REAL_TIME
 
 RUNNABLE = "[waiting for CPU]"
 KERNEL_SLEEP = re.compile(r"nanosleep_\[k\]")
-# A test's processes get their turn even while compilers run beside them.
-FAVOURED = ("nice", "-n", "-15")
 
 
 def own_times(result):
-    return {name: int(us) for name, us in re.findall(r"^time (\w+) (\d+)$", result.stderr, re.M)}
-
-
-def dump_map(pid, name):
-    """The content of one of a running kprof's BPF maps."""
-    infos = "".join(path.read_text() for path in Path(f"/proc/{pid}/fdinfo").iterdir())
-    (number,) = set(re.findall(r"^map_id:\s+(\d+)", infos, re.M)) & set(
-        re.findall(rf"^(\d+): \w+ +name {name} ", run("bpftool", "map").stdout, re.M))
-    return run("bpftool", "map", "dump", "id", number).stdout
+    times = Counter()
+    for name, us in re.findall(r"^time (\w+) (\d+)$", result.stderr, re.M):
+        times[name] += int(us)
+    return dict(times)
 
 
 @pytest.fixture
@@ -48,7 +44,7 @@ def deadlocked(spawn):
 
 
 def test_computing_locking_and_sleeping_are_each_within_five_percent(kprof):
-    result = kprof.record("--wall", "--rings", 2, "--", *FAVOURED,
+    result = kprof.record("--wall", "--rings", 2, "--", *REAL_TIME,
                           build_workload("waits/split.c"), 2)
     times = own_times(result)
     total = sum(times.values())
@@ -87,7 +83,7 @@ def test_deadlock_from_before_the_run_shows_where_each_thread_hangs(kprof, deadl
 
 
 def test_deadlock_during_the_run_has_a_whole_stack_however_large(kprof):
-    folded = kprof.record("--off-cpu", "-d", 0.5, "--", *FAVOURED,
+    folded = kprof.record("--off-cpu", "-d", 0.5, "--", *REAL_TIME,
                           build_workload("waits/deadlock.c")).folded
     assert folded.through("take_b_then_a").share("start_thread", "second") > 0.5
 
@@ -112,7 +108,7 @@ def test_a_new_thread_s_wait_for_its_first_turn_counts(kprof):
 
 
 def test_a_wait_inside_exit_counts(kprof):
-    result = kprof.record("--off-cpu", "--", *FAVOURED, build_workload("waits/edges.c"), "exit")
+    result = kprof.record("--off-cpu", "--", *REAL_TIME, build_workload("waits/edges.c"), "exit")
     assert result.folded.count("leaving", "do_exit_[k]") == \
         approx(own_times(result)["exit"], rel=0.3)
 
@@ -202,18 +198,21 @@ def test_a_wait_keeps_its_stack_from_one_profile_to_the_next(kprof, deadlocked, 
 
 def test_rapid_switching_is_walked_in_part_and_weighted_without_bias(kprof):
     cpu = max(os.sched_getaffinity(0))
-    # Real-time, or a few long preemptions would be most of what is measured.
-    result = kprof.record("--wall", "--", "chrt", "--fifo", 1, "taskset", "-c", cpu,
-                          build_workload("waits/chatter.c"), 2)
+    # Real-time, or a few long preemptions would be most of what is measured. One that still comes
+    # in a walked wait stands for hundreds, but only within its process: hence eight of them.
+    result = kprof.record("--wall", "--", "chrt", "--fifo", 1, "taskset", "-c", cpu, "sh", "-c",
+                          'for i in 1 2 3 4 5 6 7 8; do "$0" 0.25; done',
+                          build_workload("waits/chatter.c"))
+    folded = result.folded.through("chatter", "main")
     times = own_times(result)
     total = sum(times.values())
-    requests = int(re.search(r"^requests (\d+)$", result.stderr, re.M)[1])
+    requests = sum(map(int, re.findall(r"^requests (\d+)$", result.stderr, re.M)))
     assert result.stats["samples"] < requests / 3
-    assert result.folded.count("main") == approx(total, rel=0.1)
-    assert result.folded.count("main", "nap") == approx(times["nap"], rel=0.05)
+    assert folded.total == approx(total, rel=0.1)
+    assert folded.count("nap") == approx(times["nap"], rel=0.05)
     # Weighting by count would give the quick ones three quarters.
     for function in ("ask_slow", "ask_quick"):
-        assert result.folded.count("main", function) == approx(times[function], abs=0.15 * total)
+        assert folded.count(function) == approx(times[function], abs=0.15 * total)
 
 
 def test_waits_do_not_go_with_cpus(kprof):

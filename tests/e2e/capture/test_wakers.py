@@ -11,12 +11,16 @@ from pytest import approx
 from harness import KPROF, WORKLOADS, Folded, build_workload, run, wait_for
 from harness.advice import Advice
 from harness.causes import parse_stats
+from harness.kprof import REAL_TIME
 from harness.runtimes.java import Jdk
 from harness.wakers import check_relay, wakers_of
 
 WAKERS = ("--off-cpu", "--wakers", "--no-inline")
 FAVOURED = ("nice", "-n", "-15")
 ONE_CPU = ("taskset", "-c", max(os.sched_getaffinity(0)))
+# Neither of relay's threads preempts the other, so each request is a wait. Nor does the rest of the
+# host, which would come mostly between two answers, where relay does not time itself.
+IN_TURNS = ("chrt", "--fifo", 1, *ONE_CPU)
 PYTHON = "/usr/bin/python3"
 HOLDERS = {
     "c": (lambda: [build_workload("waits/holders.c")], "_start"),
@@ -34,7 +38,7 @@ def named(function):
 @pytest.mark.parametrize("language", HOLDERS)
 def test_holders_of_a_lock_are_blamed_75_to_25(kprof, language):
     command, root = HOLDERS[language]
-    result = kprof.record(*WAKERS, "-o", "-", "-o", "run.pb.zst", "--", "chrt", "--rr", 1,
+    result = kprof.record(*WAKERS, "-o", "-", "-o", "run.pb.zst", "--", *REAL_TIME,
                           *command(), 15)
     wakers = wakers_of(result.folded, named("contend"))
     assert wakers.share(root, named("hold_long")) == approx(0.75, abs=0.05)
@@ -66,7 +70,7 @@ def test_a_holder_that_gives_up_the_gil_as_the_waiter_blocks_is_known(kprof):
               f"def nap():\n os.sched_setaffinity(0, [{max(cpus)}])\n"
               " for _ in range(60): time.sleep(0.001)\n"
               "threading.Thread(target=hog, daemon=True).start(); nap()")
-    folded = kprof.record(*WAKERS, "--", "chrt", "--rr", 1, PYTHON, "-Sc", script).folded
+    folded = kprof.record(*WAKERS, "--", *REAL_TIME, PYTHON, "-Sc", script).folded
     wakers = wakers_of(folded, named("nap"), "[waiting for GIL]")
     assert wakers.count("[woken by unknown]") < wakers.count(named("hog")) / 5
 
@@ -89,16 +93,14 @@ def test_a_sender_on_loopback_is_the_waker_although_a_softirq_delivers(kprof):
 
 
 def test_frequent_waits_are_sampled_and_a_costly_waker_keeps_its_share(kprof):
-    """A batch thread never preempts the one that woke it, so each request is a wait."""
-    result = kprof.record(*WAKERS, "--", *FAVOURED, *ONE_CPU, "chrt", "--batch", 0,
-                          build_workload("waits/relay.c"), 1.5, 20, 200)
+    result = kprof.record(*WAKERS, "--", *IN_TURNS, build_workload("waits/relay.c"), 1.5, 20, 200)
     check_relay(result, margin=0.12)
     assert result.stats["samples"] < result.stats["switches"] / 2
 
 
 def test_rare_stalls_among_frequent_waits_are_not_left_to_chance(kprof):
-    result = kprof.record(*WAKERS, "--", *FAVOURED, *ONE_CPU, "chrt", "--batch", 0,
-                          build_workload("waits/relay.c"), 0.7, 10, 0, env={"STALL": "2000"})
+    result = kprof.record(*WAKERS, "--", *IN_TURNS, build_workload("waits/relay.c"), 0.7, 10, 0,
+                          env={"STALL": "2000"})
     stalled_us = int(re.search(r"time answer_slow (\d+)", result.stderr)[1])
     assert wakers_of(result.folded, "ask").count("answer_slow") == approx(stalled_us, rel=0.2)
 
@@ -137,6 +139,7 @@ def test_a_script_outside_the_target_is_a_named_waker(kprof, spawn, fifo, progra
     def reads():
         return int(re.search(r"syscr: (\d+)", Path(f"/proc/{reader.pid}/io").read_text())[1])
 
+    running.wait_for_interpreter()
     enough = reads() + 50
     wait_for(lambda: reads() > enough, "the ticks")
     wakers = wakers_of(running.stop().folded, "cat").through(named("tick"))

@@ -150,8 +150,8 @@ def test_interpreter_keeps_its_native_frames_and_says_why(kprof):
 
 
 def test_java_needs_no_bpf(kprof, spawn):
-    target = spawn(tool("java"), WORKLOADS / "unwind/Busy.java", 100, stdout=subprocess.DEVNULL)
-    wait_for_cpu(target.pid, 2.5)
+    target = spawn(tool("java"), WORKLOADS / "unwind/Busy.java", 100, "ready", ready="ready")
+    wait_for_cpu(target.pid, 1)
     folded = kprof.record_pid(target.pid, "-F", 499).folded
     assert folded.share("Busy.main (Busy.java)") > 0.2 and folded.share("[truncated]") < 0.05
 

@@ -1,16 +1,15 @@
 """What a running agent holds and has used, as the kernel tells it."""
 
-import contextlib
 import os
 import re
 import time
 from pathlib import Path
 
+from ..descriptors import descriptor_infos
+
 
 def _descriptor_facts(pid):
-    for path in Path(f"/proc/{pid}/fdinfo").iterdir():
-        with contextlib.suppress(FileNotFoundError):
-            yield dict(re.findall(r"^(\w+):\s*(.*)$", path.read_text(), re.M))
+    return [dict(re.findall(r"^(\w+):\s*(.*)$", info, re.M)) for info in descriptor_infos(pid)]
 
 
 def descriptors(pid):

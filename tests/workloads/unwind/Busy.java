@@ -1,4 +1,5 @@
 // Ordinary Java: maps, strings and sorting, for some seconds of CPU time.
+// A second argument is printed at the start.
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
@@ -17,6 +18,9 @@ public class Busy {
 
     public static void main(String[] args) {
         double millis = Double.parseDouble(args[0]) * 1000;
+        if (args.length > 1) {
+            System.out.println(args[1]);
+        }
         while (ProcessHandle.current().info().totalCpuDuration().get().toMillis() < millis) {
             work();
         }
