@@ -23,7 +23,8 @@ def test_parked_threads_have_the_frames_that_jstack_prints(kprof, spawn):
 @pytest.mark.parametrize("flags", [[], ["-XX:TieredStopAtLevel=3"], MIXED],
                          ids=["c2", "c1", "mixed"])
 def test_no_frame_is_skipped_wherever_a_thread_is_stopped(kprof, flags):
-    result = kprof.record("-F", 999, "-U", "--", *JDK.command(*flags, "Calls", "levels", 0.6))
+    result = kprof.record_promptly("-F", 999, "-U", "--",
+                                   *JDK.command(*flags, "Calls", "levels", 0.6))
     assert check_levels(result.folded).count(re.compile(r"\.level3 "), re.compile(r"\(stub\)"))
 
 
@@ -34,7 +35,7 @@ def test_no_frame_is_skipped_in_a_walk_of_copies(kprof, spawn):
 
 
 def test_stack_beyond_any_copy_is_walked_in_bpf(kprof):
-    result = kprof.record("-F", 299, "-U", "--", *JDK.command("Calls", "deep", 1))
+    result = kprof.record_promptly("-F", 299, "-U", "--", *JDK.command("Calls", "deep", 1))
     whole = check_levels(result.folded, whole_share=0.9)
     assert {stack.count("Calls.descend (Calls.java)") for stack in whole.stacks} == {601}
     assert result.stats["walked_samples"] > 0.8 * whole.total

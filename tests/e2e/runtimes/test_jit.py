@@ -76,7 +76,7 @@ def test_node_in_a_container_is_named_from_its_own_tmp(kprof, start):
 
 def test_node_s_jitdump_gives_names_and_no_wrong_lines(kprof):
     result = kprof.record("-F", 199, "--lines", "--no-interp", "--", "node", "--perf-prof",
-                          "--no-turbo-inlining", WORKLOADS / "jit/hot.js", 50)
+                          "--no-turbo-inlining", WORKLOADS / "jit/hot.js", 600)
     assert result.folded.share(INNER) > 0.2 and not result.stats["causes"].get("bad_elf")
     for frame in filter(INNER.search, result.folded.frames):
         # Node 18 gives a function's line, and later ones its column too.

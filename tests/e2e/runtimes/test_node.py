@@ -27,8 +27,8 @@ def node(request):
 def tour(node, tmp_path_factory):
     """One recording of many scenes, also as `with_lines` and `without_runtime`."""
     kprof = Kprof(tmp_path_factory.mktemp("tour"))
-    result = kprof.record("-U", "-F", 999, "-o", "-", "-o", "tour.pb.zst", "--no-inline", "--",
-                          *node, "--expose-gc", SCENES, 0.15, *TOUR)
+    result = kprof.record_promptly("-U", "-F", 999, "-o", "-", "-o", "tour.pb.zst", "--no-inline",
+                                   "--", *node, "--expose-gc", SCENES, 0.15, *TOUR)
     result.stdout = result.stdout.replace("ready\n", "")
     result.with_lines = kprof("report", "--lines", "tour.pb.zst").folded
     result.without_runtime = kprof("report", "--no-runtime", "tour.pb.zst").folded

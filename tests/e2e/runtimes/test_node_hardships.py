@@ -48,7 +48,8 @@ def test_code_that_is_gone_before_it_is_read_is_counted_and_not_misnamed(kprof):
                                  "stopParent", "members")
     wait_for(lambda: "large" in running.stderr)
     child = Path("/proc", run("pgrep", "-P", running.pid).stdout.strip())
-    wait_for(lambda: ") Z " in (child / "stat").read_text())
+    wait_for(lambda: ") Z " in (child / "stat").read_text()
+             and len(list((child / "task").iterdir())) == 1, "every thread to end")
     result = running.stop(signal.SIGCONT)
     result.stdout = result.stdout.replace("ready\n", "")
     assert result.stats["causes"]["node_unreadable"] and "--perf-basic-prof" not in result.stderr
@@ -77,7 +78,7 @@ def test_unknown_build_gets_native_frames_and_advice(kprof, tidily, tmp_path):
     def record(node, *flags):
         return kprof.record("-F", 199, "-U", "--no-inline", "--", *tidily, "env",
                             f"LD_LIBRARY_PATH={node.parent}", node, *flags,
-                            WORKLOADS / "jit/hot.js", 50)
+                            WORKLOADS / "jit/hot.js", 300)
 
     unread = record(root / "node")
     assert not unread.stdout.count("(hot.js)")

@@ -87,5 +87,5 @@ def test_the_summary_counts_the_programs_own_frames(kprof):
      "(PyThread_acquire_lock_timed|_PyParkingLot_Park)", "job (<string>)"),
 ], ids=["php", "ruby", "queue", "python"])
 def test_a_wait_is_named_in_the_language_s_terms_and_by_its_caller(kprof, command, call, caller):
-    table = kprof("--off-cpu", "-f", "table", "-o", "-", "--", *command).stdout
+    table = kprof.record_promptly("--off-cpu", "-f", "table", "-o", "-", "--", *command).stdout
     assert re.search(rf"  {call} +\S+_\[k] +{re.escape(caller)}", table), table

@@ -8,6 +8,7 @@ import pytest
 
 from harness import WORKLOADS, Folded, Kprof, build_workload
 from harness.containers import stored_from_container
+from harness.kprof import REAL_TIME
 from harness.runtimes.phps import IN_PHP, SCENES, Fpm, Php, only, scene_line
 from harness.runtimes.phps import scene_frames as frames
 
@@ -31,8 +32,8 @@ def tour(php, mode, tmp_path_factory):
     if mode in ("tracing", "function"):
         assert php.has_jit_on(mode) == (php.version != "7.4")
     kprof = Kprof(tmp_path_factory.mktemp("tour"))
-    result = kprof.record("-o", "-", "-o", "tour.pb.zst", "--no-inline", "--", *php.command(mode),
-                          SCENES, 0.1, *TOUR)
+    result = kprof.record_promptly("-o", "-", "-o", "tour.pb.zst", "--no-inline", "--",
+                                   *php.command(mode), SCENES, 0.1, *TOUR)
     result.stdout = result.stdout.replace("ready\n", "")
     result.with_lines = kprof("report", "--lines", "tour.pb.zst").folded
     result.table = kprof("report", "-f", "table", "tour.pb.zst").stdout
@@ -141,11 +142,7 @@ def test_waiting_process_has_php_s_own_backtrace(kprof, spawn, php, mode, tmp_pa
     """One that waits once is read from outside, and one that waits again and again by BPF."""
     target = spawn(*php.command(mode), WORKLOADS / "php/parked.php", way, tmp_path / "own",
                    ready="ready")
-    # Short waits have no frames until kprof has looked at the first of them.
-    for seconds in 0.15, 1, 8:
-        result = kprof.record("--wall", "--lines", "-p", target.pid, "-d", seconds)
-        if result.folded.share(IN_PHP) > 0.5:
-            break
+    result = kprof.record_interpreter_waits(target.pid, "--lines", seconds=0.15)
     assert not result.stats["causes"]["interp_unreadable"]
     assert_backtrace_is_shown(result.folded, tmp_path / "own")
 
@@ -167,7 +164,7 @@ def test_fpm_s_brief_workers_have_the_names_of_each_request(kprof, spawn, public
             f" return $sum; }} echo 'sum ', {name}();")
     fpm = Fpm(spawn, public_dir, *Php.named("debian").options(cache), requests_each=4)
     # A worker lives 10 ms, in which kprof needs a turn on a CPU, however crowded the host is.
-    running = kprof.start_record("-p", fpm.pid, "-F", 999, prefix=("nice", "-n", -20))
+    running = kprof.start_record("-p", fpm.pid, "-F", 999, prefix=REAL_TIME)
     for word in [*names] * 12:
         assert b"sum " in fpm.get(public_dir / f"{word}.php")
     result = running.stop()

@@ -25,8 +25,8 @@ def python():
 def tour(python, tmp_path_factory):
     """One recording of many scenes, also as `with_lines`."""
     kprof = Kprof(tmp_path_factory.mktemp("tour"))
-    result = kprof.record("-o", "-", "-o", "tour.pb.zst", "--no-inline", "--max-depth", 4096,
-                          "--", python.program, "-I", SCENES, 0.2, *TOUR)
+    result = kprof.record_promptly("-o", "-", "-o", "tour.pb.zst", "--no-inline", "--max-depth",
+                                   4096, "--", python.program, "-I", SCENES, 0.2, *TOUR)
     result.stdout = result.stdout.replace("ready\n", "")
     result.with_lines = kprof("report", "--lines", "tour.pb.zst").folded
     return result

@@ -33,8 +33,8 @@ def tour(toured, tmp_path_factory):
     options = [] if engine == "interpreter" else [f"--{engine}", f"--{engine}-call-threshold=2"]
     if engine == "yjit" and ruby.version == "3.1":
         options.append("--yjit-exec-mem-size=4")  # it fills all of that at its start
-    result = kprof.record("-o", "-", "-o", "tour.pb.zst", "--no-inline", "--",
-                          *ruby.scenes(0.1, *TOUR, options=options))
+    result = kprof.record_promptly("-o", "-", "-o", "tour.pb.zst", "--no-inline", "--",
+                                   *ruby.scenes(0.1, *TOUR, options=options))
     result.stdout = result.stdout.replace("ready\n", "")
     result.ruby, result.engine = toured
     result.frames = ruby.frames
@@ -153,7 +153,7 @@ def test_waiting_threads_have_their_names_and_ruby_s_own_backtraces(kprof, spawn
     """Those that wait once are read from outside, and those that wait again and again by BPF."""
     target = spawn(ruby.program, "--disable-gems", WORKLOADS / "ruby/parked.rb", way,
                    tmp_path / "own", ready="ready")
-    folded = kprof.record("--wall", "--threads", "--lines", "-p", target.pid, "-d", 0.3).folded
+    folded = kprof.record_interpreter_waits(target.pid, "--threads", "--lines", seconds=0.3).folded
     backtraces = json.loads((tmp_path / "own").read_text())
     assert len(backtraces) == 12
     for name, backtrace in backtraces.items():
