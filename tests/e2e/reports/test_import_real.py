@@ -16,6 +16,8 @@ __attribute__((noinline)) void hot(void) { for (int i = 0; i < 300000; i++) sum+
 __attribute__((noinline)) void warm(void) { for (int i = 0; i < 100000; i++) sum++; }
 int main(void) { while (clock() < 150000) { hot(); warm(); } }
 """
+# The perf that kprof runs has an empty home, and so no copy of the vdso from earlier recordings.
+UNCACHED_PERF = ("perf", "--buildid-dir", "/dev/null")
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +36,7 @@ def perf(tmp_path_factory):
 
 def perf_report(data, column="sample", event="cpu-clock"):
     """Each function's own samples, or its own periods. All that is unnamed is under None."""
-    text = run("perf", "report", "-i", data, "--stdio", "--no-children", "-g", "none", "-F",
+    text = run(*UNCACHED_PERF, "report", "-i", data, "--stdio", "--no-children", "-g", "none", "-F",
                f"{column},sym").stdout
     part = next(part for part in text.split("# Samples: ")[1:] if event in part.split("\n")[0])
     counts = Counter()
@@ -91,7 +93,7 @@ def test_a_missing_or_failing_perf_is_named(kprof, perf):
     ("flat", ["--header", "-F", "comm,tid,ip,sym"]), ("flat", ["-F", "ip,sym"]),
 ], ids=str)
 def test_perf_script_has_the_functions_of_perf_report(kprof, perf, name, options):
-    text = run("perf", "script", "-i", perf / f"{name}.data", *options).stdout
+    text = run(*UNCACHED_PERF, "script", "-i", perf / f"{name}.data", *options).stdout
     result = kprof("report", "-", "--no-inline", input=text)
     assert leaves(result) == perf_report(perf / f"{name}.data") and not result.stderr
     assert options == ["-F", "ip,sym"] or result.folded.count("my app 2", "hot") > 0
