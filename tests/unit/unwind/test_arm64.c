@@ -14,6 +14,7 @@
 #define file_rules_ends_call arm64_file_rules_ends_call
 #define file_rules_find_root arm64_file_rules_find_root
 #define file_rules_has_go arm64_file_rules_has_go
+#define file_rules_release_pages arm64_file_rules_release_pages
 #define file_rules_source arm64_file_rules_source
 #define file_rules_from_code arm64_file_rules_from_code
 #define file_rules_from_tables arm64_file_rules_from_tables
