@@ -91,9 +91,9 @@ def test_subs_that_are_freed_at_once_keep_their_names(tour):
 
 def test_nearly_all_stacks_are_whole_and_have_their_perl_frames(tour):
     assert tour.folded.share("[truncated]") <= 0.01
-    # perl_clone() has none, and takes as long as the host needs to supply fresh memory.
-    unreadable = tour.stats["causes"]["interp_unreadable"] - tour.folded.count("perl_clone")
-    assert unreadable <= 0.01 * tour.stats["samples"]
+    # Part of perl_clone() has none, and takes as long as the host needs to supply fresh memory.
+    cloning = perl_only(tour.folded.through("perl_clone")).stacks[()]
+    assert tour.stats["causes"]["interp_unreadable"] - cloning <= 0.01 * tour.stats["samples"]
 
 
 def test_lines_are_those_of_the_statements(tour):
@@ -140,7 +140,9 @@ def test_waiting_process_has_the_frames_that_caller_gives(kprof, spawn, perl, tm
     backtrace, shown = own_backtrace(tmp_path / "own"), perl_only(result.folded)
     assert len(backtrace) == 20
     # Short waits have no frames until kprof has found the interpreter.
-    assert shown.stacks[backtrace] > 0.8 * max(shown.where(bool).total, 150_000)
+    readable = shown.where(bool) if way == "again" else shown
+    assert shown.stacks[backtrace] > 0.8 * max(readable.total, 150_000)
+    assert result.stats["causes"]["interp_unreadable"] <= 0.2 * result.stats["samples"]
 
 
 def test_program_of_another_name_is_read_in_a_container_by_the_agent(kprof, spawn):
