@@ -1,13 +1,13 @@
 """Each test that asks for a guest runs once for each kernel."""
 
 import contextlib
-import re
 
 import pytest
 from _pytest.runner import runtestprotocol
 
 from harness.paths import ARCH
 from harness.vm import KERNELS, Vm, checked
+from harness.vm.qemu import STALE_BREAKPOINT
 
 collect_ignore = [] if ARCH == "arm64" else ["test_arm64.py"]
 if ARCH != "amd64":
@@ -22,16 +22,13 @@ def pytest_runtest_makereport(item, call):
 
 
 def pytest_runtest_protocol(item, nextitem):
-    """Runs a test once more if the emulator itself took its guest down.
-
-    The kernel patches its code through a brief breakpoint. Now and then QEMU lets another CPU hit
-    one that has already gone, and the guest dies of "int3". That happens without kprof too.
-    """
+    """Runs a test once more if the emulator itself took its guest down."""
     if item.path.parent.name != "vm":
         return None
     item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
     reports = runtestprotocol(item, nextitem=nextitem, log=False)
-    if any(re.search(r"\] (Oops: )?int3: 0000", report.longreprtext) for report in reports):
+    if any(STALE_BREAKPOINT.search(report.longreprtext) for report in reports):
+        item.session._setupstate.teardown_exact(None)  # a class or a module may own that guest
         reports = runtestprotocol(item, nextitem=nextitem, log=False)
     for report in reports:
         item.ihook.pytest_runtest_logreport(report=report)

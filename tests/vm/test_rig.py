@@ -2,7 +2,12 @@
 
 import random
 
+import pytest
+
 from harness import build_workload
+from harness.paths import ARCH
+from harness.vm import KERNELS, Vm
+from harness.vm.qemu import STALE_BREAKPOINT
 
 
 def test_guest_runs_the_kernel_asked_for_and_a_dynamic_program(vm, kernel_version):
@@ -25,3 +30,14 @@ def test_background_process_lives_until_it_is_ended(vm):
     vm.run(f"[ ! -d /proc/{first} ] && kill -0 {second}")
     vm.end_processes()
     vm.run(f"[ ! -d /proc/{second} ]")
+
+
+@pytest.mark.parametrize("kernel_version", KERNELS[:1], indirect=True)
+def test_a_command_that_hangs_fails_with_the_guest_s_stacks(kernel_version):
+    with Vm(kernel_version) as vm:
+        pid = vm.start("sleep", 600)
+        vm.run(f"until grep -q nanosleep /proc/{pid}/stack; do usleep 10000; done")
+        shown = "task:sleep .*do_nanosleep" if ARCH == "amd64" else ""
+        with pytest.raises(AssertionError, match=f"(?s)the guest hung.*{shown}") as raised:
+            vm.run("sleep", 600, timeout=0.1)
+        assert not STALE_BREAKPOINT.search(str(raised.value))

@@ -4,11 +4,15 @@ Emulation makes a boot slow, so each kind of guest boots once. Its state is save
 and every later start restores it.
 """
 
+import contextlib
 import hashlib
 import json
+import re
 import socket
 import subprocess
 import tempfile
+import time
+from collections import Counter
 from pathlib import Path
 
 from ..debian import locked
@@ -17,6 +21,7 @@ from ..process import run, tool, wait_for
 from .kernel import INIT
 
 BOOT_TIMEOUT_SECONDS = 300
+PANIC_TIMEOUT_SECONDS = 30
 MACHINES = {
     # The older "pc" routes interrupts by an ACPI loop, which times out under KASAN.
     "amd64": ("qemu-system-x86_64", "q35", "Westmere", "ttyS0"),
@@ -25,7 +30,14 @@ MACHINES = {
 }
 # A host that is busy must not look to the guest like a broken clock or a stuck CPU.
 BOOT_ARGS = ("loglevel=5 panic=-1 oops=panic cryptomgr.notests no_timer_check tsc=reliable "
-             "nosoftlockup rcupdate.rcu_cpu_stall_suppress=1")
+             "nosoftlockup rcupdate.rcu_cpu_stall_suppress=1 unknown_nmi_panic panic_print=0x41")
+
+# The kernel patches its code through a brief breakpoint. Now and then QEMU keeps one that has gone,
+# also without kprof. Linux 6.12 dies of "int3" there, and 6.1 retries the instruction for ever.
+LOOPS = "A CPU loops on a breakpoint in the kernel."
+STALE_BREAKPOINT = re.compile(rf"\] (Oops: )?int3: 0000|{LOOPS}")
+KERNEL_BREAKPOINT = re.compile(r"v=03 e=0000 i=1 cpl=0 IP=(\S+)")  # in the log of interrupts
+LOOP_HITS_MIN = 1000
 
 
 class Qemu:
@@ -108,11 +120,30 @@ class Qemu:
             status = int(self._answers.readline())
             output, errors = map(self._answers.read, map(int, self._answers.readline().split()))
         except (OSError, ValueError) as error:
-            self._process.kill()
-            self._process.wait()
             raise AssertionError(
-                f"the guest hung or died ({error}) in {script!r}:\n{self.console}") from None
+                f"the guest hung or died ({error}) in {script!r}:\n{self._end_and_explain()}"
+            ) from None
         return status, output, errors
+
+    def _loops_on_a_breakpoint(self):
+        with tempfile.NamedTemporaryFile("r", prefix="kprof-interrupts-") as log:
+            for line in f"logfile {log.name}", "log int":
+                self._control("human-monitor-command", **{"command-line": line})
+            time.sleep(1)
+            self._control("human-monitor-command", **{"command-line": "log none"})
+            hits = Counter(KERNEL_BREAKPOINT.findall(log.read()))
+        return max(hits.values(), default=0) >= LOOP_HITS_MIN
+
+    def _end_and_explain(self):
+        """An NMI has a guest that hangs panic, and so print every task's stack. arm64 has none."""
+        loops = False
+        with contextlib.suppress(AssertionError, OSError, subprocess.TimeoutExpired):
+            loops = self._loops_on_a_breakpoint()
+            self._control("inject-nmi")
+            self._process.wait(PANIC_TIMEOUT_SECONDS)
+        self._process.kill()
+        self._process.wait()
+        return self.console.partition("Sched Debug Version")[0] + (LOOPS if loops else "")
 
     def close(self):
         self._process.kill()
