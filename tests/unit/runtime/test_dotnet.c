@@ -391,6 +391,10 @@ TEST(freed_method_lends_no_name_to_an_earlier_sample)
 		const uint64_t name_addr = rig->clr.data_end - 8;
 		const uint64_t start = made_clr_compile(&rig->clr, method, &plain, 1);
 
+		/* A late step counts only if the method was also seen before the sample. */
+		CHECK_STR(name_at(rig, start), "");
+		CHECK_STR(name_at(rig, start), "");
+		rig->record.header.time_ns = monotonic_ns();
 		CHECK_STR(name_at(rig, start), "first (dynamic)");
 		made_clr_put(&rig->clr, name_addr, 'x', 2);
 		CHECK_STR(name_under(rig, NULL), "");
@@ -398,8 +402,16 @@ TEST(freed_method_lends_no_name_to_an_earlier_sample)
 		CHECK_STR(name_at(rig, start), "");
 		rig->note.words[DOTNET_NOTE_KIND] &= ~((uint64_t)DOTNET_FRAME_READ_LATE << 8);
 		CHECK_STR(name_under(rig, NULL), "x (dynamic)");
-		rig->record.header.time_ns = 60 * NS_PER_SEC;
+		rig->record.header.time_ns = monotonic_ns() + 60 * NS_PER_SEC;
 		CHECK_STR(name_at(rig, start), "x (dynamic)");
+		/* A method that was unreadable at the step may have been another. */
+		rig->note.words[DOTNET_NOTE_KIND] &= UINT32_MAX;
+		CHECK_STR(name_under(rig, NULL), "");
+		/* Two late steps that differ show reuse too. */
+		rig->record.header.time_ns += 60 * NS_PER_SEC;
+		made_clr_put(&rig->clr, name_addr, 'y', 2);
+		CHECK_STR(name_at(rig, start), "");
+		CHECK_STR(name_at(rig, start), "");
 	}
 }
 

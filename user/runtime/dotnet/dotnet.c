@@ -22,8 +22,14 @@ struct frame_key {
 	uint64_t serial, ip, is_interrupted;
 };
 
+struct sighting {
+	uint64_t since_ns;
+	uint32_t cookie;
+};
+
 struct dotnet_reader {
-	struct cache frames; /* struct dotnet_frame, by struct frame_key */
+	struct cache sightings; /* by a serial and the address of a dynamic method */
+	struct cache frames;	/* struct dotnet_frame, by struct frame_key */
 	struct dotnet_names names;
 	struct dotnet_search search;
 };
@@ -39,7 +45,7 @@ static void *open_reader(void)
 
 	if (!reader)
 		return NULL;
-	reader->frames.max_entries = DOTNET_FRAMES_MAX;
+	reader->frames.max_entries = reader->sightings.max_entries = DOTNET_FRAMES_MAX;
 	dotnet_names_init(&reader->names);
 	return reader;
 }
@@ -49,6 +55,7 @@ static void sweep(void *shared, const struct cache *processes)
 	struct dotnet_reader *reader = shared;
 
 	cache_sweep(&reader->frames, processes);
+	cache_sweep(&reader->sightings, processes);
 	cache_sweep(&reader->names.cache, processes);
 }
 
@@ -57,6 +64,7 @@ static void close_reader(void *shared)
 	struct dotnet_reader *reader = shared;
 
 	cache_free(&reader->frames);
+	cache_free(&reader->sightings);
 	dotnet_names_free(&reader->names);
 	free(reader);
 }
@@ -120,25 +128,60 @@ static bool is_called_by_method(const struct runtime_sample *sample,
 }
 
 /*
- * Whether a method that can be freed is still the one that was sampled. Only BPF's cookie is from
- * that moment, so while a process is known to reuse code, userspace's is not believed.
+ * Notes which dynamic method is at an address now, and gives the time since which it has been seen
+ * there. Another in its place is a sign of reuse.
  */
-static bool is_same_method(const struct runtime_sample *sample, const struct frame_note *note)
+static uint64_t note_sighting(const struct runtime_sample *sample, const struct frame_note *note)
+{
+	const uint64_t key[] = { sample->process->serial, note->words[DOTNET_NOTE_METHOD] };
+	struct dotnet_process *runtime = sample->instance->data;
+	struct dotnet_reader *reader = sample->instance->shared;
+	struct sighting *seen = cache_get(&reader->sightings, key, sizeof(key));
+
+	if (seen && seen->cookie == dotnet_note_cookie(note))
+		return seen->since_ns;
+	if (seen)
+		runtime->distrust_until_ns = sample->record->header.time_ns + DISTRUST_NS;
+	seen = cache_add(&reader->sightings, key, sizeof(key), sizeof(*seen));
+	if (seen)
+		*seen = (struct sighting){ monotonic_ns(), dotnet_note_cookie(note) };
+	return UINT64_MAX;
+}
+
+/*
+ * Whether a method that can be freed is still the one that was sampled, and `name` was read from
+ * it. Only BPF's cookie is from that moment. Userspace's is not believed while a process is known
+ * to reuse code, nor for a dynamic method that had not been seen before the sample.
+ */
+static bool is_same_method(const struct runtime_sample *sample, const struct frame_note *note,
+			   const struct dotnet_name *name)
 {
 	const uint64_t time_ns = sample->record->header.time_ns;
 	struct dotnet_process *runtime = sample->instance->data;
-	struct dotnet_reader *reader = sample->instance->shared;
+	struct dotnet_search *search = &((struct dotnet_reader *)sample->instance->shared)->search;
+	const char *hashed = (const char *)search->name;
+	uint64_t seen_since_ns;
 
-	reader->search.memory = sample->process;
-	reader->search.layout = runtime->layout;
-	if (dotnet_method_cookie(&reader->search, note->words[DOTNET_NOTE_METHOD]) !=
-	    dotnet_note_cookie(note)) {
+	search->memory = sample->process;
+	search->layout = runtime->layout;
+	search->name[0] = 0;
+	if (!dotnet_note_cookie(note) ||
+	    dotnet_method_cookie(search, note->words[DOTNET_NOTE_METHOD]) !=
+		    dotnet_note_cookie(note) ||
+	    (name && strncmp(name->text, hashed, strnlen(hashed, sizeof(search->name))) != 0)) {
 		runtime->distrust_until_ns = time_ns + DISTRUST_NS;
 		return false;
 	}
-	return time_ns >= runtime->distrust_until_ns ||
+	seen_since_ns = *hashed ? note_sighting(sample, note) : 0;
+	return time_ns >= MAX(runtime->distrust_until_ns, seen_since_ns) ||
 	       !dotnet_note_has(note, DOTNET_FRAME_READ_LATE) ||
 	       sample->record->flags & SAMPLE_STILL_BLOCKED;
+}
+
+static bool can_be_freed(const struct frame_note *note)
+{
+	return dotnet_note_code(note) == DOTNET_CODE_COMPILED &&
+	       dotnet_note_has(note, DOTNET_FRAME_COLLECTIBLE);
 }
 
 static int add_frame(const struct runtime_sample *sample, const struct unwind_frame *frame,
@@ -153,7 +196,7 @@ static int add_frame(const struct runtime_sample *sample, const struct unwind_fr
 	if (dotnet_note_code(note) == DOTNET_CODE_WRITE_BARRIER)
 		return frame_list_add(list, "write_barrier", FRAME_FILE_STUB, 0);
 	name = dotnet_names_find(&reader->names, sample->process, &runtime->version, note);
-	if ((dotnet_note_cookie(note) && !is_same_method(sample, note)) || !name)
+	if ((can_be_freed(note) && !is_same_method(sample, note, name)) || !name)
 		return 0;
 	if ((name->is_funclet || dotnet_note_has(note, DOTNET_FRAME_FUNCLET)) &&
 	    is_called_by_method(sample, frame))
