@@ -151,9 +151,9 @@ def test_thread_that_the_collector_keeps_stopping_loses_no_frame(kprof, dotnet):
     assert_calls_are_true(folded, *busy("Main"))
 
 
-def record_litter(kprof, *command, options=(), **env):
+def record_litter(kprof, *command, seconds=1, options=(), **env):
     """Also gives the stacks without the runtime's frames, as `shown`."""
-    result = record(kprof, *command, "litters", 1, options=["-o", "out.pb.zst", *options],
+    result = record(kprof, *command, "litters", seconds, options=["-o", "out.pb.zst", *options],
                     DOTNET_GCgen0size="400000", DOTNET_gcConcurrent="0", **env)
     result.shown = kprof("report", "--no-runtime", "-f", "folded", "out.pb.zst").folded
     return result
@@ -182,7 +182,7 @@ def test_collection_and_compilation_are_marked_in_a_single_file(kprof):
 
 
 def test_server_s_collector_is_marked_on_its_own_threads(kprof, dotnet):
-    result = record_litter(kprof, *dotnet.command("Busy.cs"), DOTNET_gcServer="1")
+    result = record_litter(kprof, *dotnet.command("Busy.cs"), seconds=3, DOTNET_gcServer="1")
     assert result.folded.count("start_thread", "[GC]") > 50
     assert result.shown.where(lambda stack: stack[1:] == ("[GC]",)).total > 50
 
