@@ -3,7 +3,6 @@
 import base64
 import contextlib
 import gzip
-import os
 import select
 import socket
 import time
@@ -12,6 +11,7 @@ import pytest
 from harness import Kprof, Processes, build_workload, free_port, go_pprof, run, wait_for
 from harness.fleet import Agent, Store
 from harness.fleet.protobuf import Pprof
+from harness.fleet.footprint import descriptors
 
 
 @pytest.fixture(scope="module")
@@ -70,10 +70,7 @@ def test_wrong_requests_get_the_right_status(agent):
 
 
 def test_slow_clients_are_limited_in_number_and_time(agent):
-    def descriptors():
-        return len(os.listdir(f"/proc/{agent.pid}/fd"))
-
-    before = descriptors()
+    before = descriptors(agent.pid)
     with contextlib.ExitStack() as stack:
         clients = [stack.enter_context(socket.create_connection(("127.0.0.1", agent.port)))
                    for _ in range(40)]
@@ -88,7 +85,7 @@ def test_slow_clients_are_limited_in_number_and_time(agent):
         assert wait_for(lambda: (count := count_after_trickle()) >= 8 and count) < 40
         wait_for(lambda: count_after_trickle() == 40, "the slow clients to be cut off")
         # A connection takes up room until it is closed. The pusher's own come and go.
-        wait_for(lambda: descriptors() < before + 8, "their connections to be closed")
+        wait_for(lambda: descriptors(agent.pid) < before + 8, "their connections to be closed")
     assert agent.request("/healthz")[0] == 200
 
 
